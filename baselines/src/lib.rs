@@ -1,0 +1,12 @@
+//! Rolling history and the statistics that judge a value against it. Nothing here knows TiDB or tags.
+
+mod calendar;
+mod rule;
+mod verdict;
+
+pub use calendar::Calendar;
+pub use rule::{Basis, Rule, Side};
+pub use verdict::{Baseline, Change, Comparison, Confidence, Episode, Reading};
+
+/// Seconds since the Unix epoch, or a span of them.
+pub type Seconds = i64;

@@ -1,0 +1,119 @@
+//! What the detector is given at a step, and what it answers.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Seconds;
+
+/// One subject's value at one step. A subject without a reading is absent; a NaN is present and undefined.
+#[derive(Debug, Clone)]
+pub struct Reading {
+    pub subject: Arc<str>,
+    /// Subjects with the same number are peers.
+    pub group: u64,
+    pub value: f64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Baseline {
+    Absolute,
+    PeerNodes,
+    PreviousDay,
+    PreviousWeek,
+    HistoricalP95,
+    /// No stored baseline decided it, only the last few steps.
+    Unknown,
+}
+
+impl Baseline {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Absolute => "absolute",
+            Self::PeerNodes => "peer_nodes",
+            Self::PreviousDay => "previous_day_same_time",
+            Self::PreviousWeek => "previous_week_same_time",
+            Self::HistoricalP95 => "historical_p95",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Change {
+    New,
+    Higher,
+    Lower,
+    Same,
+    Periodic,
+    Unknown,
+}
+
+impl Change {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::New => "new",
+            Self::Higher => "higher_than_baseline",
+            Self::Lower => "lower_than_baseline",
+            Self::Same => "same_as_baseline",
+            Self::Periodic => "periodic_pattern",
+            Self::Unknown => "unknown",
+        }
+    }
+
+    /// Whether history says that this is what the series does.
+    pub fn is_usual(self) -> bool {
+        matches!(self, Self::Same | Self::Periodic)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Confidence {
+    Low,
+    Medium,
+    High,
+}
+
+impl Confidence {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+        }
+    }
+}
+
+/// A value against one baseline. Without enough data the numbers are `None` and the change is unknown.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Comparison {
+    pub baseline: Baseline,
+    pub expected: Option<f64>,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    pub change: Change,
+}
+
+/// A stretch of steps in which one rule held for one subject.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Episode {
+    /// The rule's position in the list that the detector was given.
+    pub rule: usize,
+    pub subject: Arc<str>,
+    /// The first step at which the condition held.
+    pub started_at: Seconds,
+    /// The step at which it had held long enough to open.
+    pub opened_at: Seconds,
+    /// The newest step at which it held.
+    pub last_held_at: Seconds,
+    /// The baseline that decided, and what it expected.
+    pub baseline: Baseline,
+    pub expected: f64,
+    pub change: Change,
+    pub confidence: Confidence,
+    /// The value, and all five comparisons, at the step that was furthest from normal.
+    pub value: f64,
+    pub comparisons: [Comparison; 5],
+    /// Set in the episode's last step when it ends because its level has become the new normal.
+    pub accepted: bool,
+}

@@ -1,0 +1,1 @@
+//! Speed benchmarks beside peers.

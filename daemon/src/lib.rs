@@ -1,0 +1,1 @@
+//! Signal tags and candidate fault classes for TiDB fleets.

@@ -1,0 +1,126 @@
+//! The journal's entries: the engine's only input.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Millis;
+use crate::labels::{Labels, SeriesId};
+use crate::record::Record;
+use crate::vocabulary::Component;
+
+/// The first byte of every encoded entry. The encoding is positional, so any change to a journalled type that a
+/// release has written needs a new version and a reader for the old one.
+pub const VERSION: u8 = 1;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Entry {
+    Batch(Batch),
+    /// Everything that reached `feed` up to `arrival` is in the journal. This is also the engine's tick.
+    Progress {
+        feed: Feed,
+        arrival: Millis,
+    },
+}
+
+/// An input that is read in order.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Feed {
+    /// HTTP, pollers and files: read as it comes, so never behind.
+    #[default]
+    Direct,
+    Partition {
+        topic: String,
+        partition: i32,
+    },
+}
+
+/// What one request, or a run of messages from one partition, held for one cluster.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Batch {
+    pub cluster: String,
+    pub feed: Feed,
+    /// For a partition, the offsets of the first and last message that went into this batch.
+    pub offsets: Option<(i64, i64)>,
+    /// When the input arrived: the wall clock, a Kafka message's timestamp, or event time in a replay.
+    pub arrival: Millis,
+    /// The Prometheus replica that sent the samples.
+    pub replica: Option<String>,
+    /// Series are announced on first sight and again every few minutes.
+    pub series: Vec<Series>,
+    pub samples: Vec<Sample>,
+    pub records: Vec<Located>,
+    pub signal_values: Vec<SignalValues>,
+    pub silences: Vec<Silence>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Series {
+    pub id: SeriesId,
+    pub component: Component,
+    pub labels: Labels,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    pub series: SeriesId,
+    #[serde(with = "postcard::fixint::le")]
+    pub at: Millis,
+    pub value: f64,
+}
+
+/// A record with its place and event time.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Located {
+    pub at: Millis,
+    pub component: Component,
+    /// Empty when the record is about the whole cluster.
+    pub instance: String,
+    pub record: Record,
+}
+
+/// Ready values of one signal, as a server that evaluated its expression gives them.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SignalValues {
+    pub signal: String,
+    /// The labels of the expression's result.
+    pub labels: Labels,
+    /// Step ends and values.
+    pub points: Vec<(Millis, f64)>,
+    /// Backfill fills empty past slots and causes no report. Other values are judged like raw samples, and a
+    /// batch that holds some must hold every signal's values for those steps.
+    pub backfill: bool,
+}
+
+/// Keeps matching tags from opening an incident. A later silence with the same id replaces it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Silence {
+    pub id: String,
+    pub start: Millis,
+    pub end: Millis,
+    /// Names or `*` patterns. An empty list matches all.
+    pub tags: Vec<String>,
+    pub instances: Vec<String>,
+    pub comment: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum EntryError {
+    #[error("the journal entry has format version {0}, and this sigtag reads version {VERSION}")]
+    Version(u8),
+    #[error("the journal entry is damaged: {0}")]
+    Damaged(#[from] postcard::Error),
+}
+
+impl Entry {
+    /// Appends the encoded entry to `bytes`.
+    pub fn encode(&self, bytes: &mut Vec<u8>) {
+        bytes.push(VERSION);
+        *bytes = postcard::to_extend(self, std::mem::take(bytes)).expect("journalled types have known lengths");
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self, EntryError> {
+        match postcard::take_from_bytes::<u8>(bytes)? {
+            (VERSION, body) => Ok(postcard::from_bytes(body)?),
+            (other, _) => Err(EntryError::Version(other)),
+        }
+    }
+}

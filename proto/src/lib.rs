@@ -1,0 +1,16 @@
+//! Every format that crosses sigtag's process boundary: the report, the journal, and the decoders that turn
+//! other programs' bytes into typed records. Nothing here detects anything or opens a socket.
+
+pub mod journal;
+pub mod labels;
+pub mod record;
+pub mod sink;
+pub mod vocabulary;
+
+/// The `sigtag.v1` report, generated from `schema/sigtag/v1/report.proto`.
+pub mod report {
+    include!(concat!(env!("OUT_DIR"), "/sigtag.v1.rs"));
+}
+
+/// Milliseconds since the Unix epoch, or a span of them.
+pub type Millis = i64;

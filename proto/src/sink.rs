@@ -1,0 +1,139 @@
+//! Where decoders put what they read. One trait serves HTTP bodies, Kafka messages and files.
+
+use std::borrow::Cow;
+
+use crate::Millis;
+use crate::labels::Labels;
+use crate::record::Record;
+use crate::vocabulary::{Component, Level};
+
+/// The NaN with which Prometheus ends a series.
+pub const STALE_BITS: u64 = 0x7ff0_0000_0000_0002;
+
+/// What an envelope, a Kafka header or a path says about where data came from.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Origin {
+    pub cluster: Option<String>,
+    pub component: Option<Component>,
+    pub instance: Option<String>,
+}
+
+/// A sink's handle on one series. It holds until the decoder returns.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct SeriesSlot(pub u32);
+
+/// One log record, borrowed from its input: most lines match no pattern and are never copied.
+#[derive(Debug, Clone, PartialEq)]
+pub struct LogLine<'a> {
+    pub at: Millis,
+    pub level: Level,
+    pub message: Cow<'a, str>,
+    /// The unparsed `[key=value]` fields, as the unified text format writes them.
+    pub fields: Cow<'a, str>,
+}
+
+crate::words!(
+    /// Why input was dropped. Each reason is a label value of a counter.
+    Reason {
+        Malformed = "malformed",
+        Unsupported = "unsupported",
+        BadTime = "bad_time",
+        BadValue = "bad_value",
+        NoCluster = "no_cluster",
+        OverLimit = "over_limit",
+        Late = "late",
+        Future = "future",
+    }
+);
+
+/// Input that was dropped. `cause` says where and why, and never quotes users' log or SQL text.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{cause}")]
+pub struct Rejection {
+    pub reason: Reason,
+    pub cause: String,
+}
+
+impl Rejection {
+    pub fn new(reason: Reason, cause: impl std::fmt::Display) -> Self {
+        Self { reason, cause: cause.to_string() }
+    }
+}
+
+/// Receives decoded input.
+///
+/// For each series a decoder asks [`wants`](Sink::wants), then [`known`](Sink::known), and parses the labels
+/// for [`declare`](Sink::declare) only when both leave it no choice. A steady feed thus allocates nothing.
+pub trait Sink {
+    /// Whether anything reads the metric of this name.
+    fn wants(&mut self, metric: &[u8]) -> bool;
+
+    /// The series that was declared under `key`: any bytes that fix its labels, usually the raw encoded ones.
+    fn known(&mut self, key: &[u8]) -> Option<SeriesSlot>;
+
+    /// Remembers the series of `labels`, which include the metric name, under `key`.
+    fn declare(&mut self, key: &[u8], labels: Labels) -> SeriesSlot;
+
+    fn sample(&mut self, series: SeriesSlot, at: Millis, value: f64);
+
+    /// `origin` holds what the data itself says; the sink adds what the transport knows.
+    fn log(&mut self, origin: &Origin, line: &LogLine<'_>);
+
+    /// `record` is as it was read: the sink redacts it.
+    fn record(&mut self, origin: &Origin, at: Millis, record: Record);
+
+    /// One item was bad, and decoding goes on with the next.
+    fn reject(&mut self, rejection: Rejection);
+}
+
+/// A sink that keeps everything, for tests and tools.
+#[derive(Debug, Default)]
+pub struct Collected {
+    pub series: Vec<Labels>,
+    pub samples: Vec<(SeriesSlot, Millis, f64)>,
+    pub logs: Vec<(Origin, LogLine<'static>)>,
+    pub records: Vec<(Origin, Millis, Record)>,
+    pub rejections: Vec<Rejection>,
+    slots: hashbrown::HashMap<Vec<u8>, SeriesSlot>,
+}
+
+impl Collected {
+    /// Each sample with its series' labels, in the order read.
+    pub fn labelled_samples(&self) -> impl Iterator<Item = (&Labels, Millis, f64)> {
+        self.samples.iter().map(|&(slot, at, value)| (&self.series[slot.0 as usize], at, value))
+    }
+}
+
+impl Sink for Collected {
+    fn wants(&mut self, _metric: &[u8]) -> bool {
+        true
+    }
+
+    fn known(&mut self, key: &[u8]) -> Option<SeriesSlot> {
+        self.slots.get(key).copied()
+    }
+
+    fn declare(&mut self, key: &[u8], labels: Labels) -> SeriesSlot {
+        let slot = SeriesSlot(self.series.len() as u32);
+        self.series.push(labels);
+        self.slots.insert(key.to_vec(), slot);
+        slot
+    }
+
+    fn sample(&mut self, series: SeriesSlot, at: Millis, value: f64) {
+        self.samples.push((series, at, value));
+    }
+
+    fn log(&mut self, origin: &Origin, line: &LogLine<'_>) {
+        let (message, fields) = (line.message.to_string().into(), line.fields.to_string().into());
+        self.logs.push((origin.clone(), LogLine { at: line.at, level: line.level, message, fields }));
+    }
+
+    fn record(&mut self, origin: &Origin, at: Millis, record: Record) {
+        self.records.push((origin.clone(), at, record));
+    }
+
+    fn reject(&mut self, rejection: Rejection) {
+        self.rejections.push(rejection);
+    }
+}

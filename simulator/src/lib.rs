@@ -1,0 +1,1 @@
+//! Seeded TiDB fleets that emit raw telemetry.
