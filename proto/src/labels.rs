@@ -5,6 +5,10 @@ use serde::{Deserialize, Serialize};
 /// The label that holds a series' metric name.
 pub const NAME: &str = "__name__";
 
+/// Marks a series whose samples are increments, as OTLP deltas are. The engine keeps their running total, because
+/// only it sees every sample of the series, once and in order.
+pub const DELTA: &str = "__delta__";
+
 /// Labels in canonical form: sorted by name, one value per name, no empty value.
 ///
 /// They are packed into one string because a fleet keeps hundreds of thousands of them.

@@ -1,10 +1,15 @@
 //! Every format that crosses sigtag's process boundary: the report, the journal, and the decoders that turn
 //! other programs' bytes into typed records. Nothing here detects anything or opens a socket.
 
+pub mod decode;
 pub mod journal;
 pub mod labels;
+pub mod metrics;
 pub mod record;
+pub mod redact;
 pub mod sink;
+pub mod text;
+pub mod time;
 pub mod vocabulary;
 
 /// The `sigtag.v1` report, generated from `schema/sigtag/v1/report.proto`.

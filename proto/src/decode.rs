@@ -1,0 +1,1 @@
+//! Chooses the decoder for a message or file.

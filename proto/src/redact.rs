@@ -1,0 +1,1 @@
+//! Removes literals, secrets and personal data from users' text.

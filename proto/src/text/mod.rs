@@ -1,0 +1,1 @@
+//! Decoders of logs, slow logs, TopSQL, events and their envelopes.

@@ -1,0 +1,1 @@
+//! Reads the times that people and programs write.

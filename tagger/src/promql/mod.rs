@@ -1,0 +1,1 @@
+//! The subset of PromQL that signals need.
