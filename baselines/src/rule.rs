@@ -34,4 +34,21 @@ pub struct Rule {
     pub min_difference: Option<f64>,
     /// How many steps in a row the condition must hold. `None` leaves it to the detector.
     pub hold: Option<u32>,
+    /// Whether the condition hurts clients. Harm must recur on three earlier days, not one, to count as usual.
+    pub harmful: bool,
+}
+
+impl Rule {
+    /// A rule without floors.
+    pub fn new(basis: Basis, side: Side) -> Self {
+        Self { basis, side, floor: None, min_ratio: None, min_difference: None, hold: None, harmful: false }
+    }
+
+    /// Whether the step from `expected` to `value` is large enough to matter.
+    pub(crate) fn clears_floors(&self, value: f64, expected: f64) -> bool {
+        let (small, large) = (value.min(expected), value.max(expected));
+        self.floor.is_none_or(|floor| large >= floor)
+            && self.min_ratio.is_none_or(|ratio| large >= small * ratio)
+            && self.min_difference.is_none_or(|difference| large - small >= difference)
+    }
 }

@@ -117,3 +117,29 @@ pub struct Episode {
     /// Set in the episode's last step when it ends because its level has become the new normal.
     pub accepted: bool,
 }
+
+impl Episode {
+    /// The verdict in one sentence, without its subject. `format` writes a number in the signal's unit.
+    pub fn describe(&self, format: &dyn Fn(f64) -> String) -> String {
+        format!("{} against {} ({})", format(self.value), format(self.expected), self.baseline.as_str())
+    }
+}
+
+/// Why each rule did or did not hold for one subject at one step.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Explanation {
+    /// The step that was judged.
+    pub at: Seconds,
+    /// `None` if the subject was absent, NaN if it was present and undefined.
+    pub value: Option<f64>,
+    pub comparisons: [Comparison; 5],
+    /// One for each rule, in the rules' order.
+    pub rules: Vec<RuleExplanation>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct RuleExplanation {
+    /// Whether an episode of this rule was open at the step.
+    pub open: bool,
+    pub sentence: String,
+}
