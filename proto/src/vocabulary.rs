@@ -104,12 +104,22 @@ impl Component {
     ///
     /// The last such word wins, because cluster names come first and often hold `tidb` themselves.
     pub fn named_in(name: &str) -> Option<Self> {
-        let mut words = name.rsplit(|letter: char| !letter.is_ascii_alphabetic());
-        words.find_map(|word| {
-            let server = Self::SERVERS.into_iter().find(|server| server.as_str().eq_ignore_ascii_case(word));
-            server.or(word.eq_ignore_ascii_case("cdc").then_some(Self::Ticdc))
-        })
+        words_backwards(name).find_map(Self::server)
     }
+
+    /// Like [`named_in`](Self::named_in), but only for a name's last word: `tidb_port_probe` is no TiDB.
+    pub fn ending(name: &str) -> Option<Self> {
+        words_backwards(name).find(|word| *word != "proxy").and_then(Self::server)
+    }
+
+    fn server(word: &str) -> Option<Self> {
+        let server = Self::SERVERS.into_iter().find(|server| server.as_str().eq_ignore_ascii_case(word));
+        server.or(word.eq_ignore_ascii_case("cdc").then_some(Self::Ticdc))
+    }
+}
+
+fn words_backwards(name: &str) -> impl Iterator<Item = &str> {
+    name.rsplit(|letter: char| !letter.is_ascii_alphabetic()).filter(|word| !word.is_empty())
 }
 
 #[cfg(test)]
