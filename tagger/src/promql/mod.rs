@@ -1,1 +1,39 @@
-//! The subset of PromQL that signals need.
+//! The subset of PromQL in which signals are written, with Prometheus 2's semantics, and the raw samples that it reads.
+//!
+//! A [`Query`] is one checked expression. A [`Program`] merges many into one graph without repeats, which all clusters
+//! share. A [`Store`] holds one cluster's recent samples and its state of that graph. Labels are grouped and matched
+//! only when a selector's set of series changes (`shape`), so that a step is loops over numbers (`evaluate`).
+
+mod arithmetic;
+mod buffer;
+mod evaluate;
+mod plan;
+mod program;
+mod query;
+mod series;
+mod shape;
+mod store;
+#[cfg(test)]
+mod tests;
+mod window;
+
+pub use program::Program;
+pub use query::{Query, QueryError};
+pub use store::{Pushed, Store};
+
+use sigtag_proto::Millis;
+use sigtag_proto::sink::STALE_BITS;
+
+/// How long a selector without a range goes on giving a series' last sample.
+const LOOKBACK: Millis = 5 * 60_000;
+
+/// How long a silent series is still expected back.
+const REMEMBERED: Millis = 15 * 60_000;
+
+/// "No value", in a buffer (a staleness marker) and in a result alike. It is a signalling NaN, which no arithmetic
+/// produces, so it stays distinct from a computed NaN.
+const ABSENT: f64 = f64::from_bits(STALE_BITS);
+
+fn present(value: f64) -> bool {
+    value.to_bits() != STALE_BITS
+}

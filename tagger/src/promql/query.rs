@@ -1,0 +1,99 @@
+//! One expression: parsed, checked against what we can evaluate, and rewritten for a server.
+
+use std::sync::Arc;
+
+use promql_parser::label::{MatchOp, Matcher};
+use promql_parser::parser::{self, Expr};
+
+use super::plan::{MAX_DEPTH, Plan};
+
+const MAX_BYTES: usize = 8192;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum QueryError {
+    #[error("not valid PromQL: {0}")]
+    Syntax(String),
+    #[error("{0} is not in the subset of PromQL that sigtag evaluates")]
+    Unsupported(String),
+    #[error("the selector `{0}` needs one literal metric name")]
+    Nameless(String),
+    #[error("the expression gives a range or a string, and a signal needs one number per series")]
+    NotInstant,
+    #[error("a range and its offset may reach back one day at most")]
+    TooFarBack,
+    #[error("the expression is longer than {MAX_BYTES} bytes or nested deeper than {MAX_DEPTH} levels")]
+    TooLarge,
+}
+
+/// An expression that a [`Store`](super::Store) can evaluate. Clones share their content.
+#[derive(Clone)]
+pub struct Query(Arc<Parsed>);
+
+struct Parsed {
+    text: String,
+    syntax: Expr,
+    plan: Plan,
+}
+
+impl Query {
+    pub fn parse(text: &str) -> Result<Self, QueryError> {
+        if text.len() > MAX_BYTES {
+            return Err(QueryError::TooLarge);
+        }
+        let syntax = parser::parse(text).map_err(QueryError::Syntax)?;
+        let plan = Plan::new(&syntax)?;
+        Ok(Self(Arc::new(Parsed { text: text.to_owned(), syntax, plan })))
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0.text
+    }
+
+    /// The names of the metrics that it reads, sorted, each once.
+    pub fn metrics(&self) -> impl Iterator<Item = &str> {
+        let mut names = Vec::new();
+        self.0.plan.collect_metrics(&mut names);
+        names.sort_unstable();
+        names.dedup();
+        names.into_iter()
+    }
+
+    /// The expression with `label="value"` added to every selector, for sending to a server.
+    pub fn scoped(&self, equal: &[(&str, &str)]) -> String {
+        let mut syntax = self.0.syntax.clone();
+        scope(&mut syntax, equal);
+        syntax.to_string()
+    }
+
+    /// Whether results can carry `label`.
+    pub fn keeps_label(&self, label: &str) -> bool {
+        self.0.plan.keeps_label(label)
+    }
+
+    pub(super) fn plan(&self) -> &Plan {
+        &self.0.plan
+    }
+}
+
+impl std::fmt::Debug for Query {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_tuple("Query").field(&self.text()).finish()
+    }
+}
+
+fn scope(expr: &mut Expr, equal: &[(&str, &str)]) {
+    let added = equal.iter().map(|(label, value)| Matcher::new(MatchOp::Equal, label, value));
+    match expr {
+        Expr::VectorSelector(selector) => selector.matchers.matchers.extend(added),
+        Expr::MatrixSelector(range) => range.vs.matchers.matchers.extend(added),
+        Expr::Aggregate(aggregate) => scope(&mut aggregate.expr, equal),
+        Expr::Unary(unary) => scope(&mut unary.expr, equal),
+        Expr::Paren(paren) => scope(&mut paren.expr, equal),
+        Expr::Binary(binary) => {
+            scope(&mut binary.lhs, equal);
+            scope(&mut binary.rhs, equal);
+        }
+        Expr::Call(call) => call.args.args.iter_mut().for_each(|argument| scope(argument, equal)),
+        Expr::NumberLiteral(_) | Expr::StringLiteral(_) | Expr::Subquery(_) | Expr::Extension(_) => {}
+    }
+}

@@ -1,0 +1,235 @@
+//! One cluster's raw samples, from their arrival until no open step needs them.
+
+use std::sync::OnceLock;
+
+use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
+use sigtag_proto::Millis;
+use sigtag_proto::labels::{Labels, SeriesId};
+
+use super::evaluate::Graph;
+use super::series::Series;
+use super::{Program, present};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pushed {
+    Stored,
+    /// The series has a sample at this time. As in Prometheus, the first one stays.
+    Duplicate,
+    /// Its step is closed.
+    Late,
+    UnknownSeries,
+}
+
+/// Results depend only on which samples it holds: not on their order of arrival, nor on any hash.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(from = "Contents")]
+pub struct Store {
+    contents: Contents,
+    slots: HashMap<SeriesId, u32>,
+    /// The slot of the last sample pushed.
+    cursor: usize,
+    buffered: usize,
+    live: usize,
+    awaited: usize,
+    /// The fingerprint of the program that `graph` was made for.
+    program: Option<u64>,
+    graph: Graph,
+    /// Every slot, in the order of its labels.
+    sorted: OnceLock<Vec<u32>>,
+}
+
+/// What is saved. The rest follows from it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Contents {
+    series: Vec<Series>,
+    closed: Millis,
+    next: Millis,
+}
+
+impl Default for Contents {
+    fn default() -> Self {
+        Self { series: Vec::new(), closed: Millis::MIN, next: Millis::MAX }
+    }
+}
+
+impl Serialize for Store {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.contents.serialize(serializer)
+    }
+}
+
+impl From<Contents> for Store {
+    fn from(contents: Contents) -> Self {
+        let mut store = Self { contents, ..Self::default() };
+        for (series, slot) in store.contents.series.iter_mut().zip(0..) {
+            series.live = series.buffer.has_value_since(store.contents.closed);
+            store.slots.insert(series.id, slot);
+            store.buffered += series.buffer.len();
+            store.live += usize::from(series.live);
+            store.awaited += usize::from(series.is_awaited(store.contents.next));
+        }
+        store
+    }
+}
+
+impl Store {
+    /// Adds a series, whether or not a selector matches it, and says whether it is new.
+    pub fn declare(&mut self, program: &Program, id: SeriesId, labels: Labels) -> bool {
+        self.follow(program);
+        let slot = self.len() as u32;
+        if self.slots.try_insert(id, slot).is_err() {
+            return false;
+        }
+        let mut series = Series::new(id, labels);
+        self.graph.bind(program, &mut series, slot);
+        self.contents.series.push(series);
+        self.sorted.take();
+        true
+    }
+
+    pub fn contains(&self, id: SeriesId) -> bool {
+        self.slots.contains_key(&id)
+    }
+
+    /// Binds every series to the selectors of `program`. Any call with another program than the last does so too.
+    pub fn rebind(&mut self, program: &Program) {
+        self.program = Some(program.fingerprint);
+        self.graph = Graph::new(program);
+        for (series, slot) in self.contents.series.iter_mut().zip(0..) {
+            self.graph.bind(program, series, slot);
+        }
+    }
+
+    #[inline]
+    fn follow(&mut self, program: &Program) {
+        if self.program != Some(program.fingerprint) {
+            self.rebind(program);
+        }
+    }
+
+    /// Takes samples in any order, and more than once.
+    #[inline]
+    pub fn push(&mut self, id: SeriesId, at: Millis, value: f64) -> Pushed {
+        let Some(slot) = self.find(id) else { return Pushed::UnknownSeries };
+        let Contents { series, closed, next } = &mut self.contents;
+        let series = &mut series[slot];
+        if at <= *closed {
+            return Pushed::Late;
+        }
+        let (was_live, was_awaited) = (series.live, series.is_awaited(*next));
+        if !series.buffer.insert(at, value) {
+            return Pushed::Duplicate;
+        }
+        series.live |= present(value);
+        self.live += usize::from(series.live && !was_live);
+        self.awaited = self.awaited + usize::from(series.is_awaited(*next)) - usize::from(was_awaited);
+        self.buffered += 1;
+        self.graph.samples_changed();
+        Pushed::Stored
+    }
+
+    /// Batches repeat their order of series, so the slot that followed last time is tried before the hash table.
+    #[inline]
+    fn find(&mut self, id: SeriesId) -> Option<usize> {
+        let series = &mut self.contents.series;
+        let guess = series.get(self.cursor)?.successor as usize;
+        if series.get(guess).is_some_and(|series| series.id == id) {
+            self.cursor = guess;
+        } else {
+            let slot = *self.slots.get(&id)?;
+            series[self.cursor].successor = slot;
+            self.cursor = slot as usize;
+        }
+        Some(self.cursor)
+    }
+
+    /// Gives each element of a query's result at `at`, in the order of their labels. Where Prometheus would fail the
+    /// query, as for a many-to-many match, there is none.
+    pub fn evaluate(&mut self, program: &Program, query: usize, at: Millis, each: &mut dyn FnMut(&Labels, f64)) {
+        self.follow(program);
+        self.graph.evaluate(program, query, &self.contents.series, at, each);
+    }
+
+    /// Gives each series that has samples in `(after, through]`, in the order of their labels and without staleness
+    /// markers.
+    #[expect(clippy::type_complexity, reason = "a callback reads best in place")]
+    pub fn step_samples(&self, after: Millis, through: Millis, each: &mut dyn FnMut(&Labels, &[(Millis, f64)])) {
+        let series = &self.contents.series;
+        let sorted = self.sorted.get_or_init(|| {
+            let mut slots: Vec<u32> = (0..series.len() as u32).collect();
+            slots.sort_by_key(|&slot| series[slot as usize].order());
+            slots
+        });
+        let mut samples = Vec::new();
+        for series in sorted.iter().map(|&slot| &series[slot as usize]) {
+            series.samples(after.saturating_add(1), through, &mut samples);
+            if !samples.is_empty() {
+                each(&series.labels, &samples);
+            }
+        }
+    }
+
+    /// Ends the step `closed` and starts awaiting `next`. Samples that `next` and later steps do not need are
+    /// dropped, and so are series that have been silent for 15 minutes and five steps.
+    pub fn close(&mut self, program: &Program, closed: Millis, next: Millis) {
+        self.follow(program);
+        self.graph.samples_changed();
+        (self.contents.closed, self.contents.next) = (closed, next);
+        (self.live, self.awaited) = (0, 0);
+        let step = next.saturating_sub(closed);
+        let mut any_retired = false;
+        for series in &mut self.contents.series {
+            self.buffered -= series.close(closed, next);
+            self.live += usize::from(series.live);
+            self.awaited += usize::from(series.is_awaited(next));
+            any_retired |= !series.live && series.is_retired(closed, step);
+        }
+        if any_retired {
+            self.retire(|series| series.is_retired(closed, step));
+        }
+    }
+
+    fn retire(&mut self, is_retired: impl Fn(&Series) -> bool) {
+        let mut moved = Vec::with_capacity(self.len());
+        let mut free = 0..;
+        self.contents.series.retain(|series| {
+            let stays = !is_retired(series);
+            moved.push(if stays { free.next() } else { None });
+            self.buffered -= if stays { 0 } else { series.buffer.len() };
+            stays
+        });
+        for series in &mut self.contents.series {
+            series.successor = moved.get(series.successor as usize).copied().flatten().unwrap_or_default();
+        }
+        self.slots.retain(|_, slot| moved[*slot as usize].inspect(|&new| *slot = new).is_some());
+        self.graph.renumber(&moved);
+        self.sorted.take();
+        self.cursor = 0;
+    }
+
+    /// How many live series have no sample at or after the next step yet, and how many are live. A series is live
+    /// when it has a sample, other than a staleness marker, at or after the closed step.
+    pub fn awaited(&self) -> (usize, usize) {
+        (self.awaited, self.live)
+    }
+
+    /// The time of the first sample later than `at`.
+    pub fn earliest_after(&self, at: Millis) -> Option<Millis> {
+        self.contents.series.iter().filter_map(|series| series.buffer.earliest_after(at)).min()
+    }
+
+    /// The number of series.
+    pub fn len(&self) -> usize {
+        self.contents.series.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.contents.series.is_empty()
+    }
+
+    /// The number of samples held. Every series keeps at least its last one.
+    pub fn buffered(&self) -> usize {
+        self.buffered
+    }
+}
