@@ -1,16 +1,21 @@
 //! Every format that crosses sigtag's process boundary: the report, the journal, and the decoders that turn
 //! other programs' bytes into typed records. Nothing here detects anything or opens a socket.
 
+mod compression;
 pub mod decode;
 pub mod journal;
+mod json;
 pub mod labels;
+pub mod limits;
 pub mod metrics;
 pub mod record;
 pub mod redact;
 pub mod sink;
 pub mod text;
+mod text_pending;
 pub mod time;
 pub mod vocabulary;
+mod wire;
 
 /// The `sigtag.v1` report, generated from `schema/sigtag/v1/report.proto`.
 pub mod report {

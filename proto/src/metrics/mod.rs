@@ -1,1 +1,141 @@
-//! Decoders of metric formats.
+//! Decoders of metric samples. Each asks the sink about the metric's name first and about the series' raw bytes
+//! second, and builds labels only for a wanted series that the sink has not seen.
+
+pub mod answer;
+pub(crate) mod csv;
+pub(crate) mod event;
+pub(crate) mod exposition;
+mod histogram;
+mod native;
+pub(crate) mod otlp;
+pub mod remote_write;
+
+use std::borrow::Cow;
+
+use xxhash_rust::xxh3::xxh3_128_with_seed;
+
+use crate::json::{self, Cursor};
+use crate::labels::Labels;
+use crate::limits::Limits;
+use crate::sink::{Reason, Rejection, SeriesSlot, Sink};
+
+/// The name of a metric whose data gives it none.
+pub const UNNAMED: &str = "value";
+
+/// What a message held, whether or not the sink wanted it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub samples: u64,
+    /// Native histograms, and OTLP's histogram and summary points.
+    pub histograms: u64,
+    /// Exemplars are counted for the answer to remote write 2.0, and not read.
+    pub exemplars: u64,
+}
+
+/// The labels of one series while they are read. They cannot grow past the limits.
+#[derive(Clone)]
+pub(crate) struct Pairs<'a> {
+    pairs: Vec<(Cow<'a, str>, Cow<'a, str>)>,
+    bytes: usize,
+    limits: Limits,
+}
+
+impl<'a> Pairs<'a> {
+    pub fn new(limits: &Limits) -> Self {
+        Self { pairs: Vec::new(), bytes: 0, limits: *limits }
+    }
+
+    /// A later value replaces an earlier one of the same name.
+    pub fn push(&mut self, name: impl Into<Cow<'a, str>>, value: impl Into<Cow<'a, str>>) -> Result<(), Rejection> {
+        let (name, value) = (name.into(), value.into());
+        self.bytes += name.len() + value.len();
+        self.limits.check_labels(self.pairs.len() + 1, self.bytes)?;
+        self.pairs.push((name, value));
+        Ok(())
+    }
+
+    /// Adds the members of a JSON object, or none for `null`. Of several values for one name the last counts.
+    pub fn push_object(&mut self, mut object: Cursor<'a>) -> Result<(), Rejection> {
+        if object.null() {
+            return Ok(());
+        }
+        object.object(|name, value| {
+            let mut text = Cow::Borrowed("");
+            match value.peek() {
+                Some(b'[') => value.array(|element| element.text().map(|last| text = last))?,
+                _ => text = value.text()?,
+            }
+            self.push(json::unescape(name)?, text)
+        })
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.pairs.iter().rev().find(|pair| pair.0 == name).map(|pair| &*pair.1).filter(|value| !value.is_empty())
+    }
+
+    pub fn remove(&mut self, names: &[&str]) {
+        self.pairs.retain(|(name, _)| !names.contains(&&**name));
+    }
+
+    pub fn labels(self) -> Labels {
+        Labels::new(self.pairs)
+    }
+}
+
+/// The sink's slot for the series that `key` stands for.
+#[inline]
+pub(crate) fn series<'a>(
+    sink: &mut dyn Sink,
+    key: &[u8],
+    pairs: impl FnOnce() -> Result<Pairs<'a>, Rejection>,
+) -> Result<SeriesSlot, Rejection> {
+    match sink.known(key) {
+        Some(slot) => Ok(slot),
+        None => Ok(sink.declare(key, pairs()?.labels())),
+    }
+}
+
+/// A cache key for a series whose labels lie in several places of its input.
+#[derive(Clone, Copy)]
+pub(crate) struct Identity(u128);
+
+impl Identity {
+    /// `format` keeps apart equal bytes that two formats read differently.
+    pub fn new(format: u8) -> Self {
+        Self(format.into())
+    }
+
+    #[must_use]
+    pub fn with(self, part: &[u8]) -> Self {
+        Self(xxh3_128_with_seed(part, self.0 as u64) ^ self.0.rotate_left(64))
+    }
+
+    pub fn key(self) -> [u8; 16] {
+        self.0.to_le_bytes()
+    }
+}
+
+/// Reads a sample's value as Go writes it, `NaN` and `+Inf` included.
+#[inline]
+pub(crate) fn float(text: &[u8]) -> Option<f64> {
+    // Most samples are counts, and up to 15 digits are exact.
+    if (1..=15).contains(&text.len()) && text.iter().all(u8::is_ascii_digit) {
+        return Some(text.iter().fold(0, |number, digit| number * 10 + i64::from(digit - b'0')) as f64);
+    }
+    str::from_utf8(text).ok()?.parse().ok()
+}
+
+#[cold]
+pub(crate) fn bad_value() -> Rejection {
+    Rejection::new(Reason::BadValue, "a sample's value is not a number")
+}
+
+#[cold]
+pub(crate) fn bad_time() -> Rejection {
+    Rejection::new(Reason::BadTime, "a sample's time is missing or unreadable")
+}
+
+#[cold]
+pub(crate) fn nameless() -> Rejection {
+    Rejection::new(Reason::Malformed, "a series has no metric name")
+}

@@ -1,0 +1,162 @@
+//! Reads a file of any size, and tells its format from its first bytes.
+
+use std::io::{self, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::lines::{Syntax, begins_json, continues};
+use super::tally::Tally;
+use super::{Decoder, Format, unreadable};
+use crate::metrics::{UNNAMED, csv};
+use crate::sink::{Reason, Rejection, Sink};
+use crate::{Millis, compression, limits};
+
+const BLOCK_BYTES: u64 = 256 << 10;
+
+const EXPECTED: &str = "expected TiDB logs or slow logs, CSV with a header and a time column, Prometheus query results, \
+    exposition text with timestamps, or JSON lines of metrics, logs or events";
+
+const ENCRYPTED: &str = "a .diag package is encrypted, and only the Clinic server has the key; replay the directory \
+    that `tiup diag collect` wrote, from which this package was made";
+
+/// What a file's name says that its content may lack.
+#[derive(Debug, Clone, Copy)]
+pub struct FileHints<'a> {
+    /// The name for a metric that has none, such as that of a wide CSV file.
+    pub metric: &'a str,
+    /// The time for a scrape, or for a failed query's answer.
+    pub at: Option<Millis>,
+}
+
+impl Default for FileHints<'_> {
+    fn default() -> Self {
+        Self { metric: UNNAMED, at: None }
+    }
+}
+
+/// Whether [`Decoder::file`] failed because the file is no telemetry at all, as a configuration file is none.
+pub fn is_unrecognised(rejection: &Rejection) -> bool {
+    rejection.reason == Reason::Unsupported && rejection.cause.contains(EXPECTED)
+}
+
+impl Decoder {
+    /// Decodes a whole file, plain, gzip or zstd. A file that yields no record is an error.
+    pub fn file(&mut self, input: impl Read, sink: &mut dyn Sink) -> Result<(), Rejection> {
+        self.file_with(input, &FileHints::default(), sink)
+    }
+
+    pub fn file_with(&mut self, input: impl Read, hints: &FileHints<'_>, sink: &mut dyn Sink) -> Result<(), Rejection> {
+        let plain = compression::reader(input).map_err(unreadable)?;
+        let mut text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain);
+        self.read_file(&mut text, hints, sink)
+    }
+
+    fn read_file(&mut self, input: &mut dyn Read, hints: &FileHints<'_>, sink: &mut dyn Sink) -> Result<(), Rejection> {
+        let limits = self.plain.options.limits;
+        let mut head = Vec::new();
+        // What precedes damage is still good, so the error waits for its turn.
+        let rest: &mut dyn Read = match input.take(BLOCK_BYTES).read_to_end(&mut head) {
+            Ok(_) => input,
+            Err(error) => &mut Failing(Some(error)),
+        };
+        if head.starts_with(b"D1ag") {
+            return Err(Rejection::new(Reason::Unsupported, ENCRYPTED));
+        }
+        let mut tally = Tally::new(sink);
+        let (syntax, is_json) = (Syntax::of(&head), begins_json(&head));
+        let is_lines = is_json || syntax == Syntax::Exposition || head.split(|byte| *byte == b'\n').any(is_log_line);
+        let mut is_telemetry = syntax == Syntax::Exposition;
+        let outcome = if !is_lines && head.iter().take(1024).any(|byte| *byte < b'\t') {
+            rest.take(limits.body_bytes as u64).read_to_end(&mut head).map_err(unreadable)?;
+            self.message(Format::Detect, &head, &mut tally).unwrap_or_else(|rejection| tally.reject(rejection));
+            Ok(())
+        } else if let Some(layout) = (!is_lines).then(|| csv::Layout::find(&head)).flatten() {
+            is_telemetry = true;
+            let rows = ShortLines { input: head.chain(rest), since_feed: 0, limit: limits.line_bytes };
+            csv::read(rows, &layout, hints.metric, &self.plain.options.zone, &limits, &mut tally)
+        } else {
+            tally.line = 1;
+            let outcome = self.blocks(&mut head.chain(rest), syntax, is_json, hints, &mut tally);
+            self.plain.text.finish(&mut tally);
+            outcome
+        };
+        outcome?;
+        tally.finish().map_err(|first| match first {
+            Some(first) if is_telemetry || (is_lines && first.reason == Reason::OverLimit) => first,
+            Some(first) => Rejection::new(Reason::Unsupported, format_args!("no records ({first}); {EXPECTED}")),
+            None => Rejection::new(Reason::Unsupported, format_args!("no records; {EXPECTED}")),
+        })
+    }
+
+    /// Passes on runs of whole lines, never cutting a JSON document.
+    fn blocks(
+        &mut self,
+        input: &mut dyn Read,
+        syntax: Syntax,
+        is_json: bool,
+        hints: &FileHints<'_>,
+        tally: &mut Tally<'_>,
+    ) -> Result<(), Rejection> {
+        let limits = self.plain.options.limits;
+        let (mut buffer, mut is_discarding) = (Vec::new(), false);
+        loop {
+            let searched = buffer.len().saturating_sub(1);
+            let read = input.take(BLOCK_BYTES).read_to_end(&mut buffer);
+            if is_discarding {
+                let feed = memchr::memchr(b'\n', &buffer);
+                is_discarding = feed.is_none();
+                buffer.drain(..feed.unwrap_or(buffer.len()));
+            }
+            let mut feeds = memchr::memrchr_iter(b'\n', &buffer[searched..]).map(|feed| searched + feed);
+            let end = match read {
+                Ok(0) => buffer.len(),
+                Ok(_) if is_json => {
+                    feeds.find(|&feed| feed + 1 < buffer.len() && !continues(&buffer, feed)).map_or(0, |feed| feed + 1)
+                }
+                _ => feeds.next().map_or(0, |feed| feed + 1),
+            };
+            self.plain.lines(&buffer[..end], syntax, hints, tally);
+            buffer.drain(..end);
+            if read.map_err(unreadable)? == 0 {
+                return Ok(());
+            }
+            if is_json {
+                limits::check("document_bytes", buffer.len(), limits.document_bytes)?;
+            } else if buffer.len() > limits.line_bytes {
+                tally.reject(limits::exceeded("line_bytes", limits.line_bytes));
+                buffer.clear();
+                is_discarding = true;
+            }
+        }
+    }
+}
+
+fn is_log_line(line: &[u8]) -> bool {
+    matches!(line, [b'[', b'1' | b'2', _, _, _, b'/', ..]) || line.starts_with(b"# Time: ")
+}
+
+/// Gives an error that was met while reading ahead.
+struct Failing(Option<io::Error>);
+
+impl Read for Failing {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        self.0.take().map_or(Ok(0), Err)
+    }
+}
+
+/// Fails at a line past the limit, before the CSV reader has gathered it.
+struct ShortLines<R> {
+    input: R,
+    since_feed: usize,
+    limit: usize,
+}
+
+impl<R: Read> Read for ShortLines<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        limits::check("line_bytes", self.since_feed, self.limit).map_err(io::Error::other)?;
+        let length = self.input.read(buffer)?;
+        let last_feed = memchr::memrchr2(b'\n', b'\r', &buffer[..length]);
+        self.since_feed = last_feed.map_or(self.since_feed + length, |feed| length - feed);
+        Ok(length)
+    }
+}

@@ -1,0 +1,148 @@
+//! Finds a CSV file's separator, its header row and the meaning of its columns.
+
+use std::io::Read;
+
+use super::number;
+use crate::time::Written;
+
+/// How many rows may stand above the data.
+const SEARCHED_ROWS: usize = 50;
+
+const TIME_NAMES: [&str; 12] =
+    ["timestamp", "time", "datetime", "date", "ts", "epoch", "unixtime", "t", "ds", "时间", "时间戳", "日期"];
+const VALUE_NAMES: [&str; 2] = ["value", "值"];
+const METRIC_NAMES: [&str; 5] = ["metric", "metricname", "name", "signal", "指标"];
+const INSTANCE_NAMES: [&str; 7] = ["instance", "pod", "node", "host", "hostname", "server", "series"];
+
+pub(crate) struct Layout {
+    pub(super) separator: u8,
+    /// The number of rows up to and including the header.
+    pub(super) leading_rows: usize,
+    pub(super) header: Vec<String>,
+    pub(super) time: usize,
+    /// The column of the date, where `time` has only the clock time.
+    pub(super) date: Option<usize>,
+    /// The column that names each row's metric.
+    pub(super) metric: Option<usize>,
+    /// The columns that label each row, with the labels' names.
+    pub(super) labels: Vec<(usize, String)>,
+    pub(super) values: Vec<usize>,
+    /// A long file has one column of values. In a wide file each column's heading tells its series.
+    pub(super) wide: bool,
+}
+
+pub(super) fn reader<R: Read>(input: R, separator: u8) -> csv::Reader<R> {
+    csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(input)
+}
+
+/// A cell without the padding and quotes that the CSV reader leaves when a space precedes the quote.
+#[inline]
+pub(super) fn trimmed(cell: &str) -> &str {
+    match cell.as_bytes() {
+        [b'#'..=b'~', .., b'#'..=b'~'] => cell,
+        _ => cell.trim().trim_matches('"').trim(),
+    }
+}
+
+impl Layout {
+    /// `head` is the start of the file. `None` when it has no header with a time column and a column of values.
+    pub fn find(head: &[u8]) -> Option<Self> {
+        let under = |&separator: &u8| {
+            let mut reader = reader(head, separator);
+            let rows = reader.byte_records().take(SEARCHED_ROWS).map_while(Result::ok);
+            let cells = |row: csv::ByteRecord| {
+                row.iter().map(|cell| trimmed(&String::from_utf8_lossy(cell)).to_owned()).collect()
+            };
+            Self::in_rows(&rows.map(cells).collect::<Vec<_>>(), separator)
+        };
+        // A wrong separator can still split a header, when a heading holds it. It then finds fewer columns.
+        b"|\t;,"
+            .iter()
+            .filter(|separator| head.contains(separator))
+            .filter_map(under)
+            .max_by_key(|layout| layout.header.len())
+    }
+
+    /// The header is the nearest row of headings above the first row that has a time where the header says.
+    fn in_rows(rows: &[Vec<String>], separator: u8) -> Option<Self> {
+        let filled = |row: &[String]| row.iter().filter(|cell| !cell.is_empty()).count();
+        let named = |row: &[String]| filled(row) >= 2 && column(row, &TIME_NAMES).is_some();
+        let is_data = |row: &[String], time: usize| row.get(time).is_some_and(|cell| Written::read(cell).is_some());
+        let mut header: Option<(usize, usize, Option<usize>)> = None;
+        for (index, row) in rows.iter().enumerate() {
+            if let Some((at, time, date)) = header
+                && (is_data(row, time) || date.is_some_and(|date| is_data(row, date)))
+            {
+                let date = date.filter(|_| !is_data(row, time));
+                return Self::with_header(rows, at, time, date, separator);
+            }
+            if named(row) {
+                let time = column(row, &TIME_NAMES)?;
+                header = Some((index, time, column(row, &["date", "日期"]).filter(|date| *date != time)));
+            }
+        }
+        // Any heading will do over a first column of real dates, as pandas leaves it empty.
+        let is_dated = |row: &Vec<String>| match row.first().and_then(|cell| Written::read(cell)) {
+            Some(Written::Instant(at)) => at > super::EARLIEST,
+            civil => civil.is_some(),
+        };
+        let first = rows.iter().position(is_dated)?;
+        let at = rows[..first].iter().rposition(|row| row.iter().skip(1).any(|cell| !cell.is_empty()))?;
+        Self::with_header(rows, at, 0, None, separator)
+    }
+
+    fn with_header(rows: &[Vec<String>], at: usize, time: usize, date: Option<usize>, separator: u8) -> Option<Self> {
+        let header = rows[at].clone();
+        let (value, metric, instance) =
+            (column(&header, &VALUE_NAMES), column(&header, &METRIC_NAMES), column(&header, &INSTANCE_NAMES));
+        let is_time = |index: usize| {
+            index == time || Some(index) == date || column(&header[index..=index], &TIME_NAMES[..4]).is_some()
+        };
+        let others =
+            (0..header.len()).filter(|&index| !is_time(index) && !header[index].is_empty() && Some(index) != metric);
+        let holds_words = |index: usize| {
+            let mut cells = rows[at + 1..].iter().filter_map(|row| row.get(index)).map(|cell| number::read(cell));
+            cells.clone().any(|cell| cell.is_none())
+                && cells.all(|cell| matches!(cell, None | Some(number::Number::Absent)))
+        };
+        let (values, labels): (Vec<_>, Vec<_>) = others.partition(|&index| match value {
+            Some(value) => index == value,
+            None => Some(index) != instance && !holds_words(index),
+        });
+        let name = |index: usize| match Some(index) == instance {
+            true => "instance".to_owned(),
+            false => header[index].to_lowercase().replace([' ', '-'], "_"),
+        };
+        // Row numbers and remarks would make each row a series of its own.
+        let is_label = |index: &usize| {
+            column(&header[*index..=*index], &["#", "index", "row", "note", "notes", "comment", "comments"]).is_none()
+        };
+        let labels = labels.into_iter().filter(is_label).map(|index| (index, name(index))).collect();
+        let wide = value.is_none();
+        (!values.is_empty()).then_some(Self {
+            separator,
+            leading_rows: at + 1,
+            header,
+            time,
+            date,
+            metric,
+            labels,
+            values,
+            wide,
+        })
+    }
+
+    pub(super) fn has_instance_column(&self) -> bool {
+        self.labels.iter().any(|(_, name)| name == "instance")
+    }
+}
+
+/// The column with the earliest of `names` as its heading, whatever its case, spacing and bracketed unit.
+fn column(header: &[String], names: &[&str]) -> Option<usize> {
+    let plain = |heading: &str| {
+        let words = heading.split(['(', '[']).next().unwrap_or_default().to_lowercase();
+        words.replace([' ', '_', '-', '/', '@', '*', ':'], "")
+    };
+    let headings: Vec<_> = header.iter().map(|heading| plain(heading)).collect();
+    names.iter().map(|name| plain(name)).find_map(|name| headings.iter().position(|heading| *heading == name))
+}

@@ -1,0 +1,230 @@
+//! Samples in CSV: long, with a row per sample, or wide, with a column per instance.
+//!
+//! `01/02/2026` and `1,234` each have two readings. Rows with such a cell wait until another cell of the file
+//! proves which is meant, and a file that never does is refused.
+
+mod layout;
+mod number;
+
+use std::io::Read;
+
+use jiff::ToSpan;
+use jiff::tz::TimeZone;
+
+pub(crate) use self::layout::Layout;
+use self::layout::trimmed;
+use self::number::{Mark, Number};
+use super::{Identity, Pairs, exposition, series};
+use crate::Millis;
+use crate::labels::NAME;
+use crate::limits::{self, Limits};
+use crate::sink::{Reason, Rejection, Sink};
+use crate::time::{DateOrder, TimeError, Written};
+
+/// 1973. A smaller Unix time is more likely a row number or a spreadsheet's count of days.
+const EARLIEST: Millis = 100_000_000_000;
+
+/// `unnamed` is the metric's name where no column gives one.
+pub(crate) fn read(
+    input: impl Read,
+    layout: &Layout,
+    unnamed: &str,
+    zone: &TimeZone,
+    limits: &Limits,
+    sink: &mut dyn Sink,
+) -> Result<(), Rejection> {
+    let mut table = Table {
+        layout,
+        unnamed,
+        zone,
+        limits,
+        file: Identity::new(b'c').with(unnamed.as_bytes()).with(layout.header.join("\0").as_bytes()),
+        order: None,
+        mark: None,
+        day_serials: None,
+        last_time: (String::new(), None),
+        values: Vec::new(),
+    };
+    let mut reader = layout::reader(input, layout.separator);
+    let (mut row, mut seen) = (csv::ByteRecord::new(), 0);
+    let (mut waiting, mut waiting_bytes, mut doubt) = (Vec::new(), 0, None);
+    while reader.read_byte_record(&mut row).map_err(crate::decode::unreadable)? {
+        seen += 1;
+        if seen <= layout.leading_rows {
+            continue;
+        }
+        let text = csv::StringRecord::from_byte_record_lossy(row);
+        let known = (table.order, table.mark);
+        if let Err(rejection) = table.row(&text, sink) {
+            doubt.get_or_insert(rejection);
+            waiting_bytes += text.as_slice().len() + 8 * text.len() + size_of::<csv::StringRecord>() * 16;
+            waiting.push(text.clone());
+        }
+        if known != (table.order, table.mark) {
+            doubt = None;
+            waiting.retain(|row| table.row(row, sink).map_err(|rejection| doubt.get_or_insert(rejection)).is_err());
+        }
+        if limits::check("document_bytes", waiting_bytes, limits.document_bytes).is_err() && doubt.is_some() {
+            break;
+        }
+        row = text.into_byte_record();
+    }
+    doubt.map_or(Ok(()), Err)
+}
+
+struct Table<'a> {
+    layout: &'a Layout,
+    unnamed: &'a str,
+    zone: &'a TimeZone,
+    limits: &'a Limits,
+    file: Identity,
+    order: Option<DateOrder>,
+    mark: Option<Mark>,
+    /// Whether the times count days since 1900, as a spreadsheet's unformatted dates do. The first row decides.
+    day_serials: Option<bool>,
+    /// The previous row's time, as written and as read. Rows of one time come in runs.
+    last_time: (String, Option<Millis>),
+    values: Vec<Result<Option<f64>, Rejection>>,
+}
+
+impl Table<'_> {
+    /// Passes a row's samples and faults to `sink`. An error means that it passed nothing, because a cell has two
+    /// readings.
+    fn row(&mut self, row: &csv::StringRecord, sink: &mut dyn Sink) -> Result<(), Rejection> {
+        let layout = self.layout;
+        let cell = |index: usize| trimmed(row.get(index).unwrap_or_default());
+        let fault = |reason, index: usize, problem: &dyn std::fmt::Display| {
+            let line = row.position().map_or(0, csv::Position::line);
+            let shown: String = cell(index).chars().take(40).collect();
+            Rejection::new(reason, format_args!("line {line}, column {}: {shown:?}: {problem}", index + 1))
+        };
+        let is_remark = cell(0).starts_with('#') || row.iter().all(|cell| trimmed(cell).is_empty());
+        // Files that were joined end to end repeat their header.
+        if is_remark || cell(layout.time) == layout.header[layout.time] && row.iter().map(trimmed).eq(&layout.header) {
+            return Ok(());
+        }
+        if let Some(extra) = (layout.header.len()..row.len()).find(|&index| !cell(index).is_empty()) {
+            sink.reject(fault(
+                Reason::Malformed,
+                extra,
+                &"the row has more cells than the header; quote cells that hold the separator",
+            ));
+            return Ok(());
+        }
+        let at = match layout.date {
+            Some(date) => self.time(&format!("{} {}", cell(date), cell(layout.time))),
+            None => self.time(cell(layout.time)),
+        };
+        if at == Err(TimeError::Unreadable) {
+            sink.reject(fault(Reason::BadTime, layout.time, &TimeError::Unreadable));
+            return Ok(());
+        }
+        let mut doubt = None;
+        self.values.clear();
+        for &index in &layout.values {
+            self.values.push(match number::read(cell(index)) {
+                None => Err(fault(Reason::BadValue, index, &"expected a number")),
+                Some(Number::Absent) => Ok(None),
+                Some(Number::Known(value, mark)) => {
+                    self.mark = self.mark.or(mark);
+                    Ok(Some(value))
+                }
+                Some(Number::Either { point, comma, shown }) => match (self.mark, shown, layout.separator) {
+                    (Some(Mark::Comma), ..) => Ok(Some(comma)),
+                    // Only the locales that write decimal commas separate cells by semicolons.
+                    (Some(Mark::Point), ..) | (None, Mark::Point, b',' | b'\t' | b'|') => Ok(Some(point)),
+                    _ => {
+                        let problem = format!("it could be {point} or {comma}; save the file with decimal points, commas between cells and no thousands separators");
+                        doubt.get_or_insert_with(|| fault(Reason::BadValue, index, &problem));
+                        Ok(None)
+                    }
+                },
+            });
+        }
+        let at = at.map_err(|error| fault(Reason::BadTime, layout.date.unwrap_or(layout.time), &error))?;
+        doubt.map_or(Ok(()), Err)?;
+
+        let metric = layout.metric.map(cell);
+        let identity =
+            layout.labels.iter().fold(self.file, |identity, (index, _)| identity.with(cell(*index).as_bytes()));
+        let identity = identity.with(metric.unwrap_or_default().as_bytes());
+        for (&index, value) in layout.values.iter().zip(self.values.drain(..)) {
+            let emitted = value.and_then(|value| {
+                let Some(value) = value else { return Ok(()) };
+                let heading = layout.wide.then(|| layout.header[index].as_str());
+                let name = metric_name(layout, metric, heading).unwrap_or(self.unnamed);
+                if name.is_empty() {
+                    return Err(fault(Reason::Malformed, layout.metric.unwrap_or(index), &"expected a metric name"));
+                }
+                if sink.wants(name.as_bytes()) {
+                    let key = heading.map_or(identity, |heading| identity.with(heading.as_bytes())).key();
+                    let slot = series(sink, &key, || pairs(layout, row, name, heading, self.limits));
+                    let slot = slot.map_err(|rejection| fault(rejection.reason, index, &rejection))?;
+                    sink.sample(slot, at, value);
+                }
+                Ok(())
+            });
+            emitted.unwrap_or_else(|rejection| sink.reject(rejection));
+        }
+        Ok(())
+    }
+
+    fn time(&mut self, text: &str) -> Result<Millis, TimeError> {
+        let (last_text, last) = &mut self.last_time;
+        if let Some(at) = last.filter(|_| text == last_text) {
+            return Ok(at);
+        }
+        let mut written = Written::read(text).ok_or(TimeError::Unreadable)?;
+        let serial = matches!(written, Written::Instant(36_526_000..73_051_000));
+        if *self.day_serials.get_or_insert(serial) {
+            written = day_serial(text).filter(|_| serial).ok_or(TimeError::Unreadable)?;
+        }
+        self.order = self.order.or(written.order());
+        let at = written.resolve(self.zone, self.order, *last)?;
+        text.clone_into(last_text);
+        *last = Some(at);
+        Ok(at)
+    }
+}
+
+fn day_serial(text: &str) -> Option<Written> {
+    let days: f64 = text.replace(',', ".").parse().ok()?;
+    let seconds = ((days * 86_400.0).round() as i64).seconds();
+    jiff::civil::date(1899, 12, 30).at(0, 0, 0, 0).checked_add(seconds).ok().map(Written::local)
+}
+
+/// Grafana's default heading for a series is its selector: `up{instance="tikv-0"}`.
+fn selector(heading: &str) -> Option<(&str, &str)> {
+    heading.ends_with("\"}").then(|| heading.split_once('{'))?
+}
+
+/// A wide file's headings are instances, unless a column names the instance: then they are metrics.
+fn metric_name<'a>(layout: &Layout, metric: Option<&'a str>, heading: Option<&'a str>) -> Option<&'a str> {
+    let from_heading = |heading: &'a str| match selector(heading) {
+        Some(("", labels)) => labels.strip_prefix("__name__=\"")?.split('"').next(),
+        Some((name, _)) => Some(name),
+        None => layout.has_instance_column().then_some(heading),
+    };
+    metric.or_else(|| heading.and_then(from_heading))
+}
+
+fn pairs<'a>(
+    layout: &'a Layout,
+    row: &'a csv::StringRecord,
+    name: &'a str,
+    heading: Option<&'a str>,
+    limits: &Limits,
+) -> Result<Pairs<'a>, Rejection> {
+    let mut pairs = Pairs::new(limits);
+    match heading {
+        Some(heading) if selector(heading).is_some() => pairs = exposition::pairs(heading.as_bytes(), limits)?,
+        Some(heading) if !layout.has_instance_column() => pairs.push("instance", heading)?,
+        Some(heading) if heading != name => pairs.push("column", heading)?,
+        _ => {}
+    }
+    for (index, label) in &layout.labels {
+        pairs.push(label, trimmed(row.get(*index).unwrap_or_default()))?;
+    }
+    pairs.push(NAME, name)?;
+    Ok(pairs)
+}

@@ -1,0 +1,140 @@
+//! Prometheus's text exposition format and OpenMetrics.
+
+use std::borrow::Cow;
+
+use super::{Counts, Pairs, bad_time, bad_value, float, series};
+use crate::labels::NAME;
+use crate::limits::Limits;
+use crate::sink::{Reason, Rejection, Sink};
+use crate::{Millis, time};
+
+/// Reads one line. A sample without a timestamp takes `default_time`.
+pub(crate) fn line(
+    line: &[u8],
+    default_time: Option<Millis>,
+    limits: &Limits,
+    counts: &mut Counts,
+    sink: &mut dyn Sink,
+) -> Result<(), Rejection> {
+    let line = line.trim_ascii();
+    if matches!(line, [] | [b'#', ..]) {
+        return Ok(());
+    }
+    let name = metric_name(line).ok_or_else(malformed)?;
+    counts.samples += 1;
+    if !sink.wants(name) {
+        return Ok(());
+    }
+    let (selector, rest) = split_selector(line).ok_or_else(malformed)?;
+    let mut words = words(rest);
+    let value = words.next().and_then(float).ok_or_else(bad_value)?;
+    let at = match words.next() {
+        Some(word) => time::unix(word).ok_or_else(bad_time)?,
+        None => default_time.ok_or_else(|| {
+            Rejection::new(Reason::BadTime, "the sample has no timestamp; expected `name{labels} value timestamp`")
+        })?,
+    };
+    let slot = series(sink, selector, || pairs(selector, limits))?;
+    sink.sample(slot, at, value);
+    Ok(())
+}
+
+/// Whether only this format would have such a line.
+pub(crate) fn recognises(line: &[u8]) -> bool {
+    let line = line.trim_ascii();
+    let is_sample = |(selector, rest): (&[u8], &[u8])| {
+        let numbers = words(rest).try_fold(0, |count, word| float(word).map(|_| count + 1));
+        // A bare word and a number could as well be a title.
+        let least = if selector.iter().any(|byte| matches!(byte, b'{' | b'_')) { 1 } else { 2 };
+        numbers.is_some_and(|count| (least..=2).contains(&count))
+    };
+    line.starts_with(b"# HELP ")
+        || line.starts_with(b"# TYPE ")
+        || (metric_name(line).is_some() && split_selector(line).is_some_and(is_sample))
+}
+
+/// The value and the timestamp, without an exemplar.
+fn words(rest: &[u8]) -> impl Iterator<Item = &[u8]> {
+    rest.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).take_while(|word| word[0] != b'#')
+}
+
+fn name_length(text: &[u8]) -> usize {
+    text.iter().take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b':' | b'.')).count()
+}
+
+fn metric_name(line: &[u8]) -> Option<&[u8]> {
+    match line {
+        // A name outside the classic alphabet is quoted inside the braces.
+        [b'{', b'"', rest @ ..] => rest.split(|byte| *byte == b'"').next(),
+        [b'0'..=b'9', ..] => None,
+        _ => {
+            let (name, rest) = line.split_at(name_length(line));
+            (!name.is_empty() && matches!(rest, [b'{' | b' ' | b'\t', ..])).then_some(name)
+        }
+    }
+}
+
+/// Splits a line after its name and labels.
+fn split_selector(line: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (name, rest) = line.split_at(name_length(line));
+    let [b'{', inside @ ..] = rest.trim_ascii_start() else { return Some((name, rest)) };
+    let mut inside = inside;
+    loop {
+        inside = &inside[memchr::memchr2(b'"', b'}', inside)?..];
+        if inside[0] == b'}' {
+            return Some(line.split_at(line.len() - inside.len() + 1));
+        }
+        inside = quoted(inside)?.1;
+    }
+}
+
+/// The inside of the quoted text that `text` begins with, and what follows it.
+fn quoted(text: &[u8]) -> Option<(&[u8], &[u8])> {
+    let text = text.strip_prefix(b"\"")?;
+    let end = crate::json::closing_quote(text, 0)?;
+    Some((&text[..end], &text[end + 1..]))
+}
+
+/// The labels of `name{label="value"}`, where either part may be absent.
+pub(super) fn pairs<'a>(selector: &'a [u8], limits: &Limits) -> Result<Pairs<'a>, Rejection> {
+    let mut pairs = Pairs::new(limits);
+    let (name, rest) = selector.split_at(name_length(selector));
+    pairs.push(NAME, String::from_utf8_lossy(name))?;
+    let mut rest = match rest.trim_ascii() {
+        [] => return Ok(pairs),
+        [b'{', inside @ .., b'}'] => inside.trim_ascii(),
+        _ => return Err(malformed()),
+    };
+    while !rest.is_empty() {
+        let (label, after) = quoted(rest).unwrap_or_else(|| rest.split_at(name_length(rest)));
+        rest = match after.trim_ascii_start() {
+            [b'=', value @ ..] if !label.is_empty() => {
+                let (value, after) = quoted(value.trim_ascii_start()).ok_or_else(malformed)?;
+                pairs.push(unescape(label), unescape(value))?;
+                after
+            }
+            _ if rest[0] == b'"' && name.is_empty() => pairs.push(NAME, unescape(label)).map(|()| after)?,
+            _ => return Err(malformed()),
+        };
+        rest = match rest.trim_ascii_start() {
+            [] => &[],
+            [b',', next @ ..] => next.trim_ascii_start(),
+            _ => return Err(malformed()),
+        };
+    }
+    Ok(pairs)
+}
+
+fn unescape(inside: &[u8]) -> Cow<'_, str> {
+    let text = String::from_utf8_lossy(inside);
+    if !text.contains('\\') {
+        return text;
+    }
+    let pieces: Vec<_> = text.split(r"\\").map(|piece| piece.replace(r"\n", "\n").replace("\\\"", "\"")).collect();
+    pieces.join("\\").into()
+}
+
+#[cold]
+fn malformed() -> Rejection {
+    Rejection::new(Reason::Malformed, "expected `name{label=\"value\"} value timestamp`")
+}

@@ -1,0 +1,99 @@
+//! OTLP logs. A record's body is usually a line that a collector read from a file, and is decoded as that line.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use super::reader::{Reader, Schema};
+use super::{Resource, any_value, key_value};
+use crate::limits::{self, Limits};
+use crate::metrics::Pairs;
+use crate::sink::{LogLine, Origin, Reason, Rejection, Sink};
+use crate::text_pending::{self, TextDecoder};
+use crate::vocabulary::{Component, Level};
+
+const RECORD: Schema =
+    &[("attributes", 6), ("timeUnixNano", 1), ("observedTimeUnixNano", 11), ("severityNumber", 2), ("body", 5)];
+
+pub(crate) fn request<'a, R: Reader<'a>>(
+    body: &mut R,
+    limits: &Limits,
+    text: &mut TextDecoder,
+    sink: &mut dyn Sink,
+) -> Result<(), Rejection> {
+    body.fields(&[("resourceLogs", 1)], |_, holder| {
+        let origin = match Resource::of(*holder, limits) {
+            Ok(resource) => origin(&resource.pairs),
+            Err(rejection) => return holder.take().map(|_| sink.reject(rejection)),
+        };
+        holder.fields(&[("scopeLogs", 2)], |_, scope| {
+            scope.fields(&[("logRecords", 2)], |_, record| one_record(record, &origin, limits, text, sink))
+        })
+    })
+}
+
+fn origin(resource: &Pairs<'_>) -> Origin {
+    let first = |names: &[&str]| names.iter().find_map(|name| resource.get(name));
+    let label = |name| resource.get(name).unwrap_or_default();
+    let from_pod = match resource.get("k8s_pod_name") {
+        Some(pod) => text_pending::pod_origin(label("k8s_namespace_name"), pod, label("k8s_container_name")),
+        None => Origin::default(),
+    };
+    let cluster = first(&["tidb_cluster", "cluster_id", "cluster", "cluster_name"]);
+    let instance = first(&["instance", "host_name"]);
+    let named = |name| resource.get(name).and_then(Component::named_in);
+    Origin {
+        cluster: cluster.map(str::to_owned).or(from_pod.cluster),
+        component: named("component").or(from_pod.component).or_else(|| named("job")).or_else(|| named("instance")),
+        instance: instance.map(str::to_owned),
+    }
+}
+
+fn one_record<'a, R: Reader<'a>>(
+    record: &mut R,
+    origin: &Origin,
+    limits: &Limits,
+    text: &mut TextDecoder,
+    sink: &mut dyn Sink,
+) -> Result<(), Rejection> {
+    let (mut start, mut body, mut nanos, mut observed, mut severity) = (*record, Cow::Borrowed(""), 0, 0, 0);
+    record.fields(&RECORD[1..], |field, value| match field {
+        1 => value.integer().map(|found| nanos = found),
+        11 => value.integer().map(|found| observed = found),
+        2 => value.integer().map(|found| severity = found),
+        _ => any_value(value).map(|found| body = found),
+    })?;
+    let at = if nanos > 0 { nanos } else { observed } / 1_000_000;
+    let is_raw = severity == 0 || matches!(body.as_bytes(), [b'[', b'0'..=b'9', ..] | [b'#', b' ', ..] | [b'{', ..]);
+    if let Err(rejection) = limits::check("line_bytes", body.len(), limits.line_bytes) {
+        sink.reject(rejection);
+    } else if body.is_empty() {
+        sink.reject(Rejection::new(Reason::Unsupported, "a log record's body is not text"));
+    } else if is_raw {
+        for line in body.lines() {
+            text.line(line.as_bytes(), origin, sink).unwrap_or_else(|rejection| sink.reject(rejection));
+        }
+    } else if at <= 0 {
+        sink.reject(Rejection::new(Reason::BadTime, "a log record has no time"));
+    } else {
+        // An SDK, or a collector that parsed the line, has put its parts into the record's own fields.
+        let mut fields = String::new();
+        start.fields(&RECORD[..1], |_, attribute| {
+            let (key, value) = key_value(attribute.take()?)?;
+            let [key, value] = [key, value].map(serde_json::Value::from);
+            write!(fields, "[{key}={value}] ").expect("a string takes any text");
+            Ok(())
+        })?;
+        sink.log(origin, &LogLine { at, level: level(severity), message: body, fields: fields.trim_end().into() });
+    }
+    Ok(())
+}
+
+fn level(severity: i64) -> Level {
+    match severity {
+        ..=8 => Level::Debug,
+        9..=12 => Level::Info,
+        13..=16 => Level::Warn,
+        17..=20 => Level::Error,
+        _ => Level::Fatal,
+    }
+}
