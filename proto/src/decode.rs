@@ -13,7 +13,7 @@ pub use crate::limits::Limits;
 pub use crate::metrics::Counts;
 use crate::metrics::{otlp, remote_write};
 use crate::sink::{Reason, Rejection, Sink};
-use crate::text_pending::TextDecoder;
+use crate::text::TextDecoder;
 use crate::wire::{self, Fields, Value};
 use crate::{Millis, compression, limits};
 

@@ -12,7 +12,6 @@ pub mod record;
 pub mod redact;
 pub mod sink;
 pub mod text;
-mod text_pending;
 pub mod time;
 pub mod vocabulary;
 mod wire;

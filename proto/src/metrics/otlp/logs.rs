@@ -8,7 +8,7 @@ use super::{Resource, any_value, key_value};
 use crate::limits::{self, Limits};
 use crate::metrics::Pairs;
 use crate::sink::{LogLine, Origin, Reason, Rejection, Sink};
-use crate::text_pending::{self, TextDecoder};
+use crate::text::{self, TextDecoder};
 use crate::vocabulary::{Component, Level};
 
 const RECORD: Schema =
@@ -35,7 +35,7 @@ fn origin(resource: &Pairs<'_>) -> Origin {
     let first = |names: &[&str]| names.iter().find_map(|name| resource.get(name));
     let label = |name| resource.get(name).unwrap_or_default();
     let from_pod = match resource.get("k8s_pod_name") {
-        Some(pod) => text_pending::pod_origin(label("k8s_namespace_name"), pod, label("k8s_container_name")),
+        Some(pod) => text::pod_origin(label("k8s_namespace_name"), pod, label("k8s_container_name")),
         None => Origin::default(),
     };
     let cluster = first(&["tidb_cluster", "cluster_id", "cluster", "cluster_name"]);
@@ -69,9 +69,7 @@ fn one_record<'a, R: Reader<'a>>(
     } else if body.is_empty() {
         sink.reject(Rejection::new(Reason::Unsupported, "a log record's body is not text"));
     } else if is_raw {
-        for line in body.lines() {
-            text.line(line.as_bytes(), origin, sink).unwrap_or_else(|rejection| sink.reject(rejection));
-        }
+        text.shipped(&body, origin, (at > 0).then_some(at), sink).unwrap_or_else(|rejection| sink.reject(rejection));
     } else if at <= 0 {
         sink.reject(Rejection::new(Reason::BadTime, "a log record has no time"));
     } else {

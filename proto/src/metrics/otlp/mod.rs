@@ -11,7 +11,7 @@ use super::{Counts, Identity, Pairs};
 use crate::json::Cursor;
 use crate::limits::Limits;
 use crate::sink::{Rejection, Sink};
-use crate::text_pending::TextDecoder;
+use crate::text::TextDecoder;
 use crate::wire::{self, Value};
 
 pub(crate) fn read_metrics(

@@ -1,1 +1,0 @@
-//! Removes literals, secrets and personal data from users' text.

@@ -1,0 +1,61 @@
+//! The excerpt of a log line. A field's key decides how much of its value may stay.
+
+use super::scrub::LONG_NUMBER;
+use super::{MAX_EXCERPT, capped, is_address, is_word, sql, text};
+use crate::sink::LogLine;
+use crate::text::{number, snake_case};
+
+/// A key with one of these words holds users' data, or noise.
+const WITHHELD: &str = "password passwd pwd secret token credential credentials auth authorization cookie dsn \
+    key value values val row handle args arguments params data primary user username alias email phone mobile \
+    stack backtrace verbose";
+const STATEMENTS: &str = "sql query stmt statement";
+/// A key that ends in one of these holds the system's own words.
+const DESCRIPTIONS: &str = "err error errors reason cause msg addr address endpoint endpoints url urls uri store \
+    region peer leader table tables db database schema index type types kind state status tag cf changefeed capture \
+    namespace path dir file location signal version job category command cmd role source scheduler worker operator \
+    thread component stats";
+/// A key with one of these words holds a number that may be long and is nobody's phone.
+const AMOUNTS: &str = "id ids ts tso conn session index term size bytes keys count rows total usage capacity \
+    available limit quota memory mem safepoint checkpoint version store region peer";
+
+/// The message and the fields that are safe to show, within [`MAX_EXCERPT`] bytes.
+pub fn log_line(line: &LogLine<'_>) -> String {
+    let mut excerpt = text(&line.message);
+    for (key, value) in line.each_field().take(64) {
+        if excerpt.len() > MAX_EXCERPT {
+            break;
+        }
+        if let Some(value) = field(&key, &value) {
+            excerpt.extend([" [", &key, "=", &value, "]"]);
+        }
+    }
+    capped(excerpt, MAX_EXCERPT)
+}
+
+fn field(key: &str, value: &str) -> Option<String> {
+    if value.is_empty() || key == "thread_id" || !is_word(&key.replacen("p90", "p", 1), "_-. ") {
+        return None;
+    }
+    let words = snake_case(key);
+    let listed = |list: &str, word: &str| list.split(' ').any(|known| known == word);
+    let has = |list: &str| words.split('_').any(|word| listed(list, word));
+    // `table_name` and `thread-name` are about their first word.
+    let last = words.trim_end_matches("_name").rsplit('_').next().unwrap_or_default();
+    if has(WITHHELD) {
+        None
+    } else if last == "digest" {
+        (value.len() == 64 && value.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| value.into())
+    } else if value.len() <= 48 && number(value).is_some() {
+        let amount = value.split(" (").next().unwrap_or(value).trim();
+        let whole = amount.split('.').next().unwrap_or(amount);
+        let has_unit = amount.ends_with(char::is_alphabetic);
+        (has_unit || whole.len() < LONG_NUMBER || has(AMOUNTS)).then(|| amount.into())
+    } else if matches!(value, "true" | "false") || is_address(value) {
+        Some(value.into())
+    } else if has(STATEMENTS) && !listed(DESCRIPTIONS, last) {
+        Some(sql(value))
+    } else {
+        (listed(DESCRIPTIONS, last) || matches!(last, "id" | "ids")).then(|| text(value))
+    }
+}

@@ -1,0 +1,84 @@
+//! Takes the literals out of a plan's operator info.
+//!
+//! TiDB prints constants there with quotes that it does not escape, or with none. So a word stays only if it is part
+//! of the plans' own vocabulary or names something that the redacted statement, or an access object, names too.
+
+use std::sync::LazyLock;
+
+use hashbrown::HashSet;
+use regex::Regex;
+
+use super::{MAX_OPERATOR_INFO, capped, head, is_word, pattern, scrub};
+use crate::record::PlanOperator;
+
+const VOCABULARY: &str = "range decided by keep order true false desc stats pseudo partial data index table handle \
+    offset count group funcs inner outer left right semi anti join cartesian equal other cond key lock limit embedded \
+    pushed down filter rows partition all inf null eq ne lt le gt ge nulleq in like and or not isnull if ifnull case \
+    cast plus minus mul div sum avg min max firstrow distinct exchangetype passthrough broadcast hashpartition";
+
+/// The access object, which comes first and holds only names.
+static ACCESS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^table:([\w$.]+)(?:, partition:[\w$,]*[\w$])?(?:, (?:clustered )?index:[\w$]+\([\w$, ]*\))*")
+});
+/// A column or an operator that the planner numbered.
+static NUMBERED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(Column#|[A-Za-z]*(Scan|Selection|Agg|Limit|TopN|Projection|Sender|Reader|Join)_)[0-9]{1,5}$")
+});
+
+/// `statement` is already redacted.
+pub fn redact(plan: &mut [PlanOperator], statement: &str) {
+    if plan.is_empty() {
+        return;
+    }
+    let tables = plan.iter().filter_map(|step| Some(ACCESS.captures(&step.info)?.get(1)?.as_str()));
+    let names = tables.chain([statement]).collect::<Vec<_>>().join(" ").to_lowercase();
+    let known: HashSet<&str> = names.split(|letter| !is_name_letter(letter)).chain(VOCABULARY.split(' ')).collect();
+    for step in plan {
+        let info = head(&step.info);
+        let (access, rest) = info.split_at(ACCESS.find(info).map_or(0, |access| access.end()));
+        step.info = capped(scrub(&[access, &known_words(rest, &known)].concat()), MAX_OPERATOR_INFO);
+        for word in [&mut step.operator, &mut step.task] {
+            if !is_word(word, "_[]") {
+                *word = "?".into();
+            }
+        }
+    }
+}
+
+fn is_name_letter(letter: char) -> bool {
+    letter.is_alphanumeric() || letter == '_' || letter == '$'
+}
+
+fn known_words(mut rest: &str, known: &HashSet<&str>) -> String {
+    let is_known = |word: &str| {
+        let mut parts = word.split('.');
+        // Of database.table.column, the table decides.
+        let name = if parts.clone().count() == 3 { parts.nth(1).unwrap_or(word) } else { word };
+        (!name.is_empty() && known.contains(name.to_lowercase().as_str())) || NUMBERED.is_match(word)
+    };
+    let mut kept = String::new();
+    while let Some(first) = rest.chars().next().filter(|_| kept.len() <= MAX_OPERATOR_INFO) {
+        let (length, keep) = match first {
+            '"' => (rest[1..].find('"').map_or(rest.len(), |end| end + 2), false),
+            '-' if rest.starts_with("->") => (2, true),
+            '+' | '-' if rest[1..].starts_with("inf") => (1, true),
+            '(' | ')' | '[' | ']' | ',' | ':' | ' ' => (1, true),
+            _ if is_name_letter(first) => {
+                let end = rest.find(|letter| !is_name_letter(letter) && letter != '.' && letter != '#');
+                let word = &rest[..end.unwrap_or(rest.len())];
+                (word.len(), is_known(word))
+            }
+            _ => (first.len_utf8(), false),
+        };
+        let before = kept.trim_end_matches([' ', ':']);
+        if keep {
+            kept.push_str(&rest[..length]);
+        } else if before.ends_with('?') {
+            kept.truncate(before.len());
+        } else {
+            kept.push('?');
+        }
+        rest = &rest[length..];
+    }
+    kept
+}

@@ -1,0 +1,25 @@
+//! The alerts in a notification of Alertmanager's webhook.
+
+use jiff::tz::TimeZone;
+
+use super::json::{Json, string};
+use super::{json_moment, malformed, origin, snake_case};
+use crate::record::{Alert, Record};
+use crate::sink::{Rejection, Sink};
+
+pub fn alert(object: Json<'_>, zone: &TimeZone, sink: &mut dyn Sink) -> Result<(), Rejection> {
+    let [status, labels, annotations, start, end] =
+        object.pick(["status", "labels", "annotations", "startsAt", "endsAt"]);
+    let labels = labels.ok_or_else(|| malformed("an alert needs `labels`"))?;
+    let at = json_moment(start, "startsAt", zone)?;
+    // A firing alert's end is the year 1, or the moment at which it would expire.
+    let resolved = status.is_some_and(|status| status.text() == "resolved");
+    let ended_at = resolved.then(|| json_moment(end, "endsAt", zone)).transpose()?;
+    // A name in another script leaves nothing in snake case, and the alert still deserves its report.
+    let name = labels.get("alertname").map(|name| snake_case(&name.text())).filter(|name| !name.is_empty());
+    let detail =
+        annotations.and_then(|notes| notes.pick(["summary", "description", "message"]).into_iter().flatten().next());
+    let alert = Alert { name: name.unwrap_or_else(|| "alert".into()), ended_at, detail: string(detail) };
+    sink.record(&origin::of_labels(labels), at, Record::Alert(alert));
+    Ok(())
+}

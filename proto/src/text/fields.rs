@@ -1,0 +1,42 @@
+//! The `[key=value]` fields of a log line, read only when something asks for them.
+
+use std::borrow::Cow;
+
+use super::json::{string_end, unescaped};
+use crate::sink::LogLine;
+
+impl LogLine<'_> {
+    /// The value of the first field called `key`.
+    pub fn field(&self, key: &str) -> Option<Cow<'_, str>> {
+        self.each_field().find(|(name, _)| name == key).map(|(_, value)| value)
+    }
+
+    /// Each key and value, without their quotes and escapes.
+    pub fn each_field(&self) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
+        let mut rest: &str = &self.fields;
+        std::iter::from_fn(move || {
+            loop {
+                let (key, after_key) = token(rest.split_once('[')?.1, b'=');
+                rest = after_key;
+                if let Some(value) = after_key.strip_prefix('=') {
+                    let (value, after_value) = token(value, b']');
+                    rest = after_value;
+                    return Some((key, value));
+                }
+            }
+        })
+    }
+}
+
+/// Splits off a JSON string, or bare text up to `stop` or a closing bracket. A cut line ends either.
+#[inline]
+pub fn token(text: &str, stop: u8) -> (Cow<'_, str>, &str) {
+    if !text.starts_with('"') {
+        let (bare, rest) = text.split_at(memchr::memchr2(stop, b']', text.as_bytes()).unwrap_or(text.len()));
+        return (bare.into(), rest);
+    }
+    match string_end(text.as_bytes(), 0) {
+        Some((end, escaped)) => (unescaped(&text[1..end - 1], escaped), &text[end..]),
+        None => (unescaped(&text[1..], true), ""),
+    }
+}

@@ -1,0 +1,105 @@
+//! Lines without the unified header: crash reports, the kernel's log, and what start scripts print.
+
+use std::sync::LazyLock;
+
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use regex::Regex;
+
+use super::unified;
+use crate::Millis;
+use crate::vocabulary::{Component, Level};
+
+pub enum Raw<'a> {
+    /// The first line of a Go, Rust or C++ runtime's last words.
+    Crash,
+    /// The kernel killed one of the cluster's processes for its memory.
+    Killed {
+        at: Option<Millis>,
+        component: Component,
+        message: &'a str,
+    },
+    /// A line of Go's standard logger, or of RocksDB's own.
+    Timed {
+        at: Millis,
+        level: Level,
+        message: &'a str,
+    },
+    Noise,
+    Unknown,
+}
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the pattern is valid")
+}
+
+static CRASH: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"^(panic: |fatal error: |runtime: (out of memory|cannot allocate memory)|SIG(SEGV|ABRT|BUS|ILL): ",
+        r"|thread '.*' (panicked at|has overflowed)|memory allocation of [0-9]+ bytes failed|terminate called )",
+    ))
+});
+static KILL: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?:Memory cgroup out|Out) of memory[^:]*: Kill(?:ed)? process [0-9]+ \(([^)]*)\).*"));
+static TIMED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^([0-9]{4}/[0-9]{2}/[0-9]{2})(?: ([0-9:.]+)|-([0-9:.]+) [0-9a-f]+) (?:\[([A-Z]+)\] )?(.*)")
+});
+static NOISE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        // The kernel's log, as dmesg and syslog write it.
+        r"^([a-z0-9]+ *: *[a-z]+ *: *)?\[( *[0-9]+\.[0-9]+|[A-Z][a-z]{2} [A-Z][a-z]{2} [ 0-9:]+)\]|^[^\[]{15,80} kernel: ",
+        // Start scripts.
+        r"|^(?i-u:start(ing)? |waiting |nslookup |domain resolve |entering |server:|name:|address( [0-9]+)?:)",
+        r"|^(\*\* server can|\++ |(/[a-z/-]*)?/(tidb-server|tikv-server|pd-server|tiflash|cdc) |--[a-z-]+[= ])",
+        // A stack trace whose first line went in another message.
+        r"|^([ \t]|$|goroutine [0-9]|created by |runtime[. ]|\[signal |github\.com/)",
+    ))
+});
+
+pub fn classify<'a>(line: &'a str, zone: &TimeZone) -> Raw<'a> {
+    if CRASH.is_match(line) {
+        Raw::Crash
+    } else if let Some(kill) = KILL.captures(line) {
+        let Some(component) = Component::named_in(&kill[1]) else { return Raw::Noise };
+        let (prefix, message) = line.split_at(kill.get_match().start());
+        Raw::Killed { at: kernel_time(prefix, zone), component, message }
+    } else if let Some(timed) = timed(line, zone) {
+        timed
+    } else if NOISE.is_match(line) {
+        Raw::Noise
+    } else {
+        Raw::Unknown
+    }
+}
+
+fn timed<'a>(line: &'a str, zone: &TimeZone) -> Option<Raw<'a>> {
+    let parts = TIMED.captures(line)?;
+    let time = format!("{} {}", &parts[1], parts.get(2).or(parts.get(3))?.as_str());
+    let at = local(DateTime::strptime("%Y/%m/%d %H:%M:%S%.f", time).ok()?, zone)?;
+    let level = parts.get(4).and_then(|word| unified::level(word.as_str())).unwrap_or(Level::Info);
+    Some(Raw::Timed { at, level, message: parts.get(5)?.as_str() })
+}
+
+/// The time that `dmesg -T`, `dmesg --time-format iso` or a modern syslog puts first. Uptime is no time of day.
+fn kernel_time(prefix: &str, zone: &TimeZone) -> Option<Millis> {
+    match prefix.split_once('[').and_then(|(_, rest)| rest.split_once(']')) {
+        Some((time, _)) if time.contains(':') => local(DateTime::strptime("%a %b %e %H:%M:%S %Y", time).ok()?, zone),
+        _ => Some(prefix.split(' ').next()?.parse::<jiff::Timestamp>().ok()?.as_millisecond()),
+    }
+}
+
+fn local(time: DateTime, zone: &TimeZone) -> Option<Millis> {
+    Some(zone.to_timestamp(time).ok()?.as_millisecond())
+}
+
+/// Splits off the time that a container runtime, or `kubectl logs --timestamps`, puts before a line.
+#[inline]
+pub fn container_prefix(line: &str) -> Option<(Millis, &str)> {
+    if line.as_bytes().get(10) != Some(&b'T') {
+        return None;
+    }
+    let (time, rest) = line.split_once(' ').unwrap_or((line, ""));
+    let at = time.parse::<jiff::Timestamp>().ok()?.as_millisecond();
+    let marks = ["stdout F ", "stderr F ", "stdout P ", "stderr P "];
+    Some((at, marks.iter().find_map(|mark| rest.strip_prefix(mark)).unwrap_or(rest)))
+}

@@ -1,0 +1,129 @@
+//! TopSQL, as ng-monitoring's summary answers and as the events of TiDB Cloud's Vector source.
+
+use jiff::tz::TimeZone;
+
+use super::json::{Json, string};
+use super::{each, json_moment, malformed, origin};
+use crate::Millis;
+use crate::record::{Record, TopSql};
+use crate::sink::{Reason, Rejection, Sink};
+
+/// Reads a summary. The server names neither the instance nor the range that its rates are averaged over, so a
+/// sender may add `instance`, `instance_type` and `range_seconds` beside `data`.
+pub fn summary(answer: Json<'_>, statements: Json<'_>, sink: &mut dyn Sink) -> Result<(), Rejection> {
+    if statements.items().next().is_some_and(|first| first.get("sql_digest").is_none()) {
+        return Err(Rejection::new(Reason::Unsupported, "expected TopSQL statements or slow queries in `data`"));
+    }
+    let origin = origin::of_fields(answer);
+    let seconds = answer.get("range_seconds").and_then(Json::number).unwrap_or_else(|| covered_seconds(statements));
+    let mut points = Vec::new();
+    each(statements, sink, |statement, sink| {
+        let [digest, text, plans] = statement.pick(["sql_digest", "sql_text", "plans"]);
+        let mut text = Some(string(text)).filter(|text| !text.is_empty());
+        for plan in plans.into_iter().flat_map(Json::items) {
+            let [plan_digest, times, cpu, executions, rows, index_rows] = plan.pick([
+                "plan_digest",
+                "timestamp_sec",
+                "cpu_time_ms",
+                "exec_count_per_sec",
+                "scan_records_per_sec",
+                "scan_indexes_per_sec",
+            ]);
+            busy_points(times, cpu, &mut points)?;
+            let total = |rate: Option<Json<'_>>| rate.and_then(Json::number).unwrap_or(0.0).max(0.0) * seconds;
+            let (executions, read_keys) = (total(executions), total(rows) + total(index_rows));
+            let all_cpu: f64 = points.iter().map(|&(_, cpu_ms)| cpu_ms).sum();
+            for &(at, cpu_ms) in &points {
+                // Only CPU time comes point by point. The other amounts are taken to follow it.
+                let share = if all_cpu > 0.0 { cpu_ms / all_cpu } else { 1.0 };
+                let point = TopSql {
+                    digest: string(digest),
+                    plan_digest: string(plan_digest),
+                    statement: text.take(),
+                    cpu_ms,
+                    read_keys: read_keys * share,
+                    write_keys: 0.0,
+                    executions: executions * share,
+                };
+                sink.record(&origin, at, Record::TopSql(point));
+            }
+        }
+        Ok(())
+    });
+    Ok(())
+}
+
+fn epoch_seconds(time: Json<'_>) -> Option<Millis> {
+    time.raw().parse::<u32>().ok().map(|seconds| Millis::from(seconds) * 1000)
+}
+
+/// The points that used CPU or, if none did, the last one.
+fn busy_points(
+    times: Option<Json<'_>>,
+    cpu: Option<Json<'_>>,
+    points: &mut Vec<(Millis, f64)>,
+) -> Result<(), Rejection> {
+    points.clear();
+    let (Some(times), Some(cpu)) = (times, cpu) else { return Ok(()) };
+    let bad = || malformed("`timestamp_sec` and `cpu_time_ms` must be lists of as many numbers, none negative");
+    let mut amounts = cpu.items();
+    let mut last = None;
+    for time in times.items() {
+        let amount = amounts.next().ok_or_else(bad)?;
+        if amount.raw() != "0" {
+            points.push(epoch_seconds(time).zip(amount.number().filter(|amount| *amount >= 0.0)).ok_or_else(bad)?);
+        }
+        last = Some(time);
+    }
+    if points.is_empty() {
+        points.extend(last.and_then(epoch_seconds).map(|at| (at, 0.0)));
+    }
+    amounts.next().map_or(Ok(()), |_| Err(bad()))
+}
+
+/// From the first point of any statement to the last, plus the window that the first one sums.
+fn covered_seconds(statements: Json<'_>) -> f64 {
+    let plans = statements.items().filter_map(|statement| statement.get("plans")).flat_map(Json::items);
+    let (mut first, mut last, mut window) = (Millis::MAX, 0, Millis::MAX);
+    for times in plans.filter_map(|plan| plan.get("timestamp_sec")) {
+        let mut leading = times.items().filter_map(epoch_seconds);
+        let Some(start) = leading.next() else { continue };
+        window = window.min(leading.next().map_or(Millis::MAX, |second| (second - start).abs()));
+        (first, last) = (first.min(start), last.max(times.items().last().and_then(epoch_seconds).unwrap_or(start)));
+    }
+    ((last - first).max(0) + if window == Millis::MAX { 1000 } else { window }) as f64 / 1000.0
+}
+
+/// Reads `{"labels": ..., "timestamps": [...], "values": [...]}`: one amount of one statement, or its text.
+pub fn vector_event(object: Json<'_>, labels: Json<'_>, zone: &TimeZone, sink: &mut dyn Sink) -> Result<(), Rejection> {
+    let [name, digest, plan_digest, text] = labels.pick(["__name__", "sql_digest", "plan_digest", "normalized_sql"]);
+    let name = name.map(Json::text).unwrap_or_default();
+    let set: fn(&mut TopSql, f64) = match name.strip_prefix("topsql_") {
+        Some("cpu_time_ms") => |point, amount| point.cpu_ms = amount,
+        Some("read_keys") => |point, amount| point.read_keys = amount,
+        Some("write_keys") => |point, amount| point.write_keys = amount,
+        Some("stmt_exec_count") => |point, amount| point.executions = amount,
+        Some("sql_meta") => |_, _| {},
+        Some(_) => return Ok(()),
+        None => return Err(Rejection::new(Reason::Unsupported, "expected a `__name__` that starts with topsql_")),
+    };
+    let [Some(times), Some(values)] = object.pick(["timestamps", "values"]) else {
+        return Err(malformed("a TopSQL event needs `timestamps` and `values`"));
+    };
+    if times.items().count() != values.items().count() {
+        return Err(malformed("`timestamps` and `values` differ in length"));
+    }
+    let origin = origin::either(origin::of_fields(object), || origin::of_fields(labels));
+    for (time, value) in times.items().zip(values.items()) {
+        let at = json_moment(Some(time), "timestamps", zone)?;
+        let amount = value.number().filter(|amount| *amount >= 0.0);
+        let amount =
+            amount.ok_or_else(|| Rejection::new(Reason::BadValue, "`values` must be numbers, none negative"))?;
+        let statement = text.map(|text| text.text().into());
+        let mut point =
+            TopSql { digest: string(digest), plan_digest: string(plan_digest), statement, ..TopSql::default() };
+        set(&mut point, amount);
+        sink.record(&origin, at, Record::TopSql(point));
+    }
+    Ok(())
+}
