@@ -6,7 +6,7 @@ mod tally;
 
 use jiff::tz::TimeZone;
 
-pub use self::file::{FileHints, is_unrecognised};
+pub use self::file::{EXPECTED_FILES, FileHints, is_unrecognised};
 use self::lines::Syntax;
 use self::tally::Tally;
 pub use crate::limits::Limits;

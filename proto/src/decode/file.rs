@@ -13,7 +13,8 @@ use crate::{Millis, compression, limits};
 
 const BLOCK_BYTES: u64 = 256 << 10;
 
-const EXPECTED: &str = "expected TiDB logs or slow logs, CSV with a header and a time column, Prometheus query results, \
+/// What to tell someone whose files yielded nothing.
+pub const EXPECTED_FILES: &str = "expected TiDB logs or slow logs, CSV with a header and a time column, Prometheus query results, \
     exposition text with timestamps, or JSON lines of metrics, logs or events";
 
 const ENCRYPTED: &str = "a .diag package is encrypted, and only the Clinic server has the key; replay the directory \
@@ -36,7 +37,7 @@ impl Default for FileHints<'_> {
 
 /// Whether [`Decoder::file`] failed because the file is no telemetry at all, as a configuration file is none.
 pub fn is_unrecognised(rejection: &Rejection) -> bool {
-    rejection.reason == Reason::Unsupported && rejection.cause.contains(EXPECTED)
+    rejection.reason == Reason::Unsupported && rejection.cause.contains(EXPECTED_FILES)
 }
 
 impl Decoder {
@@ -83,8 +84,8 @@ impl Decoder {
         outcome?;
         tally.finish().map_err(|first| match first {
             Some(first) if is_telemetry || (is_lines && first.reason == Reason::OverLimit) => first,
-            Some(first) => Rejection::new(Reason::Unsupported, format_args!("no records ({first}); {EXPECTED}")),
-            None => Rejection::new(Reason::Unsupported, format_args!("no records; {EXPECTED}")),
+            Some(first) => Rejection::new(Reason::Unsupported, format_args!("no records ({first}); {EXPECTED_FILES}")),
+            None => Rejection::new(Reason::Unsupported, format_args!("no records; {EXPECTED_FILES}")),
         })
     }
 

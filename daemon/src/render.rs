@@ -1,0 +1,361 @@
+//! Tells a stream of reports as a story, for a person on call. A report holds a cluster's whole state, so this
+//! remembers what it has told and prints only what is new.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+
+use sigtag_proto::report::{DrillDown, FaultClass, Report, SignalTag};
+
+/// The width of a time and its gap, and of the word that follows.
+const TIME_WIDTH: usize = 21;
+const VERB_WIDTH: usize = 9;
+const NAMES_SHOWN: usize = 6;
+const TAGS_SUMMARISED: usize = 12;
+const INCIDENTS_SUMMARISED: usize = 20;
+/// More than a report lists, so that nothing is told twice, and few enough for a `tail` that runs for months.
+const REMEMBERED: usize = 4096;
+
+#[derive(Default)]
+pub struct Narrator {
+    clusters: BTreeMap<String, Story>,
+    /// The cluster that the last heading named.
+    current: Option<String>,
+}
+
+#[derive(Default)]
+struct Story {
+    /// Each open tag's instances, by id and signal.
+    open: BTreeMap<(String, String), Vec<String>>,
+    /// Timeline items, collection errors and ended tags, by time.
+    told: BTreeSet<(String, String)>,
+    /// The incident's state, severity and classes, as last told.
+    assessment: String,
+    drill_downs: BTreeSet<(String, String)>,
+    episodes: BTreeMap<String, usize>,
+    events: BTreeMap<String, usize>,
+    /// The newest incidents, each as one line.
+    incidents: BTreeMap<String, String>,
+    incident_count: usize,
+    unchecked: BTreeSet<String>,
+    sources: Vec<(&'static str, String)>,
+}
+
+/// One entry of the story: a headline, and the lines under it.
+struct Passage {
+    at: String,
+    verb: &'static str,
+    lines: Vec<String>,
+}
+
+impl Narrator {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Prints what changed since the cluster's previous report.
+    pub fn report(&mut self, report: &Report, out: &mut impl Write) -> io::Result<()> {
+        let cluster = report.evidence_inventory.as_ref().and_then(|inventory| inventory.cluster.as_ref());
+        let cluster = cluster.map_or("", |cluster| &cluster.id);
+        let story = self.clusters.entry(cluster.to_owned()).or_default();
+        let mut passages = Vec::new();
+        story.tell_tags(report, &mut passages);
+        story.tell_events(report, &mut passages);
+        passages.sort_by(|left, right| clock(&left.at).cmp(clock(&right.at)));
+        story.tell_incident(report, &mut passages);
+        story.note_sources(report);
+
+        if !passages.is_empty() && self.current.as_deref() != Some(cluster) {
+            let gap = if self.current.is_some() { "\n" } else { "" };
+            writeln!(out, "{gap}Cluster {} (times in UTC)", printable(cluster))?;
+            self.current = Some(cluster.to_owned());
+        }
+        for Passage { at, verb, lines } in passages {
+            let mut margin = format!("{:TIME_WIDTH$}{verb:VERB_WIDTH$} ", shown_time(&at));
+            for line in lines {
+                writeln!(out, "{}", printable(&format!("{margin}{line}")))?;
+                margin = " ".repeat(TIME_WIDTH + VERB_WIDTH + 1);
+            }
+        }
+        Ok(())
+    }
+
+    /// Prints each cluster's incidents and tags in brief, and what could not be checked.
+    pub fn summary(&self, out: &mut impl Write) -> io::Result<()> {
+        for (cluster, story) in &self.clusters {
+            writeln!(out, "\nSummary of {}", printable(cluster))?;
+            for (heading, lines) in story.summary() {
+                let mut heading = heading;
+                for line in lines {
+                    writeln!(out, "  {heading:13}{}", printable(&line))?;
+                    heading = "";
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Story {
+    fn is_new(&mut self, at: &str, what: String) -> bool {
+        if self.told.len() >= REMEMBERED {
+            self.told.pop_first();
+        }
+        self.told.insert((at.to_owned(), what))
+    }
+
+    fn tell_tags(&mut self, report: &Report, passages: &mut Vec<Passage>) {
+        // Ended episodes first: a tag may have ended and opened again since the last report.
+        let (ended, open): (Vec<_>, Vec<_>) = report.signal_tags.iter().partition(|tag| tag.ended_at.is_some());
+        for tag in ended {
+            let (key, end) = ((tag.id.clone(), tag.signal.clone()), tag.ended_at.as_deref().unwrap_or_default());
+            if self.is_new(end, format!("{key:?}")) {
+                if self.open.remove(&key).is_none() {
+                    passages.push(self.opening(tag));
+                }
+                let lines = vec![format!("{}{}", tag.id, duration(&tag.started_at, end))];
+                passages.push(Passage { at: end.into(), verb: "closed", lines });
+            }
+        }
+        for tag in &open {
+            let affected: Vec<_> = tag.instances.iter().chain(&tag.subjects).cloned().collect();
+            let Some(known) = self.open.get_mut(&(tag.id.clone(), tag.signal.clone())) else {
+                self.open.insert((tag.id.clone(), tag.signal.clone()), affected);
+                passages.push(self.opening(tag));
+                continue;
+            };
+            let added: Vec<_> = affected.into_iter().filter(|name| !known.contains(name)).collect();
+            if !added.is_empty() && known.len() < REMEMBERED {
+                let lines = vec![format!("{}{}", tag.id, on(&added))];
+                passages.push(Passage { at: report.at.clone(), verb: "widened", lines });
+                known.extend(added);
+            }
+        }
+        // A tag that is gone has closed, unless the report had no room for it.
+        if report.omitted.is_none_or(|omitted| omitted.signal_tags == 0) {
+            let is_gone = |(id, signal): &(String, String), _: &mut _| {
+                !open.iter().any(|tag| tag.id == *id && tag.signal == *signal)
+            };
+            let gone = self.open.extract_if(.., is_gone);
+            passages.extend(gone.map(|((id, _), _)| Passage {
+                at: report.at.clone(),
+                verb: "closed",
+                lines: vec![id],
+            }));
+        }
+    }
+
+    fn opening(&mut self, tag: &SignalTag) -> Passage {
+        *self.episodes.entry(tag.id.clone()).or_default() += 1;
+        let mut remarks = vec![format!("{} confidence", tag.confidence)];
+        if matches!(tag.change.as_str(), "same_as_baseline" | "periodic_pattern") {
+            remarks.push("usual at this time".into());
+        }
+        remarks.extend(tag.silenced_by.iter().map(|silence| format!("silenced by {silence}")));
+        let affected = [&tag.instances[..], &tag.subjects].concat();
+        let mut lines = vec![format!("{}{} ({})", tag.id, on(&affected), remarks.join(", "))];
+        lines.extend((!tag.notes.is_empty()).then(|| tag.notes.clone()));
+        lines.extend(tag.excerpt.iter().map(|excerpt| format!("> {excerpt}")));
+        Passage { at: tag.started_at.clone(), verb: "opened", lines }
+    }
+
+    fn tell_events(&mut self, report: &Report, passages: &mut Vec<Passage>) {
+        let first_event = passages.len();
+        for item in &report.timeline {
+            if self.episodes.contains_key(&item.what) {
+                continue;
+            }
+            // An item gains instances as more nodes do the same.
+            let is_new = |instance: &&String| self.is_new(&item.at, format!("{} {instance}", item.what));
+            let added: Vec<_> = item.instances.iter().filter(is_new).cloned().collect();
+            if !added.is_empty() || (item.instances.is_empty() && self.is_new(&item.at, item.what.clone())) {
+                *self.events.entry(item.what.clone()).or_default() += added.len().max(1);
+                let mut line = format!("{}{}", item.what, on(&added));
+                let same_second = passages[first_event..].iter_mut().find(|told| {
+                    clock(&told.at) == clock(&item.at) && told.lines[0].starts_with(&format!("{} on ", item.what))
+                });
+                match same_second {
+                    Some(told) if !added.is_empty() => told.lines[0] += &format!(", {}", names(&added)),
+                    _ => passages.push(Passage {
+                        at: item.at.clone(),
+                        verb: "event",
+                        lines: vec![std::mem::take(&mut line)],
+                    }),
+                }
+            }
+        }
+        for error in report.evidence_inventory.iter().flat_map(|inventory| &inventory.collection_errors) {
+            let code = error.code.map(|code| format!(" (HTTP {code})")).unwrap_or_default();
+            let line = format!("collecting {} from {}: {}{code}", error.source, error.tool, error.status);
+            if self.is_new(&error.at, line.clone()) {
+                let lines =
+                    [line].into_iter().chain(error.excerpt.iter().map(|excerpt| format!("> {excerpt}"))).collect();
+                passages.push(Passage { at: error.at.clone(), verb: "trouble", lines });
+            }
+        }
+    }
+
+    fn tell_incident(&mut self, report: &Report, passages: &mut Vec<Passage>) {
+        let Some(incident) = &report.incident else { return };
+        let classification = report.fault_classification.as_ref();
+        let classes: Vec<_> =
+            classification.iter().flat_map(|found| found.primary.iter().chain(&found.secondary)).collect();
+        let verdict = classes
+            .first()
+            .map_or("no class".into(), |class| format!("{} ({} confidence)", class.class, class.confidence));
+        let is_first = !self.incidents.contains_key(&incident.id);
+        if is_first {
+            self.incident_count += 1;
+            self.drill_downs.clear();
+            if self.incidents.len() >= INCIDENTS_SUMMARISED {
+                self.incidents.pop_first();
+            }
+        }
+        let window =
+            report.evidence_inventory.as_ref().and_then(|inventory| inventory.time_window.clone()).unwrap_or_default();
+        let is_open = incident.state == "open";
+        let end = if is_open { ", still open".into() } else { duration(&window.start, &window.end) };
+        let outline = format!("{}{end}, {}: {verdict}", shown_time(&window.start), incident.severity);
+        self.incidents.insert(incident.id.clone(), outline);
+
+        let assessment = format!("{incident:?} {verdict}");
+        if assessment != self.assessment {
+            self.assessment = assessment;
+            let news = match (is_open, is_first) {
+                (true, true) => "opened".to_owned(),
+                (true, false) => "changed".to_owned(),
+                (false, _) => format!("closed{end}"),
+            };
+            let mut lines = vec![format!("{} {news}, {}", incident.id, incident.severity)];
+            if is_open || is_first {
+                lines.extend(classes.iter().enumerate().flat_map(|(index, class)| class_lines(index + 1, class)));
+                let skills = classification.map(|found| &found.next_skill).filter(|skills| !skills.is_empty());
+                lines.extend(skills.map(|skills| format!("read next: {}", skills.join(", "))));
+            }
+            passages.push(Passage { at: report.at.clone(), verb: "INCIDENT", lines });
+        }
+        let requirements = classes.first().into_iter().flat_map(|class| &class.requirements);
+        self.unchecked
+            .extend(requirements.filter(|needed| needed.state == "not_checkable").map(|needed| needed.name.clone()));
+        for drill_down in report.drill_downs.iter().filter(|drill_down| !drill_down.findings.is_empty()) {
+            if self.drill_downs.insert((drill_down.name.clone(), drill_down.subject.clone())) {
+                passages.push(Passage { at: report.at.clone(), verb: "detail", lines: drill_down_lines(drill_down) });
+            }
+        }
+    }
+
+    fn note_sources(&mut self, report: &Report) {
+        let Some(now) = report.evidence_inventory.as_ref().and_then(|inventory| inventory.data_sources.clone()) else {
+            return;
+        };
+        self.sources = vec![
+            ("metrics", now.metrics),
+            ("logs", now.logs),
+            ("slow queries", now.slow_query),
+            ("TopSQL", now.topsql),
+            ("events", now.events),
+        ];
+    }
+
+    fn summary(&self) -> Vec<(&'static str, Vec<String>)> {
+        let or_none = |lines: Vec<String>| if lines.is_empty() { vec!["none".into()] } else { lines };
+        let earlier = self.incident_count - self.incidents.len();
+        let earlier = (earlier > 0).then(|| format!("{earlier} earlier ones, then"));
+        let still_open: Vec<_> = self.open.keys().map(|(id, _)| id.clone()).collect();
+        let mut unchecked = Vec::new();
+        for (state, words) in
+            [("not_configured", "no data"), ("missing", "stopped"), ("partial", "incomplete"), ("failed", "failed")]
+        {
+            let sources: Vec<_> = self.sources.iter().filter(|(_, own)| own == state).map(|(name, _)| *name).collect();
+            unchecked.extend((!sources.is_empty()).then(|| format!("{}: {words}", sources.join(", "))));
+        }
+        let requirements: Vec<_> = self.unchecked.iter().cloned().collect();
+        unchecked
+            .extend((!requirements.is_empty()).then(|| format!("for the classes above: {}", requirements.join(", "))));
+        vec![
+            ("Incidents", or_none(earlier.into_iter().chain(self.incidents.values().cloned()).collect())),
+            ("Tags", or_none(most_frequent(&self.episodes))),
+            ("Still open", (!still_open.is_empty()).then(|| names(&still_open)).into_iter().collect()),
+            ("Events", most_frequent(&self.events)),
+            ("Not checked", unchecked),
+        ]
+    }
+}
+
+fn class_lines(rank: usize, class: &FaultClass) -> Vec<String> {
+    let reason = if class.reason.is_empty() { String::new() } else { format!(": {}", class.reason) };
+    let evidence = [
+        ("matched", &class.matched_tags),
+        ("missing", &class.missing_or_weak_tags),
+        ("against", &class.counter_evidence),
+    ];
+    let evidence = evidence.into_iter().filter(|(_, tags)| !tags.is_empty());
+    let headline = format!("{rank}. {} ({} confidence){reason}", class.class, class.confidence);
+    [headline].into_iter().chain(evidence.map(|(label, tags)| format!("   {label}: {}", tags.join(", ")))).collect()
+}
+
+fn drill_down_lines(drill_down: &DrillDown) -> Vec<String> {
+    let mut lines = vec![format!("{} of {}", drill_down.name, drill_down.subject)];
+    for finding in &drill_down.findings {
+        lines.push(format!("- {}", finding.summary));
+        lines.extend(finding.excerpt.iter().map(|excerpt| format!("  > {excerpt}")));
+        lines.extend(finding.plan.iter().map(|operator| {
+            let rows = operator.actual_rows.map(|rows| format!(", {rows} rows")).unwrap_or_default();
+            format!("  {}{} ({}{rows})", "  ".repeat(operator.depth.min(16) as usize), operator.operator, operator.task)
+        }));
+    }
+    lines
+}
+
+fn most_frequent(counts: &BTreeMap<String, usize>) -> Vec<String> {
+    let mut counts: Vec<_> = counts.iter().collect();
+    counts.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
+    let line = |(name, count): &(&String, &usize)| {
+        if **count == 1 { name.to_string() } else { format!("{name}, {count} times") }
+    };
+    let others = (counts.len() > TAGS_SUMMARISED).then(|| format!("and {} more", counts.len() - TAGS_SUMMARISED));
+    counts.iter().take(TAGS_SUMMARISED).map(line).chain(others).collect()
+}
+
+fn names(all: &[String]) -> String {
+    match all.split_at_checked(NAMES_SHOWN) {
+        Some((shown, others)) if !others.is_empty() => format!("{} and {} more", shown.join(", "), others.len()),
+        _ => all.join(", "),
+    }
+}
+
+fn on(affected: &[String]) -> String {
+    let named: Vec<_> = affected.iter().filter(|name| !name.is_empty()).cloned().collect();
+    if named.is_empty() { String::new() } else { format!(" on {}", names(&named)) }
+}
+
+/// An RFC 3339 time without its fraction and zone, which also sorts as text.
+fn clock(time: &str) -> &str {
+    time.get(..19).unwrap_or(time)
+}
+
+fn shown_time(time: &str) -> String {
+    clock(time).replacen('T', " ", 1)
+}
+
+fn duration(start: &str, end: &str) -> String {
+    match (start.parse::<jiff::Timestamp>(), end.parse::<jiff::Timestamp>()) {
+        (Ok(start), Ok(end)) if end.as_second() > start.as_second() => {
+            format!(" after {:#}", jiff::SignedDuration::from_secs(end.as_second() - start.as_second()))
+        }
+        _ => String::new(),
+    }
+}
+
+/// Users' text with every character that could drive a terminal, or reorder what it shows, written as an escape.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for letter in text.chars() {
+        match letter.is_control()
+            || matches!(letter, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        {
+            true => shown.extend(letter.escape_default()),
+            false => shown.push(letter),
+        }
+    }
+    shown
+}

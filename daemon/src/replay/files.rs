@@ -1,0 +1,151 @@
+//! Lists the files to replay, with what their paths say about them.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use sigtag_proto::decode::{Decoder, FileHints};
+use sigtag_proto::record::{Record, Topology};
+use sigtag_proto::sink::{Collected, Origin};
+use sigtag_proto::{Millis, time};
+use walkdir::WalkDir;
+
+use super::places;
+
+/// Folders of a diag directory that hold tables and database blocks, some of which look like telemetry.
+const OTHER_FOLDERS: [&str; 3] = ["monitor/raw", "db_vars", "sql_bind"];
+
+pub struct Input {
+    pub path: PathBuf,
+    /// The user gave this very file, not a folder that holds it.
+    pub is_named: bool,
+    pub bytes: u64,
+    /// Its position among the diag directories.
+    pub package: Option<usize>,
+    /// The path from the package, else from the folder that the user gave.
+    relative: PathBuf,
+}
+
+/// A directory that `tiup diag collect` wrote.
+pub struct Package {
+    root: PathBuf,
+    pub name: Option<String>,
+    pub topology: Topology,
+}
+
+#[derive(Default)]
+pub struct Listing {
+    pub inputs: Vec<Input>,
+    pub packages: Vec<Package>,
+    /// What could not be listed inside a folder.
+    pub failures: Vec<String>,
+}
+
+pub fn list(paths: &[PathBuf], decoder: &mut Decoder) -> Result<Listing> {
+    let (mut listing, mut seen) = (Listing::default(), HashSet::new());
+    for given in paths {
+        if given.as_os_str() == "-" {
+            listing.inputs.push(Input {
+                path: given.clone(),
+                is_named: true,
+                bytes: 0,
+                package: None,
+                relative: PathBuf::new(),
+            });
+            continue;
+        }
+        given.metadata().with_context(|| format!("cannot read {}", given.display()))?;
+        // A file or folder from inside a diag directory is placed as it would be with the rest.
+        let absolute = std::path::absolute(given)?;
+        if let Some(root) = absolute
+            .ancestors()
+            .skip(1)
+            .find(|root| root.join("cluster.json").is_file() && root.join("monitor").is_dir())
+        {
+            listing.add_package(root, decoder);
+        }
+        let is_visible =
+            |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+        for entry in WalkDir::new(given).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible) {
+            let entry = match entry {
+                Ok(entry) => entry,
+                Err(error) if error.depth() == 0 => return Err(error.into()),
+                Err(error) => {
+                    listing.failures.push(error.to_string());
+                    continue;
+                }
+            };
+            let (absolute, is_named) = (std::path::absolute(entry.path())?, entry.depth() == 0);
+            if entry.file_type().is_dir() {
+                listing.add_package(&absolute, decoder);
+            } else if (is_named || entry.file_type().is_file()) && seen.insert(absolute.clone()) {
+                let package = listing.packages.iter().rposition(|package| absolute.starts_with(&package.root));
+                let relative = match package {
+                    Some(index) => absolute.strip_prefix(&listing.packages[index].root)?,
+                    None if is_named => entry.path(),
+                    None => entry.path().strip_prefix(given)?,
+                };
+                let (relative, bytes) = (relative.to_owned(), entry.metadata().map_or(0, |metadata| metadata.len()));
+                listing.inputs.push(Input { path: entry.into_path(), is_named, bytes, package, relative });
+            }
+        }
+    }
+    Ok(listing)
+}
+
+impl Listing {
+    fn add_package(&mut self, root: &Path, decoder: &mut Decoder) {
+        let mut read = Collected::default();
+        // A fault in this file is reported when its turn comes among the others.
+        if self.packages.iter().any(|package| package.root == root)
+            || !File::open(root.join("cluster.json")).is_ok_and(|file| decoder.file(file, &mut read).is_ok())
+        {
+            return;
+        }
+        if let Some((origin, _, Record::Topology(topology))) = read.records.into_iter().next() {
+            self.packages.push(Package { root: root.to_owned(), name: origin.cluster, topology });
+        }
+    }
+}
+
+impl Input {
+    fn name(&self) -> &str {
+        self.path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+    }
+
+    pub fn is_beside_telemetry(&self) -> bool {
+        !self.is_named && self.package.is_some() && OTHER_FOLDERS.iter().any(|folder| self.relative.starts_with(folder))
+    }
+
+    /// The metric and the rest of the name, for `monitor/metrics/<server>/<metric>-<from>-<to>.json`.
+    pub fn saved_query(&self) -> Option<(&str, &str)> {
+        self.path.parent()?.parent()?.ends_with("monitor/metrics").then(|| self.name().split_once('-'))?
+    }
+
+    pub fn hints(&self) -> FileHints<'_> {
+        match self.saved_query() {
+            Some((metric, range)) => FileHints { metric, at: range_start(range) },
+            None => {
+                // Grafana calls an export `<panel>-data-<time>.csv`.
+                let stem = places::stem(self.name()).split("-data-").next().filter(|stem| !matches!(*stem, "" | "-"));
+                stem.map_or(FileHints::default(), |metric| FileHints { metric, at: None })
+            }
+        }
+    }
+
+    /// The node that the path names, and a name for the logs of this file where it names none.
+    pub fn origin(&self, packages: &[Package]) -> (Origin, Option<String>) {
+        if self.saved_query().is_some() || self.relative.as_os_str().is_empty() {
+            return (Origin::default(), None);
+        }
+        let topology = self.package.map(|index| &packages[index].topology);
+        (places::node(&self.path, &self.relative, topology), Some(places::stem(self.name()).to_owned()))
+    }
+}
+
+/// The first of two RFC 3339 times joined by a hyphen.
+fn range_start(range: &str) -> Option<Millis> {
+    let length = if range.as_bytes().get(19) == Some(&b'Z') { 20 } else { 25 };
+    time::parse(range.get(..length)?, &jiff::tz::TimeZone::UTC).ok()
+}

@@ -1,0 +1,130 @@
+//! `sigtag replay`: files and folders, merged by time, through the engine.
+//!
+//! Files come in any order and are themselves in any order: a saved query lists series by series. So a replay first
+//! decodes them one at a time into a [`spool`], then plays that back step by step. Memory holds one file's largest
+//! document and one step's data, however many files there are.
+
+mod files;
+mod gather;
+mod places;
+mod progress;
+mod spacing;
+mod spool;
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use sigtag_proto::Millis;
+use sigtag_proto::journal::{Entry, Feed};
+use sigtag_proto::report::Report;
+use sigtag_tagger::{Engine, Router, Settings};
+
+use self::gather::Gathered;
+use self::progress::Progress;
+use self::spool::Slice;
+use crate::config::{self, Config};
+use crate::render::Narrator;
+use crate::state;
+
+/// How many steps of a gap in the data get a tick. By then the engine has said all that silence can tell it.
+const TICKS_PER_GAP: i64 = 30;
+
+/// Run files and folders through the engine, and tell what was abnormal
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Logs, slow logs, CSV, saved Prometheus queries or a Clinic diag directory; plain, gzip or zstd. `-` is stdin
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    shared: config::Shared,
+    /// `json` prints one report a line and nothing else
+    #[arg(long, value_enum, default_value_t = Output::Text)]
+    output: Output,
+    /// Save what was learnt, for `sigtag run --state` to go on from
+    #[arg(long, value_name = "DIR")]
+    state: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Output {
+    Text,
+    Json,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let config = args.shared.load()?;
+    let (mut out, mut narrator) = (BufWriter::new(io::stdout().lock()), Narrator::new());
+    let (engine, progress) = replay(&args.paths, &config, None, |report| {
+        match args.output {
+            Output::Text => narrator.report(report, &mut out)?,
+            Output::Json => writeln!(out, "{}", serde_json::to_string(report)?)?,
+        }
+        out.flush()
+    })?;
+    if args.output == Output::Text {
+        // The last report may be old, and a quiet cluster's sources may have changed since.
+        for report in engine.clusters().iter().filter_map(|cluster| engine.report(&cluster.id)) {
+            narrator.report(&report, &mut out)?;
+        }
+        narrator.summary(&mut out)?;
+        out.flush()?;
+    }
+    progress.summary();
+    args.state.map_or(Ok(()), |folder| state::save(&folder, &engine))
+}
+
+/// The engine after the data up to `until`, for commands that ask questions about files.
+pub fn load(paths: &[PathBuf], config: &Config, until: Option<Millis>) -> Result<Engine> {
+    let (engine, progress) = replay(paths, config, until, |_| Ok(()))?;
+    progress.summary();
+    Ok(engine)
+}
+
+fn replay(
+    paths: &[PathBuf],
+    config: &Config,
+    until: Option<Millis>,
+    mut publish: impl FnMut(&Report) -> io::Result<()>,
+) -> Result<(Engine, Progress)> {
+    let mut progress = Progress::new();
+    let mut router = Router::new(config.manifest.clone(), &config.settings);
+    let Gathered { subjects, mut merge, spacing_seconds, span } =
+        gather::read(paths, config, &mut router, &mut progress)?;
+
+    let finest = if config.manifest.is_generic() { 1 } else { config.settings.step_seconds };
+    let step_seconds =
+        config.step.or(spacing_seconds.map(|usual| usual.max(finest))).unwrap_or(config.settings.step_seconds);
+    progress.begin_steps(span, step_seconds);
+    let step = step_seconds * 1000;
+    let last_end = until.map_or(Millis::MAX, |until| step_end(until, step));
+
+    let mut engine = Engine::new(config.manifest.clone(), Settings { step_seconds, ..config.settings.clone() });
+    let (mut slice, mut reports, mut previous_end) = (Slice::default(), Vec::new(), None);
+    while let Some(end) = merge.next_time().map(|next| step_end(next, step)).filter(|end| *end <= last_end) {
+        if let Some(previous) = previous_end.replace(end) {
+            for arrival in (1..=TICKS_PER_GAP).map(|steps| previous + steps * step).take_while(|tick| *tick < end) {
+                engine.apply(Entry::Progress { feed: Feed::Direct, arrival }, &mut reports);
+            }
+        }
+        merge.take_through(end, &mut slice).context("cannot read back a temporary file")?;
+        subjects.route(&mut slice, &mut router);
+        for batch in router.drain(&Feed::Direct, None, end) {
+            engine.apply(Entry::Batch(batch), &mut reports);
+        }
+        engine.apply(Entry::Progress { feed: Feed::Direct, arrival: end }, &mut reports);
+        for (rejection, count) in router.take_rejections() {
+            progress.dropped(None, &rejection, count);
+        }
+        reports.drain(..).try_for_each(|report| publish(&report))?;
+        progress.stepped(end);
+    }
+    engine.finish(&mut reports);
+    reports.iter().try_for_each(publish)?;
+    Ok((engine, progress))
+}
+
+/// The end of the step that holds `at`.
+fn step_end(at: Millis, step: Millis) -> Millis {
+    (at - 1).div_euclid(step) * step + step
+}

@@ -1,0 +1,136 @@
+//! Reads from a file's path which node wrote it.
+
+use std::net::IpAddr;
+use std::path::Path;
+
+use sigtag_proto::record::{Node, Topology};
+use sigtag_proto::sink::Origin;
+use sigtag_proto::vocabulary::Component;
+
+/// Where the node's name ends in a file's name.
+const ENDINGS: [&str; 15] = [
+    ".log", ".info", ".txt", ".json", ".ndjson", ".csv", ".tsv", ".prom", ".gz", ".zst", "_stderr", "-stderr", "_slow",
+    "-slow", "_error.",
+];
+
+/// A file's name without its extensions, its kind of log and the time of its rotation.
+pub fn stem(name: &str) -> &str {
+    let lower = name.to_ascii_lowercase();
+    let is_rotation =
+        |index: &usize| matches!(&lower.as_bytes()[*index..], [b'-', b'2', _, _, _, b'-', _, _, b'-', _, _, b't', ..]);
+    let endings = ENDINGS.iter().filter_map(|ending| lower.find(ending));
+    &name[..endings.chain((0..name.len()).find(is_rotation)).min().unwrap_or(name.len())]
+}
+
+/// `relative` is the part of `path` below the diag directory or the folder that was given.
+pub fn node(path: &Path, relative: &Path, topology: Option<&Topology>) -> Origin {
+    let stem = stem(path.file_name().and_then(|name| name.to_str()).unwrap_or_default());
+    let own = match stem {
+        // TiFlash embeds a TiKV, and calls its log `tiflash_tikv.log`.
+        _ if stem.starts_with("tiflash_") => Some(Component::Tiflash),
+        _ if stem.starts_with("rocksdb") || stem.starts_with("raftdb") => Some(Component::Tikv),
+        _ => Component::named_in(stem),
+    };
+    let is_numbered =
+        |name: &&str| Component::ending(name).is_some() && name.ends_with(|last: char| last.is_ascii_digit());
+    let below: Vec<_> = folders(relative).collect();
+    // A TiUP log lies two folders under its instance's, and RocksDB's three.
+    let folder = folders(path)
+        .take(3)
+        .find(is_numbered)
+        .filter(|folder| own.is_none_or(|own| Component::ending(folder) == Some(own)));
+    let component = own.or(folder.and_then(Component::ending));
+    let port = folder.and_then(|folder| folder.rsplit_once('-')).map(|(_, port)| port).filter(|port| port.len() >= 4);
+    let host = match (topology, below.last()) {
+        (Some(_), Some(&top)) if top != "logs" => Some(top),
+        _ => folders(path).find(|folder| folder.parse::<IpAddr>().is_ok()),
+    };
+    let Some(component) = component else { return Origin::default() };
+    // Outside a diag directory, a host's folder is known by its depth: `<host>/<deploy>/<instance>/log`.
+    let address = host.or(below.last().copied().filter(|_| below.len() > 3)).zip(port);
+    let address = address.map(|(host, port)| format!("{host}:{port}"));
+    let listed = topology.zip(host).and_then(|(topology, host)| listed(topology, component, host, address.as_ref()));
+    let unlisted = || {
+        if is_numbered(&stem) {
+            return stem.to_owned();
+        }
+        // Files of one name are told apart by the folders that they lie in.
+        let is_telling = |folder: &&str| !matches!(*folder, "log" | "logs" | "." | ".." | "/");
+        let is_bare = !stem.contains(|letter: char| letter.is_ascii_digit());
+        let place = host.or(below.iter().copied().find(is_telling)).filter(|_| is_bare);
+        match (folder, place) {
+            (Some(folder), _) => folder.to_owned(),
+            (None, Some(place)) => format!("{place}/{component}"),
+            (None, None) => stem.to_owned(),
+        }
+    };
+    Origin { cluster: None, component: Some(component), instance: Some(listed.or(address).unwrap_or_else(unlisted)) }
+}
+
+/// The folders above a file, nearest first.
+fn folders(path: &Path) -> impl Iterator<Item = &str> {
+    path.iter().rev().skip(1).filter_map(|folder| folder.to_str())
+}
+
+/// The name that a node's metrics carry: that of the node at `address`, else of the host's only such node.
+fn listed(topology: &Topology, component: Component, host: &str, address: Option<&String>) -> Option<String> {
+    let is_on_host = |name: &String| name.rsplit_once(':').is_some_and(|(own, _)| own == host);
+    let names = |node: &'_ Node| [&node.instance].into_iter().chain(&node.aliases).cloned().collect::<Vec<_>>();
+    let nodes = topology.nodes.iter().filter(|node| node.component == component && names(node).iter().any(is_on_host));
+    let nodes: Vec<_> = nodes.collect();
+    let at_address = nodes.iter().find(|node| address.is_some_and(|address| names(node).contains(address)));
+    at_address.or(nodes.first().filter(|_| nodes.len() == 1)).map(|node| node.instance.clone())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn place(relative: &str, topology: Option<&Topology>) -> String {
+        let origin = node(&Path::new("given").join(relative), Path::new(relative), topology);
+        format!("{} {}", origin.component.map_or("-", Component::as_str), origin.instance.as_deref().unwrap_or("-"))
+    }
+
+    #[test]
+    fn files_and_pod_folders_name_their_nodes() {
+        for (path, expected) in [
+            ("tikv0.log", "tikv tikv0"),
+            ("PD2.LOG.gz", "pd PD2"),
+            ("tikv-1-2026-05-21T10-00-00.000.log", "tikv tikv-1"),
+            ("tidb_slow_query.log", "tidb tidb"),
+            ("logs/main-tidb-0/tidb_slow_query.log", "tidb main-tidb-0"),
+            ("logs/main-tidb-0/slowlog.log", "tidb main-tidb-0"),
+            ("logs/main-tikv-2/rocksdb.info", "tikv main-tikv-2"),
+            ("tidb-case-7/tikv.log", "tikv tidb-case-7/tikv"),
+            ("east/log/pd.log", "pd east/pd"),
+            ("10.0.0.1/tidb-deploy/tikv-20160/log/tikv.log", "tikv 10.0.0.1:20160"),
+            ("db1/tidb-deploy/tiflash-9000/log/tiflash_tikv.log", "tiflash db1:9000"),
+            ("events.jsonl", "- -"),
+        ] {
+            assert_eq!(place(path, None), expected, "{path}");
+        }
+    }
+
+    #[test]
+    fn a_topology_gives_logs_the_name_that_their_metrics_carry() {
+        let node = |component, instance: &str, alias: &str| Node {
+            component,
+            instance: instance.into(),
+            aliases: vec![alias.into()],
+        };
+        let nodes = vec![
+            node(Component::Tikv, "db1:20180", "db1:20160"),
+            node(Component::Tikv, "db1:20181", "db1:20161"),
+            node(Component::Tiflash, "db1:8234", "db1:3930"),
+            node(Component::Tidb, "db1:10080", "db1:4000"),
+        ];
+        let topology = Topology { cluster_type: None, nodes };
+        for (path, expected) in [
+            ("db1/tidb-deploy/tikv-20161/log/tikv_stderr.log", "tikv db1:20181"),
+            ("db1/tidb-deploy/tiflash-9000/log/tiflash.log", "tiflash db1:8234"),
+            ("db1/var/log/sql/tidb-2026-05-21T10-00-00.000.log.gz", "tidb db1:10080"),
+        ] {
+            assert_eq!(place(path, Some(&topology)), expected, "{path}");
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! What a replay says on stderr: how far it is, what it dropped, and a closing account.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use sigtag_proto::sink::{Reason, Rejection};
+use sigtag_proto::{Millis, time};
+
+use crate::render::printable;
+
+const EVERY: Duration = Duration::from_secs(2);
+/// Reading the clock for every item or step would cost as much as the item.
+const CALLS_PER_LOOK: u32 = 64;
+const FAULTS_SHOWN_PER_FILE: u64 = 5;
+const FAULTS_SHOWN: u64 = 40;
+
+#[derive(Default)]
+pub struct Counts {
+    pub files: u64,
+    /// Files that are no telemetry.
+    pub other_files: u64,
+    /// Files of metrics that the manifest does not read.
+    pub unwanted_files: u64,
+    pub samples: u64,
+    pub log_lines: u64,
+    pub records: u64,
+}
+
+pub struct Progress {
+    pub counts: Counts,
+    unreadable_files: u64,
+    dropped: BTreeMap<Reason, u64>,
+    faults_shown: u64,
+    faults_in_file: u64,
+    bytes_done: u64,
+    bytes: u64,
+    span: (Millis, Millis),
+    step_seconds: i64,
+    calls: u32,
+    said_at: Instant,
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        Self {
+            counts: Counts::default(),
+            unreadable_files: 0,
+            dropped: BTreeMap::new(),
+            faults_shown: 0,
+            faults_in_file: 0,
+            bytes_done: 0,
+            bytes: 0,
+            span: (0, 0),
+            step_seconds: 0,
+            calls: 0,
+            said_at: Instant::now(),
+        }
+    }
+
+    pub fn begin_files(&mut self, bytes: u64) {
+        self.bytes = bytes;
+    }
+
+    #[inline]
+    pub fn read_one(&mut self) {
+        if self.is_due(CALLS_PER_LOOK * CALLS_PER_LOOK) {
+            let share = self.bytes_done * 100 / self.bytes.max(1);
+            say(&format!("reading: {}; {share}% of the files done", self.items()));
+        }
+    }
+
+    pub fn file_done(&mut self, bytes: u64) {
+        self.bytes_done += bytes;
+        self.faults_in_file = 0;
+    }
+
+    pub fn begin_steps(&mut self, span: (Millis, Millis), step_seconds: i64) {
+        (self.span, self.step_seconds) = (span, step_seconds);
+    }
+
+    #[inline]
+    pub fn stepped(&mut self, end: Millis) {
+        // Steps are few and heavy, or many and light.
+        let steps = (self.span.1 - self.span.0) / (self.step_seconds * 1000);
+        if self.is_due(if steps > 10_000 { CALLS_PER_LOOK } else { 1 }) {
+            let share = ((end - self.span.0) * 100 / (self.span.1 - self.span.0).max(1)).min(100);
+            say(&format!("replaying: {}; {share}% done", time::rfc3339(end)));
+        }
+    }
+
+    #[inline]
+    fn is_due(&mut self, calls_per_look: u32) -> bool {
+        self.calls += 1;
+        if self.calls < calls_per_look {
+            return false;
+        }
+        self.calls = 0;
+        let is_due = self.said_at.elapsed() >= EVERY;
+        if is_due {
+            self.said_at = Instant::now();
+        }
+        is_due
+    }
+
+    pub fn dropped(&mut self, path: Option<&Path>, rejection: &Rejection, count: u64) {
+        *self.dropped.entry(rejection.reason).or_default() += count;
+        self.faults_in_file += 1;
+        let place = || path.map(|path| format!("{}: ", path.display())).unwrap_or_default();
+        if self.faults_in_file <= FAULTS_SHOWN_PER_FILE {
+            self.fault(&format!("{}{rejection}", place()));
+        } else if self.faults_in_file == FAULTS_SHOWN_PER_FILE + 1 {
+            self.fault(&format!("{}further faults are only counted", place()));
+        }
+    }
+
+    /// A file or folder could not be read, or not to its end.
+    pub fn unreadable(&mut self, cause: &str) {
+        self.unreadable_files += 1;
+        self.fault(cause);
+    }
+
+    fn fault(&mut self, cause: &str) {
+        self.faults_shown += 1;
+        match self.faults_shown {
+            ..FAULTS_SHOWN => say(&format!("warning: {cause}")),
+            FAULTS_SHOWN => say("warning: further faults in all files are only counted"),
+            _ => {}
+        }
+    }
+
+    fn items(&self) -> String {
+        let Counts { samples, log_lines, records, .. } = self.counts;
+        listed([(samples, "sample", ""), (log_lines, "log line", ""), (records, "record", "")])
+    }
+
+    pub fn summary(&self) {
+        let [first, last] = [self.span.0, self.span.1].map(|at| time::rfc3339(at - at % 1000));
+        let step = jiff::SignedDuration::from_secs(self.step_seconds);
+        let files = listed([(self.counts.files + self.unreadable_files, "file", "")]);
+        say(&format!("Read {} from {files}: {first} to {last}, in steps of {step:#}.", self.items()));
+        let passed_over = [
+            (self.counts.unwanted_files, "file", " of metrics that the manifest does not read"),
+            (self.counts.other_files, "file", " without telemetry"),
+            (self.unreadable_files, "file", " unreadable in whole or in part"),
+        ];
+        if passed_over.iter().any(|(count, ..)| *count > 0) {
+            say(&format!("Skipped {}.", listed(passed_over)));
+        }
+        if !self.dropped.is_empty() {
+            let reasons: Vec<_> = self.dropped.iter().map(|(reason, count)| format!("{count} {reason}")).collect();
+            say(&format!(
+                "Dropped {}: {}.",
+                listed([(self.dropped.values().sum(), "bad item", "")]),
+                reasons.join(", ")
+            ));
+        }
+    }
+}
+
+/// The counts that are not zero, each with its noun and the words after it.
+fn listed<const N: usize>(counts: [(u64, &str, &str); N]) -> String {
+    let counted = counts.iter().filter(|(count, ..)| *count > 0);
+    let plural = |count: u64| if count == 1 { "" } else { "s" };
+    counted.map(|(count, noun, rest)| format!("{count} {noun}{}{rest}", plural(*count))).collect::<Vec<_>>().join(", ")
+}
+
+fn say(line: &str) {
+    // A closed stderr is no reason to stop.
+    writeln!(io::stderr(), "{}", printable(line)).ok();
+}
