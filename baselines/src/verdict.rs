@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::Seconds;
 
 /// One subject's value at one step. A subject without a reading is absent; a NaN is present and undefined.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Reading {
     pub subject: Arc<str>,
     /// Subjects with the same number are peers.

@@ -1,3 +1,30 @@
-//! The engine: journal entries in, reports out. It reads no clock and opens no file, socket or thread.
+//! The engine: journal entries in, reports out. It reads no clock and opens no file, socket or thread, so the
+//! daemon, a replay and a test all get the same reports from the same entries.
 
+mod checkpoint;
+mod classes;
+mod cluster;
+mod coverage;
+mod engine;
+mod explain;
+mod incident;
+pub mod manifest;
 pub mod promql;
+mod query;
+mod records;
+mod report;
+mod router;
+mod settings;
+mod tables;
+mod tags;
+mod units;
+
+pub use checkpoint::CheckpointError;
+pub use coverage::{ClassCoverage, ClusterSummary, Coverage};
+pub use engine::{Engine, Stats};
+pub use explain::{ExplainError, Explanation};
+pub use manifest::{Manifest, Problem};
+pub use router::{Intake, Router};
+pub use settings::{ClusterSettings, Settings, Threshold};
+pub use tables::{Filter, Table};
+pub use units::Unit;

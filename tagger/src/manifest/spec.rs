@@ -1,0 +1,312 @@
+//! The manifest's entries as they are written in YAML. `docs/manifests.md` explains them to users.
+
+use std::collections::BTreeMap;
+
+use jiff::SignedDuration;
+use serde::{Deserialize, Serialize};
+use sigtag_baselines::Side;
+use sigtag_proto::vocabulary::{Component, Direction, Level, Severity, Source, Symptom};
+
+use crate::units::Unit;
+
+/// A kind of log line.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pattern {
+    /// The message holds one of these, in any letter case. When empty, `level` alone decides.
+    #[serde(default)]
+    pub contains: Vec<String>,
+    /// The message or the fields also hold one of these.
+    #[serde(default)]
+    pub also: Vec<String>,
+    pub component: Option<Component>,
+    /// The lowest level that matches.
+    pub level: Option<Level>,
+    /// The field that holds the line's number, or the text in the message that the number follows.
+    pub value: Option<String>,
+    /// The field that says what the line is about.
+    pub subject: Option<String>,
+    /// The line is also an event of this kind.
+    pub event: Option<String>,
+    /// The line is routine: it is dropped, and is no unknown error.
+    #[serde(default)]
+    pub ignore: bool,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Signal {
+    /// A noun phrase for sentences: "CPU use". By default the signal's name.
+    pub what: Option<String>,
+    #[serde(default = "unknown_component")]
+    pub component: Component,
+    #[serde(default = "other_family")]
+    pub family: String,
+    #[serde(default = "no_unit")]
+    pub unit: Unit,
+    pub expr: Option<String>,
+    pub records: Option<Measure>,
+    /// The entry is a template: every metric is a gauge signal of its own name.
+    #[serde(default)]
+    pub every_metric: bool,
+    /// What one series is about: `instance`, `cluster`, or another label or record key.
+    #[serde(default = "by_instance")]
+    pub by: String,
+    /// The `by` label holds a node's address or store id, which resolves to its instance.
+    #[serde(default)]
+    pub names_a_node: bool,
+    /// A label of the result that holds another name of the same node.
+    pub alias: Option<String>,
+    /// Nodes are peers only while these signals have the same whole value on them.
+    #[serde(default)]
+    pub peer_group: Vec<String>,
+    pub marks: Option<Mark>,
+}
+
+/// Derives events from a signal.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Mark {
+    pub event: String,
+    pub when: Edge,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Edge {
+    /// The value goes from zero to above it.
+    Begins,
+    Rises,
+    Falls,
+    /// The value is a time in epoch seconds and moves on. The event is dated by it.
+    TimeAdvances,
+}
+
+/// Turns the records of a trailing window into one number per subject.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Measure {
+    pub from: Source,
+    /// Log patterns, or event kinds with `*`. For logs, none means the errors that no pattern knows.
+    #[serde(default)]
+    pub named: Vec<String>,
+    /// Only records in which each of these numbers is at least so large.
+    #[serde(default)]
+    pub at_least: BTreeMap<String, f64>,
+    /// Only slow queries whose plan has one of these operators.
+    #[serde(default)]
+    pub operators: Vec<String>,
+    /// Only slow queries that backed off for one of these reasons.
+    #[serde(default)]
+    pub backoffs: Vec<String>,
+    /// The number to take from each record. By default a log line's value.
+    pub field: Option<String>,
+    /// Divide it by this number of the same record, or by 1 where that is less.
+    pub per: Option<String>,
+    pub take: Take,
+    #[serde(default = "five_minutes")]
+    pub window: SignedDuration,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Take {
+    Count,
+    Sum,
+    Max,
+    P99,
+    /// The subject's part of the sum over all records.
+    Share,
+    /// The heaviest statement's part of the subject's sum.
+    TopShare,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tag {
+    #[serde(default)]
+    pub about: String,
+    pub symptom: Symptom,
+    /// By default the side of the condition that holds.
+    pub direction: Option<Direction>,
+    /// The tag is open while any of these holds.
+    #[serde(default)]
+    pub when: Vec<Condition>,
+    /// In place of `when`: something that the engine knows about its input.
+    pub fact: Option<Fact>,
+    /// The tag counts only on nodes where one of these is open too.
+    #[serde(default)]
+    pub with: Vec<String>,
+    #[serde(default)]
+    pub opens_incident: bool,
+    /// Set on what clients feel. An incident is as severe as its worst tag.
+    pub severity: Option<Severity>,
+    /// Its name as counter-evidence, when it was checked and is not open.
+    pub normal: Option<String>,
+    #[serde(default)]
+    pub variants: Variants,
+    pub excuses: Option<Excuse>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Condition {
+    pub signal: String,
+    pub above: Option<f64>,
+    pub below: Option<f64>,
+    pub compare: Option<Compare>,
+    #[serde(default = "high_side")]
+    pub side: Side,
+    pub floor: Option<f64>,
+    pub ratio: Option<f64>,
+    pub difference: Option<f64>,
+    pub hold: Option<u32>,
+    /// Overrides the tag's severity while this condition holds.
+    pub severity: Option<Severity>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Compare {
+    Peers,
+    History,
+    Growth,
+}
+
+sigtag_proto::words!(Fact {
+    MetricsSilent = "metrics_silent",
+    ComponentSilent = "component_silent",
+    NodeSilent = "node_silent",
+    SourceSilent = "source_silent",
+    ClockAhead = "clock_ahead",
+    NameConflict = "name_conflict",
+    ToolTrouble = "tool_trouble",
+});
+
+/// Tags that accompany this one when history agrees or disagrees. They add nothing to a class.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Variants {
+    pub yesterday: Option<String>,
+    pub last_week: Option<String>,
+    pub usual: Option<String>,
+}
+
+/// While the excusing tag is open, and for a time after, these tags stay visible but open no incident.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Excuse {
+    /// Ids, or patterns with `*`.
+    pub tags: Vec<String>,
+    #[serde(default, rename = "for")]
+    pub lingers: SignedDuration,
+    /// Only when every node of the excused tag is one of the excusing tag's.
+    #[serde(default)]
+    pub same_node: bool,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Class {
+    pub about: String,
+    pub skill: Option<String>,
+    pub requires: Vec<Requirement>,
+    #[serde(default)]
+    pub supports: Vec<Requirement>,
+    /// Tags that speak against the class while they are open.
+    #[serde(default)]
+    pub against: Vec<String>,
+    /// The class says that the evidence cannot be trusted, so it comes first unless another is well founded.
+    #[serde(default)]
+    pub about_evidence: bool,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Requirement {
+    pub name: String,
+    /// Any of these tags meets it. By default the tag of the same name.
+    #[serde(default)]
+    pub any: Vec<String>,
+    /// The class can rank first only if one of its key requirements is met.
+    #[serde(default)]
+    pub key: bool,
+    /// Requirements with this mark must be met on one node.
+    #[serde(default)]
+    pub same_node: bool,
+    #[serde(default = "unit_weight")]
+    pub weight: f64,
+    #[serde(default)]
+    pub met_when: MetWhen,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MetWhen {
+    #[default]
+    Open,
+    /// For supporting evidence only: it was looked at, whatever it showed.
+    Checked,
+}
+
+/// What to look up for each subject of some tags.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DrillDown {
+    pub when: Vec<String>,
+    pub branch: Option<Branch>,
+    /// The heaviest statements on the node, or in the cluster, with their plans.
+    #[serde(default)]
+    pub statements: bool,
+    /// This component's warnings and errors.
+    pub logs: Option<Component>,
+}
+
+/// Says one of two things, by whether another tag is open on the same subject.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Branch {
+    pub tag: String,
+    pub open: String,
+    pub normal: String,
+}
+
+fn unknown_component() -> Component {
+    Component::Unknown
+}
+
+fn other_family() -> String {
+    "other".into()
+}
+
+fn no_unit() -> Unit {
+    Unit::None
+}
+
+fn by_instance() -> String {
+    "instance".into()
+}
+
+fn five_minutes() -> SignedDuration {
+    SignedDuration::from_mins(5)
+}
+
+fn high_side() -> Side {
+    Side::High
+}
+
+fn unit_weight() -> f64 {
+    1.0
+}
+
+impl Requirement {
+    pub fn tags(&self) -> &[String] {
+        if self.any.is_empty() { std::slice::from_ref(&self.name) } else { &self.any }
+    }
+}
+
+impl Variants {
+    pub fn ids(&self) -> impl Iterator<Item = &String> {
+        [&self.yesterday, &self.last_week, &self.usual].into_iter().flatten()
+    }
+}

@@ -1,0 +1,258 @@
+//! Turns the records in a signal's window into one number per subject.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use hdrhistogram::Histogram;
+use sigtag_proto::Millis;
+use sigtag_proto::record::{Event, SlowQuery, TopSql};
+use sigtag_proto::vocabulary::{Component, Source};
+use wildmatch::WildMatch;
+
+use super::{Kept, Log, Records};
+use crate::manifest::spec::{Measure, Signal, Take};
+
+/// Statements and other open-ended subjects are judged only while they are among the largest.
+const MAX_SUBJECTS: usize = 10;
+const MAX_RELATED: usize = 5;
+
+/// What a signal may group a source's records by, and the numbers that they have.
+pub(crate) fn vocabulary(source: Source) -> Option<(&'static [&'static str], &'static [&'static str])> {
+    match source {
+        Source::Logs => Some((&["instance", "cluster", "subject"], &["value", "is_new"])),
+        Source::SlowQuery => Some((&["instance", "cluster", "digest", "store"], &[])),
+        Source::TopSql => {
+            Some((&["instance", "cluster", "digest"], &["cpu_ms", "read_keys", "write_keys", "executions"]))
+        }
+        Source::Events => Some((&["instance", "cluster"], &[])),
+        Source::Metrics | Source::ToolStatus => None,
+    }
+}
+
+trait Measurable {
+    fn is_selected(&self, measure: &Measure) -> bool;
+
+    fn number(&self, name: &str) -> Option<f64>;
+
+    /// The statement, or the thing that a log line is about.
+    fn subject(&self) -> &str;
+
+    fn store(&self) -> &str {
+        ""
+    }
+
+    fn excerpt(&self) -> &str;
+}
+
+impl Measurable for Log {
+    fn is_selected(&self, measure: &Measure) -> bool {
+        self.event.pattern.as_ref().map_or(measure.named.is_empty(), |pattern| measure.named.contains(pattern))
+    }
+
+    fn number(&self, name: &str) -> Option<f64> {
+        if name == "is_new" { self.is_new.then_some(1.0) } else { self.event.value }
+    }
+
+    fn subject(&self) -> &str {
+        self.event.subject.as_deref().unwrap_or_default()
+    }
+
+    fn excerpt(&self) -> &str {
+        &self.event.excerpt
+    }
+}
+
+impl Measurable for SlowQuery {
+    fn is_selected(&self, measure: &Measure) -> bool {
+        !self.internal
+            && (measure.operators.is_empty() || self.plan.iter().any(|step| measure.operators.contains(&step.operator)))
+            && (measure.backoffs.is_empty() || self.backoff_types.iter().any(|kind| measure.backoffs.contains(kind)))
+    }
+
+    fn number(&self, name: &str) -> Option<f64> {
+        self.numbers.get(name).copied()
+    }
+
+    fn subject(&self) -> &str {
+        &self.digest
+    }
+
+    fn store(&self) -> &str {
+        self.slowest_store.as_deref().unwrap_or_default()
+    }
+
+    fn excerpt(&self) -> &str {
+        &self.statement
+    }
+}
+
+impl Measurable for TopSql {
+    fn is_selected(&self, _: &Measure) -> bool {
+        true
+    }
+
+    fn number(&self, name: &str) -> Option<f64> {
+        Some(match name {
+            "read_keys" => self.read_keys,
+            "write_keys" => self.write_keys,
+            "executions" => self.executions,
+            _ => self.cpu_ms,
+        })
+    }
+
+    fn subject(&self) -> &str {
+        &self.digest
+    }
+
+    fn excerpt(&self) -> &str {
+        ""
+    }
+}
+
+impl Measurable for Event {
+    fn is_selected(&self, measure: &Measure) -> bool {
+        measure.named.is_empty() || measure.named.iter().any(|kind| WildMatch::new(kind).matches(&self.kind))
+    }
+
+    fn number(&self, _: &str) -> Option<f64> {
+        None
+    }
+
+    fn subject(&self) -> &str {
+        &self.kind
+    }
+
+    fn excerpt(&self) -> &str {
+        &self.detail
+    }
+}
+
+/// One selected record.
+struct Row<'a> {
+    at: Millis,
+    key: &'a str,
+    value: f64,
+    /// The node that did the work: a slow query's slowest store where it names one.
+    node: &'a str,
+    subject: &'a str,
+    excerpt: &'a str,
+}
+
+/// The records behind one subject's value.
+#[derive(Debug)]
+pub(crate) struct Context {
+    pub first_at: Millis,
+    pub last_at: Millis,
+    /// Heaviest first.
+    pub nodes: Vec<Arc<str>>,
+    pub subjects: Vec<Arc<str>>,
+    pub excerpt: Option<String>,
+}
+
+fn select<'a, T: Measurable + 'a>(
+    kept: impl Iterator<Item = &'a Kept<T>>,
+    signal: &Signal,
+    measure: &Measure,
+) -> Vec<Row<'a>> {
+    // A slow log is TiDB's, whichever component its signal is about.
+    let any_component = signal.component == Component::Unknown || measure.from == Source::SlowQuery;
+    let row = |kept: &'a Kept<T>| {
+        let item = &kept.item;
+        let is_selected = (any_component || [signal.component, Component::Unknown].contains(&kept.component))
+            && item.is_selected(measure)
+            && measure.at_least.iter().all(|(name, least)| item.number(name).unwrap_or(0.0) >= *least);
+        let amount = match measure.take {
+            _ if !is_selected => return None,
+            Take::Count => 1.0,
+            _ => item.number(measure.field.as_deref().unwrap_or("value"))?,
+        };
+        let divisor = measure.per.as_ref().and_then(|name| item.number(name)).unwrap_or(1.0).max(1.0);
+        let key = match signal.by.as_str() {
+            "cluster" => "",
+            "instance" => &kept.instance,
+            "store" => Some(item.store()).filter(|store| !store.is_empty())?,
+            _ => item.subject(),
+        };
+        let node = Some(item.store()).filter(|store| !store.is_empty()).unwrap_or(&kept.instance);
+        Some(Row { at: kept.at, key, value: amount / divisor, node, subject: item.subject(), excerpt: item.excerpt() })
+    };
+    kept.filter_map(row).collect()
+}
+
+/// The non-empty names with their summed values, largest first.
+fn ranked<'a>(rows: &[Row<'a>], name: impl Fn(&Row<'a>) -> &'a str) -> Vec<(&'a str, f64)> {
+    let mut sums = BTreeMap::new();
+    rows.iter().filter(|row| !name(row).is_empty()).for_each(|row| *sums.entry(name(row)).or_default() += row.value);
+    let mut sums: Vec<(&str, f64)> = sums.into_iter().collect();
+    sums.sort_by(|left, right| right.1.total_cmp(&left.1));
+    sums
+}
+
+fn sum(rows: &[Row]) -> f64 {
+    rows.iter().map(|row| row.value).sum()
+}
+
+fn p99(rows: &[Row]) -> f64 {
+    const MILLIONTHS: f64 = 1e6;
+    let mut histogram = Histogram::<u32>::new(2).expect("two digits are a valid precision");
+    for row in rows {
+        let millionths = (row.value * MILLIONTHS).min(1e18) as u64;
+        histogram.record(millionths).expect("the histogram grows to any value below 2^62");
+    }
+    histogram.value_at_quantile(0.99) as f64 / MILLIONTHS
+}
+
+impl Records {
+    fn rows(&self, signal: &Signal, measure: &Measure, now: Millis) -> Vec<Row<'_>> {
+        let after = now - measure.window.as_secs() * 1000;
+        match measure.from {
+            Source::Logs => select(self.logs.counted_after(after), signal, measure),
+            Source::SlowQuery => select(self.slow_queries.counted_after(after), signal, measure),
+            Source::TopSql => select(self.top_sql.counted_after(after), signal, measure),
+            Source::Events => select(self.events.counted_after(after), signal, measure),
+            Source::Metrics | Source::ToolStatus => Vec::new(),
+        }
+    }
+
+    /// The value of each subject that has records in the window.
+    pub(crate) fn measure(&self, signal: &Signal, measure: &Measure, now: Millis) -> Vec<(&str, f64)> {
+        let mut rows = self.rows(signal, measure, now);
+        rows.sort_by_key(|row| row.key);
+        let total = sum(&rows);
+        let value = |own: &[Row]| match measure.take {
+            Take::Count | Take::Sum => sum(own),
+            Take::Max => own.iter().map(|row| row.value).fold(f64::MIN, f64::max),
+            Take::P99 => p99(own),
+            Take::Share => sum(own) / total,
+            Take::TopShare => ranked(own, |row| row.subject).first().map_or(0.0, |top| top.1) / sum(own),
+        };
+        let groups = rows.chunk_by(|left, right| left.key == right.key);
+        let mut values: Vec<(&str, f64)> = groups.map(|own| (own[0].key, value(own))).collect();
+        if matches!(signal.by.as_str(), "digest" | "subject") {
+            values.retain(|(key, _)| !key.is_empty());
+            values.sort_by(|left, right| right.1.total_cmp(&left.1));
+            values.truncate(MAX_SUBJECTS);
+        }
+        values
+    }
+
+    pub(crate) fn context(&self, signal: &Signal, measure: &Measure, key: &str, now: Millis) -> Option<Context> {
+        let mut rows = self.rows(signal, measure, now);
+        rows.retain(|row| row.key == key);
+        let largest = rows.iter().rev().max_by(|left, right| left.value.total_cmp(&right.value))?;
+        // What holds a small part of the work is not what the tag is about.
+        let heavy = |sums: Vec<(&str, f64)>| -> Vec<Arc<str>> {
+            let least = sums.first().map_or(0.0, |top| top.1 / 3.0);
+            sums.into_iter().take(MAX_RELATED).filter(|own| own.1 >= least).map(|own| own.0.into()).collect()
+        };
+        let subjects = heavy(ranked(&rows, |row| row.subject));
+        let statement = subjects.first().and_then(|digest| self.statement(digest));
+        Some(Context {
+            first_at: rows.iter().map(|row| row.at).min()?,
+            last_at: rows.iter().map(|row| row.at).max()?,
+            nodes: heavy(ranked(&rows, |row| row.node)),
+            excerpt: statement.or(Some(largest.excerpt)).filter(|text| !text.is_empty()).map(String::from),
+            subjects,
+        })
+    }
+}

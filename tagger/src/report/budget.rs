@@ -1,0 +1,54 @@
+//! Keeps a report within its size budget. Lists are ordered most important first, so they lose their tails.
+
+use serde::Serialize;
+use sigtag_proto::report::{Omitted, Report};
+
+/// Room for the id, which is set last, and for the counts of what was left out.
+const RESERVED: usize = 64;
+
+fn size(part: &impl Serialize) -> usize {
+    serde_json::to_vec(part).map_or(0, |json| json.len())
+}
+
+/// Drops items from the end, down to `keep`, while there is an excess. Returns how many.
+fn shorten<T: Serialize>(list: &mut Vec<T>, keep: usize, excess: &mut isize) -> u32 {
+    let before = list.len();
+    while *excess > 0 && list.len() > keep {
+        *excess -= list.pop().map_or(0, |item| size(&item) as isize + isize::from(!list.is_empty()));
+    }
+    (before - list.len()) as u32
+}
+
+pub(super) fn fit(report: &mut Report, budget: usize) {
+    let mut omitted = Omitted::default();
+    let excess = &mut ((size(report) + report.id.len() + RESERVED) as isize - budget as isize);
+    // Each round allows deeper cuts, so that no list is emptied while another is still long.
+    for (names, items, tags, findings) in [(24, 20, 24, 3), (8, 10, 12, 2), (4, 4, 4, 1), (1, 0, 0, 0)] {
+        for tag in report.signal_tags.iter_mut().rev() {
+            omitted.instances += shorten(&mut tag.instances, names, excess) + shorten(&mut tag.subjects, names, excess);
+        }
+        report
+            .timeline
+            .iter_mut()
+            .for_each(|item| omitted.instances += shorten(&mut item.instances, names / 4, excess));
+        omitted.timeline += shorten(&mut report.timeline, items, excess);
+        if let Some(inventory) = &mut report.evidence_inventory {
+            omitted.notable_observations += shorten(&mut inventory.notable_observations, findings, excess);
+            omitted.collection_errors += shorten(&mut inventory.collection_errors, items, excess);
+        }
+        omitted.signal_tags += shorten(&mut report.signal_tags, tags, excess);
+        omitted.changes += shorten(&mut report.changes, tags, excess);
+        for drill_down in report.drill_downs.iter_mut().rev() {
+            omitted.drill_downs += shorten(&mut drill_down.findings, findings, excess);
+        }
+        omitted.drill_downs += shorten(&mut report.drill_downs, findings + 1, excess);
+    }
+    shorten(&mut report.drill_downs, 0, excess);
+    if let Some(classification) = &mut report.fault_classification {
+        shorten(&mut classification.secondary, 0, excess);
+        if let Some(primary) = &mut classification.primary {
+            shorten(&mut primary.matched_tags, 8, excess);
+        }
+    }
+    report.omitted = Some(omitted);
+}

@@ -1,0 +1,69 @@
+//! Reads a series' cluster, replica and component from its labels, under every label convention.
+
+use sigtag_proto::labels::Labels;
+use sigtag_proto::sink::Origin;
+use sigtag_proto::vocabulary::Component;
+
+const REPLICA_LABELS: [&str; 3] = ["prometheus_replica", "__replica__", "replica"];
+const COMPONENT_LABELS: [&str; 3] = ["component", "app_kubernetes_io_component", "job"];
+
+pub(super) struct Identity<'a> {
+    pub cluster: Option<&'a str>,
+    pub replica: Option<&'a str>,
+    pub component: Component,
+    /// Without cluster and replica, and with the component as `job`, which is what expressions select on.
+    pub labels: Labels,
+}
+
+pub(super) fn identify<'a>(labels: &'a Labels, transport: &'a Origin, cluster_labels: &[String]) -> Identity<'a> {
+    let component = component(labels, transport);
+    let is_kept = |name: &str| !REPLICA_LABELS.contains(&name) && !cluster_labels.iter().any(|own| own == name);
+    let fallback_instance = transport.instance.as_deref().or(labels.get("pod")).map(|instance| ("instance", instance));
+    let kept = labels.iter().filter(|(name, _)| is_kept(name));
+    let job = component.map(|component| ("job", component.as_str()));
+    Identity {
+        cluster: cluster_labels.iter().find_map(|name| labels.get(name)).or(transport.cluster.as_deref()),
+        replica: REPLICA_LABELS.iter().find_map(|name| labels.get(name)),
+        component: component.unwrap_or(Component::Unknown),
+        labels: Labels::new(fallback_instance.into_iter().chain(kept).chain(job)),
+    }
+}
+
+fn component(labels: &Labels, transport: &Origin) -> Option<Component> {
+    let labelled = COMPONENT_LABELS.iter().find_map(|name| Component::ending(labels.get(name)?));
+    labelled.or(transport.component).or_else(|| {
+        // An address names a host, and a host called `tidb1` also runs exporters that are no TiDB.
+        let instance = labels.get("instance").filter(|name| !name.contains(':') || labels.get("job").is_none());
+        let name = labels.get("pod").or(instance).or(transport.instance.as_deref())?;
+        Component::ending(name.split(':').next()?)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(pairs: &[(&str, &str)]) -> (Option<String>, Component, Labels) {
+        let (labels, transport) = (Labels::new(pairs.iter().copied()), Origin::default());
+        let identity = identify(&labels, &transport, &crate::Settings::default().cluster_labels);
+        (identity.cluster.map(String::from), identity.component, identity.labels)
+    }
+
+    #[test]
+    fn both_conventions_give_the_cluster_and_one_job_name() {
+        let (cluster, component, labels) = read(&[("cluster", "a"), ("job", "tikv"), ("instance", "10.0.0.1:20180")]);
+        assert_eq!((cluster.as_deref(), component, labels.get("job")), (Some("a"), Component::Tikv, Some("tikv")));
+
+        let operator = [("tidb_cluster", "ns-b"), ("cluster", "b"), ("job", "ns-b-pd"), ("prometheus_replica", "1")];
+        let (cluster, component, labels) = read(&operator);
+        assert_eq!((cluster.as_deref(), component), (Some("ns-b"), Component::Pd));
+        assert_eq!(labels, Labels::new([("job", "pd")]));
+    }
+
+    #[test]
+    fn probes_and_host_exporters_are_no_components() {
+        assert_eq!(read(&[("job", "tidb_port_probe"), ("instance", "10.0.0.1:20160")]).1, Component::Unknown);
+        assert_eq!(read(&[("job", "overwritten-nodes"), ("instance", "tidb1:9100")]).1, Component::Unknown);
+        assert_eq!(read(&[("job", "kubernetes-pods"), ("pod", "main-tikv-2")]).1, Component::Tikv);
+    }
+}

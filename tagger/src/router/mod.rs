@@ -1,0 +1,270 @@
+//! The step before the journal: drops what no signal reads, redacts the rest, and groups it by cluster.
+
+mod identity;
+mod patterns;
+mod series;
+mod streams;
+
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use sigtag_proto::journal::{Batch, Feed, Located, Series};
+use sigtag_proto::labels::Labels;
+use sigtag_proto::record::Record;
+use sigtag_proto::sink::{LogLine, Origin, Reason, Rejection, SeriesSlot, Sink};
+use sigtag_proto::vocabulary::Component;
+use sigtag_proto::{Millis, redact};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::manifest::Manifest;
+use crate::settings::Settings;
+use patterns::Patterns;
+use series::{Route, SeriesCache};
+use streams::{Full, MAX_REPLICAS, Streams};
+
+const SWEEP_EVERY: u64 = 30 * 60_000;
+/// One line in this long shows that a node's logs arrive.
+const ACTIVITY_EVERY: u64 = 30_000;
+const MAX_NAME_BYTES: usize = 253;
+/// Further causes are counted under the last one of their reason.
+const MAX_DISTINCT_REJECTIONS: usize = 32;
+
+pub struct Router {
+    manifest: Arc<Manifest>,
+    settings: Settings,
+    takes_every_metric: bool,
+    patterns: Option<Patterns>,
+    cache: SeriesCache,
+    streams: Streams,
+    /// Why series are refused, each with its shared slot and the samples refused since they were last taken.
+    refusals: Vec<(Rejection, SeriesSlot, u64)>,
+    ignored: Option<SeriesSlot>,
+    rejections: Vec<(Rejection, u64)>,
+    /// When each node's logs were last noted, by a hash of its place.
+    activity: HashMap<u64, Millis>,
+    swept_at: Option<Millis>,
+}
+
+/// Takes decoded input that came by one transport.
+pub struct Intake<'a> {
+    router: &'a mut Router,
+    transport: Origin,
+    /// The same bytes are another series when they come for another cluster or instance.
+    seed: u64,
+    /// Consecutive log lines nearly always come from one place.
+    last_log: Option<(Origin, Result<Place, Rejection>)>,
+}
+
+struct Place {
+    stream: usize,
+    component: Component,
+    instance: String,
+    hash: u64,
+}
+
+impl Router {
+    pub fn new(manifest: Arc<Manifest>, settings: &Settings) -> Self {
+        Self {
+            takes_every_metric: manifest.is_generic(),
+            manifest,
+            settings: settings.clone(),
+            patterns: None,
+            cache: SeriesCache::default(),
+            streams: Streams::default(),
+            refusals: Vec::new(),
+            ignored: None,
+            rejections: Vec::new(),
+            activity: HashMap::new(),
+            swept_at: None,
+        }
+    }
+
+    /// `transport` is what headers, a path or a setting say. The data's own word overrides it.
+    pub fn intake(&mut self, transport: &Origin) -> Intake<'_> {
+        let seed = hash_of(transport.cluster.as_deref(), transport.component, transport.instance.as_deref());
+        Intake { router: self, transport: transport.clone(), seed, last_log: None }
+    }
+
+    /// What was dropped since the last call, with how many items each cause cost.
+    pub fn take_rejections(&mut self) -> Vec<(Rejection, u64)> {
+        let refused = self.refusals.iter_mut().filter(|(.., count)| *count > 0);
+        let refused = refused.map(|(rejection, _, count)| (rejection.clone(), std::mem::take(count)));
+        self.rejections.drain(..).chain(refused).collect()
+    }
+
+    /// What was taken in since the last call, as one batch per cluster and replica.
+    pub fn drain(&mut self, feed: &Feed, offsets: Option<(i64, i64)>, arrival: Millis) -> Vec<Batch> {
+        let batches = self.streams.take().map(|batch| Batch { feed: feed.clone(), offsets, arrival, ..batch });
+        let batches = batches.collect();
+        if arrival.saturating_sub(*self.swept_at.get_or_insert(arrival)) > SWEEP_EVERY as Millis {
+            self.swept_at = Some(arrival);
+            self.sweep();
+        }
+        batches
+    }
+
+    /// Call when drained batches did not reach the journal: the engine has not seen their series.
+    pub fn announce_again(&mut self) {
+        self.cache.announce_again();
+        self.activity.clear();
+    }
+
+    /// Lets series and clusters that stay away give up their place.
+    fn sweep(&mut self) {
+        let old = std::mem::take(&mut self.streams).batches;
+        self.cache.sweep(|stream| {
+            let found = self.streams.find(&old[*stream].cluster, old[*stream].replica.as_deref(), usize::MAX);
+            *stream = found.ok().expect("the streams that remain fitted before");
+            self.streams.series[*stream] += 1;
+        });
+        self.rejections = self.take_rejections();
+        self.refusals.clear();
+        self.ignored = None;
+        self.activity.clear();
+    }
+
+    fn stream(&mut self, cluster: Option<&str>, replica: Option<&str>, instance: &str) -> Result<usize, Rejection> {
+        let Some(cluster) = cluster.filter(|cluster| !cluster.is_empty()) else {
+            let labels = self.settings.cluster_labels.join(", ");
+            let fix = format!("send one of the labels {labels}, or a `cluster` header, or set --cluster");
+            return Err(Rejection::new(Reason::NoCluster, format!("the record names no cluster: {fix}")));
+        };
+        if [cluster, instance].iter().any(|name| name.len() > MAX_NAME_BYTES || name.contains(char::is_control)) {
+            let cause = format!("a cluster or instance name has a control character or over {MAX_NAME_BYTES} bytes");
+            return Err(Rejection::new(Reason::Malformed, cause));
+        }
+        let max_clusters = self.settings.max_clusters;
+        self.streams.find(cluster, replica, max_clusters).map_err(|full| {
+            let cause = match full {
+                Full::Clusters => format!("a new cluster is past the limit max_clusters ({max_clusters})"),
+                Full::Replicas => format!("a cluster is past the limit of {MAX_REPLICAS} Prometheus replicas"),
+            };
+            Rejection::new(Reason::OverLimit, cause)
+        })
+    }
+
+    fn route(&mut self, labels: &Labels, transport: &Origin) -> Result<Route, Rejection> {
+        let identity = identity::identify(labels, transport, &self.settings.cluster_labels);
+        if !self.takes_every_metric && !self.manifest.program.selects(&identity.labels) {
+            return Ok(Route::Ignore);
+        }
+        let instance = identity.labels.get("instance").unwrap_or_default();
+        let stream = self.stream(identity.cluster, identity.replica, instance)?;
+        let limit = self.settings.max_series_per_cluster;
+        if self.streams.series[stream] >= limit {
+            let cluster = &self.streams.batches[stream].cluster;
+            let cause = format!("cluster {cluster} is past the limit max_series_per_cluster ({limit})");
+            return Err(Rejection::new(Reason::OverLimit, cause));
+        }
+        self.streams.series[stream] += 1;
+        let series = Series { id: identity.labels.id(), component: identity.component, labels: identity.labels };
+        Ok(Route::journal(stream, series))
+    }
+
+    /// Refused series share one slot per cause and are not cached, so that an explosion takes no memory.
+    fn refuse(&mut self, rejection: Rejection) -> SeriesSlot {
+        if let Some((_, slot, _)) = self.refusals.iter().find(|(known, ..)| *known == rejection) {
+            return *slot;
+        }
+        let slot = self.cache.add(Route::Refuse(self.refusals.len()));
+        self.refusals.push((rejection, slot, 0));
+        slot
+    }
+
+    fn reject(&mut self, rejection: Rejection) {
+        let is_full = self.rejections.len() >= MAX_DISTINCT_REJECTIONS;
+        let mut kept = self.rejections.iter_mut();
+        match kept.rfind(|(known, _)| *known == rejection || (is_full && known.reason == rejection.reason)) {
+            Some((_, count)) => *count += 1,
+            None => self.rejections.push((rejection, 1)),
+        }
+    }
+}
+
+impl Intake<'_> {
+    fn place(&mut self, origin: &Origin) -> Result<Place, Rejection> {
+        let cluster = origin.cluster.as_deref().or(self.transport.cluster.as_deref());
+        let instance = origin.instance.as_deref().or(self.transport.instance.as_deref()).unwrap_or_default();
+        let component = origin.component.or(self.transport.component).or(Component::named_in(instance));
+        Ok(Place {
+            stream: self.router.stream(cluster, None, instance)?,
+            component: component.unwrap_or(Component::Unknown),
+            instance: instance.into(),
+            hash: hash_of(cluster, component, Some(instance)),
+        })
+    }
+}
+
+impl Sink for Intake<'_> {
+    #[inline]
+    fn wants(&mut self, metric: &[u8]) -> bool {
+        self.router.takes_every_metric || self.router.manifest.program.wants_metric(metric)
+    }
+
+    #[inline]
+    fn known(&mut self, key: &[u8]) -> Option<SeriesSlot> {
+        self.router.cache.get(xxh3_64_with_seed(key, self.seed))
+    }
+
+    fn declare(&mut self, key: &[u8], labels: Labels) -> SeriesSlot {
+        let router = &mut *self.router;
+        match router.route(&labels, &self.transport) {
+            Ok(Route::Ignore) if router.cache.len() >= 4 * router.settings.max_series_per_cluster => {
+                *router.ignored.get_or_insert_with(|| router.cache.add(Route::Ignore))
+            }
+            Ok(route) => router.cache.remember(xxh3_64_with_seed(key, self.seed), route),
+            Err(rejection) => router.refuse(rejection),
+        }
+    }
+
+    #[inline]
+    fn sample(&mut self, series: SeriesSlot, at: Millis, value: f64) {
+        if let Err(refusal) = self.router.cache.route(series, at, value, &mut self.router.streams.batches) {
+            self.router.refusals[refusal].2 += 1;
+        }
+    }
+
+    fn log(&mut self, origin: &Origin, line: &LogLine<'_>) {
+        if self.last_log.as_ref().is_none_or(|(last, _)| last != origin) {
+            self.last_log = Some((origin.clone(), self.place(origin)));
+        }
+        let router = &mut *self.router;
+        let place = match &self.last_log.as_ref().expect("set above").1 {
+            Ok(place) => place,
+            Err(rejection) => return router.reject(rejection.clone()),
+        };
+        let patterns = router.patterns.get_or_insert_with(|| Patterns::new(&router.manifest));
+        let (record, component) = match patterns.read(line, place.component) {
+            Some((event, implied)) => (Record::Log(event), implied.unwrap_or(place.component)),
+            None => {
+                let noted_at = router.activity.entry(place.hash).or_insert(Millis::MIN);
+                if line.at.abs_diff(*noted_at) < ACTIVITY_EVERY {
+                    return;
+                }
+                *noted_at = line.at;
+                (Record::LogActivity, place.component)
+            }
+        };
+        let located = Located { at: line.at, component, instance: place.instance.clone(), record };
+        router.streams.batches[place.stream].records.push(located);
+    }
+
+    fn record(&mut self, origin: &Origin, at: Millis, record: Record) {
+        match self.place(origin) {
+            Ok(Place { stream, component, instance, .. }) => {
+                let located = Located { at, component, instance, record: redact::record(record) };
+                self.router.streams.batches[stream].records.push(located);
+            }
+            Err(rejection) => self.router.reject(rejection),
+        }
+    }
+
+    fn reject(&mut self, rejection: Rejection) {
+        self.router.reject(rejection);
+    }
+}
+
+fn hash_of(cluster: Option<&str>, component: Option<Component>, instance: Option<&str>) -> u64 {
+    let seed = xxh3_64(cluster.unwrap_or_default().as_bytes()) ^ component.map_or(0, |own| own as u64 + 1);
+    xxh3_64_with_seed(instance.unwrap_or_default().as_bytes(), seed)
+}

@@ -1,0 +1,93 @@
+//! Matches log lines against the manifest's patterns.
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use sigtag_proto::record::LogEvent;
+use sigtag_proto::sink::LogLine;
+use sigtag_proto::vocabulary::{Component, Level};
+use sigtag_proto::{redact, text};
+
+use crate::manifest::{Manifest, spec};
+
+pub(super) struct Patterns {
+    patterns: Vec<Pattern>,
+    needles: AhoCorasick,
+    /// The pattern of each needle.
+    owners: Vec<usize>,
+    /// The patterns that go by level alone.
+    by_level: Vec<usize>,
+}
+
+struct Pattern {
+    name: String,
+    spec: spec::Pattern,
+    also: Option<AhoCorasick>,
+}
+
+/// Only the start of a message is searched: a config dump or a statement may quote any pattern further on.
+const SEARCHED_BYTES: usize = 512;
+
+fn searcher<'a>(needles: impl IntoIterator<Item = &'a String>) -> AhoCorasick {
+    let mut builder = AhoCorasick::builder();
+    builder.ascii_case_insensitive(true).kind(Some(AhoCorasickKind::DFA));
+    builder.build(needles).expect("manifests are far below the automaton's size limit")
+}
+
+impl Patterns {
+    pub fn new(manifest: &Manifest) -> Self {
+        let specs = || manifest.patterns.values().enumerate();
+        let pattern = |(name, spec): (&String, &spec::Pattern)| {
+            let also = (!spec.also.is_empty()).then(|| searcher(&spec.also));
+            Pattern { name: name.clone(), spec: spec.clone(), also }
+        };
+        Self {
+            patterns: manifest.patterns.iter().map(pattern).collect(),
+            needles: searcher(specs().flat_map(|(_, spec)| &spec.contains)),
+            owners: specs().flat_map(|(index, spec)| spec.contains.iter().map(move |_| index)).collect(),
+            by_level: specs().filter(|(_, spec)| spec.contains.is_empty()).map(|(index, _)| index).collect(),
+        }
+    }
+
+    /// The redacted event for a line worth keeping, with the component that its pattern implies.
+    pub fn read(&self, line: &LogLine<'_>, component: Component) -> Option<(LogEvent, Option<Component>)> {
+        let pattern = self.best(line, component);
+        if pattern.map_or(line.level < Level::Error, |pattern| pattern.spec.ignore) {
+            return None;
+        }
+        let spec = pattern.map(|pattern| &pattern.spec);
+        let event = LogEvent {
+            level: line.level,
+            pattern: pattern.map(|pattern| pattern.name.clone()),
+            template: redact::template(&line.message),
+            value: spec.and_then(|spec| number(line, spec.value.as_ref()?)),
+            subject: spec.and_then(|spec| subject(&line.field(spec.subject.as_ref()?)?)),
+            excerpt: redact::log_line(line),
+        };
+        Some((event, spec.and_then(|spec| spec.component)))
+    }
+
+    /// The most specific pattern that fits: one with a second condition, then the longest text.
+    fn best(&self, line: &LogLine<'_>, component: Component) -> Option<&Pattern> {
+        let searched = &line.message.as_bytes()[..line.message.len().min(SEARCHED_BYTES)];
+        let by_text = self.needles.find_overlapping_iter(searched).map(|hit| (self.owners[hit.pattern()], hit.len()));
+        let candidates = by_text.chain(self.by_level.iter().map(|&index| (index, 0)));
+        let fitting = candidates.map(|(index, length)| (&self.patterns[index], length)).filter(|(pattern, _)| {
+            pattern.spec.level.is_none_or(|level| line.level >= level)
+                && pattern.spec.component.is_none_or(|own| own == component || component == Component::Unknown)
+                && pattern.also.as_ref().is_none_or(|also| also.is_match(searched) || also.is_match(&*line.fields))
+        });
+        fitting.max_by_key(|(pattern, length)| (pattern.also.is_some(), *length)).map(|(pattern, _)| pattern)
+    }
+}
+
+fn number(line: &LogLine<'_>, place: &str) -> Option<f64> {
+    match line.field(place) {
+        Some(value) => text::number(&value),
+        None => text::number(line.message.split_once(place)?.1.split_whitespace().next()?.trim_end_matches(',')),
+    }
+}
+
+/// Subjects reach notes and summaries, so only what looks like an identifier is one.
+fn subject(value: &str) -> Option<String> {
+    let is_identifier = value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.:/".contains(&byte));
+    (is_identifier && (1..=128).contains(&value.len())).then(|| value.to_owned())
+}

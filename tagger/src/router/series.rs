@@ -1,0 +1,105 @@
+//! The router's cache of series, found by a hash of their raw bytes.
+
+use hashbrown::HashMap;
+use sigtag_proto::Millis;
+use sigtag_proto::journal::{Batch, Sample, Series};
+use sigtag_proto::sink::SeriesSlot;
+
+/// In event time, and shorter than the time after which the engine retires a series without samples.
+const ANNOUNCE_EVERY: u64 = 10 * 60_000;
+const NEVER: Millis = Millis::MIN;
+
+/// What happens to a series' samples.
+pub(super) enum Route {
+    Journal {
+        stream: usize,
+        series: Series,
+        announced_at: Millis,
+    },
+    /// No signal selects it.
+    Ignore,
+    /// Refused, for the reason at this position in the router's list.
+    Refuse(usize),
+}
+
+impl Route {
+    pub fn journal(stream: usize, series: Series) -> Self {
+        Self::Journal { stream, series, announced_at: NEVER }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct SeriesCache {
+    slots: HashMap<u64, u32>,
+    /// Each route, and whether it was used since the last sweep.
+    routes: Vec<(Route, bool)>,
+}
+
+impl SeriesCache {
+    pub fn get(&self, key: u64) -> Option<SeriesSlot> {
+        self.slots.get(&key).map(|&slot| SeriesSlot(slot))
+    }
+
+    /// A route that no key finds, for series that are not worth remembering.
+    pub fn add(&mut self, route: Route) -> SeriesSlot {
+        self.routes.push((route, true));
+        SeriesSlot(self.routes.len() as u32 - 1)
+    }
+
+    pub fn remember(&mut self, key: u64, route: Route) -> SeriesSlot {
+        let slot = self.add(route);
+        self.slots.insert(key, slot.0);
+        slot
+    }
+
+    pub fn len(&self) -> usize {
+        self.routes.len()
+    }
+
+    /// Puts the sample into its stream's batch, or gives the reason for refusing it.
+    #[inline]
+    pub fn route(&mut self, slot: SeriesSlot, at: Millis, value: f64, batches: &mut [Batch]) -> Result<(), usize> {
+        let (route, used) = &mut self.routes[slot.0 as usize];
+        *used = true;
+        match route {
+            Route::Journal { stream, series, announced_at } => {
+                let batch = &mut batches[*stream];
+                if at.abs_diff(*announced_at) > ANNOUNCE_EVERY {
+                    *announced_at = at;
+                    batch.series.push(series.clone());
+                }
+                batch.samples.push(Sample { series: series.id, at, value });
+                Ok(())
+            }
+            Route::Ignore => Ok(()),
+            Route::Refuse(reason) => Err(*reason),
+        }
+    }
+
+    pub fn announce_again(&mut self) {
+        for (route, _) in &mut self.routes {
+            if let Route::Journal { announced_at, .. } = route {
+                *announced_at = NEVER;
+            }
+        }
+    }
+
+    /// Forgets refusals and the series that were not used since the last sweep. Every slot becomes invalid.
+    pub fn sweep(&mut self, mut keep_stream: impl FnMut(&mut usize)) {
+        let mut keys: Vec<(u32, u64)> = self.slots.drain().map(|(key, slot)| (slot, key)).collect();
+        // Senders repeat their order, so keeping it keeps memory access sequential.
+        keys.sort_unstable();
+        let mut old = std::mem::take(&mut self.routes);
+        for (slot, key) in keys {
+            let (mut route, used) = std::mem::replace(&mut old[slot as usize], (Route::Ignore, false));
+            if !used || matches!(route, Route::Refuse(_)) {
+                continue;
+            }
+            if let Route::Journal { stream, .. } = &mut route {
+                keep_stream(stream);
+            }
+            let slot = self.remember(key, route);
+            self.routes[slot.0 as usize].1 = false;
+        }
+    }
+}

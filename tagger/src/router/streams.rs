@@ -1,0 +1,52 @@
+//! The batches that a router is filling: one per cluster and Prometheus replica.
+
+use hashbrown::HashMap;
+use sigtag_proto::journal::Batch;
+
+#[derive(Default)]
+pub(super) struct Streams {
+    pub batches: Vec<Batch>,
+    /// How many series each stream has.
+    pub series: Vec<usize>,
+    by_cluster: HashMap<String, Vec<usize>>,
+}
+
+/// Prometheus runs in pairs. Many more values of a replica label mean that it is no replica label.
+pub(super) const MAX_REPLICAS: usize = 16;
+
+pub(super) enum Full {
+    Clusters,
+    Replicas,
+}
+
+impl Streams {
+    pub fn find(&mut self, cluster: &str, replica: Option<&str>, max_clusters: usize) -> Result<usize, Full> {
+        if self.by_cluster.len() >= max_clusters && !self.by_cluster.contains_key(cluster) {
+            return Err(Full::Clusters);
+        }
+        let own = self.by_cluster.entry_ref(cluster).or_default();
+        if let Some(&stream) = own.iter().find(|&&stream| self.batches[stream].replica.as_deref() == replica) {
+            return Ok(stream);
+        }
+        if own.len() >= MAX_REPLICAS {
+            return Err(Full::Replicas);
+        }
+        own.push(self.batches.len());
+        self.batches.push(Batch { cluster: cluster.into(), replica: replica.map(String::from), ..Batch::default() });
+        self.series.push(0);
+        Ok(self.batches.len() - 1)
+    }
+
+    /// Takes the batches that hold anything.
+    pub fn take(&mut self) -> impl Iterator<Item = Batch> {
+        let filled = self.batches.iter_mut().filter(|batch| !batch.samples.is_empty() || !batch.records.is_empty());
+        filled.map(|batch| Batch {
+            cluster: batch.cluster.clone(),
+            replica: batch.replica.clone(),
+            series: std::mem::take(&mut batch.series),
+            samples: std::mem::take(&mut batch.samples),
+            records: std::mem::take(&mut batch.records),
+            ..Batch::default()
+        })
+    }
+}

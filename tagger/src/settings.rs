@@ -1,0 +1,170 @@
+//! What an operator may set about the engine and about single clusters.
+
+use std::collections::BTreeMap;
+
+use jiff::tz::TimeZone;
+use serde::Deserialize;
+use sigtag_baselines::{Basis, Calendar, Rule};
+use sigtag_proto::Millis;
+use wildmatch::WildMatch;
+
+use crate::manifest::{Manifest, suggestion};
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// How often signals are judged. Stored history only fits the step that it was made with.
+    pub step_seconds: i64,
+    /// Where "the same time yesterday" is, for clusters that name no zone of their own.
+    pub timezone: String,
+    /// The first of these labels that a series has names its cluster.
+    pub cluster_labels: Vec<String>,
+    /// Where several entries match a cluster, later ones override earlier ones.
+    pub clusters: Vec<ClusterSettings>,
+    pub report_budget_bytes: usize,
+    /// Set for a live feed: each report is repeated every five minutes, so that quiet differs from dead.
+    #[serde(skip)]
+    pub repeat_reports: bool,
+    pub max_clusters: usize,
+    /// Counts only the raw series that a signal reads.
+    pub max_series_per_cluster: usize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            step_seconds: 60,
+            timezone: "UTC".into(),
+            cluster_labels: ["tidb_cluster", "cluster_id", "cluster", "cluster_name"].map(String::from).into(),
+            clusters: Vec::new(),
+            report_budget_bytes: 16 * 1024,
+            repeat_reports: false,
+            max_clusters: 2_000,
+            max_series_per_cluster: 2_000_000,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ClusterSettings {
+    /// A cluster id, or a pattern with `*`.
+    pub id: String,
+    #[serde(rename = "type")]
+    pub cluster_type: Option<String>,
+    pub tenant: Option<String>,
+    pub timezone: Option<String>,
+    /// Instance patterns by group name. A node is compared only with its own group.
+    #[serde(default)]
+    pub node_groups: BTreeMap<String, Vec<String>>,
+    /// By tag id.
+    #[serde(default)]
+    pub thresholds: BTreeMap<String, Threshold>,
+}
+
+/// Replaces numbers in a tag's conditions.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Threshold {
+    /// Needed when the tag reads several signals, whose units may differ.
+    pub signal: Option<String>,
+    pub limit: Option<f64>,
+    pub floor: Option<f64>,
+    pub ratio: Option<f64>,
+    pub hold: Option<u32>,
+}
+
+const SMALLEST_REPORT_BUDGET: usize = 4096;
+
+impl Settings {
+    pub(crate) fn step(&self) -> Millis {
+        self.step_seconds.max(1) * 1000
+    }
+
+    /// Every mistake, each as a sentence.
+    pub fn validate(&self, manifest: &Manifest) -> Result<(), Vec<String>> {
+        let mut mistakes = Vec::new();
+        if !(1..=86_400).contains(&self.step_seconds) {
+            mistakes.push(format!("step_seconds is {}; it must be from 1 to 86400", self.step_seconds));
+        }
+        if self.report_budget_bytes < SMALLEST_REPORT_BUDGET {
+            mistakes.push(format!("report_budget_bytes must be at least {SMALLEST_REPORT_BUDGET}"));
+        }
+        for zone in self.clusters.iter().filter_map(|cluster| cluster.timezone.as_ref()).chain([&self.timezone]) {
+            if TimeZone::get(zone).is_err() {
+                mistakes.push(format!("`{zone}` is no time zone; use a name such as Asia/Shanghai"));
+            }
+        }
+        for cluster in &self.clusters {
+            let thresholds = cluster.thresholds.iter();
+            let found = thresholds.filter_map(|(tag, threshold)| threshold.mistake(tag, manifest));
+            mistakes.extend(found.map(|mistake| format!("clusters: {}: thresholds: {mistake}", cluster.id)));
+        }
+        if mistakes.is_empty() { Ok(()) } else { Err(mistakes) }
+    }
+}
+
+impl Threshold {
+    fn mistake(&self, id: &str, manifest: &Manifest) -> Option<String> {
+        let Some(tag) = manifest.tags.get(id) else {
+            return Some(format!("there is no tag `{id}`{}", suggestion(id, manifest.tags.keys())));
+        };
+        let mut signals: Vec<&str> = tag.when.iter().map(|condition| condition.signal.as_str()).collect();
+        signals.sort_unstable();
+        signals.dedup();
+        let is_clear = self.signal.as_deref().map_or(signals.len() == 1, |signal| signals.contains(&signal));
+        (!is_clear).then(|| format!("`{id}` needs `signal` set to one of: {}", signals.join(", ")))
+    }
+
+    fn apply(&self, rule: &mut Rule) {
+        if let (Basis::Limit(limit), Some(replacement)) = (&mut rule.basis, self.limit) {
+            *limit = replacement;
+        }
+        rule.floor = self.floor.or(rule.floor);
+        rule.min_ratio = self.ratio.or(rule.min_ratio);
+        rule.hold = self.hold.or(rule.hold);
+    }
+}
+
+/// The settings that apply to one cluster.
+#[derive(Debug, Clone)]
+pub(crate) struct Profile {
+    pub calendar: Calendar,
+    pub cluster_type: Option<String>,
+    pub tenant: Option<String>,
+    node_groups: Vec<(String, WildMatch)>,
+    /// Each manifest signal's rules, with this cluster's thresholds.
+    pub rules: Vec<Vec<Rule>>,
+}
+
+impl Profile {
+    pub fn new(cluster: &str, manifest: &Manifest, settings: &Settings) -> Self {
+        let entries = || settings.clusters.iter().filter(|entry| WildMatch::new(&entry.id).matches(cluster));
+        let zone = entries().filter_map(|entry| entry.timezone.as_ref()).next_back().unwrap_or(&settings.timezone);
+        let rules = manifest.signals.iter().map(|signal| {
+            let adjusted = signal.uses.iter().map(|usage| {
+                let mut rule = usage.rule;
+                let thresholds = entries().filter_map(|entry| entry.thresholds.get(&usage.tag));
+                let applies = |threshold: &&Threshold| threshold.signal.as_ref().is_none_or(|own| *own == signal.name);
+                thresholds.filter(applies).for_each(|threshold| threshold.apply(&mut rule));
+                rule
+            });
+            adjusted.collect()
+        });
+        let groups = entries().rev().flat_map(|entry| &entry.node_groups);
+        Self {
+            // `validate` has told the operator of an unknown zone.
+            calendar: Calendar::new(settings.step_seconds, TimeZone::get(zone).unwrap_or(TimeZone::UTC)),
+            cluster_type: entries().filter_map(|entry| entry.cluster_type.clone()).next_back(),
+            tenant: entries().filter_map(|entry| entry.tenant.clone()).next_back(),
+            node_groups: groups
+                .flat_map(|(name, patterns)| patterns.iter().map(|pattern| (name.clone(), WildMatch::new(pattern))))
+                .collect(),
+            rules: rules.collect(),
+        }
+    }
+
+    pub fn node_group(&self, instance: &str) -> Option<&str> {
+        self.node_groups.iter().find(|(_, pattern)| pattern.matches(instance)).map(|(name, _)| name.as_str())
+    }
+}

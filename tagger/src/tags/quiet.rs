@@ -1,0 +1,61 @@
+//! Decides which tags stay visible but open no incident: those under a silence, and those that planned work explains.
+
+use std::collections::BTreeMap;
+
+use sigtag_proto::Millis;
+use sigtag_proto::journal::Silence;
+use wildmatch::WildMatch;
+
+use super::{Board, Tag};
+use crate::cluster::Setup;
+use crate::cluster::nodes::{Nodes, is_same_place};
+
+/// No excuse lingers for longer.
+const LONGEST_EXCUSE: Millis = 6 * 3_600_000;
+
+fn matches(patterns: &[String], name: &str) -> bool {
+    patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name))
+}
+
+/// A silence for some nodes does not cover a tag that has spread to another.
+fn covers(silence: &Silence, tag: &Tag) -> bool {
+    let members = || tag.instances.iter().chain(tag.subjects.iter().filter(|_| tag.instances.is_empty()));
+    let has_members = members().next().is_some();
+    (silence.tags.is_empty() || matches(&silence.tags, &tag.id) || matches(&silence.tags, &tag.definition))
+        && (silence.instances.is_empty() || has_members && members().all(|name| matches(&silence.instances, name)))
+}
+
+pub(super) fn apply(
+    holding: &mut [Tag],
+    board: &Board,
+    silences: &BTreeMap<String, Silence>,
+    setup: Setup,
+    nodes: &Nodes,
+    now: Millis,
+) {
+    let earlier = board
+        .since(now - LONGEST_EXCUSE)
+        .filter(|tag| holding.iter().all(|own| own.id != tag.id) || tag.ended_at.is_some());
+    let candidates = holding.iter().map(|tag| (tag, now)).chain(earlier.map(|tag| (tag, tag.ended_at.unwrap_or(now))));
+    let excuses: Vec<_> = candidates
+        .filter(|(tag, _)| !tag.is_variant)
+        .filter_map(|(tag, ended_at)| {
+            let excuse = setup.manifest.tags.get(&tag.definition)?.excuses.as_ref()?;
+            let is_running = now - ended_at <= excuse.lingers.as_secs() * 1000;
+            is_running.then(|| (excuse, tag.id.clone(), tag.all_instances.clone()))
+        })
+        .collect();
+    // Steps are judged a little after they end, and a silence is meant from the moment that it is made.
+    let step = setup.settings.step();
+    let running = || silences.values().filter(|silence| silence.start <= now + 2 * step && now < silence.end);
+
+    for tag in holding {
+        let excuse = excuses.iter().find(|(excuse, id, excused_nodes)| {
+            let is_excused = |node: &str| excused_nodes.iter().any(|own| is_same_place(own, node, nodes));
+            let is_there = !tag.instances.is_empty() && tag.instances.iter().all(|node| is_excused(node));
+            *id != tag.id && (is_there || !excuse.same_node) && matches(&excuse.tags, &tag.definition)
+        });
+        let silence = running().find(|silence| covers(silence, tag));
+        tag.silenced_by = silence.map(|silence| silence.id.clone()).or(excuse.map(|(_, id, _)| id.clone()));
+    }
+}

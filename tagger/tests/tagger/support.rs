@@ -1,0 +1,203 @@
+//! A small manifest, and a router and engine driven on simulated time.
+
+use std::sync::Arc;
+
+use sigtag_proto::Millis;
+use sigtag_proto::journal::{Batch, Entry, Feed};
+use sigtag_proto::labels::Labels;
+use sigtag_proto::report::{FaultClass, Report, SignalTag};
+use sigtag_proto::sink::{Origin, Sink};
+use sigtag_proto::text::TextDecoder;
+use sigtag_tagger::{Engine, Manifest, Router, Settings};
+
+pub const SECOND: Millis = 1000;
+pub const MINUTE: Millis = 60 * SECOND;
+/// 2026-05-21T10:00:00Z
+pub const START: Millis = 1_779_357_600_000;
+
+pub const MANIFEST: &str = r#"
+patterns:
+  start: {contains: [Welcome to], event: start}
+  stop: {contains: [stopping server], event: stop}
+  slow_sync: {contains: [slow fdatasync], value: took}
+signals:
+  cpu: {component: tikv, unit: ratio, expr: 'sum by (instance) (rate(cpu_seconds_total[1m]))'}
+  queue: {component: tikv, expr: 'max by (instance) (queue_length)'}
+  sync: {unit: seconds, records: {from: logs, named: [slow_sync], take: max}}
+  scans: {by: digest, records: {from: slow_query, field: total_keys, take: max}}
+  restarts: {records: {from: events, named: [planned_restart, stop], take: count}}
+  backups: {by: cluster, records: {from: events, named: ['backup*'], take: count}}
+tags:
+  hot: {symptom: saturation, opens_incident: true, when: [{signal: cpu, above: 0.8, hold: 2}]}
+  queued: {symptom: saturation, normal: queue_is_short, when: [{signal: queue, above: 100, hold: 1}]}
+  stalled: {symptom: stall, opens_incident: true, severity: major, when: [{signal: sync, above: 1, hold: 1}]}
+  heavy_scan: {symptom: regression, when: [{signal: scans, above: 100000, hold: 1}]}
+  backup: {symptom: regression, when: [{signal: backups, above: 0, hold: 1}]}
+  restarting:
+    symptom: regression
+    when: [{signal: restarts, above: 0, hold: 1}]
+    excuses: {tags: [hot], for: 10m, same_node: true}
+  no_metrics: {symptom: missing, fact: metrics_silent, opens_incident: true}
+  no_node: {symptom: missing, fact: node_silent}
+  clock_ahead: {symptom: skew, fact: clock_ahead}
+  tool: {symptom: missing, fact: tool_trouble, opens_incident: true}
+classes:
+  hotspot:
+    about: A hot node.
+    requires:
+      - {name: hot, same_node: true}
+      - {name: queued, same_node: true, key: true}
+      - {name: heavy_scan}
+    supports: [{name: backup}]
+  stall: {about: A stall., requires: [{name: stalled}]}
+  unreliable: {about: No data., about_evidence: true, requires: [{name: lost, any: [no_metrics, tool]}]}
+drill_downs:
+  statements: {when: [hot], statements: true}
+"#;
+
+pub fn manifest(text: &str) -> Arc<Manifest> {
+    Arc::new(Manifest::from_files([("test.yaml", text)]).expect("a valid manifest"))
+}
+
+pub fn live() -> Settings {
+    Settings { repeat_reports: true, ..Settings::default() }
+}
+
+pub fn origin(instance: &str) -> Origin {
+    Origin { cluster: Some("prod".into()), component: None, instance: Some(instance.into()) }
+}
+
+pub fn push(sink: &mut dyn Sink, labels: &[(&str, &str)], at: Millis, value: f64) {
+    let labels = Labels::new(labels.iter().copied());
+    let key = labels.id().0.to_le_bytes();
+    let slot = sink.known(&key).unwrap_or_else(|| sink.declare(&key, labels));
+    sink.sample(slot, at, value);
+}
+
+/// One sample of a TiKV in the cluster `prod`.
+#[derive(Debug, Clone)]
+pub struct Point {
+    pub metric: &'static str,
+    pub instance: String,
+    pub at: Millis,
+    pub value: f64,
+}
+
+/// Three nodes' scrapes every 15 s. `hot` says whether a node, by number, is busy at a time.
+pub fn scrapes(minutes: Millis, hot: impl Fn(usize, Millis) -> bool) -> Vec<Point> {
+    let mut points = Vec::new();
+    let mut seconds = [0.0; 3];
+    for at in (START..START + minutes * MINUTE).step_by(15_000) {
+        for (node, used) in seconds.iter_mut().enumerate() {
+            *used += if hot(node, at) { 14.0 } else { 3.0 };
+            let (instance, at) = (format!("tikv-{node}"), at + 1000 + 2000 * node as Millis);
+            points.push(Point { metric: "cpu_seconds_total", instance: instance.clone(), at, value: *used });
+            points.push(Point { metric: "queue_length", instance, at, value: if hot(node, at) { 500.0 } else { 1.0 } });
+        }
+    }
+    points
+}
+
+pub struct Rig {
+    pub router: Router,
+    pub engine: Engine,
+    pub reports: Vec<Report>,
+    pub journal: Vec<Entry>,
+    pub clock: Millis,
+}
+
+impl Rig {
+    pub fn new() -> Self {
+        Self::with(manifest(MANIFEST), live())
+    }
+
+    pub fn with(manifest: Arc<Manifest>, settings: Settings) -> Self {
+        let router = Router::new(manifest.clone(), &settings);
+        Self { router, engine: Engine::new(manifest, settings), reports: Vec::new(), journal: Vec::new(), clock: START }
+    }
+
+    pub fn apply(&mut self, entry: Entry) {
+        self.journal.push(entry.clone());
+        self.engine.apply(entry, &mut self.reports);
+    }
+
+    /// Lets arrival time pass, with a tick every five seconds.
+    pub fn wait_until(&mut self, time: Millis) {
+        while self.clock < time {
+            self.clock = time.min(self.clock + 5 * SECOND);
+            self.apply(Entry::Progress { feed: Feed::Direct, arrival: self.clock });
+        }
+    }
+
+    pub fn route(&mut self, points: &[Point], extra: &[(&str, &str)], feed: &Feed, offset: Option<i64>) -> Vec<Batch> {
+        let mut intake = self.router.intake(&Origin::default());
+        for point in points {
+            let own = [("__name__", point.metric), ("cluster", "prod"), ("job", "tikv"), ("instance", &point.instance)];
+            push(&mut intake, &[&own[..], extra].concat(), point.at, point.value);
+        }
+        self.router.drain(feed, offset.map(|offset| (offset, offset)), self.clock)
+    }
+
+    /// Sends the points now, in one request.
+    pub fn send(&mut self, points: &[Point]) {
+        self.route(points, &[], &Feed::Direct, None).into_iter().for_each(|batch| self.apply(Entry::Batch(batch)));
+    }
+
+    /// Sends each point at its own time.
+    pub fn stream<'a>(&mut self, points: impl IntoIterator<Item = &'a Point>) {
+        for point in points {
+            self.wait_until(point.at);
+            self.send(std::slice::from_ref(point));
+        }
+    }
+
+    /// Sends log lines, a slow log or JSON records now.
+    pub fn write(&mut self, instance: &str, text: &str) {
+        let (mut decoder, mut intake) =
+            (TextDecoder::new(jiff::tz::TimeZone::UTC), self.router.intake(&origin(instance)));
+        for line in text.lines().map(str::as_bytes) {
+            let read = match line.first() {
+                Some(b'{') => decoder.json(line, &mut intake),
+                _ => decoder.line(line, &Origin::default(), &mut intake),
+            };
+            read.expect("a readable line");
+        }
+        decoder.finish(&mut intake);
+        self.router
+            .drain(&Feed::Direct, None, self.clock)
+            .into_iter()
+            .for_each(|batch| self.apply(Entry::Batch(batch)));
+    }
+
+    /// Logs a line dated now.
+    pub fn log(&mut self, instance: &str, rest: &str) {
+        let time = jiff::Timestamp::from_millisecond(self.clock).unwrap().strftime("%Y/%m/%d %H:%M:%S%.3f +00:00");
+        self.write(instance, &format!("[{time}] [WARN] [a.go:1] {rest}"));
+    }
+
+    pub fn present(&self) -> Report {
+        self.engine.report("prod").expect("a judged step")
+    }
+
+    /// Each tag's episodes as published: id, instances, start and end.
+    pub fn episodes(&self) -> Vec<(String, Vec<String>, String, Option<String>)> {
+        let mut episodes = std::collections::BTreeMap::new();
+        for tag in self.reports.iter().flat_map(|report| &report.signal_tags) {
+            episodes.insert((tag.id.clone(), tag.started_at.clone()), (tag.instances.clone(), tag.ended_at.clone()));
+        }
+        episodes.into_iter().map(|((id, start), (instances, end))| (id, instances, start, end)).collect()
+    }
+}
+
+pub fn tag<'a>(report: &'a Report, id: &str) -> Option<&'a SignalTag> {
+    report.signal_tags.iter().find(|tag| tag.id == id)
+}
+
+pub fn primary(report: &Report) -> &FaultClass {
+    report.fault_classification.as_ref().and_then(|own| own.primary.as_ref()).expect("a primary class")
+}
+
+/// The points from minute `from` up to minute `to`.
+pub fn during(points: &[Point], from: Millis, to: Millis) -> Vec<Point> {
+    points.iter().filter(|point| (START + from * MINUTE..START + to * MINUTE).contains(&point.at)).cloned().collect()
+}
