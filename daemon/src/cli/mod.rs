@@ -1,0 +1,41 @@
+//! The commands that start a daemon or talk to one.
+
+mod client;
+pub mod demo;
+pub mod explain;
+pub mod run;
+pub mod silence;
+pub mod simulate;
+pub mod sql;
+pub mod tail;
+
+use std::io::{self, Write};
+
+use crate::render::printable;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Output {
+    #[default]
+    Text,
+    Json,
+}
+
+/// Prints aligned columns under a header.
+fn print_table(header: &[impl AsRef<str>], rows: impl Iterator<Item = Vec<String>>) -> io::Result<()> {
+    let header = header.iter().map(|name| name.as_ref().to_owned()).collect();
+    let lines = std::iter::once(header).chain(rows);
+    let mut lines: Vec<Vec<_>> = lines.map(|cells| cells.iter().map(|cell| printable(cell)).collect()).collect();
+    let width = |column: usize| lines.iter().map(|cells| cells[column].chars().count()).max().unwrap_or(0).min(200);
+    let widths: Vec<_> = (0..lines[0].len()).map(width).collect();
+    lines.insert(1, widths.iter().map(|&width| "-".repeat(width)).collect());
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    for cells in lines {
+        let padded: Vec<_> = cells.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}")).collect();
+        writeln!(out, "{}", padded.join("  ").trim_end())?;
+    }
+    out.flush()
+}
+
+fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    Ok(writeln!(io::stdout(), "{}", serde_json::to_string(value)?)?)
+}

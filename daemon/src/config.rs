@@ -1,0 +1,165 @@
+//! Settings: flags first, then `SIGTAG_*` variables, then the YAML file.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use jiff::tz::TimeZone;
+use serde::Deserialize;
+use sigtag_proto::decode::{Limits, Options};
+use sigtag_tagger::{ClusterSettings, Manifest, Settings};
+
+use crate::{clock, kafka, pull, sql};
+
+/// The command line is wrong in a way that clap cannot see. The exit status is 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Usage(pub String);
+
+/// The arguments of every command that runs the engine.
+#[derive(Debug, Default, clap::Args)]
+pub struct Shared {
+    /// A YAML file of settings. Flags and SIGTAG_* variables override it
+    #[arg(long, env = "SIGTAG_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// `tidb`, `generic` (every metric is a gauge), or a folder of YAML that extends `tidb` [default: tidb]
+    #[arg(long, env = "SIGTAG_MANIFEST", value_name = "NAME|DIR")]
+    pub manifest: Option<String>,
+    /// The zone of times that name none, and of "the same time yesterday" [default: UTC]
+    #[arg(long, env = "SIGTAG_TIMEZONE", value_name = "ZONE", value_parser = zone_name)]
+    pub timezone: Option<String>,
+    /// The length of a step, such as 15s or 5m [default: 1m; replay follows its data]
+    #[arg(long, env = "SIGTAG_STEP", value_name = "SPAN", value_parser = step_seconds)]
+    pub step: Option<i64>,
+    /// The cluster of records that name none
+    #[arg(long, env = "SIGTAG_CLUSTER", value_name = "ID")]
+    pub cluster: Option<String>,
+}
+
+/// The configuration file, as docs/running.md describes it.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct File {
+    manifest: Option<String>,
+    timezone: Option<String>,
+    step: Option<String>,
+    cluster: Option<String>,
+    cluster_labels: Option<Vec<String>>,
+    clusters: Vec<ClusterSettings>,
+    report_budget_bytes: Option<usize>,
+    max_clusters: Option<usize>,
+    max_series_per_cluster: Option<usize>,
+    limits: Limits,
+    pub listen: Option<String>,
+    pub allow_unauthenticated: bool,
+    pub state: Option<PathBuf>,
+    pub checkpoint_interval: Option<String>,
+    pub brokers: Option<String>,
+    pub topics: kafka::Topics,
+    pub report_encoding: Option<kafka::Encoding>,
+    /// Extra librdkafka properties. They may hold secrets, so nothing prints them.
+    pub kafka: BTreeMap<String, String>,
+    pub sql: sql::Limits,
+    pub pull: pull::Config,
+}
+
+/// What the engine and the decoders need, checked.
+pub struct Config {
+    pub manifest: Arc<Manifest>,
+    pub settings: Settings,
+    /// The step in seconds, if the user chose one. `settings` holds it too.
+    pub step: Option<i64>,
+    pub cluster: Option<String>,
+    pub decoding: Options,
+    pub file: File,
+}
+
+impl Shared {
+    pub fn load(&self) -> Result<Config> {
+        let file = self.config.as_deref().map_or(Ok(File::default()), File::read)?;
+        let step = match (self.step, &file.step) {
+            (None, Some(text)) => Some(step_seconds(text).map_err(|cause| anyhow!("step: {cause}"))?),
+            (step, _) => step,
+        };
+        let defaults = Settings::default();
+        let settings = Settings {
+            step_seconds: step.unwrap_or(defaults.step_seconds),
+            timezone: self.timezone.clone().or(file.timezone.clone()).unwrap_or(defaults.timezone.clone()),
+            cluster_labels: file.cluster_labels.clone().unwrap_or(defaults.cluster_labels.clone()),
+            clusters: file.clusters.clone(),
+            report_budget_bytes: file.report_budget_bytes.unwrap_or(defaults.report_budget_bytes),
+            max_clusters: file.max_clusters.unwrap_or(defaults.max_clusters),
+            max_series_per_cluster: file.max_series_per_cluster.unwrap_or(defaults.max_series_per_cluster),
+            ..defaults
+        };
+        let manifest = manifest(self.manifest.as_deref().or(file.manifest.as_deref()).unwrap_or("tidb"))?;
+        settings
+            .validate(&manifest)
+            .map_err(|mistakes| anyhow!("the settings have mistakes:\n{}", mistakes.join("\n")))?;
+        Ok(Config {
+            manifest: Arc::new(manifest),
+            decoding: Options { zone: zone(&settings.timezone).map_err(anyhow::Error::msg)?, limits: file.limits },
+            cluster: self.cluster.clone().or(file.cluster.clone()).filter(|cluster| !cluster.is_empty()),
+            settings,
+            step,
+            file,
+        })
+    }
+}
+
+impl File {
+    pub fn read(path: &Path) -> Result<Self> {
+        let text = std::fs::read_to_string(path).with_context(|| format!("cannot read --config {}", path.display()))?;
+        // An excerpt of the file could show a password on a nearby line.
+        let options = serde_saphyr::options! { with_snippet: false };
+        let file: Option<Self> = serde_saphyr::from_str_with_options(&text, options)
+            .map_err(|error| anyhow!("{}: {error}\ndocs/running.md lists the settings", path.display()))?;
+        Ok(file.unwrap_or_default())
+    }
+}
+
+fn manifest(name: &str) -> Result<Manifest> {
+    match name {
+        "tidb" => return Ok(Manifest::tidb()),
+        "generic" => return Ok(Manifest::generic()),
+        _ => ensure!(
+            Path::new(name).exists(),
+            Usage(format!("--manifest {name}: give tidb, generic or a folder of YAML"))
+        ),
+    }
+    let mut files = Vec::new();
+    // Kubernetes keeps a second copy of a mounted folder's files under a hidden name.
+    let visible =
+        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
+    for entry in walkdir::WalkDir::new(name).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible) {
+        let path = entry?.into_path();
+        if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("yaml") || end.eq_ignore_ascii_case("yml")) {
+            let text = std::fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
+            files.push((path.display().to_string(), text));
+        }
+    }
+    ensure!(!files.is_empty(), "--manifest {name} holds no .yaml file: add one, or leave the flag out");
+    match Manifest::tidb_with(&files) {
+        Ok(manifest) => Ok(manifest),
+        Err(problems) => {
+            let problems: Vec<_> = problems.iter().map(ToString::to_string).collect();
+            bail!("the manifest has mistakes:\n{}", problems.join("\n"))
+        }
+    }
+}
+
+fn zone(name: &str) -> Result<TimeZone, String> {
+    TimeZone::get(name).map_err(|_| format!("{name:?} is no time zone: give a name such as UTC or Asia/Shanghai"))
+}
+
+fn zone_name(name: &str) -> Result<String, String> {
+    zone(name).map(|_| name.to_owned())
+}
+
+fn step_seconds(text: &str) -> Result<i64, String> {
+    match clock::span(text)? {
+        millis if millis % clock::SECOND == 0 => Ok(millis / clock::SECOND),
+        _ => Err("a step is a whole number of seconds".to_owned()),
+    }
+}

@@ -1,0 +1,167 @@
+//! Puts the daemon together, watches its threads, and takes it apart in order.
+
+use std::net::{SocketAddr, TcpListener};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+
+use crate::config::Config;
+use crate::fleet::Fleet;
+use crate::ingest::{Front, Ingest};
+use crate::journal::Journal;
+use crate::journal::local::Local;
+use crate::state::Folder;
+use crate::telemetry::Metrics;
+use crate::{clock, http, kafka};
+
+/// Kubernetes kills a pod 30 seconds after SIGTERM. Whatever is unfinished by now is in the journal.
+const STOP_WITHIN: Duration = Duration::from_secs(19);
+
+pub struct Options {
+    pub listener: TcpListener,
+    pub state: PathBuf,
+    pub kafka: Option<(kafka::Brokers, kafka::Encoding)>,
+}
+
+enum Event {
+    Signal,
+    Ended(&'static str, Result<()>),
+}
+
+pub struct Daemon {
+    pub address: SocketAddr,
+    pub ingest: Ingest,
+    pub fleet: Arc<Fleet>,
+    threads: Threads,
+    stop_http: watch::Sender<bool>,
+    stop_kafka: Arc<AtomicBool>,
+}
+
+impl Daemon {
+    /// Recovers the state and starts to serve. The engine's clock stands still until [`Self::run`].
+    pub fn start(config: &Config, options: Options) -> Result<Self> {
+        let interval = clock::span(config.file.checkpoint_interval.as_deref().unwrap_or("5m"));
+        let interval = Duration::from_millis(interval.map_err(|cause| anyhow!("checkpoint_interval: {cause}"))? as u64);
+        let metrics = Metrics::install()?;
+        let state = Folder::open(&options.state)?;
+        let mut threads = Threads::new();
+        let stop_kafka = Arc::new(AtomicBool::new(false));
+
+        let (journal, fleet, caught_up): (Box<dyn Journal>, _, _) = match options.kafka {
+            None => {
+                let (journal, fleet) = Local::recover(state, config, interval)?;
+                (Box::new(journal), fleet, Arc::new(AtomicBool::new(true)))
+            }
+            Some((brokers, encoding)) => {
+                let kafka::Parts { fleet, journal, input, output } =
+                    kafka::connect(brokers, encoding, state, config, interval)?;
+                let (caught_up, stop_input, stop_output) =
+                    (output.caught_up.clone(), stop_kafka.clone(), stop_kafka.clone());
+                threads.spawn("kafka-input", move || input.run(&stop_input))?;
+                threads.spawn("kafka-output", move || output.run(&stop_output))?;
+                (Box::new(journal), fleet, caught_up)
+            }
+        };
+        let (ingest, serve_ingest) = Ingest::new(Front::new(config), journal);
+        threads.spawn("ingest", move || {
+            serve_ingest();
+            Ok(())
+        })?;
+
+        let address = options.listener.local_addr()?;
+        let (stop_http, stopping) = watch::channel(false);
+        let app = http::App::new(config, ingest.clone(), fleet.clone(), metrics, caught_up, stopping);
+        // Handlers only move bytes, so one thread serves them all, and nothing is spent on stealing work.
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4).build()?;
+        for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
+            let (mut signals, events) = (runtime.block_on(async { signal(kind) })?, threads.sender.clone());
+            runtime.spawn(async move { signals.recv().await.map(|()| events.send(Event::Signal).ok()) });
+        }
+        threads.spawn("http", move || runtime.block_on(http::serve(options.listener, app)))?;
+        Ok(Self { address, ingest, fleet, threads, stop_http, stop_kafka })
+    }
+
+    /// Keeps the engine's clock until a signal comes, then stops. `each_second` is for the caller's own input.
+    pub fn run(mut self, mut each_second: impl FnMut(&Self) -> Result<()>) -> Result<()> {
+        let outcome = loop {
+            self.ingest.tick();
+            match each_second(&self).and_then(|()| self.is_signalled(Duration::from_secs(1))) {
+                Ok(false) => {}
+                outcome => break outcome.map(drop),
+            }
+        };
+        outcome.and(self.stop())
+    }
+
+    /// Waits up to `timeout` for a signal to stop. A thread that ends by itself is an error.
+    pub fn is_signalled(&mut self, timeout: Duration) -> Result<bool> {
+        match self.threads.next_event(timeout) {
+            None => Ok(false),
+            Some(Event::Signal) => Ok(true),
+            Some(Event::Ended(name, outcome)) => {
+                outcome.and(Err(anyhow!("the {name} thread ended: please report this")))
+            }
+        }
+    }
+
+    /// Answers the requests under way, then writes a checkpoint.
+    pub fn stop(mut self) -> Result<()> {
+        tracing::info!("stopping");
+        let deadline = Instant::now() + STOP_WITHIN;
+        self.stop_http.send_replace(true);
+        let mut outcome = Ok(());
+        while !self.threads.running.is_empty() {
+            if !self.threads.running.contains(&"http") {
+                self.ingest.stop();
+                self.stop_kafka.store(true, Ordering::Relaxed);
+            }
+            match self.threads.next_event(deadline.saturating_duration_since(Instant::now())) {
+                Some(Event::Signal) => {}
+                Some(Event::Ended(_, ended)) => outcome = outcome.and(ended),
+                None => {
+                    bail!("gave up waiting for {}; all that was acknowledged is safe", self.threads.running.join(", "))
+                }
+            }
+        }
+        outcome
+    }
+}
+
+struct Threads {
+    running: Vec<&'static str>,
+    sender: mpsc::Sender<Event>,
+    events: mpsc::Receiver<Event>,
+}
+
+impl Threads {
+    fn new() -> Self {
+        let (sender, events) = mpsc::channel();
+        Self { running: Vec::new(), sender, events }
+    }
+
+    fn spawn(&mut self, name: &'static str, work: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
+        let events = self.sender.clone();
+        let watched = move || {
+            let outcome = catch_unwind(AssertUnwindSafe(work));
+            let outcome = outcome.unwrap_or_else(|_| Err(anyhow!("the {name} thread panicked: please report this")));
+            events.send(Event::Ended(name, outcome)).ok();
+        };
+        std::thread::Builder::new().name(name.to_owned()).spawn(watched).context("cannot start a thread")?;
+        self.running.push(name);
+        Ok(())
+    }
+
+    fn next_event(&mut self, timeout: Duration) -> Option<Event> {
+        let event = self.events.recv_timeout(timeout).ok()?;
+        if let Event::Ended(ended, _) = &event {
+            self.running.retain(|name| name != ended);
+        }
+        Some(event)
+    }
+}

@@ -1,0 +1,99 @@
+//! Reads request bodies within a limit for each and a budget for all, so that overload costs no more memory.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, Bytes, HttpBody};
+use axum::http::StatusCode;
+use futures::StreamExt;
+use serde::de::DeserializeOwned;
+use sigtag_proto::sink::Reason;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::Refusal;
+use crate::telemetry;
+
+const BUDGET_BYTES: usize = 128 << 20;
+/// What a request costs besides its body.
+const REQUEST_BYTES: usize = 16 << 10;
+const JSON_BYTES: usize = 64 << 10;
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+pub struct Budget {
+    free: Arc<Semaphore>,
+    body_bytes: usize,
+}
+
+/// A body, which counts against the budget for as long as it lives.
+pub struct Held {
+    bytes: Bytes,
+    _share: OwnedSemaphorePermit,
+}
+
+impl AsRef<[u8]> for Held {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl Budget {
+    pub fn new(body_bytes: usize) -> Self {
+        let total = BUDGET_BYTES.max(body_bytes.saturating_mul(2)).min(Semaphore::MAX_PERMITS);
+        Self { free: Arc::new(Semaphore::new(total)), body_bytes }
+    }
+
+    pub(super) async fn telemetry(&self, body: Body) -> Result<Held, Refusal> {
+        self.read(body, self.body_bytes, "the limit body_bytes").await
+    }
+
+    /// `example` shows the sender what was expected.
+    pub(super) async fn json<T: DeserializeOwned>(&self, body: Body, example: &str) -> Result<T, Refusal> {
+        let body = self.read(body, JSON_BYTES, "the limit for this path").await?;
+        serde_json::from_slice(body.as_ref())
+            .map_err(|error| Refusal::bad_request(format!("{error}; send JSON like {example}")))
+    }
+
+    async fn read(&self, body: Body, limit: usize, limit_name: &str) -> Result<Held, Refusal> {
+        let too_large = || {
+            telemetry::dropped(Reason::OverLimit, 1);
+            Refusal(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format!("the body is over {limit_name}, {limit} bytes: send less at a time"),
+            )
+        };
+        let announced = body.size_hint().lower() as usize;
+        if announced > limit {
+            return Err(too_large());
+        }
+        let read = async {
+            // Taking an announced size at once keeps many half-read bodies from refusing each other.
+            let mut share = self.take(REQUEST_BYTES + announced)?;
+            let (mut chunks, mut joined) = (body.into_data_stream(), Vec::new());
+            while let Some(chunk) = chunks.next().await {
+                let chunk = chunk.map_err(|error| Refusal::bad_request(format!("the body broke off: {error}")))?;
+                if chunk.len() == announced {
+                    return Ok(Held { bytes: chunk, _share: share });
+                }
+                if joined.len() + chunk.len() > limit {
+                    return Err(too_large());
+                }
+                if announced == 0 {
+                    share.merge(self.take(chunk.len())?);
+                }
+                joined.reserve(announced.saturating_sub(joined.len()));
+                joined.extend_from_slice(&chunk);
+            }
+            Ok(Held { bytes: joined.into(), _share: share })
+        };
+        let too_slow =
+            |_| Refusal(StatusCode::SERVICE_UNAVAILABLE, "the body took over 30 seconds; send it again".into());
+        tokio::time::timeout(TIMEOUT, read).await.map_err(too_slow)?
+    }
+
+    fn take(&self, bytes: usize) -> Result<OwnedSemaphorePermit, Refusal> {
+        self.free.clone().try_acquire_many_owned(bytes.try_into().unwrap_or(u32::MAX)).map_err(|_| {
+            metrics::counter!("sigtag_overloaded_total").increment(1);
+            Refusal(StatusCode::SERVICE_UNAVAILABLE, "too much input is waiting; send it again".into())
+        })
+    }
+}

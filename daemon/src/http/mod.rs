@@ -1,0 +1,153 @@
+//! The HTTP interface: its routes, and what its handlers share.
+
+mod body;
+mod guard;
+mod push;
+mod read;
+pub mod silences;
+
+use std::net::TcpListener;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{delete, get, post};
+use axum::serve::ListenerExt;
+use axum::{Json, Router, middleware};
+use jiff::tz::TimeZone;
+use sigtag_proto::Millis;
+use tokio::sync::watch;
+
+pub use self::guard::is_loopback_name;
+use crate::config::Config;
+use crate::fleet::Fleet;
+use crate::ingest::{Ingest, Unavailable};
+use crate::sql::Sql;
+use crate::telemetry::Metrics;
+
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7411";
+
+/// How long the requests under way may take once the daemon is told to stop.
+const DRAIN: Duration = Duration::from_secs(8);
+
+pub struct App {
+    ingest: Ingest,
+    fleet: Arc<Fleet>,
+    sql: Sql,
+    metrics: Metrics,
+    bodies: body::Budget,
+    zone: TimeZone,
+    caught_up: Arc<AtomicBool>,
+    stopping: watch::Receiver<bool>,
+}
+
+type Shared = axum::extract::State<Arc<App>>;
+
+impl App {
+    pub fn new(
+        config: &Config,
+        ingest: Ingest,
+        fleet: Arc<Fleet>,
+        metrics: Metrics,
+        caught_up: Arc<AtomicBool>,
+        stopping: watch::Receiver<bool>,
+    ) -> Self {
+        let sql = Sql::new(fleet.clone(), config.file.sql.clone());
+        let bodies = body::Budget::new(config.decoding.limits.body_bytes);
+        Self { ingest, fleet, sql, metrics, bodies, zone: config.decoding.zone.clone(), caught_up, stopping }
+    }
+
+    /// Runs `read` where waiting for an engine holds up no other request.
+    async fn read<T: Send + 'static>(
+        self: &Arc<Self>,
+        read: impl FnOnce(&Self) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let app = self.clone();
+        let outcome = tokio::task::spawn_blocking(move || read(&app)).await;
+        outcome.map_err(|_| Refusal(StatusCode::INTERNAL_SERVER_ERROR, "sigtag failed: please report this".into()))?
+    }
+
+    fn time(&self, name: &str, text: Option<&str>) -> Result<Option<Millis>, Refusal> {
+        let parse = |text| sigtag_proto::time::parse(text, &self.zone);
+        let advice = "write it like 2026-05-21T10:04:00Z, and in a URL write + as %2B";
+        text.map(parse).transpose().map_err(|error| Refusal::bad_request(format!("{name}: {error}; {advice}")))
+    }
+
+    fn check_known(&self, cluster: &str) -> Result<(), Refusal> {
+        let known: Vec<_> = self.fleet.clusters().into_iter().map(|known| known.id).collect();
+        let advice = match &known[..] {
+            known if known.iter().any(|id| id == cluster) => return Ok(()),
+            [] => "no data has arrived yet".to_owned(),
+            known => format!("known clusters include {}", known[..known.len().min(10)].join(", ")),
+        };
+        Err(Refusal(StatusCode::NOT_FOUND, format!("there is no cluster {cluster:?}: {advice}")))
+    }
+
+    fn stopped(&self) -> impl Future<Output = ()> + use<> {
+        let mut stopping = self.stopping.clone();
+        async move { drop(stopping.wait_for(|&stopping| stopping).await) }
+    }
+}
+
+pub async fn serve(listener: TcpListener, app: App) -> anyhow::Result<()> {
+    let app = Arc::new(app);
+    let is_loopback = listener.local_addr()?.ip().is_loopback();
+    let routes = Router::new()
+        .route("/api/v1/write", post(push::remote_write))
+        .route("/v1/metrics", post(push::otlp_metrics))
+        .route("/v1/logs", post(push::otlp_logs))
+        .route("/api/v1/ingest", post(push::lines))
+        .route("/api/v1/alertmanager", post(push::alertmanager))
+        .route("/api/v1/sql", post(read::sql))
+        .route("/api/v1/clusters", get(read::clusters))
+        .route("/api/v1/clusters/{id}/report", get(read::report))
+        .route("/api/v1/clusters/{id}/explain", get(read::explain))
+        .route("/api/v1/reports/stream", get(read::stream))
+        .route("/api/v1/silences", get(silences::list).post(silences::create))
+        .route("/api/v1/silences/{id}", delete(silences::expire))
+        .route("/metrics", get(read::metrics))
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(read::ready))
+        .fallback(async || {
+            Refusal(StatusCode::NOT_FOUND, "no such path: try /api/v1/clusters, or see docs/running.md".into())
+        })
+        .layer(middleware::map_request(move |request| std::future::ready(guard::check(request, is_loopback))))
+        .with_state(app.clone());
+
+    listener.set_nonblocking(true)?;
+    let listener = tokio::net::TcpListener::from_std(listener)?.tap_io(|stream| drop(stream.set_nodelay(true)));
+    let overdue = async {
+        app.stopped().await;
+        tokio::time::sleep(DRAIN).await;
+    };
+    tokio::select! {
+        served = axum::serve(listener, routes).with_graceful_shutdown(app.stopped()) => Ok(served?),
+        () = overdue => Ok(()),
+    }
+}
+
+/// An answer that is no success, with its cause.
+#[derive(Debug)]
+struct Refusal(StatusCode, String);
+
+impl Refusal {
+    fn bad_request(cause: impl ToString) -> Self {
+        Self(StatusCode::BAD_REQUEST, cause.to_string())
+    }
+}
+
+impl From<Unavailable> for Refusal {
+    fn from(cause: Unavailable) -> Self {
+        // Not 429, which Prometheus does not retry by default.
+        Self(StatusCode::SERVICE_UNAVAILABLE, format!("{cause}; send it again"))
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let retry = (self.0 == StatusCode::SERVICE_UNAVAILABLE).then_some([(header::RETRY_AFTER, "1")]);
+        (self.0, retry, Json(serde_json::json!({ "error": self.1 }))).into_response()
+    }
+}

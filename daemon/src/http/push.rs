@@ -1,0 +1,179 @@
+//! The paths that take telemetry. Each answers in its sender's protocol, and only once the journal has the data.
+
+use std::time::Instant;
+
+use axum::Json;
+use axum::extract::{Query, Request, State};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use prost::Message;
+use serde::Deserialize;
+use serde_json::json;
+use sigtag_proto::decode::Format;
+use sigtag_proto::sink::{Origin, Reason};
+use sigtag_proto::vocabulary::Component;
+
+use super::{App, Refusal, Shared};
+use crate::ingest::Receipt;
+use crate::telemetry;
+
+const PROTOBUF: &str = "application/x-protobuf";
+
+pub(super) async fn remote_write(State(app): Shared, request: Request) -> Result<Response, Refusal> {
+    let mut parameters = content_type(request.headers()).split(';').filter_map(|parameter| parameter.split_once('='));
+    let message = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("proto"));
+    let format = match message.map(|(_, value)| value.trim().trim_matches('"')) {
+        None | Some("prometheus.WriteRequest") => Format::RemoteWrite1,
+        Some("io.prometheus.write.v2.Request") => Format::RemoteWrite2,
+        Some(_) => return Err(unsupported("send proto=prometheus.WriteRequest or io.prometheus.write.v2.Request")),
+    };
+    let receipt = take(&app, format, request).await?;
+    let refusal = refusal(&receipt);
+    // Samples that no signal reads count as written: they were taken, and the sender must not think them lost.
+    let (counts, rejected) = (receipt.counts, rejected(&receipt));
+    let share = u64::from(refusal.is_none() || receipt.kept > 0);
+    let written = (format == Format::RemoteWrite2).then(|| {
+        [
+            ("x-prometheus-remote-write-samples-written", counts.samples.saturating_sub(rejected) * share),
+            ("x-prometheus-remote-write-histograms-written", counts.histograms * share),
+            ("x-prometheus-remote-write-exemplars-written", counts.exemplars * share),
+        ]
+    });
+    Ok((written, refusal.map_or(Ok(StatusCode::NO_CONTENT), Err)).into_response())
+}
+
+pub(super) async fn lines(State(app): Shared, request: Request) -> Result<Response, Refusal> {
+    plain_answer(&take(&app, Format::Lines, request).await?)
+}
+
+pub(super) async fn alertmanager(State(app): Shared, request: Request) -> Result<Response, Refusal> {
+    plain_answer(&take(&app, Format::Alertmanager, request).await?)
+}
+
+fn plain_answer(receipt: &Receipt) -> Result<Response, Refusal> {
+    refusal(receipt).map_or_else(|| Ok(Json(json!({ "kept": receipt.kept })).into_response()), Err)
+}
+
+pub(super) async fn otlp_metrics(State(app): Shared, request: Request) -> Response {
+    otlp(&app, Format::OtlpMetrics, "rejectedDataPoints", request).await
+}
+
+pub(super) async fn otlp_logs(State(app): Shared, request: Request) -> Response {
+    otlp(&app, Format::OtlpLogs, "rejectedLogRecords", request).await
+}
+
+/// `ExportMetricsServiceResponse` and `ExportLogsServiceResponse` have this one shape.
+#[derive(Message)]
+struct ExportResponse {
+    #[prost(message, optional, tag = "1")]
+    partial_success: Option<Numbered>,
+}
+
+/// A partial success (how many were rejected, and why) or a `google.rpc.Status` (its code, and why).
+#[derive(Message)]
+struct Numbered {
+    #[prost(uint64, tag = "1")]
+    number: u64,
+    #[prost(string, tag = "2")]
+    message: String,
+}
+
+/// OTLP answers in the request's encoding, and reports bad items beside good ones as a partial success.
+async fn otlp(app: &App, format: Format, rejected_field: &str, request: Request) -> Response {
+    const INVALID_ARGUMENT: u64 = 3;
+    const UNAVAILABLE: u64 = 14;
+    let is_json = content_type(request.headers()).contains("json");
+    let outcome = take(app, format, request).await.and_then(|receipt| match refusal(&receipt) {
+        Some(refusal) if receipt.kept == 0 => Err(refusal),
+        refusal => Ok(refusal.map(|Refusal(_, message)| Numbered { number: rejected(&receipt), message })),
+    });
+    let (status, json, protobuf) = match outcome {
+        Ok(partial_success) => {
+            let json = partial_success.as_ref().map_or(json!({}), |Numbered { number, message }| {
+                json!({ "partialSuccess": { rejected_field: number.to_string(), "errorMessage": message } })
+            });
+            (StatusCode::OK, json, ExportResponse { partial_success }.encode_to_vec())
+        }
+        Err(Refusal(status, message)) => {
+            let number = if status.is_server_error() { UNAVAILABLE } else { INVALID_ARGUMENT };
+            (status, json!({ "code": number, "message": message }), Numbered { number, message }.encode_to_vec())
+        }
+    };
+    if is_json {
+        (status, Json(json)).into_response()
+    } else {
+        (status, [(header::CONTENT_TYPE, PROTOBUF)], protobuf).into_response()
+    }
+}
+
+async fn take(app: &App, format: Format, request: Request) -> Result<Receipt, Refusal> {
+    let started = Instant::now();
+    let (head, body) = request.into_parts();
+    let body = app.bodies.telemetry(body).await?;
+    // The decoder recognises these by their content.
+    let is_known = |encoding: &[u8]| {
+        ["snappy", "gzip", "zstd", "identity", ""].iter().any(|known| encoding.eq_ignore_ascii_case(known.as_bytes()))
+    };
+    if head.headers.get(header::CONTENT_ENCODING).is_some_and(|encoding| !is_known(encoding.as_bytes())) {
+        return Err(unsupported("send a Content-Encoding of snappy, gzip or zstd, or none"));
+    }
+    let receipt = app.ingest.message(origin(&head)?, format, body).journalled().await?;
+    telemetry::log_rejections(head.uri.path(), &receipt.rejections);
+    app.metrics.ingest.record(started.elapsed());
+    Ok(receipt)
+}
+
+fn unsupported(advice: &str) -> Refusal {
+    telemetry::dropped(Reason::Unsupported, 1);
+    Refusal(StatusCode::UNSUPPORTED_MEDIA_TYPE, format!("sigtag does not read this encoding: {advice}"))
+}
+
+fn content_type(headers: &HeaderMap) -> &str {
+    headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+#[derive(Default, Deserialize)]
+struct Named {
+    cluster: Option<String>,
+    component: Option<String>,
+    instance: Option<String>,
+}
+
+fn origin(head: &Parts) -> Result<Origin, Refusal> {
+    let malformed = |cause: String| {
+        telemetry::dropped(Reason::Malformed, 1);
+        Refusal::bad_request(cause)
+    };
+    let Query(query) = Query::<Named>::try_from_uri(&head.uri).map_err(|error| malformed(error.body_text()))?;
+    let either = |parameter: Option<String>, header: &str| {
+        let header = || head.headers.get(header).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
+        parameter.or_else(header).filter(|value| !value.is_empty())
+    };
+    let component = either(query.component, "x-sigtag-component").map(|name| {
+        Component::parse(&name)
+            .ok_or_else(|| malformed("component: give tidb, tikv, pd, tiflash, ticdc or client".into()))
+    });
+    Ok(Origin {
+        cluster: either(query.cluster, "x-sigtag-cluster"),
+        component: component.transpose()?,
+        instance: either(query.instance, "x-sigtag-instance"),
+    })
+}
+
+fn rejected(receipt: &Receipt) -> u64 {
+    receipt.rejections.iter().map(|(_, count)| count).sum()
+}
+
+/// A 4xx tells senders not to retry, which is right: the good items are in, and the bad ones would fail again.
+fn refusal(receipt: &Receipt) -> Option<Refusal> {
+    let (first, _) = receipt.rejections.first()?;
+    let causes = receipt.rejections.iter().take(5).map(|(rejection, _)| format!("{}: {rejection}", rejection.reason));
+    let mut message =
+        format!("refused {} and kept {}: ", rejected(receipt), receipt.kept) + &causes.collect::<Vec<_>>().join("; ");
+    if receipt.rejections.iter().any(|(rejection, _)| rejection.reason == Reason::NoCluster) {
+        message += ". Add ?cluster=ID to the URL, or start sigtag with --cluster";
+    }
+    let is_too_large = first.reason == Reason::OverLimit && receipt.kept == 0;
+    Some(Refusal(if is_too_large { StatusCode::PAYLOAD_TOO_LARGE } else { StatusCode::BAD_REQUEST }, message))
+}

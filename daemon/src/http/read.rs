@@ -1,0 +1,135 @@
+//! The paths that only read.
+
+use std::convert::Infallible;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::{Path, Query, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use futures::StreamExt;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sigtag_proto::report::Report;
+
+use super::{Refusal, Shared};
+use crate::{clock, sql};
+
+pub(super) async fn clusters(State(app): Shared) -> Result<Json<Value>, Refusal> {
+    app.read(|app| Ok(Json(json!({ "clusters": app.fleet.clusters() })))).await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Window {
+    start: Option<String>,
+    end: Option<String>,
+}
+
+pub(super) async fn report(
+    State(app): Shared,
+    Path(cluster): Path<String>,
+    Query(window): Query<Window>,
+) -> Result<Json<Report>, Refusal> {
+    let window = match (app.time("start", window.start.as_deref())?, app.time("end", window.end.as_deref())?) {
+        (None, None) => None,
+        (Some(start), end) if start < end.unwrap_or_else(clock::now) => Some((start, end.unwrap_or_else(clock::now))),
+        _ => return Err(Refusal::bad_request("give a start that is before the end")),
+    };
+    app.read(move |app| {
+        let engine = app.fleet.engine_of(&cluster);
+        let report =
+            window.map_or_else(|| engine.report(&cluster), |(start, end)| engine.window_report(&cluster, start, end));
+        drop(engine);
+        if report.is_none() {
+            app.check_known(&cluster)?;
+        }
+        let not_yet =
+            || Refusal(StatusCode::NOT_FOUND, "there is no report yet: ask again once a step has closed".into());
+        report.map(Json).ok_or_else(not_yet)
+    })
+    .await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Question {
+    signal: String,
+    instance: Option<String>,
+    at: Option<String>,
+}
+
+pub(super) async fn explain(
+    State(app): Shared,
+    Path(cluster): Path<String>,
+    Query(question): Query<Question>,
+) -> Result<Json<Value>, Refusal> {
+    let at = app.time("at", question.at.as_deref())?;
+    app.read(move |app| {
+        app.check_known(&cluster)?;
+        let found = app.fleet.engine_of(&cluster).explain(&cluster, &question.signal, question.instance.as_deref(), at);
+        let found = found.map_err(|error| Refusal(StatusCode::NOT_FOUND, error.to_string()))?;
+        Ok(Json(crate::cli::explain::answer(&found)))
+    })
+    .await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Following {
+    cluster: Option<String>,
+}
+
+pub(super) async fn stream(State(app): Shared, Query(following): Query<Following>, headers: HeaderMap) -> Response {
+    let position = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
+    let reports = futures::stream::unfold(app.fleet.reports.follow(position), async |mut follower| {
+        follower.next().await.map(|next| (next, follower))
+    });
+    let events = reports.filter_map(move |(report, position)| {
+        let is_wanted = following.cluster.as_ref().is_none_or(|cluster| *cluster == report.cluster);
+        let kind = if report.is_evidence { "evidence" } else { "report" };
+        let event = || Ok::<_, Infallible>(Event::default().event(kind).id(position.to_string()).data(&report.json));
+        std::future::ready(is_wanted.then(event))
+    });
+    Sse::new(events.take_until(app.stopped())).keep_alive(KeepAlive::default()).into_response()
+}
+
+#[derive(Deserialize)]
+struct Statement {
+    sql: String,
+}
+
+pub(super) async fn sql(State(app): Shared, body: Body) -> Result<Response, Refusal> {
+    let statement: Statement = app.bodies.json(body, r#"{"sql": "SHOW TABLES"}"#).await?;
+    let started = Instant::now();
+    let outcome = app.sql.json(statement.sql).await;
+    app.metrics.sql.record(started.elapsed());
+    let json = outcome.map_err(|error| {
+        let status = match error {
+            sql::Error::Busy(_) => StatusCode::TOO_MANY_REQUESTS,
+            sql::Error::Failed => StatusCode::INTERNAL_SERVER_ERROR,
+            _ => StatusCode::BAD_REQUEST,
+        };
+        Refusal(status, error.to_string())
+    })?;
+    Ok(([(header::CONTENT_TYPE, "application/json")], json).into_response())
+}
+
+pub(super) async fn metrics(State(app): Shared) -> Result<Response, Refusal> {
+    let text = app.read(|app| Ok(app.metrics.render(&app.fleet))).await?;
+    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
+}
+
+pub(super) async fn ready(State(app): Shared) -> Result<&'static str, Refusal> {
+    let cause = if app.ingest.is_failing() {
+        "the journal cannot take data: see the log"
+    } else if !app.caught_up.load(Ordering::Relaxed) {
+        "still reading the journal"
+    } else {
+        return Ok("ready\n");
+    };
+    Err(Refusal(StatusCode::SERVICE_UNAVAILABLE, cause.into()))
+}

@@ -1,0 +1,228 @@
+//! The way in for HTTP, pollers and the demo: decode, route, journal, answer.
+//!
+//! One thread does all of it. It takes every job that is waiting and commits them with one journal write, so the
+//! cost of a sync is shared under load, and a request crosses threads only on its way in and out.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+
+use sigtag_proto::Millis;
+use sigtag_proto::decode::{Counts, Decoder, Format};
+use sigtag_proto::journal::{Batch, Entry, Feed};
+use sigtag_proto::sink::{Origin, Reason, Rejection, Sink};
+use sigtag_tagger::Router;
+use tokio::sync::oneshot;
+
+use crate::config::Config;
+use crate::journal::Journal;
+use crate::{clock, telemetry};
+
+/// A journal write takes no more jobs once it holds this many samples and records, or this many jobs.
+const GROUP_ITEMS: usize = 200_000;
+const GROUP_JOBS: usize = 1024;
+
+/// Turns bytes into batches: the part of the way in that HTTP and Kafka share.
+pub struct Front {
+    pub decoder: Decoder,
+    pub router: Router,
+    options: sigtag_proto::decode::Options,
+    default_cluster: Option<String>,
+}
+
+impl Front {
+    pub fn new(config: &Config) -> Self {
+        Self {
+            decoder: Decoder::new(config.decoding.clone()),
+            router: Router::new(config.manifest.clone(), &config.settings),
+            options: config.decoding.clone(),
+            default_cluster: config.cluster.clone(),
+        }
+    }
+
+    /// Lets `read` feed the router, and returns what was refused, with how many of each.
+    pub fn read(
+        &mut self,
+        mut origin: Origin,
+        read: impl FnOnce(&mut Decoder, &mut sigtag_tagger::Intake<'_>) -> Result<(), Rejection>,
+    ) -> Vec<(Rejection, u64)> {
+        origin.cluster = origin.cluster.or_else(|| self.default_cluster.clone());
+        // A message that trips a bug of ours would come again after a restart, and so stop everything for good.
+        let outcome = catch_unwind(AssertUnwindSafe(|| read(&mut self.decoder, &mut self.router.intake(&origin))));
+        let outcome = outcome.unwrap_or_else(|_| {
+            self.decoder = Decoder::new(self.options.clone());
+            Err(Rejection::new(Reason::Malformed, "sigtag failed on this input: please report that as a bug"))
+        });
+        outcome.err().map(|rejection| (rejection, 1)).into_iter().chain(self.router.take_rejections()).collect()
+    }
+}
+
+/// What became of input that the journal now has.
+#[derive(Debug, Default)]
+pub struct Receipt {
+    /// What a message held, whether or not a signal reads it.
+    pub counts: Counts,
+    /// The samples and records that were journalled.
+    pub kept: usize,
+    /// They have been counted, but not logged.
+    pub rejections: Vec<(Rejection, u64)>,
+}
+
+/// Nothing of the input was acknowledged: send it again.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Unavailable {
+    #[error("sigtag is stopping")]
+    Stopping,
+    #[error("the journal cannot take data: {0}")]
+    Journal(String),
+}
+
+type Reading = Box<dyn FnOnce(&mut Front) -> Receipt + Send>;
+
+enum Work {
+    Read(Reading),
+    Submit(Vec<Batch>),
+    Tick,
+    Stop,
+}
+
+struct Job {
+    work: Work,
+    arrival: Option<Millis>,
+    answer: oneshot::Sender<Result<Receipt, Unavailable>>,
+}
+
+/// Input on its way to the journal.
+pub struct Pending(oneshot::Receiver<Result<Receipt, Unavailable>>);
+
+impl Pending {
+    /// Blocks until the journal has the input.
+    pub fn wait(self) -> Result<Receipt, Unavailable> {
+        self.0.blocking_recv().unwrap_or(Err(Unavailable::Stopping))
+    }
+
+    pub async fn journalled(self) -> Result<Receipt, Unavailable> {
+        self.0.await.unwrap_or(Err(Unavailable::Stopping))
+    }
+}
+
+/// The queue has no bound of its own: a caller waits for its input, or limits how much it has pending.
+#[derive(Clone)]
+pub struct Ingest {
+    jobs: mpsc::Sender<Job>,
+    arrival: Option<Millis>,
+    failing: Arc<AtomicBool>,
+}
+
+impl Ingest {
+    /// The handle, and the loop that serves it until [`Self::stop`].
+    pub fn new(front: Front, journal: Box<dyn Journal>) -> (Self, impl FnOnce()) {
+        let (jobs, queue) = mpsc::channel();
+        let failing = Arc::new(AtomicBool::new(false));
+        (Self { jobs, arrival: None, failing: failing.clone() }, move || serve(front, journal, &queue, &failing))
+    }
+
+    /// A handle whose input arrives at a simulated time.
+    pub fn at(&self, arrival: Millis) -> Self {
+        Self { arrival: Some(arrival), ..self.clone() }
+    }
+
+    /// One HTTP body.
+    pub fn message(&self, origin: Origin, format: Format, body: impl AsRef<[u8]> + Send + 'static) -> Pending {
+        self.send(Work::Read(Box::new(move |front| {
+            let rejections = front.read(origin, |decoder, sink| decoder.message(format, body.as_ref(), sink));
+            Receipt { counts: front.decoder.counts(), rejections, ..Receipt::default() }
+        })))
+    }
+
+    /// Whatever `read` gives the sink. It runs on the ingest thread, so it must not wait for anything.
+    pub fn decode(
+        &self,
+        origin: Origin,
+        read: impl FnOnce(&mut Decoder, &mut dyn Sink) -> Result<(), Rejection> + Send + 'static,
+    ) -> Pending {
+        self.send(Work::Read(Box::new(move |front| Receipt {
+            rejections: front.read(origin, |decoder, sink| read(decoder, sink)),
+            ..Receipt::default()
+        })))
+    }
+
+    /// Batches that need no routing or redaction. Their arrival time is set here.
+    pub fn submit(&self, batches: Vec<Batch>) -> Pending {
+        self.send(Work::Submit(batches))
+    }
+
+    /// Tells the engine the time.
+    pub fn tick(&self) -> Pending {
+        self.send(Work::Tick)
+    }
+
+    /// Ends the loop after the jobs that are already waiting.
+    pub fn stop(&self) {
+        self.send(Work::Stop);
+    }
+
+    /// Whether the journal refused the last data that it was given.
+    pub fn is_failing(&self) -> bool {
+        self.failing.load(Ordering::Relaxed)
+    }
+
+    fn send(&self, work: Work) -> Pending {
+        let (answer, pending) = oneshot::channel();
+        // A job that cannot be queued is dropped, which its `Pending` reads as stopping.
+        self.jobs.send(Job { work, arrival: self.arrival, answer }).ok();
+        Pending(pending)
+    }
+}
+
+fn serve(mut front: Front, mut journal: Box<dyn Journal>, queue: &mpsc::Receiver<Job>, failing: &AtomicBool) {
+    let tally = telemetry::Tally::new();
+    let mut answers = Vec::new();
+    let mut stopping = false;
+    while !stopping && let Ok(first) = queue.recv() {
+        let (mut entries, mut items) = (Vec::new(), 0);
+        for job in std::iter::once(first).chain(queue.try_iter()) {
+            let arrival = job.arrival.unwrap_or_else(clock::now);
+            let (mut receipt, batches) = match job.work {
+                Work::Read(read) => (read(&mut front), front.router.drain(&Feed::Direct, None, arrival)),
+                Work::Submit(batches) => (Receipt::default(), batches),
+                Work::Tick => {
+                    entries.push(Entry::Progress { feed: Feed::Direct, arrival });
+                    Default::default()
+                }
+                Work::Stop => {
+                    stopping = true;
+                    break;
+                }
+            };
+            receipt.kept = batches.iter().map(items_in).sum();
+            items += receipt.kept;
+            entries.extend(batches.into_iter().map(|batch| Entry::Batch(Batch { arrival, ..batch })));
+            answers.push((job.answer, receipt));
+            if items >= GROUP_ITEMS || answers.len() >= GROUP_JOBS {
+                break;
+            }
+        }
+
+        let outcome = if entries.is_empty() { Ok(()) } else { journal.append(entries) };
+        let outcome = outcome.map_err(|error| Unavailable::Journal(format!("{error:#}")));
+        if let Err(error) = &outcome {
+            front.router.announce_again();
+            telemetry::journal_failed(error);
+        }
+        // A tick that gets through also ends the failure, or a daemon taken out of service would never come back.
+        failing.store(outcome.is_err(), Ordering::Relaxed);
+        for (answer, receipt) in answers.drain(..) {
+            if outcome.is_ok() {
+                tally.add(receipt.counts, receipt.kept, &receipt.rejections);
+            }
+            answer.send(outcome.clone().map(|()| receipt)).ok();
+        }
+    }
+    journal.close();
+}
+
+pub fn items_in(batch: &Batch) -> usize {
+    let points = batch.signal_values.iter().map(|values| values.points.len());
+    batch.samples.len() + batch.records.len() + points.sum::<usize>()
+}

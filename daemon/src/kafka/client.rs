@@ -1,0 +1,192 @@
+//! librdkafka's clients, set up for at-least-once delivery in order.
+
+use std::collections::BTreeMap;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rdkafka::ClientContext;
+use rdkafka::admin::AdminClient;
+use rdkafka::config::{ClientConfig, FromClientConfigAndContext, RDKafkaLogLevel};
+use rdkafka::consumer::{BaseConsumer, ConsumerContext};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
+use rdkafka::message::{DeliveryResult, Message};
+use rdkafka::producer::{BaseRecord, ProducerContext, ThreadedProducer};
+
+use crate::telemetry::Throttle;
+
+/// How long one request to a broker may take.
+pub const PATIENCE: Duration = Duration::from_secs(10);
+/// How long a thread blocks before it looks whether it should stop.
+pub const PAUSE: Duration = Duration::from_millis(50);
+
+pub struct Brokers {
+    pub list: String,
+    /// The user's librdkafka properties. They override our tuning, but nothing that delivery depends on.
+    pub properties: BTreeMap<String, String>,
+}
+
+pub type Consumer = BaseConsumer<Events>;
+
+impl Brokers {
+    /// What to say when the first request fails.
+    pub fn silent(&self) -> String {
+        format!("no Kafka broker answers at {}; check --brokers and the `kafka:` settings", self.list)
+    }
+
+    pub fn admin(&self) -> Result<AdminClient<Events>> {
+        self.create(&[], &[("allow.auto.create.topics", "false")])
+    }
+
+    /// A consumer for partitions that the caller assigns, and whose offsets the caller commits.
+    pub fn consumer(&self, group: &str) -> Result<Consumer> {
+        let tuning =
+            [("fetch.queue.backoff.ms", "10"), ("queued.max.messages.kbytes", "16384"), ("fetch.wait.max.ms", "250")];
+        let required = [
+            ("group.id", group),
+            ("enable.auto.commit", "false"),
+            ("enable.auto.offset.store", "false"),
+            ("auto.offset.reset", "earliest"),
+            ("enable.partition.eof", "true"),
+        ];
+        self.create(&tuning, &required)
+    }
+
+    pub fn producer(&self, message_bytes: usize) -> Result<Producer> {
+        let tuning = [("compression.type", "lz4"), ("linger.ms", "2"), ("queue.buffering.max.kbytes", "65536")];
+        // A message that timed out could be overtaken by the next, and then be dropped as a duplicate when resent.
+        let required = [
+            ("enable.idempotence", "true"),
+            ("message.timeout.ms", "0"),
+            ("partitioner", "murmur2_random"),
+            ("batch.size", &message_bytes.to_string()),
+        ];
+        self.create(&tuning, &required).map(Producer)
+    }
+
+    fn create<C: FromClientConfigAndContext<Events>>(
+        &self,
+        tuning: &[(&str, &str)],
+        required: &[(&str, &str)],
+    ) -> Result<C> {
+        let mut config = ClientConfig::new();
+        let users = self.properties.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let common = [("client.id", "sigtag"), ("bootstrap.servers", &self.list)];
+        for (name, value) in
+            common.into_iter().chain(tuning.iter().copied()).chain(users).chain(required.iter().copied())
+        {
+            config.set(name, value);
+        }
+        config.set_log_level(RDKafkaLogLevel::Warning).create_with_context(Events).map_err(|error| match error {
+            // Its own message would show the value, which may be a password.
+            KafkaError::ClientConfig(_, _, name, _) => {
+                anyhow!("kafka: librdkafka has no property {name}, or refuses its value: see its CONFIGURATION.md")
+            }
+            other => anyhow!("cannot set up a Kafka client; check the `kafka:` settings: {other}"),
+        })
+    }
+}
+
+/// Logs librdkafka's troubles, which it retries by itself, at a bounded rate.
+pub struct Events;
+
+pub fn log_trouble(trouble: impl std::fmt::Display) {
+    static THROTTLE: Throttle = Throttle::new();
+    if THROTTLE.allows() {
+        tracing::warn!("Kafka: {trouble}");
+    }
+}
+
+impl ClientContext for Events {
+    fn log(&self, _level: RDKafkaLogLevel, facility: &str, message: &str) {
+        // One set of properties serves producers and consumers, and each remarks on those of the other.
+        if facility != "CONFWARN" {
+            log_trouble(message);
+        }
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        if error.rdkafka_error_code() != Some(RDKafkaErrorCode::PartitionEOF) {
+            log_trouble(reason);
+        }
+    }
+}
+
+impl ConsumerContext for Events {
+    fn commit_callback(&self, result: KafkaResult<()>, _offsets: &rdkafka::TopicPartitionList) {
+        if let Err(error) = result {
+            log_trouble(format_args!("cannot commit input offsets, so a restart will read input again: {error}"));
+        }
+    }
+}
+
+impl ProducerContext for Events {
+    type DeliveryOpaque = Box<mpsc::Sender<Result<()>>>;
+
+    fn delivery(&self, result: &DeliveryResult<'_>, answer: Self::DeliveryOpaque) {
+        let refusal = |(error, message): &(KafkaError, rdkafka::message::BorrowedMessage<'_>)| {
+            anyhow!(
+                "Kafka refused a message for {}; check the topic and sigtag's rights on it: {error}",
+                message.topic()
+            )
+        };
+        answer.send(result.as_ref().map(drop).map_err(refusal)).ok();
+    }
+}
+
+#[derive(Clone)]
+pub struct Producer(ThreadedProducer<Events>);
+
+/// The wait for the brokers was given up. What was sent may still arrive.
+#[derive(Debug, thiserror::Error)]
+#[error("the Kafka brokers do not answer")]
+pub struct GaveUp;
+
+impl Producer {
+    /// `give_up` is asked now and then while the brokers keep us waiting.
+    pub fn sending<'a>(&'a self, give_up: &'a dyn Fn() -> bool) -> Sending<'a> {
+        let (answer, answers) = mpsc::channel();
+        Sending { producer: self, give_up, answer, answers, unanswered: 0 }
+    }
+}
+
+/// Messages whose acknowledgements are awaited together.
+pub struct Sending<'a> {
+    producer: &'a Producer,
+    give_up: &'a dyn Fn() -> bool,
+    answer: mpsc::Sender<Result<()>>,
+    answers: mpsc::Receiver<Result<()>>,
+    unanswered: usize,
+}
+
+impl Sending<'_> {
+    /// Without a `partition`, the key chooses it.
+    pub fn send(&mut self, topic: &str, partition: Option<i32>, key: &str, payload: &[u8]) -> Result<()> {
+        let mut record = BaseRecord::with_opaque_to(topic, Box::new(self.answer.clone())).key(key).payload(payload);
+        record.partition = partition;
+        while let Err((error, returned)) = self.producer.0.send(record) {
+            if error.rdkafka_error_code() != Some(RDKafkaErrorCode::QueueFull) {
+                return Err(error).with_context(|| format!("cannot write to {topic}"));
+            }
+            ensure!(!(self.give_up)(), GaveUp);
+            std::thread::sleep(PAUSE);
+            record = returned;
+        }
+        self.unanswered += 1;
+        Ok(())
+    }
+
+    /// Returns once the brokers have all that was sent.
+    pub fn wait(&mut self) -> Result<()> {
+        while self.unanswered > 0 {
+            match self.answers.recv_timeout(PAUSE * 20) {
+                Ok(answer) => {
+                    self.unanswered -= 1;
+                    answer?;
+                }
+                Err(_) => ensure!(!(self.give_up)(), GaveUp),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,149 @@
+//! Puts the messages of many partitions back into their order of arrival.
+//!
+//! Partitions catch up at different speeds. Releasing nothing beyond the slowest, a second at a time, makes a
+//! backlog look to the engine as the live feed did.
+
+use std::collections::VecDeque;
+
+use sigtag_proto::Millis;
+
+use crate::clock::SECOND;
+
+/// A partition that delivers neither messages nor its end for this long no longer holds the others back.
+const STALL: Millis = 30 * SECOND;
+/// A partition with this much waiting is far ahead of the slowest, and should be paused.
+const FULL_BYTES: usize = 4 << 20;
+/// What librdkafka allocates for a message besides its payload, roughly.
+const MESSAGE_OVERHEAD: usize = 400;
+
+/// One partition's messages that wait for their turn.
+pub struct Lane<M> {
+    waiting: VecDeque<(Millis, usize, M)>,
+    bytes: usize,
+    /// No message that is still to come will be given an earlier arrival.
+    mark: Millis,
+    at_end: bool,
+    heard: Millis,
+}
+
+impl<M> Lane<M> {
+    pub fn new(now: Millis) -> Self {
+        Self { waiting: VecDeque::new(), bytes: 0, mark: 0, at_end: false, heard: now }
+    }
+
+    /// A message arrived at its timestamp, but never before an earlier one, nor in the future.
+    pub fn push(&mut self, message: M, bytes: usize, timestamp: Option<Millis>, now: Millis) {
+        self.mark = self.mark.max(timestamp.unwrap_or(now).min(now));
+        self.waiting.push_back((self.mark, bytes + MESSAGE_OVERHEAD, message));
+        self.bytes += bytes + MESSAGE_OVERHEAD;
+        (self.at_end, self.heard) = (false, now);
+    }
+
+    pub fn reach_end(&mut self) {
+        self.at_end = true;
+    }
+
+    /// The consumer has nothing more for now. Idle means caught up.
+    pub fn idle(&mut self, now: Millis) {
+        if self.at_end {
+            self.mark = self.mark.max(now);
+        }
+        // While messages wait, the silence is our own doing.
+        if self.at_end || !self.waiting.is_empty() {
+            self.heard = now;
+        }
+    }
+
+    /// The next message, with its arrival, if that is at or before `horizon`.
+    pub fn pop(&mut self, horizon: Millis) -> Option<(Millis, M)> {
+        let (arrival, bytes, message) = self.waiting.pop_front_if(|(arrival, ..)| *arrival <= horizon)?;
+        self.bytes -= bytes;
+        Some((arrival, message))
+    }
+
+    /// The time through which all has been released, once [`Self::pop`] has no more for `horizon`.
+    pub fn progress(&self, horizon: Millis) -> Millis {
+        // More messages may share the mark's millisecond.
+        horizon.min(self.mark - 1)
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.mark > 0
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.bytes >= FULL_BYTES
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.bytes < FULL_BYTES / 2
+    }
+}
+
+/// The arrival time through which the lanes may be emptied next.
+pub fn horizon<'a, M: 'a>(lanes: impl Iterator<Item = &'a Lane<M>> + Clone, now: Millis) -> Millis {
+    let is_stalled = |lane: &Lane<M>| lane.waiting.is_empty() && now - lane.heard > STALL;
+    let slowest = lanes.clone().filter(|lane| !is_stalled(lane)).map(|lane| lane.mark);
+    let slice_ends = lanes.filter_map(|lane| lane.waiting.front()).map(|(arrival, ..)| arrival + SECOND);
+    slowest.chain(slice_ends).min().unwrap_or(now)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Lane, SECOND, STALL, horizon};
+
+    const NOW: i64 = 10_000 * SECOND;
+
+    /// The arrivals that can be released, in the order of their release.
+    fn release(lanes: &mut [Lane<()>], now: i64) -> Vec<i64> {
+        let mut released = Vec::new();
+        loop {
+            let (horizon, before) = (horizon(lanes.iter(), now), released.len());
+            for lane in lanes.iter_mut() {
+                released.extend(std::iter::from_fn(|| lane.pop(horizon)).map(|(arrival, ())| arrival));
+            }
+            if released.len() == before {
+                return released;
+            }
+        }
+    }
+
+    #[test]
+    fn a_backlog_comes_out_whole_and_in_order_however_its_partitions_are_fetched() {
+        for seed in 0..50 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut backlogs: Vec<Vec<i64>> =
+                (0..4).map(|_| (0..random.usize(..200)).map(|_| random.i64(1..NOW)).collect()).collect();
+            backlogs.iter_mut().for_each(|backlog| backlog.sort_by(|left, right| right.cmp(left)));
+            let total = backlogs.iter().map(Vec::len).sum::<usize>();
+            let mut lanes: Vec<_> = (0..4).map(|_| Lane::new(NOW)).collect();
+            let mut released = Vec::new();
+            for _ in 0..300 {
+                let index = random.usize(..4);
+                for _ in 0..random.usize(..60) {
+                    match backlogs[index].pop() {
+                        Some(timestamp) => lanes[index].push((), 10, Some(timestamp), NOW),
+                        None => lanes[index].reach_end(),
+                    }
+                }
+                lanes[index].idle(NOW);
+                released.extend(release(&mut lanes, NOW));
+            }
+            assert_eq!(released.len(), total);
+            let mut newest = 0;
+            for arrival in released {
+                assert!(arrival >= newest - SECOND, "seed {seed}");
+                newest = newest.max(arrival);
+            }
+        }
+    }
+
+    #[test]
+    fn a_partition_that_never_answers_holds_the_others_only_for_a_while_and_claims_no_progress() {
+        let mut lanes = [Lane::new(NOW), Lane::new(NOW)];
+        lanes[0].push((), 10, Some(NOW + 3600 * SECOND), NOW);
+        assert_eq!(release(&mut lanes, NOW + STALL), [0; 0]);
+        assert_eq!(release(&mut lanes, NOW + STALL + 1), [NOW]);
+        assert!(lanes[1].progress(NOW) < 0);
+    }
+}

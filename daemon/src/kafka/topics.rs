@@ -1,0 +1,96 @@
+//! Creates the topics that are missing, and checks those that are there.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail, ensure};
+use futures::executor::block_on;
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::error::RDKafkaErrorCode;
+
+use super::Topics;
+use super::client::{Brokers, Events, PATIENCE, PAUSE};
+
+/// librdkafka's own default limit, and just below a broker's.
+const MESSAGE_BYTES: usize = 1_000_000;
+
+/// What the journal topic is like.
+pub struct Journal {
+    pub partitions: usize,
+    pub message_bytes: usize,
+}
+
+/// `recorded` is the journal's partition count in the checkpoint.
+pub fn prepare(brokers: &Brokers, names: &Topics, recorded: Option<usize>) -> Result<Journal> {
+    let partitions = i32::from(names.partitions.get());
+    let topic = |name, partitions| NewTopic::new(name, partitions, TopicReplication::Fixed(-1));
+    // Arrival time must be the broker's: some shippers put an event's own time on the message.
+    let mut wanted: Vec<_> = names
+        .inputs
+        .iter()
+        .map(|name| topic(name, partitions).set("message.timestamp.type", "LogAppendTime"))
+        .collect();
+    wanted.extend([
+        topic(&names.journal, recorded.map_or(partitions, |count| count as i32))
+            .set("cleanup.policy", "delete")
+            .set("retention.ms", "259200000"),
+        topic(&names.tags, partitions).set("cleanup.policy", "compact"),
+        topic(&names.evidence, partitions),
+    ]);
+    for (index, topic) in wanted.iter().enumerate() {
+        let is_repeated = wanted[..index].iter().any(|earlier| earlier.name == topic.name);
+        ensure!(!is_repeated, "topics: {} is named twice; give each use a topic of its own", topic.name);
+    }
+
+    let admin = brokers.admin()?;
+    let options = AdminOptions::new().request_timeout(Some(PATIENCE)).operation_timeout(Some(PATIENCE));
+    let mut counts = partition_counts(&admin, brokers)?;
+    let missing: Vec<_> = wanted.iter().filter(|topic| !counts.contains_key(topic.name)).collect();
+    if !missing.is_empty() {
+        for outcome in block_on(admin.create_topics(missing, &options)).context("cannot create the Kafka topics")? {
+            match outcome {
+                Ok(name) => tracing::info!(topic = name, "created a topic"),
+                Err((_, RDKafkaErrorCode::TopicAlreadyExists)) => {}
+                Err((name, cause)) => {
+                    bail!("cannot create the topic {name}: {cause}. Create it, or name another in `topics:`")
+                }
+            }
+        }
+    }
+    let started = Instant::now();
+    while let Some(topic) = wanted.iter().find(|topic| !counts.contains_key(topic.name)) {
+        ensure!(
+            started.elapsed() < PATIENCE,
+            "the brokers do not list the topic {}: check sigtag's rights",
+            topic.name
+        );
+        std::thread::sleep(PAUSE);
+        counts = partition_counts(&admin, brokers)?;
+    }
+
+    // Reading a topic's settings is a right of its own, which sigtag can do without.
+    let setting = |topic: &str, name: &str| {
+        let described = block_on(admin.describe_configs([&ResourceSpecifier::Topic(topic)], &options)).ok()?;
+        described.into_iter().next()?.ok()?.get(name)?.value.clone()
+    };
+    let is_compacted = |topic| setting(topic, "cleanup.policy").map(|policy| policy.contains("compact"));
+    let journal = &names.journal;
+    ensure!(is_compacted(journal) != Some(true), "{journal} is compacted, which loses data: set cleanup.policy=delete");
+    if is_compacted(&names.tags) == Some(false) {
+        tracing::warn!("{} is not compacted, so new readers must read it all: set cleanup.policy=compact", names.tags);
+    }
+    let found = counts[journal];
+    let partitions = recorded.unwrap_or(found);
+    ensure!(
+        found >= partitions,
+        "{journal} has {found} partitions, and the state folder needs {partitions}: add the rest"
+    );
+    let limit = setting(journal, "max.message.bytes").and_then(|bytes| bytes.parse().ok());
+    Ok(Journal { partitions, message_bytes: limit.unwrap_or(MESSAGE_BYTES).min(MESSAGE_BYTES) })
+}
+
+fn partition_counts(admin: &AdminClient<Events>, brokers: &Brokers) -> Result<HashMap<String, usize>> {
+    let metadata = admin.inner().fetch_metadata(None, PATIENCE).with_context(|| brokers.silent())?;
+    let ready = metadata.topics().iter().filter(|topic| !topic.partitions().is_empty());
+    Ok(ready.map(|topic| (topic.name().to_owned(), topic.partitions().len())).collect())
+}

@@ -1,1 +1,0 @@
-//! Signal tags and candidate fault classes for TiDB fleets.

@@ -1,0 +1,83 @@
+//! Signal tags and candidate fault classes for TiDB fleets: the command line, and all input and output.
+
+mod backfill;
+mod check;
+mod cli;
+mod clock;
+mod config;
+mod daemon;
+mod fleet;
+mod http;
+mod ingest;
+mod journal;
+mod kafka;
+mod pull;
+mod render;
+mod replay;
+mod reports;
+mod sql;
+mod state;
+mod telemetry;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Says what is abnormal in a TiDB fleet, compared with what, and what could not be checked.
+#[derive(Parser)]
+#[command(name = "sigtag", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "Examples:
+  sigtag demo
+  sigtag run --prometheus http://127.0.0.1:9090
+  sigtag replay diag-prod-1/
+
+Exit status: 0 done, 1 failed or a check did not hold, 2 wrong usage.";
+
+#[derive(Subcommand)]
+enum Command {
+    Demo(cli::demo::Args),
+    Run(cli::run::Args),
+    Replay(replay::Args),
+    Tail(cli::tail::Args),
+    Sql(cli::sql::Args),
+    Explain(cli::explain::Args),
+    Silence(cli::silence::Args),
+    Check(check::Args),
+    Backfill(backfill::Args),
+    Simulate(cli::simulate::Args),
+}
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    telemetry::start_logging(if matches!(command, Command::Demo(_)) { "warn" } else { "info" });
+    let outcome = match command {
+        Command::Demo(args) => cli::demo::run(args),
+        Command::Run(args) => cli::run::run(args),
+        Command::Replay(args) => replay::run(args),
+        Command::Tail(args) => cli::tail::run(args),
+        Command::Sql(args) => cli::sql::run(args),
+        Command::Explain(args) => cli::explain::run(args),
+        Command::Silence(args) => cli::silence::run(args),
+        Command::Check(args) => check::run(args),
+        Command::Backfill(args) => backfill::run(args),
+        Command::Simulate(args) => cli::simulate::run(args),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader of our output, such as `head`, has seen enough.
+        Err(error) if error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe) => {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            let lines: Vec<_> = format!("{error:#}").lines().map(render::printable).collect();
+            eprintln!("sigtag: {}", lines.join("\n"));
+            ExitCode::from(if error.is::<config::Usage>() { 2 } else { 1 })
+        }
+    }
+}

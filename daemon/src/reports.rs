@@ -1,0 +1,144 @@
+//! Recent reports, for those who follow them.
+//!
+//! A report is a cluster's whole state, so a follower that has missed more than is kept here loses nothing that
+//! still holds: it gets each cluster's latest report instead.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use sigtag_proto::report::Report;
+use tokio::sync::watch;
+
+const KEPT: usize = 1024;
+
+pub struct Published {
+    pub cluster: String,
+    /// Whether it is about a requested window, and so not the cluster's present state.
+    pub is_evidence: bool,
+    pub json: String,
+}
+
+impl Published {
+    pub fn new(report: &Report) -> Self {
+        let json = serde_json::to_string(report).expect("a report is plain data");
+        Self { cluster: cluster_of(report).to_owned(), is_evidence: is_evidence(report), json }
+    }
+}
+
+pub fn cluster_of(report: &Report) -> &str {
+    report
+        .evidence_inventory
+        .as_ref()
+        .and_then(|inventory| inventory.cluster.as_ref())
+        .map_or("", |cluster| &cluster.id)
+}
+
+pub fn is_evidence(report: &Report) -> bool {
+    report.sequence == 0
+}
+
+#[derive(Default)]
+struct Log {
+    recent: VecDeque<Arc<Published>>,
+    /// The position after the newest report. It starts from the clock, so that a restart never reuses one.
+    end: u64,
+    latest: BTreeMap<String, Arc<Published>>,
+}
+
+pub struct Reports(watch::Sender<Log>);
+
+impl Reports {
+    pub fn new(latest: impl Iterator<Item = Report>) -> Self {
+        let latest = latest.map(|report| (cluster_of(&report).to_owned(), Arc::new(Published::new(&report))));
+        let end = crate::clock::now().unsigned_abs() * 1000;
+        Self(watch::Sender::new(Log { latest: latest.collect(), end, ..Log::default() }))
+    }
+
+    pub fn publish(&self, reports: &[Report]) {
+        metrics::counter!("sigtag_reports_total").increment(reports.len() as u64);
+        self.0.send_modify(|log| {
+            for report in reports.iter().map(|report| Arc::new(Published::new(report))) {
+                if !report.is_evidence {
+                    log.latest.insert(report.cluster.clone(), report.clone());
+                }
+                if log.recent.len() == KEPT {
+                    log.recent.pop_front();
+                }
+                log.recent.push_back(report);
+                log.end += 1;
+            }
+        });
+    }
+
+    /// Follows the reports after `position`, or from each cluster's present state.
+    pub fn follow(&self, position: Option<u64>) -> Follower {
+        Follower { log: self.0.subscribe(), position, snapshot: Vec::new() }
+    }
+}
+
+pub struct Follower {
+    log: watch::Receiver<Log>,
+    position: Option<u64>,
+    snapshot: Vec<Arc<Published>>,
+}
+
+impl Follower {
+    /// The next report, and the position from which to go on after it. Inside a snapshot that is 0, which starts anew.
+    pub async fn next(&mut self) -> Option<(Arc<Published>, u64)> {
+        loop {
+            if let Some(found) = self.ready() {
+                return Some(found);
+            }
+            self.log.changed().await.ok()?;
+        }
+    }
+
+    /// As [`Self::next`], without waiting.
+    pub fn ready(&mut self) -> Option<(Arc<Published>, u64)> {
+        if self.snapshot.is_empty() {
+            let log = self.log.borrow_and_update();
+            let behind = self.position.and_then(|position| log.end.checked_sub(position));
+            if let Some(index) = behind.and_then(|behind| (log.recent.len() as u64).checked_sub(behind)) {
+                let report = log.recent.get(index as usize)?.clone();
+                self.position = self.position.map(|position| position + 1);
+                return Some((report, self.position?));
+            }
+            self.snapshot = log.latest.values().rev().cloned().collect();
+            self.position = Some(log.end);
+        }
+        let report = self.snapshot.pop()?;
+        Some((report, if self.snapshot.is_empty() { self.position? } else { 0 }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sigtag_proto::report::{Cluster, EvidenceInventory, Report};
+
+    use super::{Follower, KEPT, Reports};
+
+    fn report(cluster: &str, sequence: u64) -> Report {
+        let cluster = Some(Cluster { id: cluster.to_owned(), ..Cluster::default() });
+        let inventory = EvidenceInventory { cluster, ..EvidenceInventory::default() };
+        Report { sequence, evidence_inventory: Some(inventory), ..Report::default() }
+    }
+
+    fn sequences(mut follower: Follower) -> Vec<u64> {
+        let reports = std::iter::from_fn(|| follower.ready());
+        reports.map(|(report, _)| serde_json::from_str::<Report>(&report.json).unwrap().sequence).collect()
+    }
+
+    #[test]
+    fn a_follower_resumes_where_it_was_or_from_the_present_state() {
+        let reports = Reports::new([report("a", 1), report("b", 7)].into_iter());
+        let mut follower = reports.follow(None);
+        let (inside_snapshot, after_snapshot) = (follower.ready().unwrap().1, follower.ready().unwrap().1);
+        reports.publish(&[report("a", 2), report("a", 3), report("b", 0)]);
+        assert_eq!(sequences(reports.follow(Some(after_snapshot))), [2, 3, 0]);
+        assert_eq!(sequences(reports.follow(Some(inside_snapshot))), [3, 7]);
+        assert_eq!(sequences(reports.follow(Some(u64::MAX))), [3, 7]);
+
+        reports.publish(&vec![report("a", 4); KEPT]);
+        assert_eq!(sequences(follower), [4, 7]);
+    }
+}

@@ -1,0 +1,210 @@
+//! sigtag's own logs and metrics. Each operational event has its log line and its counter here, side by side.
+
+use std::fmt::{Display, Write};
+use std::io::IsTerminal;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::Duration;
+
+use hdrhistogram::Histogram;
+use metrics::{Counter, counter, describe_counter, describe_gauge, gauge};
+use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
+use sigtag_proto::Millis;
+use sigtag_proto::decode::Counts;
+use sigtag_proto::sink::{Reason, Rejection};
+use tracing_subscriber::EnvFilter;
+
+use crate::clock;
+use crate::fleet::Fleet;
+
+/// Logs to stderr at `level`, unless `SIGTAG_LOG` says otherwise.
+pub fn start_logging(level: &str) {
+    let filter = EnvFilter::try_from_env("SIGTAG_LOG").unwrap_or_else(|_| EnvFilter::new(level));
+    let logger = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
+    logger.with_ansi(std::io::stderr().is_terminal()).init();
+}
+
+const COUNTERS: [(&str, &str); 10] = [
+    ("sigtag_samples_received_total", "Samples in accepted input, whether or not a signal reads them."),
+    ("sigtag_journalled_total", "Samples and records written to the journal."),
+    ("sigtag_journal_failures_total", "Journal writes that failed. Their senders were told to try again."),
+    ("sigtag_gaps_total", "Times that input was found to be lost."),
+    ("sigtag_checkpoint_failures_total", "Checkpoints that could not be written."),
+    ("sigtag_overloaded_total", "Requests answered 503 because too much input was waiting."),
+    ("sigtag_reports_total", "Reports published."),
+    ("sigtag_engine_samples_total", "Samples that the engine has taken in."),
+    ("sigtag_engine_records_total", "Log events, slow queries and other records that the engine has taken in."),
+    ("sigtag_steps_total", "Steps judged, over all clusters."),
+];
+const DROPPED: &str = "sigtag_dropped_total";
+
+pub struct Metrics {
+    exporter: PrometheusHandle,
+    pub ingest: Latency,
+    pub sql: Latency,
+}
+
+impl Metrics {
+    /// Every counter is there from the start, so that its first rise shows in a rate.
+    pub fn install() -> anyhow::Result<Self> {
+        let exporter = PrometheusBuilder::new().install_recorder()?;
+        for (name, help) in COUNTERS {
+            describe_counter!(name, help);
+            counter!(name).increment(0);
+        }
+        describe_counter!(DROPPED, "Messages and items that were refused before the journal, by reason.");
+        describe_counter!("sigtag_engine_dropped_total", "Journalled items that the engine could not use, by reason.");
+        for reason in Reason::ALL {
+            counter!(DROPPED, "reason" => reason.as_str()).increment(0);
+        }
+        describe_gauge!("sigtag_clusters", "Clusters known.");
+        describe_gauge!("sigtag_signal_series", "Series of signal values held.");
+        describe_gauge!("sigtag_series", "Raw series held.");
+        describe_gauge!("sigtag_checkpoint_timestamp_seconds", "When the last checkpoint was stored.");
+        describe_gauge!("sigtag_kafka_input_lag_seconds", "How far the slowest input partition is behind.");
+        Ok(Self { exporter, ingest: Latency::new(), sql: Latency::new() })
+    }
+
+    pub fn render(&self, fleet: &Fleet) -> String {
+        let stats: Vec<_> = fleet.engines().map(|engine| engine.stats()).collect();
+        let total = |part: fn(&sigtag_tagger::Stats) -> u64| stats.iter().map(part).sum::<u64>();
+        counter!("sigtag_engine_samples_total").absolute(total(|stats| stats.samples));
+        counter!("sigtag_engine_records_total").absolute(total(|stats| stats.records));
+        counter!("sigtag_steps_total").absolute(total(|stats| stats.steps));
+        for (reason, dropped) in [
+            ("late", total(|stats| stats.late)),
+            ("future", total(|stats| stats.future)),
+            ("over_limit", total(|stats| stats.over_limit)),
+            ("duplicate", total(|stats| stats.duplicates)),
+            ("unknown_series", total(|stats| stats.unknown_series)),
+        ] {
+            counter!("sigtag_engine_dropped_total", "reason" => reason).absolute(dropped);
+        }
+        gauge!("sigtag_series").set(total(|stats| stats.series) as f64);
+        gauge!("sigtag_signal_series").set(total(|stats| stats.signal_series) as f64);
+        gauge!("sigtag_clusters").set(total(|stats| stats.clusters) as f64);
+        let mut text = self.exporter.render();
+        self.ingest.render("sigtag_ingest_seconds", "From a request's first byte to its answer.", &mut text);
+        self.sql.render("sigtag_sql_seconds", "The time that SQL queries took.", &mut text);
+        text
+    }
+}
+
+/// Counts input that the journal has. It holds its counters, which spares each request their look-up.
+pub struct Tally {
+    received: Counter,
+    journalled: Counter,
+}
+
+impl Tally {
+    pub fn new() -> Self {
+        Self { received: counter!("sigtag_samples_received_total"), journalled: counter!("sigtag_journalled_total") }
+    }
+
+    pub fn add(&self, counts: Counts, journalled: usize, rejections: &[(Rejection, u64)]) {
+        self.received.increment(counts.samples + counts.histograms);
+        self.journalled.increment(journalled as u64);
+        rejections.iter().for_each(|(rejection, count)| dropped(rejection.reason, *count));
+    }
+}
+
+pub fn dropped(reason: Reason, count: u64) {
+    counter!(DROPPED, "reason" => reason.as_str()).increment(count);
+}
+
+/// Lets one log line through every ten seconds.
+pub struct Throttle(AtomicI64);
+
+impl Throttle {
+    pub const fn new() -> Self {
+        Self(AtomicI64::new(0))
+    }
+
+    pub fn allows(&self) -> bool {
+        let now = clock::now();
+        let is_due = |last: Millis| ((now - last).abs() >= 10 * clock::SECOND).then_some(now);
+        self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, is_due).is_ok()
+    }
+}
+
+/// Logs refused input at a bounded rate for each reason. `place` says where it came from.
+pub fn log_rejections(place: impl Display, rejections: &[(Rejection, u64)]) {
+    static THROTTLES: [Throttle; Reason::ALL.len()] = [const { Throttle::new() }; Reason::ALL.len()];
+    for (rejection, count) in rejections.iter().filter(|(rejection, _)| THROTTLES[rejection.reason as usize].allows()) {
+        let cause = crate::render::printable(&rejection.cause);
+        tracing::warn!(reason = %rejection.reason, count, "dropped input from {place}: {cause}");
+    }
+}
+
+pub fn journal_failed(error: impl Display) {
+    static THROTTLE: Throttle = Throttle::new();
+    counter!("sigtag_journal_failures_total").increment(1);
+    if THROTTLE.allows() {
+        tracing::error!("{error}; senders are told to try again");
+    }
+}
+
+pub fn gap(detail: &str) {
+    counter!("sigtag_gaps_total").increment(1);
+    tracing::error!("input was lost: {detail}");
+}
+
+pub fn checkpoint(outcome: &std::io::Result<()>) {
+    match outcome {
+        Ok(()) => gauge!("sigtag_checkpoint_timestamp_seconds").set(clock::now() as f64 / 1e3),
+        Err(error) => {
+            counter!("sigtag_checkpoint_failures_total").increment(1);
+            tracing::error!(%error, "cannot write a checkpoint, so the journal grows: check the state folder's disk");
+        }
+    }
+}
+
+/// Durations, as a Prometheus summary whose quantiles cover the last five to ten minutes.
+pub struct Latency(Mutex<Windows>);
+
+struct Windows {
+    /// In microseconds.
+    current: Histogram<u32>,
+    previous: Histogram<u32>,
+    number: i64,
+    count: u64,
+    sum: Duration,
+}
+
+impl Latency {
+    const WINDOW: Millis = 5 * clock::MINUTE;
+
+    fn new() -> Self {
+        let empty = || Histogram::new_with_max(600_000_000, 2).expect("the bounds are valid");
+        Self(Mutex::new(Windows { current: empty(), previous: empty(), number: 0, count: 0, sum: Duration::ZERO }))
+    }
+
+    fn windows(&self) -> std::sync::MutexGuard<'_, Windows> {
+        let mut guard = self.0.lock().expect("recording does not panic");
+        let (windows, number) = (&mut *guard, clock::now() / Self::WINDOW);
+        for _ in 0..(number - windows.number).clamp(0, 2) {
+            std::mem::swap(&mut windows.current, &mut windows.previous);
+            windows.current.reset();
+        }
+        windows.number = number;
+        guard
+    }
+
+    pub fn record(&self, took: Duration) {
+        let mut windows = self.windows();
+        windows.current.saturating_record(took.as_micros() as u64);
+        windows.count += 1;
+        windows.sum += took;
+    }
+
+    fn render(&self, name: &str, help: &str, text: &mut String) {
+        let windows = self.windows();
+        let recent = windows.current.clone() + &windows.previous;
+        writeln!(text, "# HELP {name} {help}\n# TYPE {name} summary").ok();
+        for quantile in [0.5, 0.9, 0.99] {
+            let seconds = if recent.is_empty() { f64::NAN } else { recent.value_at_quantile(quantile) as f64 / 1e6 };
+            writeln!(text, "{name}{{quantile=\"{quantile}\"}} {seconds}").ok();
+        }
+        writeln!(text, "{name}_sum {}\n{name}_count {}", windows.sum.as_secs_f64(), windows.count).ok();
+    }
+}

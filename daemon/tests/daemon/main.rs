@@ -1,0 +1,8 @@
+//! The real binary, used as its users would, beside real servers. One test binary keeps linking short.
+
+mod http;
+mod recovery;
+mod redaction;
+mod senders;
+mod sql;
+mod support;

@@ -1,0 +1,168 @@
+//! The embedded daemon through crashes and damaged files.
+
+use std::fs;
+use std::path::PathBuf;
+
+use serde_json::Value;
+use sigtag_proto::Millis;
+
+use crate::support::feed::{MINUTE, ago, latencies, open_tags};
+use crate::support::{Daemon, eventually, finish};
+
+const GENERIC: &[&str] = &["--manifest", "generic", "--cluster", "c"];
+
+/// `node-2` is slow from minute 20.
+fn feed(daemon: &Daemon, start: Millis, minutes: std::ops::Range<i64>) {
+    minutes.for_each(|minute| daemon.send("/api/v1/write", latencies(start + minute * MINUTE, minute >= 20)));
+}
+
+/// The values that were judged, once the daemon has judged all but the last of `minutes`.
+fn judged(daemon: &Daemon, start: Millis, minutes: i64) -> Vec<Value> {
+    let through = sigtag_proto::time::rfc3339(start + (minutes - 2) * MINUTE);
+    eventually("the steps to close", || daemon.sql(&format!("SELECT 1 FROM signals WHERE time >= '{through}'")).pop());
+    daemon.sql(&format!(
+        "SELECT instance, time, value FROM signals WHERE signal = 'latency' AND time <= '{through}' ORDER BY 1, 2"
+    ))
+}
+
+fn segments(daemon: &Daemon) -> Vec<PathBuf> {
+    let mut paths: Vec<_> =
+        fs::read_dir(daemon.state().join("journal")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    paths
+}
+
+fn flip_middle_byte(path: &PathBuf) {
+    let mut bytes = fs::read(path).unwrap();
+    let middle = bytes.len() / 2;
+    bytes[middle] ^= 0xff;
+    fs::write(path, bytes).unwrap();
+}
+
+#[test]
+fn acknowledged_samples_survive_kills_and_give_the_tags_of_an_undisturbed_run() {
+    let start = ago(30);
+    let calm = Daemon::start(GENERIC);
+    feed(&calm, start, 0..30);
+
+    let mut shaken = Daemon::configured("checkpoint_interval: 20ms", GENERIC);
+    for minutes in [0..1, 1..9, 9..21, 21..22, 22..30] {
+        feed(&shaken, start, minutes);
+        shaken.restart();
+    }
+    let expected = judged(&calm, start, 30);
+    assert_eq!(expected.len(), 4 * 29);
+    assert_eq!(judged(&shaken, start, 30), expected);
+    let episodes = "SELECT tag, instance, started_at FROM tags WHERE signal = 'latency' ORDER BY 1, 2, 3";
+    assert_eq!(shaken.sql(episodes), calm.sql(episodes));
+    assert!(!open_tags(&shaken.report("c"), "node-2").is_empty());
+    assert_eq!(shaken.metric("sigtag_gaps_total"), 0.0);
+}
+
+#[test]
+fn a_restart_makes_the_same_reports_from_the_journal_and_from_a_checkpoint() {
+    let (mut daemon, start) = (Daemon::start(GENERIC), ago(30));
+    feed(&daemon, start, 0..30);
+    judged(&daemon, start, 30);
+    let reports = |daemon: &Daemon| daemon.sql("SELECT * FROM reports ORDER BY sequence");
+    let before = reports(&daemon);
+    assert!(before.len() >= 2);
+
+    daemon.restart();
+    assert_eq!(reports(&daemon)[..before.len()], before);
+    assert!(daemon.process.terminate().success());
+    daemon.restart();
+    assert_eq!(reports(&daemon)[..before.len()], before);
+}
+
+#[test]
+fn checkpoints_let_old_segments_go() {
+    let daemon = Daemon::configured("checkpoint_interval: 1ms", GENERIC);
+    let mut minute = 0..;
+    let start = ago(5000);
+    eventually("ten checkpoints", || {
+        daemon.send("/api/v1/write", latencies(start + minute.next().unwrap() * MINUTE, false));
+        segments(&daemon).pop().filter(|newest| newest.file_name().unwrap() > "000000000010.segment")
+    });
+    assert!(segments(&daemon).len() <= 3, "{:?}", segments(&daemon));
+}
+
+#[test]
+fn a_torn_tail_is_cut_and_a_damaged_checkpoint_falls_back_without_loss() {
+    let (mut daemon, start) = (Daemon::start(GENERIC), ago(30));
+    for minutes in [0..10, 10..20] {
+        feed(&daemon, start, minutes);
+        assert!(daemon.process.terminate().success());
+        daemon.restart();
+    }
+    feed(&daemon, start, 20..30);
+    daemon.process.kill();
+    flip_middle_byte(&daemon.state().join("checkpoint"));
+    let newest = segments(&daemon).pop().unwrap();
+    fs::write(&newest, [fs::read(&newest).unwrap(), b"half a frame".into()].concat()).unwrap();
+
+    daemon.restart();
+    let log = daemon.process.log();
+    assert!(
+        log.contains("the checkpoint is damaged") && log.contains("torn write") && log.contains("bytes=12"),
+        "{log}"
+    );
+    assert_eq!(judged(&daemon, start, 30).len(), 4 * 29);
+    assert_eq!(daemon.metric("sigtag_gaps_total"), 0.0);
+}
+
+#[test]
+fn damage_inside_the_journal_is_a_gap_that_the_report_tells_of() {
+    let (mut daemon, start) = (Daemon::start(GENERIC), ago(15));
+    feed(&daemon, start, 0..12);
+    daemon.process.kill();
+    flip_middle_byte(&segments(&daemon)[0]);
+    daemon.restart();
+    feed(&daemon, start, 12..16);
+    assert_eq!(daemon.metric("sigtag_gaps_total"), 1.0);
+    eventually("the gap in a report", || {
+        (daemon.report("c")["evidence_inventory"]["collection_errors"][0]["tool"] == "journal").then_some(())
+    });
+}
+
+#[test]
+fn a_folder_in_use_or_from_a_newer_version_is_refused() {
+    let mut daemon = Daemon::start(GENERIC);
+    let second = finish(&mut daemon.twin());
+    assert!(second.code == Some(1) && second.stderr.contains("another sigtag is using"), "{}", second.stderr);
+
+    assert!(daemon.process.terminate().success());
+    let path = daemon.state().join("checkpoint");
+    let mut bytes = fs::read(&path).unwrap();
+    bytes[8] += 1;
+    fs::write(&path, &bytes).unwrap();
+    let older = finish(&mut daemon.twin());
+    assert!(older.code == Some(1) && older.stderr.contains("format version 2"), "{}", older.stderr);
+    assert_eq!(fs::read(path).unwrap(), bytes);
+}
+
+#[test]
+fn a_journal_that_cannot_grow_answers_503_and_keeps_what_it_acknowledged() {
+    let (mut daemon, start) = (Daemon::start(GENERIC), ago(200));
+    daemon.process.kill();
+    // A limit on file size fails a write half way, as a full disk does.
+    let twin = daemon.twin();
+    let mut limited = std::process::Command::new("bash");
+    limited
+        .args(["-c", r#"trap "" XFSZ; ulimit -f 8; exec "$@""#, "bash"])
+        .arg(twin.get_program())
+        .args(twin.get_args());
+    limited.current_dir(&daemon.folder).env_clear();
+    (daemon.process, daemon.url) = Daemon::launch(limited);
+
+    let refused = (0..200)
+        .find(|minute| daemon.post("/api/v1/write", latencies(start + minute * MINUTE, false)).0 != 204)
+        .unwrap();
+    let (status, cause) = daemon.post("/api/v1/write", latencies(start + refused * MINUTE, false));
+    assert!(status == 503 && cause.contains("send it again"), "{status} {cause}");
+
+    daemon.restart();
+    feed(&daemon, start, refused..refused + 3);
+    assert_eq!(judged(&daemon, start, refused + 3).len() as i64, 4 * (refused + 2));
+    assert!(!daemon.process.log().contains("torn"));
+}

@@ -1,0 +1,76 @@
+//! One real broker for all tests, each with topics of its own, and `kcat` as the outside client.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+use std::sync::OnceLock;
+
+use serde_json::Value;
+
+use super::{Daemon, repository, stdout};
+
+/// The broker's address. It stops when the test process ends, which closes its stdin.
+pub fn brokers() -> &'static str {
+    static BROKER: OnceLock<(String, Child)> = OnceLock::new();
+    let (address, _) = BROKER.get_or_init(|| {
+        let mut script = Command::new(repository().join("scripts/kafka"));
+        let mut child =
+            script.env("KAFKA_STOP_WITH_STDIN", "1").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let address = BufReader::new(child.stdout.take().unwrap()).lines().next();
+        (address.and_then(Result::ok).unwrap_or_default(), child)
+    });
+    assert!(!address.is_empty(), "Kafka did not start: run scripts/setup --tests, then scripts/kafka to see why");
+    address
+}
+
+/// Topics whose names begin with this prefix.
+#[derive(Clone, Copy)]
+pub struct Topics(pub &'static str);
+
+impl Topics {
+    pub fn name(self, topic: &str) -> String {
+        format!("{}.{topic}", self.0)
+    }
+
+    /// A daemon on these topics. `yaml` holds further settings.
+    pub fn daemon(self, yaml: &str, arguments: &[&str]) -> Daemon {
+        let own = self.0;
+        let topics = format!(
+            "brokers: {}\ntopics: {{inputs: [{own}.metrics, {own}.logs, {own}.events], journal: {own}.journal, \
+             tags: {own}.tags, evidence: {own}.evidence, group: {own}, partitions: 3}}\n",
+            brokers()
+        );
+        Daemon::configured(&(topics + yaml), arguments)
+    }
+
+    pub fn kcat(self, topic: &str) -> Command {
+        let mut command = Command::new("kcat");
+        command.args(["-q", "-b", brokers(), "-t", &self.name(topic)]);
+        command
+    }
+
+    /// Sends each message without a key, so that they scatter over the partitions.
+    pub fn produce(self, topic: &str, options: &[&str], messages: impl IntoIterator<Item = impl AsRef<[u8]>>) {
+        const DELIMITER: &str = "<end of message>";
+        let mut command = self.kcat(topic);
+        command.args(["-P", "-D", DELIMITER, "-X", "sticky.partitioning.linger.ms=0"]).args(options);
+        let mut kcat = command.stdin(Stdio::piped()).spawn().unwrap();
+        let mut input = std::io::BufWriter::new(kcat.stdin.take().unwrap());
+        for message in messages {
+            input.write_all(message.as_ref()).and_then(|()| input.write_all(DELIMITER.as_bytes())).unwrap();
+        }
+        drop(input);
+        assert!(kcat.wait().unwrap().success());
+    }
+
+    /// All that `topic` holds now, each message in kcat's `format`.
+    pub fn read(self, topic: &str, format: &str) -> String {
+        stdout(self.kcat(topic).args(["-C", "-e", "-X", "fetch.wait.max.ms=10", "-f", format]))
+    }
+
+    /// The JSON reports on `topic` whose key is `cluster`.
+    pub fn reports(self, topic: &str, cluster: &str) -> Vec<Value> {
+        let text = self.read(topic, "%k %s\n");
+        let own = text.lines().filter_map(|line| line.strip_prefix(cluster)?.strip_prefix(' '));
+        own.map(|json| serde_json::from_str(json).unwrap()).collect()
+    }
+}
