@@ -154,3 +154,6 @@ fn is_address(text: &str) -> bool {
 fn pattern(source: &str) -> regex::Regex {
     regex::Regex::new(source).expect("the pattern is valid")
 }
+
+#[cfg(test)]
+mod tests;

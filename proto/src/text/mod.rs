@@ -301,3 +301,6 @@ fn json_moment(value: Option<Json<'_>>, name: &str, zone: &TimeZone) -> Result<M
     let value = value.ok_or_else(|| Rejection::new(Reason::BadTime, format_args!("`{name}` is missing")))?;
     moment(&value.text(), name, zone)
 }
+
+#[cfg(test)]
+mod tests;

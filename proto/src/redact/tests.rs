@@ -1,0 +1,257 @@
+use fastrand::Rng;
+
+use super::*;
+use crate::record::{Alert, Event, PlanOperator, TopSql};
+use crate::sink::LogLine;
+use crate::vocabulary::Level;
+
+fn excerpt(message: &str, fields: &[(&str, &str)]) -> String {
+    let quoted = |text: &str| serde_json::Value::from(text).to_string();
+    let fields: String = fields.iter().map(|(key, value)| format!("[{}={}] ", quoted(key), quoted(value))).collect();
+    log_line(&LogLine { at: 0, level: Level::Error, message: message.into(), fields: fields.into() })
+}
+
+fn redacted_query(query: SlowQuery) -> SlowQuery {
+    let Record::SlowQuery(query) = record(Record::SlowQuery(query.into())) else { unreachable!() };
+    *query
+}
+
+fn operator_info(info: &str) -> String {
+    let step = PlanOperator { info: info.into(), ..PlanOperator::default() };
+    let query = SlowQuery { statement: "select lower(a) from orders".into(), plan: vec![step], ..SlowQuery::default() };
+    redacted_query(query).plan.remove(0).info
+}
+
+#[track_caller]
+fn assert_all(redact: fn(&str) -> String, cases: &[(&str, &str)]) {
+    let wrong: Vec<_> = cases.iter().map(|&(input, expected)| (redact(input), expected)).filter(|(got, expected)| got != expected).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn sql_keeps_its_shape_and_names() {
+    assert_all(sql, &[
+        ("select a1 from `t 2`.orders_20240101 where b = 'it''s' and c=-1.5e+3", "select a1 from `t 2`.orders_20240101 where b = ? and c=-?"),
+        ("insert into t values (1, \"a\", x'4F', 0xAB, _utf8mb4'b', .5), (2)", "insert into t values (?, …), (?)"),
+        ("select /* me */ 1 -- it's\nfrom t # x\nwhere a = ? [arguments: (\"x\", 2)];", "select ? from t where a = ?"),
+        ("update t set password = 'x', a = 'c:\\\\' where b = 'cut sho(len:5000)", "update t set password = ?, a = ? where b = ? …"),
+        ("select 'a\\', 'b' from t", "select ? …"),
+        ("create user 'u'@'%' identified by 'p' require ssl", "create user ?@? identified by ? require ssl"),
+        ("select @@version,\t\u{1b}名字 from t", "select @@version, 名字 from t"),
+    ]);
+}
+
+#[test]
+fn messages_keep_ids_durations_and_names() {
+    let unchanged = [
+        "[TIME_COP_PROCESS] resp_time:1.2s txnStartTS:416617006551793665 region_id:12345678 store_addr:10.0.0.1:20160",
+        "can't connect to http://main-pd-0.main-pd-peer.prod.svc:2379/pd/api/v1/members after 4.830411669s",
+        "total_keys: 9943616 at 2024-07-29 22:43:49.212 +08:00, 2514229289 bytes",
+    ];
+    assert_all(text, &unchanged.map(|message| (message, message)));
+    assert_all(text, &[
+        ("[kv:1062]Duplicate entry 'O'Brien' for key 'users.name'", "[kv:1062]Duplicate entry ? for key `users.name`"),
+        ("Table 'shop.orders' doesn't exist", "Table `shop.orders` doesn't exist"),
+        ("Incorrect value: 'x' for column 'age' at row 1", "Incorrect value: ? for column `age`"),
+        ("Write conflict, key={tableID=47, indexID=1, indexValues={a, }} primary={}", "Write conflict, key={tableID=47, indexID=1, indexValues=?"),
+        ("RpcStatus { code: 14, message: \"closed\", details: [] }", "RpcStatus { code: 14, message: ?, details: [] }"),
+        ("sink mysql://root:p@ss@db:3306/?tls=1 failed", "sink mysql://?@db:3306/ failed"),
+        ("failed: delete from t where a = 5", "failed: delete from t where a = ?"),
+        ("a\u{202e}b\u{7}\r\nc", "ab  c"),
+    ]);
+}
+
+#[test]
+fn a_log_line_keeps_the_fields_that_are_known_to_be_safe() {
+    let fields = [
+        ("cost_time", "60.02s"),
+        ("region_id", "123456789"),
+        ("process_max_addr", "tikv-1:20160"),
+        ("mem_max", "2514229289 Bytes (2.34 GB)"),
+        ("key sample", "12"),
+        ("user", "root"),
+        ("nickname", "kit"),
+        ("table_name", "orders"),
+        ("sql", "update t set b = b + 1"),
+    ];
+    let expected = "expensive_query [cost_time=60.02s] [region_id=123456789] [process_max_addr=tikv-1:20160] \
+        [mem_max=2514229289 Bytes] [table_name=orders] [sql=update t set b = b + ?]";
+    assert_eq!(excerpt("expensive_query", &fields), expected);
+}
+
+#[test]
+fn operator_info_keeps_tables_indexes_and_columns() {
+    assert_all(operator_info, &[
+        ("table:o, index:idx_a(a, b), range:[\"x\" 5,+inf], keep order:false", "table:o, index:idx_a(a, b), range:[?,+inf], keep order:false"),
+        ("gt(shop.orders.at, 2024-11-09 10:04:30), eq(Column#3, www.example.com)", "gt(shop.orders.at, ?), eq(Column#3, ?)"),
+        ("field(lower(Column#1), kit, 5)->Column#8", "?(lower(Column#1), ?, ?)->Column#8"),
+        ("table:orders, handle:42", "table:orders, handle:?"),
+    ]);
+}
+
+#[test]
+fn one_format_string_has_one_template() {
+    assert_eq!(template("peer 12 at 10.0.0.1:80 lost 'a'"), template("peer 7 at db-3:20160 lost 'b c'"));
+    assert_ne!(template("peer 12 lost"), template("peer 12 found"));
+}
+
+#[test]
+fn huge_text_is_capped() {
+    assert!(text(&"é ".repeat(1 << 20)).len() <= MAX_EXCERPT);
+    assert!(sql(&"select a, ".repeat(1 << 18)).len() <= MAX_STATEMENT);
+    assert!(excerpt("m", &[("err", "x y z"); 999]).len() <= MAX_EXCERPT);
+}
+
+/// Something to plant, and the part of it that must not come out.
+struct Plant {
+    written: String,
+    mark: String,
+}
+
+fn letters(random: &mut Rng) -> String {
+    (0..7).map(|_| random.lowercase()).collect()
+}
+
+/// A string's content, with the characters that confuse a careless reader.
+fn awkward(random: &mut Rng, mark: &str) -> String {
+    let pieces = ["'", "\"", "\\", " ", ", ", ")", "`", "--", "/*", "*/", "#", ";", "é", "' for key '", "=", "]", "}", "a"];
+    let mut noise = || (0..random.usize(..3)).map(|_| pieces[random.usize(..pieces.len())]).collect::<String>();
+    [noise(), mark.into(), noise(), mark.into(), noise()].concat()
+}
+
+fn literal(random: &mut Rng, backslashes_escape: bool) -> Plant {
+    let (word, digits) = (letters(random), random.u32(10_000..99_999).to_string());
+    let content = awkward(random, &word);
+    let content = if backslashes_escape { content.replace('\\', "\\\\") } else { content };
+    let (written, mark) = match random.u8(..9) {
+        0 => (format!("'{}'", content.replace('\'', "''")), word),
+        1 => (format!("\"{}\"", content.replace('"', "\"\"")), word),
+        2 if backslashes_escape => (format!("_binary'{}'", content.replace('\'', "\\'")), word),
+        3 => (format!("1 /* {word}'s */"), word),
+        4 => (format!("0x{digits}AB"), digits),
+        5 => (format!("X'{digits}0'"), digits),
+        6 => (format!("-1.{digits}e+{digits}"), digits),
+        7 => (format!("1 -- {word}\n"), word),
+        _ => (digits.clone(), digits),
+    };
+    Plant { written, mark }
+}
+
+/// What must go wherever it stands.
+fn sensitive(random: &mut Rng) -> Plant {
+    let (word, digits) = (letters(random), random.u32(1000..9999).to_string());
+    let by_word = [
+        format!("{word}.x+y@example.com"),
+        format!("<me@{word}.example>"),
+        format!("password={word} {word}"),
+        format!("\"api_key\": \"{word}\""),
+        format!("Authorization: Bearer {word}"),
+        format!("secret-access-key={word}"),
+        format!("--password {word}"),
+        format!("s3://{word}:{word}/@{word}@bucket/x"),
+        format!("https://host/x?sig={word}&a=b"),
+        format!("root:{word}=@tcp(db:4000)/shop"),
+        format!("eyJhbGciOiJIUzI1NiJ9.{word}.{word}"),
+        format!("ghp_{word}{word}"),
+        format!("-----BEGIN PRIVATE KEY----- {word}"),
+        format!("4f1c9a07be52{word}"),
+    ];
+    let by_digits = [
+        format!("+1 (415) 555-{digits}"),
+        format!("1380013{digits}"),
+        format!("415.555.{digits}"),
+        format!("+44 20 7946 {digits}"),
+        format!("555-{digits}"),
+        format!("4111 1111 1111 {digits}"),
+        format!("7480000000000000625F72800000{digits}"),
+    ];
+    let all = by_word.into_iter().map(|text| (text, &word)).chain(by_digits.into_iter().map(|text| (text, &digits)));
+    let (written, mark) = random.choice(all.collect::<Vec<_>>()).unwrap();
+    Plant { written, mark: mark.clone() }
+}
+
+#[track_caller]
+fn assert_gone(plants: &[&Plant], input: &str, output: impl std::fmt::Debug) {
+    let output = format!("{output:?}");
+    assert!(plants.iter().all(|plant| !output.contains(&plant.mark)), "{input}\nbecame\n{output}");
+}
+
+#[test]
+fn no_planted_literal_survives_in_sql_however_it_is_cut() {
+    let mut random = Rng::with_seed(1);
+    for _ in 0..20_000 {
+        let backslashes_escape = random.bool();
+        let [a, b, c] = [(); 3].map(|()| literal(&mut random, backslashes_escape));
+        let mut statement = format!("update t set a = {} where b in ({}, f({}))", a.written, b.written, c.written);
+        if random.bool() {
+            statement.truncate(statement.floor_char_boundary(random.usize(..statement.len())));
+            statement.push_str("(len:9)");
+        }
+        if random.bool() {
+            statement.push_str(&format!(" [arguments: ({})]", awkward(&mut random, &a.mark)));
+        }
+        let outputs = [sql(&statement), excerpt("m", &[("sql", &statement)])];
+        assert_gone(&[&a, &b, &c], &statement, outputs);
+    }
+}
+
+#[test]
+fn no_planted_value_survives_in_an_error_or_a_plan() {
+    let errors = [
+        "[kv:1062]Duplicate entry '§' for key 't.name'",
+        "[types:1292]Truncated incorrect DOUBLE value: '§'",
+        "[types:1690]BIGINT value is out of range in '(§ + 1)'",
+        "[parser:1064]You have an error in your SQL syntax; line 1 column 8 near \"§\" ",
+        "[kv:9007]Write conflict, txnStartTS=1, key={tableID=47, indexID=1, indexValues={§, }} primary={§}",
+        "Write conflict, key={tableID=4, tableName=shop.t, handle=§}, originalKey=§",
+        "[table:1526]Table has no partition for value §",
+        "KeyIsLocked(primary_lock: § lock_version: 5 key: §)",
+        "Error 1366: Incorrect string value: '§' for column 'a' at row 1",
+        "exec failed, args: [§]",
+    ];
+    let infos = ["eq(shop.orders.a, \"§\")", "table:t, index:i(a), range:[\"§\",\"§\"]", "concat(§, Column#1)->Column#2", "handle:§"];
+    let mut random = Rng::with_seed(2);
+    for _ in 0..20_000 {
+        let mark = letters(&mut random);
+        let plant = Plant { written: awkward(&mut random, &mark), mark };
+        let error = random.choice(errors).unwrap().replace('§', &plant.written);
+        assert_gone(&[&plant], &error, excerpt(&error, &[("err", &error), ("start_key", &plant.written), ("other", &plant.written)]));
+        let info = random.choice(infos).unwrap().replace('§', &plant.written);
+        assert_gone(&[&plant], &info, operator_info(&info));
+    }
+}
+
+#[test]
+fn no_planted_secret_address_or_phone_number_survives_in_any_field() {
+    let mut random = Rng::with_seed(3);
+    for _ in 0..3000 {
+        let plant = sensitive(&mut random);
+        let before = random.choice(["", "failed for ", "to: ", "(", "retry 3, "]).unwrap();
+        let planted = format!("{before}{}{}", plant.written, random.choice(["", ".", ") again", ", giving up"]).unwrap());
+        let anywhere = || planted.clone();
+        let step = PlanOperator { operator: anywhere(), task: anywhere(), info: anywhere(), ..PlanOperator::default() };
+        let query = SlowQuery {
+            digest: anywhere(),
+            plan_digest: anywhere(),
+            database: anywhere(),
+            statement: format!("select '{planted}' /* {planted} */"),
+            slowest_store: Some(anywhere()),
+            backoff_types: vec![anywhere()],
+            numbers: [(anywhere(), 1.0)].into(),
+            plan: vec![step],
+            ..SlowQuery::default()
+        };
+        let Record::SlowQuery(mut query) = record(Record::SlowQuery(query.into())) else { unreachable!() };
+        // A hash may hold any four digits by chance.
+        for digest in [&mut query.digest, &mut query.plan_digest] {
+            assert_eq!(std::mem::take(digest).len(), 32);
+        }
+        let records = [
+            Record::Event(Event { kind: "backup".into(), detail: anywhere() }),
+            Record::Alert(Alert { name: "down".into(), ended_at: None, detail: anywhere() }),
+            Record::TopSql(TopSql { statement: Some(format!("select \"{}\"", planted.replace('"', "\"\""))), ..TopSql::default() }),
+        ];
+        let line = excerpt(&planted, &[("err", &planted), ("addr", &planted), ("note", &planted), (&planted, "1")]);
+        assert_gone(&[&plant], &planted, (query, records.map(record), line, subject(&planted)));
+    }
+}

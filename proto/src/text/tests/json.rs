@@ -1,0 +1,150 @@
+use serde_json::json;
+
+use super::*;
+use crate::record::{Alert, Event, ToolStatus, TopSql};
+use crate::sink::Reason;
+use crate::vocabulary::{Level, Outcome, Source};
+
+const LINE: &str = r#"[2026/05/21 10:00:00.000 +00:00] [WARN] [wal.go:1] ["slow fdatasync"] [took=2s]"#;
+const READ_AT: &str = "2026-05-21T10:09:00Z";
+
+/// One valid object of each kind.
+pub fn samples() -> Vec<serde_json::Value> {
+    let pod = json!({"namespace": "prod", "pod": "main-tidb-0", "cluster": "k8s-east", "instance": "main"});
+    let values: Vec<_> = slow_entry().lines().zip(0..).map(|(line, n)| json!([format!("17793576000000000{n:02}"), line])).collect();
+    vec![
+        json!({"level": "WARN", "time": "2026/05/21 10:00:00.000 +00:00", "caller": "a.rs:1", "message": "m",
+            "took": "2s", "cluster_id": 7, "component": "pd", "peers": [1, {"a": "]"}], "event": "x"}),
+        json!({"message": slow_entry(), "timestamp": READ_AT, "host": "db1", "file": "/d/tidb-4000/log/slow.log", "cluster": "c"}),
+        json!({"status": "success", "data": {"resultType": "streams", "result": [{"stream": pod, "values": values}]}}),
+        json!({"time": READ_AT, "cluster": "c", "event": "BackupCluster", "instance": "tikv-1", "detail": "nightly"}),
+        json!({"cluster": "c", "total": 1, "activities": [{"name": "ModifyClusterSize", "display_name": "Scale",
+            "calibration_time": 1779358140, "payload": {"by": "someone"}}]}),
+        json!({"time": READ_AT, "cluster": "c", "tool": "Loki", "source": "logs", "status": "partial", "code": 404}),
+        json!({"version": "4", "status": "firing", "alerts": [
+            {"status": "firing", "labels": {"alertname": "TiKV_write_stall", "cluster": "c", "job": "tikv", "instance": "h:20180"},
+                "annotations": {"summary": "stall"}, "startsAt": READ_AT, "endsAt": "0001-01-01T00:00:00Z"},
+            {"status": "resolved", "labels": {"alertname": "Down"}, "startsAt": READ_AT, "endsAt": "2026-05-21T10:10:00Z"}]}),
+        json!({"labels": {"__name__": "topsql_read_keys", "instance": "h:20160", "instance_type": "tikv", "sql_digest": "ab",
+            "plan_digest": "cd"}, "timestamps": [READ_AT], "values": [12.0], "cluster": "c"}),
+        json!({"instance": "h:10080", "instance_type": "tidb", "range_seconds": 100, "data": [{"sql_digest": "ab", "sql_text": "begin",
+            "plans": [{"timestamp_sec": [60, 120, 180], "cpu_time_ms": [30, 0, 10], "exec_count_per_sec": 2}]}]}),
+        json!({"cluster": "c", "columns": ["time", "Query_time", "instance", "db", "succ", "query"],
+            "rows": [[1779358140.5, "2.5", "tidb-0", null, 0, "select 1;"]]}),
+        json!({"cluster_name": "c", "begin_time": READ_AT, "topology": {"tikv": [{"host": "h", "port": 20160, "status_port": 20180}]}}),
+    ]
+}
+
+#[track_caller]
+fn sample(index: usize) -> Collected {
+    clean(samples()[index].to_string())
+}
+
+#[test]
+fn a_json_log_line_has_fields_like_a_text_one_and_they_name_no_origin() {
+    let (from, line) = &sample(0).logs[0];
+    assert_eq!((from, line.at, line.level), (&Origin::default(), at("2026-05-21T10:00:00Z"), Level::Warn));
+    assert_eq!(["took", "cluster_id", "peers"].map(|key| line.field(key).unwrap()), ["2s", "7", r#"[1,{"a":"]"}]"#]);
+}
+
+#[test]
+fn every_shippers_envelope_puts_a_pod_where_its_metrics_are_at_the_lines_own_time() {
+    let json_line = json!({"level": "WARN", "time": "2026/05/21 10:00:00.000 +00:00", "message": "slow fdatasync", "took": "2s"});
+    for line in [LINE.to_owned(), format!("{LINE}\n"), json_line.to_string()] {
+        let envelopes = [
+            json!({"message": line, "timestamp": READ_AT, "file": "/var/log/pods/x/0.log", "source_type": "kubernetes_logs",
+                "kubernetes": {"pod_name": "main-pd-1", "pod_namespace": "prod", "container_name": "pd"}}),
+            json!({"@timestamp": 1779358140.25, "log": line, "stream": "stdout", "time": READ_AT,
+                "kubernetes": {"pod_name": "main-pd-1", "namespace_name": "prod", "container_name": "pd", "host": "node"}}),
+            json!({"@timestamp": READ_AT, "message": line, "log": {"file": {"path": "/x.log"}}, "host": {"name": "node"},
+                "event": {"dataset": "x"}, "kubernetes": {"namespace": "prod", "pod": {"name": "main-pd-1"}}}),
+        ];
+        for envelope in envelopes {
+            let (from, line) = &clean(envelope.to_string()).logs[0];
+            assert_eq!(from, &origin("prod-main", Component::Pd, "main-pd-1"));
+            assert_eq!((line.at, line.field("took").unwrap()), (at("2026-05-21T10:00:00Z"), "2s".into()));
+        }
+    }
+}
+
+#[test]
+fn stated_fields_win_and_an_untimed_crash_takes_the_envelopes_time() {
+    let envelope = json!({"@timestamp": READ_AT, "message": "some banner\npanic: boom", "fields": {"cluster": "mine"},
+        "instance": "db-7", "kubernetes": {"namespace": "prod", "pod": {"name": "main-tidb-1"}}});
+    let sink = clean(envelope.to_string());
+    let (from, line) = &sink.logs[0];
+    assert_eq!((from, line.at, line.level), (&origin("mine", Component::Tidb, "db-7"), at(READ_AT), Level::Fatal));
+}
+
+#[test]
+fn a_slow_log_entry_is_the_same_whole_line_by_line_and_newest_first() {
+    let expected = clean(slow_entry()).records.remove(0);
+    let mut backward = samples().remove(2);
+    backward["data"]["result"][0]["values"].as_array_mut().unwrap().reverse();
+    let pod = origin("prod-main", Component::Tidb, "main-tidb-0");
+    for (sink, from) in [(sample(1), origin("c", Component::Tidb, "db1:4000")), (sample(2), pod.clone()), (clean(backward.to_string()), pod)] {
+        assert_eq!(sink.records, [(from, expected.1, expected.2.clone())]);
+    }
+}
+
+#[test]
+fn two_nodes_entries_may_interleave() {
+    let shipped = |line| ["a", "b"].map(|host| json!({"message": line, "timestamp": READ_AT, "host": host}).to_string());
+    let sink = clean(slow_entry().lines().flat_map(shipped).collect::<Vec<_>>().join("\n"));
+    assert_eq!(slow_queries(&sink), [slow_queries(&clean(slow_entry()))[0]; 2]);
+}
+
+#[test]
+fn events_tool_status_and_alerts_become_records() {
+    let event = |kind: &str, detail: &str| Record::Event(Event { kind: kind.into(), detail: detail.into() });
+    let status =
+        ToolStatus { tool: "loki".into(), source: Source::Logs, outcome: Outcome::Partial, code: Some(404), detail: "".into() };
+    let alert = Alert { name: "tikv_write_stall".into(), ended_at: None, detail: "stall".into() };
+    let expected =
+        [event("backup_cluster", "nightly"), event("modify_cluster_size", "Scale"), Record::ToolStatus(status), Record::Alert(alert)];
+    for (index, expected) in (3..).zip(expected) {
+        let (from, time, record) = sample(index).records.remove(0);
+        assert_eq!((from.cluster.as_deref(), time, record), (Some("c"), at(READ_AT), expected));
+    }
+    let alerts = sample(6).records;
+    assert_eq!(alerts[0].0, origin("c", Component::Tikv, "h:20180"));
+    assert!(matches!(&alerts[1].2, Record::Alert(alert) if alert.ended_at == Some(at("2026-05-21T10:10:00Z"))));
+}
+
+#[test]
+fn top_sql_amounts_are_read_from_events_and_spread_over_a_summarys_points() {
+    let read = TopSql { digest: "ab".into(), plan_digest: "cd".into(), read_keys: 12.0, ..TopSql::default() };
+    assert_eq!(sample(7).records, [(origin("c", Component::Tikv, "h:20160"), at(READ_AT), Record::TopSql(read))]);
+    let point = |time, statement: Option<&str>, cpu_ms, executions| {
+        let point = TopSql { digest: "ab".into(), statement: statement.map(Into::into), cpu_ms, executions, ..TopSql::default() };
+        (origin("", Component::Tidb, "h:10080"), time, Record::TopSql(point))
+    };
+    assert_eq!(sample(8).records, [point(60_000, Some("begin"), 30.0, 150.0), point(180_000, None, 10.0, 50.0)]);
+}
+
+#[test]
+fn a_table_of_slow_queries_and_a_tiup_topology_are_read() {
+    let table = sample(9);
+    assert_eq!((&table.records[0].0, table.records[0].1), (&origin("c", Component::Tidb, "tidb-0"), at(READ_AT) + 500));
+    let query = slow_queries(&table)[0];
+    assert_eq!((query.numbers["query_time"], query.failed, &*query.database), (2.5, true, ""));
+    let Record::Topology(topology) = sample(10).records.remove(0).2 else { panic!("not a topology") };
+    assert_eq!((&*topology.nodes[0].instance, &topology.nodes[0].aliases[..]), ("h:20180", &["h:20160".to_owned()][..]));
+}
+
+#[test]
+fn a_bad_object_says_what_is_wrong_and_a_bad_item_costs_no_other() {
+    let cases = [
+        (r#"{"a":1}"#.to_owned(), Reason::Unsupported, "expected a JSON object"),
+        (r#"{"a":1,}"#.to_owned(), Reason::Malformed, "byte 8"),
+        (format!(r#"{{"a":{}"#, "[".repeat(99)), Reason::OverLimit, "nested"),
+        (r#"{"event":"x"}"#.to_owned(), Reason::BadTime, "`time` is missing"),
+        (r#"{"time":1779358140,"tool":"x","source":"logs","status":"meh"}"#.to_owned(), Reason::BadValue, "ok, partial"),
+    ];
+    for (text, reason, words) in cases {
+        let rejection = decode(text).rejections.remove(0);
+        assert!(rejection.reason == reason && rejection.cause.contains(words), "{rejection:?}");
+    }
+    let sink = decode(json!({"alerts": [{"labels": {}}, {"labels": {}, "startsAt": READ_AT}]}).to_string());
+    assert_eq!((sink.records.len(), &*sink.rejections[0].cause), (1, "item 1: `startsAt` is missing"));
+}
