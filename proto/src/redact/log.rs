@@ -22,7 +22,10 @@ const AMOUNTS: &str = "id ids ts tso conn session index term size bytes keys cou
 /// The message and the fields that are safe to show, within [`MAX_EXCERPT`] bytes.
 pub fn log_line(line: &LogLine<'_>) -> String {
     let mut excerpt = text(&line.message);
-    for (key, value) in line.each_field().take(64) {
+    // A statement or an error often comes last, after more measurements than there is room for.
+    let mut fields: Vec<_> = line.each_field().take(64).enumerate().collect();
+    fields.sort_by_key(|(index, (key, _))| *index > 0 && !matches!(&**key, "sql" | "err" | "error"));
+    for (_, (key, value)) in fields {
         if excerpt.len() > MAX_EXCERPT {
             break;
         }

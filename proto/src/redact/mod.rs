@@ -138,8 +138,10 @@ fn kind(text: &str) -> String {
     snake_case(&scrub(&text.replace('_', " ")))
 }
 
+/// Whether `text` is one of the system's own short words, of letters and the characters in `also`.
 fn is_word(text: &str, also: &str) -> bool {
-    (1..=64).contains(&text.len()) && text.chars().all(|letter| letter.is_ascii_alphabetic() || also.contains(letter))
+    let plain = text.chars().all(|letter| letter.is_ascii_alphabetic() || also.contains(letter));
+    (1..=64).contains(&text.len()) && plain && !scrub::holds_token(text)
 }
 
 fn is_host(text: &str) -> bool {

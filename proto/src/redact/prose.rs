@@ -32,8 +32,11 @@ static NAME: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i-u:table|column|index|database|for key) '([0-9A-Za-z_$.]{1,128})'(?:[ ,.:;)]|$)"));
 
 /// The name that ends MySQL's messages about a bad value.
-static LAST_NAME: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"' (for (?:key|column)) '([0-9A-Za-z_$.]{1,128})'(?: at row [0-9]+)?$"));
+static LAST_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"Duplicate entry '.*' (for key) '([0-9A-Za-z_$.]{1,128})'$|' (for column) '([0-9A-Za-z_$.]{1,128})' at row [0-9]+$",
+    )
+});
 
 pub fn without_values(text: &str) -> String {
     let sql = SQL.find(text).map(|found| found.start());
@@ -50,8 +53,8 @@ pub fn without_values(text: &str) -> String {
         kept.push_str(if value.is_some() { " …" } else { "" });
     } else if !complete || end < text.len() {
         kept.push('?');
-        if let Some(name) = LAST_NAME.captures(text) {
-            kept.push_str(&format!(" {} `{}`", &name[1], &name[2]));
+        if let Some((_, [kind, name])) = LAST_NAME.captures(text).map(|found| found.extract()) {
+            kept.extend([" ", kind, " `", name, "`"]);
         }
     }
     kept

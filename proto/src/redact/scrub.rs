@@ -78,6 +78,10 @@ pub fn scrub(text: &str) -> String {
     text
 }
 
+pub fn holds_token(text: &str) -> bool {
+    text.len() > 10 && TOKEN.captures_iter(text).any(|found| found.name("known").is_some())
+}
+
 /// Whether a long word is a token or an encoded key rather than a name or a path.
 fn is_random(word: &str) -> bool {
     let has = |text: &str, test: fn(&u8) -> bool| text.as_bytes().iter().any(test);

@@ -1,31 +1,81 @@
 //! Log text inside JSON: the envelopes of Vector, Fluent Bit, Filebeat and Docker, and Loki's streams.
 
+use hashbrown::HashMap;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
 use super::json::Json;
 use super::{Lines, each, json_moment, malformed, origin, unified};
 use crate::Millis;
-use crate::sink::{Rejection, Sink};
+use crate::sink::{Origin, Rejection, Sink};
+
+const MAX_ORIGINS: usize = 4096;
+
+#[derive(Default)]
+pub struct Buffers {
+    /// The unescaped text of an envelope.
+    text: String,
+    /// The origins of envelopes, by a hash of the members that tell them.
+    origins: HashMap<u64, Origin>,
+}
 
 impl Lines {
-    pub(super) fn envelope(
+    /// Reads `object` if it is a JSON log line or an envelope.
+    pub(super) fn log_object(
         &mut self,
         object: Json<'_>,
-        text: Json<'_>,
-        unwrapped: &mut String,
+        buffers: &mut Buffers,
+        sink: &mut dyn Sink,
+    ) -> Option<Result<(), Rejection>> {
+        let (mut log, mut message, mut level, mut time, mut is_report, mut sender) =
+            (None, None, false, false, false, 0);
+        let mut names = |key: &str, value: Json<'_>| {
+            let seed = xxh3_64_with_seed(key.as_bytes(), sender);
+            sender = xxh3_64_with_seed(value.raw().as_bytes(), seed);
+        };
+        for (key, value) in object.members() {
+            match key {
+                "log" if value.is_string() => log = Some(value),
+                "log" => value.get("file").into_iter().for_each(|file| names(key, file)),
+                "message" if value.is_string() => message = Some(value),
+                "level" => level = true,
+                "time" => time = true,
+                "event" | "tool" => is_report |= value.is_string(),
+                _ if origin::is_envelope_key(key) => names(key, value),
+                _ => {}
+            }
+        }
+        // A log line's own fields may have any of the names that mark the other kinds.
+        if message.is_some() && level && time {
+            return Some(self.json_line(object, &origin::of_json_log(object), sink));
+        }
+        let text = log.or(message.filter(|_| !is_report))?.text_in(&mut buffers.text);
+        if buffers.origins.len() == MAX_ORIGINS {
+            buffers.origins.clear();
+        }
+        let origin = buffers.origins.entry(sender).or_insert_with(|| origin::of_envelope(object));
+        // The envelope's time is when the shipper read the line, which matters only if the line has none.
+        if unified::is_one_line(text) {
+            return Some(self.read(text, origin, None, sink));
+        }
+        let time = object.pick(["time", "timestamp", "@timestamp", "date"]).into_iter().flatten().next();
+        let at = time.map(|time| json_moment(Some(time), "timestamp", &self.zone)).transpose();
+        Some(at.and_then(|at| self.shipped(text, origin, at, sink)))
+    }
+
+    pub(super) fn json_line(
+        &mut self,
+        object: Json<'_>,
+        origin: &Origin,
         sink: &mut dyn Sink,
     ) -> Result<(), Rejection> {
-        let text = text.text_in(unwrapped);
-        // The envelope's time is when the shipper read the line, which matters only if the line has none.
-        let at = if unified::has_header(text) && memchr::memchr(b'\n', text.trim_ascii_end().as_bytes()).is_none() {
-            None
-        } else {
-            let time = object.pick(["time", "timestamp", "@timestamp", "date"]).into_iter().flatten().next();
-            time.map(|time| json_moment(Some(time), "timestamp", &self.zone)).transpose()?
-        };
-        self.shipped(text, &origin::of_envelope(object), at, sink)
+        let line = unified::from_json(object, &mut self.clock, &self.zone, &mut self.fields)?;
+        self.previous = Some(line.at);
+        sink.log(origin, &line);
+        Ok(())
     }
 
     /// Reads the streams of a `query_range` answer or of a push request.
-    pub(super) fn loki(&mut self, answer: Json<'_>, streams: Json<'_>, unwrapped: &mut String, sink: &mut dyn Sink) {
+    pub(super) fn loki(&mut self, answer: Json<'_>, streams: Json<'_>, buffers: &mut Buffers, sink: &mut dyn Sink) {
         let stated = origin::of_fields(answer);
         each(streams, sink, |stream, sink| {
             let [Some(labels), Some(values)] = stream.pick(["stream", "values"]) else {
@@ -45,7 +95,7 @@ impl Lines {
             }
             for (nanoseconds, text) in entries {
                 let at: Millis = nanoseconds / 1_000_000;
-                if let Err(rejection) = self.shipped(text.text_in(unwrapped), &origin, Some(at), sink) {
+                if let Err(rejection) = self.shipped(text.text_in(&mut buffers.text), &origin, Some(at), sink) {
                     sink.reject(rejection);
                 }
             }

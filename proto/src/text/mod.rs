@@ -21,6 +21,7 @@ pub use self::origin::{file_origin, pod_origin};
 pub use self::topology::ClusterFile;
 pub use self::words::{number, snake_case};
 
+use self::envelope::Buffers;
 use self::json::{Json, Tape};
 use self::slow_log::SlowLogs;
 use self::stderr::Raw;
@@ -33,8 +34,7 @@ use crate::vocabulary::Level;
 pub struct TextDecoder {
     lines: Lines,
     tape: Tape,
-    /// Holds the unescaped text of an envelope.
-    unwrapped: String,
+    buffers: Buffers,
 }
 
 /// The state of reading lines, apart from the buffers that those lines may borrow from.
@@ -63,7 +63,7 @@ impl TextDecoder {
             tape: Tape::default(),
             fields: String::new(),
         };
-        Self { lines, tape: Tape::default(), unwrapped: String::new() }
+        Self { lines, tape: Tape::default(), buffers: Buffers::default() }
     }
 
     /// Gives a time to a crash report that no timed line precedes: a message's arrival, a file's last change.
@@ -92,10 +92,16 @@ impl TextDecoder {
         let text = utf8(object);
         let value = self.tape.parse(&text)?;
         if !value.is_array() {
-            return self.lines.object(value, &mut self.unwrapped, sink);
+            return self.lines.object(value, &mut self.buffers, sink);
         }
-        each(value, sink, |item, sink| self.lines.object(item, &mut self.unwrapped, sink));
+        each(value, sink, |item, sink| self.lines.object(item, &mut self.buffers, sink));
         Ok(())
+    }
+
+    /// As [`json`](Self::json) if `object` is a log line or a shipper's envelope. Anything else is left unread.
+    pub fn json_log(&mut self, object: &[u8], sink: &mut dyn Sink) -> Option<Result<(), Rejection>> {
+        let text = utf8(object);
+        self.lines.log_object(self.tape.parse(&text).ok()?, &mut self.buffers, sink)
     }
 
     /// Ends a message or a file.
@@ -179,6 +185,9 @@ impl Lines {
         at: Option<Millis>,
         sink: &mut dyn Sink,
     ) -> Result<(), Rejection> {
+        if unified::is_one_line(text) {
+            return self.read(text, origin, at, sink);
+        }
         let mut outcome = Ok(());
         for line in text.lines() {
             let read = if line.starts_with("{\"") {
@@ -194,24 +203,15 @@ impl Lines {
     }
 
     fn shipped_json(&mut self, line: &str, origin: &Origin, sink: &mut dyn Sink) -> Result<(), Rejection> {
-        let object = self.tape.parse(line)?;
-        let line = unified::from_json(object, &mut self.clock, &self.zone, &mut self.fields)?;
-        self.previous = Some(line.at);
-        sink.log(origin, &line);
-        Ok(())
+        let mut tape = std::mem::take(&mut self.tape);
+        let outcome = tape.parse(line).and_then(|object| self.json_line(object, origin, sink));
+        self.tape = tape;
+        outcome
     }
 
-    fn object(&mut self, object: Json<'_>, unwrapped: &mut String, sink: &mut dyn Sink) -> Result<(), Rejection> {
-        let [log, message, level, time] = object.pick(["log", "message", "level", "time"]);
-        // Log lines come first: their own fields may have any of the names that mark the other kinds.
-        if let Some(log) = log.filter(|log| log.is_string() && (level.is_none() || message.is_none())) {
-            return self.envelope(object, log, unwrapped, sink);
-        }
-        if message.is_some() && level.is_some() && time.is_some() {
-            let line = unified::from_json(object, &mut self.clock, &self.zone, &mut self.fields)?;
-            self.previous = Some(line.at);
-            sink.log(&origin::of_json_log(object), &line);
-            return Ok(());
+    fn object(&mut self, object: Json<'_>, buffers: &mut Buffers, sink: &mut dyn Sink) -> Result<(), Rejection> {
+        if let Some(outcome) = self.log_object(object, buffers, sink) {
+            return outcome;
         }
         let [event, tool, activities, alerts, labels, topology, data, columns, query_time] = object.pick([
             "event",
@@ -229,8 +229,6 @@ impl Lines {
             events::tool_status(object, zone, sink)
         } else if event.is_some_and(Json::is_string) {
             events::event(object, zone, sink)
-        } else if let Some(message) = message.filter(|message| message.is_string()) {
-            self.envelope(object, message, unwrapped, sink)
         } else if let Some(activities) = activities {
             let origin = origin::of_fields(object);
             each(activities, sink, |activity, sink| events::activity(activity, &origin, zone, sink));
@@ -247,7 +245,7 @@ impl Lines {
         } else if let Some(columns) = columns {
             slow_rows::table(object, columns, zone, sink)
         } else if let Some(streams) = data.and_then(|data| data.get("result")).or_else(|| object.get("streams")) {
-            self.loki(object, streams, unwrapped, sink);
+            self.loki(object, streams, buffers, sink);
             Ok(())
         } else if let Some(data) = data.filter(|data| data.is_array()) {
             let rows = data.items().next().is_some_and(|first| first.get("query_time").is_some());

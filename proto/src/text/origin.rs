@@ -90,6 +90,15 @@ pub fn of_json_log(object: Json<'_>) -> Origin {
     either(Origin { cluster, component, instance }, || kubernetes.map(of_kubernetes).unwrap_or_default())
 }
 
+/// Whether [`of_envelope`] reads the member called `key`, `log` aside.
+#[inline]
+pub fn is_envelope_key(key: &str) -> bool {
+    matches!(
+        key,
+        "tidb_cluster" | "cluster_id" | "cluster" | "cluster_name" | "component" | "instance_type" | "instance"
+    ) || matches!(key, "fields" | "kubernetes" | "host" | "hostname" | "file" | "path")
+}
+
 /// The origin in an envelope of Vector, Fluent Bit or Filebeat.
 pub fn of_envelope(object: Json<'_>) -> Origin {
     let [fields, kubernetes, host, hostname, file, path, log] =

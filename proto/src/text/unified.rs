@@ -56,6 +56,12 @@ pub fn has_header(line: &str) -> bool {
     matches!(line.as_bytes(), [b'[', b'1'..=b'2', _, _, _, b'/' | b'-', ..])
 }
 
+/// Whether `text` is a single line with its own time.
+#[inline]
+pub fn is_one_line(text: &str) -> bool {
+    has_header(text) && memchr::memchr(b'\n', text.trim_ascii_end().as_bytes()).is_none()
+}
+
 /// Reads a line that [`has_header`], and says whether lines without a header may follow it.
 #[inline]
 pub fn parse<'a>(line: &'a str, clock: &mut Clock, zone: &TimeZone) -> Result<(LogLine<'a>, bool), Rejection> {

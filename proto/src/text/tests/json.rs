@@ -11,7 +11,8 @@ const READ_AT: &str = "2026-05-21T10:09:00Z";
 /// One valid object of each kind.
 pub fn samples() -> Vec<serde_json::Value> {
     let pod = json!({"namespace": "prod", "pod": "main-tidb-0", "cluster": "k8s-east", "instance": "main"});
-    let values: Vec<_> = slow_entry().lines().zip(0..).map(|(line, n)| json!([format!("17793576000000000{n:02}"), line])).collect();
+    let values: Vec<_> =
+        slow_entry().lines().zip(0..).map(|(line, n)| json!([format!("17793576000000000{n:02}"), line])).collect();
     vec![
         json!({"level": "WARN", "time": "2026/05/21 10:00:00.000 +00:00", "caller": "a.rs:1", "message": "m",
             "took": "2s", "cluster_id": 7, "component": "pd", "peers": [1, {"a": "]"}], "event": "x"}),
@@ -49,7 +50,8 @@ fn a_json_log_line_has_fields_like_a_text_one_and_they_name_no_origin() {
 
 #[test]
 fn every_shippers_envelope_puts_a_pod_where_its_metrics_are_at_the_lines_own_time() {
-    let json_line = json!({"level": "WARN", "time": "2026/05/21 10:00:00.000 +00:00", "message": "slow fdatasync", "took": "2s"});
+    let json_line =
+        json!({"level": "WARN", "time": "2026/05/21 10:00:00.000 +00:00", "message": "slow fdatasync", "took": "2s"});
     for line in [LINE.to_owned(), format!("{LINE}\n"), json_line.to_string()] {
         let envelopes = [
             json!({"message": line, "timestamp": READ_AT, "file": "/var/log/pods/x/0.log", "source_type": "kubernetes_logs",
@@ -82,14 +84,19 @@ fn a_slow_log_entry_is_the_same_whole_line_by_line_and_newest_first() {
     let mut backward = samples().remove(2);
     backward["data"]["result"][0]["values"].as_array_mut().unwrap().reverse();
     let pod = origin("prod-main", Component::Tidb, "main-tidb-0");
-    for (sink, from) in [(sample(1), origin("c", Component::Tidb, "db1:4000")), (sample(2), pod.clone()), (clean(backward.to_string()), pod)] {
+    for (sink, from) in [
+        (sample(1), origin("c", Component::Tidb, "db1:4000")),
+        (sample(2), pod.clone()),
+        (clean(backward.to_string()), pod),
+    ] {
         assert_eq!(sink.records, [(from, expected.1, expected.2.clone())]);
     }
 }
 
 #[test]
 fn two_nodes_entries_may_interleave() {
-    let shipped = |line| ["a", "b"].map(|host| json!({"message": line, "timestamp": READ_AT, "host": host}).to_string());
+    let shipped =
+        |line| ["a", "b"].map(|host| json!({"message": line, "timestamp": READ_AT, "host": host}).to_string());
     let sink = clean(slow_entry().lines().flat_map(shipped).collect::<Vec<_>>().join("\n"));
     assert_eq!(slow_queries(&sink), [slow_queries(&clean(slow_entry()))[0]; 2]);
 }
@@ -97,11 +104,20 @@ fn two_nodes_entries_may_interleave() {
 #[test]
 fn events_tool_status_and_alerts_become_records() {
     let event = |kind: &str, detail: &str| Record::Event(Event { kind: kind.into(), detail: detail.into() });
-    let status =
-        ToolStatus { tool: "loki".into(), source: Source::Logs, outcome: Outcome::Partial, code: Some(404), detail: "".into() };
+    let status = ToolStatus {
+        tool: "loki".into(),
+        source: Source::Logs,
+        outcome: Outcome::Partial,
+        code: Some(404),
+        detail: "".into(),
+    };
     let alert = Alert { name: "tikv_write_stall".into(), ended_at: None, detail: "stall".into() };
-    let expected =
-        [event("backup_cluster", "nightly"), event("modify_cluster_size", "Scale"), Record::ToolStatus(status), Record::Alert(alert)];
+    let expected = [
+        event("backup_cluster", "nightly"),
+        event("modify_cluster_size", "Scale"),
+        Record::ToolStatus(status),
+        Record::Alert(alert),
+    ];
     for (index, expected) in (3..).zip(expected) {
         let (from, time, record) = sample(index).records.remove(0);
         assert_eq!((from.cluster.as_deref(), time, record), (Some("c"), at(READ_AT), expected));
@@ -116,7 +132,13 @@ fn top_sql_amounts_are_read_from_events_and_spread_over_a_summarys_points() {
     let read = TopSql { digest: "ab".into(), plan_digest: "cd".into(), read_keys: 12.0, ..TopSql::default() };
     assert_eq!(sample(7).records, [(origin("c", Component::Tikv, "h:20160"), at(READ_AT), Record::TopSql(read))]);
     let point = |time, statement: Option<&str>, cpu_ms, executions| {
-        let point = TopSql { digest: "ab".into(), statement: statement.map(Into::into), cpu_ms, executions, ..TopSql::default() };
+        let point = TopSql {
+            digest: "ab".into(),
+            statement: statement.map(Into::into),
+            cpu_ms,
+            executions,
+            ..TopSql::default()
+        };
         (origin("", Component::Tidb, "h:10080"), time, Record::TopSql(point))
     };
     assert_eq!(sample(8).records, [point(60_000, Some("begin"), 30.0, 150.0), point(180_000, None, 10.0, 50.0)]);
@@ -129,7 +151,10 @@ fn a_table_of_slow_queries_and_a_tiup_topology_are_read() {
     let query = slow_queries(&table)[0];
     assert_eq!((query.numbers["query_time"], query.failed, &*query.database), (2.5, true, ""));
     let Record::Topology(topology) = sample(10).records.remove(0).2 else { panic!("not a topology") };
-    assert_eq!((&*topology.nodes[0].instance, &topology.nodes[0].aliases[..]), ("h:20180", &["h:20160".to_owned()][..]));
+    assert_eq!(
+        (&*topology.nodes[0].instance, &topology.nodes[0].aliases[..]),
+        ("h:20180", &["h:20160".to_owned()][..])
+    );
 }
 
 #[test]
@@ -139,7 +164,11 @@ fn a_bad_object_says_what_is_wrong_and_a_bad_item_costs_no_other() {
         (r#"{"a":1,}"#.to_owned(), Reason::Malformed, "byte 8"),
         (format!(r#"{{"a":{}"#, "[".repeat(99)), Reason::OverLimit, "nested"),
         (r#"{"event":"x"}"#.to_owned(), Reason::BadTime, "`time` is missing"),
-        (r#"{"time":1779358140,"tool":"x","source":"logs","status":"meh"}"#.to_owned(), Reason::BadValue, "ok, partial"),
+        (
+            r#"{"time":1779358140,"tool":"x","source":"logs","status":"meh"}"#.to_owned(),
+            Reason::BadValue,
+            "ok, partial",
+        ),
     ];
     for (text, reason, words) in cases {
         let rejection = decode(text).rejections.remove(0);

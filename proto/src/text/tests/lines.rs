@@ -28,8 +28,10 @@ fn the_remembered_minute_follows_the_minute_and_the_offset() {
 
 #[test]
 fn bad_lines_are_refused_one_by_one_without_being_quoted() {
-    let sink = decode(b"[2024/02/30 22:09:42.443 +00:00] [INFO] [a.go:1] [private]\nprivate words\n\
-        [2024/07/29 22:09:42.443 +00:00] [private\n[2024/07/29 22:09:42.443 +00:00] [INFO] [a.go:1] [caf\xe9]");
+    let sink = decode(
+        b"[2024/02/30 22:09:42.443 +00:00] [INFO] [a.go:1] [private]\nprivate words\n\
+        [2024/07/29 22:09:42.443 +00:00] [private\n[2024/07/29 22:09:42.443 +00:00] [INFO] [a.go:1] [caf\xe9]",
+    );
     let reasons: Vec<Reason> = sink.rejections.iter().map(|rejection| rejection.reason).collect();
     assert_eq!(reasons, [Reason::BadTime, Reason::Malformed, Reason::Malformed]);
     assert!(sink.rejections.iter().all(|rejection| !rejection.cause.contains("private")));
@@ -104,7 +106,8 @@ fn a_slow_log_entry_gives_its_measurements_and_plan() {
 
 #[test]
 fn a_commit_stands_for_the_statement_before_it_also_in_the_oldest_format() {
-    let sink = clean("# Time: 2019-04-28-15:24:04.309074 +0800\n# Query_time: 1\n# Prev_stmt: update t set a: 1;\nCOMMIT;");
+    let sink =
+        clean("# Time: 2019-04-28-15:24:04.309074 +0800\n# Query_time: 1\n# Prev_stmt: update t set a: 1;\nCOMMIT;");
     assert_eq!(sink.records[0].1, at("2019-04-28T07:24:04.309Z"));
     assert_eq!(slow_queries(&sink)[0].statement, "update t set a: 1;");
 }
@@ -169,7 +172,10 @@ fn names_become_snake_case() {
 
 #[test]
 fn pods_and_files_name_their_node() {
-    assert_eq!(pod_origin("prod", "tidb-main-tikv-2", "raftlog"), origin("prod-tidb-main", Component::Tikv, "tidb-main-tikv-2"));
+    assert_eq!(
+        pod_origin("prod", "tidb-main-tikv-2", "raftlog"),
+        origin("prod-tidb-main", Component::Tikv, "tidb-main-tikv-2")
+    );
     assert_eq!(pod_origin("prod", "web-5d9c-x7k2p", "nginx").cluster, None);
     let slow_log = file_origin("10.0.0.1", "/tidb-deploy/tidb-4000/log/tidb_slow_query.log");
     assert_eq!(slow_log, origin("", Component::Tidb, "10.0.0.1:4000"));

@@ -40,7 +40,9 @@ fn every_real_log_line_is_read() {
 
 #[test]
 fn real_slow_logs_are_read_and_both_plan_encodings_agree() {
-    let (Some(old), Some(new)) = (real("slowlog/v5.2-k8s.log"), real("slowlog/v8.5-disk-full-excerpt.log")) else { return };
+    let (Some(old), Some(new)) = (real("slowlog/v5.2-k8s.log"), real("slowlog/v8.5-disk-full-excerpt.log")) else {
+        return;
+    };
     let old = clean(old);
     let operators: Vec<Vec<&str>> =
         slow_queries(&old).iter().map(|query| query.plan.iter().map(|step| &*step.operator).collect()).collect();
@@ -53,7 +55,11 @@ fn real_slow_logs_are_read_and_both_plan_encodings_agree() {
     assert_eq!(text[0].backoff_types, ["tikvDiskFull", "regionMiss"]);
     assert_eq!(text[0].numbers["write_keys"], 3.0);
     let shape = |query: &SlowQuery| -> Vec<_> {
-        query.plan.iter().map(|step| (step.depth, step.operator.clone(), step.task.clone(), step.info.clone())).collect()
+        query
+            .plan
+            .iter()
+            .map(|step| (step.depth, step.operator.clone(), step.task.clone(), step.info.clone()))
+            .collect()
     };
     assert_eq!((shape(text[1]), shape(text[2])), (shape(binary[1]), shape(binary[2])));
     let Record::SlowQuery(redacted) = redact::record(Record::SlowQuery(text[1].clone().into())) else { unreachable!() };
@@ -63,7 +69,10 @@ fn real_slow_logs_are_read_and_both_plan_encodings_agree() {
 
 #[test]
 fn a_real_dashboard_row_and_printed_plan_are_read() {
-    let (Some(mut sink), Some(printed)) = (real_json("api/slow-query-detail.json"), real("api/decoded-plan.txt")) else { return };
+    let (Some(mut sink), Some(printed)) = (real_json("api/slow-query-detail.json"), real("api/decoded-plan.txt"))
+    else {
+        return;
+    };
     let (from, time, record) = sink.records.remove(0);
     assert_eq!((from.instance.as_deref(), time), (Some("127.0.0.1:10080"), 1690272708823));
     let Record::SlowQuery(query) = redact::record(record) else { panic!("not a slow query") };
@@ -78,7 +87,8 @@ fn real_top_sql_summaries_keep_every_millisecond() {
     for name in ["topsql/summary-window1s.json", "topsql/summary-window123s.json"] {
         let (Some(text), Some(sink)) = (real(name), real_json(name)) else { return };
         let answer: serde_json::Value = serde_json::from_str(&text).unwrap();
-        let stated: f64 = answer["data"].as_array().unwrap().iter().map(|row| row["cpu_time_ms"].as_f64().unwrap()).sum();
+        let stated: f64 =
+            answer["data"].as_array().unwrap().iter().map(|row| row["cpu_time_ms"].as_f64().unwrap()).sum();
         let cpu = |record: &Record| if let Record::TopSql(point) = record { point.cpu_ms } else { f64::NAN };
         assert_eq!(sink.records.iter().map(|(_, _, record)| cpu(record)).sum::<f64>(), stated);
     }
