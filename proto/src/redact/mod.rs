@@ -36,7 +36,9 @@ fn whole_sql(statement: &str) -> String {
 
 /// A message or an error without the values that it quotes.
 pub fn text(text: &str) -> String {
-    capped(scrub(&prose::without_values(&scrub::printable(head(text)))), MAX_EXCERPT)
+    // Logins go first: a cut inside one would leave its start unrecognised.
+    let text = scrub::printable(head(text));
+    capped(scrub(&prose::without_values(&scrub::without_logins(&text))), MAX_EXCERPT)
 }
 
 /// A hash that the messages of one format string share.

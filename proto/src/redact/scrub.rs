@@ -18,10 +18,10 @@ static SECRET: LazyLock<Regex> = LazyLock::new(|| {
         r"|\b(bearer|identified by|with password|with token) |-----BEGIN",
     ))
 });
-static URL_USER: LazyLock<Regex> = LazyLock::new(|| pattern(r"://[^ ]*@"));
+static LOGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?<url>://)[^ ]*@|[^ ]+@(?<socket>(tcp|unix)\()"));
 static URL_QUERY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(://[^ ?]*(?:\?@)?[^ ?#]*)[?#][^ @][^ ]*"));
-/// An e-mail address, or the `user:password@host` of a connection string.
-static ADDRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"[^ ]+@(tcp|unix)\(|[^ ]*[^ @(=,?<>]@[^ @?][^ ]*"));
+/// An e-mail address, or a `user:password@host`.
+static ADDRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"[^ ]*[^ @(=,?<>]@[^ @?][^ ]*"));
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?-u)\b(?<known>eyJ[\w.-]{8,}|(AKIA|ASIA)[A-Z0-9]{12,}|(gh[pousr]_|github_pat_|glpat-|sk-|sk_live_|xox[a-z]-)[\w-]{8,}",
@@ -52,14 +52,18 @@ pub fn printable(text: &str) -> String {
     spaced.filter(|letter| !letter.is_control() && !invisible(letter)).collect()
 }
 
+/// `text` without the user and password of URLs and connection strings.
+pub fn without_logins(text: &str) -> Cow<'_, str> {
+    LOGIN.replace_all(text, "${url}?@${socket}")
+}
+
 pub fn scrub(text: &str) -> String {
-    let mut text = printable(text);
+    let mut text = without_logins(&printable(text)).into_owned();
     let mut replace = |pattern: &Regex, with: &dyn Fn(&Captures<'_>, &str) -> String| {
         if let Cow::Owned(changed) = pattern.replace_all(&text, |found: &Captures<'_>| with(found, &text)) {
             text = changed;
         }
     };
-    replace(&URL_USER, &|_, _| "://?@".into());
     replace(&URL_QUERY, &|found, _| found[1].into());
     replace(&ADDRESS, &|_, _| "?".into());
     replace(&TOKEN, &|found, _| {

@@ -104,6 +104,11 @@ impl TextDecoder {
         self.lines.log_object(self.tape.parse(&text).ok()?, &mut self.buffers, sink)
     }
 
+    /// Whether a slow-log entry has begun and not ended.
+    pub fn is_within_entry(&self) -> bool {
+        self.lines.slow_logs.has_open()
+    }
+
     /// Ends a message or a file.
     pub fn finish(&mut self, sink: &mut dyn Sink) {
         self.lines.slow_logs.finish(self.lines.previous.take(), sink);

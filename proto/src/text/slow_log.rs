@@ -132,6 +132,10 @@ pub struct SlowLogs {
 }
 
 impl SlowLogs {
+    pub fn has_open(&self) -> bool {
+        !self.open.is_empty()
+    }
+
     /// Whether `line` belongs to a slow log.
     pub fn takes(&self, line: &str, origin: &Origin) -> bool {
         let statement = || line.ends_with(';') && self.fragments.iter().any(|(known, _)| known == origin);
