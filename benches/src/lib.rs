@@ -1,1 +1,0 @@
-//! Speed benchmarks beside peers.
