@@ -1,0 +1,183 @@
+//! What reports say: requirements and their three outcomes, incidents, silences, late evidence and the size budget.
+
+use sigtag_proto::journal::{Batch, Entry, Silence};
+use sigtag_proto::report::Report;
+use sigtag_tagger::Settings;
+
+use crate::support::*;
+
+fn hot_from_minute_five() -> Vec<Point> {
+    scrapes(30, |node, at| node == 1 && at >= START + 5 * MINUTE)
+}
+
+fn states(report: &Report) -> Vec<(&str, &str)> {
+    primary(report).requirements.iter().map(|own| (&*own.name, &*own.state)).collect()
+}
+
+fn slow_query(minute: u32, keys: u64) -> String {
+    let digest = "ab".repeat(32);
+    format!(
+        "# Time: 2026-05-21T10:{minute:02}:30Z\n# Query_time: 2.5\n# Total_keys: {keys}\n# Digest: {digest}\n\
+         # Cop_proc_addr: tikv-1.prod-tikv-peer.ns.svc:20160\nselect * from orders where email = 'a@example.com';"
+    )
+}
+
+#[test]
+fn a_source_that_never_came_is_missing_evidence_and_caps_confidence() {
+    let mut rig = Rig::new();
+    rig.stream(&during(&hot_from_minute_five(), 0, 10));
+    let report = rig.present();
+    assert_eq!(states(&report), [("hot", "matched"), ("queued", "matched"), ("heavy_scan", "not_checkable")]);
+    assert_eq!((&*primary(&report).confidence, &primary(&report).counter_evidence), ("medium", &vec![]));
+    assert_eq!(report.drill_downs[0].status, "not_checkable");
+    assert_eq!(report.incident.unwrap().id, "prod/20260521T1006");
+}
+
+#[test]
+fn a_slow_log_without_heavy_scans_is_counter_evidence() {
+    let (mut rig, points) = (Rig::new(), hot_from_minute_five());
+    rig.stream(&during(&points, 0, 8));
+    rig.write("tidb-0", &slow_query(7, 10));
+    rig.stream(&during(&points, 8, 10));
+    assert_eq!(primary(&rig.present()).counter_evidence, ["heavy_scan_not_seen"]);
+}
+
+#[test]
+fn a_slow_query_that_comes_ten_minutes_late_joins_its_incident() {
+    let (mut rig, points) = (Rig::new(), hot_from_minute_five());
+    rig.stream(&during(&points, 0, 18));
+    rig.write("tidb-0", &slow_query(7, 4_000_000));
+    rig.stream(&during(&points, 18, 20));
+    let report = rig.reports.last().unwrap();
+    let scan = tag(report, "heavy_scan").unwrap();
+    assert_eq!((&*scan.started_at, &scan.instances), ("2026-05-21T10:07:30Z", &vec!["tikv-1".to_owned()]));
+    assert_eq!(primary(report).confidence, "high");
+    let finding = &report.drill_downs[0].findings[0];
+    assert_eq!(finding.summary, "1 in the slow log, the longest 2.5 s; 4M keys scanned; slowest task on tikv-1");
+    assert_eq!(finding.excerpt.as_deref(), Some("select * from orders where email = ?;"));
+}
+
+#[test]
+fn requirements_met_on_different_nodes_make_no_class() {
+    let mut rig = Rig::new();
+    let busy = |node| scrapes(10, move |own, _| own == node);
+    let (cpu, queue) = (busy(0), busy(1));
+    rig.stream(cpu.iter().zip(&queue).map(|(cpu, queue)| if cpu.metric == "queue_length" { queue } else { cpu }));
+    let report = rig.present();
+    assert_eq!((&*primary(&report).confidence, primary(&report).matched_tags.len()), ("low", 1));
+}
+
+#[test]
+fn without_a_key_requirement_the_class_is_unknown() {
+    let mut rig = Rig::new();
+    rig.stream(hot_from_minute_five().iter().filter(|point| point.metric != "queue_length"));
+    assert_eq!(primary(&rig.present()).class, "unknown");
+}
+
+#[test]
+fn an_event_before_the_window_is_background_and_supports_nothing() {
+    let supports = |event_minute: i64| {
+        let (mut rig, points) = (Rig::new(), scrapes(25, |node, at| node == 1 && at >= START + 15 * MINUTE));
+        rig.stream(&during(&points, 0, event_minute));
+        rig.write("", &format!(r#"{{"time":"2026-05-21T10:{event_minute:02}:00Z","event":"BackupCluster"}}"#));
+        rig.stream(&during(&points, event_minute, 25));
+        let report = rig.present();
+        (tag(&report, "backup").unwrap().time_scope.clone(), primary(&report).matched_tags.contains(&"backup".into()))
+    };
+    assert_eq!(supports(12), ("background".into(), false));
+    assert_eq!(supports(16), ("canonical_window".into(), true));
+}
+
+#[test]
+fn an_incident_is_published_as_closed_once_and_then_is_gone() {
+    let mut rig = Rig::new();
+    rig.stream(&scrapes(40, |node, at| node == 1 && (START + 5 * MINUTE..START + 12 * MINUTE).contains(&at)));
+    let mut states: Vec<_> = rig.reports.iter().map(|report| report.incident.as_ref().map(|own| &*own.state)).collect();
+    assert_eq!(states.iter().filter(|state| **state == Some("closed")).count(), 1);
+    states.dedup();
+    assert_eq!(states, [None, Some("open"), Some("closed"), None]);
+
+    let past = rig.engine.window_report("prod", START + 5 * MINUTE, START + 15 * MINUTE).unwrap();
+    assert_eq!((past.sequence, &*primary(&past).class), (0, "hotspot"));
+    let before = rig.engine.window_report("prod", START, START + 4 * MINUTE).unwrap();
+    assert_eq!((before.incident, before.signal_tags), (None, vec![]));
+}
+
+#[test]
+fn a_silence_keeps_tags_visible_and_opens_no_incident_until_it_ends() {
+    let (mut rig, points) = (Rig::new(), hot_from_minute_five());
+    let (tags, instances) = (vec![], vec!["*-1".into()]);
+    let silence =
+        Silence { id: "s1".into(), start: START, end: START + 15 * MINUTE, tags, instances, comment: String::new() };
+    rig.apply(Entry::Batch(Batch {
+        cluster: "prod".into(),
+        arrival: START,
+        silences: vec![silence],
+        ..Batch::default()
+    }));
+    rig.stream(&during(&points, 0, 14));
+    assert_eq!(tag(&rig.present(), "hot").unwrap().silenced_by.as_deref(), Some("s1"));
+    assert!(rig.reports.iter().all(|report| report.incident.is_none()));
+    rig.stream(&during(&points, 14, 18));
+    assert!(rig.present().incident.is_some());
+}
+
+#[test]
+fn a_planned_restart_excuses_its_own_node_only() {
+    let has_incident = |restarted: &str| {
+        let (mut rig, points) = (Rig::new(), hot_from_minute_five());
+        rig.stream(&during(&points, 0, 4));
+        rig.log(restarted, r#"["receive signal 15, stopping server..."]"#);
+        rig.wait_until(rig.clock + SECOND);
+        rig.log(restarted, r#"["Welcome to TiKV"]"#);
+        rig.stream(&during(&points, 4, 12));
+        assert!(rig.reports.iter().flat_map(|report| &report.timeline).any(|item| item.what == "planned_restart"));
+        rig.present().incident.is_some()
+    };
+    assert_eq!((has_incident("tikv-1"), has_incident("tikv-2")), (false, true));
+}
+
+#[test]
+fn a_lone_log_line_is_tagged_at_its_own_time() {
+    let mut rig = Rig::new();
+    rig.wait_until(START + 42 * SECOND);
+    rig.log("pd-0", r#"["slow fdatasync"] [took=4.83s]"#);
+    rig.wait_until(START + 3 * MINUTE);
+    let report = rig.present();
+    let stall = tag(&report, "stalled").unwrap();
+    assert_eq!((&*stall.started_at, stall.value, &*stall.component), ("2026-05-21T10:00:42Z", Some(4.83), "pd"));
+    assert_eq!(report.incident.unwrap().severity, "major");
+}
+
+#[test]
+fn a_tools_failure_is_a_tag_and_a_collection_error() {
+    let (mut rig, points) = (Rig::new(), scrapes(10, |_, _| false));
+    rig.stream(&during(&points, 0, 3));
+    rig.write("", r#"{"time":"2026-05-21T10:02:50Z","tool":"loki","source":"logs","status":"partial","code":404}"#);
+    rig.stream(&during(&points, 3, 5));
+    let report = rig.present();
+    assert_eq!(primary(&report).matched_tags, ["tool_loki_partial_404"]);
+    let inventory = report.evidence_inventory.unwrap();
+    assert_eq!((inventory.collection_errors[0].code, &*inventory.data_sources.unwrap().logs), (Some(404), "partial"));
+}
+
+#[test]
+fn a_storm_stays_within_the_budget_and_counts_what_it_left_out() {
+    let tags: String = (0..60)
+        .map(|number| format!("  t{number}: {{symptom: stall, when: [{{signal: queue, above: {number}, hold: 1}}]}}\n"))
+        .collect();
+    for budget in [4096, 16 * 1024] {
+        let manifest = manifest(&MANIFEST.replace("tags:\n", &format!("tags:\n{tags}")));
+        let mut rig = Rig::with(manifest, Settings { report_budget_bytes: budget, ..live() });
+        for step in scrapes(5, |_, _| true).chunks(6) {
+            let copy =
+                |node| step[..2].iter().map(move |own| Point { instance: format!("prod-tikv-{node}"), ..own.clone() });
+            rig.wait_until(step[0].at);
+            rig.send(&(0..200).flat_map(copy).collect::<Vec<_>>());
+        }
+        assert!(rig.reports.iter().all(|report| serde_json::to_vec(report).unwrap().len() <= budget));
+        let report = rig.present();
+        assert_eq!(report.signal_tags.len() + report.omitted.unwrap().signal_tags as usize, 62);
+        assert!(tag(&report, "hot").is_some(), "the tags behind the class come first");
+    }
+}
