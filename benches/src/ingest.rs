@@ -175,8 +175,8 @@ impl Receiver<'_> {
     fn measure(self, feed: &Feed, folder: &Path) -> Result<Cost> {
         let mut server = self.start(folder)?;
         let (warm_up, timed) = feed.rounds.split_at(WARM_UP_MINUTES * ROUNDS_PER_MINUTE);
-        let warm = self.send(warm_up, &mut server)?;
-        let spent = self.send(timed, &mut server)?;
+        let warm = self.send(warm_up, WARM_UP_MINUTES, &mut server)?;
+        let spent = self.send(timed, feed.rounds.len() / ROUNDS_PER_MINUTE, &mut server)?;
         Ok(Cost {
             samples_per_second: (timed.len() * feed.series) as f64 / (spent - warm),
             overall_per_second: (feed.rounds.len() * feed.series) as f64 / spent,
@@ -185,13 +185,19 @@ impl Receiver<'_> {
         })
     }
 
-    /// Gives the server's CPU seconds so far, once it has finished the work.
-    fn send(self, rounds: &[Vec<Vec<u8>>], server: &mut Server) -> Result<f64> {
+    /// Sends `rounds`, which bring the feed to `minutes`. Gives the server's CPU seconds once it has done the work.
+    fn send(self, rounds: &[Vec<Vec<u8>>], minutes: usize, server: &mut Server) -> Result<f64> {
         rounds.iter().flatten().try_for_each(|body| server.write(body))?;
-        if let Self::VictoriaMetrics = self {
-            // It answers before it has parsed a request, and then keeps rows in memory for a while.
-            std::thread::sleep(Duration::from_millis(500));
-            server.get("/internal/force_flush")?;
+        let pause = Duration::from_secs(1);
+        match self {
+            // The last step stays open, since no later sample has come.
+            Self::Sigtag(_) => server.wait("judge every step", pause, |server| {
+                Ok(server.metrics()?.total("sigtag_steps_total")? >= CLUSTERS * (minutes as u64 - 1))
+            })?,
+            // It keeps rows in memory for a while after it has answered.
+            Self::VictoriaMetrics => {
+                server.wait("flush", pause, |server| server.get("/internal/force_flush").map(|_| true))?;
+            }
         }
         server.cpu_when_idle()
     }
@@ -209,12 +215,8 @@ impl Receiver<'_> {
         let taken = metrics.total("sigtag_samples_received_total")?;
         let dropped = metrics.total("sigtag_dropped_total")? + metrics.total("sigtag_engine_dropped_total")?;
         ensure!(taken == sent && dropped == 0, "sigtag took {taken} of {sent} samples and dropped {dropped}");
-        // The last step stays open, since no later sample comes.
-        let (steps, due) = (metrics.total("sigtag_steps_total")?, (feed.rounds.len() / ROUNDS_PER_MINUTE - 1) as u64);
-        ensure!(steps >= CLUSTERS * due, "sigtag judged {steps} steps of {}", CLUSTERS * due);
-        Ok(format!(
-            "{sent} samples taken, {} journalled, {steps} steps judged",
-            metrics.total("sigtag_journalled_total")?
-        ))
+        let (kept, stored) = (metrics.total("sigtag_journalled_total")?, metrics.total("sigtag_engine_samples_total")?);
+        ensure!(stored == kept && kept > 0, "sigtag journalled {kept} samples and its engine used {stored}");
+        Ok(format!("{sent} samples taken, {kept} used, {} steps judged", metrics.total("sigtag_steps_total")?))
     }
 }
