@@ -1,1 +1,44 @@
-//! Seeded TiDB fleets that emit raw telemetry.
+//! Seeded TiDB clusters that emit raw telemetry.
+//!
+//! A [`Scenario`] changes causes in a small queueing model, and metrics, logs, slow logs and TopSQL all follow from
+//! that one model. Nothing here knows how the telemetry is judged.
+//!
+//! ```
+//! use sigtag_proto::sink::Collected;
+//! use sigtag_simulator::{Cluster, ClusterSpec, MINUTE, Scenario, SinkOutput};
+//!
+//! let start = 1_779_321_600_000;
+//! let mut cluster = Cluster::new(ClusterSpec::new("prod-1", 7), start);
+//! let fault = cluster.inject(Scenario::HotRangeScan, start + 5 * MINUTE, 1);
+//! let mut collected = Collected::default();
+//! cluster.advance(start + 10 * MINUTE, &mut SinkOutput::new(&mut collected));
+//! assert!(collected.series.iter().any(|labels| labels.get("instance") == Some(&fault.instances[0])));
+//! ```
+
+mod cluster;
+mod export;
+mod model;
+mod output;
+mod random;
+mod scenario;
+mod spec;
+mod text;
+
+use sigtag_proto::Millis;
+
+pub use cluster::Cluster;
+pub use output::{Output, OwnedText, Scrape, Series, SinkOutput, Stream, Text, WireOutput, write_folder};
+pub use scenario::{Injected, Scenario};
+pub use spec::{ClusterSpec, Convention, Sources, Version};
+
+pub const SECOND: Millis = 1000;
+pub const MINUTE: Millis = 60 * SECOND;
+pub const HOUR: Millis = 60 * MINUTE;
+pub const DAY: Millis = 24 * HOUR;
+
+const MIB: f64 = 1024.0 * 1024.0;
+const GIB: f64 = 1024.0 * MIB;
+
+fn seconds(span: Millis) -> f64 {
+    span as f64 / 1000.0
+}

@@ -1,0 +1,107 @@
+//! One simulated cluster: its clock, its model and what observes the model.
+
+use sigtag_proto::Millis;
+
+use crate::export::{Exporters, MAX_OFFSET};
+use crate::model::{Tick, World};
+use crate::output::Output;
+use crate::random::Random;
+use crate::scenario::{Injected, Injection, Routine, Scenario};
+use crate::spec::{ClusterSpec, Sources};
+use crate::text::Writers;
+use crate::{SECOND, seconds};
+
+/// The same spec, start, injections and seeds give the same telemetry, however the calls to `advance` are cut.
+#[derive(Debug, Clone)]
+pub struct Cluster {
+    now: Millis,
+    world: World,
+    routine: Routine,
+    injections: Vec<Injection>,
+    random: Random,
+    exporters: Exporters,
+    writers: Writers,
+}
+
+impl Cluster {
+    /// A healthy cluster that has been running for some days at `start`.
+    pub fn new(spec: ClusterSpec, start: Millis) -> Self {
+        let seed = spec.seed;
+        let world = World::new(spec.within_limits(), start);
+        Self {
+            now: start,
+            routine: Routine::new(&world),
+            world,
+            injections: Vec::new(),
+            random: Random::new(seed, "model"),
+            exporters: Exporters::new(seed),
+            writers: Writers::new(seed),
+        }
+    }
+
+    pub fn spec(&self) -> &ClusterSpec {
+        &self.world.spec
+    }
+
+    pub(crate) fn world(&self) -> &World {
+        &self.world
+    }
+
+    /// The end of the last scrape interval that was emitted.
+    pub fn now(&self) -> Millis {
+        self.now
+    }
+
+    /// Changes the noise from here on, and nothing of the cluster's make-up: clones then go different ways.
+    pub fn reseed(&mut self, seed: u64) {
+        self.random = Random::new(seed, "model");
+        self.exporters.reseed(seed);
+        self.writers = Writers::new(seed);
+    }
+
+    /// Held to between 15 and 60.
+    pub fn set_scrape_seconds(&mut self, scrape_seconds: u32) {
+        self.world.spec.scrape_seconds = scrape_seconds;
+    }
+
+    /// While metrics are off their counters stand still.
+    pub fn set_sources(&mut self, sources: Sources) {
+        self.world.spec.sources = sources;
+    }
+
+    /// Schedules `scenario`, with a strength, ramp, duration and victim drawn from `seed`.
+    ///
+    /// The onset is put off when less than [`Scenario::lead`] remains before it. A changefeed scenario deploys
+    /// TiCDC at once if the cluster has none.
+    pub fn inject(&mut self, scenario: Scenario, onset: Millis, seed: u64) -> Injected {
+        if scenario.needs_ticdc() && self.world.captures.is_empty() {
+            self.world.add_capture(self.now);
+        }
+        let injection = Injection::new(scenario, onset.max(self.now + scenario.lead()), seed, &mut self.world);
+        let injected = injection.summary(&self.world);
+        self.injections.push(injection);
+        injected
+    }
+
+    /// Emits every whole scrape interval that ends by `until`. Only a skewed clock stamps anything later than that.
+    pub fn advance(&mut self, until: Millis, output: &mut impl Output) {
+        let interval = Millis::from(self.world.spec.scrape_seconds.clamp(15, 60)) * SECOND;
+        while self.now + interval <= until {
+            self.now += interval;
+            let moment = self.now - (interval + MAX_OFFSET) / 2;
+            self.world.begin(Tick {
+                previous: self.world.tick.moment,
+                moment,
+                end: self.now,
+                seconds: seconds(interval),
+            });
+            self.routine.apply(&mut self.world, &mut self.random);
+            self.injections.retain(|injection| injection.apply(&mut self.world));
+            self.world.settle(&mut self.random);
+            self.writers.write(&self.world, output);
+            if self.world.spec.sources.metrics {
+                self.exporters.scrape(&self.world, output);
+            }
+        }
+    }
+}

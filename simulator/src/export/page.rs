@@ -1,0 +1,284 @@
+//! A target's metrics page. Exporters name each series where they give its value, in the same order every time.
+//! The names are read only when the page is laid out; after that a series is just the next cell.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use sigtag_proto::Millis;
+use sigtag_proto::labels::{Labels, NAME};
+use sigtag_proto::sink::STALE_BITS;
+
+use crate::model::Part;
+use crate::output::{Output, Scrape, Series};
+use crate::random::Random;
+
+type Pairs<'a> = &'a [(&'a str, &'a str)];
+
+/// A seed, and the share of families that it drops.
+type Filter = (u64, f64);
+
+pub(super) const fn doubling<const N: usize>(first: f64) -> [f64; N] {
+    let mut bounds = [first; N];
+    let mut index = 1;
+    while index < N {
+        bounds[index] = 2.0 * bounds[index - 1];
+        index += 1;
+    }
+    bounds
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+struct Cell {
+    total: f64,
+    collected: bool,
+    /// Whether the last scrape showed it.
+    live: bool,
+}
+
+/// Everything on which the set of a page's series depends.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Shape {
+    pub started_at: Millis,
+    pub stores: usize,
+    pub filters: [Filter; 2],
+}
+
+/// What lasts from one scrape of a target to the next.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Table {
+    shape: Option<Shape>,
+    series: Arc<[Series]>,
+    layout: u64,
+    cells: Vec<Cell>,
+}
+
+struct Layout {
+    target: Vec<(&'static str, String)>,
+    filters: [Filter; 2],
+    series: Vec<Series>,
+    /// The cells of the layout before, by key. Those left over have ended.
+    former: HashMap<u64, Cell>,
+}
+
+pub(super) struct Page<'a> {
+    cells: &'a mut Vec<Cell>,
+    values: &'a mut Vec<(u32, f64)>,
+    pub random: &'a mut Random,
+    layout: Option<Box<Layout>>,
+    next: usize,
+    seconds: f64,
+    shown: bool,
+}
+
+/// One scrape in the making.
+pub(super) struct Visit<'a> {
+    pub at: Millis,
+    pub seconds: f64,
+    pub shape: Shape,
+    pub values: &'a mut Vec<(u32, f64)>,
+    pub random: &'a mut Random,
+}
+
+impl Table {
+    pub fn scrape(
+        &mut self,
+        Visit { at, seconds, shape, values, random }: Visit<'_>,
+        target: impl FnOnce() -> Vec<(&'static str, String)>,
+        export: impl FnOnce(&mut Page<'_>),
+        output: &mut impl Output,
+    ) {
+        let layout = (self.shape != Some(shape)).then(|| {
+            let restarted = self.shape.replace(shape).is_some_and(|old| old.started_at != shape.started_at);
+            let cells =
+                self.cells.drain(..).map(|cell| Cell { total: if restarted { 0.0 } else { cell.total }, ..cell });
+            let former = self.series.iter().map(|series| series.key).zip(cells).collect();
+            Box::new(Layout { target: target(), filters: shape.filters, series: Vec::new(), former })
+        });
+        values.clear();
+        let mut page = Page { cells: &mut self.cells, values, random, layout, next: 0, seconds, shown: true };
+        export(&mut page);
+        let Page { layout, next, .. } = page;
+        assert_eq!(next, self.cells.len(), "an exporter's series may depend only on the page's shape");
+        if let Some(layout) = layout {
+            let ended = (0..)
+                .zip(self.series.iter())
+                .filter(|(_, series)| layout.former.get(&series.key).is_some_and(|cell| cell.live));
+            let ended: Vec<_> = ended.map(|(index, _)| (index, f64::from_bits(STALE_BITS))).collect();
+            if !ended.is_empty() {
+                output.scrape(&Scrape { at, series: &self.series, layout: self.layout, values: &ended });
+            }
+            self.layout = layout.series.iter().fold(0, |hash, series| hash.rotate_left(5).wrapping_add(series.key));
+            self.series = layout.series.into();
+        }
+        output.scrape(&Scrape { at, series: &self.series, layout: self.layout, values });
+    }
+}
+
+#[inline]
+fn emit(values: &mut Vec<(u32, f64)>, index: usize, cell: &mut Cell, shown: bool, value: f64) {
+    let live = shown && cell.collected;
+    if live || cell.live {
+        values.push((index as u32, if live { value } else { f64::from_bits(STALE_BITS) }));
+    }
+    cell.live = live;
+}
+
+/// `floor` for amounts that are never negative, without its library call.
+#[inline]
+fn whole(amount: f64) -> f64 {
+    amount as i64 as f64
+}
+
+impl Page<'_> {
+    /// Hides what `export` writes unless `shown`. Hidden counters go on counting.
+    #[inline]
+    pub fn when(&mut self, shown: bool, export: impl FnOnce(&mut Self)) {
+        let outer = self.shown;
+        self.shown &= shown;
+        export(self);
+        self.shown = outer;
+    }
+
+    /// Label values that cost something to make, and so are made only when they are read.
+    #[inline]
+    pub fn name<T: Default>(&self, make: impl FnOnce() -> T) -> T {
+        if self.layout.is_some() { make() } else { T::default() }
+    }
+
+    #[cold]
+    fn declare(&mut self, family: &str, suffix: &str, labels: Pairs<'_>, bound: &str) {
+        let Some(layout) = &mut self.layout else { return };
+        let metric = [family, suffix].concat();
+        let target = layout.target.iter().map(|(name, value)| (*name, value.as_str()));
+        let labels = Labels::new(target.chain(labels.iter().copied()).chain([(NAME, &*metric), ("le", bound)]));
+        let key = labels.id().0;
+        let collected =
+            family == "up" || !layout.filters.iter().any(|&(seed, share)| Random::new(seed, family).chance(share));
+        self.cells.push(Cell { collected, ..layout.former.remove(&key).unwrap_or_default() });
+        layout.series.push(Series { key, metric: metric.into(), labels });
+    }
+
+    /// Adds `rate` for the tick to the series' total, and shows what `show` makes of that.
+    #[inline]
+    fn series(&mut self, name: &str, labels: Pairs<'_>, rate: f64, show: impl FnOnce(f64) -> (bool, f64)) {
+        if self.layout.is_some() {
+            self.declare(name, "", labels, "");
+        }
+        let cell = &mut self.cells[self.next];
+        cell.total += rate * self.seconds;
+        let (shown, value) = show(cell.total);
+        emit(self.values, self.next, cell, self.shown && shown, value);
+        self.next += 1;
+    }
+
+    #[inline]
+    pub fn gauge(&mut self, name: &str, labels: Pairs<'_>, value: f64) {
+        self.series(name, labels, 0.0, |_| (true, value));
+    }
+
+    /// A gauge of things or bytes.
+    #[inline]
+    pub fn level(&mut self, name: &str, labels: Pairs<'_>, value: f64) {
+        self.gauge(name, labels, whole(value + 0.5));
+    }
+
+    /// A counter of whole things.
+    #[inline]
+    pub fn counter(&mut self, name: &str, labels: Pairs<'_>, rate: f64) {
+        self.series(name, labels, rate, |total| (true, whole(total)));
+    }
+
+    /// A counter that appears when it first counts.
+    #[inline]
+    pub fn rare_counter(&mut self, name: &str, labels: Pairs<'_>, rate: f64) {
+        self.series(name, labels, rate, |total| (total >= 1.0, whole(total)));
+    }
+
+    /// A counter of seconds.
+    #[inline]
+    pub fn timer(&mut self, name: &str, labels: Pairs<'_>, rate: f64) {
+        self.series(name, labels, rate, |total| (true, total));
+    }
+
+    /// A counter of seconds that appears when it first counts.
+    #[inline]
+    pub fn late_timer(&mut self, name: &str, labels: Pairs<'_>, rate: f64) {
+        self.series(name, labels, rate, |total| (total > 0.0, total));
+    }
+
+    /// The rate at which a counter counts one in this tick if `happened`.
+    pub fn once(&self, happened: bool) -> f64 {
+        if happened { 1.000_001 / self.seconds } else { 0.0 }
+    }
+
+    #[inline]
+    pub fn histogram(&mut self, name: &str, labels: Pairs<'_>, bounds: &[f64], parts: impl IntoIterator<Item = Part>) {
+        self.observe(name, labels, bounds, parts, true);
+    }
+
+    /// A histogram that appears with its first observation.
+    #[inline]
+    pub fn rare_histogram(
+        &mut self,
+        name: &str,
+        labels: Pairs<'_>,
+        bounds: &[f64],
+        parts: impl IntoIterator<Item = Part>,
+    ) {
+        self.observe(name, labels, bounds, parts, false);
+    }
+
+    #[inline]
+    fn observe(
+        &mut self,
+        name: &str,
+        labels: Pairs<'_>,
+        bounds: &[f64],
+        parts: impl IntoIterator<Item = Part>,
+        when_empty: bool,
+    ) {
+        if self.layout.is_some() {
+            self.declare_histogram(name, labels, bounds);
+        }
+        parts.into_iter().filter(|part| part.rate > 0.0).for_each(|part| self.add(bounds, part));
+        self.show_histogram(bounds.len() + 3, when_empty);
+    }
+
+    #[cold]
+    fn declare_histogram(&mut self, name: &str, labels: Pairs<'_>, bounds: &[f64]) {
+        bounds.iter().for_each(|bound| self.declare(name, "_bucket", labels, &bound.to_string()));
+        self.declare(name, "_bucket", labels, "+Inf");
+        self.declare(name, "_count", labels, "");
+        self.declare(name, "_sum", labels, "");
+    }
+
+    fn add(&mut self, bounds: &[f64], part: Part) {
+        let count = f64::from(self.random.count(part.rate * self.seconds));
+        if count == 0.0 {
+            return;
+        }
+        // One offset for all buckets rounds without bias and keeps them in order.
+        let offset = self.random.unit();
+        let (buckets, rest) = self.cells[self.next..].split_at_mut(bounds.len());
+        for (cell, &bound) in buckets.iter_mut().zip(bounds) {
+            cell.total += whole(count * part.share_below(bound) + offset).min(count);
+        }
+        rest[0].total += count;
+        rest[1].total += count;
+        rest[2].total += if count == 1.0 { part.quantile(1.0 - offset.max(1e-6)) } else { count * part.mean };
+    }
+
+    fn show_histogram(&mut self, length: usize, when_empty: bool) {
+        let first = self.next;
+        self.next += length;
+        let cells = &mut self.cells[first..self.next];
+        let shown = self.shown && cells[0].collected && (when_empty || cells[length - 2].total > 0.0);
+        if shown && cells[0].live {
+            self.values.extend((first as u32..self.next as u32).zip(cells.iter().map(|cell| cell.total)));
+        } else if shown || cells[0].live {
+            for (index, cell) in (first..).zip(cells) {
+                emit(self.values, index, cell, shown, cell.total);
+            }
+        }
+    }
+}

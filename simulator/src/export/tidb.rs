@@ -1,0 +1,252 @@
+//! What a TiDB node exports, its TiKV and PD clients included.
+
+use super::page::{Page, doubling};
+use super::{FROM_1_MILLI, FROM_500_MICROS, process_families, server_info};
+use crate::model::sql_server::SqlServer;
+use crate::model::store::Reads;
+use crate::model::workload::{Access, Flow};
+use crate::model::{GC_INTERVAL, Happening, NETWORK, Part, World};
+use crate::seconds;
+use crate::text::SLOW_THRESHOLD;
+
+const QUERIES: &[f64] = &doubling::<16>(0.0005);
+const SLOW_QUERIES: &[f64] = &doubling::<10>(0.001 * 128.0);
+const COMPILING: &[f64] = &doubling::<11>(0.00004);
+const EXECUTING: &[f64] = &doubling::<14>(0.0001 * 8.0);
+const TOKEN_MICROS: &[f64] = &doubling::<18>(2.0);
+const RETRIES: &[f64] = &doubling::<6>(1.0);
+const JOBS: &[f64] = &doubling::<10>(0.01 * 1024.0);
+const QUOTA_WAITS: &[f64] = &[0.0005, 0.005, 0.01, 0.05, 0.1, 0.5, 1.0, 5.0, 10.0];
+const GENERAL: &[(&str, &str)] = &[("sql_type", "general")];
+
+pub(super) fn export(page: &mut Page<'_>, world: &World, server: &SqlServer) {
+    process_families(page, &server.process, false);
+    server_info(page, "tidb_server_info", world, &server.process);
+    runtime(page, world, server);
+    statements(page, world, server);
+    sessions(page, world, server);
+    clients(page, world, server);
+    owner_work(page, world, server);
+}
+
+/// Executions per second on `server` of the flows that are `chosen`.
+pub(super) fn rate_of(world: &World, server: &SqlServer, chosen: impl Fn(&Flow) -> bool) -> f64 {
+    server.share * world.flows.iter().filter(|flow| chosen(flow)).map(|flow| flow.rate).sum::<f64>()
+}
+
+/// What clients of `server` feel of the flows that are `chosen`.
+pub(super) fn latencies(
+    world: &World,
+    server: &SqlServer,
+    chosen: impl Fn(&Flow) -> bool,
+) -> impl Iterator<Item = Part> {
+    world.flows.iter().filter(move |flow| chosen(flow)).flat_map(|flow| server.latencies(flow))
+}
+
+fn runtime(page: &mut Page<'_>, world: &World, server: &SqlServer) {
+    let process = &server.process;
+    page.gauge("tidb_server_maxprocs", &[], process.cores);
+    page.level("go_memstats_heap_inuse_bytes", &[], server.heap);
+    page.level("go_memstats_heap_objects", &[], server.heap / 140.0);
+    page.counter("go_memstats_alloc_bytes_total", &[], server.allocation);
+    let goroutines = (350.0 + server.connections + 2.0 * server.tokens) * page.random.factor(0.02);
+    page.level("go_goroutines", &[], goroutines);
+    let pause = 0.00015 * server.slowdown.min(20.0) * page.random.factor(0.1);
+    page.gauge("go_gc_duration_seconds", &[("quantile", "0.5")], pause);
+    page.gauge("go_gc_duration_seconds", &[("quantile", "1")], 9.0 * pause);
+    page.counter("go_gc_duration_seconds_count", &[], server.collections);
+    page.timer("go_gc_duration_seconds_sum", &[], server.collections * pause);
+    let uptime = seconds(world.tick.end - process.started_at);
+    page.gauge("go_memstats_gc_cpu_fraction", &[], server.collector_total / (uptime * process.cores));
+    if world.spec.is_recent() {
+        page.level("go_memory_classes_heap_objects_bytes", &[], 0.93 * server.heap);
+        page.level("tidb_server_memory_quota_bytes", &[], process.memory);
+        page.level(
+            "tidb_server_memory_usage",
+            &[("module", "analyze"), ("type", "inuse")],
+            world.stores[0].causes.analyze * 1e8,
+        );
+    }
+}
+
+fn statements(page: &mut Page<'_>, world: &World, server: &SqlServer) {
+    const DURATION: &str = "tidb_server_handle_query_duration_seconds";
+    for kind in ["Select", "Insert", "Update"] {
+        let chosen = |flow: &Flow| flow.access.sql_type() == kind;
+        page.counter("tidb_executor_statement_total", &[("type", kind)], rate_of(world, server, chosen));
+        page.histogram(DURATION, &[("sql_type", kind)], QUERIES, latencies(world, server, chosen));
+    }
+    page.histogram(DURATION, &[("sql_type", "internal")], QUERIES, [Part::new(4.0, 0.002 + server.own_time(1.0))]);
+
+    let all = rate_of(world, server, |_| true);
+    let mut failed = 0.0;
+    for (kind, rate) in world.troubles.failures() {
+        failed += rate * server.share;
+        page.rare_counter("tidb_server_execute_error_total", &[("type", kind)], rate * server.share);
+    }
+    page.counter("tidb_server_query_total", &[("type", "Query"), ("result", "OK")], (all - failed).max(0.0));
+    page.counter("tidb_server_query_total", &[("type", "Query"), ("result", "Error")], failed);
+
+    let (mut slow, mut slow_time, mut time) = (0.0, 0.0, 0.0);
+    for part in latencies(world, server, |_| true) {
+        let rate = part.rate * (1.0 - part.share_below(SLOW_THRESHOLD));
+        slow += rate;
+        slow_time += rate * part.mean.max(1.5 * SLOW_THRESHOLD);
+        time += part.rate * part.mean;
+    }
+    for (name, share) in
+        [("tidb_server_slow_query_process_duration_seconds", 1.0), ("tidb_server_slow_query_cop_duration_seconds", 0.8)]
+    {
+        page.histogram(name, GENERAL, SLOW_QUERIES, [Part::new(slow, share * slow_time / f64::max(slow, 1e-12))]);
+    }
+    let missed = 0.08 + server.causes.plan_cache_misses;
+    let (parse, compile) = (0.00003 * server.slowdown, (0.00005 + 0.0002 * missed) * server.slowdown);
+    page.histogram("tidb_session_parse_duration_seconds", GENERAL, COMPILING, [Part::new(all, parse)]);
+    page.histogram("tidb_session_compile_duration_seconds", GENERAL, COMPILING, [Part::new(all, compile)]);
+    let execute = (time / all.max(1e-9) - parse - compile - server.token_wait).max(0.0001);
+    page.histogram("tidb_session_execute_duration_seconds", GENERAL, EXECUTING, [Part::new(all, execute)]);
+    page.counter("tidb_server_plan_cache_total", &[("type", "prepare")], all * (1.0 - missed).max(0.0));
+    if world.spec.is_recent() {
+        page.counter("tidb_server_plan_cache_miss_total", &[("type", "prepare")], all * missed);
+    }
+    for (executor, access) in [("IndexLookUpExecutor", Access::Lookup), ("HashAggExec", Access::FullScan)] {
+        let rate = rate_of(world, server, |flow| flow.access == access);
+        page.counter("tidb_executor_expensive_total", &[("type", executor)], 0.02 + rate);
+    }
+    // The optimizer estimates several times for each statement that it plans.
+    let blind = 0.01 + 6.0 * rate_of(world, server, |flow| flow.pseudo_statistics);
+    page.counter("tidb_statistics_pseudo_estimation_total", &[("type", "nodata")], blind);
+}
+
+fn sessions(page: &mut Page<'_>, world: &World, server: &SqlServer) {
+    let all = rate_of(world, server, |_| true);
+    let (connections, tokens) =
+        (server.connections * page.random.factor(0.01), server.tokens * page.random.factor(0.15));
+    page.level("tidb_server_connections", &[], connections);
+    page.level("tidb_server_tokens", &[], if server.token_wait > 0.001 { server.tokens } else { tokens.min(1000.0) });
+    page.histogram(
+        "tidb_server_get_token_duration_seconds",
+        &[],
+        TOKEN_MICROS,
+        [Part::new(all, server.token_wait * 1e6)],
+    );
+    let idle = Part::new(all, (server.connections - server.tokens).max(1.0) / all.max(1.0));
+    page.histogram("tidb_server_conn_idle_duration_seconds", &[("in_txn", "0")], FROM_1_MILLI, [idle]);
+
+    const TRANSACTIONS: &str = "tidb_session_transaction_duration_seconds";
+    let (troubles, wait, mode) = (&world.troubles, world.causes.contention.wait, ("txn_mode", "pessimistic"));
+    page.histogram(
+        TRANSACTIONS,
+        &[mode, ("type", "commit")],
+        FROM_1_MILLI,
+        latencies(world, server, |flow| flow.access.writes()),
+    );
+    let aborted = Part::new(server.share * (troubles.conflicts + troubles.deadlocks), 0.004 + wait);
+    page.rare_histogram(TRANSACTIONS, &[mode, ("type", "abort")], FROM_1_MILLI, [aborted]);
+    let blocked = server.share * troubles.blocked;
+    let granted = Part::new(
+        rate_of(world, server, |flow| flow.access == Access::Update),
+        2.0 * NETWORK + server.scheduling_delay(),
+    );
+    page.histogram(
+        "tidb_tikvclient_pessimistic_lock_keys_duration",
+        &[],
+        FROM_1_MILLI,
+        [granted, Part::new(blocked, 0.004 + wait)],
+    );
+    page.histogram(
+        "tidb_session_statement_pessimistic_retry_count",
+        &[],
+        RETRIES,
+        [Part::new(blocked, 1.0 + 3.0 * wait)],
+    );
+    for (kind, share) in [("not_expired", 1.0), ("wait_expired", 0.4), ("resolve", 1.1)] {
+        page.counter("tidb_tikvclient_lock_resolver_actions_total", &[("type", kind)], blocked * share);
+    }
+}
+
+fn clients(page: &mut Page<'_>, world: &World, server: &SqlServer) {
+    let (share, troubles) = (server.share, &world.troubles);
+    let travel = NETWORK + server.scheduling_delay();
+    for store in &world.stores {
+        let timed = |reads: Reads| Part::new(share * reads.tasks, store.read_time(reads) + travel);
+        let labels = |kind| [("type", kind), ("store", &*store.id)];
+        let prewrites = Part::new(share * store.demand.transactions, store.write.command() + travel);
+        const REQUESTS: &str = "tidb_tikvclient_request_seconds";
+        page.rare_histogram(REQUESTS, &labels("Cop"), FROM_500_MICROS, store.demand.coprocessor().map(timed));
+        page.rare_histogram(REQUESTS, &labels("Get"), FROM_500_MICROS, [timed(store.demand.gets)]);
+        page.rare_histogram(REQUESTS, &labels("Prewrite"), FROM_500_MICROS, [prewrites]);
+    }
+    for (kind, rate) in [
+        ("epoch_not_match", troubles.stale_regions),
+        ("not_leader", troubles.not_leader),
+        ("server_is_busy", troubles.busy),
+        ("disk_full", troubles.disk_full),
+    ] {
+        page.rare_counter("tidb_tikvclient_region_err_total", &[("type", kind)], share * rate);
+    }
+    let deposed = page.once(world.placement.deposed.is_some());
+    for (kind, rate, sleep) in [
+        ("regionMiss", troubles.stale_regions + troubles.not_leader + troubles.unreachable, 0.003),
+        ("txnLock", 0.3 * troubles.blocked, 0.01 + 0.2 * world.causes.contention.wait),
+        ("serverBusy", troubles.busy, 2.0),
+        ("tikvRPC", troubles.unreachable, 0.4),
+        ("tikvDiskFull", troubles.disk_full, 2.0),
+        ("pdRPC", 20.0 * deposed, 0.5),
+    ] {
+        page.rare_histogram(
+            "tidb_tikvclient_backoff_seconds",
+            &[("type", kind)],
+            FROM_1_MILLI,
+            [Part::new(share * rate, sleep)],
+        );
+    }
+
+    let (all, placement) = (rate_of(world, server, |_| true), &world.placement);
+    let stamps = |rate: f64, stalled: f64, mean| {
+        [Part::new(rate * (1.0 - stalled), mean), Part::new(rate * stalled, placement.stall_time)]
+    };
+    let waits = stamps(all, placement.stalled, 0.0002 + 2.0 * server.scheduling_delay());
+    page.histogram("pd_client_cmd_handle_cmds_duration_seconds", &[("type", "wait")], FROM_500_MICROS, waits);
+    // Requests go in batches, one at a time, so a stall holds up many waiters and few round trips.
+    let trips = stamps(all.min(2500.0), 0.2 * placement.stalled, travel);
+    page.histogram("pd_client_request_handle_requests_duration_seconds", &[("type", "tso")], FROM_500_MICROS, trips);
+
+    if world.spec.is_recent() {
+        let group = [("name", "default"), ("resource_group", "default")];
+        page.histogram(
+            "resource_manager_client_request_success",
+            &group,
+            QUOTA_WAITS,
+            [Part::new(all, world.causes.quota_wait + 1e-6)],
+        );
+        page.rare_counter(
+            "resource_manager_client_request_fail",
+            &[group[0], group[1], ("type", "throttled")],
+            share * troubles.over_quota,
+        );
+    }
+}
+
+fn owner_work(page: &mut Page<'_>, world: &World, server: &SqlServer) {
+    let owns = world.owner().is_some_and(|owner| owner.process.ordinal == server.process.ordinal);
+    let [analyzed, indexed] = [Happening::AnalyzeFinished, Happening::IndexFinished]
+        .map(|what| page.once(owns && world.happenings.contains(&what)));
+    page.rare_counter("tidb_statistics_auto_analyze_total", &[("type", "succ")], analyzed);
+    page.rare_histogram(
+        "tidb_ddl_handle_job_duration_seconds",
+        &[("type", "add index"), ("result", "ok")],
+        JOBS,
+        [Part::new(indexed, 1800.0)],
+    );
+    if world.spec.is_recent() {
+        page.when(owns, |page| {
+            page.gauge("tidb_ddl_running_job_count", &[("type", "reorg")], world.causes.adding_index.into())
+        });
+    }
+    for kind in ["tikv_gc_life_time", "tikv_gc_run_interval"] {
+        page.when(owns, |page| page.gauge("tidb_tikvclient_gc_config", &[("type", kind)], seconds(GC_INTERVAL)));
+    }
+    let ran = page.once(owns && world.tick.every(GC_INTERVAL) && !world.causes.gc_blocked);
+    page.rare_counter("tidb_tikvclient_gc_worker_actions_total", &[("type", "run_job")], ran);
+}

@@ -1,0 +1,64 @@
+//! Feeds a decoder's sink directly, as if the telemetry had been sent and decoded.
+
+use std::collections::HashMap;
+
+use jiff::tz::TimeZone;
+use sigtag_proto::sink::{SeriesSlot, Sink};
+use sigtag_proto::text::TextDecoder;
+
+use super::{Output, Scrape, Series, Text};
+
+#[derive(Clone, Copy)]
+enum Slot {
+    Unasked,
+    Unwanted,
+    Known(SeriesSlot),
+}
+
+/// It keeps the sink's slots for as long as it lives, so one that serves many scrapes is the faster.
+pub struct SinkOutput<'a, S> {
+    sink: &'a mut S,
+    slots: HashMap<u64, Vec<Slot>>,
+    decoder: TextDecoder,
+}
+
+impl<'a, S: Sink> SinkOutput<'a, S> {
+    pub fn new(sink: &'a mut S) -> Self {
+        Self { sink, slots: HashMap::new(), decoder: TextDecoder::new(TimeZone::UTC) }
+    }
+}
+
+fn ask(sink: &mut impl Sink, series: &Series) -> Slot {
+    if !sink.wants(series.metric.as_bytes()) {
+        return Slot::Unwanted;
+    }
+    let key = series.key.to_le_bytes();
+    Slot::Known(sink.known(&key).unwrap_or_else(|| sink.declare(&key, series.labels.clone())))
+}
+
+impl<S: Sink> Output for SinkOutput<'_, S> {
+    fn scrape(&mut self, scrape: &Scrape<'_>) {
+        let slots = self.slots.entry(scrape.layout).or_insert_with(|| vec![Slot::Unasked; scrape.series.len()]);
+        for &(index, value) in scrape.values {
+            let slot = &mut slots[index as usize];
+            if let Slot::Unasked = slot {
+                *slot = ask(self.sink, &scrape.series[index as usize]);
+            }
+            if let Slot::Known(slot) = *slot {
+                self.sink.sample(slot, scrape.at, value);
+            }
+        }
+    }
+
+    fn text(&mut self, text: &Text<'_>) {
+        let read = if text.stream.is_json() {
+            self.decoder.json(text.text.as_bytes(), self.sink)
+        } else {
+            self.decoder.shipped(text.text, text.origin, Some(text.at), self.sink)
+        };
+        if let Err(rejection) = read {
+            self.sink.reject(rejection);
+        }
+        self.decoder.finish(self.sink);
+    }
+}
