@@ -51,10 +51,10 @@ impl Buffer {
 
     pub fn snappy(&mut self, body: &[u8], limit: usize) -> Result<&[u8], Rejection> {
         let length = snap::raw::decompress_len(body).map_err(|error| damaged("snappy", error))?;
-        limits::check("decompressed_bytes", length, limit)?;
         if length / SNAPPY_BEST_RATIO > body.len() {
             return Err(damaged("snappy", "it is too short for the length in its header"));
         }
+        limits::check("decompressed_bytes", length, limit)?;
         // The buffer never gets shorter here, so that a steady feed does not pay for zeroing it.
         if self.0.len() < length {
             self.0.resize(length, 0);

@@ -84,12 +84,20 @@ impl Decoder {
             _ if compression::is_marked(body) => self.buffer.gzip_or_zstd(body, decompressed_bytes),
             Format::RemoteWrite1 | Format::RemoteWrite2 => self.buffer.snappy(body, decompressed_bytes),
             // Snappy has no mark, but other bytes fail its checks within their first few.
-            Format::Detect => Ok(self.buffer.snappy(body, decompressed_bytes).unwrap_or(body)),
+            Format::Detect => match self.buffer.snappy(body, decompressed_bytes) {
+                Err(rejection) if rejection.reason == Reason::Malformed => Ok(body),
+                plain => plain,
+            },
             _ => Ok(body),
         };
         let outcome = plain.and_then(|plain| self.plain.message(format, plain, sink));
         self.buffer.release_excess();
         outcome
+    }
+
+    /// Gives a time to a crash report in the next message or file, should no line near it have one.
+    pub fn assume_time(&mut self, at: Millis) {
+        self.plain.text.assume_time(at);
     }
 
     /// What the last message held.
@@ -158,9 +166,7 @@ fn detect(body: &[u8]) -> Format {
     }
 }
 
-/// The rejection for input that could not be read on: damaged compression, a disk error, or an endless row.
-pub(crate) fn unreadable(error: impl Into<std::io::Error>) -> Rejection {
-    let error = error.into();
-    let cause = error.get_ref().and_then(|cause| cause.downcast_ref::<Rejection>()).cloned();
-    cause.unwrap_or_else(|| Rejection::new(Reason::Malformed, format_args!("the rest cannot be read: {error}")))
+/// The rejection for input that could not be read on: damaged compression, or a disk error.
+pub(crate) fn unreadable(error: std::io::Error) -> Rejection {
+    Rejection::new(Reason::Malformed, format_args!("the rest cannot be read: {error}"))
 }

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 
 use crate::limits;
 use crate::sink::{Reason, Rejection};
+use crate::text::json::{next_special, unescaped};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Cursor<'a> {
@@ -158,7 +159,7 @@ impl<'a> Cursor<'a> {
 
     /// A scalar as text. `null` is empty.
     pub fn text(&mut self) -> Result<Cow<'a, str>, Rejection> {
-        if self.null() { Ok(Cow::Borrowed("")) } else { unescape(self.scalar()?) }
+        if self.null() { Ok(Cow::Borrowed("")) } else { self.scalar().map(unescape) }
     }
 
     #[inline]
@@ -203,35 +204,22 @@ fn cut_short() -> Rejection {
     Rejection::new(Reason::Malformed, "the JSON is cut short")
 }
 
-/// Finds the quote that ends a string, eight bytes at a time: most strings are too short for `memchr` to pay.
+/// Where the string whose inside begins at `at` has its closing quote.
 #[inline(always)]
 pub(crate) fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
-    const ONES: u64 = u64::from_le_bytes([1; 8]);
-    let zero_bytes = |word: u64| word.wrapping_sub(ONES) & !word & (ONES << 7);
     loop {
-        if let Some(chunk) = bytes.get(at..)?.first_chunk() {
-            let word = u64::from_le_bytes(*chunk);
-            let found = zero_bytes(word ^ (ONES * u64::from(b'"'))) | zero_bytes(word ^ (ONES * u64::from(b'\\')));
-            if found == 0 {
-                at += 8;
-                continue;
-            }
-            at += found.trailing_zeros() as usize / 8;
+        at = next_special(bytes, at)?;
+        if bytes[at] == b'"' {
+            return Some(at);
         }
-        match bytes.get(at)? {
-            b'"' => return Some(at),
-            b'\\' => at += 2,
-            _ => at += 1,
-        }
+        at += 2;
     }
 }
 
 /// The text that the inside of a JSON string stands for.
-pub(crate) fn unescape(inside: &[u8]) -> Result<Cow<'_, str>, Rejection> {
-    let text = String::from_utf8_lossy(inside);
-    if !inside.contains(&b'\\') {
-        return Ok(text);
+pub(crate) fn unescape(inside: &[u8]) -> Cow<'_, str> {
+    match String::from_utf8_lossy(inside) {
+        text if inside.contains(&b'\\') => unescaped(&text, true).into_owned().into(),
+        text => text,
     }
-    let unescaped = serde_json::from_str::<String>(&format!("\"{text}\""));
-    unescaped.map(Cow::Owned).map_err(|_| Rejection::new(Reason::Malformed, "bad JSON: a string has a bad escape"))
 }

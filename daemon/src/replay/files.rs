@@ -1,13 +1,15 @@
 //! Lists the files to replay, with what their paths say about them.
 
 use std::collections::HashSet;
-use std::fs::File;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use sigtag_proto::decode::{Decoder, FileHints};
-use sigtag_proto::record::{Record, Topology};
-use sigtag_proto::sink::{Collected, Origin};
+use jiff::tz::TimeZone;
+use sigtag_proto::decode::FileHints;
+use sigtag_proto::record::Topology;
+use sigtag_proto::sink::Origin;
+use sigtag_proto::text::ClusterFile;
 use sigtag_proto::{Millis, time};
 use walkdir::WalkDir;
 
@@ -30,7 +32,7 @@ pub struct Input {
 /// A directory that `tiup diag collect` wrote.
 pub struct Package {
     root: PathBuf,
-    pub name: Option<String>,
+    pub name: String,
     pub topology: Topology,
 }
 
@@ -42,7 +44,7 @@ pub struct Listing {
     pub failures: Vec<String>,
 }
 
-pub fn list(paths: &[PathBuf], decoder: &mut Decoder) -> Result<Listing> {
+pub fn list(paths: &[PathBuf]) -> Result<Listing> {
     let (mut listing, mut seen) = (Listing::default(), HashSet::new());
     for given in paths {
         if given.as_os_str() == "-" {
@@ -63,7 +65,7 @@ pub fn list(paths: &[PathBuf], decoder: &mut Decoder) -> Result<Listing> {
             .skip(1)
             .find(|root| root.join("cluster.json").is_file() && root.join("monitor").is_dir())
         {
-            listing.add_package(root, decoder);
+            listing.add_package(root);
         }
         let is_visible =
             |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
@@ -78,7 +80,7 @@ pub fn list(paths: &[PathBuf], decoder: &mut Decoder) -> Result<Listing> {
             };
             let (absolute, is_named) = (std::path::absolute(entry.path())?, entry.depth() == 0);
             if entry.file_type().is_dir() {
-                listing.add_package(&absolute, decoder);
+                listing.add_package(&absolute);
             } else if (is_named || entry.file_type().is_file()) && seen.insert(absolute.clone()) {
                 let package = listing.packages.iter().rposition(|package| absolute.starts_with(&package.root));
                 let relative = match package {
@@ -95,16 +97,13 @@ pub fn list(paths: &[PathBuf], decoder: &mut Decoder) -> Result<Listing> {
 }
 
 impl Listing {
-    fn add_package(&mut self, root: &Path, decoder: &mut Decoder) {
-        let mut read = Collected::default();
-        // A fault in this file is reported when its turn comes among the others.
-        if self.packages.iter().any(|package| package.root == root)
-            || !File::open(root.join("cluster.json")).is_ok_and(|file| decoder.file(file, &mut read).is_ok())
+    /// A fault in `cluster.json` is reported when its turn comes among the other files.
+    fn add_package(&mut self, root: &Path) {
+        if self.packages.iter().all(|package| package.root != root)
+            && let Ok(bytes) = std::fs::read(root.join("cluster.json"))
+            && let Ok(ClusterFile { cluster, topology, .. }) = ClusterFile::parse(&bytes, &TimeZone::UTC)
         {
-            return;
-        }
-        if let Some((origin, _, Record::Topology(topology))) = read.records.into_iter().next() {
-            self.packages.push(Package { root: root.to_owned(), name: origin.cluster, topology });
+            self.packages.push(Package { root: root.to_owned(), name: cluster, topology });
         }
     }
 }
@@ -147,5 +146,5 @@ impl Input {
 /// The first of two RFC 3339 times joined by a hyphen.
 fn range_start(range: &str) -> Option<Millis> {
     let length = if range.as_bytes().get(19) == Some(&b'Z') { 20 } else { 25 };
-    time::parse(range.get(..length)?, &jiff::tz::TimeZone::UTC).ok()
+    time::parse(range.get(..length)?, &TimeZone::UTC).ok()
 }

@@ -57,7 +57,7 @@ enum Spooled<'a> {
 
 pub fn read(paths: &[PathBuf], config: &Config, router: &mut Router, progress: &mut Progress) -> Result<Gathered> {
     let mut decoder = Decoder::new(config.decoding.clone());
-    let listing = files::list(paths, &mut decoder)?;
+    let listing = files::list(paths)?;
     progress.begin_files(listing.inputs.iter().map(|input| input.bytes).sum());
     listing.failures.iter().for_each(|failure| progress.unreadable(failure));
     let mut store = Store { span: (Millis::MAX, Millis::MIN), ..Store::default() };
@@ -72,7 +72,7 @@ pub fn read(paths: &[PathBuf], config: &Config, router: &mut Router, progress: &
             let (origin, log_name) = input.origin(&listing.packages);
             let place = Place { origin, package: input.package };
             let (number, items_before) = (store.place(&place), store.items);
-            let package_name = input.package.and_then(|index| listing.packages[index].name.as_deref());
+            let package_name = input.package.map(|index| listing.packages[index].name.as_str());
             let mut sink = FileSink {
                 store: &mut store,
                 filter: &mut filter,
@@ -117,6 +117,7 @@ pub fn read(paths: &[PathBuf], config: &Config, router: &mut Router, progress: &
         return Err(anyhow!("{}: nothing to replay: {cause}", paths.join(", ")));
     }
     store.sort_run();
+    store.put_topologies_first();
     let Store { mut subjects, run, spool, spacing, span, .. } = store;
     subjects.assign_clusters(config, &listing.packages);
     Ok(Gathered { subjects, merge: spool.merge(run)?, spacing_seconds: spacing.usual_seconds(), span })
@@ -145,6 +146,8 @@ struct Store {
     span: (Millis, Millis),
     items: u64,
     encoded: Vec<u8>,
+    /// Each with its time and place.
+    topologies: Vec<(Millis, u32, Record)>,
     failure: Option<io::Error>,
 }
 
@@ -163,6 +166,18 @@ impl Store {
         if let Some((first, last)) = self.run.items.first().zip(self.run.items.last()) {
             self.span = (self.span.0.min(first.at), self.span.1.max(last.at));
         }
+    }
+
+    /// A topology says which names mean one node, which must be known before the data that uses them.
+    fn put_topologies_first(&mut self) {
+        for (at, place, topology) in std::mem::take(&mut self.topologies) {
+            let encoded = postcard::to_stdvec(&Spooled::Record(topology)).expect("records have known lengths");
+            if self.span.0 > self.span.1 {
+                self.span = (at, at);
+            }
+            self.run.push(self.span.0, place, Content::Bytes(&encoded));
+        }
+        self.run.sort();
     }
 
     #[inline]
@@ -277,6 +292,10 @@ impl Sink for FileSink<'_> {
     fn record(&mut self, origin: &Origin, at: Millis, record: Record) {
         let place = self.locate(origin, matches!(record, Record::SlowQuery(_)));
         self.progress.counts.records += 1;
+        if matches!(record, Record::Topology(_)) && self.is_plausible(at) {
+            self.store.items += 1;
+            return self.store.topologies.push((at, place, record));
+        }
         self.spool(at, place, &Spooled::Record(record));
     }
 
@@ -294,15 +313,14 @@ impl Subjects {
                 labelled[package].extend(config.settings.cluster_labels.iter().find_map(|name| labels.get(name)));
             }
         }
-        // The Operator labels metrics `<namespace>-<name>`, and a package's logs belong with its metrics.
-        let of_package = |index: usize| {
-            let (labelled, name) = (&labelled[index], packages[index].name.as_deref());
-            let is_own = |id: &&str| labelled.len() == 1 || name.is_some_and(|name| id.ends_with(&format!("-{name}")));
-            name.filter(|name| labelled.contains(name)).or(labelled.iter().copied().find(is_own)).or(name)
+        // A package's logs belong with its metrics, whatever name Prometheus gave the cluster.
+        let of_package = |index: usize| match labelled[index].first() {
+            Some(only) if labelled[index].len() == 1 => *only,
+            _ => packages[index].name.as_str(),
         };
         for Place { origin, package } in self.places.iter_mut().filter(|place| place.origin.cluster.is_none()) {
             origin.cluster =
-                Some(config.cluster.as_deref().or(package.and_then(of_package)).unwrap_or("default").to_owned());
+                Some(config.cluster.as_deref().or(package.map(of_package)).unwrap_or("default").to_owned());
         }
     }
 

@@ -73,8 +73,8 @@ impl Decoder {
             Ok(())
         } else if let Some(layout) = (!is_lines).then(|| csv::Layout::find(&head)).flatten() {
             is_telemetry = true;
-            let rows = ShortLines { input: head.chain(rest), since_feed: 0, limit: limits.line_bytes };
-            csv::read(rows, &layout, hints.metric, &self.plain.options.zone, &limits, &mut tally)
+
+            csv::read(head.chain(rest), &layout, hints.metric, &self.plain.options.zone, &limits, &mut tally)
         } else {
             tally.line = 1;
             let outcome = self.blocks(&mut head.chain(rest), syntax, is_json, hints, &mut tally);
@@ -142,22 +142,5 @@ struct Failing(Option<io::Error>);
 impl Read for Failing {
     fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
         self.0.take().map_or(Ok(0), Err)
-    }
-}
-
-/// Fails at a line past the limit, before the CSV reader has gathered it.
-struct ShortLines<R> {
-    input: R,
-    since_feed: usize,
-    limit: usize,
-}
-
-impl<R: Read> Read for ShortLines<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        limits::check("line_bytes", self.since_feed, self.limit).map_err(io::Error::other)?;
-        let length = self.input.read(buffer)?;
-        let last_feed = memchr::memrchr2(b'\n', b'\r', &buffer[..length]);
-        self.since_feed = last_feed.map_or(self.since_feed + length, |feed| length - feed);
-        Ok(length)
     }
 }

@@ -46,6 +46,14 @@ pub(super) fn continues(text: &[u8], feed: usize) -> bool {
     is_open || matches!(text.get(feed + 1), Some(b' ' | b'\t' | b'\r' | b'\n' | b'}' | b']' | b'"'))
 }
 
+/// Loggers and shippers begin their objects with keys that no metric has. That saves a pass over each log line.
+fn is_one_log_object(line: &[u8]) -> bool {
+    const KEYS: [&[u8]; 8] = [b"level", b"message", b"log", b"@timestamp", b"date", b"time", b"file", b"kubernetes"];
+    let first_key = Cursor::new(line, 1).first_key().ok().flatten();
+    let is_joined = |brace: usize| line[brace + 1..].trim_ascii_start().starts_with(b"{");
+    first_key.is_some_and(|key| KEYS.contains(&key)) && !memchr::memchr_iter(b'}', line).any(is_joined)
+}
+
 impl PlainDecoder {
     /// Reads whole lines. `tally.line` is the number of the first, and ends as that of the line after the last.
     pub(super) fn lines(&mut self, mut text: &[u8], syntax: Syntax, hints: &FileHints<'_>, tally: &mut Tally<'_>) {
@@ -58,7 +66,10 @@ impl PlainDecoder {
             }
             let (item, rest) = end.map_or((text, &[][..]), |feed| (&text[..feed], &text[feed + 1..]));
             let next_line = tally.line + line_count;
-            if is_json {
+            if is_json && line_count == 1 && is_one_log_object(item) {
+                let outcome = limits::check("line_bytes", item.len(), self.options.limits.line_bytes);
+                outcome.and_then(|()| self.text.json(item, tally)).unwrap_or_else(|rejection| tally.reject(rejection));
+            } else if is_json {
                 self.documents(item, hints, tally);
             } else {
                 self.line(item, syntax, hints, tally);

@@ -55,7 +55,7 @@ impl<'a> MetricEvent<'a> {
         let pairs = || {
             let mut pairs = Pairs::new(limits);
             self.labels.map_or(Ok(()), |labels| pairs.push_object(labels))?;
-            pairs.push(NAME, json::unescape(&name)?)?;
+            pairs.push(NAME, json::unescape(&name))?;
             if self.incremental {
                 pairs.push(DELTA, "1")?;
             }

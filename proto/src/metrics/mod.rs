@@ -65,7 +65,7 @@ impl<'a> Pairs<'a> {
                 Some(b'[') => value.array(|element| element.text().map(|last| text = last))?,
                 _ => text = value.text()?,
             }
-            self.push(json::unescape(name)?, text)
+            self.push(json::unescape(name), text)
         })
     }
 

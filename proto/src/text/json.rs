@@ -121,7 +121,7 @@ fn skip_space(bytes: &[u8], mut at: usize) -> usize {
 
 /// The first quote or backslash from `at` on. Most strings are too short to repay a call of `memchr`.
 #[inline(always)]
-fn next_special(bytes: &[u8], mut at: usize) -> Option<usize> {
+pub fn next_special(bytes: &[u8], mut at: usize) -> Option<usize> {
     const ONES: u64 = u64::MAX / 255;
     let zero_bytes = |word: u64| word.wrapping_sub(ONES) & !word & (ONES << 7);
     for _ in 0..4 {

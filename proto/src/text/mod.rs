@@ -4,7 +4,7 @@ mod alerts;
 mod envelope;
 mod events;
 mod fields;
-mod json;
+pub(crate) mod json;
 mod origin;
 mod plan;
 mod slow_log;

@@ -1,12 +1,13 @@
 //! Finds a CSV file's separator, its header row and the meaning of its columns.
 
-use std::io::Read;
-
 use super::number;
+use super::rows::{Row, Rows};
 use crate::time::Written;
 
 /// How many rows may stand above the data.
 const SEARCHED_ROWS: usize = 50;
+/// As in a spreadsheet.
+const MAX_COLUMNS: usize = 16_384;
 
 const TIME_NAMES: [&str; 12] =
     ["timestamp", "time", "datetime", "date", "ts", "epoch", "unixtime", "t", "ds", "时间", "时间戳", "日期"];
@@ -31,29 +32,15 @@ pub(crate) struct Layout {
     pub(super) wide: bool,
 }
 
-pub(super) fn reader<R: Read>(input: R, separator: u8) -> csv::Reader<R> {
-    csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(input)
-}
-
-/// A cell without the padding and quotes that the CSV reader leaves when a space precedes the quote.
-#[inline]
-pub(super) fn trimmed(cell: &str) -> &str {
-    match cell.as_bytes() {
-        [b'#'..=b'~', .., b'#'..=b'~'] => cell,
-        _ => cell.trim().trim_matches('"').trim(),
-    }
-}
-
 impl Layout {
     /// `head` is the start of the file. `None` when it has no header with a time column and a column of values.
     pub fn find(head: &[u8]) -> Option<Self> {
         let under = |&separator: &u8| {
-            let mut reader = reader(head, separator);
-            let rows = reader.byte_records().take(SEARCHED_ROWS).map_while(Result::ok);
-            let cells = |row: csv::ByteRecord| {
-                row.iter().map(|cell| trimmed(&String::from_utf8_lossy(cell)).to_owned()).collect()
-            };
-            Self::in_rows(&rows.map(cells).collect::<Vec<_>>(), separator)
+            let (mut reader, mut row, mut rows) = (Rows::new(head, separator, head.len()), Row::default(), Vec::new());
+            while rows.len() < SEARCHED_ROWS && reader.read(&mut row).ok()? {
+                rows.push(row.cells().take(MAX_COLUMNS).map(str::to_owned).collect());
+            }
+            Self::in_rows(&rows, separator)
         };
         // A wrong separator can still split a header, when a heading holds it. It then finds fewer columns.
         b"|\t;,"
@@ -82,10 +69,7 @@ impl Layout {
             }
         }
         // Any heading will do over a first column of real dates, as pandas leaves it empty.
-        let is_dated = |row: &Vec<String>| match row.first().and_then(|cell| Written::read(cell)) {
-            Some(Written::Instant(at)) => at > super::EARLIEST,
-            civil => civil.is_some(),
-        };
+        let is_dated = |row: &Vec<String>| row.first().and_then(|cell| Written::read(cell)).is_some_and(super::is_date);
         let first = rows.iter().position(is_dated)?;
         let at = rows[..first].iter().rposition(|row| row.iter().skip(1).any(|cell| !cell.is_empty()))?;
         Self::with_header(rows, at, 0, None, separator)

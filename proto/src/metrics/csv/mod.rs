@@ -5,24 +5,27 @@
 
 mod layout;
 mod number;
+mod rows;
 
 use std::io::Read;
 
-use jiff::ToSpan;
+use jiff::SignedDuration;
 use jiff::tz::TimeZone;
 
 pub(crate) use self::layout::Layout;
-use self::layout::trimmed;
 use self::number::{Mark, Number};
+use self::rows::{Row, Rows};
 use super::{Identity, Pairs, exposition, series};
 use crate::Millis;
 use crate::labels::NAME;
-use crate::limits::{self, Limits};
+use crate::limits::Limits;
 use crate::sink::{Reason, Rejection, Sink};
 use crate::time::{DateOrder, TimeError, Written};
 
-/// 1973. A smaller Unix time is more likely a row number or a spreadsheet's count of days.
-const EARLIEST: Millis = 100_000_000_000;
+/// A Unix time before 1973 is more likely some other number.
+fn is_date(written: Written) -> bool {
+    !matches!(written, Written::Instant(..100_000_000_000))
+}
 
 /// `unnamed` is the metric's name where no column gives one.
 pub(crate) fn read(
@@ -45,29 +48,24 @@ pub(crate) fn read(
         last_time: (String::new(), None),
         values: Vec::new(),
     };
-    let mut reader = layout::reader(input, layout.separator);
-    let (mut row, mut seen) = (csv::ByteRecord::new(), 0);
+    let (mut rows, mut row, mut seen) = (Rows::new(input, layout.separator, limits.line_bytes), Row::default(), 0);
     let (mut waiting, mut waiting_bytes, mut doubt) = (Vec::new(), 0, None);
-    while reader.read_byte_record(&mut row).map_err(crate::decode::unreadable)? {
+    while waiting_bytes <= limits.document_bytes && rows.read(&mut row).map_err(crate::decode::unreadable)? {
         seen += 1;
         if seen <= layout.leading_rows {
             continue;
         }
-        let text = csv::StringRecord::from_byte_record_lossy(row);
         let known = (table.order, table.mark);
-        if let Err(rejection) = table.row(&text, sink) {
+        if let Err(rejection) = table.row(&row, sink) {
             doubt.get_or_insert(rejection);
-            waiting_bytes += text.as_slice().len() + 8 * text.len() + size_of::<csv::StringRecord>() * 16;
-            waiting.push(text.clone());
+            waiting_bytes += row.size();
+            waiting.push(row.clone());
         }
         if known != (table.order, table.mark) {
             doubt = None;
             waiting.retain(|row| table.row(row, sink).map_err(|rejection| doubt.get_or_insert(rejection)).is_err());
+            waiting_bytes = waiting.iter().map(Row::size).sum();
         }
-        if limits::check("document_bytes", waiting_bytes, limits.document_bytes).is_err() && doubt.is_some() {
-            break;
-        }
-        row = text.into_byte_record();
     }
     doubt.map_or(Ok(()), Err)
 }
@@ -90,20 +88,24 @@ struct Table<'a> {
 impl Table<'_> {
     /// Passes a row's samples and faults to `sink`. An error means that it passed nothing, because a cell has two
     /// readings.
-    fn row(&mut self, row: &csv::StringRecord, sink: &mut dyn Sink) -> Result<(), Rejection> {
+    fn row(&mut self, row: &Row, sink: &mut dyn Sink) -> Result<(), Rejection> {
         let layout = self.layout;
-        let cell = |index: usize| trimmed(row.get(index).unwrap_or_default());
+        if let Some(fault) = &row.fault {
+            sink.reject(Rejection::new(fault.reason, format_args!("line {}: {fault}", row.line)));
+            return Ok(());
+        }
+        let cell = |index: usize| row.cell(index);
         let fault = |reason, index: usize, problem: &dyn std::fmt::Display| {
-            let line = row.position().map_or(0, csv::Position::line);
+            let line = row.line;
             let shown: String = cell(index).chars().take(40).collect();
             Rejection::new(reason, format_args!("line {line}, column {}: {shown:?}: {problem}", index + 1))
         };
-        let is_remark = cell(0).starts_with('#') || row.iter().all(|cell| trimmed(cell).is_empty());
+        let is_remark = cell(0).starts_with('#') || row.cells().all(str::is_empty);
         // Files that were joined end to end repeat their header.
-        if is_remark || cell(layout.time) == layout.header[layout.time] && row.iter().map(trimmed).eq(&layout.header) {
+        if is_remark || cell(layout.time) == layout.header[layout.time] && row.cells().eq(&layout.header) {
             return Ok(());
         }
-        if let Some(extra) = (layout.header.len()..row.len()).find(|&index| !cell(index).is_empty()) {
+        if let Some(extra) = (layout.header.len()..row.cells().len()).find(|&index| !cell(index).is_empty()) {
             sink.reject(fault(
                 Reason::Malformed,
                 extra,
@@ -177,7 +179,7 @@ impl Table<'_> {
         let mut written = Written::read(text).ok_or(TimeError::Unreadable)?;
         let serial = matches!(written, Written::Instant(36_526_000..73_051_000));
         if *self.day_serials.get_or_insert(serial) {
-            written = day_serial(text).filter(|_| serial).ok_or(TimeError::Unreadable)?;
+            written = serial.then(|| day_serial(text)).flatten().ok_or(TimeError::Unreadable)?;
         }
         self.order = self.order.or(written.order());
         let at = written.resolve(self.zone, self.order, *last)?;
@@ -189,7 +191,7 @@ impl Table<'_> {
 
 fn day_serial(text: &str) -> Option<Written> {
     let days: f64 = text.replace(',', ".").parse().ok()?;
-    let seconds = ((days * 86_400.0).round() as i64).seconds();
+    let seconds = SignedDuration::from_secs((days * 86_400.0).round() as i64);
     jiff::civil::date(1899, 12, 30).at(0, 0, 0, 0).checked_add(seconds).ok().map(Written::local)
 }
 
@@ -210,7 +212,7 @@ fn metric_name<'a>(layout: &Layout, metric: Option<&'a str>, heading: Option<&'a
 
 fn pairs<'a>(
     layout: &'a Layout,
-    row: &'a csv::StringRecord,
+    row: &'a Row,
     name: &'a str,
     heading: Option<&'a str>,
     limits: &Limits,
@@ -223,7 +225,7 @@ fn pairs<'a>(
         _ => {}
     }
     for (index, label) in &layout.labels {
-        pairs.push(label, trimmed(row.get(*index).unwrap_or_default()))?;
+        pairs.push(label, row.cell(*index))?;
     }
     pairs.push(NAME, name)?;
     Ok(pairs)

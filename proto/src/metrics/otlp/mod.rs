@@ -10,7 +10,7 @@ use self::reader::{Reader, Schema};
 use super::{Counts, Identity, Pairs};
 use crate::json::Cursor;
 use crate::limits::Limits;
-use crate::sink::{Rejection, Sink};
+use crate::sink::{Reason, Rejection, Sink};
 use crate::text::TextDecoder;
 use crate::wire::{self, Value};
 
@@ -21,7 +21,7 @@ pub(crate) fn read_metrics(
     sink: &mut dyn Sink,
 ) -> Result<(), Rejection> {
     if is_json(body) {
-        metrics::request(&mut Cursor::new(body, limits.nesting), limits, counts, sink)
+        metrics::request(&mut json_request(body, "resourceMetrics", limits)?, limits, counts, sink)
     } else {
         metrics::request(&mut Value::Bytes(body), limits, counts, sink)
     }
@@ -34,10 +34,20 @@ pub(crate) fn read_logs(
     sink: &mut dyn Sink,
 ) -> Result<(), Rejection> {
     if is_json(body) {
-        logs::request(&mut Cursor::new(body, limits.nesting), limits, text, sink)
+        logs::request(&mut json_request(body, "resourceLogs", limits)?, limits, text, sink)
     } else {
         logs::request(&mut Value::Bytes(body), limits, text, sink)
     }
+}
+
+/// Unknown fields are to be ignored, but a body of nothing else was meant for another address.
+fn json_request<'a>(body: &'a [u8], field: &str, limits: &Limits) -> Result<Cursor<'a>, Rejection> {
+    let request = Cursor::new(body, limits.nesting);
+    if request.member(field.as_bytes()).is_some() || { request }.first_key()?.is_none() {
+        return Ok(request);
+    }
+    { request }.skip()?;
+    Err(Rejection::new(Reason::Malformed, format_args!("expected an OTLP request with `{field}`")))
 }
 
 /// Protobuf begins with a line feed, and with a brace after it when its first field is 123 bytes long.

@@ -1,0 +1,44 @@
+//! The decoders, driven through `Decoder` as the daemon drives them.
+
+mod csv;
+mod encode;
+mod files;
+mod formats;
+mod fuzz;
+mod histograms;
+mod limits;
+
+use sigtag_proto::Millis;
+use sigtag_proto::decode::{Decoder, Format, Options};
+use sigtag_proto::sink::{Collected, Rejection};
+
+/// 2026-05-21T10:00:00Z.
+const TEN: Millis = 1_779_357_600_000;
+
+const LOG_LINE: &str = r#"[2026/05/21 10:00:00.000 +00:00] [WARN] [wal.go:712] ["slow fdatasync"] [took=4.8s]"#;
+
+fn message(format: Format, body: impl AsRef<[u8]>) -> Result<Collected, Rejection> {
+    let mut sink = Collected::default();
+    Decoder::new(Options::default()).message(format, body.as_ref(), &mut sink).map(|()| sink)
+}
+
+fn file(bytes: impl AsRef<[u8]>) -> Result<Collected, Rejection> {
+    let mut sink = Collected::default();
+    Decoder::new(Options::default()).file(bytes.as_ref(), &mut sink).map(|()| sink)
+}
+
+/// Each sample as `name{label=value} value +seconds since ten`, sorted.
+fn lines(read: &Collected) -> Vec<String> {
+    let line = |(labels, at, value): (&sigtag_proto::labels::Labels, Millis, f64)| {
+        let others =
+            labels.iter().filter(|(name, _)| *name != "__name__").map(|(name, value)| format!("{name}={value}"));
+        format!("{}{{{}}} {value} {:+}", labels.metric(), others.collect::<Vec<_>>().join(","), (at - TEN) as f64 / 1e3)
+    };
+    let mut lines: Vec<_> = read.labelled_samples().map(line).collect();
+    lines.sort();
+    lines
+}
+
+fn causes(read: &Collected) -> Vec<&str> {
+    read.rejections.iter().map(|rejection| rejection.cause.as_str()).collect()
+}
