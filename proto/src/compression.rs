@@ -36,6 +36,11 @@ pub(crate) fn is_marked(body: &[u8]) -> bool {
     body.starts_with(ZSTD) || (body.starts_with(GZIP) && body.get(2) == Some(&8))
 }
 
+/// Raw snappy has no mark, but after its length it must begin with a literal. JSON and log lines do not seem to.
+pub(crate) fn may_be_snappy(body: &[u8]) -> bool {
+    body.iter().skip_while(|byte| **byte >= 0x80).nth(1).is_none_or(|tag| tag & 3 == 0)
+}
+
 /// Holds one message's plain bytes, and is reused for the next.
 #[derive(Default)]
 pub(crate) struct Buffer(Vec<u8>);

@@ -11,6 +11,7 @@ use self::lines::Syntax;
 use self::tally::Tally;
 pub use crate::limits::Limits;
 pub use crate::metrics::Counts;
+use crate::metrics::event::LastTime;
 use crate::metrics::{otlp, remote_write};
 use crate::sink::{Reason, Rejection, Sink};
 use crate::text::TextDecoder;
@@ -61,6 +62,9 @@ struct PlainDecoder {
     options: Options,
     text: TextDecoder,
     counts: Counts,
+    /// Whether the last JSON object was no metric.
+    after_text: bool,
+    last_time: LastTime,
 }
 
 impl Decoder {
@@ -68,7 +72,7 @@ impl Decoder {
         let text = TextDecoder::new(options.zone.clone());
         Self {
             buffer: compression::Buffer::default(),
-            plain: PlainDecoder { options, text, counts: Counts::default() },
+            plain: PlainDecoder { options, text, counts: Counts::default(), after_text: false, last_time: None },
         }
     }
 
@@ -83,8 +87,8 @@ impl Decoder {
         let plain = match format {
             _ if compression::is_marked(body) => self.buffer.gzip_or_zstd(body, decompressed_bytes),
             Format::RemoteWrite1 | Format::RemoteWrite2 => self.buffer.snappy(body, decompressed_bytes),
-            // Snappy has no mark, but other bytes fail its checks within their first few.
-            Format::Detect => match self.buffer.snappy(body, decompressed_bytes) {
+
+            Format::Detect if compression::may_be_snappy(body) => match self.buffer.snappy(body, decompressed_bytes) {
                 Err(rejection) if rejection.reason == Reason::Malformed => Ok(body),
                 plain => plain,
             },
@@ -144,7 +148,7 @@ impl PlainDecoder {
 
 /// Tells the protobuf formats apart by the types of their first fields.
 fn detect(body: &[u8]) -> Format {
-    if !wire::is_message(body) {
+    if !matches!(body, [0x0a | 0x1a | 0x22, ..]) || !wire::is_message(body) {
         return Format::Lines;
     }
     let Some(first) = Fields(body).child(1).filter(|first| body[0] == 0x0a && wire::is_message(first.0)) else {

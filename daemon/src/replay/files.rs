@@ -34,6 +34,8 @@ pub struct Package {
     root: PathBuf,
     pub name: String,
     pub topology: Topology,
+    /// Where its saved queries end.
+    pub end: Option<Millis>,
 }
 
 #[derive(Default)]
@@ -93,6 +95,12 @@ pub fn list(paths: &[PathBuf]) -> Result<Listing> {
             }
         }
     }
+    for input in &listing.inputs {
+        if let Some((index, (_, range))) = input.package.zip(input.saved_query()) {
+            let package = &mut listing.packages[index];
+            package.end = package.end.max(time_range(range).map(|(_, end)| end));
+        }
+    }
     Ok(listing)
 }
 
@@ -103,7 +111,7 @@ impl Listing {
             && let Ok(bytes) = std::fs::read(root.join("cluster.json"))
             && let Ok(ClusterFile { cluster, topology, .. }) = ClusterFile::parse(&bytes, &TimeZone::UTC)
         {
-            self.packages.push(Package { root: root.to_owned(), name: cluster, topology });
+            self.packages.push(Package { root: root.to_owned(), name: cluster, topology, end: None });
         }
     }
 }
@@ -124,7 +132,7 @@ impl Input {
 
     pub fn hints(&self) -> FileHints<'_> {
         match self.saved_query() {
-            Some((metric, range)) => FileHints { metric, at: range_start(range) },
+            Some((metric, range)) => FileHints { metric, at: time_range(range).map(|(_, end)| end) },
             None => {
                 // Grafana calls an export `<panel>-data-<time>.csv`.
                 let stem = places::stem(self.name()).split("-data-").next().filter(|stem| !matches!(*stem, "" | "-"));
@@ -143,8 +151,12 @@ impl Input {
     }
 }
 
-/// The first of two RFC 3339 times joined by a hyphen.
-fn range_start(range: &str) -> Option<Millis> {
-    let length = if range.as_bytes().get(19) == Some(&b'Z') { 20 } else { 25 };
-    time::parse(range.get(..length)?, &TimeZone::UTC).ok()
+/// Two RFC 3339 times joined by a hyphen, and whatever follows them.
+fn time_range(text: &str) -> Option<(Millis, Millis)> {
+    fn leading_time(text: &str) -> Option<(Millis, &str)> {
+        let (first, rest) = text.split_at_checked(if text.as_bytes().get(19) == Some(&b'Z') { 20 } else { 25 })?;
+        Some((time::parse(first, &TimeZone::UTC).ok()?, rest))
+    }
+    let (start, rest) = leading_time(text)?;
+    Some((start, leading_time(rest.strip_prefix('-')?)?.0))
 }

@@ -72,14 +72,14 @@ pub fn read(paths: &[PathBuf], config: &Config, router: &mut Router, progress: &
             let (origin, log_name) = input.origin(&listing.packages);
             let place = Place { origin, package: input.package };
             let (number, items_before) = (store.place(&place), store.items);
-            let package_name = input.package.map(|index| listing.packages[index].name.as_str());
+            let package = input.package.map(|index| &listing.packages[index]);
             let mut sink = FileSink {
                 store: &mut store,
                 filter: &mut filter,
                 progress,
                 path: &input.path,
                 place: (place, number),
-                package_name,
+                package,
                 log_name,
                 last_log: None,
                 has_unwanted: false,
@@ -201,7 +201,7 @@ struct FileSink<'a> {
     path: &'a Path,
     /// What the path says, and its number.
     place: (Place, u32),
-    package_name: Option<&'a str>,
+    package: Option<&'a Package>,
     /// The instance of logs that name none, in a file whose path names none.
     log_name: Option<String>,
     last_log: Option<(Origin, u32)>,
@@ -214,7 +214,7 @@ impl FileSink<'_> {
         let Place { origin: path, package } = &self.place.0;
         let fallback = path.instance.as_ref().or(self.log_name.as_ref().filter(|_| needs_node));
         let origin = Origin {
-            cluster: own.cluster.clone().filter(|cluster| Some(cluster.as_str()) != self.package_name),
+            cluster: own.cluster.clone().filter(|cluster| self.package.is_none_or(|package| package.name != *cluster)),
             component: own.component.or(path.component.filter(|_| own.instance.is_none())),
             instance: own.instance.as_ref().or(fallback).cloned(),
         };
@@ -231,7 +231,10 @@ impl FileSink<'_> {
     }
 
     fn spool(&mut self, at: Millis, place: u32, spooled: &Spooled<'_>) {
-        if self.is_plausible(at) {
+        // Logs are copied after the metrics were queried. Their last minutes would look like an outage of metrics.
+        if self.package.and_then(|package| package.end).is_some_and(|end| at > end) {
+            self.progress.counts.after_end += 1;
+        } else if self.is_plausible(at) {
             let encoded = postcard::to_extend(spooled, std::mem::take(&mut self.store.encoded));
             let mut encoded = encoded.expect("records have known lengths");
             self.store.push(at, place, Content::Bytes(&encoded));

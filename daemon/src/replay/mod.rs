@@ -27,11 +27,14 @@ use crate::config::{self, Config};
 use crate::render::Narrator;
 use crate::state;
 
-/// How many steps of a gap in the data get a tick. By then the engine has said all that silence can tell it.
-const TICKS_PER_GAP: i64 = 30;
+const EXAMPLES: &str = "Examples:
+  sigtag replay diag-prod-1/
+  sigtag replay tikv0.log pd0.log.gz --output json
+  sigtag replay --manifest generic --timezone Asia/Shanghai latency.csv";
 
 /// Run files and folders through the engine, and tell what was abnormal
 #[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Logs, slow logs, CSV, saved Prometheus queries or a Clinic diag directory; plain, gzip or zstd. `-` is stdin
     #[arg(required = true, value_name = "PATH")]
@@ -100,19 +103,15 @@ fn replay(
     let last_end = until.map_or(Millis::MAX, |until| step_end(until, step));
 
     let mut engine = Engine::new(config.manifest.clone(), Settings { step_seconds, ..config.settings.clone() });
-    let (mut slice, mut reports, mut previous_end) = (Slice::default(), Vec::new(), None);
+    let (mut slice, mut reports) = (Slice::default(), Vec::new());
+    // There are no ticks: a cluster whose files end before another's has not fallen silent.
     while let Some(end) = merge.next_time().map(|next| step_end(next, step)).filter(|end| *end <= last_end) {
-        if let Some(previous) = previous_end.replace(end) {
-            for arrival in (1..=TICKS_PER_GAP).map(|steps| previous + steps * step).take_while(|tick| *tick < end) {
-                engine.apply(Entry::Progress { feed: Feed::Direct, arrival }, &mut reports);
-            }
-        }
         merge.take_through(end, &mut slice).context("cannot read back a temporary file")?;
         subjects.route(&mut slice, &mut router);
         for batch in router.drain(&Feed::Direct, None, end) {
             engine.apply(Entry::Batch(batch), &mut reports);
         }
-        engine.apply(Entry::Progress { feed: Feed::Direct, arrival: end }, &mut reports);
+
         for (rejection, count) in router.take_rejections() {
             progress.dropped(None, &rejection, count);
         }

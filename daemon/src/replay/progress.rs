@@ -26,6 +26,8 @@ pub struct Counts {
     pub samples: u64,
     pub log_lines: u64,
     pub records: u64,
+    /// Log lines and records from after the time that a diag directory covers.
+    pub after_end: u64,
 }
 
 pub struct Progress {
@@ -144,6 +146,7 @@ impl Progress {
             (self.counts.unwanted_files, "file", " of metrics that the manifest does not read"),
             (self.counts.other_files, "file", " without telemetry"),
             (self.unreadable_files, "file", " unreadable in whole or in part"),
+            (self.counts.after_end, "log record", " later than the collected metrics"),
         ];
         if passed_over.iter().any(|(count, ..)| *count > 0) {
             say(&format!("Skipped {}.", listed(passed_over)));

@@ -180,13 +180,16 @@ impl Merge {
         slice.clear();
         while let Some(mut head) = self.heads.peek_mut().filter(|head| head.0.0 <= end) {
             let run = &mut self.spool.runs[head.0.1];
-            loop {
+            let next = loop {
                 match run.head(self.spool.file.as_ref())? {
                     Some(item) if item.at <= end => slice.push(item.at, item.subject, run.block.content(&item)),
-                    Some(item) => break head.0.0 = item.at,
-                    None => break drop(PeekMut::pop(head)),
+                    next => break next,
                 }
                 run.next += 1;
+            };
+            match next {
+                Some(item) => head.0.0 = item.at,
+                None => drop(PeekMut::pop(head)),
             }
         }
         Ok(())

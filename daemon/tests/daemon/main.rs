@@ -3,6 +3,7 @@
 mod http;
 mod recovery;
 mod redaction;
+mod replay;
 mod senders;
 mod sql;
 mod support;

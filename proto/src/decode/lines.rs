@@ -3,11 +3,12 @@
 use super::tally::Tally;
 use super::{FileHints, PlainDecoder};
 use crate::json::Cursor;
-use crate::limits;
+use crate::limits::{self, Limits};
 use crate::metrics::event::MetricEvent;
 use crate::metrics::{answer, exposition, otlp};
 use crate::record::Record;
 use crate::sink::{Origin, Reason, Rejection, Sink};
+use crate::text::json::Json;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Syntax {
@@ -46,12 +47,13 @@ pub(super) fn continues(text: &[u8], feed: usize) -> bool {
     is_open || matches!(text.get(feed + 1), Some(b' ' | b'\t' | b'\r' | b'\n' | b'}' | b']' | b'"'))
 }
 
-/// Loggers and shippers begin their objects with keys that no metric has. That saves a pass over each log line.
-fn is_one_log_object(line: &[u8]) -> bool {
-    const KEYS: [&[u8]; 8] = [b"level", b"message", b"log", b"@timestamp", b"date", b"time", b"file", b"kubernetes"];
-    let first_key = Cursor::new(line, 1).first_key().ok().flatten();
-    let is_joined = |brace: usize| line[brace + 1..].trim_ascii_start().starts_with(b"{");
-    first_key.is_some_and(|key| KEYS.contains(&key)) && !memchr::memchr_iter(b'}', line).any(is_joined)
+/// Whether [`PlainDecoder::object`] might read the object as metrics or OTLP.
+fn may_hold_metrics(object: Json<'_>) -> bool {
+    object.members().any(|(key, value)| match key {
+        "resourceMetrics" | "resourceLogs" | "metric" | "errorType" => true,
+        "data" => answer::holds_samples(Cursor::new(value.raw().as_bytes(), usize::MAX)),
+        _ => MetricEvent::is_measurement(key.as_bytes()),
+    })
 }
 
 impl PlainDecoder {
@@ -66,13 +68,10 @@ impl PlainDecoder {
             }
             let (item, rest) = end.map_or((text, &[][..]), |feed| (&text[..feed], &text[feed + 1..]));
             let next_line = tally.line + line_count;
-            if is_json && line_count == 1 && is_one_log_object(item) {
-                let outcome = limits::check("line_bytes", item.len(), self.options.limits.line_bytes);
-                outcome.and_then(|()| self.text.json(item, tally)).unwrap_or_else(|rejection| tally.reject(rejection));
-            } else if is_json {
-                self.documents(item, hints, tally);
-            } else {
+            if !is_json {
                 self.line(item, syntax, hints, tally);
+            } else if !(self.after_text && self.another_text_object(item, tally)) {
+                self.documents(item, hints, tally);
             }
             (text, tally.line) = (rest, next_line);
         }
@@ -86,6 +85,15 @@ impl PlainDecoder {
             Syntax::Mixed => self.text.line(line, &Origin::default(), tally),
         });
         outcome.unwrap_or_else(|rejection| tally.reject(rejection));
+    }
+
+    /// Logs and events come in runs, so after one the next object is tried as one too, which saves a pass over it.
+    fn another_text_object(&mut self, item: &[u8], tally: &mut Tally<'_>) -> bool {
+        let Limits { line_bytes, nesting, .. } = self.options.limits;
+        let is_modest = item.len() <= line_bytes && nesting >= Limits::default().nesting;
+        let outcome = is_modest.then(|| self.text.json_if(item, |object| !may_hold_metrics(object), tally)).flatten();
+        self.after_text = outcome.map(|outcome| outcome.unwrap_or_else(|rejection| tally.reject(rejection))).is_some();
+        self.after_text
     }
 
     /// Reads JSON values that follow each other. After a damaged one it goes on with the next line that can stand alone.
@@ -158,8 +166,9 @@ impl PlainDecoder {
             Err(limits::exceeded("line_bytes", limits.line_bytes))
         } else if event.is_complete() {
             self.counts.samples += 1;
-            event.emit(&self.options.zone, &limits, tally)
+            event.emit(&self.options.zone, &mut self.last_time, &limits, tally)
         } else {
+            self.after_text = true;
             self.text.json(whole, tally)
         };
         outcome.unwrap_or_else(|rejection| tally.reject(rejection));

@@ -12,6 +12,9 @@ use crate::limits::Limits;
 use crate::sink::{Reason, Rejection, Sink};
 use crate::{Millis, time};
 
+/// The previous event's time, as written and as read. All samples of a scrape share it.
+pub(crate) type LastTime = Option<(Vec<u8>, Millis)>;
+
 /// The members of such an object, not yet read.
 #[derive(Default)]
 pub(crate) struct MetricEvent<'a> {
@@ -37,19 +40,30 @@ impl<'a> MetricEvent<'a> {
             (b"timestamp", false) => self.timestamp = value.scalar()?,
             (b"kind", false) => self.incremental = value.scalar()? == b"incremental",
             (b"labels" | b"tags", true) => self.labels = Some(value.take()?),
-            (b"value", false)
-            | (b"counter" | b"gauge" | b"aggregated_histogram" | b"aggregated_summary", true)
-            | (b"set" | b"distribution" | b"sketch", true) => self.measurement = Some((key, value.take()?)),
+            (_, is_nested) if Self::is_measurement(key) && is_nested == (key != b"value") => {
+                self.measurement = Some((key, value.take()?))
+            }
             _ => value.skip()?,
         }
         Ok(())
+    }
+
+    pub fn is_measurement(key: &[u8]) -> bool {
+        matches!(key, b"value" | b"counter" | b"gauge" | b"aggregated_histogram" | b"aggregated_summary")
+            || matches!(key, b"set" | b"distribution" | b"sketch")
     }
 
     pub fn is_complete(&self) -> bool {
         self.measurement.is_some() && (!self.name.is_empty() || self.labels.is_some())
     }
 
-    pub fn emit(&self, zone: &TimeZone, limits: &Limits, sink: &mut dyn Sink) -> Result<(), Rejection> {
+    pub fn emit(
+        &self,
+        zone: &TimeZone,
+        last: &mut LastTime,
+        limits: &Limits,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Rejection> {
         let (kind, mut measurement) = self.measurement.ok_or_else(bad_value)?;
         let name = self.full_name()?;
         let pairs = || {
@@ -68,14 +82,14 @@ impl<'a> MetricEvent<'a> {
         match kind {
             b"aggregated_histogram" | b"aggregated_summary" => {
                 let Some(wanted) = Wanted::ask(sink, &name) else { return Ok(()) };
-                distribution(measurement, limits)?.emit(sink, wanted, identity(), self.time(zone)?, pairs)
+                distribution(measurement, limits)?.emit(sink, wanted, identity(), self.time(zone, last)?, pairs)
             }
             _ if !sink.wants(&name) => Ok(()),
             b"value" | b"counter" | b"gauge" => {
                 if kind != b"value" {
                     measurement = measurement.member(b"value").ok_or_else(bad_value)?;
                 }
-                let (at, value) = (self.time(zone)?, number(&mut measurement)?);
+                let (at, value) = (self.time(zone, last)?, number(&mut measurement)?);
                 let slot = series(sink, &identity().key(), pairs)?;
                 sink.sample(slot, at, value);
                 Ok(())
@@ -94,8 +108,16 @@ impl<'a> MetricEvent<'a> {
         })
     }
 
-    fn time(&self, zone: &TimeZone) -> Result<Millis, Rejection> {
-        str::from_utf8(self.timestamp).ok().and_then(|text| time::parse(text, zone).ok()).ok_or_else(bad_time)
+    fn time(&self, zone: &TimeZone, last: &mut LastTime) -> Result<Millis, Rejection> {
+        if let Some((_, at)) = last.as_ref().filter(|(text, _)| text == self.timestamp) {
+            return Ok(*at);
+        }
+        let at =
+            str::from_utf8(self.timestamp).ok().and_then(|text| time::parse(text, zone).ok()).ok_or_else(bad_time)?;
+        let (text, last_at) = last.get_or_insert_default();
+        self.timestamp.clone_into(text);
+        *last_at = at;
+        Ok(at)
     }
 }
 

@@ -12,7 +12,7 @@ pub mod remote_write;
 
 use std::borrow::Cow;
 
-use xxhash_rust::xxh3::xxh3_128_with_seed;
+use xxhash_rust::xxh3::xxh3_128;
 
 use crate::json::{self, Cursor};
 use crate::labels::Labels;
@@ -107,7 +107,14 @@ impl Identity {
 
     #[must_use]
     pub fn with(self, part: &[u8]) -> Self {
-        Self(xxh3_128_with_seed(part, self.0 as u64) ^ self.0.rotate_left(64))
+        self.with_hash(xxh3_128(part))
+    }
+
+    /// For a part whose hash serves many series.
+    #[must_use]
+    pub fn with_hash(self, hash: u128) -> Self {
+        // Stirring what came before makes the order of the parts count.
+        Self(self.0.wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835).rotate_left(61) ^ hash)
     }
 
     pub fn key(self) -> [u8; 16] {

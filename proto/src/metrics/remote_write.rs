@@ -2,11 +2,13 @@
 
 use prost::encoding::{WireType, encode_key, encode_varint};
 
+use xxhash_rust::xxh3::xxh3_128;
+
 use super::histogram::Wanted;
 use super::{Counts, Identity, Pairs, nameless, native, series};
 use crate::Millis;
 use crate::labels::{Labels, NAME};
-use crate::limits::Limits;
+use crate::limits::{self, Limits};
 use crate::sink::{Rejection, Sink};
 use crate::wire::{Damaged, Fields, Packing};
 
@@ -213,6 +215,12 @@ fn mixed_points<'a>(
     Ok(())
 }
 
+/// A label's name or value, which a 2.0 request lists once for all its series.
+struct Symbol<'a> {
+    text: &'a [u8],
+    hash: u128,
+}
+
 /// Reads a decompressed 2.0 request.
 pub(crate) fn read_v2(
     request: &[u8],
@@ -223,9 +231,11 @@ pub(crate) fn read_v2(
     let (mut fields, mut symbols) = (Fields(request), Vec::new());
     while let Some((number, value)) = fields.read()? {
         match (number, value.bytes()?) {
-            // Only the first symbol is empty. A run of empty ones would cost eight times its size to index.
-            (4, []) if symbols.len() > limits.labels_per_series => return Err(Damaged.into()),
-            (4, symbol) => symbols.push(symbol),
+            // The table counts as decompressed bytes: a run of tiny symbols takes far more room here than it did.
+            (4, _) if symbols.len() * size_of::<Symbol>() > limits.decompressed_bytes => {
+                return Err(limits::exceeded("decompressed_bytes", limits.decompressed_bytes));
+            }
+            (4, text) => symbols.push(Symbol { text, hash: xxh3_128(text) }),
             (1, _) => return Err(Damaged.into()),
             _ => {}
         }
@@ -244,7 +254,7 @@ pub(crate) fn read_v2(
 /// `texts` is room for the series' label names and values, in turn.
 fn series_v2<'a>(
     message: &[u8],
-    symbols: &[&'a [u8]],
+    symbols: &[Symbol<'a>],
     texts: &mut Vec<&'a [u8]>,
     limits: &Limits,
     counts: &mut Counts,
@@ -252,12 +262,14 @@ fn series_v2<'a>(
 ) -> Result<(), Rejection> {
     const HISTOGRAMS: u64 = 3;
     texts.clear();
+    let mut identity = Identity::new(b'2');
     let (mut fields, mut bytes, mut has_histograms) = (Fields(message), 0, false);
     while let Some((number, value)) = fields.read()? {
         match number {
             1 => value.elements(Packing::Varint, |reference| {
-                let text = *symbols.get(reference.integer()? as usize).ok_or(Damaged)?;
+                let &Symbol { text, hash } = symbols.get(reference.integer()? as usize).ok_or(Damaged)?;
                 texts.push(text);
+                identity = identity.with_hash(hash);
                 bytes += text.len();
                 limits.check_labels(texts.len() / 2, bytes)
             })?,
@@ -270,7 +282,6 @@ fn series_v2<'a>(
     let (labels, []) = texts.as_chunks() else { return Err(Damaged.into()) };
     let [_, name] = labels.iter().find(|[label, _]| *label == NAME.as_bytes()).ok_or_else(nameless)?;
     if has_histograms || sink.wants(name) {
-        let identity = texts.iter().fold(Identity::new(b'2'), |identity, text| identity.with(text));
         mixed_points(Fields(message), HISTOGRAMS, name, identity, limits, sink, || {
             let mut pairs = Pairs::new(limits);
             for [name, value] in labels {

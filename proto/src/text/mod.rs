@@ -98,10 +98,16 @@ impl TextDecoder {
         Ok(())
     }
 
-    /// As [`json`](Self::json) if `object` is a log line or a shipper's envelope. Anything else is left unread.
-    pub fn json_log(&mut self, object: &[u8], sink: &mut dyn Sink) -> Option<Result<(), Rejection>> {
+    /// As [`json`](Self::json) if `object` is one sound object that passes `accept`. Anything else is left unread.
+    pub(crate) fn json_if(
+        &mut self,
+        object: &[u8],
+        accept: impl FnOnce(Json<'_>) -> bool,
+        sink: &mut dyn Sink,
+    ) -> Option<Result<(), Rejection>> {
         let text = utf8(object);
-        self.lines.log_object(self.tape.parse(&text).ok()?, &mut self.buffers, sink)
+        let object = self.tape.parse(&text).ok().filter(|object| object.is_object() && accept(*object))?;
+        Some(self.lines.object(object, &mut self.buffers, sink))
     }
 
     /// Whether a slow-log entry has begun and not ended.

@@ -23,6 +23,16 @@ fn a_damaged_line_is_named_and_costs_no_other() {
 }
 
 #[test]
+fn metrics_are_read_among_json_logs() {
+    let log = r#"{"level":"INFO","time":"2026/05/21 10:00:00.000 +00:00","message":"ready","name":"a"}"#;
+    for (name, _, body) in encode::messages(&encode::example()).into_iter().filter(|(.., body)| body.starts_with(b"{"))
+    {
+        let read = file([log.as_bytes(), log.as_bytes(), &body, log.as_bytes()].join(&b'\n')).unwrap();
+        assert_eq!((read.samples.len(), read.logs.len(), read.rejections), (3, 3, vec![]), "{name}");
+    }
+}
+
+#[test]
 fn lines_and_documents_span_the_blocks_that_a_file_is_read_in() {
     let text: String = (1..=20_000)
         .map(|number| if number == 19_999 { "oops\n".into() } else { adapter_line(number) + "\r\n" })

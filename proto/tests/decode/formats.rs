@@ -14,7 +14,7 @@ use crate::encode::{self, Series, attribute, label, proto, snappy};
 use crate::{LOG_LINE, TEN, causes, file, lines, message};
 
 fn any_series() -> impl Strategy<Value = Series> {
-    let kind = prop_oneof![Just(String::new()), "a[ -~\né漢]{0,150}z"];
+    let kind = prop_oneof![Just(String::new()), "a\n?[ -~é漢]{0,150}z"];
     let value = prop_oneof![(0..100_000_i32).prop_map(f64::from), -1e4..1e4, prop::num::f64::NORMAL];
     let points = prop::collection::vec((TEN..TEN + 86_400_000, value), 1..4);
     ("[a-z]{1,8}_[a-z_]{1,8}", "[a-z]{1,6}", "[a-z0-9.:-]{1,12}", kind, points).prop_map(

@@ -1,0 +1,242 @@
+//! `sigtag replay` on files, folders and diag directories.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+use sigtag_proto::Millis;
+use sigtag_proto::time::rfc3339;
+use tempfile::TempDir;
+
+use crate::support::feed::{MINUTE, log_line};
+use crate::support::{Daemon, finish, repository, sigtag, stdout};
+
+/// 2026-05-21T10:00:00Z.
+const TEN: Millis = 1_779_357_600_000;
+const NODES: [&str; 4] = ["node-0", "node-1", "node-2", "node-3"];
+
+fn replay(arguments: &[&str], path: &Path) -> Command {
+    let mut command = sigtag();
+    command.arg("replay").args(arguments).arg(path);
+    command
+}
+
+fn generic(path: &Path) -> Command {
+    replay(&["--manifest", "generic", "--output", "json"], path)
+}
+
+fn write(folder: &Path, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+    let path = folder.join(name);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(&path, content).unwrap();
+    path
+}
+
+fn gzip(text: &str) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(text.as_bytes()).unwrap();
+    encoder.finish().unwrap()
+}
+
+fn reports(json_lines: &str) -> Vec<Value> {
+    json_lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// Each `id on instance` that any report holds.
+fn tags(reports: &[Value]) -> BTreeSet<String> {
+    let tags = reports.iter().flat_map(|report| report["signal_tags"].as_array().unwrap());
+    tags.map(|tag| format!("{} on {}", tag["id"].as_str().unwrap(), tag["instances"][0].as_str().unwrap_or("all"))).collect()
+}
+
+/// Forty points of four nodes, of which `node-2` is slow in the second half.
+fn latencies(spacing: Millis) -> Vec<(Millis, &'static str, f64)> {
+    let mut random = fastrand::Rng::with_seed(7);
+    let points = (0..40).flat_map(|index| NODES.map(|node| (index, node)));
+    let level = |index, node| if index >= 20 && node == "node-2" { 90.0 } else { 10.0 };
+    points.map(|(index, node)| (TEN + index * spacing, node, level(index, node) + f64::from(random.u8(..4)) / 4.0)).collect()
+}
+
+fn long_csv(samples: &[(Millis, &str, f64)]) -> String {
+    let rows = samples.iter().map(|(at, node, value)| format!("{},{node},latency,{value}\n", at / 1000));
+    format!("timestamp,instance,metric,value\n{}", rows.collect::<String>())
+}
+
+fn matrix(series: impl IntoIterator<Item = (Value, Vec<(Millis, f64)>)>) -> String {
+    let result = series.into_iter().map(|(labels, points)| {
+        let values: Value = points.iter().map(|(at, value)| json!([at / 1000, value.to_string()])).collect();
+        json!({"metric": labels, "values": values})
+    });
+    json!({"status": "success", "data": {"resultType": "matrix", "result": result.collect::<Value>()}}).to_string()
+}
+
+#[test]
+fn the_same_samples_give_the_same_reports_in_any_format_order_and_split() {
+    let (folder, samples) = (TempDir::new().unwrap(), latencies(MINUTE));
+    let expected = stdout(&mut generic(&write(folder.path(), "long.csv", long_csv(&samples))));
+    assert!(tags(&reports(&expected)).contains("latency_above_peers on node-2"), "{expected}");
+
+    let mut shuffled = samples.clone();
+    fastrand::Rng::with_seed(1).shuffle(&mut shuffled);
+    for (index, part) in shuffled.chunks(37).enumerate() {
+        write(folder.path(), &format!("parts/{index}.csv.gz"), gzip(&long_csv(part)));
+    }
+    let wide = samples.chunks(NODES.len()).rev().map(|row| {
+        let cells: Vec<_> = row.iter().map(|sample| sample.2.to_string().replace('.', ",")).collect();
+        format!("{};{}\r\n", rfc3339(row[0].0), cells.join(";"))
+    });
+    let wide = format!("\u{feff}sep=;\r\nTime;{}\r\n{}", NODES.join(";"), wide.collect::<String>());
+    let points = |node| samples.iter().filter(|sample| sample.1 == node).map(|sample| (sample.0, sample.2)).collect();
+    let saved = matrix(NODES.map(|node| (json!({"__name__": "latency", "instance": node}), points(node))));
+    let exposition = shuffled.iter().map(|(at, node, value)| format!("latency{{instance=\"{node}\"}} {value} {at}\n"));
+    for path in [
+        folder.path().join("parts"),
+        write(folder.path(), "latency-data-2026-05-21 11_00_00.csv", wide),
+        write(folder.path(), "query.json", saved),
+        write(folder.path(), "dump.txt", exposition.collect::<String>()),
+    ] {
+        assert_eq!(stdout(&mut generic(&path)), expected, "{}", path.display());
+    }
+}
+
+#[test]
+fn the_step_follows_the_data_unless_it_is_set() {
+    let folder = TempDir::new().unwrap();
+    for (spacing, arguments, step) in [(1000, &[][..], "1s"), (5 * MINUTE, &[], "5m"), (1000, &["--step", "10s"], "10s")] {
+        let finished = finish(generic(&write(folder.path(), "a.csv", long_csv(&latencies(spacing)))).args(arguments));
+        assert!(finished.stderr.contains(&format!("in steps of {step}.")), "{}", finished.stderr);
+    }
+}
+
+#[test]
+fn bad_lines_are_named_at_a_bounded_rate_and_change_nothing_else() {
+    let (folder, clean) = (TempDir::new().unwrap(), long_csv(&latencies(MINUTE)));
+    let expected = stdout(&mut generic(&write(folder.path(), "clean.csv", &clean)));
+    let finished = finish(&mut generic(&write(folder.path(), "dirty.csv", clean + &"soon,node-0,latency,1\n".repeat(1000))));
+    assert_eq!((finished.code, finished.stdout), (Some(0), expected));
+    assert!(finished.stderr.contains("dirty.csv: line 162, column 1"), "{}", finished.stderr);
+    assert!(finished.stderr.contains("Dropped 1000 bad items: 1000 bad_time") && finished.stderr.lines().count() < 10);
+}
+
+#[test]
+fn a_named_file_that_yields_nothing_says_what_to_do() {
+    let folder = TempDir::new().unwrap();
+    for (name, content, advice) in [
+        ("empty.log", "", "expected TiDB logs"),
+        ("tikv.toml", "[storage]\nreserve-space = 0\n", "expected TiDB logs"),
+        ("prod.diag", "D1ag\u{1}secret", "encrypted"),
+        ("other.csv", &long_csv(&latencies(MINUTE)), "--manifest generic"),
+        ("dates.csv", "time,a\n01/02/2026 10:00,1\n", "line 2, column 1"),
+    ] {
+        let finished = finish(&mut replay(&[], &write(folder.path(), name, content)));
+        assert_eq!((finished.code, finished.stdout.as_str()), (Some(1), ""), "{name}");
+        assert!(finished.stderr.contains(name) && finished.stderr.contains(advice), "{}", finished.stderr);
+    }
+    assert_eq!(finish(&mut replay(&[], &folder.path().join("absent"))).code, Some(1));
+}
+
+#[test]
+fn users_text_cannot_drive_the_terminal() {
+    let folder = TempDir::new().unwrap();
+    let rows = long_csv(&latencies(MINUTE)).replace("node-2", "node\u{202e}2") + "\u{1b}[2J,a,b,1\n";
+    let finished = finish(&mut replay(&["--manifest", "generic"], &write(folder.path(), "\u{1b}[31m.csv", rows)));
+    assert!(finished.stdout.contains(r"latency_above_peers on node\u{202e}2"), "{}", finished.stdout);
+    assert!(finished.stderr.contains(r"\u{1b}[31m.csv"), "{}", finished.stderr);
+    assert!(!(finished.stdout + &finished.stderr).contains(['\u{1b}', '\u{202e}']));
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly() {
+    let folder = TempDir::new().unwrap();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let input = fs::File::open(write(folder.path(), "a.csv", long_csv(&latencies(MINUTE)))).unwrap();
+    let output = generic(Path::new("-")).stdin(input).stdout(writer).stderr(Stdio::piped()).output().unwrap();
+    assert_eq!((output.status.code(), String::from_utf8_lossy(&output.stderr)), (Some(0), "".into()));
+}
+
+#[test]
+fn the_daemon_goes_on_from_a_saved_replay() {
+    let folder = TempDir::new().unwrap();
+    let state = folder.path().join("state");
+    stdout(generic(&write(folder.path(), "a.csv", long_csv(&latencies(MINUTE)))).args(["--cluster", "a", "--state"]).arg(&state));
+    let mut run = sigtag();
+    run.args(["run", "--manifest", "generic", "--listen", "127.0.0.1:0", "--state"]).arg(&state);
+    let (_process, url) = Daemon::launch(run);
+    let report = crate::support::eventually("the replayed cluster's report", || {
+        reqwest::blocking::get(format!("{url}/api/v1/clusters/a/report")).ok()?.error_for_status().ok()?.json::<Value>().ok()
+    });
+    assert!(report["data_through"].as_str().unwrap().starts_with("2026-05-21T10:39"), "{report}");
+}
+
+/// Half an hour of three TiKVs on TiUP. The second runs hot from minute 15, and the third restarts at minute 5.
+fn write_diag(root: &Path) {
+    let hosts = ["db1", "db2", "db3"];
+    let stores = hosts.map(|host| json!({"host": host, "port": 20160, "status_port": 20180}));
+    let description = json!({"cluster_name": "prod", "begin_time": "-30m", "end_time": rfc3339(TEN + 30 * MINUTE), "topology": {"tikv": stores}});
+    write(root, "cluster.json", format!("{description:#}"));
+    let save = |metric: &str, (from, to): (Millis, Millis), body: &[u8]| {
+        let [from, to] = [from, to].map(|minute| rfc3339(TEN + minute * MINUTE));
+        write(root, &format!("monitor/metrics/prom_9090/{metric}-{from}-{to}.json"), body);
+    };
+    let save_chunks = |metric: &str, cuts: &[Millis], value: fn(&str, f64) -> f64| {
+        for range in cuts.windows(2) {
+            let series = hosts.map(|host| {
+                let seconds = (range[0] * 60..=range[1] * 60).step_by(15);
+                let points = seconds.map(|second| (TEN + second * 1000, value(host, second as f64))).collect();
+                (json!({"__name__": metric, "job": "tikv", "instance": format!("{host}:20180")}), points)
+            });
+            save(metric, (range[0], range[1]), &zstd::bulk::compress(matrix(series).as_bytes(), 1).unwrap());
+        }
+    };
+    save_chunks("process_cpu_seconds_total", &[0, 7, 19, 30], |host, second| {
+        2.0 * second + if host == "db2" { 5.5 * (second - 900.0).max(0.0) } else { 0.0 }
+    });
+    save_chunks("tikv_server_cpu_cores_quota", &[0, 13, 30], |_, _| 8.0);
+    save("go_memstats_frees_total", (0, 30), b"\x28\xb5\x2f\xfd never opened");
+    save("tikv_thread_cpu_seconds_total", (0, 30), br#"{"status":"error","errorType":"execution","error":"too many samples"}"#);
+
+    let lines = [
+        log_line(TEN + MINUTE, "INFO", r#"["routine"]"#),
+        log_line(TEN + 5 * MINUTE, "INFO", r#"["Welcome to TiKV"]"#),
+        log_line(TEN + 90 * MINUTE, "INFO", r#"["routine"]"#),
+    ];
+    write(root, "db3/tidb-deploy/tikv-20160/log/tikv-2026-05-21T11-30-00.000.log.gz", gzip(&lines.join("\n")));
+    write(root, "db3/tidb-deploy/tikv-20160/conf/config.json", "{\n  \"log-level\": \"info\"\n}");
+    write(root, "meta.yaml", "user: tidb\n");
+}
+
+#[test]
+fn a_diag_directory_is_one_cluster_whose_logs_and_metrics_share_their_nodes() {
+    let folder = TempDir::new().unwrap();
+    write_diag(folder.path());
+    let finished = finish(&mut replay(&["--output", "json"], folder.path()));
+    let all = reports(&finished.stdout);
+    assert!(all.iter().all(|report| report["evidence_inventory"]["cluster"]["id"] == "prod"), "{}", finished.stdout);
+    let tags = tags(&all);
+    assert!(tags.contains("tikv_cpu_hot_node on db2:20180") && !tags.iter().any(|tag| tag.starts_with("metrics_missing")), "{tags:?}");
+    assert_eq!(all.last().unwrap()["evidence_inventory"]["collection_errors"][0]["status"], "failed");
+    let skipped = "Skipped 1 file of metrics that the manifest does not read, 2 files without telemetry, 1 log record later";
+    assert!(finished.stderr.contains(skipped) && !finished.stderr.contains("warning"), "{}", finished.stderr);
+
+    let story = stdout(&mut replay(&[], folder.path()));
+    for told in ["2026-05-21 10:05:00  event     crash_restart on db3:20180", "INCIDENT", "missing: ", "Not checked"] {
+        assert!(story.contains(told), "{told}: {story}");
+    }
+}
+
+#[test]
+fn real_logs_show_their_disk_stall_and_their_restarts() {
+    let shared = std::env::var_os("SIGTAG_SHARED").map_or_else(|| repository().join("../shared"), PathBuf::from);
+    let logs = shared.join("data/tidb/logs/compose-a");
+    if !logs.is_dir() {
+        return writeln!(std::io::stderr(), "skipped: {} is absent", logs.display()).unwrap();
+    }
+    let finished = finish(&mut replay(&[], &logs));
+    let told = |parts: [&str; 2]| finished.stdout.lines().any(|line| parts.iter().all(|part| line.contains(part)));
+    assert!(told(["2024-07-29 22:09", "opened    pd_etcd_disk_latency_spike"]), "{}", finished.stdout);
+    assert!(told(["restart on", "tikv1"]) && told(["restart on", "pd2"]), "{}", finished.stdout);
+    assert!(!finished.stderr.contains("Dropped"), "{}", finished.stderr);
+}
