@@ -72,7 +72,6 @@ pub(super) fn tiflash(page: &mut Page<'_>, world: &World, process: &Process) {
 pub(super) fn tiflash_proxy(page: &mut Page<'_>, process: &Process) {
     page.timer("tiflash_proxy_process_cpu_seconds_total", &[], process.cpu);
     page.level("tiflash_proxy_process_resident_memory_bytes", &[], process.resident);
-    page.level("tiflash_proxy_process_start_time_seconds", &[], crate::seconds(process.started_at));
 }
 
 /// Each process has a host to itself.

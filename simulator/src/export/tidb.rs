@@ -3,7 +3,7 @@
 use super::page::{Page, doubling};
 use super::{FROM_1_MILLI, FROM_500_MICROS, process_families, server_info};
 use crate::model::sql_server::SqlServer;
-use crate::model::store::Reads;
+use crate::model::work::Reads;
 use crate::model::workload::{Access, Flow};
 use crate::model::{GC_INTERVAL, Happening, NETWORK, Part, World};
 use crate::seconds;

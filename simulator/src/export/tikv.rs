@@ -3,7 +3,8 @@
 use super::page::{Page, doubling};
 use super::{FROM_1_MILLI, FROM_500_MICROS, process_families, server_info, tikv_threads};
 use crate::MIB;
-use crate::model::store::{BLOCK_BYTES, CAPACITY, LEVEL0_LIMIT, ROW_BYTES, Reads, Store};
+use crate::model::store::{BLOCK_BYTES, CAPACITY, LEVEL0_LIMIT, ROW_BYTES, Store};
+use crate::model::work::Reads;
 use crate::model::{Part, World, tso};
 
 const FROM_400_MICROS: &[f64] = &doubling::<13>(0.00005 * 8.0);

@@ -7,6 +7,7 @@ pub(crate) mod process;
 pub(crate) mod sql_server;
 pub(crate) mod store;
 mod traffic;
+pub(crate) mod work;
 pub(crate) mod workload;
 
 use std::f64::consts::TAU;

@@ -1,6 +1,6 @@
 //! The closed loop: load makes latency, and latency holds the clients' connection pool back.
 
-use super::store::Demand;
+use super::work::Demand;
 use super::workload::Access;
 use super::{GC_INTERVAL, Part, World};
 use crate::MINUTE;

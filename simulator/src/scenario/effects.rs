@@ -41,7 +41,10 @@ impl Injection {
     }
 
     fn announce(&self, world: &mut World) {
-        let event = |name, detail: &str| Happening::Event { name, instance: None, detail: detail.to_owned() };
+        let store =
+            world.stores.get(self.nodes.start).filter(|_| self.component == Component::Tikv && self.nodes.len() == 1);
+        let instance = || store.map(|store| store.process.instance.clone());
+        let event = |name, detail: &str| Happening::Event { name, instance: instance(), detail: detail.to_owned() };
         let (tick, changefeed) = (world.tick, world.changefeeds[0].name);
         let (begins, starts, ends) =
             (tick.reaches(self.onset - self.scenario.lead()), tick.reaches(self.onset), tick.reaches(self.end));

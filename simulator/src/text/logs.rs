@@ -9,7 +9,8 @@ use crate::MINUTE;
 use crate::model::placement::Member;
 use crate::model::process::{Process, Transition};
 use crate::model::sql_server::SqlServer;
-use crate::model::store::{Reads, Store};
+use crate::model::store::Store;
+use crate::model::work::Reads;
 use crate::model::{GC_INTERVAL, Happening, Part, tso, workload};
 use crate::output::Stream;
 

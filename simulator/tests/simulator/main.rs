@@ -1,0 +1,3 @@
+mod recording;
+mod scenarios;
+mod telemetry;
