@@ -84,7 +84,7 @@ impl Cluster {
     }
 
     /// Emits every whole scrape interval that ends by `until`. Only a skewed clock stamps anything later than that.
-    pub fn advance(&mut self, until: Millis, output: &mut impl Output) {
+    pub fn advance(&mut self, until: Millis, output: &mut dyn Output) {
         let interval = Millis::from(self.world.spec.scrape_seconds.clamp(15, 60)) * SECOND;
         while self.now + interval <= until {
             self.now += interval;

@@ -48,7 +48,8 @@ fn reports(json_lines: &str) -> Vec<Value> {
 /// Each `id on instance` that any report holds.
 fn tags(reports: &[Value]) -> BTreeSet<String> {
     let tags = reports.iter().flat_map(|report| report["signal_tags"].as_array().unwrap());
-    tags.map(|tag| format!("{} on {}", tag["id"].as_str().unwrap(), tag["instances"][0].as_str().unwrap_or("all"))).collect()
+    tags.map(|tag| format!("{} on {}", tag["id"].as_str().unwrap(), tag["instances"][0].as_str().unwrap_or("all")))
+        .collect()
 }
 
 /// Forty points of four nodes, of which `node-2` is slow in the second half.
@@ -56,7 +57,9 @@ fn latencies(spacing: Millis) -> Vec<(Millis, &'static str, f64)> {
     let mut random = fastrand::Rng::with_seed(7);
     let points = (0..40).flat_map(|index| NODES.map(|node| (index, node)));
     let level = |index, node| if index >= 20 && node == "node-2" { 90.0 } else { 10.0 };
-    points.map(|(index, node)| (TEN + index * spacing, node, level(index, node) + f64::from(random.u8(..4)) / 4.0)).collect()
+    points
+        .map(|(index, node)| (TEN + index * spacing, node, level(index, node) + f64::from(random.u8(..4)) / 4.0))
+        .collect()
 }
 
 fn long_csv(samples: &[(Millis, &str, f64)]) -> String {
@@ -104,7 +107,9 @@ fn the_same_samples_give_the_same_reports_in_any_format_order_and_split() {
 #[test]
 fn the_step_follows_the_data_unless_it_is_set() {
     let folder = TempDir::new().unwrap();
-    for (spacing, arguments, step) in [(1000, &[][..], "1s"), (5 * MINUTE, &[], "5m"), (1000, &["--step", "10s"], "10s")] {
+    for (spacing, arguments, step) in
+        [(1000, &[][..], "1s"), (5 * MINUTE, &[], "5m"), (1000, &["--step", "10s"], "10s")]
+    {
         let finished = finish(generic(&write(folder.path(), "a.csv", long_csv(&latencies(spacing)))).args(arguments));
         assert!(finished.stderr.contains(&format!("in steps of {step}.")), "{}", finished.stderr);
     }
@@ -114,7 +119,8 @@ fn the_step_follows_the_data_unless_it_is_set() {
 fn bad_lines_are_named_at_a_bounded_rate_and_change_nothing_else() {
     let (folder, clean) = (TempDir::new().unwrap(), long_csv(&latencies(MINUTE)));
     let expected = stdout(&mut generic(&write(folder.path(), "clean.csv", &clean)));
-    let finished = finish(&mut generic(&write(folder.path(), "dirty.csv", clean + &"soon,node-0,latency,1\n".repeat(1000))));
+    let finished =
+        finish(&mut generic(&write(folder.path(), "dirty.csv", clean + &"soon,node-0,latency,1\n".repeat(1000))));
     assert_eq!((finished.code, finished.stdout), (Some(0), expected));
     assert!(finished.stderr.contains("dirty.csv: line 162, column 1"), "{}", finished.stderr);
     assert!(finished.stderr.contains("Dropped 1000 bad items: 1000 bad_time") && finished.stderr.lines().count() < 10);
@@ -161,12 +167,21 @@ fn a_closed_pipe_ends_quietly() {
 fn the_daemon_goes_on_from_a_saved_replay() {
     let folder = TempDir::new().unwrap();
     let state = folder.path().join("state");
-    stdout(generic(&write(folder.path(), "a.csv", long_csv(&latencies(MINUTE)))).args(["--cluster", "a", "--state"]).arg(&state));
+    stdout(
+        generic(&write(folder.path(), "a.csv", long_csv(&latencies(MINUTE))))
+            .args(["--cluster", "a", "--state"])
+            .arg(&state),
+    );
     let mut run = sigtag();
     run.args(["run", "--manifest", "generic", "--listen", "127.0.0.1:0", "--state"]).arg(&state);
     let (_process, url) = Daemon::launch(run);
     let report = crate::support::eventually("the replayed cluster's report", || {
-        reqwest::blocking::get(format!("{url}/api/v1/clusters/a/report")).ok()?.error_for_status().ok()?.json::<Value>().ok()
+        reqwest::blocking::get(format!("{url}/api/v1/clusters/a/report"))
+            .ok()?
+            .error_for_status()
+            .ok()?
+            .json::<Value>()
+            .ok()
     });
     assert!(report["data_through"].as_str().unwrap().starts_with("2026-05-21T10:39"), "{report}");
 }
@@ -196,7 +211,11 @@ fn write_diag(root: &Path) {
     });
     save_chunks("tikv_server_cpu_cores_quota", &[0, 13, 30], |_, _| 8.0);
     save("go_memstats_frees_total", (0, 30), b"\x28\xb5\x2f\xfd never opened");
-    save("tikv_thread_cpu_seconds_total", (0, 30), br#"{"status":"error","errorType":"execution","error":"too many samples"}"#);
+    save(
+        "tikv_thread_cpu_seconds_total",
+        (0, 30),
+        br#"{"status":"error","errorType":"execution","error":"too many samples"}"#,
+    );
 
     let lines = [
         log_line(TEN + MINUTE, "INFO", r#"["routine"]"#),
@@ -216,9 +235,13 @@ fn a_diag_directory_is_one_cluster_whose_logs_and_metrics_share_their_nodes() {
     let all = reports(&finished.stdout);
     assert!(all.iter().all(|report| report["evidence_inventory"]["cluster"]["id"] == "prod"), "{}", finished.stdout);
     let tags = tags(&all);
-    assert!(tags.contains("tikv_cpu_hot_node on db2:20180") && !tags.iter().any(|tag| tag.starts_with("metrics_missing")), "{tags:?}");
+    assert!(
+        tags.contains("tikv_cpu_hot_node on db2:20180") && !tags.iter().any(|tag| tag.starts_with("metrics_missing")),
+        "{tags:?}"
+    );
     assert_eq!(all.last().unwrap()["evidence_inventory"]["collection_errors"][0]["status"], "failed");
-    let skipped = "Skipped 1 file of metrics that the manifest does not read, 2 files without telemetry, 1 log record later";
+    let skipped =
+        "Skipped 1 file of metrics that the manifest does not read, 2 files without telemetry, 1 log record later";
     assert!(finished.stderr.contains(skipped) && !finished.stderr.contains("warning"), "{}", finished.stderr);
 
     let story = stdout(&mut replay(&[], folder.path()));

@@ -52,7 +52,7 @@ impl Exporters {
         self.random = Random::new(seed, "metrics");
     }
 
-    pub fn scrape(&mut self, world: &World, output: &mut impl Output) {
+    pub fn scrape(&mut self, world: &World, output: &mut dyn Output) {
         let convention = world.spec.convention;
         for process in world.processes().filter(|process| process.deployed) {
             if convention == Convention::Cloud && process.component == Component::Pd {
@@ -68,7 +68,7 @@ impl Exporters {
         }
     }
 
-    fn scrape_target(&mut self, world: &World, process: &Process, endpoint: Endpoint, output: &mut impl Output) {
+    fn scrape_target(&mut self, world: &World, process: &Process, endpoint: Endpoint, output: &mut dyn Output) {
         let spec = &world.spec;
         let (offset, table) = self.targets.entry((process.component, process.ordinal, endpoint)).or_insert_with(|| {
             let mut random = Random::new(spec.seed.wrapping_add(endpoint as u64), &process.instance);

@@ -85,7 +85,7 @@ impl Table {
         Visit { at, seconds, shape, values, random }: Visit<'_>,
         target: impl FnOnce() -> Vec<(&'static str, String)>,
         export: impl FnOnce(&mut Page<'_>),
-        output: &mut impl Output,
+        output: &mut dyn Output,
     ) {
         let layout = (self.shape != Some(shape)).then(|| {
             let restarted = self.shape.replace(shape).is_some_and(|old| old.started_at != shape.started_at);

@@ -16,19 +16,19 @@ enum Slot {
 }
 
 /// It keeps the sink's slots for as long as it lives, so one that serves many scrapes is the faster.
-pub struct SinkOutput<'a, S> {
-    sink: &'a mut S,
+pub struct SinkOutput<'a> {
+    sink: &'a mut dyn Sink,
     slots: HashMap<u64, Vec<Slot>>,
     decoder: TextDecoder,
 }
 
-impl<'a, S: Sink> SinkOutput<'a, S> {
-    pub fn new(sink: &'a mut S) -> Self {
+impl<'a> SinkOutput<'a> {
+    pub fn new(sink: &'a mut dyn Sink) -> Self {
         Self { sink, slots: HashMap::new(), decoder: TextDecoder::new(TimeZone::UTC) }
     }
 }
 
-fn ask(sink: &mut impl Sink, series: &Series) -> Slot {
+fn ask(sink: &mut dyn Sink, series: &Series) -> Slot {
     if !sink.wants(series.metric.as_bytes()) {
         return Slot::Unwanted;
     }
@@ -36,7 +36,7 @@ fn ask(sink: &mut impl Sink, series: &Series) -> Slot {
     Slot::Known(sink.known(&key).unwrap_or_else(|| sink.declare(&key, series.labels.clone())))
 }
 
-impl<S: Sink> Output for SinkOutput<'_, S> {
+impl Output for SinkOutput<'_> {
     fn scrape(&mut self, scrape: &Scrape<'_>) {
         let slots = self.slots.entry(scrape.layout).or_insert_with(|| vec![Slot::Unasked; scrape.series.len()]);
         for &(index, value) in scrape.values {
