@@ -36,7 +36,7 @@ struct Story {
     /// The newest incidents, each as one line.
     incidents: BTreeMap<String, String>,
     incident_count: usize,
-    unchecked: BTreeSet<String>,
+    unchecked: Vec<String>,
     sources: Vec<(&'static str, String)>,
 }
 
@@ -77,6 +77,11 @@ impl Narrator {
             }
         }
         Ok(())
+    }
+
+    /// Adds to the summary something that the cluster's data could not tell.
+    pub fn not_checked(&mut self, cluster: &str, line: String) {
+        self.clusters.entry(cluster.to_owned()).or_default().unchecked.push(line);
     }
 
     /// Prints each cluster's incidents and tags in brief, and what could not be checked.
@@ -159,29 +164,20 @@ impl Story {
     }
 
     fn tell_events(&mut self, report: &Report, passages: &mut Vec<Passage>) {
-        let first_event = passages.len();
+        let mut events: BTreeMap<_, Vec<String>> = BTreeMap::new();
         for item in &report.timeline {
-            if self.episodes.contains_key(&item.what) {
-                continue;
-            }
-            // An item gains instances as more nodes do the same.
-            let is_new = |instance: &&String| self.is_new(&item.at, format!("{} {instance}", item.what));
-            let added: Vec<_> = item.instances.iter().filter(is_new).cloned().collect();
-            if !added.is_empty() || (item.instances.is_empty() && self.is_new(&item.at, item.what.clone())) {
-                *self.events.entry(item.what.clone()).or_default() += added.len().max(1);
-                let mut line = format!("{}{}", item.what, on(&added));
-                let same_second = passages[first_event..].iter_mut().find(|told| {
-                    clock(&told.at) == clock(&item.at) && told.lines[0].starts_with(&format!("{} on ", item.what))
-                });
-                match same_second {
-                    Some(told) if !added.is_empty() => told.lines[0] += &format!(", {}", names(&added)),
-                    _ => passages.push(Passage {
-                        at: item.at.clone(),
-                        verb: "event",
-                        lines: vec![std::mem::take(&mut line)],
-                    }),
+            let whole_cluster = item.instances.is_empty().then(String::new);
+            for instance in item.instances.iter().cloned().chain(whole_cluster) {
+                if !self.episodes.contains_key(&item.what) && self.is_new(&item.at, format!("{} {instance}", item.what))
+                {
+                    *self.events.entry(item.what.clone()).or_default() += 1;
+                    events.entry((clock(&item.at), &item.what)).or_default().push(instance);
                 }
             }
+        }
+        for ((at, what), mut instances) in events {
+            instances.sort();
+            passages.push(Passage { at: at.into(), verb: "event", lines: vec![format!("{what}{}", on(&instances))] });
         }
         for error in report.evidence_inventory.iter().flat_map(|inventory| &inventory.collection_errors) {
             let code = error.code.map(|code| format!(" (HTTP {code})")).unwrap_or_default();
@@ -213,8 +209,9 @@ impl Story {
         let window =
             report.evidence_inventory.as_ref().and_then(|inventory| inventory.time_window.clone()).unwrap_or_default();
         let is_open = incident.state == "open";
-        let end = if is_open { ", still open".into() } else { duration(&window.start, &window.end) };
-        let outline = format!("{}{end}, {}: {verdict}", shown_time(&window.start), incident.severity);
+
+        let until = if is_open { ", still open".into() } else { format!(" to {}", shown_time(&window.end)) };
+        let outline = format!("{}{until}, {}: {verdict}", shown_time(&window.start), incident.severity);
         self.incidents.insert(incident.id.clone(), outline);
 
         let assessment = format!("{incident:?} {verdict}");
@@ -223,7 +220,7 @@ impl Story {
             let news = match (is_open, is_first) {
                 (true, true) => "opened".to_owned(),
                 (true, false) => "changed".to_owned(),
-                (false, _) => format!("closed{end}"),
+                (false, _) => format!("closed{}", duration(&window.start, &window.end)),
             };
             let mut lines = vec![format!("{} {news}, {}", incident.id, incident.severity)];
             if is_open || is_first {
@@ -233,9 +230,6 @@ impl Story {
             }
             passages.push(Passage { at: report.at.clone(), verb: "INCIDENT", lines });
         }
-        let requirements = classes.first().into_iter().flat_map(|class| &class.requirements);
-        self.unchecked
-            .extend(requirements.filter(|needed| needed.state == "not_checkable").map(|needed| needed.name.clone()));
         for drill_down in report.drill_downs.iter().filter(|drill_down| !drill_down.findings.is_empty()) {
             if self.drill_downs.insert((drill_down.name.clone(), drill_down.subject.clone())) {
                 passages.push(Passage { at: report.at.clone(), verb: "detail", lines: drill_down_lines(drill_down) });
@@ -268,9 +262,7 @@ impl Story {
             let sources: Vec<_> = self.sources.iter().filter(|(_, own)| own == state).map(|(name, _)| *name).collect();
             unchecked.extend((!sources.is_empty()).then(|| format!("{}: {words}", sources.join(", "))));
         }
-        let requirements: Vec<_> = self.unchecked.iter().cloned().collect();
-        unchecked
-            .extend((!requirements.is_empty()).then(|| format!("for the classes above: {}", requirements.join(", "))));
+        unchecked.extend(self.unchecked.iter().cloned());
         vec![
             ("Incidents", or_none(earlier.into_iter().chain(self.incidents.values().cloned()).collect())),
             ("Tags", or_none(most_frequent(&self.episodes))),

@@ -25,7 +25,7 @@ pub struct Input {
     pub bytes: u64,
     /// Its position among the diag directories.
     pub package: Option<usize>,
-    /// The path from the package, else from the folder that the user gave.
+    /// The path from the package, else from the deepest folder that holds all that the user gave.
     relative: PathBuf,
 }
 
@@ -48,6 +48,7 @@ pub struct Listing {
 
 pub fn list(paths: &[PathBuf]) -> Result<Listing> {
     let (mut listing, mut seen) = (Listing::default(), HashSet::new());
+    let top = shared_folder(paths)?;
     for given in paths {
         if given.as_os_str() == "-" {
             listing.inputs.push(Input {
@@ -87,8 +88,7 @@ pub fn list(paths: &[PathBuf]) -> Result<Listing> {
                 let package = listing.packages.iter().rposition(|package| absolute.starts_with(&package.root));
                 let relative = match package {
                     Some(index) => absolute.strip_prefix(&listing.packages[index].root)?,
-                    None if is_named => entry.path(),
-                    None => entry.path().strip_prefix(given)?,
+                    None => absolute.strip_prefix(&top)?,
                 };
                 let (relative, bytes) = (relative.to_owned(), entry.metadata().map_or(0, |metadata| metadata.len()));
                 listing.inputs.push(Input { path: entry.into_path(), is_named, bytes, package, relative });
@@ -102,6 +102,15 @@ pub fn list(paths: &[PathBuf]) -> Result<Listing> {
         }
     }
     Ok(listing)
+}
+
+/// What lies below this folder tells files of one name apart.
+fn shared_folder(paths: &[PathBuf]) -> Result<PathBuf> {
+    let mut folders =
+        paths.iter().filter(|path| path.as_os_str() != "-").map(std::path::absolute).collect::<Result<Vec<_>, _>>()?;
+    let mut shared = folders.pop().unwrap_or_default();
+    while !(shared.is_dir() && folders.iter().all(|folder| folder.starts_with(&shared))) && shared.pop() {}
+    Ok(shared)
 }
 
 impl Listing {

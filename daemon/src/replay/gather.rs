@@ -11,7 +11,7 @@ use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 use sigtag_proto::Millis;
 use sigtag_proto::decode::{self, Decoder};
-use sigtag_proto::labels::Labels;
+use sigtag_proto::labels::{Labels, SeriesId};
 use sigtag_proto::record::Record;
 use sigtag_proto::sink::{LogLine, Origin, Reason, Rejection, SeriesSlot, Sink};
 use sigtag_proto::vocabulary::Level;
@@ -138,7 +138,9 @@ fn decode_file(input: &Input, decoder: &mut Decoder, sink: &mut dyn Sink) -> Res
 #[derive(Default)]
 struct Store {
     subjects: Subjects,
+    /// By the hash of a decoder's key.
     series_numbers: HashMap<u128, u32>,
+    distinct_series: HashMap<(SeriesId, u32), u32>,
     place_numbers: HashMap<Place, u32>,
     run: Slice,
     spool: Spool,
@@ -265,8 +267,12 @@ impl Sink for FileSink<'_> {
             Some(_) => self.store.place(&Place { origin: Origin::default(), package: self.place.0.package }),
             None => self.place.1,
         };
-        let number = self.store.subjects.series.len() as u32;
-        self.store.subjects.series.push((labels, place));
+        // One series may be spread over files that spell it differently, and its spacing is that of the whole.
+        let series = &mut self.store.subjects.series;
+        let number = *self.store.distinct_series.entry((labels.id(), place)).or_insert_with(|| {
+            series.push((labels, place));
+            series.len() as u32 - 1
+        });
         self.store.series_numbers.insert(self.series_key(key), number);
         SeriesSlot(number)
     }

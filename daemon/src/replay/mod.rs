@@ -66,21 +66,43 @@ pub fn run(args: Args) -> Result<()> {
         out.flush()
     })?;
     if args.output == Output::Text {
-        // The last report may be old, and a quiet cluster's sources may have changed since.
-        for report in engine.clusters().iter().filter_map(|cluster| engine.report(&cluster.id)) {
-            narrator.report(&report, &mut out)?;
-        }
-        narrator.summary(&mut out)?;
+        sum_up(&engine, progress.sample_span(), &mut narrator, &mut out)?;
         out.flush()?;
     }
-    progress.summary();
+    progress.summary(&engine.stats());
     args.state.map_or(Ok(()), |folder| state::save(&folder, &engine))
+}
+
+/// `sample_span` is how long a time the samples cover, if there are any.
+fn sum_up(
+    engine: &Engine,
+    sample_span: Option<Millis>,
+    narrator: &mut Narrator,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    const DAY: Millis = 86_400_000;
+    for cluster in engine.clusters() {
+        // The last report may be old, and a quiet cluster's sources may have changed since.
+        engine.report(&cluster.id).map_or(Ok(()), |report| narrator.report(&report, out))?;
+        match sample_span {
+            Some(..DAY) => narrator.not_checked(&cluster.id, "yesterday and last week: under a day of samples".into()),
+            Some(span) if span < 7 * DAY => {
+                narrator.not_checked(&cluster.id, "last week: under a week of samples".into())
+            }
+            _ => {}
+        }
+        let classes = engine.coverage(&cluster.id).into_iter().flat_map(|coverage| coverage.classes);
+        for class in classes.filter(|class| !class.decidable) {
+            narrator.not_checked(&cluster.id, format!("{}: cannot be decided from this data", class.class));
+        }
+    }
+    narrator.summary(out)
 }
 
 /// The engine after the data up to `until`, for commands that ask questions about files.
 pub fn load(paths: &[PathBuf], config: &Config, until: Option<Millis>) -> Result<Engine> {
     let (engine, progress) = replay(paths, config, until, |_| Ok(()))?;
-    progress.summary();
+    progress.summary(&engine.stats());
     Ok(engine)
 }
 

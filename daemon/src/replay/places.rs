@@ -22,7 +22,7 @@ pub fn stem(name: &str) -> &str {
     &name[..endings.chain((0..name.len()).find(is_rotation)).min().unwrap_or(name.len())]
 }
 
-/// `relative` is the part of `path` below the diag directory or the folder that was given.
+/// `relative` is the part of `path` below the diag directory or the folder that holds all the files.
 pub fn node(path: &Path, relative: &Path, topology: Option<&Topology>) -> Origin {
     let stem = stem(path.file_name().and_then(|name| name.to_str()).unwrap_or_default());
     let own = match stem {
@@ -55,7 +55,7 @@ pub fn node(path: &Path, relative: &Path, topology: Option<&Topology>) -> Origin
             return stem.to_owned();
         }
         // Files of one name are told apart by the folders that they lie in.
-        let is_telling = |folder: &&str| !matches!(*folder, "log" | "logs" | "." | ".." | "/");
+        let is_telling = |folder: &&str| !matches!(*folder, "log" | "logs" | "..");
         let is_bare = !stem.contains(|letter: char| letter.is_ascii_digit());
         let place = host.or(below.iter().copied().find(is_telling)).filter(|_| is_bare);
         match (folder, place) {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use sigtag_proto::sink::{Reason, Rejection};
 use sigtag_proto::{Millis, time};
+use sigtag_tagger::Stats;
 
 use crate::render::printable;
 
@@ -137,7 +138,12 @@ impl Progress {
         listed([(samples, "sample", ""), (log_lines, "log line", ""), (records, "record", "")])
     }
 
-    pub fn summary(&self) {
+    /// An upper bound, as logs may reach further than samples.
+    pub fn sample_span(&self) -> Option<Millis> {
+        (self.counts.samples > 0).then_some(self.span.1 - self.span.0)
+    }
+
+    pub fn summary(&self, engine: &Stats) {
         let [first, last] = [self.span.0, self.span.1].map(|at| time::rfc3339(at - at % 1000));
         let step = jiff::SignedDuration::from_secs(self.step_seconds);
         let files = listed([(self.counts.files + self.unreadable_files, "file", "")]);
@@ -147,17 +153,21 @@ impl Progress {
             (self.counts.other_files, "file", " without telemetry"),
             (self.unreadable_files, "file", " unreadable in whole or in part"),
             (self.counts.after_end, "log record", " later than the collected metrics"),
+            (engine.duplicates, "repeat", " of a sample or record"),
         ];
         if passed_over.iter().any(|(count, ..)| *count > 0) {
             say(&format!("Skipped {}.", listed(passed_over)));
         }
-        if !self.dropped.is_empty() {
-            let reasons: Vec<_> = self.dropped.iter().map(|(reason, count)| format!("{count} {reason}")).collect();
-            say(&format!(
-                "Dropped {}: {}.",
-                listed([(self.dropped.values().sum(), "bad item", "")]),
-                reasons.join(", ")
-            ));
+        let mut dropped = self.dropped.clone();
+        for (reason, count) in
+            [(Reason::Late, engine.late), (Reason::Future, engine.future), (Reason::OverLimit, engine.over_limit)]
+        {
+            *dropped.entry(reason).or_default() += count;
+        }
+        dropped.retain(|_, count| *count > 0);
+        if !dropped.is_empty() {
+            let reasons: Vec<_> = dropped.iter().map(|(reason, count)| format!("{count} {reason}")).collect();
+            say(&format!("Dropped {}: {}.", listed([(dropped.values().sum(), "bad item", "")]), reasons.join(", ")));
         }
     }
 }

@@ -11,7 +11,7 @@ use sigtag_proto::Millis;
 use sigtag_proto::time::rfc3339;
 use tempfile::TempDir;
 
-use crate::support::feed::{MINUTE, log_line};
+use crate::support::feed::{MINUTE, ago, log_line};
 use crate::support::{Daemon, finish, repository, sigtag, stdout};
 
 /// 2026-05-21T10:00:00Z.
@@ -166,12 +166,10 @@ fn a_closed_pipe_ends_quietly() {
 #[test]
 fn the_daemon_goes_on_from_a_saved_replay() {
     let folder = TempDir::new().unwrap();
-    let state = folder.path().join("state");
-    stdout(
-        generic(&write(folder.path(), "a.csv", long_csv(&latencies(MINUTE))))
-            .args(["--cluster", "a", "--state"])
-            .arg(&state),
-    );
+    let (state, start) = (folder.path().join("state"), ago(45));
+    let recent: Vec<_> =
+        latencies(MINUTE).into_iter().map(|(at, node, value)| (at - TEN + start, node, value)).collect();
+    stdout(generic(&write(folder.path(), "a.csv", long_csv(&recent))).args(["--cluster", "a", "--state"]).arg(&state));
     let mut run = sigtag();
     run.args(["run", "--manifest", "generic", "--listen", "127.0.0.1:0", "--state"]).arg(&state);
     let (_process, url) = Daemon::launch(run);
@@ -183,7 +181,7 @@ fn the_daemon_goes_on_from_a_saved_replay() {
             .json::<Value>()
             .ok()
     });
-    assert!(report["data_through"].as_str().unwrap().starts_with("2026-05-21T10:39"), "{report}");
+    assert_eq!(report["data_through"], rfc3339(start + 39 * MINUTE));
 }
 
 /// Half an hour of three TiKVs on TiUP. The second runs hot from minute 15, and the third restarts at minute 5.

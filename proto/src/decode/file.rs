@@ -66,15 +66,15 @@ impl Decoder {
         let mut tally = Tally::new(sink);
         let (syntax, is_json) = (Syntax::of(&head), begins_json(&head));
         let is_lines = is_json || syntax == Syntax::Exposition || head.split(|byte| *byte == b'\n').any(is_log_line);
-        let mut is_telemetry = syntax == Syntax::Exposition;
-        let outcome = if !is_lines && head.iter().take(1024).any(|byte| *byte < b'\t') {
+
+        let layout = (!is_lines).then(|| csv::Layout::find(&head)).flatten();
+        let is_telemetry = layout.is_some() || syntax == Syntax::Exposition;
+        let outcome = if let Some(layout) = layout {
+            csv::read(head.chain(rest), &layout, hints.metric, &self.plain.options.zone, &limits, &mut tally)
+        } else if !is_lines && head.iter().take(1024).any(|byte| *byte < b'\t') {
             rest.take(limits.body_bytes as u64).read_to_end(&mut head).map_err(unreadable)?;
             self.message(Format::Detect, &head, &mut tally).unwrap_or_else(|rejection| tally.reject(rejection));
             Ok(())
-        } else if let Some(layout) = (!is_lines).then(|| csv::Layout::find(&head)).flatten() {
-            is_telemetry = true;
-
-            csv::read(head.chain(rest), &layout, hints.metric, &self.plain.options.zone, &limits, &mut tally)
         } else {
             tally.line = 1;
             let outcome = self.blocks(&mut head.chain(rest), syntax, is_json, hints, &mut tally);
@@ -83,9 +83,10 @@ impl Decoder {
         };
         outcome?;
         tally.finish().map_err(|first| match first {
-            Some(first) if is_telemetry || (is_lines && first.reason == Reason::OverLimit) => first,
-            Some(first) => Rejection::new(Reason::Unsupported, format_args!("no records ({first}); {EXPECTED_FILES}")),
-            None => Rejection::new(Reason::Unsupported, format_args!("no records; {EXPECTED_FILES}")),
+            // JSON that is merely of an unknown kind is configuration more often than not.
+            Some(first) if is_telemetry || (is_lines && first.reason != Reason::Unsupported) => first,
+            None if is_telemetry => Rejection::new(Reason::Malformed, "no records; expected samples under the header"),
+            _ => Rejection::new(Reason::Unsupported, format_args!("no records; {EXPECTED_FILES}")),
         })
     }
 
@@ -99,10 +100,14 @@ impl Decoder {
         tally: &mut Tally<'_>,
     ) -> Result<(), Rejection> {
         let limits = self.plain.options.limits;
-        let (mut buffer, mut is_discarding) = (Vec::new(), false);
+        let (mut buffer, mut is_discarding, mut ends_with_returns) = (Vec::new(), false, None);
         loop {
             let searched = buffer.len().saturating_sub(1);
             let read = input.take(BLOCK_BYTES).read_to_end(&mut buffer);
+            // Some old editors end lines with a carriage return alone.
+            if *ends_with_returns.get_or_insert_with(|| buffer.contains(&b'\r') && !buffer.contains(&b'\n')) {
+                buffer[searched..].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+            }
             if is_discarding {
                 let feed = memchr::memchr(b'\n', &buffer);
                 is_discarding = feed.is_none();

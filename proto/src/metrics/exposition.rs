@@ -22,7 +22,8 @@ pub(crate) fn line(
     }
     let name = metric_name(line).ok_or_else(malformed)?;
     counts.samples += 1;
-    if !sink.wants(name) {
+    // Without a default time even an unwanted line is read first: a plain scrape must be refused for what it lacks.
+    if default_time.is_some() && !sink.wants(name) {
         return Ok(());
     }
     let (selector, rest) = split_selector(line).ok_or_else(malformed)?;
@@ -34,8 +35,10 @@ pub(crate) fn line(
             Rejection::new(Reason::BadTime, "the sample has no timestamp; expected `name{labels} value timestamp`")
         })?,
     };
-    let slot = series(sink, selector, || pairs(selector, limits))?;
-    sink.sample(slot, at, value);
+    if default_time.is_some() || sink.wants(name) {
+        let slot = series(sink, selector, || pairs(selector, limits))?;
+        sink.sample(slot, at, value);
+    }
     Ok(())
 }
 

@@ -43,6 +43,16 @@ fn beside_an_instance_column_the_other_columns_are_metrics() {
 }
 
 #[test]
+fn row_ids_split_no_series_and_a_series_may_be_called_server() {
+    let long = file("id,time,store,value\n1,60,4,1\n2,60,5,1\n3,120,4,1\n4,180,4,1\n").unwrap();
+    assert_eq!(long.series.iter().map(|labels| labels.get("store")).collect::<Vec<_>>(), [Some("4"), Some("5")]);
+    assert_eq!(
+        clean("#,time,client,server\n1,1779357600,1.5,2.5\n"),
+        ["value{instance=client} 1.5 +0", "value{instance=server} 2.5 +0"]
+    );
+}
+
+#[test]
 fn a_later_row_settles_an_earlier_doubt() {
     assert_eq!(
         clean("time;a\n1779357600;1,250\n1779357660;0,5\n"),
@@ -61,6 +71,12 @@ fn a_doubt_that_no_row_settles_names_the_line_the_value_and_the_fix() {
     assert!(cause.starts_with("line 4, column 1: \"01/02/2026 10:00\"") && cause.ends_with("YYYY-MM-DD"), "{cause}");
     let cause = file("time;a\r\n1779357600;7\r\n1779357660;1.250\r\n").unwrap_err().cause;
     assert!(cause.starts_with("line 3, column 2: \"1.250\": it could be 1.25 or 1250; save"), "{cause}");
+}
+
+#[test]
+fn a_table_without_one_readable_time_says_so() {
+    assert!(file("time,a\n2026-05-21 10:00 CST,1\n").unwrap_err().cause.starts_with("line 2, column 1"));
+    assert!(file("time,a\n").unwrap_err().cause.contains("under the header"));
 }
 
 #[test]

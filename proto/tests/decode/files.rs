@@ -23,6 +23,14 @@ fn a_damaged_line_is_named_and_costs_no_other() {
 }
 
 #[test]
+fn every_kind_of_line_ending_ends_a_line() {
+    for ending in ["\n", "\r\n", "\r"] {
+        assert_eq!(file([LOG_LINE; 3].join(ending)).unwrap().logs.len(), 3);
+        assert_eq!(file(["up 1 1779357600000"; 3].join(ending)).unwrap().samples.len(), 3);
+    }
+}
+
+#[test]
 fn metrics_are_read_among_json_logs() {
     let log = r#"{"level":"INFO","time":"2026/05/21 10:00:00.000 +00:00","message":"ready","name":"a"}"#;
     for (name, _, body) in encode::messages(&encode::example()).into_iter().filter(|(.., body)| body.starts_with(b"{"))

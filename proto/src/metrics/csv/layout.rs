@@ -1,6 +1,8 @@
 //! Finds a CSV file's separator, its header row and the meaning of its columns.
 
-use super::number;
+use std::collections::BTreeSet;
+
+use super::number::{self, Number};
 use super::rows::{Row, Rows};
 use crate::time::Written;
 
@@ -14,6 +16,8 @@ const TIME_NAMES: [&str; 12] =
 const VALUE_NAMES: [&str; 2] = ["value", "值"];
 const METRIC_NAMES: [&str; 5] = ["metric", "metricname", "name", "signal", "指标"];
 const INSTANCE_NAMES: [&str; 7] = ["instance", "pod", "node", "host", "hostname", "server", "series"];
+
+const IGNORED_NAMES: [&str; 7] = ["#", "index", "row", "note", "notes", "comment", "comments"];
 
 pub(crate) struct Layout {
     pub(super) separator: u8,
@@ -70,25 +74,40 @@ impl Layout {
         }
         // Any heading will do over a first column of real dates, as pandas leaves it empty.
         let is_dated = |row: &Vec<String>| row.first().and_then(|cell| Written::read(cell)).is_some_and(super::is_date);
-        let first = rows.iter().position(is_dated)?;
+        let Some(first) = rows.iter().position(is_dated) else {
+            // With no readable time under a time heading, each row will say what is wrong with it.
+            return header.and_then(|(at, time, _)| Self::with_header(rows, at, time, None, separator));
+        };
         let at = rows[..first].iter().rposition(|row| row.iter().skip(1).any(|cell| !cell.is_empty()))?;
         Self::with_header(rows, at, 0, None, separator)
     }
 
     fn with_header(rows: &[Vec<String>], at: usize, time: usize, date: Option<usize>, separator: u8) -> Option<Self> {
-        let header = rows[at].clone();
-        let (value, metric, instance) =
-            (column(&header, &VALUE_NAMES), column(&header, &METRIC_NAMES), column(&header, &INSTANCE_NAMES));
-        let is_time = |index: usize| {
-            index == time || Some(index) == date || column(&header[index..=index], &TIME_NAMES[..4]).is_some()
-        };
-        let others =
-            (0..header.len()).filter(|&index| !is_time(index) && !header[index].is_empty() && Some(index) != metric);
+        let (header, data) = (rows[at].clone(), &rows[at + 1..]);
+        let cells = |index: usize| data.iter().filter_map(move |row| row.get(index)).filter(|cell| !cell.is_empty());
+        let is_called = |index: usize, names: &[&str]| column(&header[index..=index], names).is_some();
         let holds_words = |index: usize| {
-            let mut cells = rows[at + 1..].iter().filter_map(|row| row.get(index)).map(|cell| number::read(cell));
-            cells.clone().any(|cell| cell.is_none())
-                && cells.all(|cell| matches!(cell, None | Some(number::Number::Absent)))
+            let mut read = cells(index).map(|cell| number::read(cell));
+            read.clone().any(|cell| cell.is_none()) && read.all(|cell| matches!(cell, None | Some(Number::Absent)))
         };
+        // Row ids and second measurements differ in every row. Ids of nodes repeat once the time moves on.
+        let is_unique = |index: usize| {
+            let distinct = |index| cells(index).collect::<BTreeSet<_>>().len();
+            !holds_words(index) && distinct(time) > 2 && distinct(index) == cells(index).count()
+        };
+        let value = column(&header, &VALUE_NAMES);
+        // In a wide file `server` may be one of the series, as `client` is.
+        let is_naming = |index: &usize| {
+            value.is_some()
+                || holds_words(*index)
+                || (!is_unique(*index) && cells(*index).all(|cell| cell.parse::<u64>().is_ok()))
+        };
+        let [metric, instance] =
+            [&METRIC_NAMES[..], &INSTANCE_NAMES].map(|names| column(&header, names).filter(is_naming));
+        let others = (0..header.len()).filter(|&index| {
+            let has_role = [Some(time), date, metric].contains(&Some(index)) || is_called(index, &TIME_NAMES[..4]);
+            !has_role && !header[index].is_empty() && !is_called(index, &IGNORED_NAMES)
+        });
         let (values, labels): (Vec<_>, Vec<_>) = others.partition(|&index| match value {
             Some(value) => index == value,
             None => Some(index) != instance && !holds_words(index),
@@ -97,11 +116,10 @@ impl Layout {
             true => "instance".to_owned(),
             false => header[index].to_lowercase().replace([' ', '-'], "_"),
         };
-        // Row numbers and remarks would make each row a series of its own.
-        let is_label = |index: &usize| {
-            column(&header[*index..=*index], &["#", "index", "row", "note", "notes", "comment", "comments"]).is_none()
-        };
-        let labels = labels.into_iter().filter(is_label).map(|index| (index, name(index))).collect();
+        let labels = labels
+            .into_iter()
+            .filter(|&index| Some(index) == instance || cells(index).next().is_none() || !is_unique(index));
+        let labels = labels.map(|index| (index, name(index))).collect();
         let wide = value.is_none();
         (!values.is_empty()).then_some(Self {
             separator,

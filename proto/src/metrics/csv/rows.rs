@@ -95,7 +95,7 @@ impl<R: Read> Rows<R> {
                 return Ok(true);
             }
             self.is_ahead = self.next_line()?;
-            if !self.is_ahead || self.holds_a_time() {
+            if !self.is_ahead || self.stands_alone() {
                 break;
             }
             self.is_ahead = false;
@@ -118,10 +118,11 @@ impl<R: Read> Rows<R> {
         }
     }
 
-    /// Such a line is a row of its own, and no part of a quoted cell.
-    fn holds_a_time(&self) -> bool {
+    /// A line with a time and no quote to close is a row of its own, and no part of a quoted cell.
+    fn stands_alone(&self) -> bool {
         let mut cells = self.line.split(|byte| *byte == self.separator).filter_map(|cell| str::from_utf8(cell).ok());
-        cells.any(|cell| Written::read(cell.trim().trim_matches('"')).is_some_and(super::is_date))
+        self.line.iter().filter(|byte| **byte == b'"').count() % 2 == 0
+            && cells.any(|cell| Written::read(cell.trim().trim_matches('"')).is_some_and(super::is_date))
     }
 
     /// Reads the next line that is not empty, keeping little more of it than the limit.
