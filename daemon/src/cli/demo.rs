@@ -1,8 +1,168 @@
-//! `sigtag demo`.
+//! `sigtag demo`: a simulated fleet through the real daemon. Only the telemetry and the speed of time are made up.
 
+use std::collections::VecDeque;
+use std::io::{IsTerminal, Write};
+use std::net::{SocketAddr, TcpListener};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use jiff::tz::{Offset, TimeZone};
+use sigtag_proto::Millis;
+use sigtag_proto::report::Report;
+use sigtag_proto::sink::Origin;
+use sigtag_simulator::{Cluster, ClusterSpec, Convention, DAY, HOUR, MINUTE, SECOND, Scenario, SinkOutput};
+
+use crate::clock;
+use crate::config::{Shared, Usage};
+use crate::daemon::{Daemon, Options};
+use crate::http::DEFAULT_ADDRESS;
+use crate::ingest::{Ingest, Pending};
+use crate::render::Narrator;
+
+const HISTORY: Millis = 8 * DAY;
+/// How much history goes into the journal at a time.
+const HISTORY_STRIDE: Millis = 10 * MINUTE;
+/// The last stretch is played scrape by scrape, as a live feed would bring it.
+const RECENT: Millis = 30 * MINUTE;
+const SCRAPE: Millis = 15 * SECOND;
+const FAULT_AGE: Millis = 8 * MINUTE;
+const TROUBLED: &str = "shop";
+
+/// Watch sigtag find a read hotspot in a simulated fleet, then ask it questions
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:\n  sigtag demo\n  sigtag demo --exit")]
+pub struct Args {
+    /// Stop once the incident has been printed
+    #[arg(long)]
+    exit: bool,
+    /// A loopback address for HTTP. If it is taken, the demo picks another
+    #[arg(long, value_name = "ADDR", default_value = DEFAULT_ADDRESS)]
+    listen: SocketAddr,
+}
 
-pub fn run(_args: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this command is not built yet")
+pub fn run(args: Args) -> Result<()> {
+    let mut config = Shared::default().load()?;
+    config.settings.repeat_reports = true;
+    ensure!(
+        args.listen.ip().is_loopback(),
+        Usage(format!("the demo listens on loopback only, such as {DEFAULT_ADDRESS}"))
+    );
+    let listener = TcpListener::bind(args.listen)
+        .or_else(|_| TcpListener::bind((args.listen.ip(), 0)))
+        .context("cannot listen on loopback")?;
+    let folder = tempfile::Builder::new()
+        .prefix("sigtag-demo-")
+        .tempdir()
+        .context("cannot make a temporary folder; set TMPDIR")?;
+    let mut daemon = Daemon::start(&config, Options { listener, state: folder.path().to_owned(), kafka: None })?;
+
+    let now = clock::now() / MINUTE * MINUTE;
+    let fleet = Simulation::new(now);
+    eprintln!("Simulating 8 days of metrics and logs from two TiDB clusters, then a fault in one of them.");
+    if !fleet.play(&mut daemon, now - HISTORY, now - RECENT, HISTORY_STRIDE)? {
+        return daemon.stop();
+    }
+    fleet.inject_fault(now - FAULT_AGE);
+    if !fleet.play(&mut daemon, now - RECENT, now, SCRAPE)? {
+        return daemon.stop();
+    }
+
+    let mut follower = daemon.fleet.reports.follow(None);
+    let (mut narrator, mut out) = (Narrator::new(), std::io::stdout());
+    let mut narrate = || -> Result<()> {
+        while let Some((published, _)) = follower.ready() {
+            narrator.report(&serde_json::from_str(&published.json)?, &mut std::io::stdout())?;
+        }
+        Ok(())
+    };
+    narrate()?;
+    let report = daemon.fleet.engine_of(TROUBLED).report(TROUBLED).filter(|report| report.incident.is_some());
+    let report = report.context("the simulated fault opened no incident: please report this")?;
+    if args.exit {
+        writeln!(out, "\nWithout --exit, the daemon stays up for `sigtag sql`, `explain` and `tail`.")?;
+        return daemon.stop();
+    }
+    writeln!(out, "{}", suggestions(&report, &daemon.address.to_string()))?;
+    daemon.run(|daemon| {
+        fleet.advance(&daemon.ingest, clock::now()).wait()?;
+        narrate()
+    })
+}
+
+struct Simulation(Arc<Mutex<[Cluster; 2]>>);
+
+impl Simulation {
+    fn new(now: Millis) -> Self {
+        // Whenever the demo runs, it is afternoon for the simulated clients.
+        let hours_ahead = 14 - (now % DAY / HOUR) as i8;
+        let zone = TimeZone::fixed(Offset::constant(hours_ahead));
+        let spec = |id, seed| ClusterSpec { zone: zone.clone(), scrape_seconds: 60, ..ClusterSpec::new(id, seed) };
+        let specs = [
+            ClusterSpec { tikv: 4, nightly_batch: Some(2), ..spec(TROUBLED, 1) },
+            ClusterSpec { convention: Convention::Tiup, pd: 1, ..spec("billing", 2) },
+        ];
+        Self(Arc::new(Mutex::new(specs.map(|spec| Cluster::new(spec, now - HISTORY)))))
+    }
+
+    fn inject_fault(&self, onset: Millis) {
+        let mut clusters = self.0.lock().expect("the simulator does not panic");
+        clusters.iter_mut().for_each(|cluster| cluster.set_scrape_seconds((SCRAPE / SECOND) as u32));
+        clusters[0].inject(Scenario::HotRangeScan, onset, 1);
+    }
+
+    fn advance(&self, ingest: &Ingest, until: Millis) -> Pending {
+        let clusters = self.0.clone();
+        ingest.at(until).decode(Origin::default(), move |_, sink| {
+            let mut output = SinkOutput::new(sink);
+            let mut clusters = clusters.lock().expect("the simulator does not panic");
+            clusters.iter_mut().for_each(|cluster| cluster.advance(until, &mut output));
+            Ok(())
+        })
+    }
+
+    /// Plays the past as fast as the daemon takes it. Returns false if a signal to stop came first.
+    fn play(&self, daemon: &mut Daemon, from: Millis, to: Millis, stride: Millis) -> Result<bool> {
+        let (mut pending, shows_progress) = (VecDeque::new(), std::io::stderr().is_terminal());
+        for until in (from + stride..=to).step_by(stride as usize) {
+            pending.push_back(self.advance(&daemon.ingest, until));
+            // Several strides at once share one write to the journal.
+            if pending.len() > 16 {
+                pending.pop_front().map(Pending::wait).transpose()?;
+            }
+            if daemon.is_signalled(Duration::ZERO)? {
+                return Ok(false);
+            }
+            if shows_progress && (to - until) % DAY == 0 {
+                eprint!(
+                    "\r\x1b[K{}",
+                    if until < to { format!("{} days to go", (to - until) / DAY) } else { String::new() }
+                );
+            }
+        }
+        pending.into_iter().try_for_each(|pending| pending.wait().map(drop))?;
+        Ok(true)
+    }
+}
+
+/// Commands to paste, about the report's first tag.
+fn suggestions(report: &Report, address: &str) -> String {
+    let program = std::env::current_exe().map_or("sigtag".into(), |path| path.display().to_string());
+    let is_plain = program.chars().all(|letter| letter.is_ascii_alphanumeric() || "/._-".contains(letter));
+    let program = if is_plain { program } else { format!("'{}'", program.replace('\'', r"'\''")) };
+    let url = if address == DEFAULT_ADDRESS { String::new() } else { format!(" --url http://{address}") };
+    let tag = report.signal_tags.iter().find(|tag| !tag.instances.is_empty() && tag.source == "metrics");
+    let (signal, instance) = tag.map_or(("", ""), |tag| (&tag.signal, &tag.instances[0]));
+    format!(
+        "
+The daemon is at http://{address} and the fleet goes on live. In another terminal, try:
+
+  {program} explain{url} --cluster {TROUBLED} --signal {signal} --instance {instance}
+  {program} sql{url} \"SELECT time, baseline, value, expected, change FROM baselines WHERE cluster = '{TROUBLED}' \
+AND signal = '{signal}' AND instance = '{instance}' ORDER BY time DESC, baseline LIMIT 10\"
+  {program} sql{url} \"SELECT cluster, state, severity, class, started_at FROM incidents\"
+  curl http://{address}/api/v1/clusters/{TROUBLED}/report
+
+Ctrl-C stops it."
+    )
 }

@@ -1,8 +1,121 @@
-//! `sigtag simulate`.
+//! `sigtag simulate`: a simulated cluster's raw telemetry, as files or as a feed to a daemon.
 
+use std::collections::HashMap;
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use jiff::tz::TimeZone;
+use reqwest::{Method, Url};
+use sigtag_proto::Millis;
+use sigtag_proto::sink::Origin;
+use sigtag_proto::time::{self, rfc3339};
+use sigtag_simulator::{Cluster, ClusterSpec, Convention, DAY, MINUTE, Scenario, WireOutput, write_folder};
+
+use super::client::{self, Client};
+use crate::clock;
+use crate::config::Usage;
+
+const LONGEST: Millis = 60 * DAY;
+
+/// Write a simulated cluster's metrics and logs to a folder, or send them to a daemon
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  sigtag simulate --list
+  sigtag simulate --scenario pd_disk_stall --out stall/ && sigtag replay stall/
+  sigtag simulate --scenario hot_range_scan --url http://127.0.0.1:7411")]
+#[command(group = clap::ArgGroup::new("destination").required(true).args(["out", "url", "list"]))]
+pub struct Args {
+    /// What goes wrong [default: nothing]
+    #[arg(long, value_name = "NAME", value_parser = scenario)]
+    scenario: Option<Scenario>,
+    /// Write a folder for `sigtag replay`, laid out like a Clinic diag directory
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Send it to the daemon at this address, as fast as that takes it
+    #[arg(long, value_parser = client::url)]
+    url: Option<Url>,
+    /// List the scenarios
+    #[arg(long)]
+    list: bool,
+    #[arg(long, value_name = "ID", default_value = "simulated")]
+    cluster: String,
+    /// How the cluster is deployed, which decides its labels: operator, tiup or cloud
+    #[arg(long, value_name = "NAME", default_value = "operator", value_parser = convention)]
+    convention: Convention,
+    /// Healthy time before the scenario begins
+    #[arg(long, value_name = "SPAN", default_value = "1h", value_parser = clock::span)]
+    history: Millis,
+    /// Time after it begins
+    #[arg(long, value_name = "SPAN", default_value = "15m", value_parser = clock::span)]
+    duration: Millis,
+    /// When the telemetry ends [default: now]
+    #[arg(long, value_name = "TIME", value_parser = |text: &str| time::parse(text, &TimeZone::UTC))]
+    end: Option<Millis>,
+    /// The same seed and end give the same telemetry
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+}
 
-pub fn run(_args: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this command is not built yet")
+fn scenario(name: &str) -> Result<Scenario, &'static str> {
+    Scenario::parse(name).ok_or("`sigtag simulate --list` shows the scenarios")
+}
+
+fn convention(name: &str) -> Result<Convention, &'static str> {
+    Convention::parse(name).ok_or("give operator, tiup or cloud")
+}
+
+pub fn run(args: Args) -> Result<()> {
+    if args.list {
+        let kind = |scenario: &Scenario| if scenario.is_fault() { "fault" } else { "no fault" };
+        let rows = Scenario::ALL.iter().map(|scenario| [scenario.name(), kind(scenario), scenario.description()]);
+        return Ok(super::print_table(
+            &["scenario", "kind", "what happens"],
+            rows.map(|row| row.map(String::from).into()),
+        )?);
+    }
+    let history = args.history.max(args.scenario.map_or(0, Scenario::lead));
+    ensure!(history + args.duration <= LONGEST, Usage("--history and --duration may add up to 60 days".into()));
+    let end = args.end.unwrap_or_else(|| clock::now() / MINUTE * MINUTE);
+    let (start, onset) = (end - args.duration - history, end - args.duration);
+    let mut cluster =
+        Cluster::new(ClusterSpec { convention: args.convention, ..ClusterSpec::new(args.cluster, args.seed) }, start);
+    let injected = args.scenario.map(|scenario| cluster.inject(scenario, onset, args.seed));
+
+    if let Some(folder) = args.out {
+        let advice = || format!("cannot write to {}; give --out a new or empty folder", folder.display());
+        write_folder(&mut cluster, end, &folder).with_context(advice)?;
+    } else if let Some(url) = args.url {
+        send(&mut cluster, end, &Client::new(url)?)?;
+    }
+    let mut out = std::io::stdout();
+    writeln!(out, "Simulated {} to {}.", rfc3339(start), rfc3339(end))?;
+    if let Some(injected) = injected {
+        let place =
+            if injected.instances.is_empty() { "the whole cluster".into() } else { injected.instances.join(", ") };
+        writeln!(out, "{} began at {} on {place}.", injected.scenario, rfc3339(injected.onset))?;
+    }
+    Ok(())
+}
+
+/// A minute at a time, with text ahead of the metrics that would close its step.
+fn send(cluster: &mut Cluster, end: Millis, client: &Client) -> Result<()> {
+    for from in (cluster.now()..end).step_by(MINUTE as usize) {
+        let mut output = WireOutput::default();
+        cluster.advance(end.min(from + MINUTE), &mut output);
+        let mut texts: HashMap<_, String> = HashMap::new();
+        for text in output.texts {
+            texts.entry((text.origin, text.stream)).or_default().extend([&text.text, "\n"]);
+        }
+        for ((Origin { cluster, component, instance }, _), text) in texts {
+            let component = component.map(|component| component.to_string());
+            let origin = [("cluster", cluster), ("component", component), ("instance", instance)];
+            client.send(client.request(Method::POST, &["ingest"]).query(&origin).body(text))?;
+        }
+        for body in output.bodies {
+            let request = client.request(Method::POST, &["write"]).header("content-type", "application/x-protobuf");
+            client.send(request.header("content-encoding", "snappy").body(body))?;
+        }
+    }
+    Ok(())
 }

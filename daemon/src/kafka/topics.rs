@@ -60,11 +60,11 @@ pub fn prepare(brokers: &Brokers, names: &Topics, recorded: Option<usize>) -> Re
     let started = Instant::now();
     while let Some(topic) = wanted.iter().find(|topic| !counts.contains_key(topic.name)) {
         ensure!(
-            started.elapsed() < PATIENCE,
+            started.elapsed() < 6 * PATIENCE,
             "the brokers do not list the topic {}: check sigtag's rights",
             topic.name
         );
-        std::thread::sleep(PAUSE);
+        std::thread::sleep(4 * PAUSE);
         counts = partition_counts(&admin, brokers)?;
     }
 

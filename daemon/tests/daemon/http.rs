@@ -195,8 +195,12 @@ fn the_report_stream_resumes_after_the_last_event_id() {
     let (daemon, start) = (Daemon::start(GENERIC), ago(30));
     let first_event = |last_id: &str| {
         let stream = daemon.request("GET", "/api/v1/reports/stream").header("last-event-id", last_id).send().unwrap();
-        let lines: Vec<_> =
-            BufReader::new(stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+        let lines: Vec<_> = BufReader::new(stream)
+            .lines()
+            .map(Result::unwrap)
+            .skip_while(|line| line.len() <= 1)
+            .take_while(|line| !line.is_empty())
+            .collect();
         let field = |name| lines.iter().find_map(|line| line.strip_prefix(name)).unwrap().to_owned();
         (field("id: "), serde_json::from_str::<Value>(&field("data: ")).unwrap()["sequence"].as_u64().unwrap())
     };

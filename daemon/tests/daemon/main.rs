@@ -1,6 +1,8 @@
 //! The real binary, used as its users would, beside real servers. One test binary keeps linking short.
 
+mod commands;
 mod http;
+mod kafka;
 mod recovery;
 mod redaction;
 mod replay;

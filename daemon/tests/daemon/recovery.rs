@@ -118,7 +118,7 @@ fn damage_inside_the_journal_is_a_gap_that_the_report_tells_of() {
     daemon.process.kill();
     flip_middle_byte(&segments(&daemon)[0]);
     daemon.restart();
-    feed(&daemon, start, 12..16);
+    feed(&daemon, start, 12..19);
     assert_eq!(daemon.metric("sigtag_gaps_total"), 1.0);
     eventually("the gap in a report", || {
         (daemon.report("c")["evidence_inventory"]["collection_errors"][0]["tool"] == "journal").then_some(())

@@ -117,7 +117,7 @@ fn a_runaway_query_is_stopped_and_frees_its_turn() {
     let product = "signals a, signals b, signals c, signals d, signals e";
     assert_refused(
         &daemon,
-        &format!("SELECT sum(a.value * b.value * c.value * d.value * e.value) FROM {product}"),
+        "WITH pairs AS (SELECT a.value + b.value AS v FROM signals a, signals b) SELECT sum(sin(x.v * y.v)) FROM pairs x, pairs y",
         "timeout_seconds",
     );
     assert_refused(&daemon, "SELECT a.value FROM signals a, signals b", "max_rows");

@@ -22,7 +22,7 @@ pub fn latencies(at: Millis, slow: bool) -> Vec<u8> {
 }
 
 pub fn write_request(series: &[(Labels, impl AsRef<[(Millis, f64)]>)]) -> Vec<u8> {
-    snappy(&remote_write::encode(series.iter().map(|(labels, samples)| (labels, samples.as_ref()))))
+    remote_write::encode(series.iter().map(|(labels, samples)| (labels, samples.as_ref())))
 }
 
 pub fn snappy(plain: &[u8]) -> Vec<u8> {

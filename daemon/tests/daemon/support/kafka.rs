@@ -4,6 +4,8 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
 
+use rdkafka::admin::{AdminClient, AdminOptions};
+use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use serde_json::Value;
 
 use super::{Daemon, repository, stdout};
@@ -60,6 +62,15 @@ impl Topics {
         }
         drop(input);
         assert!(kcat.wait().unwrap().success());
+    }
+
+    /// Deletes all that `topic` holds, as its retention would.
+    pub fn expire(self, topic: &str) {
+        let admin: AdminClient<_> = ClientConfig::new().set("bootstrap.servers", brokers()).create().unwrap();
+        let mut ends = TopicPartitionList::new();
+        ends.add_partition_range(&self.name(topic), 0, 2);
+        ends.set_all_offsets(Offset::End).unwrap();
+        futures::executor::block_on(admin.delete_records(&ends, &AdminOptions::new())).unwrap();
     }
 
     /// All that `topic` holds now, each message in kcat's `format`.

@@ -211,6 +211,13 @@ impl Daemon {
         if status == 200 { serde_json::from_str(&text).unwrap() } else { Value::Null }
     }
 
+    /// The cluster's report, once its steps have closed through `at`.
+    pub fn report_through(&self, cluster: &str, at: sigtag_proto::Millis) -> Value {
+        let at = sigtag_proto::time::rfc3339(at);
+        let is_through = |report: &Value| report["data_through"].as_str().is_some_and(|through| *through >= *at);
+        eventually("the steps to close", || Some(self.report(cluster)).filter(is_through))
+    }
+
     pub fn try_sql(&self, sql: &str) -> (u16, String) {
         self.post("/api/v1/sql", json!({ "sql": sql }).to_string())
     }

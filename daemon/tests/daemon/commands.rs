@@ -1,0 +1,151 @@
+//! The command line: usage, settings, and the commands that are not about one protocol.
+
+use std::process::Command;
+
+use serde_json::Value;
+use sigtag_proto::time::rfc3339;
+use sigtag_simulator::{Cluster, ClusterSpec, Scenario, Sources, WireOutput};
+
+use crate::support::feed::{MINUTE, ago, latencies, open_tags};
+use crate::support::{Daemon, Process, finish, sigtag, stdout};
+
+#[test]
+fn every_command_has_an_example_in_its_help() {
+    let help = stdout(sigtag().arg("--help"));
+    let listed = help.split_once("Commands:\n").unwrap().1.lines().take_while(|line| !line.is_empty());
+    let commands: Vec<_> =
+        listed.filter_map(|line| line.split_whitespace().next()).filter(|&name| name != "help").collect();
+    assert!(commands.len() >= 10);
+    for command in commands.into_iter().chain(["silence add", "silence list", "silence expire"]) {
+        let help = stdout(sigtag().args(command.split(' ')).arg("--help"));
+        let examples = help.split_once("Example").map_or("", |(_, examples)| examples);
+        assert!(examples.contains(&format!("sigtag {command}")), "{help}");
+    }
+}
+
+#[test]
+fn wrong_usage_is_status_2_and_failure_is_1_and_both_say_what_to_do() {
+    let mut daemon = Daemon::start(&[]);
+    let taken = daemon.url.trim_start_matches("http://").to_owned();
+    let check = |daemon: &Daemon, arguments: &str, code, advice: &str| {
+        let finished = finish(daemon.cli(&[]).current_dir(&daemon.folder).args(arguments.split(' ')));
+        assert!(
+            finished.code == Some(code) && finished.stderr.contains(advice),
+            "{arguments}: {:?} {}",
+            finished.code,
+            finished.stderr
+        );
+    };
+    check(&daemon, "run --listen 0.0.0.0:0", 2, "--allow-unauthenticated");
+    check(&daemon, "run --listen 7411", 2, "write it like");
+    check(&daemon, "run --step 1.5s", 2, "whole number");
+    check(&daemon, "run --timezone Mars/Olympus", 2, "Asia/Shanghai");
+    check(&daemon, "run --manifest tidbb", 2, "tidb, generic or a folder");
+    check(&daemon, "silence add", 2, "--for");
+    check(&daemon, "simulate --scenario fire --out x", 2, "--list");
+    check(&daemon, &format!("run --listen {taken}"), 1, "choose another with --listen");
+    check(&daemon, "run --listen 127.0.0.1:0 --state s3://bucket", 1, "takes a folder");
+    check(&daemon, "explain --signal x", 1, "docs/sending.md");
+    check(&daemon, "silence expire x", 1, "silence list");
+    assert!(daemon.process.terminate().success());
+    check(&daemon, "sql SELECT", 1, "start `sigtag run`");
+}
+
+#[test]
+fn a_flag_overrides_a_variable_which_overrides_the_file() {
+    let mut daemon = Daemon::configured("manifest: generic\ncluster: from-file", &[]);
+    for (variable, flag, expected) in
+        [(None, None, "from-file"), (Some("variable"), None, "variable"), (Some("variable"), Some("flag"), "flag")]
+    {
+        daemon.process.kill();
+        std::fs::remove_dir_all(daemon.state()).unwrap();
+        let mut command = daemon.twin();
+        command.envs(variable.map(|id| ("SIGTAG_CLUSTER", id))).args(flag.map(|id| format!("--cluster={id}")));
+        (daemon.process, daemon.url) = Daemon::launch(command);
+        daemon.send("/api/v1/write", latencies(ago(0), false));
+        assert!(daemon.get("/api/v1/clusters").1.contains(&format!("\"id\":\"{expected}\"")));
+    }
+}
+
+#[test]
+fn the_documented_settings_load() {
+    let page = std::fs::read_to_string(crate::support::repository().join("docs/running.md")).unwrap();
+    let yaml = page.split_once("```yaml").unwrap().1.split_once("```").unwrap().0;
+    assert_eq!(Daemon::configured(yaml, &[]).get("/readyz").0, 200);
+}
+
+#[test]
+fn a_silence_outlasts_a_restart_and_keeps_its_tags_from_opening_an_incident() {
+    let (mut daemon, start) = (Daemon::start(&[]), ago(20));
+    let spec = |id| ClusterSpec { sources: Sources::METRICS, scrape_seconds: 30, ..ClusterSpec::new(id, 1) };
+    let mut clusters = ["muted", "loud"].map(|id| Cluster::new(spec(id), start));
+    let [hot, _] = clusters
+        .each_mut()
+        .map(|cluster| cluster.inject(Scenario::HotRangeScan, start + 10 * MINUTE, 1).instances.remove(0));
+    let mut feed = |daemon: &Daemon, minutes: i64| {
+        let mut output = WireOutput::default();
+        clusters.iter_mut().for_each(|cluster| cluster.advance(start + minutes * MINUTE, &mut output));
+        output.bodies.into_iter().for_each(|body| daemon.send("/api/v1/write", body));
+    };
+    feed(&daemon, 2);
+    let add = ["silence", "add", "--start", &rfc3339(start), "--for", "2h", "--tag", "*", "--output", "json"];
+    assert_eq!(finish(&mut daemon.cli(&add)).code, Some(2));
+    assert!(finish(daemon.cli(&add).args(["--cluster", "mute"])).stderr.contains("include loud, muted"));
+    let silence: Value = serde_json::from_str(&stdout(daemon.cli(&add).args(["--cluster", "muted"]))).unwrap();
+    let id = silence["id"].as_str().unwrap();
+    daemon.restart();
+    feed(&daemon, 20);
+
+    let [muted, loud] = ["muted", "loud"].map(|cluster| daemon.report_through(cluster, start + 19 * MINUTE));
+    assert!(open_tags(&muted, &hot).contains(&"tikv_cpu_hot_node"), "{muted}");
+    assert!(muted["incident"].is_null() && muted["signal_tags"][0]["silenced_by"] == id, "{muted}");
+    assert_eq!(loud["incident"]["state"], "open");
+    assert!(stdout(&mut daemon.cli(&["silence", "list"])).contains(&format!("{id}  muted    active")));
+    assert!(stdout(&mut daemon.cli(&["silence", "expire", id])).contains("expired"));
+    assert!(!stdout(&mut daemon.cli(&["silence", "list"])).contains("active"));
+}
+
+#[test]
+fn a_simulated_fault_is_explained_alike_from_files_from_a_daemon_and_from_a_replays_state() {
+    let (mut daemon, end) = (Daemon::start(&[]), ago(0));
+    let simulate =
+        ["simulate", "--scenario", "hot-range-scan", "--history", "15m", "--duration", "10m", "--end", &rfc3339(end)];
+    let truth = stdout(sigtag().args(simulate).args(["--url", &daemon.url]));
+    assert_eq!(stdout(sigtag().current_dir(&daemon.folder).args(simulate).args(["--out", "files"])), truth);
+    let hot = truth.rsplit_once(" on ").unwrap().1.trim_end().trim_end_matches('.');
+
+    let explain = ["explain", "--signal", "tikv_cpu", "--instance", hot, "--at", &rfc3339(end - 2 * MINUTE)];
+    daemon.report_through("simulated", end - 2 * MINUTE);
+    let live = stdout(&mut daemon.cli(&explain));
+    assert!(live.contains("peer") && live.contains("tikv_cpu_hot_node"), "{live}");
+    assert_eq!(stdout(sigtag().current_dir(&daemon.folder).args(explain).arg("files")), live);
+    assert!(finish(&mut daemon.cli(&["explain", "--signal", "tikv_cpuu"])).stderr.contains("`tikv_cpu`"));
+
+    assert!(daemon.process.terminate().success());
+    let replay = || finish(sigtag().current_dir(&daemon.folder).args(["replay", "files", "--state", "sigtag-state"]));
+    assert!(replay().stderr.contains("holds a daemon's state"));
+    std::fs::remove_dir_all(daemon.state()).unwrap();
+    assert_eq!(replay().code, Some(0));
+    daemon.restart();
+    assert_eq!(stdout(&mut daemon.cli(&explain)), live);
+}
+
+#[test]
+fn the_demo_finds_its_fault_and_the_commands_that_it_prints_work() {
+    let temporary = tempfile::tempdir().unwrap();
+    let mut demo = Process::start(sigtag().args(["demo", "--listen", "127.0.0.1:0"]).env("TMPDIR", temporary.path()));
+    demo.after("Ctrl-C");
+    let printed = demo.log();
+    assert!(printed.contains("read_path_hotspot"), "{printed}");
+    let commands = printed.lines().filter(|line| line.contains(" --url "));
+    let answers: Vec<_> = commands.map(|line| stdout(Command::new("bash").args(["-c", line]))).collect();
+    let [explanation, baselines, incidents] = &answers[..] else { panic!("{printed}") };
+    assert!(
+        explanation.contains("previous_week_same_time") && baselines.contains("higher_than_baseline"),
+        "{answers:?}"
+    );
+    let open: Vec<_> = incidents.lines().filter(|line| line.contains(" open ")).collect();
+    assert!(matches!(open[..], [only] if only.contains("read_path_hotspot")), "{incidents}");
+    assert!(demo.terminate().success());
+    assert_eq!(std::fs::read_dir(temporary.path()).unwrap().count(), 0);
+}
