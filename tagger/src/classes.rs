@@ -62,6 +62,8 @@ impl<'a> Evidence<'a> {
             tier(right).cmp(&tier(left)).then(right.score.total_cmp(&left.score))
         });
         let has_leader = ranked.first().is_some_and(|first| first.can_lead);
+        // A class without a key requirement is a hint for when nothing fits, and noise otherwise.
+        ranked.retain(|candidate| candidate.can_lead == has_leader);
         ranked.truncate(MAX_SECONDARY + usize::from(has_leader));
         let next_skill = ranked.iter().filter_map(|candidate| candidate.spec.skill.clone()).collect();
         let mut classes = ranked.into_iter().map(|candidate| candidate.class);
@@ -135,7 +137,7 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    /// `None` when no requirement of the class is met.
+    /// `None` when no requirement of the class is met, or when no key one is and the evidence speaks against it.
     fn candidate(&self, name: &str, spec: &'a Class) -> Option<Candidate<'a>> {
         spec.requires.iter().find(|requirement| self.meeting(requirement, None).any(Tag::is_news))?;
         let anchor = self.anchor(spec).map(|node| &**node);
@@ -144,6 +146,17 @@ impl<'a> Evidence<'a> {
         let (required, supporting) = (judge(&spec.requires), judge(&spec.supports));
         let against: Vec<_> =
             self.tags.iter().filter(|tag| tag.is_news() && spec.against.contains(&tag.definition)).collect();
+
+        let has_keys = spec.requires.iter().any(|requirement| requirement.key);
+        let keys = || required.iter().filter(|(requirement, _)| requirement.key || !has_keys);
+        let can_lead = keys().any(|(_, outcome)| outcome.state == State::Matched);
+        let is_ruled_out = !against.is_empty() || keys().any(|(_, outcome)| !outcome.normal.is_empty());
+        if !can_lead
+            && (is_ruled_out
+                || !required.iter().any(|(own, outcome)| outcome.state == State::Matched && own.weight >= 1.0))
+        {
+            return None;
+        }
 
         let mut class = FaultClass { class: name.into(), ..FaultClass::default() };
         for (requirement, outcome) in required.iter().chain(&supporting) {
@@ -158,14 +171,12 @@ impl<'a> Evidence<'a> {
         let worth = |(requirement, outcome): &(&Requirement, Outcome)| match outcome.state {
             State::Matched => requirement.weight,
             State::Usual => USUAL_MATCH * requirement.weight,
+            State::Normal | State::NotCheckable if requirement.key && can_lead => 0.0,
             State::Normal | State::NotCheckable => NORMAL * requirement.weight * outcome.normal_share,
         };
         let support = supporting.iter().filter(|(_, outcome)| !outcome.tags.is_empty()).map(worth).sum::<f64>();
         let score = required.iter().map(worth).sum::<f64>() + SUPPORT * support + AGAINST * against.len() as f64;
 
-        let met = || required.iter().filter(|(_, outcome)| outcome.state == State::Matched);
-        let has_keys = spec.requires.iter().any(|requirement| requirement.key);
-        let can_lead = met().any(|(requirement, _)| requirement.key || !has_keys);
         let confidence = if can_lead { self.confidence(&required, !against.is_empty()) } else { Confidence::Low };
         class.confidence = confidence.as_str().into();
         class.reason = reason(&required);
@@ -181,9 +192,11 @@ impl<'a> Evidence<'a> {
         let conditions = required.iter().flat_map(|(own, _)| own.tags()).flat_map(|id| &manifest.tags[id].when);
         let mut sources = conditions.filter_map(|condition| Some(manifest.signal(&condition.signal)?.source()));
         let has_every_source = sources.all(|source| self.view.source_state(source) == SourceState::Available);
-        match met.len() {
-            count if tags.len() < 2 || count * 2 < required.len() => Confidence::Low,
-            count if count == required.len() && has_every_source && !is_contradicted => Confidence::High,
+        let unmet = || required.iter().filter(|(_, outcome)| outcome.state != State::Matched);
+        let is_blind = unmet().any(|(_, outcome)| outcome.state == State::NotCheckable && outcome.normal.is_empty());
+        match unmet().filter(|(requirement, _)| !requirement.key).count() {
+            lacking if tags.len() < 2 || lacking > met.len() => Confidence::Low,
+            0 if has_every_source && !is_blind && !is_contradicted => Confidence::High,
             _ => Confidence::Medium,
         }
     }

@@ -90,11 +90,20 @@ fn check_tag(entry: &mut Entry, tag: &Tag, draft: &Draft) {
     entry.expect(tag.when.is_empty() == tag.fact.is_some(), "", "a tag needs either `when` or `fact`");
     entry.refers("signal", tag.when.iter().map(|condition| &condition.signal), &draft.signals);
     entry.refers("tag", &tag.with, &draft.tags);
+    for companion in &tag.with {
+        let is_accompanied =
+            draft.tags.get(companion).and_then(|own| own.1.as_ref()).is_some_and(|own| !own.with.is_empty());
+        entry.expect(
+            !is_accompanied,
+            companion,
+            &format!("`{companion}` has a `with` of its own, so it cannot be one"),
+        );
+    }
     tag.when.iter().for_each(|condition| check_condition(entry, condition));
     for variant in tag.variants.ids() {
         entry.expect(!draft.tags.contains_key(variant), variant, &format!("`{variant}` is already a tag"));
     }
-    for pattern in tag.excuses.iter().flat_map(|excuse| &excuse.tags) {
+    for pattern in tag.excuses.iter().flat_map(|excuse| excuse.tags.iter().chain(&excuse.anywhere)) {
         let wildcard = WildMatch::new(pattern);
         if !draft.tags.keys().any(|id| wildcard.matches(id)) {
             entry.one_of("tag", pattern, draft.tags.keys());

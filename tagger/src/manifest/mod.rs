@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use include_dir::{Dir, include_dir};
 use sigtag_baselines::{Basis, Rule, Side};
-use sigtag_proto::vocabulary::{Severity, Source, Symptom};
+use sigtag_proto::vocabulary::{Severity, Source};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use crate::promql::{Program, Query};
@@ -184,8 +184,7 @@ fn uses(signal: &str, tags: &BTreeMap<String, spec::Tag>) -> Vec<Use> {
             min_ratio: condition.ratio,
             min_difference: condition.difference,
             hold: condition.hold,
-            harmful: matches!(tag.symptom, Symptom::Error | Symptom::Stall | Symptom::Missing)
-                || severity > Some(Severity::Minor),
+            harmful: tag.is_harmful(condition),
             ..Rule::new(basis, side)
         };
         Use { tag: id.clone(), rule, severity }

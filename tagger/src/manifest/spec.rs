@@ -61,6 +61,9 @@ pub struct Signal {
     #[serde(default)]
     pub peer_group: Vec<String>,
     pub marks: Option<Mark>,
+    /// A running node always gives it, so its absence means that metrics were lost.
+    #[serde(default)]
+    pub vital: bool,
 }
 
 /// Derives events from a signal.
@@ -104,6 +107,9 @@ pub struct Measure {
     /// Divide it by this number of the same record, or by 1 where that is less.
     pub per: Option<String>,
     pub take: Take,
+    /// A share of less than this sum is zero: on an idle node, any statement is the heaviest.
+    #[serde(default)]
+    pub least_sum: f64,
     #[serde(default = "five_minutes")]
     pub window: SignedDuration,
 }
@@ -178,6 +184,7 @@ sigtag_proto::words!(Fact {
     ComponentSilent = "component_silent",
     NodeSilent = "node_silent",
     SourceSilent = "source_silent",
+    SignalsLost = "signals_lost",
     ClockAhead = "clock_ahead",
     NameConflict = "name_conflict",
     ToolTrouble = "tool_trouble",
@@ -190,6 +197,7 @@ pub struct Variants {
     pub yesterday: Option<String>,
     pub last_week: Option<String>,
     pub usual: Option<String>,
+    pub as_last_week: Option<String>,
 }
 
 /// While the excusing tag is open, and for a time after, these tags stay visible but open no incident.
@@ -197,7 +205,11 @@ pub struct Variants {
 #[serde(deny_unknown_fields)]
 pub struct Excuse {
     /// Ids, or patterns with `*`.
+    #[serde(default)]
     pub tags: Vec<String>,
+    /// Like `tags`, but excused on any node whatever `same_node` says.
+    #[serde(default)]
+    pub anywhere: Vec<String>,
     #[serde(default, rename = "for")]
     pub lingers: SignedDuration,
     /// Only when every node of the excused tag is one of the excusing tag's.
@@ -228,7 +240,7 @@ pub struct Requirement {
     /// Any of these tags meets it. By default the tag of the same name.
     #[serde(default)]
     pub any: Vec<String>,
-    /// The class can rank first only if one of its key requirements is met.
+    /// Key requirements are alternatives: the class needs one of them, and the others then take nothing from it.
     #[serde(default)]
     pub key: bool,
     /// Requirements with this mark must be met on one node.
@@ -299,6 +311,15 @@ fn unit_weight() -> f64 {
     1.0
 }
 
+impl Tag {
+    /// Whether a condition must recur on three earlier days, not one, before it counts as usual. Load and latency
+    /// may be a nightly batch's from its second night. Errors, stalls, gaps and outages earn no such trust.
+    pub fn is_harmful(&self, condition: &Condition) -> bool {
+        matches!(self.symptom, Symptom::Error | Symptom::Stall | Symptom::Missing)
+            || condition.severity.or(self.severity) == Some(Severity::Critical)
+    }
+}
+
 impl Requirement {
     pub fn tags(&self) -> &[String] {
         if self.any.is_empty() { std::slice::from_ref(&self.name) } else { &self.any }
@@ -307,6 +328,6 @@ impl Requirement {
 
 impl Variants {
     pub fn ids(&self) -> impl Iterator<Item = &String> {
-        [&self.yesterday, &self.last_week, &self.usual].into_iter().flatten()
+        [&self.yesterday, &self.last_week, &self.usual, &self.as_last_week].into_iter().flatten()
     }
 }

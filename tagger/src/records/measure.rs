@@ -64,7 +64,8 @@ impl Measurable for Log {
 
 impl Measurable for SlowQuery {
     fn is_selected(&self, measure: &Measure) -> bool {
-        !self.internal
+        // TiDB's own statements say nothing of the workload, but a store that turns them away turns away all.
+        (!self.internal || !measure.backoffs.is_empty())
             && (measure.operators.is_empty() || self.plan.iter().any(|step| measure.operators.contains(&step.operator)))
             && (measure.backoffs.is_empty() || self.backoff_types.iter().any(|kind| measure.backoffs.contains(kind)))
     }
@@ -223,6 +224,8 @@ impl Records {
             Take::Count | Take::Sum => sum(own),
             Take::Max => own.iter().map(|row| row.value).fold(f64::MIN, f64::max),
             Take::P99 => p99(own),
+            Take::Share if total <= measure.least_sum => 0.0,
+            Take::TopShare if sum(own) <= measure.least_sum => 0.0,
             Take::Share => sum(own) / total,
             Take::TopShare => ranked(own, |row| row.subject).first().map_or(0.0, |top| top.1) / sum(own),
         };

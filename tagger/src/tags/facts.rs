@@ -8,11 +8,16 @@ use sigtag_proto::vocabulary::{Component, Direction, Outcome, Source};
 
 use super::Tag;
 use crate::cluster::View;
+use crate::cluster::signals::SignalState;
 use crate::manifest::spec::{self, Fact};
 use crate::units::Unit;
 
 /// A node that stays away for longer was scaled in. A whole component does not leave like that.
 const NODE_MISSED_FOR: Millis = 30 * 60_000;
+/// Metrics that stay away for longer were dropped on purpose.
+const SIGNAL_MISSED_FOR: Millis = 60 * 60_000;
+/// One family may go with a new version or a new setting.
+const LEAST_LOST_SIGNALS: usize = 3;
 const CONFLICT_SHOWN_FOR: Millis = 60 * 60_000;
 
 /// One occurrence of a fact.
@@ -45,6 +50,7 @@ impl View<'_> {
                 Fact::SourceSilent => self.silent_source(&[Source::Logs, Source::TopSql]).into_iter().collect(),
                 Fact::ComponentSilent => self.silent_nodes(true).into_iter().collect(),
                 Fact::NodeSilent => self.silent_nodes(false).into_iter().collect(),
+                Fact::SignalsLost => self.lost_signals().into_iter().collect(),
                 Fact::ClockAhead => self.clock_ahead().into_iter().collect(),
                 Fact::NameConflict => self.name_conflict().into_iter().collect(),
                 Fact::ToolTrouble => self.tool_troubles(),
@@ -82,6 +88,30 @@ impl View<'_> {
             format!("no metrics from {} of {} nodes for {}", silent.len(), measured().count(), span(through - since));
         let instances = silent.into_iter().map(|(name, ..)| name.clone()).collect();
         Some(Finding { instances, ..Finding::new(Source::Metrics, since, notes) })
+    }
+
+    /// The vital signals that have stopped for two steps, although nodes of their component still report.
+    fn lost_signals(&self) -> Option<Finding> {
+        let (through, step) = (self.cluster.data_through()?, self.step());
+        let is_heard = |component| {
+            let mut nodes = self.cluster.nodes.iter();
+            nodes.any(|(_, node)| node.component == component && node.measured_at == Some(through))
+        };
+        let had_value = |state: &SignalState, from: Millis| {
+            let values =
+                |subject| state.watch.values(&self.setup.profile.calendar, subject, from / 1000, through / 1000);
+            state.watch.subjects().any(|subject| values(subject).num_rows() > 0)
+        };
+        let absent = self.cluster.signals.iter().filter(|state| {
+            let spec = &self.definition(state).spec;
+            spec.vital && state.readings.is_empty() && is_heard(spec.component)
+        });
+        let lost =
+            absent.filter(|state| !had_value(state, through - step) && had_value(state, through - SIGNAL_MISSED_FOR));
+        let names: Vec<&str> = lost.map(|state| &*state.name).collect();
+        let examples = names.get(..LEAST_LOST_SIGNALS)?.join(", ");
+        let notes = format!("{} signals have no values any more, among them {examples}", names.len());
+        Some(Finding::new(Source::Metrics, through - step, notes))
     }
 
     fn clock_ahead(&self) -> Option<Finding> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sigtag_baselines::{Baseline, Change, Episode, Side};
+use sigtag_baselines::{Baseline, Change, Comparison, Episode, Side};
 use sigtag_proto::vocabulary::{Component, Direction, Locality, Source};
 
 use super::Tag;
@@ -185,5 +185,9 @@ fn variants(tag: &Tag, ids: &spec::Variants) -> Vec<Tag> {
     let departures = [(&ids.yesterday, Baseline::PreviousDay), (&ids.last_week, Baseline::PreviousWeek)];
     let departures = departures.into_iter().filter(|(_, baseline)| departs_from(*baseline));
     let usual = ids.usual.iter().filter(|_| tag.change.is_usual()).map(|id| variant(id, tag.baseline));
-    departures.filter_map(|(id, baseline)| Some(variant(id.as_ref()?, baseline))).chain(usual).collect()
+    let is_as_last_week = |own: &Comparison| own.baseline == Baseline::PreviousWeek && own.change.is_usual();
+    let weekly =
+        ids.as_last_week.iter().filter(|_| tag.change.is_usual() && tag.comparisons.iter().any(is_as_last_week));
+    let weekly = weekly.map(|id| Tag { change: Change::Same, ..variant(id, Baseline::PreviousWeek) });
+    departures.filter_map(|(id, baseline)| Some(variant(id.as_ref()?, baseline))).chain(usual).chain(weekly).collect()
 }

@@ -12,6 +12,8 @@ use crate::cluster::nodes::{Nodes, is_same_place};
 
 /// No excuse lingers for longer.
 const LONGEST_EXCUSE: Millis = 6 * 3_600_000;
+/// Work is seen some steps after its effects begin.
+const EXCUSE_REACHES_BACK: Millis = 5 * 60_000;
 
 fn matches(patterns: &[String], name: &str) -> bool {
     patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name))
@@ -42,7 +44,7 @@ pub(super) fn apply(
         .filter_map(|(tag, ended_at)| {
             let excuse = setup.manifest.tags.get(&tag.definition)?.excuses.as_ref()?;
             let is_running = now - ended_at <= excuse.lingers.as_secs() * 1000;
-            is_running.then(|| (excuse, tag.id.clone(), tag.all_instances.clone()))
+            is_running.then(|| (excuse, tag.id.clone(), tag.all_instances.clone(), tag.started_at))
         })
         .collect();
     // Steps are judged a little after they end, and a silence is meant from the moment that it is made.
@@ -50,12 +52,20 @@ pub(super) fn apply(
     let running = || silences.values().filter(|silence| silence.start <= now + 2 * step && now < silence.end);
 
     for tag in holding {
-        let excuse = excuses.iter().find(|(excuse, id, excused_nodes)| {
+        let before = board.open.get(&tag.id);
+        let excuse = excuses.iter().find(|(excuse, id, excused_nodes, since)| {
             let is_excused = |node: &str| excused_nodes.iter().any(|own| is_same_place(own, node, nodes));
             let is_there = !tag.instances.is_empty() && tag.instances.iter().all(|node| is_excused(node));
-            *id != tag.id && (is_there || !excuse.same_node) && matches(&excuse.tags, &tag.definition)
+            let is_named = matches(&excuse.anywhere, &tag.definition)
+                || (is_there || !excuse.same_node) && matches(&excuse.tags, &tag.definition);
+            // A restart that is meant to cure a fault does not explain it.
+            let came_first = before.is_some_and(Tag::is_news) && tag.started_at < since - EXCUSE_REACHES_BACK;
+            *id != tag.id && is_named && !came_first
         });
         let silence = running().find(|silence| covers(silence, tag));
-        tag.silenced_by = silence.map(|silence| silence.id.clone()).or(excuse.map(|(_, id, _)| id.clone()));
+        // A tag stays open for some steps after its condition last held. That tail is no news.
+        let tail = before.filter(|before| tag.last_seen <= before.last_seen && tag.last_seen < now);
+        let reason = silence.map(|silence| &silence.id).or(excuse.map(|(_, id, ..)| id));
+        tag.silenced_by = reason.or(tail.and_then(|before| before.silenced_by.as_ref())).cloned();
     }
 }

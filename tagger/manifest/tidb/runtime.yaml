@@ -1,0 +1,302 @@
+# TiDB's own CPU, memory and sessions, and every component's memory and panics. No metric says "killed for lack of
+# memory": the evidence is memory near its limit, then a restart.
+patterns:
+  tidb_panic: {contains: [connection running loop panic, "panic:", "fatal error:"]}
+  fatal: {level: fatal}
+  out_of_memory: {contains: ["runtime: out of memory", cannot allocate memory, "Out of memory: Kill"], also: [memory]}
+  memory_alarm: {contains: [tidb-server has the risk of OOM], component: tidb, value: tidb-server memory usage}
+  memory_kill:
+    contains: [global memory controller tries to kill]
+    component: tidb
+    subject: sql digest
+    event: statement_killed_for_memory
+
+signals:
+  tidb_cpu:
+    what: CPU use
+    component: tidb
+    family: cpu
+    unit: ratio
+    vital: true
+    expr: >-
+      sum by (instance) (rate(process_cpu_seconds_total{job=~".*tidb"}[2m]))
+      / max by (instance) (tidb_server_maxprocs > 0)
+      or sum by (instance) (rate(tidbcloud_node_cpu_seconds_total{component="tidb"}[2m]))
+      / max by (instance) (tidbcloud_node_cpu_capacity_cores{component="tidb"} > 0)
+  tidb_cpu_cores:
+    what: CPU use
+    component: tidb
+    family: cpu
+    unit: cores
+    expr: >-
+      sum by (instance) (rate(process_cpu_seconds_total{job=~".*tidb"}[2m]))
+      unless max by (instance) (tidb_server_maxprocs > 0)
+  tidb_compile_latency:
+    what: mean time to compile a statement
+    component: tidb
+    family: sql
+    unit: seconds
+    expr: >-
+      sum by (instance) (rate(tidb_session_compile_duration_seconds_sum{sql_type="general"}[2m]))
+      / clamp_min(sum by (instance) (rate(tidb_session_compile_duration_seconds_count{sql_type="general"}[2m])), 1)
+  tidb_parse_latency:
+    what: mean time to parse a statement
+    component: tidb
+    family: sql
+    unit: seconds
+    expr: >-
+      sum by (instance) (rate(tidb_session_parse_duration_seconds_sum{sql_type="general"}[2m]))
+      / clamp_min(sum by (instance) (rate(tidb_session_parse_duration_seconds_count{sql_type="general"}[2m])), 1)
+  tidb_plan_cache_misses:
+    what: share of lookups that miss the plan cache
+    component: tidb
+    family: sql
+    unit: ratio
+    expr: >-
+      sum by (instance) (rate(tidb_server_plan_cache_miss_total[2m]))
+      / clamp_min(sum by (instance) (rate(tidb_server_plan_cache_miss_total[2m]))
+      + sum by (instance) (rate(tidb_server_plan_cache_total[2m])), 10)
+  tidb_connections:
+    what: connections
+    component: tidb
+    family: session
+    unit: count
+    vital: true
+    expr: sum by (instance) (tidb_server_connections) or sum by (instance) (tidbcloud_db_connections)
+  tidb_tokens:
+    what: statements in flight
+    component: tidb
+    family: session
+    unit: count
+    expr: max by (instance) (tidb_server_tokens)
+  # Despite its name, this histogram is in microseconds.
+  tidb_token_wait:
+    what: mean wait for a token
+    component: tidb
+    family: session
+    unit: seconds
+    vital: true
+    expr: >-
+      sum by (instance) (rate(tidb_server_get_token_duration_seconds_sum[2m]))
+      / clamp_min(sum by (instance) (rate(tidb_server_get_token_duration_seconds_count[2m])), 1) / 1e6
+  tidb_goroutines:
+    what: goroutines
+    component: tidb
+    family: runtime
+    unit: count
+    vital: true
+    expr: max by (instance) (go_goroutines{job=~".*tidb"})
+  tidb_gc_cycles:
+    what: Go garbage collections
+    component: tidb
+    family: runtime
+    unit: per_second
+    vital: true
+    expr: sum by (instance) (rate(go_gc_duration_seconds_count{job=~".*tidb"}[2m]))
+  tidb_gc_pause:
+    what: share of time paused by Go's collector
+    component: tidb
+    family: runtime
+    unit: ratio
+    expr: sum by (instance) (rate(go_gc_duration_seconds_sum{job=~".*tidb"}[2m]))
+  tidb_gc_cpu:
+    what: the Go collector's share of CPU since the start
+    component: tidb
+    family: runtime
+    unit: ratio
+    expr: max by (instance) (go_memstats_gc_cpu_fraction{job=~".*tidb"})
+  # The heap is a sawtooth, and its low points are what is live.
+  tidb_heap:
+    what: heap in use after collections
+    component: tidb
+    family: memory
+    unit: bytes
+    vital: true
+    expr: >-
+      min by (instance) (min_over_time(go_memstats_heap_inuse_bytes{job=~".*tidb"}[2m]))
+      or min by (instance) (min_over_time(go_memory_classes_heap_objects_bytes{job=~".*tidb"}[2m]))
+  tidb_resident_memory:
+    what: resident memory
+    component: tidb
+    family: memory
+    unit: bytes
+    expr: >-
+      max by (instance) (process_resident_memory_bytes{job=~".*tidb"})
+      or max by (instance) (tidbcloud_node_memory_used_bytes{component="tidb"})
+  tidb_memory:
+    what: memory use
+    component: tidb
+    family: memory
+    unit: ratio
+    expr: >-
+      max by (instance) (process_resident_memory_bytes{job=~".*tidb"})
+      / max by (instance) (tidb_server_memory_quota_bytes > 0)
+      or max by (instance) (tidbcloud_node_memory_used_bytes{component="tidb"})
+      / max by (instance) (tidbcloud_node_memory_capacity_bytes{component="tidb"} > 0)
+  tikv_memory:
+    what: memory use
+    component: tikv
+    family: memory
+    unit: ratio
+    expr: >-
+      max by (instance) (process_resident_memory_bytes{job=~".*tikv"})
+      / max by (instance) (tikv_server_memory_quota_bytes > 0)
+      or max by (instance) (tidbcloud_node_memory_used_bytes{component="tikv"})
+      / max by (instance) (tidbcloud_node_memory_capacity_bytes{component="tikv"} > 0)
+  tikv_memory_outside_cache:
+    what: resident memory outside the block cache
+    component: tikv
+    family: memory
+    unit: bytes
+    expr: >-
+      max by (instance) (process_resident_memory_bytes{job=~".*tikv"})
+      - max by (instance) (tikv_engine_block_cache_size_bytes{db="kv"})
+  # These counters appear with their first event, so on a node that was known before, a new series counts in full.
+  tidb_panics:
+    what: recovered panics in two minutes
+    component: tidb
+    family: runtime
+    unit: count
+    expr: >-
+      sum by (instance) (((tidb_server_panic_total unless tidb_server_panic_total offset 2m)
+      and on (instance) process_start_time_seconds{job=~".*tidb"} offset 3m) or increase(tidb_server_panic_total[2m]))
+  tikv_critical_errors:
+    what: critical errors in two minutes
+    component: tikv
+    family: runtime
+    unit: count
+    expr: >-
+      sum by (instance) (((tikv_critical_error_total unless tikv_critical_error_total offset 2m)
+      and on (instance) process_start_time_seconds{job=~".*tikv"} offset 3m) or increase(tikv_critical_error_total[2m]))
+  tidb_logged_panics:
+    what: logged panics
+    component: tidb
+    family: runtime
+    unit: count
+    records: {from: logs, named: [tidb_panic, fatal], take: count}
+  tikv_logged_panics:
+    what: logged panics
+    component: tikv
+    family: runtime
+    unit: count
+    records: {from: logs, named: [fatal], take: count}
+  logged_fatal_errors:
+    what: logged panics and fatal errors
+    family: runtime
+    unit: count
+    records: {from: logs, named: [tidb_panic, fatal, out_of_memory], take: count}
+  tidb_logged_oom:
+    what: logged failures to allocate memory
+    component: tidb
+    family: memory
+    unit: count
+    records: {from: logs, named: [out_of_memory], take: count}
+  tidb_logged_memory_alarms:
+    what: logged memory alarms and kills
+    component: tidb
+    family: memory
+    unit: count
+    records: {from: logs, named: [memory_alarm, memory_kill], take: count}
+
+tags:
+  tidb_cpu_high:
+    about: A TiDB node's CPU is nearly used up, or far busier than its peers'.
+    symptom: saturation
+    opens_incident: true
+    normal: tidb_cpu_not_high
+    when:
+      - {signal: tidb_cpu, above: 0.8, hold: 2}
+      - {signal: tidb_cpu, compare: peers, floor: 0.6, ratio: 2, hold: 2}
+      - {signal: tidb_cpu_cores, compare: peers, floor: 1.5, ratio: 3, hold: 3}
+      - {signal: tidb_cpu_cores, compare: history, floor: 1.5, ratio: 3, hold: 3}
+  tidb_cpu_rise:
+    about: A TiDB node uses much more CPU than it usually does.
+    symptom: regression
+    variants: {yesterday: tidb_cpu_regression_vs_yesterday, last_week: tidb_cpu_regression_vs_previous_week}
+    when: [{signal: tidb_cpu, compare: history, floor: 0.2, ratio: 1.6, hold: 2}]
+  tidb_compile_slow:
+    about: Statements take much longer than usual to parse or compile, or miss the plan cache.
+    symptom: regression
+    when:
+      - {signal: tidb_compile_latency, compare: history, floor: 0.001, ratio: 4, hold: 2}
+      - {signal: tidb_parse_latency, compare: history, floor: 0.001, ratio: 4, hold: 2}
+      - {signal: tidb_plan_cache_misses, compare: history, floor: 0.4, ratio: 2.5, hold: 2}
+  tidb_token_wait_high:
+    about: Statements wait because `token-limit` of them are already running.
+    symptom: saturation
+    opens_incident: true
+    normal: tidb_token_wait_not_high
+    when: [{signal: tidb_token_wait, above: 0.001, hold: 2}]
+  tidb_connection_surge:
+    about: A TiDB node has several times its usual connections.
+    symptom: regression
+    when: [{signal: tidb_connections, compare: history, floor: 500, ratio: 3, hold: 2}]
+  tidb_concurrency_high:
+    about: A TiDB node has several times its usual goroutines, or close to 1,000 statements in flight.
+    symptom: saturation
+    when:
+      - {signal: tidb_goroutines, compare: history, floor: 5000, ratio: 3, hold: 2}
+      - {signal: tidb_tokens, above: 900, hold: 2}
+  tidb_gc_pressure:
+    about: Go's collector runs much more often than usual, or takes a large share of the time.
+    symptom: saturation
+    normal: tidb_gc_pressure_not_high
+    when:
+      - {signal: tidb_gc_cycles, compare: history, floor: 1, ratio: 3, hold: 2}
+      - {signal: tidb_gc_pause, above: 0.02, hold: 2}
+      - {signal: tidb_gc_cpu, above: 0.1, hold: 3}
+      - {signal: tidb_gc_cpu, compare: growth, floor: 0.02, ratio: 1.5}
+  tidb_memory_high:
+    about: A TiDB node is near its memory limit, or its memory has suddenly multiplied.
+    symptom: saturation
+    opens_incident: true
+    normal: tidb_memory_not_high
+    when:
+      - {signal: tidb_memory, above: 0.85, hold: 2}
+      - {signal: tidb_heap, compare: history, floor: 4e9, ratio: 3, hold: 2}
+      - {signal: tidb_heap, compare: peers, floor: 6e9, ratio: 4, hold: 2}
+      - {signal: tidb_resident_memory, compare: history, floor: 8e9, ratio: 3, hold: 2}
+      - {signal: tidb_logged_memory_alarms, above: 0, hold: 1}
+  tidb_memory_growth:
+    about: A TiDB node's live heap has grown steadily for a day or more.
+    symptom: regression
+    opens_incident: true
+    when:
+      - {signal: tidb_heap, compare: growth, floor: 2e9, ratio: 1.8}
+      - {signal: tidb_resident_memory, compare: growth, floor: 4e9, ratio: 1.8}
+  tidb_out_of_memory:
+    about: TiDB failed to allocate memory.
+    symptom: error
+    opens_incident: true
+    severity: major
+    when: [{signal: tidb_logged_oom, above: 0, hold: 1}]
+  tidb_panic:
+    about: TiDB panicked.
+    symptom: error
+    opens_incident: true
+    when:
+      - {signal: tidb_panics, above: 0, hold: 1}
+      - {signal: tidb_logged_panics, above: 0, hold: 1}
+  tikv_panic:
+    about: TiKV panicked or counted a critical error.
+    symptom: error
+    opens_incident: true
+    when:
+      - {signal: tikv_logged_panics, above: 0, hold: 1}
+      - {signal: tikv_critical_errors, above: 0, hold: 1}
+  node_fatal_error:
+    about: A node of any component logged a panic, a fatal error or a failure to allocate memory.
+    symptom: error
+    opens_incident: true
+    when: [{signal: logged_fatal_errors, above: 0, hold: 1}]
+  tikv_memory_high:
+    about: A store is near its memory limit.
+    symptom: saturation
+    opens_incident: true
+    when: [{signal: tikv_memory, above: 0.92, hold: 3}]
+  tikv_memory_growth:
+    about: A store's memory outside the block cache grows.
+    symptom: regression
+    when:
+      - {signal: tikv_memory_outside_cache, compare: growth, floor: 4e9, ratio: 1.5}
+      - {signal: tikv_memory_outside_cache, compare: history, difference: 5e9, ratio: 1.5, hold: 3}

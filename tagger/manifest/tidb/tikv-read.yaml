@@ -1,0 +1,265 @@
+# TiKV's CPU and read path. Loads are shares of a node's cores, or cores where the node does not say how many it has.
+patterns:
+  slow_read: {contains: [slow-query], component: tikv, value: total_lifetime, subject: table_id}
+  hot_region_split: {contains: [load base split region], component: tikv}
+
+signals:
+  # A store that is filling or drained would make the others look hot.
+  tikv_is_serving:
+    what: whether the store has its share of replicas and leaders
+    component: tikv
+    family: raft
+    expr: >-
+      max by (instance) (tikv_raftstore_region_count{type="leader"}
+      >= bool 0.1 * scalar(avg(tikv_raftstore_region_count{type="leader"})))
+      * max by (instance) (tikv_raftstore_region_count{type="region"}
+      >= bool 0.7 * scalar(avg(tikv_raftstore_region_count{type="region"})))
+  tikv_cpu:
+    what: CPU use
+    component: tikv
+    family: cpu
+    unit: ratio
+    vital: true
+    peer_group: [tikv_is_serving]
+    expr: >-
+      sum by (instance) (rate(process_cpu_seconds_total{job=~".*tikv"}[2m]))
+      / max by (instance) (tikv_server_cpu_cores_quota > 0)
+      or sum by (instance) (rate(tidbcloud_node_cpu_seconds_total{component="tikv"}[2m]))
+      / max by (instance) (tidbcloud_node_cpu_capacity_cores{component="tikv"} > 0)
+  tikv_cpu_cores:
+    what: CPU use
+    component: tikv
+    family: cpu
+    unit: cores
+    peer_group: [tikv_is_serving]
+    expr: >-
+      sum by (instance) (rate(process_cpu_seconds_total{job=~".*tikv"}[2m]))
+      unless max by (instance) (tikv_server_cpu_cores_quota > 0)
+  tikv_unified_read_cpu:
+    what: CPU use of the read pool
+    component: tikv
+    family: thread
+    unit: ratio
+    vital: true
+    peer_group: [tikv_is_serving]
+    expr: >-
+      sum by (instance) (rate(tikv_thread_cpu_seconds_total{name=~"(unified_read_po|cop_(low|normal|high)|store_read_).*"}[2m]))
+      / max by (instance) (tikv_server_cpu_cores_quota > 0)
+  tikv_unified_read_cores:
+    what: CPU use of the read pool
+    component: tikv
+    family: thread
+    unit: cores
+    peer_group: [tikv_is_serving]
+    expr: >-
+      sum by (instance) (rate(tikv_thread_cpu_seconds_total{name=~"(unified_read_po|cop_(low|normal|high)|store_read_).*"}[2m]))
+      unless max by (instance) (tikv_server_cpu_cores_quota > 0)
+  tikv_grpc_cpu:
+    what: CPU use of a gRPC thread
+    component: tikv
+    family: thread
+    unit: ratio
+    expr: avg by (instance) (rate(tikv_thread_cpu_seconds_total{name=~"grpc_server.*"}[2m]))
+  tikv_read_backlog:
+    what: tasks in the read pool
+    component: tikv
+    family: thread
+    unit: count
+    expr: sum by (instance) (avg_over_time(tikv_unified_read_pool_running_tasks[2m]))
+  tikv_read_wait:
+    what: mean queueing time of reads
+    component: tikv
+    family: thread
+    unit: seconds
+    expr: >-
+      sum by (instance) (rate(tikv_coprocessor_request_wait_seconds_sum{type="all", req=~"select|index"}[2m]))
+      / clamp_min(sum by (instance) (rate(tikv_coprocessor_request_wait_seconds_count{type="all", req=~"select|index"}[2m])), 1)
+      or sum by (instance) (rate(tikv_yatp_pool_schedule_wait_duration_sum{name=~"unified.read.*"}[2m]))
+      / clamp_min(sum by (instance) (rate(tikv_yatp_pool_schedule_wait_duration_count{name=~"unified.read.*"}[2m])), 1)
+  tikv_grpc_read_latency:
+    what: mean latency of gRPC reads
+    component: tikv
+    family: grpc
+    unit: seconds
+    vital: true
+    peer_group: [tikv_is_serving]
+    expr: >-
+      sum by (instance) (rate(tikv_grpc_msg_duration_seconds_sum{type=~"coprocessor|kv_get|kv_batch_get|kv_scan"}[2m]))
+      / clamp_min(sum by (instance)
+      (rate(tikv_grpc_msg_duration_seconds_count{type=~"coprocessor|kv_get|kv_batch_get|kv_scan"}[2m])), 1)
+  tikv_grpc_coprocessor_p99:
+    what: p99 latency of gRPC coprocessor calls
+    component: tikv
+    family: grpc
+    unit: seconds
+    peer_group: [tikv_is_serving]
+    expr: >-
+      histogram_quantile(0.99, sum by (instance, le) (rate(tikv_grpc_msg_duration_seconds_bucket{type="coprocessor"}[2m])))
+      and sum by (instance) (rate(tikv_grpc_msg_duration_seconds_bucket{type="coprocessor", le="+Inf"}[2m])) > 1
+  tikv_coprocessor_latency:
+    what: mean latency of coprocessor requests
+    component: tikv
+    family: latency
+    unit: seconds
+    vital: true
+    peer_group: [tikv_is_serving]
+    expr: >-
+      sum by (instance) (rate(tikv_coprocessor_request_duration_seconds_sum{req!~"analyze.*|checksum.*"}[2m]))
+      / clamp_min(sum by (instance) (rate(tikv_coprocessor_request_duration_seconds_count{req!~"analyze.*|checksum.*"}[2m])), 1)
+  tidb_kv_read_latency:
+    what: mean latency of reads as TiDB sees it
+    component: tikv
+    family: grpc
+    unit: seconds
+    by: store
+    names_a_node: true
+    peer_group: [tikv_is_serving]
+    expr: >-
+      sum by (store) (rate(tidb_tikvclient_request_seconds_sum{type=~"Cop|Get|BatchGet", store!="0"}[2m]))
+      / clamp_min(sum by (store) (rate(tidb_tikvclient_request_seconds_count{type=~"Cop|Get|BatchGet", store!="0"}[2m])), 1)
+  tikv_scanned_keys:
+    what: keys scanned
+    component: tikv
+    family: coprocessor
+    unit: per_second
+    vital: true
+    peer_group: [tikv_is_serving]
+    expr: max by (instance) (sum by (instance, kind) (rate(tikv_coprocessor_scan_keys_sum{req=~"select|index"}[2m])))
+  tikv_seeks:
+    what: seeks for coprocessor requests
+    component: tikv
+    family: coprocessor
+    unit: per_second
+    peer_group: [tikv_is_serving]
+    expr: sum by (instance) (rate(tikv_coprocessor_scan_details{req=~"select|index", cf="write", tag="seek"}[2m]))
+  tikv_read_bytes:
+    what: bytes read from RocksDB
+    component: tikv
+    family: rocksdb
+    unit: bytes_per_second
+    vital: true
+    peer_group: [tikv_is_serving]
+    expr: sum by (instance) (rate(tikv_engine_flow_bytes{db="kv", type=~"bytes_read|iter_bytes_read"}[2m]))
+  tikv_leaders:
+    what: number of region leaders
+    component: tikv
+    family: raft
+    unit: count
+    vital: true
+    peer_group: [tikv_is_serving]
+    expr: max by (instance) (tikv_raftstore_region_count{type="leader"})
+  pd_hot_read_bytes:
+    what: reads of hot regions as PD sees them
+    component: tikv
+    family: hotspot
+    unit: bytes_per_second
+    by: address
+    names_a_node: true
+    expr: max by (address) (pd_hotspot_status{type="total_read_bytes_as_leader"})
+  tikv_load_splits:
+    what: splits of hot regions in five minutes
+    component: tikv
+    family: hotspot
+    unit: count
+    expr: sum by (instance) (increase(tikv_load_base_split_event{type=~"ready_to_split|prepare_to_split"}[5m]))
+  tikv_logged_splits:
+    what: logged splits of hot regions
+    component: tikv
+    family: hotspot
+    unit: count
+    records: {from: logs, named: [hot_region_split], take: count}
+  tikv_logged_slow_reads:
+    what: logged reads of over a second
+    component: tikv
+    family: coprocessor
+    unit: count
+    records: {from: logs, named: [slow_read], take: count}
+
+tags:
+  tikv_cpu_hot_node:
+    about: A store uses far more CPU than its peers.
+    symptom: saturation
+    opens_incident: true
+    normal: tikv_cpu_balanced
+    variants:
+      yesterday: tikv_cpu_hot_node_regression_vs_yesterday
+      last_week: tikv_cpu_hot_node_regression_vs_previous_week
+      usual: tikv_cpu_hot_node_as_usual
+    when:
+      - {signal: tikv_cpu, compare: peers, floor: 0.45, ratio: 1.6, difference: 0.25, hold: 2}
+      - {signal: tikv_cpu_cores, compare: peers, floor: 1.2, ratio: 2, hold: 2}
+  tikv_cpu_high:
+    about: A store's CPU is nearly used up.
+    symptom: saturation
+    opens_incident: true
+    normal: tikv_cpu_not_high
+    when: [{signal: tikv_cpu, above: 0.85, hold: 3}]
+  tikv_cpu_rise:
+    about: A store uses much more CPU than it usually does.
+    symptom: regression
+    variants: {yesterday: tikv_cpu_regression_vs_yesterday}
+    when: [{signal: tikv_cpu, compare: history, floor: 0.25, ratio: 1.6, hold: 2}]
+  tikv_unified_read_high:
+    about: A store's read pool works far harder than its peers'.
+    symptom: saturation
+    opens_incident: true
+    normal: tikv_unified_read_not_high
+    variants: {yesterday: tikv_unified_read_high_regression_vs_yesterday}
+    when:
+      - {signal: tikv_unified_read_cpu, compare: peers, floor: 0.5, ratio: 2.5, hold: 1}
+      - {signal: tikv_unified_read_cpu, compare: peers, floor: 0.3, ratio: 2, difference: 0.2, hold: 2}
+      - {signal: tikv_unified_read_cores, compare: peers, floor: 1, ratio: 2.5, hold: 2}
+  tikv_read_pool_saturated:
+    about: The read pool, which gets 80% of the cores by default, is nearly used up.
+    symptom: saturation
+    opens_incident: true
+    when: [{signal: tikv_unified_read_cpu, above: 0.6, hold: 2}]
+  tikv_read_queue_high:
+    about: Reads wait for a thread.
+    symptom: saturation
+    when:
+      - {signal: tikv_read_wait, above: 0.02, hold: 2}
+      - {signal: tikv_read_wait, compare: history, floor: 0.002, ratio: 5, hold: 2}
+      - {signal: tikv_read_backlog, above: 100, hold: 2}
+  tikv_grpc_thread_high:
+    about: The gRPC threads are nearly used up.
+    symptom: saturation
+    opens_incident: true
+    when: [{signal: tikv_grpc_cpu, above: 0.85, hold: 3}]
+  tikv_grpc_latency_skew:
+    about: A store answers reads much more slowly than its peers.
+    symptom: skew
+    normal: tikv_grpc_latency_balanced
+    when:
+      - {signal: tikv_grpc_read_latency, compare: peers, floor: 0.002, ratio: 2.5, hold: 2}
+      - {signal: tikv_grpc_coprocessor_p99, compare: peers, floor: 0.02, ratio: 4, hold: 2}
+      - {signal: tikv_coprocessor_latency, compare: peers, floor: 0.003, ratio: 2.5, hold: 2}
+      - {signal: tidb_kv_read_latency, compare: peers, floor: 0.005, ratio: 3, hold: 2}
+  tikv_read_latency_high:
+    about: A store answers reads much more slowly than it usually does.
+    symptom: regression
+    when:
+      - {signal: tikv_grpc_read_latency, compare: history, floor: 0.003, ratio: 3, hold: 2}
+      - {signal: tikv_coprocessor_latency, compare: history, floor: 0.005, ratio: 3, hold: 2}
+      - {signal: tikv_coprocessor_latency, above: 0.5, hold: 2}
+      - {signal: tikv_logged_slow_reads, above: 20, hold: 1}
+  tikv_read_volume_skew:
+    about: A store that is hot or slow also scans, seeks or reads far more than its peers.
+    symptom: skew
+    normal: tikv_read_volume_balanced
+    with: [tikv_cpu_hot_node, tikv_unified_read_high, tikv_grpc_latency_skew]
+    when:
+      - {signal: tikv_scanned_keys, compare: peers, floor: 500000, ratio: 3, hold: 2}
+      - {signal: tikv_seeks, compare: peers, floor: 30000, ratio: 3, hold: 2}
+      - {signal: tikv_read_bytes, compare: peers, floor: 50000000, ratio: 3, hold: 2}
+      - {signal: pd_hot_read_bytes, compare: peers, floor: 30000000, ratio: 5, hold: 2}
+  tikv_leader_skew:
+    about: A store leads many more regions than its peers.
+    symptom: skew
+    when: [{signal: tikv_leaders, compare: peers, floor: 100, ratio: 1.25, hold: 3}]
+  tikv_hot_regions_split:
+    about: TiKV splits regions because of their read load.
+    symptom: skew
+    when:
+      - {signal: tikv_load_splits, above: 2, hold: 1}
+      - {signal: tikv_logged_splits, above: 2, hold: 1}
