@@ -8,6 +8,7 @@ use std::borrow::Cow;
 use crate::limits;
 use crate::sink::{Reason, Rejection};
 use crate::text::json::{next_special, unescaped};
+use crate::text::utf8;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Cursor<'a> {
@@ -218,8 +219,8 @@ pub(crate) fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
 
 /// The text that the inside of a JSON string stands for.
 pub(crate) fn unescape(inside: &[u8]) -> Cow<'_, str> {
-    match String::from_utf8_lossy(inside) {
-        text if inside.contains(&b'\\') => unescaped(&text, true).into_owned().into(),
+    match utf8(inside) {
+        text if memchr::memchr(b'\\', inside).is_some() => unescaped(&text, true).into_owned().into(),
         text => text,
     }
 }

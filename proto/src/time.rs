@@ -26,6 +26,28 @@ pub fn rfc3339(at: Millis) -> String {
     Timestamp::from_millisecond(at).unwrap_or(edge).to_string()
 }
 
+/// Reads `2026-05-21T10:00:00.123Z`, the spelling of nearly every program, without a general parser's cost.
+#[inline]
+fn utc(text: &[u8]) -> Option<Millis> {
+    let (head @ [_, _, _, _, b'-', _, _, b'-', _, _, b'T', _, _, b':', _, _, b':', _, _], rest) =
+        text.split_first_chunk()?
+    else {
+        return None;
+    };
+    let fraction = match rest {
+        [b'Z'] => 0,
+        [b'.', fraction @ .., b'Z'] if fraction.iter().all(u8::is_ascii_digit) => thousandths(fraction),
+        _ => return None,
+    };
+    let pair = |at: usize| {
+        let [tens, ones] = [head[at], head[at + 1]].map(|digit| digit.wrapping_sub(b'0'));
+        (tens < 10 && ones < 10).then(|| (tens * 10 + ones) as i8)
+    };
+    let year = i16::from(pair(0)?) * 100 + i16::from(pair(2)?);
+    let civil = DateTime::new(year, pair(5)?, pair(8)?, pair(11)?, pair(14)?, pair(17)?, 0).ok()?;
+    Some(Offset::UTC.to_timestamp(civil).ok()?.as_second() * 1000 + fraction)
+}
+
 /// Reads Unix time. Its size tells the unit, which is right for any time after March 1973.
 #[inline]
 pub(crate) fn unix(text: &[u8]) -> Option<Millis> {
@@ -39,7 +61,8 @@ pub(crate) fn unix(text: &[u8]) -> Option<Millis> {
         _ if rest.len() == text.len() => return None,
         [] => 0,
         [b'.' | b',', fraction @ ..] if fraction.iter().all(u8::is_ascii_digit) => thousandths(fraction),
-        _ => return scientific(text),
+        [b'.' | b'e' | b'E', ..] => return scientific(text),
+        _ => return None,
     };
     Some(match whole {
         ..100_000_000_000 => whole * 1000 + thousandths,
@@ -87,6 +110,9 @@ pub(crate) enum WrittenDate {
 
 impl Written {
     pub fn read(text: &str) -> Option<Self> {
+        if let Some(at) = utc(text.as_bytes()) {
+            return Some(Self::Instant(at));
+        }
         let text = text.trim();
         let compact = matches!(text.len(), 8 | 14) && text.starts_with("20");
         if !compact && let Some(at) = unix(text.as_bytes()) {
@@ -291,6 +317,7 @@ mod tests {
         }
         assert_eq!(parse("5/21/2026 12:00:00.25 AM", &TimeZone::UTC), Ok(TEN - 36_000_000 + 250));
         assert_eq!(parse("2026-05-21", &TimeZone::UTC), Ok(TEN - 36_000_000));
+        assert_eq!(parse("2026-05-21T10:00:00.123999Z", &TimeZone::UTC), Ok(TEN + 123));
         assert_eq!(rfc3339(TEN), "2026-05-21T10:00:00Z");
     }
 
@@ -304,7 +331,16 @@ mod tests {
     #[test]
     fn nothing_is_guessed() {
         assert_eq!(parse("01/02/2026 10:00", &TimeZone::UTC), Err(TimeError::DayOrMonthFirst));
-        for text in ["", "10:00", "2026-02-30 10:00", "2026-05-21 10:00 CST", "1.78E+09", "13/13/2026", "-4h"] {
+        for text in [
+            "",
+            "10:00",
+            "2026-02-30 10:00",
+            "2026-02-30T10:00:00Z",
+            "2026-05-21 10:00 CST",
+            "1.78E+09",
+            "13/13/2026",
+            "-4h",
+        ] {
             assert_eq!(parse(text, &TimeZone::UTC), Err(TimeError::Unreadable), "{text}");
         }
     }

@@ -6,6 +6,7 @@ use super::{Counts, Pairs, bad_time, bad_value, float, series};
 use crate::labels::NAME;
 use crate::limits::Limits;
 use crate::sink::{Reason, Rejection, Sink};
+use crate::text::utf8;
 use crate::{Millis, time};
 
 /// Reads one line. A sample without a timestamp takes `default_time`.
@@ -102,7 +103,7 @@ fn quoted(text: &[u8]) -> Option<(&[u8], &[u8])> {
 pub(super) fn pairs<'a>(selector: &'a [u8], limits: &Limits) -> Result<Pairs<'a>, Rejection> {
     let mut pairs = Pairs::new(limits);
     let (name, rest) = selector.split_at(name_length(selector));
-    pairs.push(NAME, String::from_utf8_lossy(name))?;
+    pairs.push(NAME, utf8(name))?;
     let mut rest = match rest.trim_ascii() {
         [] => return Ok(pairs),
         [b'{', inside @ .., b'}'] => inside.trim_ascii(),
@@ -129,7 +130,7 @@ pub(super) fn pairs<'a>(selector: &'a [u8], limits: &Limits) -> Result<Pairs<'a>
 }
 
 fn unescape(inside: &[u8]) -> Cow<'_, str> {
-    let text = String::from_utf8_lossy(inside);
+    let text = utf8(inside);
     if !text.contains('\\') {
         return text;
     }

@@ -10,6 +10,7 @@ use crate::Millis;
 use crate::labels::{Labels, NAME};
 use crate::limits::{self, Limits};
 use crate::sink::{Rejection, Sink};
+use crate::text::utf8;
 use crate::wire::{Damaged, Fields, Packing};
 
 /// The field of a series that holds its float samples, in both versions.
@@ -170,7 +171,7 @@ fn pairs_v1<'a>(message: &'a [u8], limits: &Limits) -> Result<Pairs<'a>, Rejecti
     while let Some((number, label)) = fields.read()? {
         if number == 1 {
             let (name, value) = label_v1(label.bytes()?)?;
-            pairs.push(String::from_utf8_lossy(name), String::from_utf8_lossy(value))?;
+            pairs.push(utf8(name), utf8(value))?;
         }
     }
     Ok(pairs)
@@ -285,7 +286,7 @@ fn series_v2<'a>(
         mixed_points(Fields(message), HISTOGRAMS, name, identity, limits, sink, || {
             let mut pairs = Pairs::new(limits);
             for [name, value] in labels {
-                pairs.push(String::from_utf8_lossy(name), String::from_utf8_lossy(value))?;
+                pairs.push(utf8(name), utf8(value))?;
             }
             Ok(pairs)
         })?;

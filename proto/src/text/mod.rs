@@ -279,7 +279,7 @@ impl Lines {
 }
 
 /// Logs quote keys and values as they are, so a stray byte must not cost the line.
-fn utf8(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+pub(crate) fn utf8(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
     // The strict check is several times faster on valid text.
     std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into)
 }

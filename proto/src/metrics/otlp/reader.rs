@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use crate::json::Cursor;
 use crate::metrics::{bad_value, float};
 use crate::sink::Rejection;
+use crate::text::utf8;
 use crate::wire::{Fields, Packing, Value};
 
 /// The JSON name and the number of each field to read.
@@ -82,7 +83,7 @@ impl<'a> Reader<'a> for Value<'a> {
     }
 
     fn text(&mut self) -> Result<Cow<'a, str>, Rejection> {
-        Ok(String::from_utf8_lossy(self.bytes()?))
+        Ok(utf8(self.bytes()?))
     }
 
     fn integer(&mut self) -> Result<i64, Rejection> {
