@@ -24,8 +24,8 @@ use super::spacing::Spacing;
 use super::spool::{Content, Item, Merge, RUN_BYTES, Slice, Spool};
 use crate::config::Config;
 
-/// The years 1970 to 2199.
-const PLAUSIBLE_TIMES: std::ops::Range<Millis> = 0..7_258_118_400_000;
+/// The years 1971 to 2199. Earlier times are nearly always offsets from some start.
+const PLAUSIBLE_TIMES: std::ops::Range<Millis> = 31_536_000_000..7_258_118_400_000;
 
 pub struct Gathered {
     pub subjects: Subjects,
@@ -227,7 +227,10 @@ impl FileSink<'_> {
     fn is_plausible(&mut self, at: Millis) -> bool {
         let is_plausible = PLAUSIBLE_TIMES.contains(&at);
         if !is_plausible {
-            self.reject(Rejection::new(Reason::BadTime, "a time is before 1970 or after 2199"));
+            self.reject(Rejection::new(
+                Reason::BadTime,
+                "a time is before 1971 or after 2199; write dates or Unix times, not offsets",
+            ));
         }
         is_plausible
     }

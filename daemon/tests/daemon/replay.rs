@@ -134,6 +134,7 @@ fn a_named_file_that_yields_nothing_says_what_to_do() {
         ("tikv.toml", "[storage]\nreserve-space = 0\n", "expected TiDB logs"),
         ("prod.diag", "D1ag\u{1}secret", "encrypted"),
         ("other.csv", &long_csv(&latencies(MINUTE)), "--manifest generic"),
+        ("offsets.csv", "time,process_cpu_seconds_total,instance\n60,1,a\n", "not offsets"),
         ("dates.csv", "time,a\n01/02/2026 10:00,1\n", "line 2, column 1"),
     ] {
         let finished = finish(&mut replay(&[], &write(folder.path(), name, content)));
