@@ -11,7 +11,7 @@ use jiff::tz::{Offset, TimeZone};
 use sigtag_proto::Millis;
 use sigtag_proto::report::Report;
 use sigtag_proto::sink::Origin;
-use sigtag_simulator::{Cluster, ClusterSpec, Convention, DAY, HOUR, MINUTE, SECOND, Scenario, SinkOutput};
+use sigtag_simulator::{Cluster, ClusterSpec, Convention, DAY, HOUR, MINUTE, SECOND, Scenario, SinkOutput, Sources};
 
 use crate::clock;
 use crate::config::{Shared, Usage};
@@ -23,6 +23,8 @@ use crate::render::Narrator;
 const HISTORY: Millis = 8 * DAY;
 /// How much history goes into the journal at a time.
 const HISTORY_STRIDE: Millis = 10 * MINUTE;
+/// TopSQL is most of the simulator's text, and is not compared with earlier days.
+const TOP_SQL_AGE: Millis = 3 * HOUR;
 /// The last stretch is played scrape by scrape, as a live feed would bring it.
 const RECENT: Millis = 30 * MINUTE;
 const SCRAPE: Millis = 15 * SECOND;
@@ -60,11 +62,7 @@ pub fn run(args: Args) -> Result<()> {
     let now = clock::now() / MINUTE * MINUTE;
     let fleet = Simulation::new(now);
     eprintln!("Simulating 8 days of metrics and logs from two TiDB clusters, then a fault in one of them.");
-    if !fleet.play(&mut daemon, now - HISTORY, now - RECENT, HISTORY_STRIDE)? {
-        return daemon.stop();
-    }
-    fleet.inject_fault(now - FAULT_AGE);
-    if !fleet.play(&mut daemon, now - RECENT, now, SCRAPE)? {
+    if !fleet.play_the_past(&mut daemon, now)? {
         return daemon.stop();
     }
 
@@ -90,6 +88,7 @@ pub fn run(args: Args) -> Result<()> {
     })
 }
 
+#[derive(Clone)]
 struct Simulation(Arc<Mutex<[Cluster; 2]>>);
 
 impl Simulation {
@@ -105,23 +104,39 @@ impl Simulation {
         Self(Arc::new(Mutex::new(specs.map(|spec| Cluster::new(spec, now - HISTORY)))))
     }
 
-    fn inject_fault(&self, onset: Millis) {
-        let mut clusters = self.0.lock().expect("the simulator does not panic");
-        clusters.iter_mut().for_each(|cluster| cluster.set_scrape_seconds((SCRAPE / SECOND) as u32));
-        clusters[0].inject(Scenario::HotRangeScan, onset, 1);
+    fn change(&self, change: impl FnMut(&mut Cluster)) {
+        self.0.lock().expect("the simulator does not panic").iter_mut().for_each(change);
+    }
+
+    /// Returns false if a signal to stop came first.
+    fn play_the_past(&self, daemon: &mut Daemon, now: Millis) -> Result<bool> {
+        self.change(|cluster| cluster.set_sources(Sources { top_sql: false, ..Sources::ALL }));
+        if !self.play(daemon, now - HISTORY, now - TOP_SQL_AGE, HISTORY_STRIDE)? {
+            return Ok(false);
+        }
+        self.change(|cluster| cluster.set_sources(Sources::ALL));
+        if !self.play(daemon, now - TOP_SQL_AGE, now - RECENT, HISTORY_STRIDE)? {
+            return Ok(false);
+        }
+        self.change(|cluster| {
+            cluster.set_scrape_seconds((SCRAPE / SECOND) as u32);
+            if cluster.spec().id == TROUBLED {
+                cluster.inject(Scenario::HotRangeScan, now - FAULT_AGE, 1);
+            }
+        });
+        self.play(daemon, now - RECENT, now, SCRAPE)
     }
 
     fn advance(&self, ingest: &Ingest, until: Millis) -> Pending {
-        let clusters = self.0.clone();
+        let fleet = self.clone();
         ingest.at(until).decode(Origin::default(), move |_, sink| {
             let mut output = SinkOutput::new(sink);
-            let mut clusters = clusters.lock().expect("the simulator does not panic");
-            clusters.iter_mut().for_each(|cluster| cluster.advance(until, &mut output));
+            fleet.change(|cluster| cluster.advance(until, &mut output));
             Ok(())
         })
     }
 
-    /// Plays the past as fast as the daemon takes it. Returns false if a signal to stop came first.
+    /// As fast as the daemon takes it.
     fn play(&self, daemon: &mut Daemon, from: Millis, to: Millis, stride: Millis) -> Result<bool> {
         let (mut pending, shows_progress) = (VecDeque::new(), std::io::stderr().is_terminal());
         for until in (from + stride..=to).step_by(stride as usize) {

@@ -3,9 +3,11 @@
 
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::execution::{SessionState, SessionStateDefaults};
 use datafusion::logical_expr::{AggregateUDF, Expr, LogicalPlan, Operator, ScalarUDF};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::prelude::SQLOptions;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
@@ -61,6 +63,15 @@ pub async fn plan(state: &SessionState, sql: &str) -> Result<LogicalPlan, Error>
     let read_only = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
     read_only.verify_plan(&plan).map_err(|_| Error::NotReadOnly)?;
     Ok(plan)
+}
+
+/// DataFusion yields, and so can be stopped, only where it reads a table. A join can work for hours between reads.
+pub fn stoppable(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>, Error> {
+    let yielding = plan.transform_up(|node| {
+        let is_join = node.children().len() > 1;
+        Ok(if is_join { Transformed::yes(Arc::new(CooperativeExec::new(node)) as _) } else { Transformed::no(node) })
+    });
+    Ok(yielding?.data)
 }
 
 fn only_reads(statement: &Statement) -> bool {

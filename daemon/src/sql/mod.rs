@@ -146,7 +146,7 @@ impl Drop for Sql {
 
 async fn answer(context: &SessionContext, sql: &str, max_rows: usize) -> Result<Vec<u8>, Error> {
     let state = context.state();
-    let plan = state.create_physical_plan(&guard::plan(&state, sql).await?).await?;
+    let plan = guard::stoppable(state.create_physical_plan(&guard::plan(&state, sql).await?).await?)?;
     let schema = with_distinct_names(&plan.schema());
     let mut batches = datafusion::physical_plan::execute_stream(plan, state.task_ctx())?;
 
