@@ -1,8 +1,184 @@
-//! `sigtag check`.
+//! `sigtag check`: validates the settings, asks each source what it has, and says what that is enough for.
+//!
+//! It changes nothing: no state folder is opened, no topic created and no offset committed.
 
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use anyhow::{Result, ensure};
+use sigtag_proto::Millis;
+use sigtag_proto::journal::{Batch, Entry, Feed};
+use sigtag_proto::sink::Origin;
+use sigtag_proto::vocabulary::{Outcome, SourceState};
+use sigtag_tagger::Engine;
+
+use crate::config::{Config, Shared};
+use crate::ingest::Front;
+use crate::pull::health::Ending;
+use crate::pull::prometheus::Prometheus;
+use crate::pull::prometheus::poll::by_step;
+use crate::pull::records::Records;
+use crate::pull::{self, Sources};
+use crate::render::printable;
+use crate::{clock, kafka};
+
+mod topics;
+
+/// Enough steps for the rules that need a few in a row.
+const STEPS: i64 = 5;
+const WIDTH: usize = 110;
+
+/// Validate the configuration and manifests, connect to each source, and say what can be decided from its data
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  sigtag check --prometheus http://127.0.0.1:9090
+  sigtag check --config sigtag.yaml
+  sigtag check --manifest my-rules/")]
+pub struct Args {
+    /// Kafka brokers, separated by commas
+    #[arg(long, env = "SIGTAG_BROKERS", value_name = "LIST")]
+    brokers: Option<String>,
+    /// Only validate: connect to nothing
+    #[arg(long)]
+    offline: bool,
+    #[command(flatten)]
+    shared: Shared,
+    #[command(flatten)]
+    pull: pull::Args,
+}
 
-pub fn run(_args: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this command is not built yet")
+/// What the sources have given so far.
+struct Survey {
+    now: Millis,
+    front: Front,
+    batches: Vec<Batch>,
+    troubles: usize,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let config = args.shared.load()?;
+    let sources = Sources::new(&args.pull, &config)?;
+    if let Some(interval) = &config.file.checkpoint_interval {
+        clock::span(interval).map_err(|cause| anyhow::anyhow!("checkpoint_interval: {cause}"))?;
+    }
+    say(&format!("The configuration and the manifest ({}) are valid.", config.manifest.hash()))?;
+    if args.offline {
+        return Ok(());
+    }
+    let brokers = args.brokers.or(config.file.brokers.clone()).filter(|list| !list.is_empty());
+    if brokers.is_none() && sources.metrics.is_empty() && sources.records.is_empty() {
+        return Ok(say("There is no source to connect to: give --prometheus, --brokers or a `pull:` section.")?);
+    }
+
+    let mut survey = Survey { now: clock::now(), front: Front::new(&config), batches: Vec::new(), troubles: 0 };
+    say("")?;
+    for server in &sources.metrics {
+        let seen = survey.metrics(server);
+        survey.conclude(&format!("{} metrics at {}", server.tool, server.client.shown()), seen)?;
+    }
+    for mut records in sources.records {
+        let seen = survey.records(&mut records);
+        survey.conclude(&format!("{} {} at {}", records.tool, records.source, records.client.shown()), seen)?;
+    }
+    if let Some(list) = brokers {
+        let name = format!("Kafka at {list}");
+        let seen = survey.topics(&kafka::Brokers { list, properties: config.file.kafka.clone() }, &config.file.topics);
+        survey.conclude(&name, seen)?;
+    }
+    describe(&judge(&config, survey.batches))?;
+    ensure!(survey.troubles == 0, "{} of the sources did not answer in full", survey.troubles);
+    Ok(())
+}
+
+impl Survey {
+    fn metrics(&mut self, server: &Prometheus) -> Result<Ending> {
+        let targets = server.discover(self.now, &[])?;
+        if targets.is_empty() {
+            return Ok(Ending::new(Outcome::Empty, "it has no recent samples of a TiDB component"));
+        }
+        let mut ending = Ending::OK;
+        for target in &targets {
+            let recent = server.recent(target, self.now, STEPS)?;
+            ending = ending.and(recent.ending);
+            self.batches.push(target.topology(self.now));
+            self.batches.extend(by_step(&target.cluster, recent.values));
+        }
+        Ok(ending.and(Ending::new(Outcome::Ok, clusters(targets.iter().map(|target| &target.cluster)))))
+    }
+
+    fn records(&mut self, records: &mut Records) -> Result<Ending> {
+        let decoded = records.recent(self.now)?;
+        let (ending, count) = (decoded.ending.clone(), decoded.origins().count());
+        let seen = match count {
+            0 if records.patience().is_some() => Ending::new(Outcome::Empty, "it has nothing from the last minutes"),
+            0 => Ending::new(Outcome::Ok, "nothing in the last minutes"),
+            _ => Ending::new(Outcome::Ok, clusters(decoded.origins().filter_map(|origin| origin.cluster.as_ref()))),
+        };
+        self.front.read(Origin::default(), |_, sink| {
+            decoded.pour(sink);
+            Ok(())
+        });
+        self.batches.extend(self.front.router.drain(&Feed::Direct, None, self.now));
+        Ok(ending.and(seen))
+    }
+
+    fn conclude(&mut self, source: &str, seen: Result<Ending>) -> io::Result<()> {
+        let Ending { outcome, detail, .. } =
+            seen.unwrap_or_else(|error| Ending::new(Outcome::Failed, format!("{error:#}")));
+        self.troubles += usize::from(outcome != Outcome::Ok);
+        say(&format!("{outcome:8}{source}: {detail}"))
+    }
+}
+
+fn clusters<'a>(names: impl Iterator<Item = &'a String>) -> String {
+    let names: BTreeSet<_> = names.map(String::as_str).collect();
+    format!("data of {}", names.into_iter().collect::<Vec<_>>().join(", "))
+}
+
+fn judge(config: &Config, mut batches: Vec<Batch>) -> Engine {
+    let mut engine = Engine::new(config.manifest.clone(), config.settings.clone());
+    // Ready values close their steps at once, so all else goes first. With one arrival time nothing is late.
+    batches.sort_by_key(|batch| !batch.signal_values.is_empty());
+    let arrival = clock::now();
+    batches.into_iter().for_each(|batch| engine.apply(Entry::Batch(Batch { arrival, ..batch }), &mut Vec::new()));
+    engine.finish(&mut Vec::new());
+    engine
+}
+
+fn describe(engine: &Engine) -> io::Result<()> {
+    for summary in engine.clusters() {
+        let Some(coverage) = engine.coverage(&summary.id) else { continue };
+        say("")?;
+        say(&format!("Cluster {}", summary.id))?;
+        list("components", coverage.nodes.iter().map(|(component, count)| format!("{count} {component}")))?;
+        let flowing = summary.sources.iter().filter(|(_, state)| **state != SourceState::NotConfigured);
+        list("sources", flowing.map(|(source, _)| source.to_string()))?;
+        let (covered, uncovered) = (coverage.covered_signals, coverage.uncovered_signals);
+        list(&format!("signals covered ({})", covered.len()), covered.into_iter())?;
+        list(&format!("signals without data ({})", uncovered.len()), uncovered.into_iter())?;
+        let (decidable, others): (Vec<_>, Vec<_>) = coverage.classes.into_iter().partition(|class| class.decidable);
+        list("classes that can be decided", decidable.into_iter().map(|class| class.class))?;
+        let lacking = others
+            .into_iter()
+            .map(|class| format!("{} (lacks {})", class.class, class.requirements_without_data.join(" and ")));
+        list("classes that cannot be decided", lacking)?;
+    }
+    Ok(())
+}
+
+/// Prints `items` after `title`, on as many lines as they need.
+fn list(title: &str, items: impl Iterator<Item = String>) -> io::Result<()> {
+    let items: Vec<_> = items.collect();
+    let mut line = format!("  {title}:");
+    for item in if items.is_empty() { "none".into() } else { items.join(", ") }.split(' ') {
+        if line.len() + item.len() >= WIDTH {
+            say(&std::mem::replace(&mut line, "   ".into()))?;
+        }
+        line.extend([" ", item]);
+    }
+    say(&line)
+}
+
+fn say(line: &str) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", printable(line))
 }

@@ -24,6 +24,7 @@ pub use coverage::{ClassCoverage, ClusterSummary, Coverage};
 pub use engine::{Engine, Stats};
 pub use explain::{ExplainError, Explanation};
 pub use manifest::{Manifest, Problem};
+pub use router::identity::{COMPONENT_LABELS, Identity, REPLICA_LABELS, identify};
 pub use router::{Intake, Router};
 pub use settings::{ClusterSettings, Settings, Threshold};
 pub use tables::{Filter, Table};

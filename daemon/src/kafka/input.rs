@@ -263,7 +263,7 @@ impl Partition<'_> {
     }
 }
 
-fn origin(message: &BorrowedMessage<'_>) -> Origin {
+pub fn origin(message: &BorrowedMessage<'_>) -> Origin {
     let header = |name: &str| {
         let header = message.headers()?.iter().find(|header| header.key.eq_ignore_ascii_case(name))?;
         Some(String::from_utf8_lossy(header.value?).into_owned()).filter(|value| !value.is_empty())

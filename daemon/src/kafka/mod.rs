@@ -18,7 +18,7 @@ use sigtag_tagger::Engine;
 
 pub use self::client::Brokers;
 pub use self::follow::follow;
-pub use self::input::Input;
+pub use self::input::{Input, origin};
 pub use self::journal::{JournalTopic, partition_of};
 pub use self::output::Output;
 use crate::config::Config;

@@ -1,17 +1,129 @@
-//! Sources that sigtag polls.
+//! Sources that sigtag polls. Each runs on a thread of its own, and says how its pulls end as tool status.
+
+mod client;
+mod clinic;
+mod config;
+pub mod health;
+mod loki;
+pub mod progress;
+pub mod prometheus;
+pub mod records;
+mod top_sql;
 
 use std::path::Path;
+use std::sync::mpsc;
 
+use anyhow::{Context, Result, ensure};
+use sigtag_proto::Millis;
+use sigtag_proto::vocabulary::Source;
+
+pub use self::config::Config;
+use self::config::Server;
+use self::loki::Loki;
+use self::progress::Progress;
+use self::prometheus::Prometheus;
+use self::prometheus::history::Backfill;
+use self::prometheus::poll::Poller;
+use self::records::Records;
+use self::top_sql::TopSql;
+use crate::clock::{MINUTE, SECOND};
+use crate::config::{self as settings, Usage};
 use crate::ingest::Ingest;
+
+const HOUR: Millis = 60 * MINUTE;
+const DAY: Millis = 24 * HOUR;
+
+fn floor(at: Millis, unit: Millis) -> Millis {
+    at - at.rem_euclid(unit)
+}
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Args {}
+pub struct Args {
+    /// A server with Prometheus's query API, to take history and signals from. May be repeated
+    #[arg(long, env = "SIGTAG_PROMETHEUS", value_name = "URL", hide_env_values = true)]
+    prometheus: Vec<String>,
+}
 
-#[derive(Default, serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Config {}
+/// Every configured source, checked but not yet contacted.
+#[derive(Default)]
+pub struct Sources {
+    pub metrics: Vec<Prometheus>,
+    pub records: Vec<Records>,
+}
 
-pub fn start(_args: Args, _config: &crate::config::Config, _state: &Path, _ingest: Ingest) -> anyhow::Result<()> {
+type Adding = fn(&Server, &settings::Config, &mut Sources) -> Result<()>;
+
+impl Sources {
+    /// An error lists every entry that has a mistake.
+    pub fn new(args: &Args, config: &settings::Config) -> Result<Self> {
+        let mut sources = Self::default();
+        for url in args.prometheus.iter().filter(|url| !url.is_empty()) {
+            let added = add_prometheus(&Server { url: url.clone(), ..Server::default() }, config, &mut sources);
+            added.map_err(|error| Usage(format!("--prometheus: {error:#}")))?;
+        }
+        let file = &config.file.pull;
+        let kinds: [(&str, &[Server], &[&str], Adding); 4] = [
+            ("prometheus", &file.prometheus, &["history", "poll", "concurrency"], add_prometheus),
+            ("loki", &file.loki, &["query"], add_loki),
+            ("topsql", &file.topsql, &[], add_top_sql),
+            ("clinic", &file.clinic, clinic::SETTINGS, clinic::add),
+        ];
+        let mut mistakes = Vec::new();
+        for (kind, servers, own, add) in kinds {
+            for (server, number) in servers.iter().zip(1..) {
+                let added = server.allow_only(own).and_then(|()| add(server, config, &mut sources));
+                mistakes.extend(added.err().map(|error| format!("pull.{kind}, entry {number}: {error:#}")));
+            }
+        }
+        ensure!(
+            mistakes.is_empty(),
+            "the sources have mistakes; docs/pull.md lists their settings:\n{}",
+            mistakes.join("\n")
+        );
+        Ok(sources)
+    }
+}
+
+fn add_prometheus(server: &Server, config: &settings::Config, sources: &mut Sources) -> Result<()> {
+    sources.metrics.push(Prometheus::new(server, config)?);
     Ok(())
+}
+
+fn add_loki(server: &Server, config: &settings::Config, sources: &mut Sources) -> Result<()> {
+    let query = server.query.clone().context(r#"query is missing: select the logs, as with '{namespace="tidb"}'"#)?;
+    let loki = Box::new(Loki { path: "loki/api/v1/query_range".into(), query });
+    sources.records.push(Records::new("loki", Source::Logs, loki, server, config, 30 * SECOND)?);
+    Ok(())
+}
+
+fn add_top_sql(server: &Server, config: &settings::Config, sources: &mut Sources) -> Result<()> {
+    let is_named = server.cluster.is_some() || config.cluster.is_some();
+    ensure!(is_named, "cluster is missing: TopSQL's answers do not say which cluster they are about");
+    let top_sql = Box::new(TopSql { path: "topsql/v1", step_seconds: config.settings.step_seconds });
+    // Nodes hand over their points once a minute.
+    sources.records.push(Records::new("ng_monitoring", Source::TopSql, top_sql, server, config, 90 * SECOND)?);
+    Ok(())
+}
+
+/// Starts the pollers. They end when `ingest` stops.
+pub fn start(args: Args, config: &settings::Config, state: &Path, ingest: Ingest) -> Result<()> {
+    let sources = Sources::new(&args, config)?;
+    let progress = Progress::open(state)?;
+    for server in sources.metrics {
+        let (want, wanted) = mpsc::channel();
+        let backfill = Backfill::new(server.clone(), ingest.clone(), progress.clone());
+        let poller = Poller::new(server, ingest.clone(), progress.clone(), want);
+        spawn("backfill", move || backfill.run(&wanted))?;
+        spawn("poll-metrics", move || poller.run())?;
+    }
+    for records in sources.records {
+        let (ingest, progress) = (ingest.clone(), progress.clone());
+        spawn("poll-records", move || records.run(ingest, progress))?;
+    }
+    Ok(())
+}
+
+fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<()> {
+    std::thread::Builder::new().name(name.into()).spawn(work).map(drop).context("cannot start a thread")
 }

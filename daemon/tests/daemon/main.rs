@@ -3,6 +3,7 @@
 mod commands;
 mod http;
 mod kafka;
+mod pull;
 mod recovery;
 mod redaction;
 mod replay;

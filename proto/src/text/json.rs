@@ -236,7 +236,9 @@ impl<'a> Json<'a> {
     }
 
     pub fn number(self) -> Option<f64> {
-        self.text().parse().ok().filter(|number: &f64| number.is_finite())
+        let text = self.text();
+        // Most are small counts, which need none of the care that fractions do.
+        text.parse::<u32>().map(f64::from).or_else(|_| text.parse()).ok().filter(|number: &f64| number.is_finite())
     }
 
     #[inline]

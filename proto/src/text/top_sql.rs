@@ -3,10 +3,13 @@
 use jiff::tz::TimeZone;
 
 use super::json::{Json, string};
-use super::{each, json_moment, malformed, origin};
+use super::{each, malformed, moment, origin};
 use crate::Millis;
 use crate::record::{Record, TopSql};
 use crate::sink::{Reason, Rejection, Sink};
+
+/// An event's one-second points are added up over this long, which divides the usual steps.
+const SUMMED_OVER: Millis = 15_000;
 
 /// Reads a summary. The server names neither the instance nor the range that its rates are averaged over, so a
 /// sender may add `instance`, `instance_type` and `range_seconds` beside `data`.
@@ -114,16 +117,42 @@ pub fn vector_event(object: Json<'_>, labels: Json<'_>, zone: &TimeZone, sink: &
         return Err(malformed("`timestamps` and `values` differ in length"));
     }
     let origin = origin::either(origin::of_fields(object), || origin::of_fields(labels));
+    let statement = text.map(|text| text.text().into());
+    let mut point = TopSql { digest: string(digest), plan_digest: string(plan_digest), statement, ..TopSql::default() };
+    let mut emit = |(at, amount)| {
+        set(&mut point, amount);
+        sink.record(&origin, at, Record::TopSql(point.clone()));
+    };
+    let (mut minute, mut sum) = (Minute::default(), None);
+    let group = |at: Millis| (at - 1).div_euclid(SUMMED_OVER);
     for (time, value) in times.items().zip(values.items()) {
-        let at = json_moment(Some(time), "timestamps", zone)?;
+        let at = minute.read(&time.text(), zone)?;
         let amount = value.number().filter(|amount| *amount >= 0.0);
         let amount =
             amount.ok_or_else(|| Rejection::new(Reason::BadValue, "`values` must be numbers, none negative"))?;
-        let statement = text.map(|text| text.text().into());
-        let mut point =
-            TopSql { digest: string(digest), plan_digest: string(plan_digest), statement, ..TopSql::default() };
-        set(&mut point, amount);
-        sink.record(&origin, at, Record::TopSql(point));
+        sum.take_if(|(last, _)| group(*last) != group(at)).into_iter().for_each(&mut emit);
+        sum = Some((at, amount + sum.map_or(0.0, |(_, earlier)| earlier)));
     }
+    sum.into_iter().for_each(emit);
     Ok(())
+}
+
+/// The last minute that was read, as an event's times are seconds of one or two.
+#[derive(Default)]
+struct Minute(Option<([u8; 17], Millis)>);
+
+impl Minute {
+    fn read(&mut self, text: &str, zone: &TimeZone) -> Result<Millis, Rejection> {
+        let Some((minute, &[tens @ b'0'..=b'5', ones @ b'0'..=b'9', b'Z'])) = text.as_bytes().split_first_chunk()
+        else {
+            return moment(text, "timestamps", zone);
+        };
+        let into_minute = Millis::from((tens - b'0') * 10 + ones - b'0') * 1000;
+        let start = match self.0 {
+            Some((known, start)) if known == *minute => start,
+            _ => moment(text, "timestamps", zone)? - into_minute,
+        };
+        self.0 = Some((*minute, start));
+        Ok(start + into_minute)
+    }
 }

@@ -4,10 +4,10 @@ use sigtag_proto::labels::Labels;
 use sigtag_proto::sink::Origin;
 use sigtag_proto::vocabulary::Component;
 
-const REPLICA_LABELS: [&str; 3] = ["prometheus_replica", "__replica__", "replica"];
-const COMPONENT_LABELS: [&str; 3] = ["component", "app_kubernetes_io_component", "job"];
+pub const REPLICA_LABELS: [&str; 3] = ["prometheus_replica", "__replica__", "replica"];
+pub const COMPONENT_LABELS: [&str; 3] = ["component", "app_kubernetes_io_component", "job"];
 
-pub(super) struct Identity<'a> {
+pub struct Identity<'a> {
     pub cluster: Option<&'a str>,
     pub replica: Option<&'a str>,
     pub component: Component,
@@ -15,7 +15,7 @@ pub(super) struct Identity<'a> {
     pub labels: Labels,
 }
 
-pub(super) fn identify<'a>(labels: &'a Labels, transport: &'a Origin, cluster_labels: &[String]) -> Identity<'a> {
+pub fn identify<'a>(labels: &'a Labels, transport: &'a Origin, cluster_labels: &[String]) -> Identity<'a> {
     let component = component(labels, transport);
     let is_kept = |name: &str| !REPLICA_LABELS.contains(&name) && !cluster_labels.iter().any(|own| own == name);
     let fallback_instance = transport.instance.as_deref().or(labels.get("pod")).map(|instance| ("instance", instance));

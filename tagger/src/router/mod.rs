@@ -1,6 +1,6 @@
 //! The step before the journal: drops what no signal reads, redacts the rest, and groups it by cluster.
 
-mod identity;
+pub(crate) mod identity;
 mod patterns;
 mod series;
 mod streams;

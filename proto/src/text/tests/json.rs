@@ -27,7 +27,8 @@ pub fn samples() -> Vec<serde_json::Value> {
                 "annotations": {"summary": "stall"}, "startsAt": READ_AT, "endsAt": "0001-01-01T00:00:00Z"},
             {"status": "resolved", "labels": {"alertname": "Down"}, "startsAt": READ_AT, "endsAt": "2026-05-21T10:10:00Z"}]}),
         json!({"labels": {"__name__": "topsql_read_keys", "instance": "h:20160", "instance_type": "tikv", "sql_digest": "ab",
-            "plan_digest": "cd"}, "timestamps": [READ_AT], "values": [12.0], "cluster": "c"}),
+            "plan_digest": "cd"}, "timestamps": ["2026-05-21T10:08:46Z", "2026-05-21T10:08:59Z", READ_AT, "2026-05-21T10:09:01Z"],
+            "values": [3, 4, 5.0, 7], "cluster": "c"}),
         json!({"instance": "h:10080", "instance_type": "tidb", "range_seconds": 100, "data": [{"sql_digest": "ab", "sql_text": "begin",
             "plans": [{"timestamp_sec": [60, 120, 180], "cpu_time_ms": [30, 0, 10], "exec_count_per_sec": 2}]}]}),
         json!({"cluster": "c", "columns": ["time", "Query_time", "instance", "db", "succ", "query"],
@@ -130,7 +131,11 @@ fn events_tool_status_and_alerts_become_records() {
 #[test]
 fn top_sql_amounts_are_read_from_events_and_spread_over_a_summarys_points() {
     let read = TopSql { digest: "ab".into(), plan_digest: "cd".into(), read_keys: 12.0, ..TopSql::default() };
-    assert_eq!(sample(7).records, [(origin("c", Component::Tikv, "h:20160"), at(READ_AT), Record::TopSql(read))]);
+    let mut summed = sample(7).records;
+    assert!(
+        matches!(summed.pop(), Some((_, time, Record::TopSql(next))) if time == at(READ_AT) + 1000 && next.read_keys == 7.0)
+    );
+    assert_eq!(summed, [(origin("c", Component::Tikv, "h:20160"), at(READ_AT), Record::TopSql(read))]);
     let point = |time, statement: Option<&str>, cpu_ms, executions| {
         let point = TopSql {
             digest: "ab".into(),

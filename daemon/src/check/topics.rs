@@ -1,0 +1,78 @@
+//! Reads the newest messages of the input topics, outside the daemon's consumer group.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use rdkafka::consumer::Consumer as _;
+use rdkafka::error::KafkaError;
+use rdkafka::{Message, Offset, TopicPartitionList};
+use sigtag_proto::decode::Format;
+use sigtag_proto::journal::Feed;
+use sigtag_proto::vocabulary::Outcome;
+
+use super::Survey;
+use crate::clock::MINUTE;
+use crate::kafka::{self, Brokers, Topics};
+use crate::pull::health::Ending;
+
+const PATIENCE: Duration = Duration::from_secs(10);
+/// Long enough for the expressions' rates.
+const LOOK_BACK: i64 = 6 * MINUTE;
+/// Reading ends after this long, or with this many samples and records in hand.
+const ENOUGH: (Duration, usize) = (Duration::from_secs(30), 5_000_000);
+
+impl Survey {
+    pub(super) fn topics(&mut self, brokers: &Brokers, topics: &Topics) -> Result<Ending> {
+        let consumer = brokers.consumer(&format!("{}.check", topics.group))?;
+        // Asking about one topic by name could create it.
+        let metadata = consumer.fetch_metadata(None, PATIENCE).with_context(|| brokers.silent())?;
+        let (mut start, mut notes) = (TopicPartitionList::new(), Vec::new());
+        for name in &topics.inputs {
+            let topic = metadata.topics().iter().find(|topic| topic.name() == name);
+            let partitions = topic.map_or(&[][..], |topic| topic.partitions());
+            notes.extend(partitions.is_empty().then(|| format!("{name} does not exist, and `run` will create it")));
+            for partition in partitions {
+                start.add_partition_offset(name, partition.id(), Offset::Offset(self.now - LOOK_BACK))?;
+            }
+        }
+        // For each partition with recent messages, the offset at which it ends now.
+        let mut ends = BTreeMap::new();
+        if start.count() > 0 {
+            let start = consumer.offsets_for_times(start, PATIENCE).context("cannot look up the input topics")?;
+            for recent in start.elements().iter().filter(|partition| matches!(partition.offset(), Offset::Offset(_))) {
+                let (_, end) = consumer.fetch_watermarks(recent.topic(), recent.partition(), PATIENCE)?;
+                ends.insert((recent.topic().to_owned(), recent.partition()), end);
+            }
+            consumer.assign(&start)?;
+        }
+
+        let (started, mut messages, mut items, mut refused, mut first_cause) = (Instant::now(), 0, 0, 0, None);
+        while !ends.is_empty() && started.elapsed() < ENOUGH.0 && items < ENOUGH.1 {
+            let message = match consumer.poll(Duration::from_secs(1)) {
+                None | Some(Err(KafkaError::PartitionEOF(_))) => continue,
+                Some(message) => message.context("cannot read the input topics")?,
+            };
+            let partition = (message.topic().to_owned(), message.partition());
+            if ends.get(&partition).is_some_and(|end| message.offset() + 1 >= *end) {
+                ends.remove(&partition);
+            }
+            let payload = message.payload().unwrap_or_default();
+            let read = self
+                .front
+                .read(kafka::origin(&message), |decoder, sink| decoder.message(Format::Detect, payload, sink));
+            for (rejection, count) in read {
+                refused += count;
+                first_cause.get_or_insert_with(|| format!("on {}: {rejection}", message.topic()));
+            }
+            let batches = self.front.router.drain(&Feed::Direct, None, self.now);
+            items += batches.iter().map(crate::ingest::items_in).sum::<usize>();
+            self.batches.extend(batches);
+            messages += 1;
+        }
+        notes.insert(0, format!("read {messages} messages of the last {} minutes", LOOK_BACK / MINUTE));
+        let outcome = if first_cause.is_some() { Outcome::Partial } else { Outcome::Ok };
+        notes.extend(first_cause.map(|cause| format!("{refused} items were refused, the first {cause}")));
+        Ok(Ending::new(outcome, notes.join("; ")))
+    }
+}

@@ -1,0 +1,246 @@
+//! HTTP requests to one server. No secret leaves this module except in a request to that server.
+
+use std::io::Read;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use base64::Engine;
+use reqwest::blocking::{RequestBuilder, Response};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
+use reqwest::{Certificate, Url, redirect};
+use sigtag_proto::redact;
+
+use super::config::{Server, Value, span_or};
+use crate::clock::MINUTE;
+
+/// Longer queries go in a body, as servers and proxies limit the length of a URL.
+const LONGEST_GET: usize = 2000;
+const ERROR_BYTES: u64 = 4096;
+
+/// Why a request gave no answer to use.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{detail}")]
+pub struct Failure {
+    pub blame: Blame,
+    pub code: Option<u16>,
+    /// Redacted.
+    pub detail: String,
+    pub retry_after: Option<Duration>,
+}
+
+/// The gravest first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Blame {
+    /// No other request would fare better just now.
+    Server,
+    /// The server failed or ran out of time. A smaller request, or a later one, may succeed.
+    Load,
+    /// The server refuses this request, or its answer is too large.
+    Request,
+}
+
+impl Failure {
+    pub fn new(blame: Blame, detail: impl std::fmt::Display) -> Self {
+        Self { blame, code: None, detail: detail.to_string(), retry_after: None }
+    }
+}
+
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::blocking::Client,
+    /// Without its user and password.
+    base: Url,
+    basic: Option<(String, Value)>,
+    token: Option<Value>,
+    headers: Vec<(HeaderName, Value)>,
+    answer_bytes: usize,
+}
+
+impl Client {
+    pub fn new(server: &Server, answer_bytes: usize) -> Result<Self> {
+        let base = Url::parse(&server.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let mut base = base.context("the URL must begin with http:// or https://, like http://127.0.0.1:9090")?;
+        for (key, secret) in [("password", &server.password), ("token", &server.token)] {
+            let is_inline = matches!(secret, Some(Value::Text(_) | Value::Number(_)));
+            ensure!(!is_inline, "{key}: keep it out of this file, with {{file: PATH}} or {{env: NAME}}");
+        }
+        let decoded = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let username = server.username.clone().or(Some(decoded(base.username())).filter(|name| !name.is_empty()));
+        let password = server.password.clone().or(base.password().map(|text| Value::Text(decoded(text))));
+        let basic = match (username, password) {
+            (None, Some(_)) => bail!("a password needs a username"),
+            (username, password) => username.map(|name| (name, password.unwrap_or(Value::Text(String::new())))),
+        };
+        ensure!(basic.is_none() || server.token.is_none(), "give a token or a username, not both");
+        base.set_username("").and(base.set_password(None)).map_err(|()| anyhow!("the URL has no host"))?;
+        let header = |(name, value): (&String, &Value)| {
+            Ok((name.parse().map_err(|_| anyhow!("headers: a name is not a valid header name"))?, value.clone()))
+        };
+        let headers = server.headers.iter().map(header).collect::<Result<_>>()?;
+        let client =
+            Self { http: connect(server, &base)?, base, basic, token: server.token.clone(), headers, answer_bytes };
+        client.credentials()?;
+        Ok(client)
+    }
+
+    /// The server's host and port.
+    pub fn address(&self) -> String {
+        format!(
+            "{}:{}",
+            self.base.host_str().unwrap_or_default(),
+            self.base.port_or_known_default().unwrap_or_default()
+        )
+    }
+
+    /// The URL without what may be secret.
+    pub fn shown(&self) -> String {
+        format!("{}{}", self.base.origin().ascii_serialization(), self.base.path().trim_end_matches('/'))
+    }
+
+    /// Tells this source from another tenant of the same server.
+    pub fn key(&self) -> String {
+        let written = self.headers.iter().filter_map(|(_, value)| match value {
+            Value::Text(_) | Value::Number(_) => value.read().ok(),
+            Value::File { .. } | Value::Env { .. } => None,
+        });
+        let tenant: String = written.chain(self.base.query().map(String::from)).collect();
+        format!("{} {:08x}", self.shown(), crc32fast::hash(tenant.as_bytes()))
+    }
+
+    pub fn get(&self, path: &str, parameters: &[(&str, &str)]) -> Result<Vec<u8>, Failure> {
+        if parameters.iter().map(|(_, value)| value.len()).sum::<usize>() > LONGEST_GET {
+            return self.send(self.http.post(self.url(path)).form(parameters));
+        }
+        self.send(self.http.get(self.url(path)).query(parameters))
+    }
+
+    pub fn post(&self, path: &str, body: &serde_json::Value) -> Result<Vec<u8>, Failure> {
+        self.send(self.http.post(self.url(path)).json(body))
+    }
+
+    /// A server's own words, which may repeat what we sent it, made safe to show.
+    pub fn quote(&self, text: &str) -> String {
+        let secrets = self.credentials().map(|(_, secrets)| secrets).unwrap_or_default();
+        let secrets = secrets.iter().filter(|secret| !secret.is_empty());
+        redact::text(&secrets.fold(text.trim().to_owned(), |text, secret| text.replace(secret, "?")))
+    }
+
+    fn url(&self, path: &str) -> Url {
+        let mut url = self.base.clone();
+        url.set_path(&format!("{}/{path}", self.base.path().trim_end_matches('/')));
+        url
+    }
+
+    /// The headers to send, and the texts in them that no message may show.
+    fn credentials(&self) -> Result<(HeaderMap, Vec<String>)> {
+        let (mut headers, mut secrets) = (HeaderMap::new(), Vec::new());
+        let mut add = |name: &HeaderName, text: &str| {
+            let mut value =
+                HeaderValue::from_str(text).map_err(|_| anyhow!("the value for {name} has a control character"))?;
+            value.set_sensitive(true);
+            headers.insert(name, value);
+            anyhow::Ok(())
+        };
+        if let Some((username, password)) = &self.basic {
+            let password = password.read().context("password")?;
+            let encoded = base64::engine::general_purpose::STANDARD.encode(format!("{username}:{password}"));
+            add(&AUTHORIZATION, &format!("Basic {encoded}"))?;
+            secrets.extend([encoded, password]);
+        }
+        if let Some(token) = &self.token {
+            let token = token.read().context("token")?;
+            add(&AUTHORIZATION, &format!("Bearer {token}"))?;
+            secrets.push(token);
+        }
+        for (name, value) in &self.headers {
+            let text = value.read().with_context(|| format!("header {name}"))?;
+            add(name, &text)?;
+            // A tenant called `1` is no secret, and hiding it would garble every message.
+            secrets.extend(
+                Some(text).filter(|text| text.len() >= 8 || matches!(value, Value::File { .. } | Value::Env { .. })),
+            );
+        }
+        secrets.extend(self.base.query_pairs().map(|(_, value)| value.into_owned()).filter(|value| value.len() >= 8));
+        Ok((headers, secrets))
+    }
+
+    fn send(&self, request: RequestBuilder) -> Result<Vec<u8>, Failure> {
+        let (headers, _) =
+            self.credentials().map_err(|error| Failure::new(Blame::Server, format_args!("{error:#}")))?;
+        let response = request.headers(headers).send().map_err(|error| {
+            let blame = if error.is_timeout() && !error.is_connect() { Blame::Load } else { Blame::Server };
+            self.broken(blame, &error.without_url())
+        })?;
+        if !response.status().is_success() {
+            return Err(self.refusal(response));
+        }
+        let mut body = Vec::new();
+        let limit = self.answer_bytes;
+        response.take(limit as u64 + 1).read_to_end(&mut body).map_err(|error| self.broken(Blame::Load, &error))?;
+        if body.len() > limit {
+            return Err(Failure::new(
+                Blame::Request,
+                format_args!("the answer is past the limit body_bytes of {limit} bytes"),
+            ));
+        }
+        Ok(body)
+    }
+
+    fn broken(&self, blame: Blame, error: &(dyn std::error::Error + 'static)) -> Failure {
+        let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string();
+        let hint = if root.contains("certificate") { "; ca_file names a private CA" } else { "" };
+        Failure::new(blame, format_args!("no answer from {}: {}{hint}", self.address(), self.quote(&root)))
+    }
+
+    fn refusal(&self, response: Response) -> Failure {
+        let status = response.status();
+        let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let mut body = Vec::new();
+        response.take(ERROR_BYTES).read_to_end(&mut body).ok();
+        let json = serde_json::from_slice::<serde_json::Value>(&body).unwrap_or_default();
+        let text = String::from_utf8_lossy(&body);
+        let said = || self.quote(json["error"].as_str().or(json["message"].as_str()).unwrap_or(&text));
+        let (blame, cause) = match status.as_u16() {
+            300..=399 => (Blame::Server, "it redirects to another server, which sigtag does not follow".into()),
+            401 | 403 | 407 => (Blame::Server, "check the credentials".into()),
+            404 => (Blame::Server, "check the path of the URL".into()),
+            429 => (Blame::Server, said()),
+            500.. => (if seconds.is_some() { Blame::Server } else { Blame::Load }, said()),
+            _ => (Blame::Request, said()),
+        };
+        let detail = format!("{} answered {status}: {cause}", self.address());
+        Failure { blame, code: Some(status.as_u16()), detail, retry_after: seconds.map(Duration::from_secs) }
+    }
+}
+
+fn connect(server: &Server, base: &Url) -> Result<reqwest::blocking::Client> {
+    let timeout = span_or("timeout", server.timeout.as_deref(), MINUTE)?;
+    ensure!(timeout > 0, "timeout: it must be above 0");
+    // Another server must get neither our headers nor the say over what we take for this one's data.
+    let origin = base.origin();
+    let redirects =
+        redirect::Policy::custom(move |next| match next.url().origin() == origin && next.previous().len() < 5 {
+            true => next.follow(),
+            false => next.stop(),
+        });
+    let mut builder = reqwest::blocking::Client::builder()
+        .user_agent(concat!("sigtag/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirects)
+        .referer(false)
+        .connect_timeout(Duration::from_secs(10))
+        .timeout(Duration::from_millis(timeout as u64))
+        .tls_built_in_root_certs(base.scheme() == "https" && server.ca_file.is_none());
+    let host = base.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    if host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
+        builder = builder.no_proxy().no_gzip();
+    }
+    if let Some(path) = &server.ca_file {
+        let pem = std::fs::read(path).with_context(|| format!("ca_file: cannot read {}", path.display()))?;
+        let certificates = Certificate::from_pem_bundle(&pem).unwrap_or_default();
+        ensure!(!certificates.is_empty(), "ca_file: {} holds no PEM certificate", path.display());
+        builder =
+            certificates.into_iter().fold(builder, |builder, certificate| builder.add_root_certificate(certificate));
+    }
+    builder.build().context("cannot set up an HTTP client")
+}

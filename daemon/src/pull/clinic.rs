@@ -1,0 +1,147 @@
+//! PingCAP Clinic: the other pollers under its paths and headers, and its own APIs for slow queries and events.
+//!
+//! Clinic has no public specification. The paths are those that public clients call.
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value as Json, json};
+use sigtag_proto::vocabulary::{Outcome, Source};
+
+use super::Sources;
+use super::client::{Client, Failure};
+use super::config::{Server, Value};
+use super::health::Ending;
+use super::loki::Loki;
+use super::prometheus::Prometheus;
+use super::records::{MILLISECOND, Nanos, Page, Protocol, Records, unreadable};
+use super::top_sql::TopSql;
+use crate::clock::{MINUTE, SECOND};
+use crate::config::Config;
+
+pub const SETTINGS: &[&str] = &["org_id", "cluster_id", "cloud", "sources", "query", "history", "poll", "concurrency"];
+const ALL: [Source; 5] = [Source::Metrics, Source::Logs, Source::SlowQuery, Source::TopSql, Source::Events];
+const LOG_QUERY: &str = r#"{container=~"tidb|tikv|pd|tiflash|ticdc"}"#;
+const MAX_ROWS: usize = 2000;
+
+pub fn add(server: &Server, config: &Config, sources: &mut Sources) -> Result<()> {
+    let id = |key: &str, value: &Option<String>| {
+        let id = value.clone().with_context(|| format!("{key} is missing"))?;
+        let is_plain = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        ensure!(is_plain, "{key}: it may hold only letters, digits and dashes");
+        Ok(id)
+    };
+    let (org, id) = (id("org_id", &server.org_id)?, id("cluster_id", &server.cluster_id)?);
+    let is_cloud = server.cloud.unwrap_or(false);
+    let mut server = server.clone();
+    server.cluster.get_or_insert(id.clone());
+    for (name, value) in
+        [("X-OrgID", &*org), ("X-ClusterID", &id), ("X-OrgType", if is_cloud { "cloud" } else { "op" })]
+    {
+        if !server.headers.keys().any(|given| given.eq_ignore_ascii_case(name)) {
+            server.headers.insert(name.into(), Value::Text(value.into()));
+        }
+    }
+    for &source in server.sources.as_deref().unwrap_or(&ALL) {
+        let protocol: Box<dyn Protocol> = match source {
+            Source::Metrics => {
+                let mut metrics = Prometheus::new(&server, config)?;
+                metrics.path = match is_cloud {
+                    true => format!("data-proxy/metrics/{id}/api/v1/query_range"),
+                    false => "clinic/api/v1/data/metrics".into(),
+                };
+                // The path or a header selects the cluster, whatever its series call it.
+                (metrics.tool, metrics.cluster_labels) = ("clinic", Vec::new());
+                sources.metrics.push(metrics);
+                continue;
+            }
+            Source::Logs => Box::new(Loki {
+                path: format!("data-proxy/loki/{id}/api/v1/query_range"),
+                query: server.query.clone().unwrap_or(LOG_QUERY.into()),
+            }),
+            Source::SlowQuery => Box::new(SlowQueries { cloud_cluster: is_cloud.then(|| id.clone()) }),
+            Source::TopSql => {
+                Box::new(TopSql { path: "ngm/api/v1/topsql", step_seconds: config.settings.step_seconds })
+            }
+            Source::Events => {
+                Box::new(Activities(format!("clinic/api/v1/activityhub/applications/{org}/targets/{id}/activities")))
+            }
+            Source::ToolStatus => anyhow::bail!("sources: Clinic has no {source}"),
+        };
+        let records = Records::new("clinic", source, protocol, &server, config, 2 * MINUTE)?;
+        sources.records.push(Records { is_pinned: true, ..records });
+    }
+    Ok(())
+}
+
+fn seconds(time: Nanos) -> i64 {
+    time / MILLISECOND / SECOND
+}
+
+/// The answer, unless it is no JSON or reports an error under a status of success.
+fn parse(client: &Client, body: &[u8]) -> Result<Json, Failure> {
+    let answer: Json = serde_json::from_slice(body).map_err(|error| unreadable(client, error))?;
+    answer["error"]
+        .as_str()
+        .filter(|error| !error.is_empty())
+        .map_or(Ok(()), |error| Err(unreadable(client, error)))?;
+    Ok(answer)
+}
+
+struct SlowQueries {
+    /// TiDB Cloud keeps them in a table of the data proxy, and other clusters behind the dashboard's API.
+    cloud_cluster: Option<String>,
+}
+
+impl Protocol for SlowQueries {
+    fn read(&self, client: &Client, from: Nanos, to: Nanos) -> Result<Page, Failure> {
+        let (begin, end) = (seconds(from), seconds(to));
+        let body = match &self.cloud_cluster {
+            Some(cluster) => {
+                let day = |second| jiff::Timestamp::from_second(second).unwrap_or_default().strftime("%Y%m%d");
+                let (first, last) = (day(begin), day(end));
+                let sql = format!(
+                    "SELECT * FROM clinic_data_proxy.slow_query_logs WHERE date IN ('{first}', '{last}') \
+                     AND time >= {begin} AND time < {end} ORDER BY query_time DESC LIMIT {MAX_ROWS}"
+                );
+                client.post("data-proxy/query", &json!({"sql": sql, "clusterId": cluster, "timeout": 50}))?
+            }
+            None => {
+                let [begin, end, limit] = [begin, end, MAX_ROWS as i64].map(|number| number.to_string());
+                let range = [("begin_time", &*begin), ("end_time", &end), ("limit", &limit)];
+                let slowest_first = [("fields", "*"), ("orderBy", "query_time"), ("desc", "true")];
+                client.get("ngm/api/v1/slow_query/list", &[range, slowest_first].concat())?
+            }
+        };
+        let answer = parse(client, &body)?;
+        let rows = [&answer, &answer["rows"], &answer["data"]].into_iter().find_map(Json::as_array).map_or(0, Vec::len);
+        let ending = match rows >= MAX_ROWS {
+            true => Ending::new(Outcome::Partial, format!("only the slowest {MAX_ROWS} queries of a poll were read")),
+            false => Ending::OK,
+        };
+        Ok(Page { documents: (rows > 0).then_some(body).into_iter().collect(), next: to, ending })
+    }
+
+    fn overlaps(&self) -> bool {
+        true
+    }
+}
+
+/// The path of a cluster's events.
+struct Activities(String);
+
+impl Protocol for Activities {
+    fn read(&self, client: &Client, from: Nanos, to: Nanos) -> Result<Page, Failure> {
+        let [begin, end] = [from, to].map(|time| seconds(time).to_string());
+        let body = client.get(&self.0, &[("begin_ts", &begin), ("end_ts", &end)])?;
+        let answer = parse(client, &body)?;
+        let given = answer["activities"].as_array().map_or(0, Vec::len) as u64;
+        let ending = match answer["total"].as_u64().filter(|total| *total > given) {
+            Some(total) => Ending::new(Outcome::Partial, format!("only {given} of {total} events were given")),
+            None => Ending::OK,
+        };
+        Ok(Page { documents: (given > 0).then_some(body).into_iter().collect(), next: to, ending })
+    }
+
+    fn overlaps(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,104 @@
+//! The `pull:` section of the configuration file, as docs/pull.md describes it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::Deserialize;
+use sigtag_proto::Millis;
+use sigtag_proto::vocabulary::Source;
+
+use crate::clock;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub prometheus: Vec<Server>,
+    pub loki: Vec<Server>,
+    pub topsql: Vec<Server>,
+    pub clinic: Vec<Server>,
+}
+
+/// One entry of any of the lists. It has no `Debug`, because its URL and headers may hold secrets.
+#[derive(Default, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Server {
+    pub url: String,
+    pub cluster: Option<String>,
+    pub username: Option<String>,
+    pub password: Option<Value>,
+    pub token: Option<Value>,
+    #[serde(default)]
+    pub headers: BTreeMap<String, Value>,
+    pub ca_file: Option<PathBuf>,
+    pub timeout: Option<String>,
+    pub delay: Option<String>,
+
+    pub history: Option<String>,
+    pub poll: Option<bool>,
+    pub concurrency: Option<std::num::NonZeroUsize>,
+    pub query: Option<String>,
+    pub org_id: Option<String>,
+    pub cluster_id: Option<String>,
+    pub cloud: Option<bool>,
+    pub sources: Option<Vec<Source>>,
+}
+
+/// Text that is given in place, or kept in a file or a variable.
+#[derive(Clone, Deserialize)]
+#[serde(untagged, deny_unknown_fields, expecting = "expected text, {file: PATH} or {env: NAME}")]
+pub enum Value {
+    Text(String),
+    Number(u64),
+    File { file: PathBuf },
+    Env { env: String },
+}
+
+impl Value {
+    /// Reads a file anew each time, so that a rotated secret needs no restart.
+    pub fn read(&self) -> Result<String> {
+        let text = match self {
+            Self::Text(text) => return Ok(text.clone()),
+            Self::Number(number) => return Ok(number.to_string()),
+            Self::File { file } => {
+                std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?
+            }
+            // The error of a variable that is not Unicode would show its value.
+            Self::Env { env } => std::env::var(env).map_err(|_| anyhow!("the variable {env} is not set"))?,
+        };
+        Ok(text.trim_end_matches(['\r', '\n']).to_owned())
+    }
+}
+
+impl Server {
+    /// Refuses the settings that belong to another kind of server than the one that takes `own`.
+    pub fn allow_only(&self, own: &[&str]) -> Result<()> {
+        let given = [
+            ("history", self.history.is_some()),
+            ("poll", self.poll.is_some()),
+            ("concurrency", self.concurrency.is_some()),
+            ("query", self.query.is_some()),
+            ("org_id", self.org_id.is_some()),
+            ("cluster_id", self.cluster_id.is_some()),
+            ("cloud", self.cloud.is_some()),
+            ("sources", self.sources.is_some()),
+        ];
+        let foreign: Vec<_> =
+            given.iter().filter(|(key, set)| *set && !own.contains(key)).map(|(key, _)| *key).collect();
+        ensure!(foreign.is_empty(), "this kind of source has no setting {}", foreign.join(" or "));
+        Ok(())
+    }
+
+    pub fn delay_or(&self, default: Millis) -> Result<Millis> {
+        span_or("delay", self.delay.as_deref(), default)
+    }
+}
+
+/// The length of time under `key`, which may be `0`.
+pub fn span_or(key: &str, text: Option<&str>, default: Millis) -> Result<Millis> {
+    match text {
+        None => Ok(default),
+        Some("0" | "0s") => Ok(0),
+        Some(text) => clock::span(text).map_err(|cause| anyhow!("{key}: {cause}")),
+    }
+}

@@ -1,0 +1,102 @@
+//! Loki's `query_range`, read oldest first.
+//!
+//! Loki pages by time alone, and a full page may end among lines of one timestamp. So the lines of a full page's last
+//! timestamp are left to the next page, which begins there.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use sigtag_proto::vocabulary::Outcome;
+
+use super::client::{Blame, Client, Failure};
+use super::health::Ending;
+use super::records::{Nanos, Page, Protocol, unreadable};
+
+const PAGE: usize = 2000;
+/// What is asked for when one timestamp fills a page. The first is Loki's default limit.
+const LARGER_PAGES: [usize; 2] = [5000, 50_000];
+
+pub struct Loki {
+    pub path: String,
+    pub query: String,
+}
+
+#[derive(Deserialize)]
+struct Answer {
+    data: Data,
+    #[serde(default)]
+    warnings: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+struct Data {
+    #[serde(alias = "result")]
+    streams: Option<Vec<Stream>>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Stream {
+    stream: Box<RawValue>,
+    values: Vec<Box<RawValue>>,
+}
+
+/// A page of lines, and the time of each, stream by stream.
+struct Lines {
+    streams: Vec<Stream>,
+    times: Vec<Nanos>,
+    ending: Ending,
+}
+
+fn time_of(entry: &RawValue) -> Option<Nanos> {
+    entry.get().split('"').nth(1)?.parse().ok()
+}
+
+impl Loki {
+    fn ask(&self, client: &Client, from: Nanos, to: Nanos, limit: usize) -> Result<Lines, Failure> {
+        let (start, end, limit) = (from.to_string(), to.to_string(), limit.to_string());
+        let parameters =
+            [("query", &*self.query), ("start", &start), ("end", &end), ("limit", &limit), ("direction", "forward")];
+        let answer: Answer =
+            serde_json::from_slice(&client.get(&self.path, &parameters)?).map_err(|error| unreadable(client, error))?;
+        let streams = answer.data.streams.unwrap_or_default();
+        let times = streams.iter().flat_map(|stream| &stream.values).map(|entry| time_of(entry)).collect::<Option<_>>();
+        let warning = answer.warnings.and_then(|warnings| warnings.into_iter().next());
+        Ok(Lines {
+            times: times.ok_or_else(|| unreadable(client, "a line has no time in nanoseconds"))?,
+            streams,
+            ending: warning.map_or(Ending::OK, |warning| Ending::new(Outcome::Partial, client.quote(&warning))),
+        })
+    }
+
+    /// The lines of the one timestamp that filled `lines`.
+    fn crowded(&self, client: &Client, at: Nanos, mut lines: Lines) -> Result<Lines, Failure> {
+        for limit in LARGER_PAGES {
+            match self.ask(client, at, at + 1, limit) {
+                Ok(all) if all.times.len() < limit => return Ok(all),
+                Ok(more) => lines = more,
+                Err(failure) if failure.blame == Blame::Request => break,
+                Err(failure) => return Err(failure),
+            }
+        }
+        let detail = format!("over {} lines share one timestamp, and Loki gives no more at once", lines.times.len());
+        Ok(Lines { ending: Ending::new(Outcome::Partial, detail), ..lines })
+    }
+}
+
+impl Protocol for Loki {
+    fn read(&self, client: &Client, from: Nanos, to: Nanos) -> Result<Page, Failure> {
+        let mut lines = self.ask(client, from, to, PAGE)?;
+        let next = match lines.times.iter().max().filter(|_| lines.times.len() >= PAGE) {
+            None => to,
+            Some(&last) if last > from => last.min(to),
+            Some(_) => {
+                lines = self.crowded(client, from, lines)?;
+                from + 1
+            }
+        };
+        for stream in &mut lines.streams {
+            stream.values.retain(|entry| time_of(entry).is_some_and(|at| (from..next).contains(&at)));
+        }
+        let streams = serde_json::to_string(&lines.streams).map_err(|error| unreadable(client, error))?;
+        Ok(Page { documents: vec![format!("{{\"streams\":{streams}}}").into()], next, ending: lines.ending })
+    }
+}

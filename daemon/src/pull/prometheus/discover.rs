@@ -1,0 +1,125 @@
+//! Finds the clusters on a server, and their nodes, by the same labels that name them in a stream.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use sigtag_proto::Millis;
+use sigtag_proto::journal::{Batch, Located};
+use sigtag_proto::labels::Labels;
+use sigtag_proto::record::{Node, Record, Topology};
+use sigtag_proto::sink::Origin;
+use sigtag_proto::vocabulary::Component;
+use sigtag_tagger::promql::Query;
+use sigtag_tagger::{COMPONENT_LABELS, REPLICA_LABELS, identify};
+
+use super::{Points, Prometheus};
+use crate::clock::{MINUTE, SECOND};
+use crate::pull::client::Failure;
+use crate::pull::floor;
+use crate::pull::progress::Span;
+
+/// A replica that is this far behind another is left.
+const FAILOVER_AFTER: Millis = MINUTE;
+const MAX_NAME_BYTES: usize = 256;
+
+/// One cluster, as one Prometheus replica sees it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Target {
+    pub cluster: String,
+    /// The time of its newest scrape, or the present if the server has no `up` for it.
+    pub newest: Millis,
+    has_up: bool,
+    /// The label values that select its series. An empty one selects those without the label.
+    scope: Vec<(String, String)>,
+    pub nodes: Vec<Node>,
+}
+
+impl Target {
+    pub fn scoped(&self, query: &Query) -> String {
+        query.scoped(&self.scope.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect::<Vec<_>>())
+    }
+
+    /// Tells the engine what each node is, which the results of expressions do not say.
+    pub fn topology(&self, at: Millis) -> Batch {
+        let record = Record::Topology(Topology { cluster_type: None, nodes: self.nodes.clone() });
+        let located = Located { at, component: Component::Unknown, instance: String::new(), record };
+        Batch { cluster: self.cluster.clone(), records: vec![located], ..Batch::default() }
+    }
+}
+
+impl Prometheus {
+    /// The clusters that have a TiDB component and recent samples. `known` keeps each on the replica that it is on.
+    pub fn discover(&self, now: Millis, known: &[Target]) -> Result<Vec<Target>, Failure> {
+        let naming = self.cluster_labels.iter().map(String::as_str).chain(REPLICA_LABELS).chain(COMPONENT_LABELS);
+        let by = naming.chain(["instance", "pod"]).collect::<Vec<_>>().join(", ");
+        let at = floor(now, SECOND);
+        let (answer, _) = self.ask(&format!("max by ({by}) (timestamp(up))"), at, at, self.step.max(5 * MINUTE))?;
+        let scraped =
+            answer.series.iter().filter_map(|(labels, points)| Some((labels, (points.last()?.1 * 1e3) as Millis)));
+        let mut found = self.group(scraped, true);
+        if found.is_empty() {
+            // Imported data has no `up`, and behind one endpoint for a whole cluster `up` names no component.
+            let names = self.manifest.queries().flat_map(|(_, query)| query.metrics());
+            let names: BTreeSet<_> = names.filter(|name| !name.ends_with("_bucket")).collect();
+            let names = names.into_iter().collect::<Vec<_>>().join("|");
+            let (answer, _) = self.ask(&format!("count by ({by}) ({{__name__=~\"{names}\"}})"), at, at, 5 * MINUTE)?;
+            found = self.group(answer.series.iter().map(|(labels, _)| (labels, now)), false);
+        }
+        let follow = |replicas: Vec<Target>| {
+            let newest = replicas.iter().map(|replica| replica.newest).max()?;
+            let is_followed = |replica: &Target| known.iter().any(|old| old.scope == replica.scope);
+            let fresh = replicas.into_iter().filter(|replica| newest.saturating_sub(replica.newest) <= FAILOVER_AFTER);
+            fresh.min_by_key(|replica| (!is_followed(replica), std::cmp::Reverse(replica.nodes.len())))
+        };
+        Ok(found.into_values().filter_map(follow).take(self.max_clusters).collect())
+    }
+
+    /// Each cluster's replicas.
+    fn group<'a>(
+        &self,
+        series: impl Iterator<Item = (&'a Labels, Millis)>,
+        has_up: bool,
+    ) -> BTreeMap<String, Vec<Target>> {
+        let origin = Origin { cluster: Some(self.unlabelled.clone()), ..Origin::default() };
+        let is_name = |name: &str| name.len() <= MAX_NAME_BYTES && !name.contains(char::is_control);
+        let mut found: BTreeMap<String, Vec<Target>> = BTreeMap::new();
+        for (labels, newest) in series {
+            let identity = identify(labels, &origin, &self.cluster_labels);
+            let (Some(cluster), Some(instance)) = (identity.cluster, identity.labels.get("instance")) else { continue };
+            if !Component::SERVERS.contains(&identity.component) || !is_name(cluster) || !is_name(instance) {
+                continue;
+            }
+            // The first label that is present names the cluster, so those before it must be absent.
+            let naming = self.cluster_labels.iter().position(|name| labels.get(name).is_some());
+            let naming = self.cluster_labels.iter().take(naming.map_or(usize::MAX, |position| position + 1));
+            let replica = REPLICA_LABELS.into_iter().find(|name| labels.get(name).is_some());
+            let names = naming.map(String::as_str).chain(replica);
+            let scope: Vec<_> =
+                names.map(|name| (name.to_owned(), labels.get(name).unwrap_or_default().to_owned())).collect();
+
+            let replicas = found.entry(cluster.into()).or_default();
+            let position = replicas.iter().position(|replica| replica.scope == scope).unwrap_or_else(|| {
+                replicas.push(Target { cluster: cluster.into(), newest, has_up, scope, nodes: Vec::new() });
+                replicas.len() - 1
+            });
+            let target = &mut replicas[position];
+            target.newest = target.newest.max(newest);
+            let aliases = labels.get("pod").filter(|pod| is_name(pod)).map(String::from).into_iter().collect();
+            target.nodes.push(Node { component: identity.component, instance: instance.into(), aliases });
+        }
+        for target in found.values_mut().flatten() {
+            target.nodes.sort_by(|left, right| left.instance.cmp(&right.instance));
+            target.nodes.dedup();
+        }
+        found
+    }
+
+    /// False if the server surely has nothing of `span`, as before its retention. One query then saves all the others.
+    pub(super) fn may_hold(&self, target: &Target, span: Span) -> Result<bool, Failure> {
+        if !target.has_up {
+            return Ok(true);
+        }
+        let mut points = Points::new();
+        self.range(&target.scoped(&Query::parse("count(up)").expect("it is valid")), span, &mut points)?;
+        Ok(!points.is_empty())
+    }
+}

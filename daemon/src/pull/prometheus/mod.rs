@@ -1,0 +1,231 @@
+//! Servers with Prometheus's query API. They evaluate the signals' expressions, and we take the results.
+
+mod discover;
+pub mod history;
+pub mod poll;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, mpsc};
+
+use anyhow::{Result, ensure};
+use sigtag_proto::Millis;
+use sigtag_proto::decode::Limits;
+use sigtag_proto::journal::SignalValues;
+use sigtag_proto::labels::Labels;
+use sigtag_proto::metrics::answer::{self, Answer};
+use sigtag_proto::vocabulary::Outcome;
+use sigtag_tagger::Manifest;
+use sigtag_tagger::promql::Query;
+
+pub use self::discover::Target;
+use super::client::{Blame, Client, Failure};
+use super::config::{Server, span_or};
+use super::health::{Ending, Halt};
+use super::progress::Span;
+use super::{DAY, floor};
+use crate::clock::SECOND;
+use crate::config::Config;
+use crate::ingest::Unavailable;
+
+/// Prometheus refuses a range of more than 11,000 points.
+const MAX_POINTS: i64 = 10_000;
+/// A range that fails at this length does not fail for its size.
+const MIN_POINTS: i64 = 60;
+/// After this many failures from load among one cluster's signals, the server gets a rest.
+const MAX_OVERLOADS: usize = 3;
+pub const MAX_HISTORY: Millis = 28 * DAY;
+
+#[derive(Clone)]
+pub struct Prometheus {
+    pub tool: &'static str,
+    pub client: Client,
+    /// The path of range queries.
+    pub path: String,
+    /// The labels that name a cluster, and the cluster of series without any.
+    pub cluster_labels: Vec<String>,
+    pub unlabelled: String,
+    pub history: Millis,
+    pub polls: bool,
+    pub delay: Millis,
+    pub step: Millis,
+    concurrency: usize,
+    max_clusters: usize,
+    manifest: Arc<Manifest>,
+    limits: Limits,
+}
+
+type Points = BTreeMap<Labels, Vec<(Millis, f64)>>;
+type Take<'a> = &'a (dyn Fn(Vec<SignalValues>) -> Result<(), Unavailable> + Sync);
+
+/// Every signal's values over a span, as far as the server gave them.
+pub struct Evaluated {
+    pub values: Vec<SignalValues>,
+    pub ending: Ending,
+}
+
+impl Prometheus {
+    pub fn new(server: &Server, config: &Config) -> Result<Self> {
+        let no_expressions =
+            "the generic manifest has no expressions to send to a server: have the server remote-write";
+        ensure!(!config.manifest.is_generic(), no_expressions);
+        let client = Client::new(server, config.decoding.limits.body_bytes)?;
+        let history = span_or("history", server.history.as_deref(), MAX_HISTORY)?;
+        ensure!(history <= MAX_HISTORY, "history: baselines reach back 28d at most");
+        Ok(Self {
+            tool: "prometheus",
+            path: "api/v1/query_range".into(),
+            cluster_labels: config.settings.cluster_labels.clone(),
+            unlabelled: server.cluster.clone().or(config.cluster.clone()).unwrap_or_else(|| client.address()),
+            history,
+            polls: server.poll.unwrap_or(true),
+            // VictoriaMetrics hides its last 30 seconds.
+            delay: server.delay_or(35 * SECOND)?,
+            step: config.settings.step_seconds * SECOND,
+            concurrency: server.concurrency.map_or(4, usize::from),
+            max_clusters: config.settings.max_clusters,
+            manifest: config.manifest.clone(),
+            limits: config.decoding.limits,
+            client,
+        })
+    }
+
+    /// The newest step that the server should have whole.
+    pub fn due(&self, now: Millis) -> Millis {
+        floor(now - self.delay, self.step)
+    }
+
+    /// What identifies this server in the progress file.
+    fn key(&self) -> String {
+        format!("{} {} {} {}", self.tool, self.client.key(), self.path, self.unlabelled)
+    }
+
+    /// Changes when history that was pulled no longer is what the engine needs.
+    fn signals_hash(&self) -> u64 {
+        let texts = self.manifest.queries().map(|(_, query)| query.text());
+        texts.fold(self.step as u64, |hash, text| xxhash_rust::xxh3::xxh3_64_with_seed(text.as_bytes(), hash))
+    }
+
+    /// One request, for the times `first`, `first + step` and so on through `last`.
+    fn ask(&self, expression: &str, first: Millis, last: Millis, step: Millis) -> Result<(Answer, Ending), Failure> {
+        let [start, end, step] = [first, last, step].map(|millis| (millis / SECOND).to_string());
+        // VictoriaMetrics would otherwise move the times to suit its cache. Other servers ignore the parameter.
+        let parameters = [("query", expression), ("start", &start), ("end", &end), ("step", &step), ("nocache", "1")];
+        let body = self.client.get(&self.path, &parameters)?;
+        let mut answer = answer::parse(&body, &self.limits).map_err(|rejection| {
+            Failure::new(
+                Blame::Server,
+                format_args!("{} gave no Prometheus answer: {rejection}", self.client.address()),
+            )
+        })?;
+        // Prometheus 2 puts its style hints among the warnings.
+        answer.status.warnings.retain(|warning| !warning.starts_with("PromQL info"));
+        let ending = match (answer.status.trouble(self.tool), answer.rejections.first()) {
+            (Some(trouble), _) if trouble.outcome == Outcome::Failed => {
+                return Err(Failure::new(Blame::Request, self.client.quote(&trouble.detail)));
+            }
+            (Some(trouble), _) => Ending::new(Outcome::Partial, self.client.quote(&trouble.detail)),
+            (None, Some(rejection)) => Ending::new(Outcome::Partial, rejection.to_string()),
+            (None, None) => Ending::OK,
+        };
+        Ok((answer, ending))
+    }
+
+    /// Adds the values at the steps of `span`, in as many requests as the server's limits call for.
+    fn range(&self, expression: &str, span: Span, points: &mut Points) -> Result<Ending, Failure> {
+        let (from, to) = (floor(span.0, self.step), floor(span.1, self.step));
+        let count = (to - from) / self.step;
+        if count <= 0 {
+            return Ok(Ending::OK);
+        }
+        if count <= MAX_POINTS {
+            match self.ask(expression, from + self.step, to, self.step) {
+                Ok((answer, ending)) => {
+                    for (labels, mut values) in answer.series {
+                        values.retain(|(at, _)| from < *at && *at <= to);
+                        points.entry(labels).or_default().append(&mut values);
+                    }
+                    return Ok(ending);
+                }
+                Err(failure) if failure.blame == Blame::Server || count <= MIN_POINTS => return Err(failure),
+                Err(_) => {}
+            }
+        }
+        let middle = from + count / 2 * self.step;
+        Ok(self.range(expression, (from, middle), points)?.and(self.range(expression, (middle, to), points)?))
+    }
+
+    fn signal(&self, target: &Target, name: &str, query: &Query, span: Span, take: Take<'_>) -> Result<Ending, Halt> {
+        let mut points = Points::new();
+        let ending = self.range(&target.scoped(query), span, &mut points)?;
+        let named = |(labels, points)| SignalValues { signal: name.into(), labels, points, backfill: false };
+        let values: Vec<_> = points.into_iter().filter(|(_, points)| !points.is_empty()).map(named).collect();
+        if !values.is_empty() {
+            take(values)?;
+        }
+        Ok(ending)
+    }
+
+    /// Evaluates every signal, `workers` at a time, and hands over each one's values. A few failures make it partial.
+    fn each_signal(&self, target: &Target, span: Span, workers: usize, take: Take<'_>) -> Result<Ending, Halt> {
+        let queries: Vec<_> = self.manifest.queries().collect();
+        let (next, overloads) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        let work = || {
+            let mut results = Vec::new();
+            while overloads.load(Ordering::Relaxed) < MAX_OVERLOADS
+                && let Some(&(name, query)) = queries.get(next.fetch_add(1, Ordering::Relaxed))
+            {
+                let result = self.signal(target, name, query, span, take);
+                let weight = match &result {
+                    Ok(_) | Err(Halt::Pull(Failure { blame: Blame::Request, .. })) => 0,
+                    Err(Halt::Pull(Failure { blame: Blame::Load, .. })) => 1,
+                    Err(_) => MAX_OVERLOADS,
+                };
+                overloads.fetch_add(weight, Ordering::Relaxed);
+                results.push((name, result));
+            }
+            results
+        };
+        let mut results: Vec<_> = std::thread::scope(|scope| {
+            let others: Vec<_> = (1..workers.min(queries.len())).map(|_| scope.spawn(work)).collect();
+            let own = work();
+            others.into_iter().flat_map(|other| other.join().expect("a query does not panic")).chain(own).collect()
+        });
+        results.sort_by_key(|(name, _)| *name);
+
+        let (mut ending, mut failures) = (Ending::OK, Vec::new());
+        for (name, result) in results {
+            match result {
+                Ok(own) => ending = ending.and(own),
+                Err(Halt::Pull(failure)) => failures.push((name, failure)),
+                Err(halt) => return Err(halt),
+            }
+        }
+        let count = failures.len();
+        let Some((name, worst)) = failures.into_iter().min_by_key(|(_, failure)| failure.blame) else {
+            return Ok(ending);
+        };
+        if count == queries.len() || overloads.into_inner() >= MAX_OVERLOADS {
+            return Err(worst.into());
+        }
+        let detail = format!("{count} of {} signals could not be pulled, such as {name}: {worst}", queries.len());
+        Ok(Ending { detail, ..Ending::of(Outcome::Partial, &worst) })
+    }
+
+    /// Every signal's values over a short span.
+    fn evaluate(&self, target: &Target, span: Span) -> Result<Evaluated, Halt> {
+        let (sender, signals) = mpsc::channel();
+        let keep = |values| sender.send(values).map_err(|_| Unavailable::Stopping);
+        let ending = self.each_signal(target, span, self.concurrency, &keep)?;
+        let mut values: Vec<_> = signals.try_iter().flatten().collect();
+        values.sort_by(|left, right| left.signal.cmp(&right.signal));
+        let empty = || Ending::new(Outcome::Empty, format!("no signal has a value on {}", self.client.address()));
+        Ok(Evaluated { ending: if values.is_empty() { ending.and(empty()) } else { ending }, values })
+    }
+
+    /// Every signal's values at the newest steps that the server has.
+    pub fn recent(&self, target: &Target, now: Millis, steps: i64) -> Result<Evaluated, Halt> {
+        let to = self.due(now).min(floor(target.newest, self.step));
+        self.evaluate(target, (to - steps * self.step, to))
+    }
+}

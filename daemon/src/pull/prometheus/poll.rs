@@ -1,0 +1,189 @@
+//! Keeps a server's clusters up to date, step by step.
+
+use std::collections::BTreeMap;
+use std::sync::mpsc::Sender;
+use std::time::Duration;
+
+use sigtag_proto::Millis;
+use sigtag_proto::journal::{Batch, SignalValues};
+use sigtag_proto::vocabulary::{Outcome, Source};
+
+use super::history::Wanted;
+use super::{Evaluated, Prometheus, Target};
+use crate::clock::{self, MINUTE, SECOND};
+use crate::ingest::Ingest;
+use crate::pull::client::Blame;
+use crate::pull::health::{Ending, Halt, Health, repeat};
+use crate::pull::progress::Progress;
+use crate::pull::{HOUR, floor};
+
+/// How far back a new cluster's polling starts, so that its first verdicts need no wait.
+const HEAD_START: Millis = 10 * MINUTE;
+/// What was missed before this is history: it gives no reports.
+const CATCH_UP: Millis = HOUR;
+/// Either span is at least this many steps.
+const MIN_STEPS: i64 = 10;
+/// A server whose newest scrape is older has stopped scraping.
+const STALE_AFTER: Millis = 3 * MINUTE;
+/// How long a cluster that has left the server is reported as missing from it.
+const MISSED_FOR: Millis = 24 * HOUR;
+
+pub struct Poller {
+    server: Prometheus,
+    ingest: Ingest,
+    progress: Progress,
+    history: Sender<Wanted>,
+    health: Health,
+    targets: Vec<Target>,
+    /// The due step of the last round that left nothing to do.
+    done: Option<Millis>,
+}
+
+impl Poller {
+    pub fn new(server: Prometheus, ingest: Ingest, progress: Progress, history: Sender<Wanted>) -> Self {
+        let health = Health::new(server.tool, Source::Metrics, ingest.clone());
+        Self { server, ingest, progress, history, health, targets: Vec::new(), done: None }
+    }
+
+    pub fn run(mut self) {
+        let interval = Duration::from_millis(self.server.step.min(5 * SECOND) as u64);
+        repeat(interval, || {
+            let now = clock::now();
+            let outcome = self.round(now);
+            if let Err(Halt::Pull(failure)) = &outcome {
+                let due = self.server.due(now);
+                // Where samples are pushed, this server's troubles cost only history.
+                let loss = if self.server.polls { Outcome::Failed } else { Outcome::Partial };
+                for cluster in self.expected(now) {
+                    let is_current = self.polled(&cluster).is_some_and(|polled| polled >= due);
+                    if !is_current {
+                        self.health.tell(&cluster, due, Ending::of(loss, failure))?;
+                    }
+                }
+            }
+            outcome
+        });
+    }
+
+    fn polled(&self, cluster: &str) -> Option<Millis> {
+        self.progress.lock().metrics.get(&self.server.key())?.get(cluster)?.polled
+    }
+
+    /// The clusters that the server should have. Before it has shown any, its troubles go to the unlabelled one.
+    fn expected(&self, now: Millis) -> Vec<String> {
+        let mut stored = self.progress.lock();
+        let known = stored.metrics.entry(self.server.key()).or_default().iter();
+        let recent = known.filter(|(_, pulled)| pulled.polled.is_some_and(|polled| now - polled < MISSED_FOR));
+        let mut clusters: Vec<_> =
+            recent.map(|(name, _)| name).chain(self.targets.iter().map(|target| &target.cluster)).cloned().collect();
+        clusters.sort();
+        clusters.dedup();
+        if clusters.is_empty() { vec![self.server.unlabelled.clone()] } else { clusters }
+    }
+
+    fn round(&mut self, now: Millis) -> Result<(), Halt> {
+        let due = self.server.due(now);
+        if self.done == Some(due) {
+            return Ok(());
+        }
+        let found = self.server.discover(now, &self.targets)?;
+        for target in &found {
+            let known = self.targets.iter().find(|known| known.cluster == target.cluster);
+            if known.is_none_or(|known| known.nodes != target.nodes) {
+                self.ingest.submit(vec![target.topology(due)]).wait()?;
+            }
+            if known.is_none() {
+                tracing::info!(
+                    cluster = target.cluster,
+                    nodes = target.nodes.len(),
+                    "found on {}",
+                    self.server.client.shown()
+                );
+                let until = if self.server.polls { self.resumes_at(target, due) } else { due };
+                self.history.send(Wanted { target: target.clone(), until }).ok();
+            }
+        }
+        self.targets = found;
+        if !self.server.polls {
+            self.done = Some(due);
+            return self.health.clear_all_but(&[], due).map_err(Into::into);
+        }
+
+        let (expected, mut outcome, mut is_waiting) = (self.expected(now), Ok(()), false);
+        for cluster in &expected {
+            let Some(target) = self.targets.iter().find(|target| target.cluster == *cluster).cloned() else {
+                let detail = format!("{} has no recent samples of a TiDB component", self.server.client.address());
+                self.health.tell(cluster, due, Ending::new(Outcome::Empty, detail))?;
+                continue;
+            };
+            match self.poll(&target, due) {
+                Ok(has_all) => is_waiting |= !has_all,
+                // One cluster's heavy queries must not starve the others.
+                Err(Halt::Pull(failure)) if failure.blame != Blame::Server && expected.len() > 1 => {
+                    self.health.tell(cluster, due, Ending::of(Outcome::Failed, &failure))?;
+                }
+                Err(halt) => {
+                    outcome = Err(halt);
+                    break;
+                }
+            }
+        }
+        self.progress.save();
+        outcome?;
+        self.health.clear_all_but(&expected, due)?;
+        self.done = Some(due).filter(|_| !is_waiting);
+        Ok(())
+    }
+
+    /// The step after which polling goes on.
+    fn resumes_at(&self, target: &Target, due: Millis) -> Millis {
+        let back = |span: Millis| floor(due - span.max(MIN_STEPS * self.server.step), self.server.step);
+        self.polled(&target.cluster).filter(|polled| *polled >= back(CATCH_UP)).unwrap_or(back(HEAD_START))
+    }
+
+    /// Returns false while the server is still expected to get the scrapes of the due step.
+    fn poll(&mut self, target: &Target, due: Millis) -> Result<bool, Halt> {
+        let (server, cluster) = (&self.server, &target.cluster);
+        // Past the newest scrape a server repeats old values, where a late sender may yet deliver the real ones.
+        let (from, to) = (self.resumes_at(target, due), due.min(floor(target.newest, server.step)));
+        if to <= from {
+            let is_stale = due - target.newest > STALE_AFTER;
+            if is_stale {
+                let detail = format!(
+                    "the newest scrape on {} is {} s old",
+                    server.client.address(),
+                    (due - target.newest) / SECOND
+                );
+                self.health.tell(cluster, due, Ending::new(Outcome::Empty, detail))?;
+            }
+            return Ok(is_stale || from >= due);
+        }
+        let Evaluated { values, ending } = server.evaluate(target, (from, to))?;
+        // Told first, so that the verdicts of these steps already know of it.
+        self.health.tell(cluster, to, ending)?;
+        self.ingest.submit(by_step(cluster, values)).wait()?;
+        if self.polled(cluster).is_some_and(|polled| polled < from) {
+            self.history.send(Wanted { target: target.clone(), until: from }).ok();
+        }
+        server.note(&self.progress, cluster, |pulled| {
+            pulled.polled = Some(to);
+            pulled.covered.add((from, to));
+        });
+        Ok(to == due)
+    }
+}
+
+/// A batch for each step, oldest first, because the engine judges a step as soon as it has any of its values.
+pub fn by_step(cluster: &str, values: Vec<SignalValues>) -> Vec<Batch> {
+    let mut steps: BTreeMap<Millis, Vec<SignalValues>> = BTreeMap::new();
+    for SignalValues { signal, labels, points, backfill } in values {
+        for point in points {
+            let one = SignalValues { signal: signal.clone(), labels: labels.clone(), points: vec![point], backfill };
+            steps.entry(point.0).or_default().push(one);
+        }
+    }
+    steps
+        .into_values()
+        .map(|signal_values| Batch { cluster: cluster.into(), signal_values, ..Batch::default() })
+        .collect()
+}

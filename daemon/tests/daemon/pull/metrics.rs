@@ -1,0 +1,210 @@
+//! Real Prometheus and VictoriaMetrics servers, loaded from the simulator.
+
+use std::process::Command;
+
+use sigtag_proto::Millis;
+use sigtag_proto::labels::Labels;
+use sigtag_proto::metrics::remote_write;
+use sigtag_proto::sink::Collected;
+use sigtag_simulator::{Cluster, ClusterSpec, Convention, Scenario, SinkOutput, Sources, WireOutput};
+use tempfile::TempDir;
+
+use super::*;
+use crate::support::feed::{MINUTE, ago};
+use crate::support::kafka::Topics;
+use crate::support::{Process, answer, free_address, http, stdout};
+
+struct Server {
+    url: String,
+    _process: Process,
+    _folder: TempDir,
+}
+
+impl Server {
+    fn start(program: &str, arguments: &[&str], listen: &str) -> Self {
+        let (folder, address) = (tempfile::tempdir().unwrap(), free_address());
+        std::fs::write(folder.path().join("prometheus.yml"), "").unwrap();
+        let process = Process::start(
+            Command::new(program).current_dir(&folder).args(arguments).arg(format!("{listen}={address}")),
+        );
+        let url = format!("http://{address}");
+        eventually(program, || {
+            http().get(format!("{url}/-/ready")).send().ok().filter(|answer| answer.status().is_success())
+        });
+        Self { url, _process: process, _folder: folder }
+    }
+
+    fn prometheus() -> Self {
+        let arguments =
+            ["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.enable-remote-write-receiver"];
+        Self::start("prometheus", &arguments, "--web.listen-address")
+    }
+
+    fn victoria_metrics() -> Self {
+        Self::start("victoria-metrics", &["-storageDataPath=data"], "-httpListenAddr")
+    }
+
+    fn load(&self, bodies: &[Vec<u8>]) {
+        let client = http();
+        for body in bodies {
+            let (status, text) = answer(client.post(format!("{}/api/v1/write", self.url)).body(body.clone()));
+            assert_eq!(status, 204, "{text}");
+        }
+    }
+}
+
+/// A cluster whose scrapes fall between the ends of steps, where Prometheus 2 and 3 agree on what a range holds.
+fn cluster(id: &str, convention: Convention, start: Millis) -> Cluster {
+    let spec = ClusterSpec { convention, sources: Sources::METRICS, scrape_seconds: 30, ..ClusterSpec::new(id, 7) };
+    Cluster::new(spec, start + 7000)
+}
+
+fn scrapes(cluster: &mut Cluster) -> Vec<Vec<u8>> {
+    let mut output = WireOutput::default();
+    cluster.advance(ago(0), &mut output);
+    output.bodies
+}
+
+/// The values of every signal in a span, by signal, instance and time.
+fn values(daemon: &Daemon, cluster: &str, (from, to): (Millis, Millis)) -> BTreeMap<String, f64> {
+    let (from, to) = (sigtag_proto::time::rfc3339(from), sigtag_proto::time::rfc3339(to));
+    let sql = format!("select * from signals where cluster = '{cluster}' and time > '{from}' and time <= '{to}'");
+    let named =
+        |row: &Value| Some((format!("{} {} {}", row["signal"], row["instance"], row["time"]), row["value"].as_f64()?));
+    daemon.sql(&sql).iter().filter_map(named).collect()
+}
+
+fn await_step(daemon: &Daemon, cluster: &str, end: Millis) {
+    let end = sigtag_proto::time::rfc3339(end);
+    eventually("the step", || {
+        daemon.report(cluster)["data_through"].as_str().filter(|through| **through >= *end).map(drop)
+    });
+}
+
+#[test]
+fn backfilled_polled_and_streamed_values_agree_under_both_conventions_and_two_replicas() {
+    let (server, now) = (Server::prometheus(), ago(0));
+    let streamed = Daemon::start(&[]);
+    let mut ids = Vec::new();
+    for (id, convention) in [("alpha", Convention::Tiup), ("prod-beta", Convention::Operator)] {
+        let mut sink = Collected::default();
+        cluster(id, convention, now - 22 * MINUTE).advance(now, &mut SinkOutput::new(&mut sink));
+        let mut points = vec![Vec::new(); sink.series.len()];
+        sink.samples.iter().for_each(|&(slot, at, value)| points[slot.0 as usize].push((at, value)));
+        let body = |replica: &str| {
+            let labels: Vec<_> = sink
+                .series
+                .iter()
+                .map(|own| Labels::new(own.iter().chain([("prometheus_replica", replica)])))
+                .collect();
+            remote_write::encode(labels.iter().zip(points.iter().map(Vec::as_slice)))
+        };
+        server.load(&[body("0"), body("1")]);
+        streamed.send("/api/v1/write", body("0"));
+        ids.push(sink.series[0].get("tidb_cluster").unwrap_or(id).to_owned());
+    }
+    let mut pulled = Daemon::start(&["--prometheus", &server.url]);
+    pulled.process.after("backfill 2/");
+
+    for id in &ids {
+        [&streamed, &pulled].iter().for_each(|daemon| await_step(daemon, id, now - 3 * MINUTE));
+        let (backfilled, polled) = ((now - 17 * MINUTE, now - 15 * MINUTE), (now - 5 * MINUTE, now - 3 * MINUTE));
+        for span in [backfilled, polled] {
+            let expected = values(&streamed, id, span);
+            let found = eventually("the history", || Some(values(&pulled, id, span)).filter(|found| !found.is_empty()));
+            let differs = |key: &&String| match (expected.get(*key), found.get(*key)) {
+                (Some(expected), Some(found)) => (expected - found).abs() > 1e-6 * expected.abs().max(1e-6),
+                _ => true,
+            };
+            let wrong =
+                expected.keys().chain(found.keys()).filter(differs).map(|key| (key, expected.get(key), found.get(key)));
+            assert_eq!(wrong.take(20).collect::<Vec<_>>(), [], "{id}, of {}", expected.len());
+        }
+        assert_eq!(await_source(&pulled, id, "metrics", "available"), "[]");
+    }
+}
+
+#[test]
+fn victoria_metrics_is_checked_backfilled_once_and_polled_to_a_hotspot() {
+    let server = Server::victoria_metrics();
+    let mut simulated = cluster("main", Convention::Tiup, ago(45));
+    let hot = simulated.inject(Scenario::HotRangeScan, ago(10), 1).instances.remove(0);
+    server.load(&scrapes(&mut simulated));
+    answer(http().get(format!("{}/internal/force_flush", server.url)));
+
+    let check = eventually("the data to be searchable", || {
+        Some(finish(sigtag().args(["check", "--prometheus", &server.url]))).filter(|check| check.code == Some(0))
+    });
+    for expected in ["Cluster main", "2 tidb, 3 tikv, 3 pd", "tikv_cpu", "read_path_hotspot"] {
+        assert!(check.stdout.split("cannot be decided").next().unwrap().contains(expected), "{}", check.stdout);
+    }
+
+    let folder = tempfile::tempdir().unwrap();
+    let backfill =
+        || stdout(sigtag().current_dir(&folder).args(["backfill", "--history", "2h", "--prometheus", &server.url]));
+    let loaded =
+        |text: String| text.split("loaded ").nth(1).unwrap().split(' ').next().unwrap().parse::<usize>().unwrap();
+    let (first, second) = (loaded(backfill()), loaded(backfill()));
+    assert!(first > 300 && second < first / 10, "{first}, then {second}");
+
+    let state = folder.path().join("sigtag-state");
+    let daemon = Daemon::start(&["--prometheus", &server.url, "--state", state.to_str().unwrap()]);
+    let report = eventually("the hotspot", || {
+        Some(daemon.report("main"))
+            .filter(|report| report["fault_classification"]["primary"]["class"] == "read_path_hotspot")
+    });
+    assert!(crate::support::feed::open_tags(&report, &hot).contains(&"tikv_cpu_hot_node"), "{report}");
+    assert!(!values(&daemon, "main", (ago(35), ago(30))).is_empty());
+}
+
+#[test]
+fn a_private_ca_is_trusted_only_when_named() {
+    let (folder, address) = (tempfile::tempdir().unwrap(), free_address());
+    let certificate = |arguments: &str| {
+        let common = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1";
+        stdout(Command::new("openssl").current_dir(&folder).args(common.split(' ')).args(arguments.split(' ')))
+    };
+    certificate("-subj /CN=ca -keyout ca.key -out ca.pem");
+    certificate(
+        "-subj /CN=server -keyout key.pem -out server.pem -CA ca.pem -CAkey ca.key \
+         -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
+    );
+    let mut server = Command::new("victoria-metrics");
+    server.args([
+        "-storageDataPath=data",
+        "-tls",
+        "-tlsCertFile=server.pem",
+        "-tlsKeyFile=key.pem",
+        "-httpListenAddr",
+        &address,
+    ]);
+    let _server = Process::start(server.current_dir(&folder));
+    eventually("the server", || TcpStream::connect(&address).ok());
+
+    let check = |more: &str| {
+        configured(&format!("pull: {{prometheus: [{{url: 'https://{address}'{more}}}]}}"), &["check"], &[]).stdout
+    };
+    assert!(check("").contains("ca_file names a private CA"));
+    let trusting = check(&format!(", ca_file: {}/ca.pem", folder.path().display()));
+    assert!(trusting.contains("no recent samples"), "{trusting}");
+}
+
+#[test]
+fn check_reads_the_input_topics_and_names_what_it_refuses() {
+    let topics = Topics("check");
+    topics.produce("metrics", &[], scrapes(&mut cluster("main", Convention::Tiup, ago(5))));
+    let yaml = "topics: {inputs: [check.metrics, check.logs]}";
+    let check = || configured(yaml, &["check", "--brokers", crate::support::kafka::brokers()], &[]);
+    let clean = check();
+    assert_eq!(clean.code, Some(0), "{}{}", clean.stdout, clean.stderr);
+    for expected in ["check.logs does not exist", "Cluster main", "3 tikv", "tikv_cpu"] {
+        assert!(clean.stdout.split("signals without data").next().unwrap().contains(expected), "{}", clean.stdout);
+    }
+    topics.produce("metrics", &[], ["no telemetry"]);
+    let refusing = check();
+    assert!(
+        refusing.code == Some(1) && refusing.stdout.contains("refused, the first on check.metrics"),
+        "{}",
+        refusing.stdout
+    );
+}
