@@ -111,12 +111,12 @@ async fn take(app: &App, format: Format, request: Request) -> Result<Receipt, Re
     let started = Instant::now();
     let (head, body) = request.into_parts();
     let body = app.bodies.telemetry(body).await?;
-    // The decoder recognises these by their content.
-    let is_known = |encoding: &[u8]| {
-        ["snappy", "gzip", "zstd", "identity", ""].iter().any(|known| encoding.eq_ignore_ascii_case(known.as_bytes()))
-    };
-    if head.headers.get(header::CONTENT_ENCODING).is_some_and(|encoding| !is_known(encoding.as_bytes())) {
-        return Err(unsupported("send a Content-Encoding of snappy, gzip or zstd, or none"));
+    // The decoder recognises each of these by its content.
+    let encoding = head.headers.get(header::CONTENT_ENCODING).map_or(&b""[..], |encoding| encoding.as_bytes());
+    let snappy = matches!(format, Format::RemoteWrite1 | Format::RemoteWrite2).then_some("snappy");
+    let mut known = ["", "identity", "gzip", "zstd"].into_iter().chain(snappy);
+    if !known.any(|known| encoding.eq_ignore_ascii_case(known.as_bytes())) {
+        return Err(unsupported("compress with gzip or zstd, or for remote write with snappy"));
     }
     let receipt = app.ingest.message(origin(&head)?, format, body).journalled().await?;
     telemetry::log_rejections(head.uri.path(), &receipt.rejections);

@@ -11,10 +11,14 @@ use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::prelude::SQLOptions;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::Error;
 
 const SQL_BYTES: usize = 16 << 10;
+/// Planning cannot be interrupted, and its time grows with the square of the length of a chain of operators.
+const MOST_OPERATORS: usize = 1000;
 /// Plan and expression nodes, counting a common table expression at each use.
 const MOST_NODES: usize = 5000;
 /// The size that a stored value is taken to have, and the most that a query may make of such values.
@@ -50,7 +54,7 @@ pub fn aggregate_functions() -> Vec<Arc<AggregateUDF>> {
 
 /// Plans `sql` if it only reads.
 pub async fn plan(state: &SessionState, sql: &str) -> Result<LogicalPlan, Error> {
-    if sql.len() > SQL_BYTES {
+    if sql.len() > SQL_BYTES || operators(sql) > MOST_OPERATORS {
         return Err(Error::TooComplex);
     }
     let statement = state.sql_to_statement(sql, &state.config_options().sql_parser.dialect)?;
@@ -72,6 +76,14 @@ pub fn stoppable(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>,
         Ok(if is_join { Transformed::yes(Arc::new(CooperativeExec::new(node)) as _) } else { Transformed::no(node) })
     });
     Ok(yielding?.data)
+}
+
+/// An upper bound on the operators in `sql`: its words and signs, without the constants and commas of long lists.
+fn operators(sql: &str) -> usize {
+    let is_operator = |token: &&Token| {
+        !matches!(token, Token::Whitespace(_) | Token::Comma | Token::Number(..) | Token::SingleQuotedString(_))
+    };
+    Tokenizer::new(&GenericDialect, sql).tokenize().map_or(0, |tokens| tokens.iter().filter(is_operator).count())
 }
 
 fn only_reads(statement: &Statement) -> bool {
