@@ -51,6 +51,7 @@ classes:
         any:
           - slow_query_plan_changed
           - slow_query_new_heavy_statement
+          - slow_query_repeated_heavy_scan
           - slow_query_full_scan
           - slow_query_heavy_range_scan
           - slow_query_index_lookup_amplification
@@ -161,8 +162,8 @@ drill_downs:
     when: [tidb_cpu_high, tidb_memory_high, tidb_out_of_memory]
     statements: true
   heaviest_statements:
-    when: [slow_query_plan_changed, tikv_read_load_cluster_wide, tidb_resource_group_throttled, txn_lock_wait_high,
-      txn_deadlocks, txn_write_conflicts_high]
+    when: [slow_query_plan_changed, slow_query_repeated_heavy_scan, tikv_read_load_cluster_wide,
+      tidb_resource_group_throttled, txn_lock_wait_high, txn_deadlocks, txn_write_conflicts_high]
     statements: true
   lagging_changefeed:
     when: [ticdc_checkpoint_lag_high, ticdc_changefeed_failing]

@@ -49,7 +49,7 @@ signals:
     expr: >-
       sum(rate(tidb_server_handle_query_duration_seconds_sum{sql_type!="internal"}[2m]))
       or sum(rate(tidbcloud_db_query_duration_seconds_sum[2m]))
-  # Duplicate keys, syntax errors and unknown names are the application's own mistakes.
+  # Duplicate keys, syntax errors, unknown names and values that do not fit are the application's own mistakes.
   tidb_failure_share:
     what: share of statements that fail
     component: tidb
@@ -57,11 +57,11 @@ signals:
     unit: ratio
     by: cluster
     expr: >-
-      sum(rate(tidb_server_execute_error_total{type!~".*:(1054|1062|1064|1146)"}[2m]))
+      sum(rate(tidb_server_execute_error_total{type!~".*:(1048|1054|1062|1064|1146|1264|1292|1366|1406)"}[2m]))
       / clamp_min(sum(rate(tidb_executor_statement_total[2m]))
       or sum(rate(tidb_server_query_total{type=~"Query|StmtExecute"}[2m]))
       or sum(rate(tidb_server_handle_query_duration_seconds_count{sql_type!="internal"}[2m])), 20)
-      or sum(rate(tidbcloud_db_failed_queries_total{type!~".*:(1054|1062|1064|1146)"}[2m]))
+      or sum(rate(tidbcloud_db_failed_queries_total{type!~".*:(1048|1054|1062|1064|1146|1264|1292|1366|1406)"}[2m]))
       / clamp_min(sum(rate(tidbcloud_db_queries_total[2m])), 20)
   tidb_client_idle_in_transaction:
     what: mean time that a client holds a transaction open between statements

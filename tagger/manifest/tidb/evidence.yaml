@@ -16,7 +16,7 @@ signals:
     by: target
     names_a_node: true
     expr: >-
-      min by (target) (label_replace(up{job=~".*(tidb|tikv|pd|tiflash|ticdc)"}, "target", "$1", "instance", "(.*)"))
+      label_replace(min by (instance) (up{job=~".*(tidb|tikv|pd|tiflash|ticdc)"}), "target", "$1", "instance", "(.*)")
   component_scrape_up:
     what: whether any of the job's several nodes could be scraped
     family: collection

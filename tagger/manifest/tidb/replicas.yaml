@@ -9,9 +9,11 @@ signals:
     by: changefeed
     expr: >-
       (max by (changefeed) (ticdc_owner_checkpoint_ts_lag) or max by (changefeed) (ticdc_maintainer_checkpoint_ts_lag)
-      or max by (changefeed) (label_replace(tidbcloud_changefeed_latency, "changefeed", "$1", "changefeed_id", "(.*)")))
+      or max by (changefeed) (label_replace(max by (changefeed_id) (tidbcloud_changefeed_latency),
+      "changefeed", "$1", "changefeed_id", "(.*)")))
       unless on (changefeed) ((ticdc_owner_status
-      or label_replace(tidbcloud_changefeed_status, "changefeed", "$1", "changefeed_id", "(.*)")) >= 3 <= 5)
+      or label_replace(max by (changefeed_id) (tidbcloud_changefeed_status),
+      "changefeed", "$1", "changefeed_id", "(.*)")) >= 3 <= 5)
   ticdc_resolved_lag:
     what: resolved-ts lag
     component: ticdc
@@ -20,9 +22,11 @@ signals:
     by: changefeed
     expr: >-
       (max by (changefeed) (ticdc_owner_resolved_ts_lag) or max by (changefeed)
-      (label_replace(tidbcloud_ticdc_owner_resolved_ts_lag, "changefeed", "$1", "changefeed_id", "(.*)")))
+      (label_replace(max by (changefeed_id) (tidbcloud_ticdc_owner_resolved_ts_lag),
+      "changefeed", "$1", "changefeed_id", "(.*)")))
       unless on (changefeed) ((ticdc_owner_status
-      or label_replace(tidbcloud_changefeed_status, "changefeed", "$1", "changefeed_id", "(.*)")) >= 3 <= 5)
+      or label_replace(max by (changefeed_id) (tidbcloud_changefeed_status),
+      "changefeed", "$1", "changefeed_id", "(.*)")) >= 3 <= 5)
   ticdc_is_failing:
     what: whether the changefeed is pending, failed or in warning
     component: ticdc
@@ -30,7 +34,8 @@ signals:
     by: changefeed
     expr: >-
       max by (changefeed) (((ticdc_owner_status == bool 1) + (ticdc_owner_status == bool 2) + (ticdc_owner_status == bool 6))
-      or label_replace(tidbcloud_changefeed_status == bool 2, "changefeed", "$1", "changefeed_id", "(.*)"))
+      or label_replace(max by (changefeed_id) (tidbcloud_changefeed_status == bool 2),
+      "changefeed", "$1", "changefeed_id", "(.*)"))
   ticdc_is_paused:
     what: whether the changefeed is paused
     component: ticdc
@@ -242,6 +247,7 @@ tags:
   tiflash_replica_lag:
     about: TiFlash's queries wait for its replicas to catch up.
     symptom: stall
+    from_load: true
     opens_incident: true
     when:
       - {signal: tiflash_index_wait, above: 1, hold: 3}
@@ -249,5 +255,6 @@ tags:
   tiflash_write_stall:
     about: TiFlash holds writes back.
     symptom: stall
+    from_load: true
     opens_incident: true
     when: [{signal: tiflash_stalled_time, above: 0.1, hold: 3}]

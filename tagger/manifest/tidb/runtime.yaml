@@ -1,8 +1,9 @@
 # TiDB's own CPU, memory and sessions, and every component's memory and panics. No metric says "killed for lack of
 # memory": the evidence is memory near its limit, then a restart.
 patterns:
-  tidb_panic: {contains: [connection running loop panic, "panic:", "fatal error:"]}
+  tidb_panic: {contains: [connection running loop panic, "panic:", "fatal error:"], level: error}
   fatal: {level: fatal}
+  # `also` makes this win over the panic that the same line is.
   out_of_memory: {contains: ["runtime: out of memory", cannot allocate memory, "Out of memory: Kill"], also: [memory]}
   memory_alarm: {contains: [tidb-server has the risk of OOM], component: tidb, value: tidb-server memory usage}
   memory_kill:
@@ -133,6 +134,16 @@ signals:
       / max by (instance) (tidb_server_memory_quota_bytes > 0)
       or max by (instance) (tidbcloud_node_memory_used_bytes{component="tidb"})
       / max by (instance) (tidbcloud_node_memory_capacity_bytes{component="tidb"} > 0)
+  # Only recent versions say what their limit is.
+  tidb_memory_without_limit:
+    what: memory use
+    component: tidb
+    family: memory
+    unit: bytes
+    expr: >-
+      (max by (instance) (process_resident_memory_bytes{job=~".*tidb"})
+      or max by (instance) (go_memstats_heap_inuse_bytes{job=~".*tidb"}))
+      unless max by (instance) (tidb_server_memory_quota_bytes > 0)
   tikv_memory:
     what: memory use
     component: tikv
@@ -206,7 +217,7 @@ tags:
     normal: tidb_cpu_not_high
     when:
       - {signal: tidb_cpu, above: 0.8, hold: 2}
-      - {signal: tidb_cpu, compare: peers, floor: 0.6, ratio: 2, hold: 2}
+      - {signal: tidb_cpu, compare: peers, floor: 0.7, ratio: 2, hold: 2}
       - {signal: tidb_cpu_cores, compare: peers, floor: 1.5, ratio: 3, hold: 3}
       - {signal: tidb_cpu_cores, compare: history, floor: 1.5, ratio: 3, hold: 3}
   tidb_cpu_rise:
@@ -253,9 +264,9 @@ tags:
     normal: tidb_memory_not_high
     when:
       - {signal: tidb_memory, above: 0.85, hold: 2}
-      - {signal: tidb_heap, compare: history, floor: 4e9, ratio: 3, hold: 2}
-      - {signal: tidb_heap, compare: peers, floor: 6e9, ratio: 4, hold: 2}
-      - {signal: tidb_resident_memory, compare: history, floor: 8e9, ratio: 3, hold: 2}
+      - {signal: tidb_memory, compare: history, floor: 0.65, ratio: 2, hold: 2}
+      - {signal: tidb_memory_without_limit, compare: history, floor: 6e9, ratio: 2.5, hold: 2}
+      - {signal: tidb_memory_without_limit, compare: peers, floor: 10e9, ratio: 3, hold: 2}
       - {signal: tidb_logged_memory_alarms, above: 0, hold: 1}
   tidb_memory_growth:
     about: A TiDB node's live heap has grown steadily for a day or more.

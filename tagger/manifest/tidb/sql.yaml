@@ -144,6 +144,13 @@ signals:
     unit: count
     by: digest
     records: {from: slow_query, at_least: {total_keys: 50000}, field: total_keys, take: sum}
+  slow_query_huge_runs:
+    what: runs of one statement in two minutes that took a second and scanned a million keys
+    component: tikv
+    family: sql
+    unit: count
+    by: digest
+    records: {from: slow_query, at_least: {total_keys: 1e6, query_time: 1}, take: count, window: 2m}
   slow_query_full_scan_keys:
     what: keys read by one slow statement's full scans
     component: tikv
@@ -295,13 +302,18 @@ tags:
     variants: {yesterday: slow_query_volume_high_vs_yesterday, last_week: slow_query_volume_new_vs_weekly_baseline}
     when:
       - {signal: tidb_slow_queries, compare: history, floor: 0.5, ratio: 4, hold: 2}
-      - {signal: tidb_slow_queries, above: 5, hold: 2}
+      - {signal: tidb_slow_queries, above: 1, hold: 2}
       - {signal: slow_query_count, compare: history, floor: 30, ratio: 4, hold: 2}
       - {signal: slow_query_p99, compare: history, floor: 30, ratio: 10, hold: 2}
   slow_query_heavy_range_scan:
     about: One slow statement scans over a million keys.
     symptom: saturation
     when: [{signal: slow_query_scanned_keys, above: 1e6, hold: 1}]
+  slow_query_repeated_heavy_scan:
+    about: One statement scans a million keys several times a minute, for minutes on end.
+    symptom: saturation
+    opens_incident: true
+    when: [{signal: slow_query_huge_runs, above: 7, hold: 4}]
   slow_query_full_scan:
     about: One slow statement reads over a million keys by full scans of a table or index.
     symptom: saturation
@@ -347,12 +359,12 @@ tags:
       - {signal: topsql_read_keys, above: 360e6, hold: 1}
       - {signal: topsql_read_keys, compare: history, floor: 30e6, ratio: 5, hold: 1}
   topsql_hot_node_correlation:
-    about: One statement takes over 40% of the CPU of a hot store.
+    about: One statement takes over half of the CPU of a hot store.
     symptom: skew
     with: [tikv_cpu_hot_node, tikv_unified_read_high]
-    when: [{signal: topsql_tikv_top_share, above: 0.4, hold: 1}]
+    when: [{signal: topsql_tikv_top_share, above: 0.5, hold: 1}]
   topsql_tidb_cpu_high:
-    about: One statement takes over 40% of the CPU of a busy TiDB node.
+    about: One statement takes over half of the CPU of a busy TiDB node.
     symptom: skew
     with: [tidb_cpu_high, tidb_cpu_rise]
-    when: [{signal: topsql_tidb_top_share, above: 0.4, hold: 1}]
+    when: [{signal: topsql_tidb_top_share, above: 0.5, hold: 1}]

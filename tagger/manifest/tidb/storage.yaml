@@ -278,6 +278,7 @@ tags:
   tikv_disk_reads_slow:
     about: Blocks that miss the cache take milliseconds to read.
     symptom: stall
+    from_load: true
     normal: tikv_disk_reads_not_slow
     when:
       - {signal: tikv_sst_read_latency, above: 0.005, hold: 2}
@@ -297,6 +298,7 @@ tags:
   tikv_storage_read_wait:
     about: Reads miss the block cache on a store whose disk reads or answers are slow.
     symptom: stall
+    from_load: true
     opens_incident: true
     normal: tikv_storage_read_wait_not_seen
     with: [tikv_disk_reads_slow, host_disk_latency_high, tikv_read_latency_high, tikv_grpc_latency_skew]

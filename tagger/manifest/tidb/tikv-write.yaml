@@ -267,6 +267,7 @@ tags:
   tikv_rocksdb_write_stall:
     about: RocksDB slows or stops writes.
     symptom: stall
+    from_load: true
     opens_incident: true
     normal: tikv_rocksdb_not_stalled
     when:
@@ -278,6 +279,7 @@ tags:
   tikv_flow_control_active:
     about: The scheduler delays or discards writes so that compaction can catch up.
     symptom: stall
+    from_load: true
     opens_incident: true
     normal: tikv_flow_control_not_active
     when:

@@ -137,6 +137,7 @@ tags:
       - {signal: tikv_lock_queue, above: 20, hold: 2}
       - {signal: tidb_lock_backoff_time, above: 5, hold: 2}
       - {signal: tidb_live_locks_met, above: 200, hold: 2}
+      - {signal: slow_query_lock_time, above: 300, hold: 2}
       - {signal: tikv_lock_waiters, compare: history, floor: 2, ratio: 5, hold: 2}
       - {signal: tikv_lock_queue, compare: history, floor: 5, ratio: 5, hold: 2}
       - {signal: tidb_lock_backoff_time, compare: history, floor: 0.5, ratio: 5, hold: 2}
@@ -173,10 +174,12 @@ tags:
   slow_query_lock_wait:
     about: One slow statement spends its time on locks.
     symptom: stall
+    from_load: true
     when:
       - {signal: slow_query_lock_time, above: 10, hold: 1}
       - {signal: slow_query_lock_backoffs, above: 10, hold: 1}
   slow_query_backoff_high:
     about: One slow statement spends its time backing off.
     symptom: stall
+    from_load: true
     when: [{signal: slow_query_backoff_time, above: 10, hold: 1}]

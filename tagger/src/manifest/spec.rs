@@ -145,6 +145,9 @@ pub struct Tag {
     pub with: Vec<String>,
     #[serde(default)]
     pub opens_incident: bool,
+    /// A batch job can cause it, so it is usual from its second day even if it is a stall.
+    #[serde(default)]
+    pub from_load: bool,
     /// Set on what clients feel. An incident is as severe as its worst tag.
     pub severity: Option<Severity>,
     /// Its name as counter-evidence, when it was checked and is not open.
@@ -315,7 +318,7 @@ impl Tag {
     /// Whether a condition must recur on three earlier days, not one, before it counts as usual. Load and latency
     /// may be a nightly batch's from its second night. Errors, stalls, gaps and outages earn no such trust.
     pub fn is_harmful(&self, condition: &Condition) -> bool {
-        matches!(self.symptom, Symptom::Error | Symptom::Stall | Symptom::Missing)
+        (matches!(self.symptom, Symptom::Error | Symptom::Stall | Symptom::Missing) && !self.from_load)
             || condition.severity.or(self.severity) == Some(Severity::Critical)
     }
 }

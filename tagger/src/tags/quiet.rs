@@ -59,7 +59,8 @@ pub(super) fn apply(
             let is_named = matches(&excuse.anywhere, &tag.definition)
                 || (is_there || !excuse.same_node) && matches(&excuse.tags, &tag.definition);
             // A restart that is meant to cure a fault does not explain it.
-            let came_first = before.is_some_and(Tag::is_news) && tag.started_at < since - EXCUSE_REACHES_BACK;
+            let came_first = before.is_some_and(Tag::is_news)
+                && (tag.started_at < since - EXCUSE_REACHES_BACK || tag.last_seen < *since);
             *id != tag.id && is_named && !came_first
         });
         let silence = running().find(|silence| covers(silence, tag));

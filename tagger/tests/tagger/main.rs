@@ -1,8 +1,10 @@
 //! The engine as its callers use it: journal entries in, reports out.
 
+mod catalogue;
 mod manifests;
 mod prometheus;
 mod reports;
 mod routing;
+mod scenarios;
 mod support;
 mod time;

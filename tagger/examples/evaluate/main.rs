@@ -1,0 +1,55 @@
+//! Measures the catalogue on simulated clusters, beside fixed thresholds. `docs/evaluation.md` gives the method.
+
+mod campaign;
+mod tables;
+mod trial;
+
+use std::error::Error;
+use std::sync::Arc;
+
+use sigtag_simulator::Scenario;
+use sigtag_tagger::{Engine, Manifest, Problem, Settings};
+
+const USAGE: &str =
+    "usage: evaluate [--seed N] [--clusters N] [--days N] [--scenario NAME]... [--manifest FILE]... [--verbose]";
+
+fn engine(manifest: Result<Manifest, Vec<Problem>>) -> Result<Engine, String> {
+    let listed = |problems: Vec<Problem>| problems.iter().map(Problem::to_string).collect::<Vec<_>>().join("; ");
+    // A verbose run shows every tag of a miss. The budget has no bearing on the classes.
+    let settings = Settings { report_budget_bytes: 1 << 20, ..Settings::default() };
+    Ok(Engine::new(Arc::new(manifest.map_err(listed)?), settings))
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let (mut first_seed, mut clusters, mut days, mut verbose) = (0, 4, 3, false);
+    let (mut scenarios, mut files) = (Vec::new(), Vec::new());
+    let mut arguments = std::env::args().skip(1);
+    while let Some(flag) = arguments.next() {
+        let mut value = || arguments.next().ok_or(USAGE);
+        match flag.as_str() {
+            "--seed" => first_seed = value()?.parse()?,
+            "--clusters" => clusters = value()?.parse()?,
+            "--days" => days = value()?.parse::<i64>()?.max(2),
+            "--scenario" => scenarios.push(Scenario::parse(&value()?).ok_or("there is no such scenario")?),
+            "--manifest" => {
+                let path = value()?;
+                files.push((path.clone(), std::fs::read_to_string(path)?));
+            }
+            "--verbose" => verbose = true,
+            _ => return Err(USAGE.into()),
+        }
+    }
+    let judges = campaign::Judges {
+        catalogue: engine(Manifest::tidb_with(&files))?,
+        thresholds: engine(Manifest::from_files([("thresholds.yaml", include_str!("thresholds.yaml"))]))?,
+        verbose,
+    };
+    let scenarios = if scenarios.is_empty() { Scenario::ALL } else { &scenarios };
+    let mut results = campaign::Results::default();
+    for seed in first_seed..first_seed + clusters {
+        campaign::run(&judges, seed, days, scenarios, &mut results);
+        eprintln!("cluster {} of {clusters} done", seed - first_seed + 1);
+    }
+    tables::print(&results);
+    Ok(())
+}

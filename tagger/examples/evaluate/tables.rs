@@ -1,0 +1,86 @@
+//! Prints results as Markdown.
+
+use std::collections::BTreeSet;
+
+use sigtag_simulator::{MINUTE, Scenario};
+
+use crate::campaign::{Diet, Results, Run};
+use crate::trial::true_class;
+
+fn share(runs: &[&Run], holds: impl Fn(&Run) -> bool) -> String {
+    let count = runs.iter().filter(|run| holds(run)).count();
+    format!("{count} ({:.1}%)", 100.0 * count as f64 / runs.len() as f64)
+}
+
+/// A run that ends on the wrong class counts as slower than any other.
+fn median_delay(runs: &[&Run]) -> String {
+    let mut delays: Vec<_> = runs.iter().map(|run| run.delay).collect();
+    delays.sort_by_key(|delay| delay.unwrap_or(i64::MAX));
+    delays[delays.len() / 2].map_or("never".into(), |delay| format!("{:.1}", delay as f64 / MINUTE as f64))
+}
+
+fn fault_row(name: &str, runs: &[&Run], is_chosen: impl Fn(&Run) -> bool) {
+    let runs: Vec<&Run> = runs.iter().copied().filter(|run| is_chosen(run)).collect();
+    if !runs.is_empty() {
+        println!(
+            "| {name} | {} | {} | {} | {} | {} | {} |",
+            runs.len(),
+            share(&runs, |run| run.rank == Some(0)),
+            share(&runs, |run| matches!(run.rank, Some(0 | 1))),
+            median_delay(&runs),
+            share(&runs, |run| run.has_incident),
+            share(&runs, |run| run.trips_thresholds),
+        );
+    }
+}
+
+fn fault_header(first: &str) {
+    println!(
+        "\n| {first} | Runs | Right first | In first two | Median minutes | Incident opened | A threshold fired |"
+    );
+    println!("|---|--:|--:|--:|--:|--:|--:|");
+}
+
+fn confusion(runs: &[&Run]) {
+    let truths: BTreeSet<&str> = runs.iter().filter_map(|run| true_class(run.scenario)).collect();
+    let answers: Vec<&str> = truths.iter().copied().chain(["unknown", "none"]).collect();
+    let short: Vec<&str> = answers.iter().filter_map(|class| class.split('_').next()).collect();
+    println!("\n| Simulated fault, by primary class | {} |\n|---|{}", short.join(" | "), "--:|".repeat(short.len()));
+    for truth in &truths {
+        let own = || runs.iter().filter(|run| true_class(run.scenario) == Some(truth));
+        let count = |answer| own().filter(|run| run.primary.as_deref().unwrap_or("none") == answer).count().to_string();
+        println!("| `{truth}` | {} |", answers.iter().copied().map(count).collect::<Vec<_>>().join(" | "));
+    }
+}
+
+pub fn print(results: &Results) {
+    let (faults, look_alikes): (Vec<&Run>, Vec<&Run>) = results.runs.iter().partition(|run| run.scenario.is_fault());
+    fault_header("Faults");
+    fault_row("**all**", &faults, |_| true);
+    fault_row("every source", &faults, |run| run.diet == Diet::Everything && !run.is_cold);
+    fault_row("metrics alone", &faults, |run| run.diet == Diet::MetricsAlone);
+    fault_row("metrics alone, a quarter of the families gone", &faults, |run| run.diet == Diet::FewerFamilies);
+    fault_row("every source, cold start", &faults, |run| run.is_cold);
+    fault_row("three stores, of all the above", &faults, |run| run.stores == 3);
+    confusion(&faults);
+    fault_header("Scenario");
+    for scenario in Scenario::ALL {
+        fault_row(&format!("`{scenario}`"), &faults, |run| run.scenario == *scenario);
+    }
+
+    println!("\n| No fault | Runs | Incidents | Threshold alarms |\n|---|--:|--:|--:|");
+    for scenario in Scenario::ALL {
+        let own: Vec<&Run> = look_alikes.iter().copied().filter(|run| run.scenario == *scenario).collect();
+        if !own.is_empty() {
+            let (ours, theirs) = (share(&own, |run| run.has_incident), share(&own, |run| run.trips_thresholds));
+            println!("| `{scenario}` | {} | {ours} | {theirs} |", own.len());
+        }
+    }
+    let weeks = results.healthy_days as f64 / 7.0;
+    println!(
+        "| healthy | {weeks:.1} cluster-weeks | {} | {} |",
+        results.false_incidents, results.false_threshold_alarms
+    );
+    let both = results.pairs.iter().filter(|both| **both).count();
+    println!("\nOf two faults at once, both classes were listed in {both} of {} runs.", results.pairs.len());
+}

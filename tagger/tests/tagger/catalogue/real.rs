@@ -1,0 +1,234 @@
+//! Real scrapes, logs, slow logs and TopSQL through the built-in catalogue, with no history.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use sigtag_proto::Millis;
+use sigtag_proto::decode::{Decoder, Format, Options};
+use sigtag_proto::journal::{Batch, Entry, Feed};
+use sigtag_proto::labels::Labels;
+use sigtag_proto::report::Report;
+use sigtag_proto::sink::{Collected, Origin};
+use sigtag_proto::vocabulary::Component;
+use sigtag_tagger::{Manifest, Settings};
+
+use super::shared;
+use crate::support::*;
+
+static CATALOGUE: LazyLock<Arc<Manifest>> = LazyLock::new(|| Arc::new(Manifest::tidb()));
+
+/// A series, its healthy value and its value on node 1. The value of a name that ends like a counter's is its rate.
+type Load = (&'static str, f64, f64);
+
+const CPU: &str = "process_cpu_seconds_total";
+const HOT_READS: [Load; 4] = [
+    (CPU, 0.4, 1.8),
+    (r#"tikv_thread_cpu_seconds_total{name="unified_read_po",tid="1"}"#, 0.1, 1.4),
+    (r#"tikv_coprocessor_request_duration_seconds_count{req="select"}"#, 200.0, 400.0),
+    (r#"tikv_coprocessor_request_duration_seconds_sum{req="select"}"#, 0.4, 30.0),
+];
+
+fn parse(page: &[u8]) -> Vec<(Labels, f64)> {
+    let mut scrape = Collected::default();
+    Decoder::new(Options::default()).message(Format::Scrape(START), page, &mut scrape).unwrap();
+    scrape.labelled_samples().map(|(labels, _, value)| (labels.clone(), value)).collect()
+}
+
+/// Each job's real series that the catalogue names.
+type Pages = BTreeMap<&'static str, Vec<(Labels, f64)>>;
+
+fn real_pages() -> Option<Pages> {
+    let folder = shared("data/tidb/scrapes")?;
+    let named: BTreeSet<&str> = CATALOGUE.queries().flat_map(|(_, query)| query.metrics()).collect();
+    let files = [
+        ("tikv", "v5.3-nightly/tikv.prom.gz"),
+        ("tidb", "v5.3-nightly/tidb.prom"),
+        ("pd", "v5.3-nightly/pd.prom"),
+        ("tiflash", "trimmed/tiflash_proxy.prom"),
+    ];
+    let read = |file| {
+        parse(&std::fs::read(folder.join(file)).unwrap()).into_iter().filter(|own| named.contains(own.0.metric()))
+    };
+    Some(files.into_iter().map(|(job, file)| (job, read(file).collect())).collect())
+}
+
+/// Three nodes of each job stand still at their page's values, but for the loads on `job`.
+fn watch(mut pages: Pages, job: &'static str, loads: &[Load], minutes: Millis) -> Rig {
+    let mut rig = Rig::with(CATALOGUE.clone(), live());
+    let moving: Vec<Labels> =
+        loads.iter().map(|load| parse(format!("{} 0\n", load.0).as_bytes()).remove(0).0).collect();
+    pages.entry(job).or_default().retain(|(labels, _)| !moving.contains(labels));
+    for at in (START..=START + minutes * MINUTE).step_by(15_000) {
+        rig.wait_until(at);
+        let mut intake = rig.router.intake(&Origin::default());
+        for (node, (own, page)) in (0..3).flat_map(|node| pages.iter().map(move |page| (node, page))) {
+            let instance = format!("{own}-{node}");
+            let target = [("cluster", "prod"), ("job", *own), ("instance", &instance)];
+            let loaded = moving.iter().zip(loads).filter(|_| *own == job).map(|(labels, load)| {
+                let is_counter = ["_total", "_bucket", "_sum", "_count", "_counter", "_efficiency", "_micro_seconds"]
+                    .iter()
+                    .any(|ending| labels.metric().ends_with(ending));
+                let seconds = if is_counter { (at - START) as f64 / 1000.0 } else { 1.0 };
+                (labels, seconds * if node == 1 { load.2 } else { load.1 })
+            });
+            for (labels, value) in page.iter().map(|(labels, value)| (labels, *value)).chain(loaded) {
+                push(&mut intake, &labels.iter().chain(target).collect::<Vec<_>>(), at, value);
+            }
+        }
+        rig.router.drain(&Feed::Direct, None, at).into_iter().for_each(|batch| rig.apply(Entry::Batch(batch)));
+    }
+    rig
+}
+
+fn ids(reports: &[Report]) -> BTreeSet<&str> {
+    reports.iter().flat_map(|report| &report.signal_tags).map(|tag| tag.id.as_str()).collect()
+}
+
+#[test]
+fn an_idle_cluster_opens_nothing_and_its_signals_have_its_values() {
+    let Some(pages) = real_pages() else { return };
+    let rig = watch(pages, "tikv", &[], 20);
+    assert_eq!(ids(&rig.reports), BTreeSet::new());
+    let value = |signal| rig.engine.explain("prod", signal, None, None).unwrap()[0].value.unwrap();
+    assert_eq!([value("tikv_leaders"), value("tikv_is_serving"), value("tikv_cpu")], [51.0, 1.0, 0.0]);
+    assert!((value("store_free_space") - 0.3897).abs() < 1e-3);
+    assert!((value("tikv_sync_latency") - 0.001).abs() < 0.001);
+    let coverage = rig.engine.coverage("prod").unwrap();
+    let undecidable: Vec<_> =
+        coverage.classes.iter().filter(|class| !class.decidable).map(|class| &class.class).collect();
+    assert_eq!(undecidable, ["cdc_replication_lag"]);
+}
+
+#[test]
+fn a_hot_read_pool_is_a_read_hotspot_within_five_minutes() {
+    let Some(pages) = real_pages() else { return };
+    let report = watch(pages, "tikv", &HOT_READS, 5).present();
+    let class = primary(&report);
+    assert_eq!((&*class.class, &*class.confidence), ("read_path_hotspot", "medium"));
+    assert_eq!(class.matched_tags, ["tikv_cpu_hot_node", "tikv_unified_read_high", "tikv_grpc_latency_skew"]);
+    assert!(class.missing_or_weak_tags.contains(&"topsql_hot_node_correlation".into()));
+    assert!(class.counter_evidence.contains(&"tidb_cpu_not_high".into()));
+    let hot = tag(&report, "tikv_cpu_hot_node").unwrap();
+    assert_eq!(
+        (&hot.instances[..], &*hot.evidence_ref, hot.value),
+        (&["tikv-1".to_owned()][..], "metrics/tikv_cpu", Some(0.9))
+    );
+}
+
+#[test]
+fn a_store_that_is_hot_from_anything_else_is_no_read_hotspot() {
+    let Some(pages) = real_pages() else { return };
+    for (thread, opens_incident) in [
+        (r#"tikv_thread_cpu_seconds_total{name="bkwkr_0",tid="1"}"#, false),
+        (r#"tikv_thread_cpu_seconds_total{name="region_worker_0",tid="1"}"#, true),
+    ] {
+        let report = watch(pages.clone(), "tikv", &[HOT_READS[0], (thread, 0.0, 1.4)], 6).present();
+        assert_eq!(tag(&report, "tikv_cpu_hot_node").unwrap().instances, ["tikv-1"]);
+        assert_eq!(report.incident.is_some(), opens_incident);
+        assert!(!format!("{:?}", report.fault_classification).contains("read_path_hotspot"));
+    }
+}
+
+#[test]
+fn each_class_holds_on_its_most_obvious_families_alone() {
+    const WRITE: &str = "write_ingest_bottleneck";
+    const RUNTIME: &str = "tidb_runtime_or_compute";
+    const STALL: &str = "control_plane_or_storage_io_stall";
+    const LOCKS: &str = "transaction_contention";
+    #[rustfmt::skip]
+    let cases: [(&str, &str, &[Load]); 15] = [
+        ("read_path_hotspot", "tikv", &HOT_READS),
+        (WRITE, "tikv", &[(r#"tikv_thread_cpu_seconds_total{name="apply_0",tid="1"}"#, 0.2, 0.95)]),
+        (WRITE, "tikv", &[(r#"tikv_engine_stall_micro_seconds{db="kv"}"#, 0.0, 3e5)]),
+        (WRITE, "tikv", &[("tikv_scheduler_throttle_flow", 0.0, 2e7), ("tikv_engine_pending_compaction_bytes", 1e9, 3e11)]),
+        ("sql_plan_or_query_workload", "tidb", &[
+            (r#"tidb_server_handle_query_duration_seconds_bucket{sql_type="Select",le="0.064"}"#, 100.0, 50.0),
+            (r#"tidb_server_handle_query_duration_seconds_bucket{sql_type="Select",le="4.096"}"#, 100.0, 100.0),
+            (r#"tidb_server_handle_query_duration_seconds_bucket{sql_type="Select",le="+Inf"}"#, 100.0, 100.0),
+            (r#"tidb_server_slow_query_process_duration_seconds_count{sql_type="general"}"#, 0.0, 50.0),
+        ]),
+        (RUNTIME, "tidb", &[(CPU, 2.0, 7.5), ("tidb_server_maxprocs", 8.0, 8.0)]),
+        (RUNTIME, "tidb", &[("process_resident_memory_bytes", 4e9, 15e9), ("tidb_server_memory_quota_bytes", 16e9, 16e9)]),
+        (STALL, "pd", &[("etcd_disk_wal_fsync_duration_seconds_count", 10.0, 1.0), ("etcd_disk_wal_fsync_duration_seconds_sum", 0.02, 0.9)]),
+        (STALL, "pd", &[(r#"pd_cluster_status{type="store_down_count"}"#, 0.0, 1.0)]),
+        (STALL, "tikv", &[(r#"tikv_store_size_bytes{type="available"}"#, 5e11, 3e10), (r#"tikv_store_size_bytes{type="capacity"}"#, 1e12, 1e12)]),
+        (STALL, "tikv", &[
+            (r#"tikv_engine_cache_efficiency{db="kv",type="block_cache_data_hit"}"#, 9800.0, 5000.0),
+            (r#"tikv_engine_cache_efficiency{db="kv",type="block_cache_data_miss"}"#, 200.0, 5000.0),
+            (r#"tikv_engine_sst_read_micros{db="kv",type="sst_read_micros_percentile99"}"#, 500.0, 60_000.0),
+        ]),
+        (LOCKS, "tidb", &[(r#"tidb_tikvclient_backoff_seconds_sum{type="txnLock"}"#, 0.0, 20.0)]),
+        (LOCKS, "tikv", &[(r#"tikv_lock_manager_error_counter{type="deadlock"}"#, 0.0, 2.0)]),
+        ("cdc_replication_lag", "ticdc", &[(r#"ticdc_owner_checkpoint_ts_lag{changefeed="orders"}"#, 0.0, 900.0)]),
+        ("evidence_unreliable_or_missing", "tikv", &[("up", 0.0, 0.0)]),
+    ];
+    for (class, job, loads) in cases {
+        let report = watch(Pages::new(), job, loads, 5).present();
+        assert!(report.incident.is_some(), "{loads:?}");
+        assert_eq!(primary(&report).class, class, "{loads:?}");
+        let healthy: Vec<Load> =
+            loads.iter().map(|load| (load.0, load.1, load.1)).filter(|load| load.0 != "up").collect();
+        assert_eq!(ids(&watch(Pages::new(), job, &healthy, 5).reports), BTreeSet::new(), "{loads:?}");
+    }
+}
+
+#[test]
+fn a_paused_changefeed_is_meant_to_lag() {
+    let lag = (r#"ticdc_owner_checkpoint_ts_lag{changefeed="orders"}"#, 900.0, 900.0);
+    let rig = watch(Pages::new(), "ticdc", &[lag, (r#"ticdc_owner_status{changefeed="orders"}"#, 3.0, 3.0)], 5);
+    assert_eq!(ids(&rig.reports), ["ticdc_changefeed_paused"].into());
+}
+
+/// The reports on a folder's files, each from the node that its name begins with.
+fn replay(folder: &Path, is_chosen: impl Fn(&str) -> bool, component: Option<Component>) -> Vec<Report> {
+    let mut rig = Rig::with(CATALOGUE.clone(), Settings::default());
+    for file in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        let name = file.file_stem().unwrap().to_str().unwrap();
+        if is_chosen(name) {
+            let mut intake = rig.router.intake(&Origin { component, ..origin(name) });
+            Decoder::new(Options::default()).file(File::open(&file).unwrap(), &mut intake).unwrap();
+        }
+    }
+    let mut records: Vec<_> =
+        rig.router.drain(&Feed::Direct, None, 0).into_iter().flat_map(|own| own.records).collect();
+    records.sort_by_key(|record| record.at);
+    for record in records {
+        rig.apply(Entry::Batch(Batch {
+            cluster: "prod".into(),
+            arrival: record.at,
+            records: vec![record],
+            ..Batch::default()
+        }));
+    }
+    rig.engine.finish(&mut rig.reports);
+    rig.reports
+}
+
+fn incidents(reports: &[Report]) -> BTreeSet<(&str, &str)> {
+    reports.iter().filter_map(|report| Some((&*report.incident.as_ref()?.id, &*primary(report).class))).collect()
+}
+
+#[test]
+fn a_real_disk_stall_is_the_only_incident_among_orderly_restarts() {
+    let Some(logs) = shared("data/tidb/logs") else { return };
+    let reports = replay(&logs.join("compose-a"), |_| true, None);
+    let stall = reports.iter().find_map(|report| tag(report, "pd_etcd_disk_latency_spike")).unwrap();
+    assert_eq!((&stall.started_at[..19], stall.value), ("2024-07-29T22:09:42", Some(4.8325)));
+    assert_eq!(incidents(&reports), [("prod/20240729T2209", "control_plane_or_storage_io_stall")].into());
+    assert!(ids(&reports).contains("node_planned_restart") && !ids(&reports).contains("node_crash_restart"));
+    assert_eq!(incidents(&replay(&logs.join("pd-single"), |_| true, None)), [].into());
+}
+
+#[test]
+fn real_slow_logs_and_top_sql_give_their_tags() {
+    let Some(data) = shared("data/tidb") else { return };
+    let full = replay(&data.join("slowlog"), |name| name.contains("disk-full"), None);
+    assert!(ids(&full).contains("store_disk_full"), "{:?}", ids(&full));
+    assert!(incidents(&full).iter().all(|(_, class)| *class == "control_plane_or_storage_io_stall"));
+    let ordinary = replay(&data.join("slowlog"), |name| name.contains("k8s"), None);
+    assert_eq!((ids(&ordinary), incidents(&ordinary)), ([].into(), [].into()));
+    let top = replay(&data.join("topsql"), |name| name.ends_with("window1s"), Some(Component::Tidb));
+    assert_eq!((ids(&top), incidents(&top)), ([].into(), [].into()));
+}
