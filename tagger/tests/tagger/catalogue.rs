@@ -20,7 +20,7 @@ fn shared(path: &str) -> Option<PathBuf> {
     let path =
         std::env::var_os("SIGTAG_SHARED").map_or_else(|| repository().join("../shared"), PathBuf::from).join(path);
     if !path.exists() {
-        writeln!(std::io::stderr(), "skipped: {} is absent", path.display()).unwrap();
+        _ = writeln!(std::io::stderr(), "skipped: {} is absent", path.display());
     }
     path.exists().then_some(path)
 }
