@@ -124,7 +124,9 @@ fn a_nightly_batch_is_an_incident_on_its_first_night_only() {
     let on_night = |night| bench.reports.iter().filter(move |(at, _)| (at - START) / DAY == night).map(|own| &own.1);
     assert!(on_night(0).any(|report| classes(report).first() == Some(&"read_path_hotspot")));
     assert!(on_night(1).all(|report| report.incident.is_none()));
-    assert!(on_night(1).any(|report| tag(report, "tikv_cpu_hot_node_as_usual").is_some()));
+    assert!(
+        on_night(1).filter_map(|report| tag(report, "tikv_cpu_hot_node")).any(|hot| hot.change == "periodic_pattern")
+    );
     let later = bench.trial(&[HotRangeScan], 3).verdict;
     assert!(tag(&later, "tikv_cpu_hot_node_regression_vs_yesterday").is_some());
 }
