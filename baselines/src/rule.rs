@@ -21,6 +21,34 @@ pub enum Side {
     Low,
 }
 
+impl Side {
+    /// Multiplying by this lets one piece of code serve both sides: afterwards, further out is always larger.
+    pub(crate) fn sign(self) -> f64 {
+        self.pick(-1.0, 1.0)
+    }
+
+    pub(crate) fn pick<T>(self, low: T, high: T) -> T {
+        match self {
+            Self::Low => low,
+            Self::High => high,
+        }
+    }
+
+    /// How far `value` is past `reference` on this side; negative if it falls short.
+    pub(crate) fn excess(self, value: f64, reference: f64) -> f64 {
+        self.sign() * (value - reference)
+    }
+
+    /// Whichever of the two is further out on this side.
+    pub(crate) fn outer(self, a: f64, b: f64) -> f64 {
+        self.pick(a.min(b), a.max(b))
+    }
+
+    pub(crate) fn opposite(self) -> Self {
+        self.pick(Self::High, Self::Low)
+    }
+}
+
 /// One condition. The floors only add to the detector's own statistics: with none set, the statistics decide.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Rule {
@@ -42,6 +70,25 @@ impl Rule {
     /// A rule without floors.
     pub fn new(basis: Basis, side: Side) -> Self {
         Self { basis, side, floor: None, min_ratio: None, min_difference: None, hold: None, harmful: false }
+    }
+
+    /// Whether the caller has said what size matters. If not, the detector applies cautious floors of its own.
+    pub(crate) fn has_floors(&self) -> bool {
+        matches!(self.basis, Basis::Limit(_)) || self.floor.is_some() || self.states_distance()
+    }
+
+    pub(crate) fn states_distance(&self) -> bool {
+        self.min_ratio.is_some() || self.min_difference.is_some()
+    }
+
+    /// The rule that keeps an open episode open.
+    pub(crate) fn relaxed(&self) -> Self {
+        Self {
+            floor: self.floor.map(|floor| floor - 0.1 * floor.abs()),
+            min_ratio: self.min_ratio.map(|ratio| 1.0 + 0.6 * (ratio - 1.0)),
+            min_difference: self.min_difference.map(|difference| 0.6 * difference),
+            ..*self
+        }
     }
 
     /// Whether the step from `expected` to `value` is large enough to matter.

@@ -94,6 +94,34 @@ pub struct Comparison {
     pub change: Change,
 }
 
+impl Comparison {
+    pub(crate) fn unknown(baseline: Baseline) -> Self {
+        Self { baseline, expected: None, low: None, high: None, change: Change::Unknown }
+    }
+}
+
+/// Which test found a value abnormal, and so what its `expected` means.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Shape {
+    /// Past a limit, which is what was expected.
+    Limit,
+    /// Apart from the median of this many other members of its group.
+    Peers { others: u32 },
+    /// A sudden move from the level just before.
+    Jump,
+    /// A move from the level about this long before.
+    Ramp { over: Seconds },
+    /// Away from its median, and beyond the furthest value in its history. `over` is the span of which the value is
+    /// the mean, or zero for a single step.
+    Record { previous: f64, over: Seconds },
+    /// Apart from what comparable days showed at this time.
+    Level,
+    /// The highest value around this time is short of the peak that comparable days had.
+    MissingPeak,
+    /// Its low points have moved steadily from what was expected.
+    Growth { per_day: f64, over: Seconds },
+}
+
 /// A stretch of steps in which one rule held for one subject.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Episode {
@@ -109,6 +137,7 @@ pub struct Episode {
     /// The baseline that decided, and what it expected.
     pub baseline: Baseline,
     pub expected: f64,
+    pub shape: Shape,
     pub change: Change,
     pub confidence: Confidence,
     /// The value, and all five comparisons, at the step that was furthest from normal.
@@ -116,13 +145,6 @@ pub struct Episode {
     pub comparisons: [Comparison; 5],
     /// Set in the episode's last step when it ends because its level has become the new normal.
     pub accepted: bool,
-}
-
-impl Episode {
-    /// The verdict in one sentence, without its subject. `format` writes a number in the signal's unit.
-    pub fn describe(&self, format: &dyn Fn(f64) -> String) -> String {
-        format!("{} against {} ({})", format(self.value), format(self.expected), self.baseline.as_str())
-    }
 }
 
 /// Why each rule did or did not hold for one subject at one step.

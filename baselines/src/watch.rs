@@ -1,123 +1,194 @@
-//! The detector for one signal of one cluster.
+//! The detector for one signal of one cluster: its subjects, their groups, and the episodes that are open.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Float64Array, RecordBatch, StringArray, TimestampSecondArray};
 use serde::{Deserialize, Serialize};
 
-use crate::*;
+use crate::calendar::{Calendar, Lookback};
+use crate::history::History;
+use crate::peers::Peers;
+use crate::rule::{Rule, Side};
+use crate::series::{Series, Step, defined, first_limit};
+use crate::verdict::{Episode, Reading};
+use crate::{DAY, HOUR, Seconds};
 
-const DAY: Seconds = 86_400;
+/// A subject that joins a group older than this may be empty at first.
+const ESTABLISHED_AFTER: Seconds = HOUR / 4;
+/// It is filling until it reaches this share of its peers, or for this long.
+const FILLED_SHARE: f64 = 0.8;
+const LONGEST_FILLING: Seconds = DAY;
 
-/// One signal of one cluster, with all its subjects.
+/// One signal of one cluster, with all its subjects. Every call must be given the same [`Calendar`].
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Watch {
-    series: BTreeMap<Arc<str>, Series>,
+    /// In the order of their subjects.
+    pub(crate) series: Vec<Series>,
+    pub(crate) latest: Option<Seconds>,
+    /// The rule that the absolute comparison shows.
+    pub(crate) limit: Option<Rule>,
     episodes: Vec<Episode>,
     checked: Vec<bool>,
+    #[serde(skip)]
+    scratch: Scratch,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-struct Series {
-    values: BTreeMap<Seconds, f64>,
-    runs: Vec<u32>,
-}
-
-fn median(mut values: Vec<f64>) -> Option<f64> {
-    values.retain(|value| value.is_finite());
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied()
-}
-
-impl Series {
-    fn median(&self, from: Seconds, to: Seconds) -> Option<f64> {
-        median(self.values.range(from..to).map(|(_, value)| *value).collect())
-    }
-
-    fn compare(&self, at: Seconds, value: f64, peers: Option<f64>) -> [Comparison; 5] {
-        let around = |back| self.median(at - back - 300, at - back + 300);
-        [
-            (Baseline::Absolute, None),
-            (Baseline::PeerNodes, peers),
-            (Baseline::PreviousDay, around(DAY)),
-            (Baseline::PreviousWeek, around(7 * DAY)),
-            (Baseline::HistoricalP95, self.median(at - 3600, at - 3000)),
-        ]
-        .map(|(baseline, expected)| {
-            let (low, high) = (expected.map(|e| e / 1.5), expected.map(|e| e * 1.5));
-            let change = match low.zip(high) {
-                None => Change::Unknown,
-                Some((_, high)) if value > high => Change::Higher,
-                Some((low, _)) if value < low => Change::Lower,
-                Some(_) => Change::Same,
-            };
-            Comparison { baseline, expected, low, high, change }
-        })
-    }
+/// Kept between steps only to save work.
+#[derive(Debug, Clone, Default)]
+struct Scratch {
+    lookback: Option<Lookback>,
+    /// The position of the series that each reading of the last step belonged to.
+    positions: Vec<usize>,
+    /// Group, value and position of each series that has a reading.
+    present: Vec<(u64, f64, usize)>,
+    seen: Vec<bool>,
+    values: Vec<f64>,
 }
 
 impl Watch {
-    /// Judges and stores one step. `at` rises but may skip any distance. Readings may be empty, in any order.
+    /// Judges and stores one step. `at` rises but may skip any distance; a step that does not is ignored. Readings may
+    /// be empty and in any order. Of two readings for one subject, the first counts.
     pub fn observe(&mut self, calendar: &Calendar, rules: &[Rule], at: Seconds, readings: &[Reading]) {
-        self.checked = vec![false; rules.len()];
-        self.episodes.retain(|episode| at - episode.last_held_at < 3 * calendar.step());
-        for reading in readings {
-            let others = readings.iter().filter(|r| r.group == reading.group && r.subject != reading.subject);
-            let peers = median(others.map(|r| r.value).collect());
-            let series = self.series.entry(reading.subject.clone()).or_default();
-            let value = reading.value;
-            let comparisons = series.compare(at, value, peers);
-            let history = comparisons[2..].iter().find(|c| c.expected.is_some());
-            series.values.insert(at, value);
-            series.runs.resize(rules.len(), 0);
-            for (index, rule) in rules.iter().enumerate() {
-                let (baseline, expected) = match (rule.basis, history) {
-                    (Basis::Limit(limit), _) => (Baseline::Absolute, Some(limit)),
-                    (Basis::Peers, _) => (Baseline::PeerNodes, peers),
-                    (Basis::History, Some(history)) => (history.baseline, history.expected),
-                    _ => continue,
-                };
-                let Some(expected) = expected else { continue };
-                self.checked[index] = true;
-                let ratio = if baseline == Baseline::Absolute { 1.0 } else { 1.5 };
-                let past = if rule.side == Side::High { value > expected * ratio } else { value < expected / ratio };
-                if !(past && rule.clears_floors(value, expected)) {
-                    series.runs[index] = 0;
-                    continue;
+        if self.latest.is_some_and(|latest| at <= latest) {
+            return;
+        }
+        let slot = calendar.slot_of(at);
+        if self.latest.replace(at).is_none_or(|latest| calendar.slot_of(latest) != slot) {
+            self.series.retain(|series| {
+                !series.has_retired(calendar, at) || readings.iter().any(|reading| reading.subject == series.subject)
+            });
+        }
+        let mut scratch = std::mem::take(&mut self.scratch);
+        self.match_readings(calendar, at, readings, &mut scratch);
+        let lookback = match &mut scratch.lookback {
+            Some(lookback) if lookback.slot == slot => lookback,
+            stale => stale.insert(calendar.lookback(slot)),
+        };
+        let step = Step { calendar, lookback, rules, at };
+        self.limit = first_limit(rules).copied();
+        self.checked.clear();
+        self.checked.resize(rules.len(), false);
+        for group in scratch.present.chunk_by(|a, b| a.0 == b.0) {
+            self.observe_group(&step, group, &mut scratch.values);
+        }
+        self.episodes.clear();
+        for (series, seen) in self.series.iter_mut().zip(&scratch.seen) {
+            if !seen {
+                series.wait(&step);
+            }
+            self.episodes.extend(series.tracks.iter().filter_map(|track| track.episode(&series.subject)));
+        }
+        self.scratch = scratch;
+    }
+
+    /// Finds or makes each reading's series, and lists them by group and value.
+    fn match_readings(&mut self, calendar: &Calendar, at: Seconds, readings: &[Reading], scratch: &mut Scratch) {
+        scratch.positions.resize(readings.len(), 0);
+        let locate_all = |watch: &Self, positions: &mut [usize]| {
+            readings.iter().zip(positions).all(|(reading, position)| {
+                watch.series.get(*position).is_some_and(|series| series.subject == reading.subject)
+                    || watch.position(&reading.subject).map(|found| *position = found).is_ok()
+            })
+        };
+        if !locate_all(self, &mut scratch.positions) {
+            self.admit(calendar, at, readings);
+            locate_all(self, &mut scratch.positions);
+        }
+        scratch.seen.clear();
+        scratch.seen.resize(self.series.len(), false);
+        scratch.present.clear();
+        for (reading, &position) in readings.iter().zip(&scratch.positions) {
+            if !std::mem::replace(&mut scratch.seen[position], true) {
+                let series = &mut self.series[position];
+                if series.group.replace(reading.group).is_some_and(|group| group != reading.group) {
+                    series.change_role(calendar.slot_of(at));
                 }
-                series.runs[index] += 1;
-                match self.episodes.iter_mut().find(|e| e.rule == index && e.subject == reading.subject) {
-                    Some(episode) => episode.last_held_at = at,
-                    None if series.runs[index] >= rule.hold.unwrap_or(2) => self.episodes.push(Episode {
-                        rule: index,
-                        subject: reading.subject.clone(),
-                        started_at: at - Seconds::from(series.runs[index] - 1) * calendar.step(),
-                        opened_at: at,
-                        last_held_at: at,
-                        baseline,
-                        expected,
-                        change: history.map_or(Change::Unknown, |history| history.change),
-                        confidence: Confidence::Medium,
-                        value,
-                        comparisons,
-                        accepted: false,
-                    }),
-                    None => {}
-                }
+                scratch.present.push((reading.group, defined(reading.value), position));
             }
         }
+        scratch.present.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
     }
 
-    /// Fills empty past slots of one subject and opens nothing. Chunks may come in any order.
-    pub fn backfill(&mut self, _: &Calendar, subject: &Arc<str>, points: &[(Seconds, f64)]) {
-        let series = self.series.entry(subject.clone()).or_default();
-        for &(at, value) in points {
-            series.values.entry(at).or_insert(value);
+    fn admit(&mut self, calendar: &Calendar, at: Seconds, readings: &[Reading]) {
+        let mut groups = BTreeMap::new();
+        let mut newcomers = BTreeMap::new();
+        for reading in readings.iter().filter(|reading| self.position(&reading.subject).is_err()) {
+            let (established, lender) =
+                *groups.entry(reading.group).or_insert_with(|| self.welcome(calendar, at, reading.group));
+            newcomers.entry(&reading.subject).or_insert_with(|| {
+                let mut series = Series::new(reading.subject.clone());
+                series.filling = established.then_some((at, at + LONGEST_FILLING));
+                if let Some(history) = lender {
+                    series.borrow(History::clone(history), calendar.slot_of(at));
+                }
+                series
+            });
+        }
+        self.series.reserve_exact(newcomers.len());
+        self.series.extend(newcomers.into_values());
+        self.series.sort_by(|a, b| a.subject.cmp(&b.subject));
+    }
+
+    /// Whether a group is established, and the history that it lends to a new member: that of its middle member,
+    /// provided that most members are alike. Tables or statements that share a group have nothing to lend each other.
+    fn welcome(&self, calendar: &Calendar, at: Seconds, group: u64) -> (bool, Option<&History>) {
+        let members = || self.series.iter().filter(|series| series.group == Some(group));
+        let established = members()
+            .any(|series| series.recent.start(calendar.step()).is_some_and(|start| at - start >= ESTABLISHED_AFTER));
+        let mut levels: Vec<_> =
+            members().filter_map(|series| Some((series.established_level(calendar)?, &series.history))).collect();
+        levels.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let lender = levels.get(levels.len() / 2).filter(|(middle, _)| {
+            let alike = levels.iter().filter(|(level, _)| (level - middle).abs() <= 0.3 * middle.abs());
+            3 * alike.count() >= 2 * levels.len()
+        });
+        (established, lender.map(|(_, history)| *history))
+    }
+
+    fn observe_group(&mut self, step: &Step, group: &[(u64, f64, usize)], values: &mut Vec<f64>) {
+        let collect = |series: &[Series], values: &mut Vec<f64>| {
+            let settled =
+                group.iter().filter(|(_, value, position)| !value.is_nan() && !series[*position].is_filling(step.at));
+            values.clear();
+            values.extend(settled.map(|member| member.1));
+        };
+        collect(&self.series, values);
+        if values.len() < group.len() {
+            let level = Peers::new(values, None).map(|peers| peers.median(Side::Low));
+            for &(_, value, position) in group {
+                let series = &mut self.series[position];
+                if series.is_filling(step.at) && level.is_none_or(|level| value >= FILLED_SHARE * level) {
+                    series.filling = series.filling.map(|(from, _)| (from, step.at));
+                }
+            }
+            collect(&self.series, values);
+        }
+        for &(_, value, position) in group {
+            let series = &mut self.series[position];
+            let own = (!value.is_nan() && !series.is_filling(step.at)).then_some(value);
+            series.observe(step, value, Peers::new(values, own), &mut self.checked);
         }
     }
 
-    /// The episodes that are open now.
+    pub(crate) fn position(&self, subject: &str) -> Result<usize, usize> {
+        self.series.binary_search_by(|series| (*series.subject).cmp(subject))
+    }
+
+    /// Fills empty past slots of one subject and opens nothing. Chunks may come in any order, before or between live
+    /// steps. A chunk should span hours, because its first steps have nothing before them to measure moves from.
+    pub fn backfill(&mut self, calendar: &Calendar, subject: &Arc<str>, points: &[(Seconds, f64)]) {
+        if points.is_empty() {
+            return;
+        }
+        let position = self.position(subject).unwrap_or_else(|position| {
+            self.series.reserve_exact(1);
+            self.series.insert(position, Series::new(subject.clone()));
+            position
+        });
+        self.series[position].backfill(calendar, points);
+    }
+
+    /// The episodes that are open now, in the order of their subjects.
     pub fn episodes(&self) -> &[Episode] {
         &self.episodes
     }
@@ -131,68 +202,11 @@ impl Watch {
     pub fn reset_rules(&mut self) {
         self.episodes.clear();
         self.checked.clear();
-        self.series.values_mut().for_each(|series| series.runs.clear());
+        self.series.iter_mut().for_each(Series::forget_episodes);
     }
 
-    /// Why each rule did or did not hold at the step. `None` for an unknown subject or a step that is not kept.
-    pub fn explain(&self, _: &Calendar, rules: &[Rule], subject: &str, at: Seconds) -> Option<Explanation> {
-        let series = self.series.get(subject)?;
-        let (&at, &value) = series.values.range(..=at).next_back()?;
-        let rules = (0..rules.len()).map(|rule| {
-            let episode = self.episodes.iter().find(|e| e.rule == rule && &*e.subject == subject);
-            let sentence = episode.map_or("no episode is open".into(), |e| e.describe(&|value| value.to_string()));
-            RuleExplanation { open: episode.is_some(), sentence }
-        });
-        Some(Explanation {
-            at,
-            value: Some(value),
-            comparisons: series.compare(at, value, None),
-            rules: rules.collect(),
-        })
-    }
-
+    /// The subjects that have not retired, in order.
     pub fn subjects(&self) -> impl Iterator<Item = &Arc<str>> {
-        self.series.keys()
-    }
-
-    fn points(&self, subject: &str, from: Seconds, to: Seconds) -> Vec<(Seconds, f64)> {
-        let all = self.series.get(subject).into_iter().flat_map(|series| &series.values);
-        all.map(|(at, value)| (*at, *value)).filter(|(at, _)| (from..=to).contains(at)).collect()
-    }
-
-    /// Columns `time` and `value`, from `from` to `to` inclusive.
-    pub fn values(&self, _: &Calendar, subject: &str, from: Seconds, to: Seconds) -> RecordBatch {
-        let (times, values): (Vec<_>, Vec<_>) = self.points(subject, from, to).into_iter().unzip();
-        let times: ArrayRef = Arc::new(TimestampSecondArray::from(times).with_timezone("UTC"));
-        RecordBatch::try_from_iter_with_nullable([
-            ("time", times, false),
-            ("value", Arc::new(Float64Array::from(values)), false),
-        ])
-        .expect("columns of one length")
-    }
-
-    /// Columns `time`, `baseline`, `value`, `expected`, `low`, `high` and `change`.
-    pub fn comparisons(&self, _: &Calendar, subject: &str, from: Seconds, to: Seconds) -> RecordBatch {
-        let points = self.points(subject, from, to).into_iter();
-        let rows: Vec<_> = points
-            .flat_map(|(at, value)| self.series[subject].compare(at, value, None).map(|c| (at, value, c)))
-            .collect();
-        let number = |pick: fn(&Comparison) -> Option<f64>| -> ArrayRef {
-            Arc::new(rows.iter().map(|row| pick(&row.2)).collect::<Float64Array>())
-        };
-        let word = |pick: fn(&Comparison) -> &'static str| -> ArrayRef {
-            Arc::new(StringArray::from_iter_values(rows.iter().map(|row| pick(&row.2))))
-        };
-        let times = TimestampSecondArray::from_iter_values(rows.iter().map(|row| row.0)).with_timezone("UTC");
-        RecordBatch::try_from_iter_with_nullable([
-            ("time", Arc::new(times) as ArrayRef, false),
-            ("baseline", word(|c| c.baseline.as_str()), false),
-            ("value", Arc::new(Float64Array::from_iter_values(rows.iter().map(|row| row.1))), false),
-            ("expected", number(|c| c.expected), true),
-            ("low", number(|c| c.low), true),
-            ("high", number(|c| c.high), true),
-            ("change", word(|c| c.change.as_str()), false),
-        ])
-        .expect("columns of one length")
+        self.series.iter().map(|series| &series.subject)
     }
 }

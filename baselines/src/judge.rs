@@ -1,0 +1,138 @@
+//! Gives one rule's verdict on one scene. Live steps and explanations both come through here.
+
+use serde::{Deserialize, Serialize};
+
+use crate::growth::SHORTEST_SPAN;
+use crate::peers::Peers;
+use crate::rule::{Basis, Rule, Side};
+use crate::scene::Scene;
+use crate::verdict::{Baseline, Shape};
+use crate::{DAY, departure};
+
+/// How many times its peers a value must be, or they it, unless the rule says how far apart they must be.
+const PEER_RATIO: f64 = 1.5;
+const PEER_SPREADS: f64 = 4.0;
+
+const GROWTH_SHARE: f64 = 0.1;
+const GROWTH_SHARE_OF_SWING: f64 = 0.4;
+
+/// The least difference that means anything between counts, unless the rule has floors.
+pub(crate) const LEAST_COUNT: f64 = 3.0;
+
+/// What one test measured.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Finding {
+    pub shape: Shape,
+    pub baseline: Baseline,
+    pub value: f64,
+    pub expected: f64,
+    /// How far past `expected` the value must be.
+    pub margin: f64,
+}
+
+/// Why a rule could not be checked.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Lack {
+    Peers,
+    History,
+    /// A new member of a group is expected to be low.
+    Filling,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Verdict {
+    Unchecked(Lack),
+    /// Nothing rises or falls steadily.
+    NoTrend,
+    Within(Finding),
+    /// Abnormal, but smaller than the rule's floors.
+    Slight(Finding),
+    Holds(Finding),
+}
+
+impl Finding {
+    pub fn excess(&self, side: Side) -> f64 {
+        side.excess(self.value, self.expected)
+    }
+
+    pub fn verdict(self, rule: &Rule) -> Verdict {
+        if self.excess(rule.side) <= self.margin {
+            Verdict::Within(self)
+        } else if rule.clears_floors(self.value, self.expected) {
+            Verdict::Holds(self)
+        } else {
+            Verdict::Slight(self)
+        }
+    }
+}
+
+/// `origin` is the level that the series left in a recent episode on the other side.
+pub(crate) fn judge(scene: &Scene, rule: &Rule, origin: Option<f64>) -> Verdict {
+    match rule.basis {
+        Basis::Limit(limit) => Finding {
+            shape: Shape::Limit,
+            baseline: Baseline::Absolute,
+            value: scene.value,
+            expected: limit,
+            margin: 0.0,
+        }
+        .verdict(rule),
+        _ if scene.filling && (rule.side == Side::Low || rule.basis != Basis::Peers) => {
+            Verdict::Unchecked(Lack::Filling)
+        }
+        Basis::Peers => scene.peers.map_or(Verdict::Unchecked(Lack::Peers), |peers| among_peers(scene, rule, &peers)),
+        Basis::History => departure::judge(scene, rule, origin),
+        Basis::Growth => growth(scene, rule),
+    }
+}
+
+/// The distance from `reference` at which the larger of two values is `ratio` times the smaller.
+pub(crate) fn ratio_margin(reference: f64, ratio: f64, side: Side) -> f64 {
+    reference.abs() * side.pick(1.0 - 1.0 / ratio, ratio - 1.0)
+}
+
+pub(crate) fn peer_margin(peers: &Peers, side: Side, with_ratio: bool) -> f64 {
+    let by_ratio = if with_ratio { ratio_margin(peers.median(side), PEER_RATIO, side) } else { 0.0 };
+    by_ratio.max(PEER_SPREADS * peers.spread(side))
+}
+
+fn among_peers(scene: &Scene, rule: &Rule, peers: &Peers) -> Verdict {
+    let expected = peers.median(rule.side);
+    let shape = Shape::Peers { others: peers.count() as u32 };
+    let margin = if rule.states_distance() { 0.0 } else { ratio_margin(expected, PEER_RATIO, rule.side) };
+    let mut finding = Finding { shape, baseline: Baseline::PeerNodes, value: scene.value, expected, margin };
+    // The dearer tests can only widen the margin, so most steps need none of them.
+    if finding.excess(rule.side) > margin {
+        finding.margin = margin.max(peer_margin(peers, rule.side, false));
+        if !rule.has_floors() {
+            // One or two peers show no spread, so the subject's own noise stands in.
+            let noise = scene.profile().filter(|_| peers.count() < 3).map_or(0.0, |profile| profile.usual_move[0]);
+            let count = if scene.is_whole() && scene.value != 0.0 { LEAST_COUNT } else { 0.0 };
+            finding.margin = finding.margin.max(noise).max(count);
+        }
+    }
+    finding.verdict(rule)
+}
+
+fn growth(scene: &Scene, rule: &Rule) -> Verdict {
+    let Some(trend) = scene.outlook.trends[rule.side.pick(0, 1)] else {
+        let age = scene.past.history.since().map_or(0, |since| scene.outlook.slot - since);
+        let old_enough = age >= scene.past.calendar.slots_in(SHORTEST_SPAN);
+        return if old_enough { Verdict::NoTrend } else { Verdict::Unchecked(Lack::History) };
+    };
+    let share = if rule.states_distance() { 0.0 } else { GROWTH_SHARE };
+    // A series that swings widely every day must grow by a good part of that swing.
+    let swing = scene.profile().map_or(0.0, |profile| profile.high - profile.low);
+    // Low points that have not passed the median are only coming back from a dip.
+    let to_median = scene.profile().map_or(0.0, |profile| rule.side.excess(profile.median, trend.from));
+    let rise = rule.side.excess(trend.to, trend.from);
+    Finding {
+        shape: Shape::Growth { per_day: (trend.to - trend.from) * DAY as f64 / trend.over as f64, over: trend.over },
+        baseline: Baseline::HistoricalP95,
+        // A restart ends the growth at once.
+        value: rule.side.opposite().outer(trend.to, scene.value),
+        expected: trend.from,
+        margin: (share * trend.from.abs()).max(GROWTH_SHARE_OF_SWING * swing).max(to_median).max(0.5 * rise),
+    }
+    .verdict(rule)
+}

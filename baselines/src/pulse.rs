@@ -1,0 +1,109 @@
+//! Measures, step by step, how far a series has just moved.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Seconds;
+
+/// One way to measure a move: the mean of the last `width` steps against the median as it stood `lag` steps ago.
+pub(crate) struct Probe {
+    pub width: usize,
+    pub lag: usize,
+}
+
+/// A spike, a short burst and a ramp.
+pub(crate) const PROBES: [Probe; 3] =
+    [Probe { width: 1, lag: 1 }, Probe { width: 3, lag: 3 }, Probe { width: 5, lag: 24 }];
+pub(crate) const RAMP: usize = 2;
+
+/// How many steps the running median covers.
+pub(crate) const WINDOW: usize = 15;
+const FEWEST_FOR_MEDIAN: usize = 8;
+const MEDIANS: usize = 32;
+
+/// After this many steps without a value, the old level says nothing about the new one.
+const LONGEST_GAP: i64 = 30;
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Move {
+    pub from: f64,
+    pub to: f64,
+}
+
+pub(crate) type Moves = [Option<Move>; PROBES.len()];
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Pulse {
+    last_at: Seconds,
+    count: usize,
+    /// The last values, newest first.
+    values: [f64; WINDOW],
+    /// A ring indexed by `count`.
+    medians: [f64; MEDIANS],
+}
+
+impl Pulse {
+    pub fn push(&mut self, step: Seconds, at: Seconds, value: f64) -> Moves {
+        if at - self.last_at > LONGEST_GAP * step {
+            self.count = 0;
+        }
+        self.last_at = at;
+        self.count += 1;
+        self.values.copy_within(..WINDOW - 1, 1);
+        self.values[0] = value;
+        self.medians[self.count % MEDIANS] = self.median();
+        PROBES.map(|Probe { width, lag }| {
+            (self.count >= lag + FEWEST_FOR_MEDIAN).then(|| Move {
+                from: self.medians[(self.count - lag) % MEDIANS],
+                // Summing differences keeps the mean of equal values exact.
+                to: value + self.values[..width].iter().map(|other| other - value).sum::<f64>() / width as f64,
+            })
+        })
+    }
+
+    /// One value in and one out moves a median by at most one place, so it is found from the last without sorting.
+    fn median(&self) -> f64 {
+        let values = &self.values[..self.count.min(WINDOW)];
+        if self.count == 1 {
+            return values[0];
+        }
+        let last = self.medians[(self.count - 1) % MEDIANS];
+        let (mut below, mut above) = (0, 0);
+        let (mut next_below, mut next_above) = (f64::MIN, f64::MAX);
+        for &value in values {
+            below += usize::from(value < last);
+            above += usize::from(value > last);
+            let (lower, higher) =
+                (if value < last { value } else { f64::MIN }, if value > last { value } else { f64::MAX });
+            next_below = if lower > next_below { lower } else { next_below };
+            next_above = if higher < next_above { higher } else { next_above };
+        }
+        let rank = values.len() / 2;
+        if below > rank {
+            next_below
+        } else if values.len() - above <= rank {
+            next_above
+        } else {
+            last
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_running_median_equals_a_sorted_one() {
+        for (seed, distinct) in [(1, 2), (2, 5), (3, 1000)] {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let values: Vec<f64> = (0..2000).map(|_| f64::from(random.i32(0..distinct))).collect();
+            let mut pulse = Pulse::default();
+            for (index, &value) in values.iter().enumerate() {
+                let from = pulse.push(1, index as i64, value)[0].map(|moved| moved.from);
+                let mut window = values[index.saturating_sub(WINDOW)..index].to_vec();
+                window.sort_by(f64::total_cmp);
+                assert_eq!(from, (index >= FEWEST_FOR_MEDIAN).then(|| window[window.len() / 2]));
+            }
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Everything that is known about one subject at one step, and its five comparisons.
+
+use crate::Seconds;
+use crate::outlook::{Band, Outlook, Past};
+use crate::peers::Peers;
+use crate::profile::Profile;
+use crate::pulse::Moves;
+use crate::recent::Recent;
+use crate::rule::{Basis, Rule, Side};
+use crate::stats::{largest, tidy};
+use crate::verdict::{Baseline, Change, Comparison};
+
+/// By what share a value may pass a baseline's extremes and still be the same.
+const BAND_MARGIN: f64 = 0.15;
+
+/// How many steps stand in for the profile of a series that has none yet.
+const YOUNG_STEPS: i64 = 180;
+const FEWEST_YOUNG_STEPS: usize = 12;
+
+pub(crate) struct Scene<'a> {
+    pub at: Seconds,
+    pub value: f64,
+    pub moves: Moves,
+    pub peers: Option<Peers<'a>>,
+    /// The subject has joined a group and has not reached its level yet.
+    pub filling: bool,
+    pub outlook: &'a Outlook,
+    pub past: Past<'a>,
+    pub recent: &'a Recent,
+}
+
+impl Scene<'_> {
+    pub fn step(&self) -> Seconds {
+        self.past.calendar.step()
+    }
+
+    pub fn profile(&self) -> Option<&Profile> {
+        self.outlook.profile.as_ref()
+    }
+
+    /// The defined values of the steps before this one, newest first.
+    pub fn earlier_values(&self, steps: i64) -> impl Iterator<Item = f64> + '_ {
+        self.recent.before(self.step(), self.at, steps)
+    }
+
+    /// The mean of the defined values among this step and those before it.
+    pub fn mean_of_last(&self, steps: i64) -> f64 {
+        let (count, sum) =
+            self.earlier_values(steps - 1).fold((1.0, self.value), |(count, sum), value| (count + 1.0, sum + value));
+        sum / count
+    }
+
+    /// How far the series usually moves as the probe sees it.
+    pub fn usual_move(&self, probe: usize) -> Option<f64> {
+        if let Some(profile) = self.profile() {
+            return Some(profile.usual_move[probe]);
+        }
+        let values: Vec<f64> = self.earlier_values(YOUNG_STEPS).collect();
+        let mut changes: Vec<f64> = values.windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect();
+        // One spike makes the two largest changes. The factor allows for having seen so little.
+        largest(&mut changes, 3).filter(|_| values.len() >= FEWEST_YOUNG_STEPS).map(|change| 1.3 * change)
+    }
+
+    /// Whether the series counts something, so that a difference of one means nothing.
+    pub fn is_whole(&self) -> bool {
+        let whole = |value: f64| value as i64 as f64 == value;
+        whole(self.value) && self.profile().map_or_else(|| self.earlier_values(30).all(whole), |profile| profile.whole)
+    }
+
+    /// Whether `value` is the series' everyday level rather than one of certain hours.
+    pub fn is_everyday(&self, value: f64) -> bool {
+        self.profile().is_none_or(|profile| {
+            (value - profile.median).abs() <= (0.25 * profile.median.abs()).max(1.5 * profile.usual_move[0])
+        })
+    }
+
+    /// `limit` is the rule that the absolute comparison shows. Unless `usual`, a day that had an incident at this time
+    /// gives way to the day, or the week, before it.
+    pub fn comparisons(&self, limit: Option<&Rule>, usual: bool) -> [Comparison; 5] {
+        let earlier = |baseline, candidates: [i64; 3]| {
+            let days = self.past.lookback.days.iter().filter(|day| candidates.contains(&day.back));
+            let mut windows = days.map_while(|day| self.past.window(day));
+            let window = windows.find(|window| usual || !window.incident);
+            window.map_or(Comparison::unknown(baseline), |window| self.against(baseline, window.band))
+        };
+        let p95 = self.profile().map(|profile| Band { mean: profile.p95, low: profile.low, high: profile.high });
+        [
+            limit.and_then(|rule| self.against_limit(rule)).unwrap_or(Comparison::unknown(Baseline::Absolute)),
+            self.against_peers().unwrap_or(Comparison::unknown(Baseline::PeerNodes)),
+            earlier(Baseline::PreviousDay, [1, 2, 3]),
+            earlier(Baseline::PreviousWeek, [7, 14, 21]),
+            p95.map_or(Comparison::unknown(Baseline::HistoricalP95), |band| {
+                self.against(Baseline::HistoricalP95, band)
+            }),
+        ]
+    }
+
+    fn compare(&self, baseline: Baseline, expected: f64, low: Option<f64>, high: Option<f64>) -> Comparison {
+        let change = if self.value.is_nan() {
+            Change::Unknown
+        } else if high.is_some_and(|high| self.value > high) {
+            Change::Higher
+        } else if low.is_some_and(|low| self.value < low) {
+            Change::Lower
+        } else {
+            Change::Same
+        };
+        Comparison { baseline, expected: Some(expected), low, high, change }
+    }
+
+    fn against_limit(&self, rule: &Rule) -> Option<Comparison> {
+        let Basis::Limit(limit) = rule.basis else { return None };
+        let (low, high) = rule.side.pick((Some(limit), None), (None, Some(limit)));
+        Some(self.compare(Baseline::Absolute, limit, low, high))
+    }
+
+    fn against_peers(&self) -> Option<Comparison> {
+        let peers = self.peers?;
+        let edge = |side: Side| peers.median(side) + side.sign() * crate::judge::peer_margin(&peers, side, true);
+        let side = if self.value < peers.median(Side::Low) { Side::Low } else { Side::High };
+        Some(self.compare(Baseline::PeerNodes, peers.median(side), Some(edge(Side::Low)), Some(edge(Side::High))))
+    }
+
+    fn against(&self, baseline: Baseline, band: Band) -> Comparison {
+        let edge = |side: Side| Some(tidy(band.edge(side) + side.sign() * BAND_MARGIN * band.edge(side).abs()));
+        let mut comparison = self.compare(baseline, tidy(band.mean), edge(Side::Low), edge(Side::High));
+        if comparison.change == Change::Same && baseline != Baseline::HistoricalP95 && !self.is_everyday(self.value) {
+            comparison.change = Change::Periodic;
+        }
+        comparison
+    }
+}

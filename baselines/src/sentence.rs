@@ -1,0 +1,108 @@
+//! Puts verdicts into words.
+
+use crate::judge::{Finding, Lack, Verdict};
+use crate::rule::{Basis, Rule};
+use crate::scene::Scene;
+use crate::stats::significant;
+use crate::track::{ACCEPT_AFTER, Outline};
+use crate::verdict::{Baseline, Change, Episode, Shape};
+use crate::{DAY, HOUR, Seconds, pattern};
+
+type Format<'a> = &'a dyn Fn(f64) -> String;
+
+fn plain(value: f64) -> String {
+    significant(value, 4).to_string()
+}
+
+fn duration(span: Seconds) -> String {
+    let units = [(DAY, "days"), (HOUR, "hours"), (60, "minutes")];
+    let (length, name) = units.into_iter().find(|(length, _)| span >= 2 * length).unwrap_or((1, "seconds"));
+    format!("{} {name}", (span + length / 2) / length)
+}
+
+fn measured(shape: Shape, value: f64, expected: f64, format: Format) -> String {
+    let ratio = value / expected;
+    let times =
+        if expected > 0.0 && (1.15..1e4).contains(&ratio) { format!(" ({ratio:.1} times)") } else { String::new() };
+    let (value, expected) = (format(value), format(expected));
+    match shape {
+        Shape::Limit => format!("{value} against a limit of {expected}"),
+        Shape::Peers { others: 1 } => format!("{value} against {expected} on its only peer{times}"),
+        Shape::Peers { .. } => format!("{value} against {expected} on its peers{times}"),
+        Shape::Jump => format!("{value} against {expected} just before{times}"),
+        Shape::Ramp { over } => format!("{value} against {expected} about {} before{times}", duration(over)),
+        Shape::Record { previous, over } => {
+            let span = if over > 0 { format!(" over {}", duration(over)) } else { String::new() };
+            format!("{value}{span} against a median of {expected}{times} and an earlier record of {}", format(previous))
+        }
+        Shape::Level => format!("{value} against {expected} at this time on comparable days{times}"),
+        Shape::MissingPeak => format!("at most {value} around a time when comparable days peak at {expected}"),
+        Shape::Growth { per_day, over } => {
+            let (points, verb) = if per_day > 0.0 { ("low", "rose") } else { ("high", "fell") };
+            let rate = format(per_day.abs());
+            format!("its {points} points {verb} from {expected} to {value} in {}, {rate} a day", duration(over))
+        }
+    }
+}
+
+fn standing(change: Change, accepted: bool) -> String {
+    match change {
+        _ if accepted => format!("; after {} this is accepted as the new normal", duration(ACCEPT_AFTER)),
+        Change::Periodic => "; earlier days had the like at this time".into(),
+        Change::Same => "; this is its usual level".into(),
+        _ => String::new(),
+    }
+}
+
+impl Episode {
+    /// The verdict in one sentence, without its subject. `format` writes a number in the signal's unit.
+    pub fn describe(&self, format: &dyn Fn(f64) -> String) -> String {
+        let yesterday = self.comparisons.iter().find(|comparison| comparison.baseline == Baseline::PreviousDay);
+        let adds_to_it = matches!(self.shape, Shape::Limit | Shape::Peers { .. } | Shape::Jump | Shape::Ramp { .. });
+        let yesterday = yesterday.and_then(|comparison| comparison.expected).filter(|_| adds_to_it);
+        let yesterday =
+            yesterday.map_or(String::new(), |value| format!(" and {} on the last normal day", format(value)));
+        measured(self.shape, self.value, self.expected, format) + &yesterday + &standing(self.change, self.accepted)
+    }
+}
+
+pub(crate) fn open(episode: &Outline, at: Seconds) -> String {
+    let Finding { shape, value, expected, .. } = episode.worst;
+    let age = Some(at - episode.started_at).filter(|age| *age > 0);
+    let age = age.map_or("from this step".into(), |age| format!("for {}", duration(age)));
+    let (change, standing) = (episode.change.as_str(), standing(episode.change, episode.accepted));
+    format!("open {age} as {change}: at its furthest {}{standing}", measured(shape, value, expected, &plain))
+}
+
+/// Why no episode is open, given the step's verdict.
+pub(crate) fn not_open(scene: &Scene, rule: &Rule, verdict: Verdict, hold: u32) -> String {
+    let numbers = |finding: &Finding| measured(finding.shape, finding.value, finding.expected, &plain);
+    match verdict {
+        Verdict::Unchecked(Lack::Peers) => "no other member of its group has a value".into(),
+        Verdict::Unchecked(Lack::History) => "there is too little history to tell".into(),
+        Verdict::Unchecked(Lack::Filling) => "it is new to its group and has not reached the others' level".into(),
+        Verdict::NoTrend => format!(
+            "its {} points have not {} steadily over 28 hours or 4 days",
+            rule.side.pick("high", "low"),
+            rule.side.pick("fallen", "risen")
+        ),
+        Verdict::Within(finding) => {
+            let threshold = plain(finding.expected + rule.side.sign() * finding.margin);
+            format!("{}; it would have to be {} {threshold}", numbers(&finding), rule.side.pick("below", "above"))
+        }
+        Verdict::Slight(finding) => {
+            let floors = [("a size", rule.floor), ("a ratio", rule.min_ratio), ("a difference", rule.min_difference)];
+            let floors: Vec<_> =
+                floors.iter().filter_map(|(name, least)| Some(format!("{name} of {}", plain((*least)?)))).collect();
+            format!("{}; the rule asks for {}", numbers(&finding), floors.join(" and "))
+        }
+        Verdict::Holds(finding) => match pattern::change(scene, rule, &finding, false).0 {
+            Change::Same if rule.basis == Basis::History => numbers(&finding) + &standing(Change::Same, false),
+            _ => format!("{}; it must hold for {hold} steps in a row", numbers(&finding)),
+        },
+    }
+}
+
+pub(crate) fn from_summary(reason: &str) -> String {
+    format!("no episode is remembered, and only a mean around this step is kept: {reason}")
+}
