@@ -1,5 +1,7 @@
 //! The router's cache of series, found by a hash of their raw bytes.
 
+use std::num::NonZeroU64;
+
 use hashbrown::HashMap;
 use sigtag_proto::Millis;
 use sigtag_proto::journal::{Batch, Sample, Series};
@@ -33,22 +35,33 @@ pub(super) struct SeriesCache {
     slots: HashMap<u64, u32>,
     /// Each route, and whether it was used since the last sweep.
     routes: Vec<(Route, bool)>,
+    /// Each route's key, if it has one.
+    keys: Vec<Option<NonZeroU64>>,
+    /// The slot after the last one found.
+    expected: usize,
 }
 
 impl SeriesCache {
-    pub fn get(&self, key: u64) -> Option<SeriesSlot> {
-        self.slots.get(&key).map(|&slot| SeriesSlot(slot))
+    /// Senders repeat their order of series, so the next slot is tried first: it is in the CPU's cache.
+    #[inline]
+    pub fn get(&mut self, key: u64) -> Option<SeriesSlot> {
+        let is_next = self.keys.get(self.expected).copied().flatten().is_some_and(|own| own.get() == key);
+        let slot = if is_next { self.expected as u32 } else { *self.slots.get(&key)? };
+        self.expected = slot as usize + 1;
+        Some(SeriesSlot(slot))
     }
 
     /// A route that no key finds, for series that are not worth remembering.
     pub fn add(&mut self, route: Route) -> SeriesSlot {
         self.routes.push((route, true));
+        self.keys.push(None);
         SeriesSlot(self.routes.len() as u32 - 1)
     }
 
     pub fn remember(&mut self, key: u64, route: Route) -> SeriesSlot {
         let slot = self.add(route);
         self.slots.insert(key, slot.0);
+        self.keys[slot.0 as usize] = NonZeroU64::new(key);
         slot
     }
 
@@ -89,7 +102,7 @@ impl SeriesCache {
         let mut keys: Vec<(u32, u64)> = self.slots.drain().map(|(key, slot)| (slot, key)).collect();
         // Senders repeat their order, so keeping it keeps memory access sequential.
         keys.sort_unstable();
-        let mut old = std::mem::take(&mut self.routes);
+        let mut old = std::mem::take(self).routes;
         for (slot, key) in keys {
             let (mut route, used) = std::mem::replace(&mut old[slot as usize], (Route::Ignore, false));
             if !used || matches!(route, Route::Refuse(_)) {
