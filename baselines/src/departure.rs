@@ -12,7 +12,7 @@ use crate::verdict::{Baseline, Shape};
 /// How many times its usual move a series must move, for each probe.
 const SPIKE_FACTOR: f64 = 3.4;
 const BURST_FACTOR: f64 = 5.5;
-const RAMP_FACTOR: f64 = 4.0;
+const RAMP_FACTOR: f64 = 5.0;
 /// How many times its frequent move.
 const FREQUENT_FACTOR: f64 = 1.2;
 /// The least move, as a share of the level, unless the rule states a distance.
@@ -29,15 +29,15 @@ const LEVEL_STEPS: u32 = 5;
 const LEVEL_RATIO_HIGH: f64 = 1.8;
 const LEVEL_RATIO_LOW: f64 = 2.2;
 /// ...and passes the extreme for the hour by this share, and by this many times its drift.
-const LEVEL_ROOM: f64 = 0.4;
-const DRIFT_FACTOR: f64 = 6.0;
+const LEVEL_ROOM: f64 = 0.5;
+const DRIFT_FACTOR: f64 = 8.0;
 /// How many times the usual move a missing peak must be.
 const PEAK_FACTOR: f64 = 4.0;
 
 /// By what share of its distance from the median a record must be beaten; less if it comes with a sudden move.
 const RECORD_LEAD: f64 = 0.5;
 const SUDDEN_RECORD_LEAD: f64 = 0.2;
-const SUDDEN_FACTOR: f64 = 2.0;
+const SUDDEN_FACTOR: f64 = 2.5;
 /// With this many steps of history, the lead is a whole distance more.
 const YOUNG_RECORD_STEPS: f64 = 100.0;
 
@@ -195,12 +195,12 @@ impl Tests<'_> {
             return None;
         }
         let (calendar, history) = (scene.past.calendar, scene.past.history);
-        let age = (scene.outlook.slot - history.since()?) * calendar.slot_length();
+        let age = (scene.outlook.slot - history.since()?.max(scene.past.level_since)) * calendar.slot_length();
         if age < DAY {
             return None;
         }
         let slot_steps = calendar.slot_length() / scene.step();
-        let value = if stretch { scene.mean_of_last(STRETCH * slot_steps) } else { scene.value };
+        let value = if stretch { self.stretch_value(slot_steps)? } else { scene.value };
         let newer = scene.earlier_values(slot_steps).chain(scene.outlook.edge_since_profile(history, side));
         if !stretch && newer.into_iter().any(|other| side.excess(value, other) <= 0.0) {
             return None;
@@ -217,6 +217,18 @@ impl Tests<'_> {
             value,
             ..self.finding(Shape::Record { previous, over }, Baseline::HistoricalP95, profile.median, margin)
         })
+    }
+
+    /// The mean of the last [`STRETCH`] slots, or the newest steps if they have come back from it. An incident stays
+    /// in that mean after it has ended, and must not be found a second time.
+    fn stretch_value(&self, slot_steps: i64) -> Option<f64> {
+        let scene = self.scene;
+        let slot = scene.outlook.slot;
+        if scene.past.history.range(slot - STRETCH..slot).any(|slot| slot.incident) {
+            return None;
+        }
+        let newest = scene.earlier_values(slot_steps.min(LEVEL_STEPS.into()) - 1).chain([scene.value]);
+        Some(newest.fold(scene.mean_of_last(STRETCH * slot_steps), |a, b| self.inner(a, b)))
     }
 
     fn missing_peak(&self) -> Option<Finding> {

@@ -30,7 +30,7 @@ pub(crate) struct Slot {
     pub high: f64,
     /// The largest move that each probe measured, up or down; NaN if it measured none.
     pub moves: [f32; PROBES.len()],
-    /// An unusual episode was open.
+    /// An unusual episode was open, or the subject was still filling, so the slot is no part of any baseline.
     pub incident: bool,
     /// Every value was a whole number.
     pub whole: bool,

@@ -130,8 +130,8 @@ impl Days {
         let run = self.known(|back| back <= 7).take_while(|like| *like).count();
         // What yesterday's weekday does and today's does not is no precedent: Monday is not judged by Sunday.
         let other_weekday = self.on(8) == Some(true) && self.on(7) == Some(false) && run < 3;
-        // While only one earlier week is known, it may have been a holiday.
-        let most_days = weeks < 2 && 2 * alike_days > days && alike_days >= repeats;
+        // One week without it may have been a holiday; two or more, and this weekday is different.
+        let most_days = (weeks < 2 || alike_weeks > 0) && 2 * alike_days > days && alike_days >= repeats;
         if (run >= needed(days) && !other_weekday) || most_days {
             Some(Baseline::PreviousDay)
         } else {

@@ -4,10 +4,10 @@ use crate::Seconds;
 use crate::outlook::{Band, Outlook, Past};
 use crate::peers::Peers;
 use crate::profile::Profile;
-use crate::pulse::Moves;
+use crate::pulse::{Moves, PROBES};
 use crate::recent::Recent;
 use crate::rule::{Basis, Rule, Side};
-use crate::stats::{largest, tidy};
+use crate::stats::{largest, quantile, tidy};
 use crate::verdict::{Baseline, Change, Comparison};
 
 /// By what share a value may pass a baseline's extremes and still be the same.
@@ -55,10 +55,13 @@ impl Scene<'_> {
         if let Some(profile) = self.profile() {
             return Some(profile.usual_move[probe]);
         }
-        let values: Vec<f64> = self.earlier_values(YOUNG_STEPS).collect();
+        let mut values: Vec<f64> = self.earlier_values(YOUNG_STEPS).collect();
         let mut changes: Vec<f64> = values.windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect();
         // One spike makes the two largest changes. The factor allows for having seen so little.
-        largest(&mut changes, 3).filter(|_| values.len() >= FEWEST_YOUNG_STEPS).map(|change| 1.3 * change)
+        let noise = 1.3 * largest(&mut changes, 3).filter(|_| values.len() >= FEWEST_YOUNG_STEPS)?;
+        // Small steps can add up to wide swings, as in a sawtooth. The move that is being judged is left out.
+        let before = values.get_mut(PROBES[probe].lag - 1..)?;
+        Some(noise.max(1.2 * (quantile(before, 0.75)? - quantile(before, 0.25)?)))
     }
 
     /// Whether the series counts something, so that a difference of one means nothing.
@@ -74,21 +77,25 @@ impl Scene<'_> {
         })
     }
 
-    /// `limit` is the rule that the absolute comparison shows. Unless `usual`, a day that had an incident at this time
-    /// gives way to the day, or the week, before it.
+    /// This time `period` days ago, with how many days ago that was. Unless `usual`, a day that had an incident then
+    /// gives way to the one a period before it.
+    pub fn previous(&self, period: i64, usual: bool) -> Option<(i64, Band)> {
+        let days = self.past.lookback.days.iter().filter(|day| day.back % period == 0).take(4);
+        let mut windows = days.map_while(|day| Some((day.back, self.past.window(day)?)));
+        windows.find(|(_, window)| usual || !window.incident).map(|(back, window)| (back, window.band))
+    }
+
+    /// `limit` is the rule that the absolute comparison shows, and `usual` is as for [`Self::previous`].
     pub fn comparisons(&self, limit: Option<&Rule>, usual: bool) -> [Comparison; 5] {
-        let earlier = |baseline, candidates: [i64; 3]| {
-            let days = self.past.lookback.days.iter().filter(|day| candidates.contains(&day.back));
-            let mut windows = days.map_while(|day| self.past.window(day));
-            let window = windows.find(|window| usual || !window.incident);
-            window.map_or(Comparison::unknown(baseline), |window| self.against(baseline, window.band))
+        let earlier = |baseline, period| {
+            self.previous(period, usual).map_or(Comparison::unknown(baseline), |(_, band)| self.against(baseline, band))
         };
         let p95 = self.profile().map(|profile| Band { mean: profile.p95, low: profile.low, high: profile.high });
         [
             limit.and_then(|rule| self.against_limit(rule)).unwrap_or(Comparison::unknown(Baseline::Absolute)),
             self.against_peers().unwrap_or(Comparison::unknown(Baseline::PeerNodes)),
-            earlier(Baseline::PreviousDay, [1, 2, 3]),
-            earlier(Baseline::PreviousWeek, [7, 14, 21]),
+            earlier(Baseline::PreviousDay, 1),
+            earlier(Baseline::PreviousWeek, 7),
             p95.map_or(Comparison::unknown(Baseline::HistoricalP95), |band| {
                 self.against(Baseline::HistoricalP95, band)
             }),

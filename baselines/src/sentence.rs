@@ -60,8 +60,8 @@ impl Episode {
         let yesterday = self.comparisons.iter().find(|comparison| comparison.baseline == Baseline::PreviousDay);
         let adds_to_it = matches!(self.shape, Shape::Limit | Shape::Peers { .. } | Shape::Jump | Shape::Ramp { .. });
         let yesterday = yesterday.and_then(|comparison| comparison.expected).filter(|_| adds_to_it);
-        let yesterday =
-            yesterday.map_or(String::new(), |value| format!(" and {} on the last normal day", format(value)));
+        let day = if self.days_back == 1 { "yesterday".into() } else { format!("{} days ago", self.days_back) };
+        let yesterday = yesterday.map_or(String::new(), |value| format!(" and {} {day}", format(value)));
         measured(self.shape, self.value, self.expected, format) + &yesterday + &standing(self.change, self.accepted)
     }
 }

@@ -202,8 +202,8 @@ impl Series {
                 self.tracks.extend(Track::start(index, &turn, finding));
             }
         }
-        if self.tracks.iter().any(|track| rules.get(track.outline.rule).is_some_and(|rule| track.is_incident(rule, at)))
-        {
+        let is_incident = |track: &Track| rules.get(track.outline.rule).is_some_and(|rule| track.is_incident(rule, at));
+        if scene.filling || self.tracks.iter().any(is_incident) {
             self.feed.summary.mark_incident();
         }
         if let Some(since) = accepted_since {

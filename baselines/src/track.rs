@@ -74,6 +74,7 @@ pub(crate) struct Track {
     precedent: Option<Baseline>,
     confidence: Confidence,
     comparisons: [Comparison; 5],
+    days_back: i64,
 }
 
 /// One rule on one scene.
@@ -112,8 +113,10 @@ impl Track {
             unlike_steps: 0,
             precedent,
             confidence: Confidence::Low,
-            comparisons: scene.comparisons(turn.limit, change.is_usual()),
+            comparisons: [Comparison::unknown(Baseline::Unknown); 5],
+            days_back: 1,
         };
+        track.note_worst(turn, finding);
         track.count_held(turn, &finding);
         Some(track)
     }
@@ -230,9 +233,15 @@ impl Track {
             (self.first, self.offset) = (finding, Some(0.0));
         }
         if changed || finding.excess(rule.side) > self.outline.worst.excess(rule.side) {
-            self.outline.worst = finding;
-            self.comparisons = scene.comparisons(turn.limit, self.outline.change.is_usual());
+            self.note_worst(turn, finding);
         }
+    }
+
+    fn note_worst(&mut self, turn: &Turn, finding: Finding) {
+        let usual = self.outline.change.is_usual();
+        self.outline.worst = finding;
+        self.comparisons = turn.scene.comparisons(turn.limit, usual);
+        self.days_back = turn.scene.previous(1, usual).map_or(1, |(back, _)| back);
     }
 
     fn count_held(&mut self, turn: &Turn, finding: &Finding) {
@@ -282,6 +291,7 @@ impl Track {
             confidence: self.confidence,
             value: worst.value,
             comparisons: self.comparisons,
+            days_back: self.days_back,
             accepted,
         })
     }

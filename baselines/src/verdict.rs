@@ -143,6 +143,8 @@ pub struct Episode {
     /// The value, and all five comparisons, at the step that was furthest from normal.
     pub value: f64,
     pub comparisons: [Comparison; 5],
+    /// How many days back the previous day's comparison went: more than one if it passed over an incident.
+    pub days_back: i64,
     /// Set in the episode's last step when it ends because its level has become the new normal.
     pub accepted: bool,
 }

@@ -1,0 +1,194 @@
+//! What opens an episode on one series, what does not, and how it ends.
+
+use sigtag_baselines::{Baseline, Basis, Change, Rule, Seconds, Shape, Side};
+
+use crate::support::*;
+
+const FAULT: Seconds = 3 * DAY + 10 * HOUR;
+
+#[test]
+fn an_incident_does_not_enter_its_own_baseline() {
+    for rules in [generic(), vec![with_floors(Basis::History)]] {
+        let mut story = Story::new(rules);
+        let alarm = story.play(6 * DAY, |t| daily(t) * times(3.0, t, FAULT, 20 * HOUR)).only_alarm(0);
+        assert_eq!((alarm.started_at, alarm.last_held_at), (FAULT, FAULT + 20 * HOUR - MINUTE));
+        assert!(!alarm.accepted && story.watch.episodes().is_empty());
+    }
+}
+
+#[test]
+fn a_lasting_new_level_is_accepted_after_a_day_and_says_so() {
+    let mut story = Story::new(generic());
+    let level = |t| steady(t) * times(3.0, t, FAULT, 99 * DAY);
+    let alarm = story.play(13 * DAY, level).only_alarm(0);
+    assert_eq!((alarm.accepted, alarm.last_held_at), (true, FAULT + DAY));
+    assert!(alarm.describe(&|value| value.to_string()).ends_with("after 24 hours this is accepted as the new normal"));
+    story.play(14 * DAY, |t| level(t) * times(2.0, t, 13 * DAY + HOUR, HOUR)).only_alarm(13 * DAY);
+}
+
+#[test]
+fn ramps_are_caught_as_well_as_jumps() {
+    for start in [HOUR, 5 * HOUR, FAULT] {
+        for minutes in [1, 10, 30] {
+            let ramp = |t| 1.0 + 1.5 * ((t - start) as f64 / (minutes * MINUTE) as f64).clamp(0.0, 1.0);
+            let mut story = Story::new(vec![with_floors(Basis::History)]);
+            let alarm = story.play(start + 3 * HOUR, |t| steady(t) * ramp(t)).only_alarm(0);
+            assert!(alarm.opened_at <= start + (minutes + 3) * MINUTE && alarm.last_held_at == start + 3 * HOUR);
+        }
+    }
+}
+
+#[test]
+fn a_hold_is_not_met_by_one_spike_and_a_floor_not_by_a_small_series() {
+    let rules = || vec![with_floors(Basis::History)];
+    Story::new(rules()).play(4 * DAY, |t| steady(t) * times(50.0, t, FAULT, 2 * MINUTE)).assert_quiet(0);
+    Story::new(rules()).play(4 * DAY, |t| steady(t) * times(4.0, t, FAULT, HOUR) / 10.0).assert_quiet(0);
+}
+
+#[test]
+fn the_end_of_a_dip_is_no_rise() {
+    for dip in [HOUR, 6 * HOUR, FAULT] {
+        let mut story = Story::new(vec![with_floors(Basis::History)]);
+        story.play(dip + 3 * HOUR, |t| steady(t) * times(0.1, t, dip, 40 * MINUTE)).assert_quiet(0);
+    }
+}
+
+#[test]
+fn weeks_of_noise_raise_nothing() {
+    for (stream, deviation) in [(1, 0.01), (2, 0.1), (3, 0.25)] {
+        let mut story = Story::new([generic(), vec![with_floors(Basis::History)]].concat());
+        story.play(21 * DAY, |t| daily(t) * noise(t, stream, deviation)).assert_quiet(DAY);
+    }
+}
+
+#[test]
+fn flat_sparse_integer_and_mostly_zero_series_invent_nothing() {
+    let series: [&dyn Fn(Seconds) -> f64; 8] = [
+        &|_| 0.0,
+        &|_| 0.1,
+        &|t| 1e12 + (t / HOUR % 2) as f64,
+        &|t| (3.0 + 2.0 * chance(t / (5 * HOUR), 0)).round(),
+        &|t| (4.0 * chance(t, 0)).floor(),
+        &|t| if chance(t, 0) < 0.002 { (1.0 + 2.0 * chance(t, 1)).floor() } else { 0.0 },
+        &|t| if chance(t, 0) < 0.002 { 1.0 / 60.0 } else { 0.0 },
+        &|t| if chance(t, 0) < 0.05 { chance(t, 1) } else { 0.0 },
+    ];
+    for value in series {
+        Story::new(generic()).play(10 * DAY, value).assert_quiet(0);
+    }
+    let seldom = |t| if chance(t, 5) < 0.1 { vec![reading("a", 0, steady(t))] } else { vec![] };
+    Story::new(generic()).play_all(10 * DAY, seldom).assert_quiet(0);
+}
+
+#[test]
+fn errors_on_a_series_that_was_always_zero_are_new() {
+    let mut story = Story::new(generic());
+    let alarm = story.play(4 * DAY, |t| times(21.0, t, FAULT, 10 * MINUTE) - 1.0).only_alarm(0);
+    assert_eq!((alarm.change, alarm.started_at), (Change::New, FAULT));
+}
+
+#[test]
+fn a_fall_to_zero_is_seen() {
+    let series: [&dyn Fn(Seconds) -> f64; 4] = [&daily, &|_| 1.0, &|_| 0.002, &|t| 50.0 * noise(t, 0, 0.15)];
+    for value in series {
+        let mut story = Story::new(generic());
+        let alarm = story.play(4 * DAY, |t| value(t) * times(0.0, t, FAULT, HOUR)).only_alarm(0);
+        assert_eq!((alarm.rule, alarm.opened_at, alarm.value), (LOW, FAULT, 0.0));
+        assert_eq!(alarm.last_held_at, FAULT + HOUR - MINUTE);
+    }
+}
+
+#[test]
+fn absent_stale_nan_and_zero_stay_distinct() {
+    let mut history = Story::new(generic());
+    history.play(FAULT, steady);
+    let after = |value: Option<f64>| {
+        let mut story = history.clone();
+        story.play_all(FAULT + 10 * MINUTE, |_| value.map(|value| reading("a", 0, value)).into_iter().collect());
+        let explained = story.watch.explain(&story.calendar, &story.rules, "a", START + story.now).unwrap();
+        let rows = story.watch.values(&story.calendar, "a", START + FAULT + 1, Seconds::MAX).num_rows();
+        (story.alarms(0).len(), story.watch.could_check(LOW), rows, format!("{:?}", explained.value))
+    };
+    // A series that has gone stale gives no reading; its last value is not carried on.
+    assert_eq!(after(None), (0, false, 0, "None".into()));
+    assert_eq!(after(Some(f64::NAN)), (0, false, 10, "Some(NaN)".into()));
+    assert_eq!(after(Some(0.0)), (1, true, 10, "Some(0.0)".into()));
+}
+
+#[test]
+fn an_absent_subject_closes_its_episode_and_later_retires() {
+    let mut story = Story::new(vec![Rule::new(Basis::Limit(50.0), Side::High)]);
+    story.play(HOUR, steady);
+    assert_eq!(story.play_all(HOUR + 4 * MINUTE, |_| vec![]).watch.episodes().len(), 1);
+    assert_eq!(story.play_all(HOUR + 5 * MINUTE, |_| vec![]).watch.episodes().len(), 0);
+    assert_eq!(story.play_all(DAY, |_| vec![]).watch.subjects().count(), 1);
+    assert_eq!(story.play_all(2 * DAY, |_| vec![]).watch.subjects().count(), 0);
+}
+
+#[test]
+fn a_value_hovering_at_a_threshold_is_one_episode() {
+    let wave = |t: Seconds| 1.0 + 0.1 * (t as f64 / 200.0).sin();
+    for basis in [Basis::Limit(150.0), Basis::History, Basis::Peers] {
+        let level = |t| steady(t) * times(1.5 * wave(t), t, FAULT, 6 * HOUR);
+        let mut story = Story::new(vec![with_floors(basis)]);
+        story.play_all(4 * DAY, |t| vec![reading("a", 0, level(t)), reading("b", 0, 100.0), reading("c", 0, 100.0)]);
+        assert!(story.only_alarm(0).last_held_at > FAULT + 5 * HOUR);
+    }
+}
+
+#[test]
+fn a_value_that_creeps_over_a_limit_is_not_the_same_as_yesterday() {
+    let mut story = Story::new(vec![Rule::new(Basis::Limit(0.9), Side::High)]);
+    let alarm = story.play(3 * DAY + 6 * HOUR, |t| 0.87 + 0.01 * t as f64 / DAY as f64).only_alarm(0);
+    assert_eq!(alarm.change, Change::Higher);
+}
+
+#[test]
+fn cold_start_gives_peer_and_absolute_verdicts_in_five_minutes_and_no_history() {
+    let mut story = Story::new([generic(), vec![Rule::new(Basis::Limit(250.0), Side::High)]].concat());
+    let nodes =
+        |t| vec![reading("a", 0, 3.0 * steady(t)), reading("b", 0, steady(t + 1)), reading("c", 0, steady(t + 2))];
+    story.play_all(5 * MINUTE, nodes);
+    let baselines: Vec<_> = story.episodes.iter().map(|episode| episode.baseline).collect();
+    assert_eq!(baselines, [Baseline::Absolute, Baseline::PeerNodes]);
+    assert_eq!([HIGH, PEERS_HIGH, GROWTH].map(|rule| story.watch.could_check(rule)), [false, true, false]);
+    assert!(
+        story
+            .episodes
+            .iter()
+            .all(|episode| episode.comparisons[2..].iter().all(|comparison| comparison.expected.is_none()))
+    );
+    // Having been so since the first step does not make it usual within the day.
+    assert!(story.play_all(20 * HOUR, nodes).episodes.iter().all(|episode| episode.change == Change::Unknown));
+    assert!(story.play_all(3 * DAY, nodes).episodes.iter().all(|episode| episode.change == Change::Same));
+}
+
+/// A heap that doubles between collections, over a live set.
+fn heap(t: Seconds, live: f64) -> f64 {
+    live * (1.0 + (t % (47 * MINUTE)) as f64 / (47 * MINUTE) as f64) * noise(t, 0, 0.01)
+}
+
+#[test]
+fn a_leak_is_growth_well_before_its_limit_through_a_sawtooth() {
+    for (healthy_days, days_to_limit) in [(0, 10), (8, 5), (8, 20)] {
+        let (start, limit) = (healthy_days * DAY, (healthy_days + days_to_limit) * DAY);
+        let live = |t: Seconds| 2.0 + 4.0 * (t - start).max(0) as f64 / (limit - start) as f64;
+        let mut story = Story::new(generic());
+        // The very first tooth is a ramp like any other.
+        let alarm = story.play(limit, |t| heap(t, live(t))).only_alarm(HOUR);
+        assert!(alarm.opened_at < (start + limit) / 2 && alarm.last_held_at == limit, "{}", story.tell(0));
+        let Shape::Growth { per_day, .. } = alarm.shape else { panic!("{}", story.tell(0)) };
+        assert!((per_day * days_to_limit as f64 / 4.0 - 1.0).abs() < 0.2);
+        let restarted = story.play(limit + HOUR, |t| heap(t, 2.0)).watch.episodes();
+        assert!(restarted.iter().all(|episode| episode.rule != GROWTH));
+    }
+}
+
+#[test]
+fn a_sawtooth_a_daily_cycle_and_one_step_up_are_not_growth() {
+    let series: [&dyn Fn(Seconds) -> f64; 3] =
+        [&|t| heap(t, 2.0), &daily, &|t| steady(t) * times(2.0, t, FAULT, 99 * DAY)];
+    for value in series {
+        Story::new(vec![Rule::new(Basis::Growth, Side::High)]).play(10 * DAY, value).assert_quiet(0);
+    }
+}

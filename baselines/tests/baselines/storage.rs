@@ -1,0 +1,150 @@
+//! Backfill, checkpoints, size, tables and explanations.
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float64Type, TimestampSecondType};
+use jiff::tz::TimeZone;
+use proptest::prelude::*;
+use sigtag_baselines::{Basis, Calendar, Change, Rule, Seconds, Side, Watch};
+
+use crate::support::*;
+
+fn bytes(watch: &Watch) -> Vec<u8> {
+    postcard::to_stdvec(watch).unwrap()
+}
+
+#[test]
+fn backfill_in_any_order_calibrates_as_live_steps_do() {
+    let end = 9 * DAY;
+    let load = |t| daily(t) * times(8.0, t % DAY, 2 * HOUR, 30 * MINUTE) * times(2.0, t, end + 12 * HOUR, HOUR);
+    let mut live = Story::new(generic());
+    live.play(end + DAY, load);
+    let mut filled = Story { now: end, ..Story::new(generic()) };
+    for day in [8, 2, 7, 0, 5, 6, 1, 4, 3, 8] {
+        filled.backfill(day * DAY..(day + 1) * DAY, load);
+        assert!(filled.watch.episodes().is_empty());
+        filled.play(filled.now + MINUTE, load);
+    }
+    filled.play(end + DAY, load).only_alarm(0);
+    assert_eq!(filled.tell(end), live.tell(end));
+    // The threshold, too, is the same to within a few percent.
+    let threshold = |story: &Story| -> f64 {
+        let explained = story.watch.explain(&story.calendar, &story.rules, "a", START + story.now).unwrap();
+        explained.rules[HIGH].sentence.rsplit(' ').next().unwrap().parse().unwrap()
+    };
+    assert!((threshold(&filled) / threshold(&live) - 1.0).abs() < 0.05);
+}
+
+#[test]
+fn backfill_leaves_what_was_seen_live() {
+    let mut story = Story::new(generic());
+    story.play(DAY, |_| 5.0).backfill(-DAY..DAY, |_| 7.0);
+    let batch = story.watch.values(&story.calendar, "a", 0, Seconds::MAX);
+    let (times, values) =
+        (batch["time"].as_primitive::<TimestampSecondType>(), batch["value"].as_primitive::<Float64Type>());
+    assert_eq!(batch.num_rows(), 96 + 72 + 360);
+    assert!(
+        times.values().iter().zip(values.values()).all(|(at, value)| *value == if *at > START { 5.0 } else { 7.0 })
+    );
+}
+
+#[test]
+fn history_stops_growing_at_four_weeks_and_flat_series_are_small() {
+    let size_after = |story: &mut Story, days| bytes(&story.play(days * DAY, daily).watch).len();
+    let mut story = Story::new(generic());
+    let (month, later) = (size_after(&mut story, 30), size_after(&mut story, 45));
+    assert!(month < 30 << 10 && later < month + 300, "{month} then {later}");
+    let oldest = story.watch.values(&story.calendar, "a", 0, Seconds::MAX)["time"]
+        .as_primitive::<TimestampSecondType>()
+        .value(0);
+    assert!((28..=30).contains(&((START + story.now - oldest) / DAY)));
+    assert!(bytes(&Story::new(generic()).play(30 * DAY, |_| 0.0).watch).len() < 4 << 10);
+}
+
+#[test]
+fn explain_gives_the_numbers_and_the_reason() {
+    let rules = vec![
+        with_floors(Basis::History),
+        Rule::new(Basis::Limit(500.0), Side::High),
+        Rule::new(Basis::Peers, Side::High),
+    ];
+    let fault = 8 * DAY + 12 * HOUR;
+    let level = |t| 100.0 * times(3.0, t, fault, 30 * MINUTE) * times(1.2, t, fault - HOUR, MINUTE);
+    let mut story = Story::new(rules);
+    story.play(fault + 2 * HOUR, level);
+    let explain = |t| story.watch.explain(&story.calendar, &story.rules, "a", START + t);
+    let sentences = |t| explain(t).unwrap().rules.into_iter().map(|rule| rule.sentence).collect::<Vec<_>>();
+    assert_eq!(
+        sentences(fault + 10 * MINUTE),
+        [
+            "open for 10 minutes as higher_than_baseline: at its furthest 300 against 100 just before (3.0 times)",
+            "not open: 300 against a limit of 500; it would have to be above 500",
+            "not open: no other member of its group has a value",
+        ]
+    );
+    assert_eq!(
+        sentences(fault)[0],
+        "not open: 300 against 100 just before (3.0 times); it must hold for 3 steps in a row"
+    );
+    let slight = &sentences(fault - HOUR)[0];
+    assert!(slight.ends_with("; the rule asks for a size of 50 and a ratio of 1.5"), "{slight}");
+    assert!(sentences(2 * DAY)[0].starts_with("no episode is remembered"));
+    let changes = explain(fault).unwrap().comparisons.map(|comparison| comparison.change);
+    assert_eq!(changes, [Change::Same, Change::Unknown, Change::Higher, Change::Higher, Change::Higher]);
+    assert_eq!(explain(-DAY), None);
+}
+
+#[test]
+fn the_comparisons_table_shows_what_an_episode_carries() {
+    let mut story = Story::new(generic());
+    let level = |t| daily(t) * times(3.0, t, 8 * DAY + 12 * HOUR, 5 * MINUTE);
+    story.play_all(8 * DAY + 14 * HOUR, |t| vec![reading("a", 0, level(t)), reading("b", 0, daily(t + 1))]);
+    let episode = story.alarms(0)[0];
+    let table = story.watch.comparisons(&story.calendar, "a", START + episode.started_at, START + episode.last_held_at);
+    let [value, expected] = ["value", "expected"].map(|name| table[name].as_primitive::<Float64Type>());
+    let rows = value.values().iter().zip(expected).filter(|(value, _)| **value == episode.value);
+    assert_eq!(rows.map(|row| row.1).collect::<Vec<_>>(), episode.comparisons.map(|comparison| comparison.expected));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 48, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+    /// Odd values, gaps, backfills and changes of group, at any step length.
+    #[test]
+    fn restarts_and_the_order_of_readings_change_nothing(seed: u64, step in prop::sample::select(vec![1, 15, 60, 420, 1000, 3600, DAY])) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let calendar = Calendar::new(step, TimeZone::UTC);
+        let rules = [generic(), vec![with_floors(Basis::Limit(60.0)), with_floors(Basis::History)]].concat();
+        let (mut plain, mut restarted, mut at) = (Watch::default(), Watch::default(), START / step * step);
+        let mut levels = [10.0; 4];
+        for _ in 0..2500 {
+            at += step * if random.u32(..300) == 0 { random.i64(1..6000) } else { 1 };
+            if random.u32(..40) == 0 {
+                levels[random.usize(..4)] = random.choice([0.0, -5.0, 10.0, 10.0, 90.0, 1e35, 1e-300, f64::MAX, f64::NAN]).unwrap();
+            }
+            let mut readings: Vec<_> = ["a", "b", "c", "d"].iter().zip(levels).map(|(name, level)| {
+                reading(name, u64::from(random.u32(..2000) == 0), level * (1.0 + 0.1 * random.f64()))
+            }).collect();
+            readings.retain(|_| random.u32(..20) > 0);
+            plain.observe(&calendar, &rules, at, &readings);
+            random.shuffle(&mut readings);
+            restarted.observe(&calendar, &rules, at, &readings);
+            prop_assert_eq!(plain.episodes(), restarted.episodes());
+            let explained = |episode: &sigtag_baselines::Episode| plain.explain(&calendar, &rules, &episode.subject, at).unwrap();
+            prop_assert!(plain.episodes().iter().all(|episode| episode.value.is_finite() && episode.expected.is_finite()));
+            if random.u32(..100) == 0 {
+                prop_assert!(plain.episodes().iter().all(|episode| explained(episode).rules[episode.rule].open));
+                restarted = postcard::from_bytes(&bytes(&restarted)).unwrap();
+            }
+            if random.u32(..400) == 0 {
+                let end = at - step * random.i64(-5..5000);
+                let points: Vec<_> = (0..300).map(|back| (end - back * step, 10.0 + random.f64())).collect();
+                for watch in [&mut plain, &mut restarted] {
+                    watch.backfill(&calendar, &"b".into(), &points);
+                }
+            }
+        }
+        prop_assert_eq!(bytes(&plain), bytes(&restarted));
+        let rows = plain.values(&calendar, "b", 0, at).num_rows();
+        prop_assert_eq!(plain.comparisons(&calendar, "b", 0, at).num_rows(), 5 * rows);
+    }
+}
