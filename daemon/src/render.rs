@@ -9,6 +9,7 @@ use sigtag_proto::report::{DrillDown, FaultClass, Report, SignalTag};
 /// The width of a time and its gap, and of the word that follows.
 const TIME_WIDTH: usize = 21;
 const VERB_WIDTH: usize = 9;
+const LIST_WIDTH: usize = 86;
 const NAMES_SHOWN: usize = 6;
 const TAGS_SUMMARISED: usize = 12;
 const INCIDENTS_SUMMARISED: usize = 20;
@@ -35,6 +36,8 @@ struct Story {
     events: BTreeMap<String, usize>,
     /// The newest incidents, each as one line.
     incidents: BTreeMap<String, String>,
+    /// The current incident's most confident class so far, with that confidence's rank. Evidence fades as it ends.
+    best_verdict: (usize, String),
     incident_count: usize,
     unchecked: Vec<String>,
     sources: Vec<(&'static str, String)>,
@@ -122,7 +125,7 @@ impl Story {
             }
         }
         for tag in &open {
-            let affected: Vec<_> = tag.instances.iter().chain(&tag.subjects).cloned().collect();
+            let affected = affected(tag).to_vec();
             let Some(known) = self.open.get_mut(&(tag.id.clone(), tag.signal.clone())) else {
                 self.open.insert((tag.id.clone(), tag.signal.clone()), affected);
                 passages.push(self.opening(tag));
@@ -156,9 +159,12 @@ impl Story {
             remarks.push("usual at this time".into());
         }
         remarks.extend(tag.silenced_by.iter().map(|silence| format!("silenced by {silence}")));
-        let affected = [&tag.instances[..], &tag.subjects].concat();
-        let mut lines = vec![format!("{}{} ({})", tag.id, on(&affected), remarks.join(", "))];
+
+        let mut lines = vec![format!("{}{} ({})", tag.id, on(affected(tag)), remarks.join(", "))];
         lines.extend((!tag.notes.is_empty()).then(|| tag.notes.clone()));
+        // The subjects of a tag on events are their kinds, which are told one by one.
+        let has_both = !tag.instances.is_empty() && !tag.subjects.is_empty() && tag.source != "events";
+        lines.extend(has_both.then(|| format!("about {}", names(&tag.subjects))));
         lines.extend(tag.excerpt.iter().map(|excerpt| format!("> {excerpt}")));
         Passage { at: tag.started_at.clone(), verb: "opened", lines }
     }
@@ -202,6 +208,7 @@ impl Story {
         if is_first {
             self.incident_count += 1;
             self.drill_downs.clear();
+            self.best_verdict = Default::default();
             if self.incidents.len() >= INCIDENTS_SUMMARISED {
                 self.incidents.pop_first();
             }
@@ -211,7 +218,14 @@ impl Story {
         let is_open = incident.state == "open";
 
         let until = if is_open { ", still open".into() } else { format!(" to {}", shown_time(&window.end)) };
-        let outline = format!("{}{until}, {}: {verdict}", shown_time(&window.start), incident.severity);
+        let known = classes.first().filter(|class| class.class != "unknown");
+        let rank =
+            ["low", "medium", "high"].iter().position(|word| known.is_some_and(|class| class.confidence == *word));
+        let rank = rank.map_or(0, |index| index + 1);
+        if rank >= self.best_verdict.0 {
+            self.best_verdict = (rank, verdict.clone());
+        }
+        let outline = format!("{}{until}, {}: {}", shown_time(&window.start), incident.severity, self.best_verdict.1);
         self.incidents.insert(incident.id.clone(), outline);
 
         let assessment = format!("{incident:?} {verdict}");
@@ -282,7 +296,20 @@ fn class_lines(rank: usize, class: &FaultClass) -> Vec<String> {
     ];
     let evidence = evidence.into_iter().filter(|(_, tags)| !tags.is_empty());
     let headline = format!("{rank}. {} ({} confidence){reason}", class.class, class.confidence);
-    [headline].into_iter().chain(evidence.map(|(label, tags)| format!("   {label}: {}", tags.join(", ")))).collect()
+    [headline].into_iter().chain(evidence.flat_map(|(label, tags)| wrapped(&format!("   {label}:"), tags))).collect()
+}
+
+/// A list after its label, on as many lines as it needs.
+fn wrapped(label: &str, items: &[String]) -> Vec<String> {
+    let (mut lines, mut line) = (Vec::new(), label.to_owned());
+    for (index, item) in items.iter().enumerate() {
+        if index > 0 && line.len() + item.len() > LIST_WIDTH {
+            lines.push(std::mem::replace(&mut line, " ".repeat(label.len())));
+        }
+        line += &format!(" {item}{}", if index + 1 < items.len() { "," } else { "" });
+    }
+    lines.push(line);
+    lines
 }
 
 fn drill_down_lines(drill_down: &DrillDown) -> Vec<String> {
@@ -313,6 +340,10 @@ fn names(all: &[String]) -> String {
         Some((shown, others)) if !others.is_empty() => format!("{} and {} more", shown.join(", "), others.len()),
         _ => all.join(", "),
     }
+}
+
+fn affected(tag: &SignalTag) -> &[String] {
+    if tag.instances.is_empty() { &tag.subjects } else { &tag.instances }
 }
 
 fn on(affected: &[String]) -> String {
