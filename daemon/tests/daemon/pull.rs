@@ -82,10 +82,11 @@ impl Mock {
     }
 }
 
-/// What a Prometheus answers that scrapes one TiKV of the cluster `mock`, where every expression is 0.
+/// What a Prometheus answers that scrapes one TiKV of the cluster `mock`, which is up and otherwise all zeros.
 fn matrix(request: &Request) -> Value {
     let times = (request.number("start")..=request.number("end")).step_by(request.number("step") as usize);
-    let value = |at: i64| if request.parameters["query"].contains("timestamp(up)") { at } else { 0 };
+    let query = &request.parameters["query"];
+    let value = |at: i64| if query.contains("timestamp(up)") { at } else { query.contains("(up{").into() };
     let values: Vec<_> = times.map(|at| json!([at, value(at).to_string()])).collect();
     let series = json!({"metric": {"cluster": "mock", "job": "tikv", "instance": "tikv-0"}, "values": values});
     json!({"status": "success", "data": {"resultType": "matrix", "result": [series]}})

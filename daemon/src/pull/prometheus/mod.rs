@@ -14,9 +14,10 @@ use sigtag_proto::decode::Limits;
 use sigtag_proto::journal::SignalValues;
 use sigtag_proto::labels::Labels;
 use sigtag_proto::metrics::answer::{self, Answer};
+use sigtag_proto::sink::Origin;
 use sigtag_proto::vocabulary::Outcome;
-use sigtag_tagger::Manifest;
 use sigtag_tagger::promql::Query;
+use sigtag_tagger::{Manifest, identify};
 
 pub use self::discover::Target;
 use super::client::{Blame, Client, Failure};
@@ -158,7 +159,12 @@ impl Prometheus {
     fn signal(&self, target: &Target, name: &str, query: &Query, span: Span, take: Take<'_>) -> Result<Ending, Halt> {
         let mut points = Points::new();
         let ending = self.range(&target.scoped(query), span, &mut points)?;
-        let named = |(labels, points)| SignalValues { signal: name.into(), labels, points, backfill: false };
+        let named = |(labels, points): (Labels, _)| {
+            // In a stream, `job` is rewritten to the component's name before any expression sees it.
+            let labels =
+                if labels.get("job").is_some() { identify(&labels, &Origin::default(), &[]).labels } else { labels };
+            SignalValues { signal: name.into(), labels, points, backfill: false }
+        };
         let values: Vec<_> = points.into_iter().filter(|(_, points)| !points.is_empty()).map(named).collect();
         if !values.is_empty() {
             take(values)?;
