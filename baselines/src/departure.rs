@@ -34,9 +34,11 @@ const DRIFT_FACTOR: f64 = 8.0;
 /// How many times the usual move a missing peak must be.
 const PEAK_FACTOR: f64 = 4.0;
 
-/// By what share of its distance from the median a record must be beaten; less if it comes with a sudden move.
+/// By what share of its distance from the median a record must be beaten; less if it comes with a sudden move,
+/// and more within a day of an incident.
 const RECORD_LEAD: f64 = 0.5;
 const SUDDEN_RECORD_LEAD: f64 = 0.2;
+const REPEATED_RECORD_LEAD: f64 = 1.0;
 const SUDDEN_FACTOR: f64 = 2.5;
 /// With this many steps of history, the lead is a whole distance more.
 const YOUNG_RECORD_STEPS: f64 = 100.0;
@@ -200,6 +202,10 @@ impl Tests<'_> {
             return None;
         }
         let slot_steps = calendar.slot_length() / scene.step();
+        // Most values that pass the hourly record are single steps of noise.
+        if stretch && side.excess(scene.value, previous) <= RECORD_LEAD * side.excess(previous, profile.median) {
+            return None;
+        }
         let value = if stretch { self.stretch_value(slot_steps)? } else { scene.value };
         let newer = scene.earlier_values(slot_steps).chain(scene.outlook.edge_since_profile(history, side));
         if !stretch && newer.into_iter().any(|other| side.excess(value, other) <= 0.0) {
@@ -210,7 +216,12 @@ impl Tests<'_> {
         let lead = if !stretch && (self.bursty || sudden) { SUDDEN_RECORD_LEAD } else { RECORD_LEAD };
         // Records fall often while there are few values to beat.
         let lead = lead + YOUNG_RECORD_STEPS * (scene.step() as f64 / age as f64);
-        let margin = side.excess(previous, profile.median) * (1.0 + lead);
+        // On a climb every peak is a record, and only the first is news.
+        let slot = scene.outlook.slot;
+        let follows_incident = || history.range(slot - calendar.slots_in(DAY)..slot).any(|slot| slot.incident);
+        let reach = side.excess(previous, profile.median);
+        let is_out = side.excess(value, previous) > lead * reach;
+        let margin = reach * (1.0 + lead + if is_out && follows_incident() { REPEATED_RECORD_LEAD } else { 0.0 });
         let margin = margin.max(LEAST_SHARE * profile.median.abs()).max(self.least_count());
         let over = if stretch { STRETCH * calendar.slot_length() } else { 0 };
         Some(Finding {

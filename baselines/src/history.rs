@@ -121,7 +121,7 @@ impl Page {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn get(&self, position: usize) -> Option<Slot> {
         let rows = self.rows();
         let row = position * rows / PAGE;
@@ -183,7 +183,8 @@ impl History {
         self.first_page * PAGE as i64..(self.first_page + self.pages.len() as i64) * PAGE as i64
     }
 
-    #[inline]
+    /// Inlined, so that a caller that wants one field reads one column.
+    #[inline(always)]
     pub fn get(&self, index: SlotIndex) -> Option<Slot> {
         let (page, position) = locate(index);
         self.pages.get(usize::try_from(page - self.first_page).ok()?)?.get(position)

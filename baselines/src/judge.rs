@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::growth::SHORTEST_SPAN;
+use crate::growth::{SHORTEST_SPAN, Trend};
 use crate::peers::Peers;
 use crate::rule::{Basis, Rule, Side};
 use crate::scene::Scene;
@@ -11,10 +11,12 @@ use crate::{DAY, departure};
 
 /// How many times its peers a value must be, or they it, unless the rule says how far apart they must be.
 const PEER_RATIO: f64 = 1.5;
+/// How many times the peers' own spread the distance must be.
 const PEER_SPREADS: f64 = 4.0;
 
-const GROWTH_SHARE: f64 = 0.1;
-const GROWTH_SHARE_OF_SWING: f64 = 0.4;
+/// The least growth, as a share of the level that it began at and of the series' usual range.
+const GROWTH_SHARE: f64 = 0.2;
+const GROWTH_SHARE_OF_SWING: f64 = 0.25;
 
 /// The least difference that means anything between counts, unless the rule has floors.
 pub(crate) const LEAST_COUNT: f64 = 3.0;
@@ -121,18 +123,20 @@ fn growth(scene: &Scene, rule: &Rule) -> Verdict {
         return if old_enough { Verdict::NoTrend } else { Verdict::Unchecked(Lack::History) };
     };
     let share = if rule.states_distance() { 0.0 } else { GROWTH_SHARE };
-    // A series that swings widely every day must grow by a good part of that swing.
+    // A series that swings widely every day must grow by part of that swing.
     let swing = scene.profile().map_or(0.0, |profile| profile.high - profile.low);
-    // Low points that have not passed the median are only coming back from a dip.
-    let to_median = scene.profile().map_or(0.0, |profile| rule.side.excess(profile.median, trend.from));
+
     let rise = rule.side.excess(trend.to, trend.from);
+    // A restart since the trend was measured ends the growth at once.
+    let (calendar, slot, inward) = (scene.past.calendar, scene.outlook.slot, rule.side.opposite());
+    let slots = scene.past.history.range(Trend::horizon(calendar, slot)..slot).map(|slot| slot.edge(inward));
+    let newer = slots.chain(scene.earlier_values(calendar.slot_length() / scene.step())).chain([scene.value]);
     Finding {
         shape: Shape::Growth { per_day: (trend.to - trend.from) * DAY as f64 / trend.over as f64, over: trend.over },
         baseline: Baseline::HistoricalP95,
-        // A restart ends the growth at once.
-        value: rule.side.opposite().outer(trend.to, scene.value),
+        value: newer.fold(trend.to, |a, b| inward.outer(a, b)),
         expected: trend.from,
-        margin: (share * trend.from.abs()).max(GROWTH_SHARE_OF_SWING * swing).max(to_median).max(0.5 * rise),
+        margin: (share * trend.from.abs()).max(GROWTH_SHARE_OF_SWING * swing).max(0.5 * rise),
     }
     .verdict(rule)
 }

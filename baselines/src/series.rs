@@ -45,9 +45,11 @@ struct Feed {
 impl Feed {
     /// Moves on to a slot, and gives the one that this completes.
     fn turn_to(&mut self, slot: SlotIndex) -> Option<(SlotIndex, Slot)> {
-        (slot != self.slot)
-            .then(|| (std::mem::replace(&mut self.slot, slot), std::mem::take(&mut self.summary).slot()))
-            .and_then(|(index, slot)| Some((index, slot?)))
+        if slot == self.slot {
+            return None;
+        }
+        let completed = std::mem::replace(&mut self.slot, slot);
+        Some((completed, std::mem::take(&mut self.summary).slot()?))
     }
 
     fn push(&mut self, step: Seconds, at: Seconds, value: f64) -> Moves {

@@ -9,13 +9,18 @@ use crate::rule::{Basis, Rule, Side};
 use crate::scene::Scene;
 use crate::stats::tidy;
 use crate::verdict::{Baseline, Change, Comparison, Confidence, Episode, Shape};
-use crate::{DAY, HOUR, Seconds, pattern};
+use crate::{DAY, Seconds, pattern};
 
 /// After this long, a new level is the normal one.
 pub(crate) const ACCEPT_AFTER: Seconds = DAY;
 
 /// The share of its opening margin that keeps an episode open.
 const STAY_OPEN_SHARE: f64 = 0.6;
+/// The share of its threshold above which a value is hovering rather than back to normal.
+const HOVERING_SHARE: f64 = 0.4;
+/// The same two for a limit, as the share by which the value may be short of it.
+const STAY_OPEN_NEAR_LIMIT: f64 = 0.02;
+const HOVERING_NEAR_LIMIT: f64 = 0.25;
 /// How many steps in a row a usual episode must be unlike its pattern to stop being usual.
 const UNLIKE_STEPS: u32 = 2;
 
@@ -24,7 +29,7 @@ const CLOSE_AFTER: i64 = 5;
 /// ...and after this many if the value stays just short of the threshold.
 const CLOSE_HOVERING_AFTER: i64 = 20;
 /// Trends are measured hourly and waver, so growth outlasts a pause this long.
-const GROWTH_PAUSE: Seconds = 12 * HOUR;
+const GROWTH_PAUSE: Seconds = DAY;
 
 /// How many steps in a row the rule must hold before an episode opens.
 pub(crate) fn hold(scene: &Scene, rule: &Rule) -> u32 {
@@ -65,6 +70,7 @@ pub(crate) struct Track {
     first: Finding,
     /// How far the level before the episode was from the typical one, if that was known.
     offset: Option<f64>,
+    last_value_at: Seconds,
     held_steps: u32,
     /// Steps in a row that were clearly normal.
     clear_steps: i64,
@@ -108,6 +114,7 @@ impl Track {
             },
             first: finding,
             offset: scene.outlook.typical.map(|band| if from_before { finding.expected - band.mean } else { 0.0 }),
+            last_value_at: at,
             held_steps: 0,
             clear_steps: 0,
             unlike_steps: 0,
@@ -125,10 +132,11 @@ impl Track {
     pub fn advance(&mut self, turn: &Turn) -> bool {
         let Turn { scene, rule, .. } = turn;
         let is_open = self.outline.opened_at.is_some();
+        self.last_value_at = scene.at;
         let finding = self.measure(turn);
         let relaxed = rule.relaxed();
         let held = finding.filter(|finding| match (is_open, finding.shape) {
-            (true, Shape::Limit) => finding.excess(rule.side) > -0.02 * finding.expected.abs(),
+            (true, Shape::Limit) => finding.excess(rule.side) > -STAY_OPEN_NEAR_LIMIT * finding.expected.abs(),
             (true, _) => matches!(
                 Finding { margin: STAY_OPEN_SHARE * finding.margin, ..*finding }.verdict(&relaxed),
                 Verdict::Holds(_)
@@ -146,8 +154,8 @@ impl Track {
     pub fn wait(&mut self, step: Seconds, at: Seconds) -> bool {
         // A pending episode survives one missed scrape.
         let patience = if self.outline.opened_at.is_some() { CLOSE_AFTER } else { 2 };
-        let last_value = self.outline.last_held_at + self.clear_steps * step;
-        let goes_on = !self.outline.accepted && at - last_value < patience * step;
+
+        let goes_on = !self.outline.accepted && at - self.last_value_at < patience * step;
         if goes_on {
             self.outline.until = at;
         }
@@ -187,11 +195,12 @@ impl Track {
         let Turn { scene, rule, .. } = turn;
         let hovering = match finding {
             Some(finding) if finding.shape == Shape::Limit => {
-                finding.excess(rule.side) > -0.25 * finding.expected.abs()
+                finding.excess(rule.side) > -HOVERING_NEAR_LIMIT * finding.expected.abs()
             }
             Some(finding) => {
-                finding.excess(rule.side)
-                    > 0.4 * self.first.excess(rule.side).min(finding.margin.max(0.5 * finding.expected.abs()))
+                // The threshold may be one of the rule's floors, so the step that first held stands in for it, within reason.
+                let threshold = self.first.excess(rule.side).min(finding.margin.max(0.5 * finding.expected.abs()));
+                finding.excess(rule.side) > HOVERING_SHARE * threshold
             }
             None => false,
         };

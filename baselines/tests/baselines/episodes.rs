@@ -131,7 +131,9 @@ fn a_value_hovering_at_a_threshold_is_one_episode() {
     for basis in [Basis::Limit(150.0), Basis::History, Basis::Peers] {
         let level = |t| steady(t) * times(1.5 * wave(t), t, FAULT, 6 * HOUR);
         let mut story = Story::new(vec![with_floors(basis)]);
-        story.play_all(4 * DAY, |t| vec![reading("a", 0, level(t)), reading("b", 0, 100.0), reading("c", 0, 100.0)]);
+        let nodes = |t| vec![reading("a", 0, level(t)), reading("b", 0, 100.0), reading("c", 0, 100.0)];
+        // Some scrapes are missed.
+        story.play_all(4 * DAY, |t| if t % (7 * MINUTE) == 0 { vec![] } else { nodes(t) });
         assert!(story.only_alarm(0).last_held_at > FAULT + 5 * HOUR);
     }
 }
@@ -173,14 +175,14 @@ fn a_leak_is_growth_well_before_its_limit_through_a_sawtooth() {
     for (healthy_days, days_to_limit) in [(0, 10), (8, 5), (8, 20)] {
         let (start, limit) = (healthy_days * DAY, (healthy_days + days_to_limit) * DAY);
         let live = |t: Seconds| 2.0 + 4.0 * (t - start).max(0) as f64 / (limit - start) as f64;
-        let mut story = Story::new(generic());
-        // The very first tooth is a ramp like any other.
-        let alarm = story.play(limit, |t| heap(t, live(t))).only_alarm(HOUR);
+        let mut story = Story::new(vec![Rule::new(Basis::Growth, Side::High)]);
+        let alarm = story.play(limit, |t| heap(t, live(t))).only_alarm(0);
         assert!(alarm.opened_at < (start + limit) / 2 && alarm.last_held_at == limit, "{}", story.tell(0));
         let Shape::Growth { per_day, .. } = alarm.shape else { panic!("{}", story.tell(0)) };
         assert!((per_day * days_to_limit as f64 / 4.0 - 1.0).abs() < 0.2);
-        let restarted = story.play(limit + HOUR, |t| heap(t, 2.0)).watch.episodes();
-        assert!(restarted.iter().all(|episode| episode.rule != GROWTH));
+        assert!(story.play(limit + HOUR, |t| heap(t, 2.0)).watch.episodes().is_empty(), "a restart ends it");
+        let again = story.play(2 * limit - start, |t| heap(t, live(t - limit + start))).only_alarm(limit);
+        assert!(again.opened_at < limit + (limit - start) * 3 / 4, "{}", story.tell(0));
     }
 }
 
