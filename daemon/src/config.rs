@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::tz::TimeZone;
@@ -10,6 +10,8 @@ use serde::Deserialize;
 use sigtag_proto::decode::{Limits, Options};
 use sigtag_tagger::{ClusterSettings, Manifest, Settings};
 
+use crate::access::{Access, TlsFiles, TokenSettings};
+use crate::secret::Value;
 use crate::{clock, kafka, pull, sql};
 
 /// The command line is wrong in a way that clap cannot see. The exit status is 2.
@@ -53,13 +55,17 @@ pub struct File {
     limits: Limits,
     pub listen: Option<String>,
     pub allow_unauthenticated: bool,
+    tokens: Vec<TokenSettings>,
+    /// A key without a value must not mean plain HTTP.
+    #[serde(deserialize_with = "required")]
+    tls: Option<TlsFiles>,
     pub state: Option<PathBuf>,
     pub checkpoint_interval: Option<String>,
     pub brokers: Option<String>,
     pub topics: kafka::Topics,
     pub report_encoding: Option<kafka::Encoding>,
     /// Extra librdkafka properties. They may hold secrets, so nothing prints them.
-    pub kafka: BTreeMap<String, String>,
+    pub kafka: BTreeMap<String, Value>,
     pub sql: sql::Limits,
     pub pull: pull::Config,
 }
@@ -73,6 +79,22 @@ pub struct Config {
     pub cluster: Option<String>,
     pub decoding: Options,
     pub file: File,
+    access: OnceLock<Arc<Access>>,
+}
+
+impl Config {
+    /// Loaded on first use: a replay with the daemon's settings needs none of its secrets.
+    pub fn access(&self) -> Result<Arc<Access>> {
+        if let Some(access) = self.access.get() {
+            return Ok(access.clone());
+        }
+        let access = Arc::new(Access::load(&self.file.tokens, self.file.tls.as_ref())?);
+        Ok(self.access.get_or_init(|| access).clone())
+    }
+}
+
+fn required<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(value: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(value).map(Some)
 }
 
 impl Shared {
@@ -104,6 +126,7 @@ impl Shared {
             settings,
             step,
             file,
+            access: OnceLock::new(),
         })
     }
 }

@@ -76,7 +76,7 @@ impl Daemon {
 
         let address = options.listener.local_addr()?;
         let (stop_http, stopping) = watch::channel(false);
-        let app = http::App::new(config, ingest.clone(), fleet.clone(), metrics, caught_up, stopping);
+        let app = http::App::new(config, ingest.clone(), fleet.clone(), metrics, caught_up, stopping)?;
         // Handlers only move bytes, so one thread serves them all, and nothing is spent on stealing work.
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4).build()?;
         for kind in [SignalKind::terminate(), SignalKind::interrupt()] {

@@ -14,6 +14,7 @@ use sigtag_proto::sink::{Origin, Reason, Rejection, Sink};
 use sigtag_tagger::Router;
 use tokio::sync::oneshot;
 
+use crate::access::{Caller, Limited};
 use crate::config::Config;
 use crate::journal::Journal;
 use crate::{clock, telemetry};
@@ -28,6 +29,7 @@ pub struct Front {
     pub router: Router,
     options: sigtag_proto::decode::Options,
     default_cluster: Option<String>,
+    cluster_labels: Arc<[String]>,
 }
 
 impl Front {
@@ -37,6 +39,7 @@ impl Front {
             router: Router::new(config.manifest.clone(), &config.settings),
             options: config.decoding.clone(),
             default_cluster: config.cluster.clone(),
+            cluster_labels: config.settings.cluster_labels.as_slice().into(),
         }
     }
 
@@ -54,6 +57,22 @@ impl Front {
             Err(Rejection::new(Reason::Malformed, "sigtag failed on this input: please report that as a bug"))
         });
         outcome.err().map(|rejection| (rejection, 1)).into_iter().chain(self.router.take_rejections()).collect()
+    }
+
+    /// Reads a message from `caller`, refusing what it holds for clusters that are not the caller's.
+    fn message(&mut self, caller: &Caller, mut origin: Origin, format: Format, body: &[u8]) -> Vec<(Rejection, u64)> {
+        if caller.sees_all() {
+            return self.read(origin, |decoder, sink| decoder.message(format, body, sink));
+        }
+        origin.cluster = origin.cluster.or_else(|| self.default_cluster.clone());
+        let (cluster_labels, mut refused) = (self.cluster_labels.clone(), None);
+        let rejections = self.read(origin.clone(), |decoder, sink| {
+            let mut limited = Limited::new(sink, caller, &origin, &cluster_labels);
+            let outcome = decoder.message(format, body, &mut limited);
+            refused = limited.refused();
+            outcome
+        });
+        refused.into_iter().chain(rejections).collect()
     }
 }
 
@@ -128,9 +147,15 @@ impl Ingest {
     }
 
     /// One HTTP body.
-    pub fn message(&self, origin: Origin, format: Format, body: impl AsRef<[u8]> + Send + 'static) -> Pending {
+    pub fn message(
+        &self,
+        caller: Caller,
+        origin: Origin,
+        format: Format,
+        body: impl AsRef<[u8]> + Send + 'static,
+    ) -> Pending {
         self.send(Work::Read(Box::new(move |front| {
-            let rejections = front.read(origin, |decoder, sink| decoder.message(format, body.as_ref(), sink));
+            let rejections = front.message(&caller, origin, format, body.as_ref());
             Receipt { counts: front.decoder.counts(), rejections, ..Receipt::default() }
         })))
     }

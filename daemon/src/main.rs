@@ -1,5 +1,6 @@
 //! Signal tags and candidate fault classes for TiDB fleets: the command line, and all input and output.
 
+mod access;
 mod backfill;
 mod check;
 mod cli;
@@ -15,6 +16,7 @@ mod pull;
 mod render;
 mod replay;
 mod reports;
+mod secret;
 mod sql;
 mod state;
 mod telemetry;

@@ -6,14 +6,18 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
+use axum::http::StatusCode;
 use hdrhistogram::Histogram;
 use metrics::{Counter, counter, describe_counter, describe_gauge, gauge};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use sigtag_proto::Millis;
 use sigtag_proto::decode::Counts;
 use sigtag_proto::sink::{Reason, Rejection};
+use sigtag_proto::vocabulary::SourceState;
+use sigtag_tagger::ClusterSummary;
 use tracing_subscriber::EnvFilter;
 
+use crate::access::Caller;
 use crate::clock;
 use crate::fleet::Fleet;
 
@@ -24,7 +28,9 @@ pub fn start_logging(level: &str) {
     logger.with_ansi(std::io::stderr().is_terminal()).init();
 }
 
-const COUNTERS: [(&str, &str); 10] = [
+const COUNTERS: [(&str, &str); 12] = [
+    ("sigtag_denied_total", "Requests answered 401 or 403 for their credentials, role, cluster, Host or Origin."),
+    ("sigtag_tls_failures_total", "TLS handshakes that failed."),
     ("sigtag_samples_received_total", "Samples in accepted input, whether or not a signal reads them."),
     ("sigtag_journalled_total", "Samples and records written to the journal."),
     ("sigtag_journal_failures_total", "Journal writes that failed. Their senders were told to try again."),
@@ -65,7 +71,16 @@ impl Metrics {
         Ok(Self { exporter, ingest: Latency::new(), sql: Latency::new() })
     }
 
-    pub fn render(&self, fleet: &Fleet) -> String {
+    /// The process's own figures speak of all clusters, so only a caller who sees all gets them.
+    pub fn render(&self, fleet: &Fleet, caller: &Caller) -> String {
+        let mut text = if caller.sees_all() { self.render_process(fleet) } else { String::new() };
+        let mut clusters = fleet.clusters();
+        clusters.retain(|cluster| caller.may_see(&cluster.id));
+        render_clusters(&clusters, &mut text);
+        text
+    }
+
+    fn render_process(&self, fleet: &Fleet) -> String {
         let stats: Vec<_> = fleet.engines().map(|engine| engine.stats()).collect();
         let total = |part: fn(&sigtag_tagger::Stats) -> u64| stats.iter().map(part).sum::<u64>();
         counter!("sigtag_engine_samples_total").absolute(total(|stats| stats.samples));
@@ -87,6 +102,36 @@ impl Metrics {
         self.ingest.render("sigtag_ingest_seconds", "From a request's first byte to its answer.", &mut text);
         self.sql.render("sigtag_sql_seconds", "The time that SQL queries took.", &mut text);
         text
+    }
+}
+
+/// Written afresh for each scrape, so that a series goes away with its incident, or to the cluster's next owner.
+fn render_clusters(clusters: &[ClusterSummary], text: &mut String) {
+    const THROUGH: &str = "sigtag_data_through_timestamp_seconds";
+    const AVAILABLE: &str = "sigtag_source_available";
+    const OPEN: &str = "sigtag_incident_open";
+    let quoted = |value: &str| format!("\"{}\"", value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"));
+    let (mut through, mut available, mut open) = (String::new(), String::new(), String::new());
+    for summary in clusters {
+        let cluster = quoted(&summary.id);
+        if let Some(at) = summary.data_through.as_ref().and_then(|at| at.parse::<jiff::Timestamp>().ok()) {
+            writeln!(through, "{THROUGH}{{cluster={cluster}}} {}", at.as_second()).ok();
+        }
+        for (source, state) in summary.sources.iter().filter(|(_, state)| **state != SourceState::NotConfigured) {
+            let value = u8::from(matches!(state, SourceState::Available | SourceState::Partial));
+            writeln!(available, "{AVAILABLE}{{cluster={cluster},source=\"{source}\"}} {value}").ok();
+        }
+        if let Some(severity) = summary.severity {
+            let class = quoted(summary.class.as_deref().unwrap_or("unknown"));
+            writeln!(open, "{OPEN}{{cluster={cluster},class={class},severity=\"{severity}\"}} 1").ok();
+        }
+    }
+    for (name, help, samples) in [
+        (THROUGH, "The end of the cluster's newest judged step.", through),
+        (AVAILABLE, "1 while a source that the cluster has sends data, 0 while it is missing or failed.", available),
+        (OPEN, "1 for each open incident.", open),
+    ] {
+        write!(text, "# HELP {name} {help}\n# TYPE {name} gauge\n{samples}").ok();
     }
 }
 
@@ -141,6 +186,28 @@ pub fn journal_failed(error: impl Display) {
     counter!("sigtag_journal_failures_total").increment(1);
     if THROTTLE.allows() {
         tracing::error!("{error}; senders are told to try again");
+    }
+}
+
+/// `route` is the pattern that matched, since the path itself is a stranger's text.
+pub fn denied(status: StatusCode, route: &str, cause: &str) {
+    static THROTTLE: Throttle = Throttle::new();
+    if [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&status) {
+        counter!("sigtag_denied_total").increment(1);
+        if THROTTLE.allows() {
+            tracing::warn!("refused a request for {route}: {}", crate::render::printable(cause));
+        }
+    }
+}
+
+pub fn handshake_failed(peer: std::net::SocketAddr, error: &std::io::Error) {
+    static THROTTLE: Throttle = Throttle::new();
+    // A check that only opens the port is no failure.
+    if error.kind() == std::io::ErrorKind::InvalidData {
+        counter!("sigtag_tls_failures_total").increment(1);
+        if THROTTLE.allows() {
+            tracing::warn!("the TLS handshake with {peer} failed; it must use TLS and trust our certificate: {error}");
+        }
     }
 }
 

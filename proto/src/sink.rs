@@ -41,6 +41,7 @@ crate::words!(
         BadValue = "bad_value",
         NoCluster = "no_cluster",
         OverLimit = "over_limit",
+        Forbidden = "forbidden",
         Late = "late",
         Future = "future",
     }

@@ -1,21 +1,62 @@
 //! Talks to a running daemon over HTTP.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::blocking::{RequestBuilder, Response};
-use reqwest::{Method, Url};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::{Certificate, Method, StatusCode, Url};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::config::Usage;
 use crate::http::{DEFAULT_ADDRESS, is_loopback_name};
+use crate::secret;
 
 #[derive(clap::Args)]
 pub struct Server {
     /// The daemon's address
     #[arg(long, env = "SIGTAG_URL", default_value = DEFAULT_ADDRESS, value_parser = url, global = true, hide_env_values = true)]
     url: Url,
+    #[command(flatten)]
+    login: Login,
+}
+
+/// A secret has no flag of its own, because other users can read a command line.
+#[derive(clap::Args)]
+pub struct Login {
+    /// A file that holds a token's secret [default: the variable SIGTAG_TOKEN holds the secret]
+    #[arg(long, env = "SIGTAG_TOKEN_FILE", value_name = "FILE", global = true)]
+    token_file: Option<PathBuf>,
+    /// Trust these PEM certificates for an https address, in place of the system's
+    #[arg(long, env = "SIGTAG_CA_FILE", value_name = "FILE", global = true)]
+    ca_file: Option<PathBuf>,
+}
+
+impl Login {
+    fn headers(&self) -> Result<HeaderMap> {
+        let secret = match self.token_file.clone() {
+            Some(file) => secret::Value::File { file }.read()?,
+            None => std::env::var("SIGTAG_TOKEN").unwrap_or_default(),
+        };
+        let mut headers = HeaderMap::new();
+        if !secret.trim().is_empty() {
+            let header = HeaderValue::try_from(format!("Bearer {}", secret.trim()));
+            let mut header = header.map_err(|_| anyhow!("a token's secret is one line of ASCII"))?;
+            header.set_sensitive(true);
+            headers.insert(AUTHORIZATION, header);
+        }
+        Ok(headers)
+    }
+
+    fn authorities(&self) -> Result<Vec<Certificate>> {
+        let Some(path) = &self.ca_file else { return Ok(Vec::new()) };
+        let pem = std::fs::read(path).with_context(|| format!("cannot read --ca-file {}", path.display()))?;
+        let found = Certificate::from_pem_bundle(&pem).unwrap_or_default();
+        ensure!(!found.is_empty(), "--ca-file {} holds no PEM certificate", path.display());
+        Ok(found)
+    }
 }
 
 pub fn url(text: &str) -> Result<Url, String> {
@@ -27,7 +68,7 @@ pub fn url(text: &str) -> Result<Url, String> {
 
 impl Server {
     pub fn client(&self) -> Result<Client> {
-        Client::new(self.url.clone())
+        Client::new(self.url.clone(), &self.login)
     }
 }
 
@@ -37,12 +78,19 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(url: Url) -> Result<Self> {
+    pub fn new(url: Url, login: &Login) -> Result<Self> {
         // The daemon bounds its queries, and says something on a stream every 15 seconds.
         let mut builder = reqwest::blocking::Client::builder()
             .connect_timeout(Duration::from_secs(10))
             .timeout(Duration::from_secs(600));
-        builder = builder.tls_built_in_root_certs(url.scheme() == "https");
+        builder = builder.tls_built_in_root_certs(url.scheme() == "https" && login.ca_file.is_none());
+        // Who names an authority expects TLS, and a forgotten scheme must not send the secret in the clear.
+        ensure!(
+            url.scheme() == "https" || login.ca_file.is_none(),
+            Usage("--ca-file needs a --url that begins with https://".into())
+        );
+        builder = login.authorities()?.into_iter().fold(builder, |builder, root| builder.add_root_certificate(root));
+        builder = builder.default_headers(login.headers()?);
         if url.host_str().is_some_and(is_loopback_name) {
             builder = builder.no_proxy();
         }
@@ -59,13 +107,23 @@ impl Client {
     /// The answer if it is a success, or else the daemon's reason.
     pub fn send(&self, request: RequestBuilder) -> Result<Response> {
         let place = self.url.origin().ascii_serialization();
-        let Ok(response) = request.send().inspect_err(|error| tracing::debug!(?error)) else {
-            bail!("no answer from {place}: start `sigtag run`, or give its address with --url");
-        };
+        let response = request.send().map_err(|error| {
+            let cause = anyhow::Error::new(error.without_url()).root_cause().to_string();
+            let advice = if cause.contains("certificate") {
+                "give the authority that signed its certificate with --ca-file"
+            } else {
+                "start `sigtag run`, or give its address with --url, with https:// if it has `tls:`"
+            };
+            anyhow!("no answer from {place}: {advice} ({cause})")
+        })?;
         let status = response.status();
         if status.is_success() {
             return Ok(response);
         }
+        ensure!(
+            status != StatusCode::UNAUTHORIZED,
+            "{place} did not get a secret that it knows: set SIGTAG_TOKEN, or give --token-file"
+        );
         let body = response.text().unwrap_or_default();
         match serde_json::from_str::<Value>(&body).unwrap_or_default()["error"].as_str() {
             Some(cause) => bail!("{cause}"),

@@ -1,11 +1,10 @@
 //! `sigtag run`: the daemon.
 
-use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 
-use crate::config::{Shared, Usage};
+use crate::config::Shared;
 use crate::daemon::{Daemon, Options};
 use crate::http::DEFAULT_ADDRESS;
 use crate::{kafka, pull};
@@ -19,7 +18,7 @@ pub struct Args {
     /// The HTTP address; port 0 picks a free one [default: 127.0.0.1:7411]
     #[arg(long, env = "SIGTAG_LISTEN", value_name = "ADDR")]
     listen: Option<String>,
-    /// Accept a --listen other than loopback. Whoever reaches it can read all reports, send data and silence tags
+    /// Accept a --listen other than loopback without `tokens:`. Whoever reaches it can read all reports, send data and silence tags
     #[arg(long, env = "SIGTAG_ALLOW_UNAUTHENTICATED", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
     allow_unauthenticated: Option<bool>,
@@ -43,7 +42,9 @@ pub fn run(args: Args) -> Result<()> {
     config.settings.repeat_reports = true;
     let file = &config.file;
     let address = args.listen.as_deref().or(file.listen.as_deref()).unwrap_or(DEFAULT_ADDRESS);
-    let listener = listen(address, args.allow_unauthenticated.unwrap_or(file.allow_unauthenticated))?;
+    let access = config.access()?;
+    let listener =
+        access.listen("--listen", address, args.allow_unauthenticated.unwrap_or(file.allow_unauthenticated))?;
     let state = args.state.or(file.state.clone()).unwrap_or("sigtag-state".into());
     let brokers = args.brokers.or(file.brokers.clone()).filter(|list| !list.is_empty());
     let journal = if brokers.is_some() { "kafka" } else { "embedded" };
@@ -54,21 +55,6 @@ pub fn run(args: Args) -> Result<()> {
     if let Err(error) = pull::start(args.pull, &config, &state, daemon.ingest.clone()) {
         return daemon.stop().and(Err(error));
     }
-    tracing::info!(%journal, state = %state.display(), "listening on http://{}", daemon.address);
+    tracing::info!(%journal, state = %state.display(), "listening on {}://{}", access.scheme(), daemon.address);
     daemon.run(|_| Ok(()))
-}
-
-fn listen(address: &str, allow_unauthenticated: bool) -> Result<TcpListener> {
-    let resolved = address.to_socket_addrs();
-    let unreadable = |error| Usage(format!("--listen {address}: {error}; write it like {DEFAULT_ADDRESS}"));
-    let resolved: Vec<SocketAddr> = resolved.map_err(unreadable)?.collect();
-    ensure!(
-        allow_unauthenticated || resolved.iter().all(|address| address.ip().is_loopback()),
-        Usage(format!(
-            "--listen {address} is not loopback, and sigtag has no credentials to ask for. \
-             If the network keeps others out, add --allow-unauthenticated"
-        ))
-    );
-    TcpListener::bind(&resolved[..])
-        .with_context(|| format!("cannot listen on {address}; choose another with --listen"))
 }

@@ -35,6 +35,8 @@ pub struct Args {
     /// Send it to the daemon at this address, as fast as that takes it
     #[arg(long, value_parser = client::url)]
     url: Option<Url>,
+    #[command(flatten)]
+    login: client::Login,
     /// List the scenarios
     #[arg(long)]
     list: bool,
@@ -86,7 +88,7 @@ pub fn run(args: Args) -> Result<()> {
         let advice = || format!("cannot write to {}; give --out a new or empty folder", folder.display());
         write_folder(&mut cluster, end, &folder).with_context(advice)?;
     } else if let Some(url) = args.url {
-        send(&mut cluster, end, &Client::new(url)?)?;
+        send(&mut cluster, end, &Client::new(url, &args.login)?)?;
     }
     let mut out = std::io::stdout();
     writeln!(out, "Simulated {} to {}.", rfc3339(start), rfc3339(end))?;

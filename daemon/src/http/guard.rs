@@ -1,35 +1,141 @@
-//! Keeps web pages out. A page can make a browser post to loopback, and by DNS rebinding read from it too.
+//! The one layer that every request passes: it keeps web pages out, finds the caller, and checks its role.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
-use axum::extract::Request;
+use axum::extract::{FromRequestParts, MatchedPath, RawPathParams, Request, State};
+use axum::http::request::Parts;
 use axum::http::uri::Authority;
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, Method, StatusCode, header};
 
 use super::Refusal;
+use crate::access::{Access, Caller, Denied, Role};
+use crate::telemetry;
 
-pub(super) fn check(request: Request, is_loopback: bool) -> Result<Request, Refusal> {
-    let text = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
-    let host = text(header::HOST);
-    if is_loopback
-        && host.is_some_and(|host| !host.parse::<Authority>().is_ok_and(|host| is_loopback_name(host.host())))
-    {
-        return Err(Refusal(
-            StatusCode::FORBIDDEN,
-            "the Host header is not loopback: use localhost or 127.0.0.1".into(),
-        ));
+const CLUSTER_ROUTES: &str = "/api/v1/clusters/{id}/";
+
+enum Need {
+    Nothing,
+    Role(Role),
+}
+
+/// A route that is not listed here is refused to everyone.
+fn need(method: &Method, route: &str) -> Option<Need> {
+    let is_get = [Method::GET, Method::HEAD].contains(method);
+    let role = match route {
+        "/healthz" | "/readyz" => return Some(Need::Nothing),
+        "/api/v1/write" | "/v1/metrics" | "/v1/logs" | "/api/v1/ingest" | "/api/v1/alertmanager" => Role::Ingest,
+        "/api/v1/silences" if is_get => Role::Read,
+        "/api/v1/silences" | "/api/v1/silences/{id}" => Role::Silence,
+        "/api/v1/clusters" | "/api/v1/reports/stream" | "/api/v1/sql" | "/metrics" => Role::Read,
+        _ if route.starts_with(CLUSTER_ROUTES) => Role::Read,
+        _ => return None,
+    };
+    Some(Need::Role(role))
+}
+
+#[derive(Clone)]
+pub(super) struct Guard {
+    pub access: Arc<Access>,
+    pub is_loopback: bool,
+}
+
+pub(super) async fn check(State(guard): State<Guard>, request: Request) -> Result<Request, Refusal> {
+    let (mut head, body) = request.into_parts();
+    guard.admit(&mut head).await.inspect_err(|Refusal(status, cause)| {
+        let route = head.extensions.get::<MatchedPath>().map_or("an unknown path", MatchedPath::as_str);
+        telemetry::denied(*status, route, cause);
+    })?;
+    Ok(Request::from_parts(head, body))
+}
+
+impl Guard {
+    async fn admit(&self, head: &mut Parts) -> Result<(), Refusal> {
+        self.keep_pages_out(&head.headers)?;
+        let Some(route) = head.extensions.get::<MatchedPath>().cloned() else {
+            return Err(Refusal(
+                StatusCode::NOT_FOUND,
+                "no such path: try /api/v1/clusters, or see docs/running.md".into(),
+            ));
+        };
+        let Need::Role(role) = need(&head.method, route.as_str()).ok_or_else(unguarded)? else { return Ok(()) };
+        let caller = self.access.authenticate(head.headers.get(header::AUTHORIZATION)).ok_or_else(|| {
+            let advice = "send a token's secret as Bearer, or its name and secret as Basic";
+            Refusal(StatusCode::UNAUTHORIZED, format!("the credentials are missing or wrong: {advice}"))
+        })?;
+        caller.require(role)?;
+        if !caller.sees_all() {
+            let parameters = RawPathParams::from_request_parts(head, &()).await;
+            for (name, value) in &parameters.map_err(|error| Refusal::bad_request(error.body_text()))? {
+                if name == "cluster" || (name == "id" && route.as_str().starts_with(CLUSTER_ROUTES)) {
+                    caller.require_cluster(value)?;
+                }
+            }
+        }
+        head.extensions.insert(caller);
+        Ok(())
     }
-    if text(header::ORIGIN).is_some_and(|origin| origin.split_once("://").is_none_or(|(_, site)| Some(site) != host)) {
-        return Err(Refusal(
-            StatusCode::FORBIDDEN,
-            "pages of other sites may not call sigtag: send no Origin header".into(),
-        ));
+
+    /// A page can make a browser post here, with any password that it remembers, and by DNS rebinding read loopback.
+    fn keep_pages_out(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+        let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+        let host = text(header::HOST);
+        let is_foreign = |host: &str| !host.parse::<Authority>().is_ok_and(|host| is_loopback_name(host.host()));
+        let is_other_site = |origin: &str| origin.split_once("://").is_none_or(|(_, site)| Some(site) != host);
+        let cause = if self.is_loopback && host.is_some_and(is_foreign) {
+            "the Host header is not loopback: use localhost or 127.0.0.1"
+        } else if text(header::ORIGIN).is_some_and(is_other_site) {
+            "pages of other sites may not call sigtag: send no Origin header"
+        } else {
+            return Ok(());
+        };
+        Err(Refusal(StatusCode::FORBIDDEN, cause.into()))
     }
-    Ok(request)
+}
+
+fn unguarded() -> Refusal {
+    Refusal(StatusCode::FORBIDDEN, "this route names no role: please report that as a bug".into())
+}
+
+impl<S: Sync> FromRequestParts<S> for Caller {
+    type Rejection = axum::response::Response;
+
+    async fn from_request_parts(head: &mut Parts, _state: &S) -> Result<Self, Self::Rejection> {
+        head.extensions.get().cloned().ok_or_else(|| axum::response::IntoResponse::into_response(unguarded()))
+    }
+}
+
+impl From<Denied> for Refusal {
+    fn from(denied: Denied) -> Self {
+        Self(StatusCode::FORBIDDEN, denied.to_string())
+    }
 }
 
 /// Whether `name`, a host without its port, can only be this machine.
 pub fn is_loopback_name(name: &str) -> bool {
     let address = name.trim_matches(['[', ']']).parse::<IpAddr>();
     name.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
+}
+
+#[cfg(test)]
+mod tests {
+    use axum::routing::get;
+    use axum::{Router, middleware};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_route_that_names_no_role_is_refused_even_without_tokens() {
+        let guard = Guard { access: Arc::new(Access::load(&[], None).unwrap()), is_loopback: true };
+        let routes = Router::new().route("/metrics", get("listed")).route("/forgotten", get("not listed"));
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        tokio::spawn(
+            axum::serve(listener, routes.layer(middleware::map_request_with_state(guard, check))).into_future(),
+        );
+        let client = reqwest::Client::builder().no_proxy().build().unwrap();
+        for (path, status) in [("/metrics", 200), ("/forgotten", 403)] {
+            assert_eq!(client.get(format!("http://{address}{path}")).send().await.unwrap().status(), status);
+        }
+    }
 }

@@ -21,6 +21,7 @@ use sigtag_proto::Millis;
 use tokio::sync::watch;
 
 pub use self::guard::is_loopback_name;
+use crate::access::{Access, Caller, TlsListener};
 use crate::config::Config;
 use crate::fleet::Fleet;
 use crate::ingest::{Ingest, Unavailable};
@@ -33,6 +34,7 @@ pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7411";
 const DRAIN: Duration = Duration::from_secs(8);
 
 pub struct App {
+    access: Arc<Access>,
     ingest: Ingest,
     fleet: Arc<Fleet>,
     sql: Sql,
@@ -53,10 +55,21 @@ impl App {
         metrics: Metrics,
         caught_up: Arc<AtomicBool>,
         stopping: watch::Receiver<bool>,
-    ) -> Self {
+    ) -> anyhow::Result<Self> {
+        let access = config.access()?;
         let sql = Sql::new(fleet.clone(), config.file.sql.clone());
         let bodies = body::Budget::new(config.decoding.limits.body_bytes);
-        Self { ingest, fleet, sql, metrics, bodies, zone: config.decoding.zone.clone(), caught_up, stopping }
+        Ok(Self {
+            access,
+            ingest,
+            fleet,
+            sql,
+            metrics,
+            bodies,
+            zone: config.decoding.zone.clone(),
+            caught_up,
+            stopping,
+        })
     }
 
     /// Runs `read` where waiting for an engine holds up no other request.
@@ -75,8 +88,10 @@ impl App {
         text.map(parse).transpose().map_err(|error| Refusal::bad_request(format!("{name}: {error}; {advice}")))
     }
 
-    fn check_known(&self, cluster: &str) -> Result<(), Refusal> {
-        let known: Vec<_> = self.fleet.clusters().into_iter().map(|known| known.id).collect();
+    fn check_known(&self, caller: &Caller, cluster: &str) -> Result<(), Refusal> {
+        caller.require_cluster(cluster)?;
+        let known = self.fleet.clusters().into_iter().map(|known| known.id);
+        let known: Vec<_> = known.filter(|id| caller.may_see(id)).collect();
         let advice = match &known[..] {
             known if known.iter().any(|id| id == cluster) => return Ok(()),
             [] => "no data has arrived yet".to_owned(),
@@ -93,7 +108,7 @@ impl App {
 
 pub async fn serve(listener: TcpListener, app: App) -> anyhow::Result<()> {
     let app = Arc::new(app);
-    let is_loopback = listener.local_addr()?.ip().is_loopback();
+    let guard = guard::Guard { access: app.access.clone(), is_loopback: listener.local_addr()?.ip().is_loopback() };
     let routes = Router::new()
         .route("/api/v1/write", post(push::remote_write))
         .route("/v1/metrics", post(push::otlp_metrics))
@@ -110,10 +125,7 @@ pub async fn serve(listener: TcpListener, app: App) -> anyhow::Result<()> {
         .route("/metrics", get(read::metrics))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(read::ready))
-        .fallback(async || {
-            Refusal(StatusCode::NOT_FOUND, "no such path: try /api/v1/clusters, or see docs/running.md".into())
-        })
-        .layer(middleware::map_request(move |request| std::future::ready(guard::check(request, is_loopback))))
+        .layer(middleware::map_request_with_state(guard, guard::check))
         .with_state(app.clone());
 
     listener.set_nonblocking(true)?;
@@ -122,8 +134,16 @@ pub async fn serve(listener: TcpListener, app: App) -> anyhow::Result<()> {
         app.stopped().await;
         tokio::time::sleep(DRAIN).await;
     };
+    let serving = async {
+        match app.access.tls() {
+            Some(tls) => {
+                axum::serve(TlsListener::new(listener, tls), routes).with_graceful_shutdown(app.stopped()).await
+            }
+            None => axum::serve(listener, routes).with_graceful_shutdown(app.stopped()).await,
+        }
+    };
     tokio::select! {
-        served = axum::serve(listener, routes).with_graceful_shutdown(app.stopped()) => Ok(served?),
+        served = serving => Ok(served?),
         () = overdue => Ok(()),
     }
 }
@@ -148,6 +168,13 @@ impl From<Unavailable> for Refusal {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let retry = (self.0 == StatusCode::SERVICE_UNAVAILABLE).then_some([(header::RETRY_AFTER, "1")]);
-        (self.0, retry, Json(serde_json::json!({ "error": self.1 }))).into_response()
+        let challenge = [(header::WWW_AUTHENTICATE, r#"Basic realm="sigtag""#)];
+        (
+            self.0,
+            retry,
+            (self.0 == StatusCode::UNAUTHORIZED).then_some(challenge),
+            Json(serde_json::json!({ "error": self.1 })),
+        )
+            .into_response()
     }
 }

@@ -15,12 +15,13 @@ use sigtag_proto::sink::{Origin, Reason};
 use sigtag_proto::vocabulary::Component;
 
 use super::{App, Refusal, Shared};
+use crate::access::Caller;
 use crate::ingest::Receipt;
 use crate::telemetry;
 
 const PROTOBUF: &str = "application/x-protobuf";
 
-pub(super) async fn remote_write(State(app): Shared, request: Request) -> Result<Response, Refusal> {
+pub(super) async fn remote_write(State(app): Shared, caller: Caller, request: Request) -> Result<Response, Refusal> {
     let mut parameters = content_type(request.headers()).split(';').filter_map(|parameter| parameter.split_once('='));
     let message = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("proto"));
     let format = match message.map(|(_, value)| value.trim().trim_matches('"')) {
@@ -28,7 +29,7 @@ pub(super) async fn remote_write(State(app): Shared, request: Request) -> Result
         Some("io.prometheus.write.v2.Request") => Format::RemoteWrite2,
         Some(_) => return Err(unsupported("send proto=prometheus.WriteRequest or io.prometheus.write.v2.Request")),
     };
-    let receipt = take(&app, format, request).await?;
+    let receipt = take(&app, caller, format, request).await?;
     let refusal = refusal(&receipt);
     // Samples that no signal reads count as written: they were taken, and the sender must not think them lost.
     let (counts, rejected) = (receipt.counts, rejected(&receipt));
@@ -43,24 +44,24 @@ pub(super) async fn remote_write(State(app): Shared, request: Request) -> Result
     Ok((written, refusal.map_or(Ok(StatusCode::NO_CONTENT), Err)).into_response())
 }
 
-pub(super) async fn lines(State(app): Shared, request: Request) -> Result<Response, Refusal> {
-    plain_answer(&take(&app, Format::Lines, request).await?)
+pub(super) async fn lines(State(app): Shared, caller: Caller, request: Request) -> Result<Response, Refusal> {
+    plain_answer(&take(&app, caller, Format::Lines, request).await?)
 }
 
-pub(super) async fn alertmanager(State(app): Shared, request: Request) -> Result<Response, Refusal> {
-    plain_answer(&take(&app, Format::Alertmanager, request).await?)
+pub(super) async fn alertmanager(State(app): Shared, caller: Caller, request: Request) -> Result<Response, Refusal> {
+    plain_answer(&take(&app, caller, Format::Alertmanager, request).await?)
 }
 
 fn plain_answer(receipt: &Receipt) -> Result<Response, Refusal> {
     refusal(receipt).map_or_else(|| Ok(Json(json!({ "kept": receipt.kept })).into_response()), Err)
 }
 
-pub(super) async fn otlp_metrics(State(app): Shared, request: Request) -> Response {
-    otlp(&app, Format::OtlpMetrics, "rejectedDataPoints", request).await
+pub(super) async fn otlp_metrics(State(app): Shared, caller: Caller, request: Request) -> Response {
+    otlp(&app, caller, Format::OtlpMetrics, "rejectedDataPoints", request).await
 }
 
-pub(super) async fn otlp_logs(State(app): Shared, request: Request) -> Response {
-    otlp(&app, Format::OtlpLogs, "rejectedLogRecords", request).await
+pub(super) async fn otlp_logs(State(app): Shared, caller: Caller, request: Request) -> Response {
+    otlp(&app, caller, Format::OtlpLogs, "rejectedLogRecords", request).await
 }
 
 /// `ExportMetricsServiceResponse` and `ExportLogsServiceResponse` have this one shape.
@@ -80,11 +81,11 @@ struct Numbered {
 }
 
 /// OTLP answers in the request's encoding, and reports bad items beside good ones as a partial success.
-async fn otlp(app: &App, format: Format, rejected_field: &str, request: Request) -> Response {
+async fn otlp(app: &App, caller: Caller, format: Format, rejected_field: &str, request: Request) -> Response {
     const INVALID_ARGUMENT: u64 = 3;
     const UNAVAILABLE: u64 = 14;
     let is_json = content_type(request.headers()).contains("json");
-    let outcome = take(app, format, request).await.and_then(|receipt| match refusal(&receipt) {
+    let outcome = take(app, caller, format, request).await.and_then(|receipt| match refusal(&receipt) {
         Some(refusal) if receipt.kept == 0 => Err(refusal),
         refusal => Ok(refusal.map(|Refusal(_, message)| Numbered { number: rejected(&receipt), message })),
     });
@@ -107,7 +108,7 @@ async fn otlp(app: &App, format: Format, rejected_field: &str, request: Request)
     }
 }
 
-async fn take(app: &App, format: Format, request: Request) -> Result<Receipt, Refusal> {
+async fn take(app: &App, caller: Caller, format: Format, request: Request) -> Result<Receipt, Refusal> {
     let started = Instant::now();
     let (head, body) = request.into_parts();
     let body = app.bodies.telemetry(body).await?;
@@ -118,7 +119,7 @@ async fn take(app: &App, format: Format, request: Request) -> Result<Receipt, Re
     if !known.any(|known| encoding.eq_ignore_ascii_case(known.as_bytes())) {
         return Err(unsupported("compress with gzip or zstd, or for remote write with snappy"));
     }
-    let receipt = app.ingest.message(origin(&head)?, format, body).journalled().await?;
+    let receipt = app.ingest.message(caller, origin(&head)?, format, body).journalled().await?;
     telemetry::log_rejections(head.uri.path(), &receipt.rejections);
     app.metrics.ingest.record(started.elapsed());
     Ok(receipt)
@@ -174,6 +175,10 @@ fn refusal(receipt: &Receipt) -> Option<Refusal> {
     if receipt.rejections.iter().any(|(rejection, _)| rejection.reason == Reason::NoCluster) {
         message += ". Add ?cluster=ID to the URL, or start sigtag with --cluster";
     }
-    let is_too_large = first.reason == Reason::OverLimit && receipt.kept == 0;
-    Some(Refusal(if is_too_large { StatusCode::PAYLOAD_TOO_LARGE } else { StatusCode::BAD_REQUEST }, message))
+    let status = match first.reason {
+        Reason::Forbidden => StatusCode::FORBIDDEN,
+        Reason::OverLimit if receipt.kept == 0 => StatusCode::PAYLOAD_TOO_LARGE,
+        _ => StatusCode::BAD_REQUEST,
+    };
+    Some(Refusal(status, message))
 }

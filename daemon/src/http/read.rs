@@ -16,10 +16,13 @@ use serde_json::{Value, json};
 use sigtag_proto::report::Report;
 
 use super::{Refusal, Shared};
+use crate::access::Caller;
 use crate::{clock, sql};
 
-pub(super) async fn clusters(State(app): Shared) -> Result<Json<Value>, Refusal> {
-    app.read(|app| Ok(Json(json!({ "clusters": app.fleet.clusters() })))).await
+pub(super) async fn clusters(State(app): Shared, caller: Caller) -> Result<Json<Value>, Refusal> {
+    let mut clusters = app.read(|app| Ok(app.fleet.clusters())).await?;
+    clusters.retain(|cluster| caller.may_see(&cluster.id));
+    Ok(Json(json!({ "clusters": clusters })))
 }
 
 #[derive(Deserialize)]
@@ -31,6 +34,7 @@ pub(super) struct Window {
 
 pub(super) async fn report(
     State(app): Shared,
+    caller: Caller,
     Path(cluster): Path<String>,
     Query(window): Query<Window>,
 ) -> Result<Json<Report>, Refusal> {
@@ -45,7 +49,7 @@ pub(super) async fn report(
             window.map_or_else(|| engine.report(&cluster), |(start, end)| engine.window_report(&cluster, start, end));
         drop(engine);
         if report.is_none() {
-            app.check_known(&cluster)?;
+            app.check_known(&caller, &cluster)?;
         }
         let not_yet =
             || Refusal(StatusCode::NOT_FOUND, "there is no report yet: ask again once a step has closed".into());
@@ -64,12 +68,13 @@ pub(super) struct Question {
 
 pub(super) async fn explain(
     State(app): Shared,
+    caller: Caller,
     Path(cluster): Path<String>,
     Query(question): Query<Question>,
 ) -> Result<Json<Value>, Refusal> {
     let at = app.time("at", question.at.as_deref())?;
     app.read(move |app| {
-        app.check_known(&cluster)?;
+        app.check_known(&caller, &cluster)?;
         let found = app.fleet.engine_of(&cluster).explain(&cluster, &question.signal, question.instance.as_deref(), at);
         let found = found.map_err(|error| Refusal(StatusCode::NOT_FOUND, error.to_string()))?;
         Ok(Json(crate::cli::explain::answer(&found)))
@@ -83,18 +88,25 @@ pub(super) struct Following {
     cluster: Option<String>,
 }
 
-pub(super) async fn stream(State(app): Shared, Query(following): Query<Following>, headers: HeaderMap) -> Response {
+pub(super) async fn stream(
+    State(app): Shared,
+    caller: Caller,
+    Query(following): Query<Following>,
+    headers: HeaderMap,
+) -> Result<Response, Refusal> {
+    following.cluster.iter().try_for_each(|cluster| caller.require_cluster(cluster))?;
     let position = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
     let reports = futures::stream::unfold(app.fleet.reports.follow(position), async |mut follower| {
         follower.next().await.map(|next| (next, follower))
     });
     let events = reports.filter_map(move |(report, position)| {
-        let is_wanted = following.cluster.as_ref().is_none_or(|cluster| *cluster == report.cluster);
+        let is_wanted = caller.may_see(&report.cluster)
+            && following.cluster.as_ref().is_none_or(|cluster| *cluster == report.cluster);
         let kind = if report.is_evidence { "evidence" } else { "report" };
         let event = || Ok::<_, Infallible>(Event::default().event(kind).id(position.to_string()).data(&report.json));
         std::future::ready(is_wanted.then(event))
     });
-    Sse::new(events.take_until(app.stopped())).keep_alive(KeepAlive::default()).into_response()
+    Ok(Sse::new(events.take_until(app.stopped())).keep_alive(KeepAlive::default()).into_response())
 }
 
 #[derive(Deserialize)]
@@ -102,10 +114,10 @@ struct Statement {
     sql: String,
 }
 
-pub(super) async fn sql(State(app): Shared, body: Body) -> Result<Response, Refusal> {
+pub(super) async fn sql(State(app): Shared, caller: Caller, body: Body) -> Result<Response, Refusal> {
     let statement: Statement = app.bodies.json(body, r#"{"sql": "SHOW TABLES"}"#).await?;
     let started = Instant::now();
-    let outcome = app.sql.json(statement.sql).await;
+    let outcome = app.sql.json(statement.sql, caller).await;
     app.metrics.sql.record(started.elapsed());
     let json = outcome.map_err(|error| {
         let status = match error {
@@ -118,8 +130,8 @@ pub(super) async fn sql(State(app): Shared, body: Body) -> Result<Response, Refu
     Ok(([(header::CONTENT_TYPE, "application/json")], json).into_response())
 }
 
-pub(super) async fn metrics(State(app): Shared) -> Result<Response, Refusal> {
-    let text = app.read(|app| Ok(app.metrics.render(&app.fleet))).await?;
+pub(super) async fn metrics(State(app): Shared, caller: Caller) -> Result<Response, Refusal> {
+    let text = app.read(move |app| Ok(app.metrics.render(&app.fleet, &caller))).await?;
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
 }
 

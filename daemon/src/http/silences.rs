@@ -14,6 +14,7 @@ use sigtag_proto::redact;
 use sigtag_proto::time::rfc3339;
 
 use super::{App, Refusal, Shared};
+use crate::access::Caller;
 use crate::clock;
 
 const MOST_PATTERNS: usize = 100;
@@ -69,11 +70,16 @@ async fn all(app: &Arc<App>) -> Result<Vec<(String, Silence)>, Refusal> {
     app.read(|app| Ok(app.fleet.engines().flat_map(|engine| engine.silences()).collect())).await
 }
 
-pub(super) async fn list(State(app): Shared) -> Result<Json<List>, Refusal> {
-    Ok(Json(List { silences: all(&app).await?.into_iter().map(Shown::new).collect() }))
+pub(super) async fn list(State(app): Shared, caller: Caller) -> Result<Json<List>, Refusal> {
+    let visible = all(&app).await?.into_iter().filter(|(cluster, _)| caller.may_see(cluster));
+    Ok(Json(List { silences: visible.map(Shown::new).collect() }))
 }
 
-pub(super) async fn create(State(app): Shared, body: Body) -> Result<(StatusCode, Json<Shown>), Refusal> {
+pub(super) async fn create(
+    State(app): Shared,
+    caller: Caller,
+    body: Body,
+) -> Result<(StatusCode, Json<Shown>), Refusal> {
     let wanted: Wanted =
         app.bodies.json(body, r#"{"cluster": "prod-1", "duration": "2h", "tags": ["tikv_*"]}"#).await?;
     let start = app.time("start", wanted.start.as_deref())?.unwrap_or_else(clock::now);
@@ -95,7 +101,7 @@ pub(super) async fn create(State(app): Shared, body: Body) -> Result<(StatusCode
     }
     // A misspelt cluster would be silenced to no effect.
     let cluster = wanted.cluster.clone();
-    app.read(move |app| app.check_known(&cluster)).await?;
+    app.read(move |app| app.check_known(&caller, &cluster)).await?;
 
     let id = format!("{:012x}", RandomState::new().hash_one(start) >> 16);
     let comment = redact::text(&wanted.comment).chars().take(COMMENT_CHARACTERS).collect();
@@ -103,8 +109,8 @@ pub(super) async fn create(State(app): Shared, body: Body) -> Result<(StatusCode
     Ok((StatusCode::CREATED, store(&app, wanted.cluster, silence).await?))
 }
 
-pub(super) async fn expire(State(app): Shared, Path(id): Path<String>) -> Result<Json<Shown>, Refusal> {
-    let found = all(&app).await?.into_iter().find(|(_, silence)| silence.id == id);
+pub(super) async fn expire(State(app): Shared, caller: Caller, Path(id): Path<String>) -> Result<Json<Shown>, Refusal> {
+    let found = all(&app).await?.into_iter().find(|(cluster, silence)| silence.id == id && caller.may_see(cluster));
     let unknown =
         || Refusal(StatusCode::NOT_FOUND, format!("there is no silence {id:?}: `sigtag silence list` shows them"));
     let (cluster, silence) = found.ok_or_else(unknown)?;

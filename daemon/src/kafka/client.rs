@@ -13,6 +13,7 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::message::{DeliveryResult, Message};
 use rdkafka::producer::{BaseRecord, ProducerContext, ThreadedProducer};
 
+use crate::secret::Value;
 use crate::telemetry::Throttle;
 
 /// How long one request to a broker may take.
@@ -23,7 +24,7 @@ pub const PAUSE: Duration = Duration::from_millis(50);
 pub struct Brokers {
     pub list: String,
     /// The user's librdkafka properties. They override our tuning, but nothing that delivery depends on.
-    pub properties: BTreeMap<String, String>,
+    pub properties: BTreeMap<String, Value>,
 }
 
 pub type Consumer = BaseConsumer<Events>;
@@ -64,13 +65,23 @@ impl Brokers {
         self.create(&tuning, &required).map(Producer)
     }
 
+    fn read_properties(&self) -> Result<Vec<(&str, String)>> {
+        let read = |name: &str, value: &Value| {
+            let is_secret = ["password", "secret", "passphrase", "key.pem"].iter().any(|end| name.ends_with(end));
+            let text = if is_secret { value.read_secret() } else { value.read() };
+            text.with_context(|| format!("kafka: {name}"))
+        };
+        self.properties.iter().map(|(name, value)| Ok((name.as_str(), read(name, value)?))).collect()
+    }
+
     fn create<C: FromClientConfigAndContext<Events>>(
         &self,
         tuning: &[(&str, &str)],
         required: &[(&str, &str)],
     ) -> Result<C> {
         let mut config = ClientConfig::new();
-        let users = self.properties.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let users = self.read_properties()?;
+        let users = users.iter().map(|(name, value)| (*name, value.as_str()));
         let common = [("client.id", "sigtag"), ("bootstrap.servers", &self.list)];
         for (name, value) in
             common.into_iter().chain(tuning.iter().copied()).chain(users).chain(required.iter().copied())

@@ -21,6 +21,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
+use crate::access::Caller;
 use crate::fleet::Fleet;
 
 const ANSWER_BYTES: usize = 64 << 20;
@@ -88,7 +89,7 @@ impl Sql {
     }
 
     /// Answers `{"columns": [...], "rows": [{...}]}`. Dropping the future stops the query.
-    pub async fn json(&self, sql: String) -> Result<Vec<u8>, Error> {
+    pub async fn json(&self, sql: String, caller: Caller) -> Result<Vec<u8>, Error> {
         let Limits { timeout_seconds, max_rows, max_concurrent, .. } = self.limits;
         let timeout = Duration::from_secs(timeout_seconds.into());
         let turn = tokio::time::timeout(timeout, self.turns.clone().acquire_owned()).await;
@@ -102,7 +103,7 @@ impl Sql {
         let query = async move {
             // The turn lasts until the work has really stopped, not just until its caller has left.
             let _turn = turn;
-            answer(&context, &sql, max_rows).await
+            answer(&context, &sql, caller, max_rows).await
         };
         task.spawn_on(query, runtime.handle());
         let ended =
@@ -144,8 +145,9 @@ impl Drop for Sql {
     }
 }
 
-async fn answer(context: &SessionContext, sql: &str, max_rows: usize) -> Result<Vec<u8>, Error> {
-    let state = context.state();
+async fn answer(context: &SessionContext, sql: &str, caller: Caller, max_rows: usize) -> Result<Vec<u8>, Error> {
+    let mut state = context.state();
+    state.config_mut().set_extension(Arc::new(caller));
     let plan = guard::stoppable(state.create_physical_plan(&guard::plan(&state, sql).await?).await?)?;
     let schema = with_distinct_names(&plan.schema());
     let mut batches = datafusion::physical_plan::execute_stream(plan, state.task_ctx())?;

@@ -18,6 +18,7 @@ use futures::StreamExt;
 use sigtag_proto::Millis;
 use sigtag_tagger::{Filter, Table};
 
+use crate::access::Caller;
 use crate::fleet::Fleet;
 
 pub fn register(context: &SessionContext, fleet: &Arc<Fleet>) -> Result<()> {
@@ -81,7 +82,9 @@ impl PartitionStream for Scan {
     fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
         let Self { fleet, table, schema, filter } = self.clone();
         let all = || fleet.clusters().into_iter().map(|cluster| cluster.id).collect();
-        let clusters: Vec<_> = filter.cluster.clone().map_or_else(all, |cluster| vec![cluster]);
+        let mut clusters: Vec<_> = filter.cluster.clone().map_or_else(all, |cluster| vec![cluster]);
+        let caller = context.session_config().get_extension::<Caller>();
+        clusters.retain(|cluster| caller.as_ref().is_some_and(|caller| caller.may_see(cluster)));
         let rows = context.session_config().batch_size();
         let batches = futures::stream::iter(clusters).then(async |cluster| {
             // A point at which a query that was given up can end, even if no cluster has rows for it.

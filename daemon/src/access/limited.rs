@@ -1,0 +1,100 @@
+//! Keeps a cluster-limited sender's input from other clusters. It stands before the router, so that refused input
+//! takes none of their places and leaves no trace in its caches.
+
+use sigtag_proto::Millis;
+use sigtag_proto::labels::Labels;
+use sigtag_proto::record::Record;
+use sigtag_proto::sink::{LogLine, Origin, Reason, Rejection, SeriesSlot, Sink};
+use sigtag_tagger::identify;
+
+use super::{Caller, Denied};
+
+const REFUSED: SeriesSlot = SeriesSlot(u32::MAX);
+
+pub struct Limited<'a> {
+    sink: &'a mut dyn Sink,
+    caller: &'a Caller,
+    transport: &'a Origin,
+    cluster_labels: &'a [String],
+    /// The token's name, then a series' key. The router would otherwise know series that another sender declared.
+    key: Vec<u8>,
+    name_bytes: usize,
+    first_denial: Option<Denied>,
+    refused: u64,
+}
+
+impl<'a> Limited<'a> {
+    pub fn new(sink: &'a mut dyn Sink, caller: &'a Caller, transport: &'a Origin, labels: &'a [String]) -> Self {
+        let key = format!("\0{}\0", caller.name()).into_bytes();
+        let name_bytes = key.len();
+        Self { sink, caller, transport, cluster_labels: labels, key, name_bytes, first_denial: None, refused: 0 }
+    }
+
+    /// Why items were refused, and how many.
+    pub fn refused(self) -> Option<(Rejection, u64)> {
+        let denial = self.first_denial.filter(|_| self.refused > 0)?;
+        Some((Rejection::new(Reason::Forbidden, denial), self.refused))
+    }
+
+    /// What names no cluster is left for the router to refuse.
+    fn admits(&mut self, cluster: Option<&str>) -> bool {
+        let Some(cluster) = cluster.filter(|cluster| !self.caller.may_see(cluster)) else { return true };
+        if self.first_denial.is_none() {
+            self.first_denial = self.caller.require_cluster(cluster).err();
+        }
+        false
+    }
+
+    fn admits_record(&mut self, origin: &Origin) -> bool {
+        let is_admitted = self.admits(origin.cluster.as_deref().or(self.transport.cluster.as_deref()));
+        self.refused += u64::from(!is_admitted);
+        is_admitted
+    }
+
+    fn set_key(&mut self, key: &[u8]) {
+        self.key.truncate(self.name_bytes);
+        self.key.extend_from_slice(key);
+    }
+}
+
+impl Sink for Limited<'_> {
+    fn wants(&mut self, metric: &[u8]) -> bool {
+        self.sink.wants(metric)
+    }
+
+    fn known(&mut self, key: &[u8]) -> Option<SeriesSlot> {
+        self.set_key(key);
+        self.sink.known(&self.key)
+    }
+
+    fn declare(&mut self, key: &[u8], labels: Labels) -> SeriesSlot {
+        if !self.admits(identify(&labels, self.transport, self.cluster_labels).cluster) {
+            return REFUSED;
+        }
+        self.set_key(key);
+        self.sink.declare(&self.key, labels)
+    }
+
+    fn sample(&mut self, series: SeriesSlot, at: Millis, value: f64) {
+        match series {
+            REFUSED => self.refused += 1,
+            _ => self.sink.sample(series, at, value),
+        }
+    }
+
+    fn log(&mut self, origin: &Origin, line: &LogLine<'_>) {
+        if self.admits_record(origin) {
+            self.sink.log(origin, line);
+        }
+    }
+
+    fn record(&mut self, origin: &Origin, at: Millis, record: Record) {
+        if self.admits_record(origin) {
+            self.sink.record(origin, at, record);
+        }
+    }
+
+    fn reject(&mut self, rejection: Rejection) {
+        self.sink.reject(rejection);
+    }
+}

@@ -1,0 +1,153 @@
+//! Who may do what. Every interface gets a [`Caller`] from here, and shows only the clusters that it may see.
+
+mod caller;
+mod limited;
+mod tls;
+
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use axum::http::HeaderValue;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::Deserialize;
+use subtle::ConstantTimeEq;
+use tokio_rustls::TlsAcceptor;
+use wildmatch::WildMatch;
+
+use self::caller::Token;
+pub use self::caller::{Caller, Denied, Role};
+pub use self::limited::Limited;
+pub use self::tls::{TlsFiles, TlsListener};
+use crate::config::Usage;
+use crate::secret::Value;
+
+/// Nothing slows guessing down, so a secret must be too long to guess.
+const SHORTEST_SECRET: usize = 16;
+
+/// One entry of `tokens:`, as docs/access.md describes it.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TokenSettings {
+    name: String,
+    secret: Value,
+    roles: Vec<Role>,
+    /// A key without a value must not mean every cluster.
+    #[serde(default = "every_cluster")]
+    clusters: Vec<String>,
+}
+
+fn every_cluster() -> Vec<String> {
+    vec!["*".into()]
+}
+
+impl TokenSettings {
+    fn load(&self) -> Result<Token> {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.@".contains(&byte);
+        ensure!(
+            (1..=63).contains(&self.name.len()) && self.name.bytes().all(is_plain),
+            "a name is 1 to 63 letters, digits and - _ . @"
+        );
+        ensure!(!self.roles.is_empty(), "give at least one of the roles ingest, read and silence");
+        ensure!(!self.clusters.is_empty(), "`clusters` is empty: name some, or leave it out for all");
+        let secret = self.secret.read_secret()?.trim().to_owned();
+        ensure!(
+            secret.len() >= SHORTEST_SECRET && secret.bytes().all(|byte| byte.is_ascii_graphic()),
+            "a secret is {SHORTEST_SECRET} or more ASCII characters without spaces: make one with `openssl rand -hex 24`"
+        );
+        let is_limited = self.clusters.iter().all(|pattern| pattern != "*");
+        let clusters = is_limited.then(|| self.clusters.iter().map(|pattern| WildMatch::new(pattern)).collect());
+        Ok(Token { name: self.name.clone(), secret, roles: self.roles.clone(), clusters })
+    }
+}
+
+pub struct Access {
+    tokens: Vec<Arc<Token>>,
+    identity: Option<Arc<tls::Identity>>,
+}
+
+impl Access {
+    /// Reads the secrets and the certificate. Whatever is wrong with them keeps the daemon from starting.
+    pub fn load(settings: &[TokenSettings], tls: Option<&TlsFiles>) -> Result<Self> {
+        let mut tokens: Vec<Arc<Token>> = Vec::new();
+        for (index, settings) in settings.iter().enumerate() {
+            let token = settings.load().with_context(|| format!("tokens: entry {}", index + 1))?;
+            for other in &tokens {
+                ensure!(other.name != token.name, "tokens: two are named {}", token.name);
+                ensure!(other.secret != token.secret, "tokens: {} and {} share a secret", other.name, token.name);
+            }
+            tokens.push(Arc::new(token));
+        }
+        let identity = tls.map(tls::Identity::load).transpose().context("tls")?.map(Arc::new);
+        Ok(Self { tokens, identity })
+    }
+
+    /// Whether no credentials are asked for.
+    pub fn is_open(&self) -> bool {
+        self.tokens.is_empty()
+    }
+
+    /// The caller behind an `Authorization` header: Bearer, or Basic with the token's name as the user.
+    pub fn authenticate(&self, authorization: Option<&HeaderValue>) -> Option<Caller> {
+        if self.is_open() {
+            return Some(Caller::unlimited());
+        }
+        let (scheme, value) = authorization?.to_str().ok()?.split_once(' ')?;
+        if scheme.eq_ignore_ascii_case("bearer") {
+            return self.holding(value.trim()).map(Caller::holding);
+        }
+        let pair = scheme.eq_ignore_ascii_case("basic").then(|| BASE64_STANDARD.decode(value.trim()))?;
+        let pair = String::from_utf8(pair.ok()?).ok()?;
+        let (user, password) = pair.split_once(':')?;
+        self.holding(password).filter(|token| token.name == user).map(Caller::holding)
+    }
+
+    fn holding(&self, secret: &str) -> Option<&Arc<Token>> {
+        self.tokens.iter().find(|token| token.secret.as_bytes().ct_eq(secret.as_bytes()).into())
+    }
+
+    /// The token of this name and its secret, for a protocol such as SCRAM whose client proves that it knows it.
+    #[allow(dead_code)]
+    pub fn named(&self, user: &str) -> Option<(Caller, &str)> {
+        let token = self.tokens.iter().find(|token| token.name == user)?;
+        Some((Caller::holding(token), &token.secret))
+    }
+
+    /// Where there is one, a listener must refuse plain connections.
+    pub fn tls(&self) -> Option<TlsAcceptor> {
+        self.identity.clone().map(tls::acceptor)
+    }
+
+    pub fn scheme(&self) -> &'static str {
+        if self.identity.is_some() { "https" } else { "http" }
+    }
+
+    /// Makes a client trust the other replicas, and no one else.
+    #[allow(dead_code)]
+    pub fn replica_client(&self, builder: reqwest::ClientBuilder) -> reqwest::ClientBuilder {
+        match self.identity.clone() {
+            Some(identity) => builder.use_preconfigured_tls(tls::trusting_only(identity)).https_only(true),
+            None => builder,
+        }
+    }
+
+    /// Binds the `address` that `flag` gave, unless that would let strangers in by accident.
+    pub fn listen(&self, flag: &str, address: &str, allow_unauthenticated: bool) -> Result<TcpListener> {
+        let unreadable = |error| Usage(format!("{flag} {address}: {error}; write it like 127.0.0.1:7411"));
+        let resolved: Vec<SocketAddr> = address.to_socket_addrs().map_err(unreadable)?.collect();
+        let is_loopback = resolved.iter().all(|address| address.ip().is_loopback());
+        ensure!(
+            is_loopback || !self.is_open() || allow_unauthenticated,
+            Usage(format!(
+                "{flag} {address} is not loopback, and there are no credentials to ask for. Configure `tokens:` \
+                 (docs/access.md) or, if the network keeps others out, add --allow-unauthenticated"
+            ))
+        );
+        if !is_loopback && !self.is_open() && self.identity.is_none() {
+            tracing::warn!("{flag} {address} has no `tls:`, so whoever sees its traffic can read it, secrets included");
+        }
+        TcpListener::bind(&resolved[..])
+            .with_context(|| format!("cannot listen on {address}; choose another with {flag}"))
+    }
+}

@@ -1,0 +1,200 @@
+//! TLS for the listeners, and between replicas.
+
+use std::io;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use axum::serve::Listener;
+use serde::Deserialize;
+use tokio::task::JoinSet;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use tokio_rustls::rustls::crypto::{self, CryptoProvider};
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use tokio_rustls::rustls::server::{ClientHello, ResolvesServerCert};
+use tokio_rustls::rustls::sign::CertifiedKey;
+use tokio_rustls::rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, Error, ServerConfig, SignatureScheme,
+};
+use tokio_rustls::server::TlsStream;
+
+const HANDSHAKE_WITHIN: Duration = Duration::from_secs(10);
+
+/// The `tls:` section: two PEM files.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TlsFiles {
+    certificate: PathBuf,
+    key: PathBuf,
+}
+
+impl TlsFiles {
+    fn modified(&self) -> [Option<SystemTime>; 2] {
+        [&self.certificate, &self.key].map(|path| path.metadata().and_then(|file| file.modified()).ok())
+    }
+
+    fn read(&self, provider: &CryptoProvider) -> Result<Arc<CertifiedKey>> {
+        let read = |path: &PathBuf| std::fs::read(path).with_context(|| format!("cannot read {}", path.display()));
+        let (certificate, key) = (self.certificate.display(), self.key.display());
+        // The parser's own errors quote the file.
+        let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&read(&self.certificate)?).collect();
+        let chain = chain.unwrap_or_default();
+        ensure!(!chain.is_empty(), "{certificate} holds no PEM certificate");
+        let private = PrivateKeyDer::from_pem_slice(&read(&self.key)?)
+            .map_err(|_| anyhow!("{key} holds no PEM private key without a passphrase"))?;
+        let pair = CertifiedKey::from_der(chain, private, provider);
+        pair.map(Arc::new).with_context(|| format!("{certificate} and {key} are no usable pair"))
+    }
+}
+
+/// The daemon's certificate. It follows its files, since a certificate expires sooner than a daemon restarts.
+#[derive(Debug)]
+pub(super) struct Identity {
+    files: TlsFiles,
+    provider: Arc<CryptoProvider>,
+    loaded: Mutex<Loaded>,
+}
+
+#[derive(Debug)]
+struct Loaded {
+    modified: [Option<SystemTime>; 2],
+    current: Arc<CertifiedKey>,
+    /// Replicas that have not seen the new files yet still show this one.
+    previous: Arc<CertifiedKey>,
+}
+
+impl Identity {
+    pub(super) fn load(files: &TlsFiles) -> Result<Self> {
+        #[allow(deprecated, reason = "the HTTP clients use ring, and a second provider would build a second C library")]
+        let provider = Arc::new(crypto::ring::default_provider());
+        let (modified, current) = (files.modified(), files.read(&provider)?);
+        let loaded = Mutex::new(Loaded { modified, previous: current.clone(), current });
+        Ok(Self { files: files.clone(), provider, loaded })
+    }
+
+    fn loaded(&self) -> MutexGuard<'_, Loaded> {
+        let mut loaded = self.loaded.lock().expect("loading does not panic");
+        let modified = self.files.modified();
+        if std::mem::replace(&mut loaded.modified, modified) != modified {
+            match self.files.read(&self.provider) {
+                Ok(new) if new.cert == loaded.current.cert => {}
+                Ok(new) => {
+                    loaded.previous = std::mem::replace(&mut loaded.current, new);
+                    tracing::info!("tls: serving the new certificate");
+                }
+                Err(error) => tracing::error!("tls: {error:#}; the old certificate stays in use"),
+            }
+        }
+        loaded
+    }
+}
+
+impl ResolvesServerCert for Identity {
+    fn resolve(&self, _hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        Some(self.loaded().current.clone())
+    }
+}
+
+/// Replicas reach each other at addresses that no certificate names, so a replica is whoever holds our own key.
+impl ServerCertVerifier for Identity {
+    fn verify_server_cert(
+        &self,
+        shown: &CertificateDer<'_>,
+        _intermediates: &[CertificateDer<'_>],
+        _name: &ServerName<'_>,
+        _ocsp: &[u8],
+        _now: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        let loaded = self.loaded();
+        let is_ours = [&loaded.current, &loaded.previous].iter().any(|own| own.cert[0] == *shown);
+        is_ours.then(ServerCertVerified::assertion).ok_or(CertificateError::UnknownIssuer.into())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        crypto::verify_tls12_signature(
+            message,
+            certificate,
+            signature,
+            &self.provider.signature_verification_algorithms,
+        )
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        crypto::verify_tls13_signature(
+            message,
+            certificate,
+            signature,
+            &self.provider.signature_verification_algorithms,
+        )
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.provider.signature_verification_algorithms.supported_schemes()
+    }
+}
+
+pub(super) fn acceptor(identity: Arc<Identity>) -> TlsAcceptor {
+    let config = ServerConfig::builder_with_provider(identity.provider.clone()).with_safe_default_protocol_versions();
+    Arc::new(config.expect("ring has the default versions").with_no_client_auth().with_cert_resolver(identity)).into()
+}
+
+pub(super) fn trusting_only(identity: Arc<Identity>) -> ClientConfig {
+    let config = ClientConfig::builder_with_provider(identity.provider.clone()).with_safe_default_protocol_versions();
+    let config = config.expect("ring has the default versions").dangerous();
+    config.with_custom_certificate_verifier(identity).with_no_client_auth()
+}
+
+/// Yields only connections whose handshake succeeded. A slow handshake holds up no other.
+pub struct TlsListener<L: Listener> {
+    plain: L,
+    acceptor: TlsAcceptor,
+    handshakes: JoinSet<Option<(TlsStream<L::Io>, SocketAddr)>>,
+}
+
+impl<L: Listener> TlsListener<L> {
+    pub fn new(plain: L, acceptor: TlsAcceptor) -> Self {
+        Self { plain, acceptor, handshakes: JoinSet::new() }
+    }
+}
+
+impl<L: Listener<Addr = SocketAddr>> Listener for TlsListener<L> {
+    type Io = TlsStream<L::Io>;
+    type Addr = SocketAddr;
+
+    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
+        loop {
+            tokio::select! {
+                (stream, peer) = self.plain.accept() => {
+                    let handshake = tokio::time::timeout(HANDSHAKE_WITHIN, self.acceptor.accept(stream));
+                    self.handshakes.spawn(async move {
+                        let failed = |error: &io::Error| crate::telemetry::handshake_failed(peer, error);
+                        Some((handshake.await.ok()?.inspect_err(failed).ok()?, peer))
+                    });
+                }
+                Some(ended) = self.handshakes.join_next() => {
+                    if let Ok(Some(connection)) = ended {
+                        return connection;
+                    }
+                }
+            }
+        }
+    }
+
+    fn local_addr(&self) -> io::Result<SocketAddr> {
+        self.plain.local_addr()
+    }
+}
