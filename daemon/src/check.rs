@@ -57,6 +57,7 @@ struct Survey {
 
 pub fn run(args: Args) -> Result<()> {
     let config = args.shared.load()?;
+    config.access()?;
     let sources = Sources::new(&args.pull, &config)?;
     if let Some(interval) = &config.file.checkpoint_interval {
         clock::span(interval).map_err(|cause| anyhow::anyhow!("checkpoint_interval: {cause}"))?;

@@ -56,6 +56,7 @@ impl Reports {
 
     pub fn publish(&self, reports: &[Report]) {
         metrics::counter!("sigtag_reports_total").increment(reports.len() as u64);
+        crate::telemetry::time_onsets(reports);
         self.0.send_modify(|log| {
             for report in reports.iter().map(|report| Arc::new(Published::new(report))) {
                 if !report.is_evidence {

@@ -1,5 +1,7 @@
 //! sigtag's own logs and metrics. Each operational event has its log line and its counter here, side by side.
 
+mod clusters;
+
 use std::fmt::{Display, Write};
 use std::io::IsTerminal;
 use std::sync::Mutex;
@@ -13,10 +15,9 @@ use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use sigtag_proto::Millis;
 use sigtag_proto::decode::Counts;
 use sigtag_proto::sink::{Reason, Rejection};
-use sigtag_proto::vocabulary::SourceState;
-use sigtag_tagger::ClusterSummary;
 use tracing_subscriber::EnvFilter;
 
+pub use self::clusters::time_onsets;
 use crate::access::Caller;
 use crate::clock;
 use crate::fleet::Fleet;
@@ -53,7 +54,8 @@ pub struct Metrics {
 impl Metrics {
     /// Every counter is there from the start, so that its first rise shows in a rate.
     pub fn install() -> anyhow::Result<Self> {
-        let exporter = PrometheusBuilder::new().install_recorder()?;
+        let exporter = clusters::with_buckets(PrometheusBuilder::new())?.install_recorder()?;
+        clusters::describe();
         for (name, help) in COUNTERS {
             describe_counter!(name, help);
             counter!(name).increment(0);
@@ -74,9 +76,9 @@ impl Metrics {
     /// The process's own figures speak of all clusters, so only a caller who sees all gets them.
     pub fn render(&self, fleet: &Fleet, caller: &Caller) -> String {
         let mut text = if caller.sees_all() { self.render_process(fleet) } else { String::new() };
-        let mut clusters = fleet.clusters();
-        clusters.retain(|cluster| caller.may_see(&cluster.id));
-        render_clusters(&clusters, &mut text);
+        let mut visible = fleet.clusters();
+        visible.retain(|cluster| caller.may_see(&cluster.id));
+        clusters::render(&visible, &mut text);
         text
     }
 
@@ -102,36 +104,6 @@ impl Metrics {
         self.ingest.render("sigtag_ingest_seconds", "From a request's first byte to its answer.", &mut text);
         self.sql.render("sigtag_sql_seconds", "The time that SQL queries took.", &mut text);
         text
-    }
-}
-
-/// Written afresh for each scrape, so that a series goes away with its incident, or to the cluster's next owner.
-fn render_clusters(clusters: &[ClusterSummary], text: &mut String) {
-    const THROUGH: &str = "sigtag_data_through_timestamp_seconds";
-    const AVAILABLE: &str = "sigtag_source_available";
-    const OPEN: &str = "sigtag_incident_open";
-    let quoted = |value: &str| format!("\"{}\"", value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"));
-    let (mut through, mut available, mut open) = (String::new(), String::new(), String::new());
-    for summary in clusters {
-        let cluster = quoted(&summary.id);
-        if let Some(at) = summary.data_through.as_ref().and_then(|at| at.parse::<jiff::Timestamp>().ok()) {
-            writeln!(through, "{THROUGH}{{cluster={cluster}}} {}", at.as_second()).ok();
-        }
-        for (source, state) in summary.sources.iter().filter(|(_, state)| **state != SourceState::NotConfigured) {
-            let value = u8::from(matches!(state, SourceState::Available | SourceState::Partial));
-            writeln!(available, "{AVAILABLE}{{cluster={cluster},source=\"{source}\"}} {value}").ok();
-        }
-        if let Some(severity) = summary.severity {
-            let class = quoted(summary.class.as_deref().unwrap_or("unknown"));
-            writeln!(open, "{OPEN}{{cluster={cluster},class={class},severity=\"{severity}\"}} 1").ok();
-        }
-    }
-    for (name, help, samples) in [
-        (THROUGH, "The end of the cluster's newest judged step.", through),
-        (AVAILABLE, "1 while a source that the cluster has sends data, 0 while it is missing or failed.", available),
-        (OPEN, "1 for each open incident.", open),
-    ] {
-        write!(text, "# HELP {name} {help}\n# TYPE {name} gauge\n{samples}").ok();
     }
 }
 

@@ -1,7 +1,7 @@
 //! librdkafka's clients, set up for at-least-once delivery in order.
 
 use std::collections::BTreeMap;
-use std::sync::mpsc;
+use std::sync::{OnceLock, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -11,7 +11,7 @@ use rdkafka::config::{ClientConfig, FromClientConfigAndContext, RDKafkaLogLevel}
 use rdkafka::consumer::{BaseConsumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::message::{DeliveryResult, Message};
-use rdkafka::producer::{BaseRecord, ProducerContext, ThreadedProducer};
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer as _, ProducerContext, ThreadedProducer};
 
 use crate::secret::Value;
 use crate::telemetry::Throttle;
@@ -30,9 +30,18 @@ pub struct Brokers {
 pub type Consumer = BaseConsumer<Events>;
 
 impl Brokers {
-    /// What to say when the first request fails.
+    /// What to say when the first request fails. That request's error is the same for a closed port, a wrong password
+    /// and an unknown authority, so this connects once more and listens for the cause.
     pub fn silent(&self) -> String {
-        format!("no Kafka broker answers at {}; check --brokers and the `kafka:` settings", self.list)
+        let probe = self.config(&[], &[]).ok().and_then(|config| config.create_with_context(Cause::default()).ok());
+        let cause = probe.and_then(|probe: BaseProducer<Cause>| {
+            (0..PATIENCE.div_duration_f32(PAUSE) as u32).find_map(|_| {
+                probe.poll(PAUSE);
+                probe.context().0.get().map(|cause| format!(" ({cause})"))
+            })
+        });
+        let cause = cause.unwrap_or_default();
+        format!("no Kafka broker answers at {}{cause}; check --brokers and the `kafka:` settings", self.list)
     }
 
     pub fn admin(&self) -> Result<AdminClient<Events>> {
@@ -74,11 +83,7 @@ impl Brokers {
         self.properties.iter().map(|(name, value)| Ok((name.as_str(), read(name, value)?))).collect()
     }
 
-    fn create<C: FromClientConfigAndContext<Events>>(
-        &self,
-        tuning: &[(&str, &str)],
-        required: &[(&str, &str)],
-    ) -> Result<C> {
+    fn config(&self, tuning: &[(&str, &str)], required: &[(&str, &str)]) -> Result<ClientConfig> {
         let mut config = ClientConfig::new();
         let users = self.read_properties()?;
         let users = users.iter().map(|(name, value)| (*name, value.as_str()));
@@ -88,7 +93,16 @@ impl Brokers {
         {
             config.set(name, value);
         }
-        config.set_log_level(RDKafkaLogLevel::Warning).create_with_context(Events).map_err(|error| match error {
+        config.set_log_level(RDKafkaLogLevel::Warning);
+        Ok(config)
+    }
+
+    fn create<C: FromClientConfigAndContext<Events>>(
+        &self,
+        tuning: &[(&str, &str)],
+        required: &[(&str, &str)],
+    ) -> Result<C> {
+        self.config(tuning, required)?.create_with_context(Events).map_err(|error| match error {
             // Its own message would show the value, which may be a password.
             KafkaError::ClientConfig(_, _, name, _) => {
                 anyhow!("kafka: librdkafka has no property {name}, or refuses its value: see its CONFIGURATION.md")
@@ -96,6 +110,24 @@ impl Brokers {
             other => anyhow!("cannot set up a Kafka client; check the `kafka:` settings: {other}"),
         })
     }
+}
+
+/// Keeps a client's first error.
+#[derive(Default)]
+struct Cause(OnceLock<String>);
+
+impl ClientContext for Cause {
+    fn log(&self, _level: RDKafkaLogLevel, _facility: &str, _message: &str) {}
+
+    fn error(&self, _error: KafkaError, reason: &str) {
+        self.0.get_or_init(|| reason.to_owned());
+    }
+}
+
+impl ProducerContext for Cause {
+    type DeliveryOpaque = ();
+
+    fn delivery(&self, _result: &DeliveryResult<'_>, (): ()) {}
 }
 
 /// Logs librdkafka's troubles, which it retries by itself, at a bounded rate.

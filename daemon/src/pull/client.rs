@@ -62,7 +62,7 @@ impl Client {
         let base = Url::parse(&server.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let mut base = base.context("the URL must begin with http:// or https://, like http://127.0.0.1:9090")?;
         for (key, secret) in [("password", &server.password), ("token", &server.token)] {
-            let is_inline = matches!(secret, Some(Value::Text(_) | Value::Number(_)));
+            let is_inline = matches!(secret, Some(Value::Text(_) | Value::Number(_) | Value::Flag(_)));
             ensure!(!is_inline, "{key}: keep it out of this file, with {{file: PATH}} or {{env: NAME}}");
         }
         let decoded = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
@@ -101,7 +101,7 @@ impl Client {
     /// Tells this source from another tenant of the same server.
     pub fn key(&self) -> String {
         let written = self.headers.iter().filter_map(|(_, value)| match value {
-            Value::Text(_) | Value::Number(_) => value.read().ok(),
+            Value::Text(_) | Value::Number(_) | Value::Flag(_) => value.read().ok(),
             Value::File { .. } | Value::Env { .. } => None,
         });
         let tenant: String = written.chain(self.base.query().map(String::from)).collect();

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use serde::Deserialize;
 use sigtag_proto::Millis;
 use sigtag_proto::vocabulary::Source;
 
 use crate::clock;
+pub use crate::secret::Value;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -42,32 +43,6 @@ pub struct Server {
     pub cluster_id: Option<String>,
     pub cloud: Option<bool>,
     pub sources: Option<Vec<Source>>,
-}
-
-/// Text that is given in place, or kept in a file or a variable.
-#[derive(Clone, Deserialize)]
-#[serde(untagged, deny_unknown_fields, expecting = "expected text, {file: PATH} or {env: NAME}")]
-pub enum Value {
-    Text(String),
-    Number(u64),
-    File { file: PathBuf },
-    Env { env: String },
-}
-
-impl Value {
-    /// Reads a file anew each time, so that a rotated secret needs no restart.
-    pub fn read(&self) -> Result<String> {
-        let text = match self {
-            Self::Text(text) => return Ok(text.clone()),
-            Self::Number(number) => return Ok(number.to_string()),
-            Self::File { file } => {
-                std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?
-            }
-            // The error of a variable that is not Unicode would show its value.
-            Self::Env { env } => std::env::var(env).map_err(|_| anyhow!("the variable {env} is not set"))?,
-        };
-        Ok(text.trim_end_matches(['\r', '\n']).to_owned())
-    }
 }
 
 impl Server {

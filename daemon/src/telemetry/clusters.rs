@@ -1,0 +1,84 @@
+//! Metrics about the watched clusters: their incidents, their freshness, and how soon an incident was reported.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::sync::Mutex;
+
+use metrics::{describe_histogram, histogram};
+use metrics_exporter_prometheus::{Matcher, PrometheusBuilder};
+use sigtag_proto::Millis;
+use sigtag_proto::report::Report;
+use sigtag_proto::vocabulary::SourceState;
+use sigtag_tagger::ClusterSummary;
+
+use crate::{clock, reports};
+
+const THROUGH: &str = "sigtag_data_through_timestamp_seconds";
+const AVAILABLE: &str = "sigtag_source_available";
+const OPEN: &str = "sigtag_incident_open";
+const ONSET: &str = "sigtag_onset_to_report_seconds";
+/// A report that was due longer ago is about loaded history, and says nothing of our speed.
+const HISTORY: Millis = 60 * clock::MINUTE;
+
+pub(super) fn with_buckets(builder: PrometheusBuilder) -> anyhow::Result<PrometheusBuilder> {
+    let seconds = [60.0, 120.0, 180.0, 240.0, 300.0, 420.0, 600.0, 900.0, 1800.0, 3600.0];
+    Ok(builder.set_buckets_for_metric(Matcher::Full(ONSET.into()), &seconds)?)
+}
+
+pub(super) fn describe() {
+    describe_histogram!(ONSET, "From an incident's start in the data to its first report, by the wall clock.");
+    drop(histogram!(ONSET));
+}
+
+/// Written afresh for each scrape, so that a series goes away with its incident, or to the cluster's next owner.
+pub(super) fn render(clusters: &[ClusterSummary], text: &mut String) {
+    let quoted = |value: &str| format!("\"{}\"", value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"));
+    let (mut through, mut available, mut open) = (String::new(), String::new(), String::new());
+    for summary in clusters {
+        let cluster = quoted(&summary.id);
+        if let Some(at) = summary.data_through.as_deref().and_then(millis) {
+            writeln!(through, "{THROUGH}{{cluster={cluster}}} {}", at / clock::SECOND).ok();
+        }
+        for (source, state) in summary.sources.iter().filter(|(_, state)| **state != SourceState::NotConfigured) {
+            let value = u8::from(matches!(state, SourceState::Available | SourceState::Partial));
+            writeln!(available, "{AVAILABLE}{{cluster={cluster},source=\"{source}\"}} {value}").ok();
+        }
+        if let Some(severity) = summary.severity {
+            let class = quoted(summary.class.as_deref().unwrap_or("unknown"));
+            writeln!(open, "{OPEN}{{cluster={cluster},class={class},severity=\"{severity}\"}} 1").ok();
+        }
+    }
+    for (name, help, samples) in [
+        (THROUGH, "The end of the cluster's newest judged step.", through),
+        (AVAILABLE, "1 while a source that the cluster has sends data, 0 while it is missing or failed.", available),
+        (OPEN, "1 for each open incident.", open),
+    ] {
+        write!(text, "# HELP {name} {help}\n# TYPE {name} gauge\n{samples}").ok();
+    }
+}
+
+/// Times each incident's first report, among those that this replica's engines made.
+pub fn time_onsets(made: &[Report]) {
+    /// Each cluster's last sequence number and incident.
+    static LAST: Mutex<BTreeMap<String, (u64, Option<String>)>> = Mutex::new(BTreeMap::new());
+    let (mut last, now) = (LAST.lock().expect("timing does not panic"), clock::now());
+    for report in made.iter().filter(|report| !reports::is_evidence(report)) {
+        let incident = report.incident.as_ref().map(|incident| incident.id.clone());
+        let before = last.insert(reports::cluster_of(report).to_owned(), (report.sequence, incident.clone()));
+        // After a restart or a rebalance, an incident that is new here may have been reported long ago.
+        let is_first = before
+            .map_or(report.sequence == 1, |(sequence, earlier)| sequence + 1 == report.sequence && earlier != incident);
+        let window = report.evidence_inventory.as_ref().and_then(|inventory| inventory.time_window.as_ref());
+        if incident.is_some()
+            && is_first
+            && millis(&report.at).is_some_and(|due| now - due < HISTORY)
+            && let Some(onset) = window.and_then(|window| millis(&window.start))
+        {
+            histogram!(ONSET).record((now - onset).max(0) as f64 / 1e3);
+        }
+    }
+}
+
+fn millis(rfc3339: &str) -> Option<Millis> {
+    rfc3339.parse().ok().map(jiff::Timestamp::as_millisecond)
+}
