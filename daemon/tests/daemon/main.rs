@@ -1,5 +1,6 @@
 //! The real binary, used as its users would, beside real servers. One test binary keeps linking short.
 
+mod access;
 mod commands;
 mod http;
 mod kafka;
