@@ -42,7 +42,7 @@ access:
     - {name: operator, roles: [read, silence]}
   # With `tokens: []`, lets in whomever the NetworkPolicy does.
   allowUnauthenticated: false
-  # A Secret of type kubernetes.io/tls. With it the listeners take nothing but TLS.
+  # A Secret of type kubernetes.io/tls. With it the listener takes nothing but TLS.
   tlsSecretName: ""
 
 # Further settings of the configuration file: see docs/running.md.

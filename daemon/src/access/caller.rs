@@ -3,7 +3,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use axum::http::HeaderValue;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
@@ -82,14 +81,6 @@ impl Caller {
     pub fn require_cluster(&self, cluster: &str) -> Result<(), Denied> {
         let denied = || Denied::Cluster { token: self.name().into(), cluster: cluster.chars().take(253).collect() };
         if self.may_see(cluster) { Ok(()) } else { Err(denied()) }
-    }
-
-    /// The `Authorization` header with which another replica knows this caller.
-    #[allow(dead_code)]
-    pub fn credentials(&self) -> Option<HeaderValue> {
-        let mut header = HeaderValue::try_from(format!("Bearer {}", self.0.as_ref()?.secret)).ok()?;
-        header.set_sensitive(true);
-        Some(header)
     }
 }
 

@@ -107,13 +107,6 @@ impl Access {
         self.tokens.iter().find(|token| token.secret.as_bytes().ct_eq(secret.as_bytes()).into())
     }
 
-    /// The token of this name and its secret, for a protocol such as SCRAM whose client proves that it knows it.
-    #[allow(dead_code)]
-    pub fn named(&self, user: &str) -> Option<(Caller, &str)> {
-        let token = self.tokens.iter().find(|token| token.name == user)?;
-        Some((Caller::holding(token), &token.secret))
-    }
-
     /// Where there is one, a listener must refuse plain connections.
     pub fn tls(&self) -> Option<TlsAcceptor> {
         self.identity.clone().map(tls::acceptor)
@@ -124,7 +117,6 @@ impl Access {
     }
 
     /// Makes a client trust the other replicas, and no one else.
-    #[allow(dead_code)]
     pub fn replica_client(&self, builder: reqwest::ClientBuilder) -> reqwest::ClientBuilder {
         match self.identity.clone() {
             Some(identity) => builder.use_preconfigured_tls(tls::trusting_only(identity)).https_only(true),
@@ -132,22 +124,22 @@ impl Access {
         }
     }
 
-    /// Binds the `address` that `flag` gave, unless that would let strangers in by accident.
-    pub fn listen(&self, flag: &str, address: &str, allow_unauthenticated: bool) -> Result<TcpListener> {
-        let unreadable = |error| Usage(format!("{flag} {address}: {error}; write it like 127.0.0.1:7411"));
+    /// Binds `address`, unless that would let strangers in by accident.
+    pub fn listen(&self, address: &str, allow_unauthenticated: bool) -> Result<TcpListener> {
+        let unreadable = |error| Usage(format!("--listen {address}: {error}; write it like 127.0.0.1:7411"));
         let resolved: Vec<SocketAddr> = address.to_socket_addrs().map_err(unreadable)?.collect();
         let is_loopback = resolved.iter().all(|address| address.ip().is_loopback());
         ensure!(
             is_loopback || !self.is_open() || allow_unauthenticated,
             Usage(format!(
-                "{flag} {address} is not loopback, and there are no credentials to ask for. Configure `tokens:` \
+                "--listen {address} is not loopback, and there are no credentials to ask for. Configure `tokens:` \
                  (docs/access.md) or, if the network keeps others out, add --allow-unauthenticated"
             ))
         );
         if !is_loopback && !self.is_open() && self.identity.is_none() {
-            tracing::warn!("{flag} {address} has no `tls:`, so whoever sees its traffic can read it, secrets included");
+            tracing::warn!("--listen {address} has no `tls:`, so whoever sees its traffic can read it, secrets included");
         }
         TcpListener::bind(&resolved[..])
-            .with_context(|| format!("cannot listen on {address}; choose another with {flag}"))
+            .with_context(|| format!("cannot listen on {address}; choose another with --listen"))
     }
 }

@@ -1,4 +1,4 @@
-//! TLS for the listeners, and between replicas.
+//! TLS for the listener, and between replicas.
 
 use std::io;
 use std::net::SocketAddr;

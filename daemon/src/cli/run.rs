@@ -44,7 +44,7 @@ pub fn run(args: Args) -> Result<()> {
     let address = args.listen.as_deref().or(file.listen.as_deref()).unwrap_or(DEFAULT_ADDRESS);
     let access = config.access()?;
     let listener =
-        access.listen("--listen", address, args.allow_unauthenticated.unwrap_or(file.allow_unauthenticated))?;
+        access.listen(address, args.allow_unauthenticated.unwrap_or(file.allow_unauthenticated))?;
     let state = args.state.or(file.state.clone()).unwrap_or("sigtag-state".into());
     let brokers = args.brokers.or(file.brokers.clone()).filter(|list| !list.is_empty());
     let journal = if brokers.is_some() { "kafka" } else { "embedded" };

@@ -64,10 +64,10 @@ impl Guard {
             Refusal(StatusCode::UNAUTHORIZED, format!("the credentials are missing or wrong: {advice}"))
         })?;
         caller.require(role)?;
-        if !caller.sees_all() {
+        if route.as_str().starts_with(CLUSTER_ROUTES) {
             let parameters = RawPathParams::from_request_parts(head, &()).await;
             for (name, value) in &parameters.map_err(|error| Refusal::bad_request(error.body_text()))? {
-                if name == "cluster" || (name == "id" && route.as_str().starts_with(CLUSTER_ROUTES)) {
+                if name == "id" {
                     caller.require_cluster(value)?;
                 }
             }

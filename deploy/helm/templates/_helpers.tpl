@@ -19,7 +19,7 @@ labels:
 {{/* The configuration file. It names secrets by path and holds none. */}}
 {{- define "sigtag.config" -}}
 {{- $config := deepCopy .Values.config }}
-{{- range list "listen" "sql_listen" "advertise" "state" "brokers" "kafka" "s3" "tokens" "tls" "allow_unauthenticated" }}
+{{- range list "listen" "advertise" "state" "brokers" "kafka" "s3" "tokens" "tls" "allow_unauthenticated" }}
   {{- if hasKey $config . }}{{ fail (printf "config.%s is set by the chart: see values.yaml" .) }}{{ end }}
 {{- end }}
 {{- $_ := set $config "listen" "0.0.0.0:7411" }}
