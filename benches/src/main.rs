@@ -5,6 +5,7 @@ mod decoders;
 mod ingest;
 mod logs;
 mod process;
+mod size;
 mod targets;
 
 use std::path::PathBuf;
@@ -36,6 +37,10 @@ enum Command {
     Decoders(decoders::Args),
     /// Log replay and grep
     Logs(logs::Args),
+    /// Memory, CPU and restart times of a fleet with full history
+    Size(size::Args),
+    /// An engine's memory through weeks of pod churn
+    Churn(size::Churn),
     /// Serve a small cluster's metrics for Prometheus to scrape, with one TiKV turning hot
     Targets(targets::Args),
 }
@@ -48,6 +53,8 @@ fn main() -> Result<()> {
         Command::Ingest(args) => ingest::run(args, &binary, &data),
         Command::Decoders(args) => decoders::run(args, &data),
         Command::Logs(args) => logs::run(args, &binary, &data),
+        Command::Size(args) => size::run(args, &binary),
+        Command::Churn(args) => size::churn(args),
         Command::Targets(args) => targets::run(args, &data),
     })
 }

@@ -52,6 +52,13 @@ impl Cpu {
     }
 }
 
+/// One line of a process's status, such as `VmRSS:`.
+pub fn mebibytes(process: u32, field: &str) -> Result<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
+    let size = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
+    Ok(size.with_context(|| format!("/proc gives no {field}"))?.trim().parse::<f64>()? / 1024.0)
+}
+
 /// A server on loopback with a folder of its own. Dropping it removes both.
 pub struct Server {
     child: Child,
@@ -89,7 +96,7 @@ impl Server {
 
     /// Its CPU seconds so far, once it has used next to none for two seconds.
     pub fn cpu_when_idle(&mut self) -> Result<f64> {
-        let cpu = Cpu::Of(self.child.id());
+        let cpu = self.cpu();
         let mut last = cpu.seconds()?;
         self.wait("come to rest", Duration::from_secs(2), |_| {
             let before = std::mem::replace(&mut last, cpu.seconds()?);
@@ -99,9 +106,19 @@ impl Server {
     }
 
     pub fn peak_mebibytes(&self) -> Result<f64> {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-        Ok(peak.context("/proc gives no peak memory")?.trim().parse::<f64>()? / 1024.0)
+        mebibytes(self.child.id(), "VmHWM:")
+    }
+
+    pub fn cpu(&self) -> Cpu {
+        Cpu::Of(self.child.id())
+    }
+
+    /// Sends SIGTERM, and waits for an orderly end.
+    pub fn terminate(mut self) -> Result<()> {
+        Command::new("bash").arg("-c").arg(format!("kill -TERM {}", self.child.id())).status()?;
+        let is_orderly = self.child.wait()?.success();
+        ensure!(is_orderly, "the server failed to stop:\n{}", std::fs::read_to_string(self.folder.path().join("log"))?);
+        Ok(())
     }
 
     pub fn get(&self, path: &str) -> Result<String> {
@@ -109,7 +126,15 @@ impl Server {
     }
 
     pub fn write(&self, body: &[u8]) -> Result<()> {
-        let request = self.client.post(format!("http://{}/api/v1/write", self.address)).body(body.to_vec());
+        self.post("/api/v1/write", body)
+    }
+
+    pub fn write_for(&self, cluster: &str, body: &[u8]) -> Result<()> {
+        self.post(&format!("/api/v1/write?cluster={cluster}"), body)
+    }
+
+    fn post(&self, path: &str, body: &[u8]) -> Result<()> {
+        let request = self.client.post(format!("http://{}{path}", self.address)).body(body.to_vec());
         let answer =
             request.header("content-encoding", "snappy").header("content-type", "application/x-protobuf").send()?;
         ensure!(answer.status().is_success(), "the server answered {}: {}", answer.status(), answer.text()?);

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::net::{Ipv4Addr, TcpListener};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -25,12 +25,12 @@ const ATTEMPTS: usize = 4;
   sigtag backfill --prometheus http://127.0.0.1:9090
   sigtag backfill --config sigtag.yaml --history 8d
 
-`sigtag run --prometheus URL` does the same while it runs. No daemon may be using the state folder.")]
+`sigtag run --prometheus URL` does the same while it runs. Without --brokers, no daemon may be using the state.")]
 pub struct Args {
     /// How far back to go, up to 28d [default: each source's `history`, or 28d]
     #[arg(long, value_name = "SPAN", value_parser = history)]
     history: Option<i64>,
-    /// The folder that `run` will use [default: ./sigtag-state]
+    /// The folder or s3:// URL that `run` will use [default: ./sigtag-state]
     #[arg(long, env = "SIGTAG_STATE", value_name = "DIR")]
     state: Option<PathBuf>,
     /// The Kafka brokers that `run` will use
@@ -63,18 +63,19 @@ pub fn run(args: Args) -> Result<()> {
     let state = args.state.or(file.state.clone()).unwrap_or("sigtag-state".into());
     let brokers = args.brokers.or(file.brokers.clone()).filter(|list| !list.is_empty());
     let encoding = file.report_encoding.unwrap_or_default();
-    let kafka = brokers.map(|list| (kafka::Brokers { list, properties: file.kafka.clone() }, encoding));
+    let kafka = brokers.map(|list| kafka::Brokers { list, properties: file.kafka.clone() });
+    let kafka = kafka.map(|brokers| kafka::Options { brokers, encoding, advertised: None });
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-    let mut daemon = Daemon::start(&config, Options { listener, state: state.clone(), kafka })?;
-    let outcome = found.into_iter().try_for_each(|(server, targets)| load(server, targets, &mut daemon, &state));
+    let mut daemon = Daemon::start(&config, Options { listener, state, kafka })?;
+    let outcome = found.into_iter().try_for_each(|(server, targets)| load(server, targets, &mut daemon));
     outcome.and(daemon.stop())
 }
 
-fn load(server: Prometheus, targets: Vec<Target>, daemon: &mut Daemon, state: &Path) -> Result<()> {
+fn load(server: Prometheus, targets: Vec<Target>, daemon: &mut Daemon) -> Result<()> {
     const RESUME: &str = "what was loaded is kept, and the same command goes on from there";
     let (shown, due) = (server.client.shown(), server.due(clock::now()));
     let clusters: Vec<_> = targets.iter().map(|target| render::printable(&target.cluster)).collect();
-    let mut backfill = Backfill::new(server, daemon.ingest.clone(), Progress::open(state)?);
+    let mut backfill = Backfill::new(server, daemon.ingest.clone(), Progress::open(daemon.fleet.store.clone())?);
     for target in targets {
         daemon.ingest.submit(vec![target.topology(due)]).wait()?;
         backfill.want(Wanted { until: due.min(target.newest), target });

@@ -60,6 +60,8 @@ pub struct File {
     #[serde(deserialize_with = "required")]
     tls: Option<TlsFiles>,
     pub state: Option<PathBuf>,
+    pub s3: crate::state::S3,
+    pub advertise: Option<String>,
     pub checkpoint_interval: Option<String>,
     pub brokers: Option<String>,
     pub topics: kafka::Topics,

@@ -16,7 +16,7 @@ use crate::fleet::Fleet;
 use crate::ingest::{Front, Ingest};
 use crate::journal::Journal;
 use crate::journal::local::Local;
-use crate::state::Folder;
+use crate::state::Place;
 use crate::telemetry::Metrics;
 use crate::{clock, http, kafka};
 
@@ -26,7 +26,7 @@ const STOP_WITHIN: Duration = Duration::from_secs(19);
 pub struct Options {
     pub listener: TcpListener,
     pub state: PathBuf,
-    pub kafka: Option<(kafka::Brokers, kafka::Encoding)>,
+    pub kafka: Option<kafka::Options>,
 }
 
 enum Event {
@@ -49,23 +49,22 @@ impl Daemon {
         let interval = clock::span(config.file.checkpoint_interval.as_deref().unwrap_or("5m"));
         let interval = Duration::from_millis(interval.map_err(|cause| anyhow!("checkpoint_interval: {cause}"))? as u64);
         let metrics = Metrics::install()?;
-        let state = Folder::open(&options.state)?;
         let mut threads = Threads::new();
         let stop_kafka = Arc::new(AtomicBool::new(false));
 
         let (journal, fleet, caught_up): (Box<dyn Journal>, _, _) = match options.kafka {
             None => {
-                let (journal, fleet) = Local::recover(state, config, interval)?;
-                (Box::new(journal), fleet, Arc::new(AtomicBool::new(true)))
+                let store = Place::open(&options.state, &config.file.s3, None)?.settle(1)?;
+                let fleet = Arc::new(Fleet::new(config, store)?);
+                (Box::new(Local::recover(fleet.clone(), interval)?), fleet, Arc::new(AtomicBool::new(true)))
             }
-            Some((brokers, encoding)) => {
-                let kafka::Parts { fleet, journal, input, output } =
-                    kafka::connect(brokers, encoding, state, config, interval)?;
-                let (caught_up, stop_input, stop_output) =
-                    (output.caught_up.clone(), stop_kafka.clone(), stop_kafka.clone());
-                threads.spawn("kafka-input", move || input.run(&stop_input))?;
-                threads.spawn("kafka-output", move || output.run(&stop_output))?;
-                (Box::new(journal), fleet, caught_up)
+            Some(kafka) => {
+                let parts = kafka::connect(kafka, &options.state, config, interval)?;
+                for (name, work) in parts.workers {
+                    let stop = stop_kafka.clone();
+                    threads.spawn(name, move || work(&stop))?;
+                }
+                (Box::new(parts.journal), parts.fleet, parts.caught_up)
             }
         };
         let (ingest, serve_ingest) = Ingest::new(Front::new(config), journal);

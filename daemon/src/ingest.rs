@@ -5,7 +5,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Weak, mpsc};
 
 use sigtag_proto::Millis;
 use sigtag_proto::decode::{Counts, Decoder, Format};
@@ -130,6 +130,7 @@ impl Pending {
 pub struct Ingest {
     jobs: mpsc::Sender<Job>,
     arrival: Option<Millis>,
+    lease: Option<Weak<()>>,
     failing: Arc<AtomicBool>,
 }
 
@@ -138,12 +139,19 @@ impl Ingest {
     pub fn new(front: Front, journal: Box<dyn Journal>) -> (Self, impl FnOnce()) {
         let (jobs, queue) = mpsc::channel();
         let failing = Arc::new(AtomicBool::new(false));
-        (Self { jobs, arrival: None, failing: failing.clone() }, move || serve(front, journal, &queue, &failing))
+        (Self { jobs, arrival: None, lease: None, failing: failing.clone() }, move || {
+            serve(front, journal, &queue, &failing)
+        })
     }
 
     /// A handle whose input arrives at a simulated time.
     pub fn at(&self, arrival: Millis) -> Self {
         Self { arrival: Some(arrival), ..self.clone() }
+    }
+
+    /// A handle that answers [`Unavailable::Stopping`] once `lease` is dropped.
+    pub fn during(&self, lease: &Arc<()>) -> Self {
+        Self { lease: Some(Arc::downgrade(lease)), ..self.clone() }
     }
 
     /// One HTTP body.
@@ -195,7 +203,9 @@ impl Ingest {
     fn send(&self, work: Work) -> Pending {
         let (answer, pending) = oneshot::channel();
         // A job that cannot be queued is dropped, which its `Pending` reads as stopping.
-        self.jobs.send(Job { work, arrival: self.arrival, answer }).ok();
+        if self.lease.as_ref().is_none_or(|lease| lease.strong_count() > 0) {
+            self.jobs.send(Job { work, arrival: self.arrival, answer }).ok();
+        }
         Pending(pending)
     }
 }

@@ -8,6 +8,7 @@ mod clock;
 mod config;
 mod daemon;
 mod fleet;
+mod history;
 mod http;
 mod ingest;
 mod journal;

@@ -16,12 +16,35 @@ pub struct Published {
     /// Whether it is about a requested window, and so not the cluster's present state.
     pub is_evidence: bool,
     pub json: String,
+    pub order: Order,
 }
 
 impl Published {
     pub fn new(report: &Report) -> Self {
         let json = serde_json::to_string(report).expect("a report is plain data");
-        Self { cluster: cluster_of(report).to_owned(), is_evidence: is_evidence(report), json }
+        Self {
+            cluster: cluster_of(report).to_owned(),
+            is_evidence: is_evidence(report),
+            json,
+            order: Order::of(report),
+        }
+    }
+}
+
+/// Tells a cluster's next report from one that a restart or a new owner has sent again.
+pub struct Order {
+    pub sequence: u64,
+    at: String,
+}
+
+impl Order {
+    pub fn of(report: &Report) -> Self {
+        Self { sequence: report.sequence, at: report.at.clone() }
+    }
+
+    /// A daemon with a new state starts again from 1, but at a later time.
+    pub fn follows(&self, earlier: &Self) -> bool {
+        self.sequence > earlier.sequence || self.at > earlier.at
     }
 }
 
@@ -48,15 +71,26 @@ struct Log {
 pub struct Reports(watch::Sender<Log>);
 
 impl Reports {
-    pub fn new(latest: impl Iterator<Item = Report>) -> Self {
-        let latest = latest.map(|report| (cluster_of(&report).to_owned(), Arc::new(Published::new(&report))));
-        let end = crate::clock::now().unsigned_abs() * 1000;
-        Self(watch::Sender::new(Log { latest: latest.collect(), end, ..Log::default() }))
+    pub fn new() -> Self {
+        Self(watch::Sender::new(Log { end: crate::clock::now().unsigned_abs() * 1000, ..Log::default() }))
     }
 
-    pub fn publish(&self, reports: &[Report]) {
+    /// Notes reports that this replica's engines made.
+    pub fn made(&self, reports: &[Report]) {
         metrics::counter!("sigtag_reports_total").increment(reports.len() as u64);
         crate::telemetry::time_onsets(reports);
+    }
+
+    /// The latest report of each cluster that is `wanted`.
+    pub fn latest(&self, wanted: impl Fn(&str) -> bool) -> Vec<Arc<Published>> {
+        self.0.borrow().latest.values().filter(|report| wanted(&report.cluster)).cloned().collect()
+    }
+
+    /// Hands reports to the followers, whichever replica made them.
+    pub fn relay(&self, reports: &[Report]) {
+        if reports.is_empty() {
+            return;
+        }
         self.0.send_modify(|log| {
             for report in reports.iter().map(|report| Arc::new(Published::new(report))) {
                 if !report.is_evidence {
@@ -131,15 +165,16 @@ mod tests {
 
     #[test]
     fn a_follower_resumes_where_it_was_or_from_the_present_state() {
-        let reports = Reports::new([report("a", 1), report("b", 7)].into_iter());
+        let reports = Reports::new();
+        reports.relay(&[report("a", 1), report("b", 7)]);
         let mut follower = reports.follow(None);
         let (inside_snapshot, after_snapshot) = (follower.ready().unwrap().1, follower.ready().unwrap().1);
-        reports.publish(&[report("a", 2), report("a", 3), report("b", 0)]);
+        reports.relay(&[report("a", 2), report("a", 3), report("b", 0)]);
         assert_eq!(sequences(reports.follow(Some(after_snapshot))), [2, 3, 0]);
         assert_eq!(sequences(reports.follow(Some(inside_snapshot))), [3, 7]);
         assert_eq!(sequences(reports.follow(Some(u64::MAX))), [3, 7]);
 
-        reports.publish(&vec![report("a", 4); KEPT]);
+        reports.relay(&vec![report("a", 4); KEPT]);
         assert_eq!(sequences(follower), [4, 7]);
     }
 }

@@ -29,7 +29,7 @@ pub fn start_logging(level: &str) {
     logger.with_ansi(std::io::stderr().is_terminal()).init();
 }
 
-const COUNTERS: [(&str, &str); 12] = [
+const COUNTERS: [(&str, &str); 13] = [
     ("sigtag_denied_total", "Requests answered 401 or 403 for their credentials, role, cluster, Host or Origin."),
     ("sigtag_tls_failures_total", "TLS handshakes that failed."),
     ("sigtag_samples_received_total", "Samples in accepted input, whether or not a signal reads them."),
@@ -37,6 +37,7 @@ const COUNTERS: [(&str, &str); 12] = [
     ("sigtag_journal_failures_total", "Journal writes that failed. Their senders were told to try again."),
     ("sigtag_gaps_total", "Times that input was found to be lost."),
     ("sigtag_checkpoint_failures_total", "Checkpoints that could not be written."),
+    ("sigtag_checkpoint_fallbacks_total", "Checkpoints that were passed over because they were damaged."),
     ("sigtag_overloaded_total", "Requests answered 503 because too much input was waiting."),
     ("sigtag_reports_total", "Reports published."),
     ("sigtag_engine_samples_total", "Samples that the engine has taken in."),
@@ -68,7 +69,10 @@ impl Metrics {
         describe_gauge!("sigtag_clusters", "Clusters known.");
         describe_gauge!("sigtag_signal_series", "Series of signal values held.");
         describe_gauge!("sigtag_series", "Raw series held.");
-        describe_gauge!("sigtag_checkpoint_timestamp_seconds", "When the last checkpoint was stored.");
+        describe_gauge!("sigtag_checkpoint_timestamp_seconds", "The oldest of the owned partitions' last checkpoints.");
+        describe_gauge!("sigtag_journal_lag_seconds", "How far the slowest engine is behind the journal.");
+        describe_gauge!("sigtag_partitions_owned", "Journal partitions whose engines run here.");
+        describe_gauge!("sigtag_partitions_waiting", "Journal partitions that are this replica's, but not loaded.");
         describe_gauge!("sigtag_kafka_input_lag_seconds", "How far the slowest input partition is behind.");
         Ok(Self { exporter, ingest: Latency::new(), sql: Latency::new() })
     }
@@ -83,19 +87,21 @@ impl Metrics {
     }
 
     fn render_process(&self, fleet: &Fleet) -> String {
-        let stats: Vec<_> = fleet.engines().map(|engine| engine.stats()).collect();
-        let total = |part: fn(&sigtag_tagger::Stats) -> u64| stats.iter().map(part).sum::<u64>();
-        counter!("sigtag_engine_samples_total").absolute(total(|stats| stats.samples));
-        counter!("sigtag_engine_records_total").absolute(total(|stats| stats.records));
-        counter!("sigtag_steps_total").absolute(total(|stats| stats.steps));
+        type Part = fn(&sigtag_tagger::Stats) -> u64;
+        let stats = fleet.count();
+        let risen = |part: Part| stats.iter().map(|(before, now)| part(now).saturating_sub(part(before))).sum::<u64>();
+        let total = |part: Part| stats.iter().map(|(_, now)| part(now)).sum::<u64>();
+        counter!("sigtag_engine_samples_total").increment(risen(|stats| stats.samples));
+        counter!("sigtag_engine_records_total").increment(risen(|stats| stats.records));
+        counter!("sigtag_steps_total").increment(risen(|stats| stats.steps));
         for (reason, dropped) in [
-            ("late", total(|stats| stats.late)),
-            ("future", total(|stats| stats.future)),
-            ("over_limit", total(|stats| stats.over_limit)),
-            ("duplicate", total(|stats| stats.duplicates)),
-            ("unknown_series", total(|stats| stats.unknown_series)),
+            ("late", risen(|stats| stats.late)),
+            ("future", risen(|stats| stats.future)),
+            ("over_limit", risen(|stats| stats.over_limit)),
+            ("duplicate", risen(|stats| stats.duplicates)),
+            ("unknown_series", risen(|stats| stats.unknown_series)),
         ] {
-            counter!("sigtag_engine_dropped_total", "reason" => reason).absolute(dropped);
+            counter!("sigtag_engine_dropped_total", "reason" => reason).increment(dropped);
         }
         gauge!("sigtag_series").set(total(|stats| stats.series) as f64);
         gauge!("sigtag_signal_series").set(total(|stats| stats.signal_series) as f64);
@@ -188,14 +194,28 @@ pub fn gap(detail: &str) {
     tracing::error!("input was lost: {detail}");
 }
 
-pub fn checkpoint(outcome: &std::io::Result<()>) {
-    match outcome {
-        Ok(()) => gauge!("sigtag_checkpoint_timestamp_seconds").set(clock::now() as f64 / 1e3),
-        Err(error) => {
-            counter!("sigtag_checkpoint_failures_total").increment(1);
-            tracing::error!(%error, "cannot write a checkpoint, so the journal grows: check the state folder's disk");
-        }
+pub fn checkpoint_failed(error: &anyhow::Error) {
+    counter!("sigtag_checkpoint_failures_total").increment(1);
+    tracing::error!("cannot write a checkpoint, so the journal must hold more; check the state's store: {error:#}");
+}
+
+pub fn checkpoint_damaged(error: anyhow::Error) {
+    counter!("sigtag_checkpoint_fallbacks_total").increment(1);
+    tracing::error!("{error:#}; falling back to the checkpoint before it");
+}
+
+pub fn load_failed(partition: usize, error: &anyhow::Error) {
+    static THROTTLE: Throttle = Throttle::new();
+    if THROTTLE.allows() {
+        tracing::error!(partition, "cannot load a journal partition, so its clusters are not judged: {error:#}");
     }
+}
+
+pub fn partitions(owned: usize, waiting: usize, oldest_checkpoint: Option<Millis>, lag: Millis) {
+    gauge!("sigtag_partitions_owned").set(owned as f64);
+    gauge!("sigtag_partitions_waiting").set(waiting as f64);
+    gauge!("sigtag_checkpoint_timestamp_seconds").set(oldest_checkpoint.unwrap_or_else(clock::now) as f64 / 1e3);
+    gauge!("sigtag_journal_lag_seconds").set(lag.max(0) as f64 / 1e3);
 }
 
 /// Durations, as a Prometheus summary whose quantiles cover the last five to ten minutes.

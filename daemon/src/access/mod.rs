@@ -137,7 +137,9 @@ impl Access {
             ))
         );
         if !is_loopback && !self.is_open() && self.identity.is_none() {
-            tracing::warn!("--listen {address} has no `tls:`, so whoever sees its traffic can read it, secrets included");
+            tracing::warn!(
+                "--listen {address} has no `tls:`, so whoever sees its traffic can read it, secrets included"
+            );
         }
         TcpListener::bind(&resolved[..])
             .with_context(|| format!("cannot listen on {address}; choose another with --listen"))

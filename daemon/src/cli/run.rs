@@ -22,12 +22,15 @@ pub struct Args {
     #[arg(long, env = "SIGTAG_ALLOW_UNAUTHENTICATED", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
     allow_unauthenticated: Option<bool>,
-    /// The folder for checkpoints and, without --brokers, the journal [default: ./sigtag-state]
-    #[arg(long, env = "SIGTAG_STATE", value_name = "DIR")]
+    /// A folder, or with --brokers also s3://BUCKET/PREFIX, for checkpoints and history [default: ./sigtag-state]
+    #[arg(long, env = "SIGTAG_STATE", value_name = "DIR|URL")]
     state: Option<PathBuf>,
     /// Kafka brokers, separated by commas. Without them the daemon runs embedded
     #[arg(long, env = "SIGTAG_BROKERS", value_name = "LIST")]
     brokers: Option<String>,
+    /// Where other replicas reach this one [default: the --listen address; for 0.0.0.0, the one that leads to Kafka]
+    #[arg(long, env = "SIGTAG_ADVERTISE", value_name = "URL")]
+    advertise: Option<String>,
     /// How reports are written to Kafka [default: json]
     #[arg(long, env = "SIGTAG_REPORT_ENCODING", value_name = "ENCODING")]
     report_encoding: Option<kafka::Encoding>,
@@ -43,18 +46,30 @@ pub fn run(args: Args) -> Result<()> {
     let file = &config.file;
     let address = args.listen.as_deref().or(file.listen.as_deref()).unwrap_or(DEFAULT_ADDRESS);
     let access = config.access()?;
-    let listener =
-        access.listen(address, args.allow_unauthenticated.unwrap_or(file.allow_unauthenticated))?;
+    let listener = access.listen(address, args.allow_unauthenticated.unwrap_or(file.allow_unauthenticated))?;
     let state = args.state.or(file.state.clone()).unwrap_or("sigtag-state".into());
     let brokers = args.brokers.or(file.brokers.clone()).filter(|list| !list.is_empty());
     let journal = if brokers.is_some() { "kafka" } else { "embedded" };
     let encoding = args.report_encoding.or(file.report_encoding).unwrap_or_default();
-    let kafka = brokers.map(|list| (kafka::Brokers { list, properties: file.kafka.clone() }, encoding));
+    let scheme = access.scheme();
+    let (advertise, own) = (args.advertise.or(file.advertise.clone()), listener.local_addr()?);
+    let kafka = brokers.map(|list| {
+        let advertised = Some(kafka::advertised(advertise.as_deref(), scheme, own, &list)?);
+        anyhow::Ok(kafka::Options {
+            brokers: kafka::Brokers { list, properties: file.kafka.clone() },
+            encoding,
+            advertised,
+        })
+    });
+    let mut pollers = pull::Pollers::new(args.pull, &config)?;
 
-    let daemon = Daemon::start(&config, Options { listener, state: state.clone(), kafka })?;
-    if let Err(error) = pull::start(args.pull, &config, &state, daemon.ingest.clone()) {
+    let daemon = Daemon::start(&config, Options { listener, state, kafka: kafka.transpose()? })?;
+    if let Err(error) = pollers.tend(&daemon) {
         return daemon.stop().and(Err(error));
     }
-    tracing::info!(%journal, state = %state.display(), "listening on {}://{}", access.scheme(), daemon.address);
-    daemon.run(|_| Ok(()))
+    tracing::info!(%journal, state = %**daemon.fleet.store, "listening on {scheme}://{}", daemon.address);
+    daemon.run(|daemon| {
+        pollers.tend(daemon).unwrap_or_else(|error| tracing::error!("cannot start the pollers: {error:#}"));
+        Ok(())
+    })
 }

@@ -2,6 +2,7 @@
 
 mod body;
 mod guard;
+mod owner;
 mod push;
 mod read;
 pub mod silences;
@@ -119,12 +120,14 @@ pub async fn serve(listener: TcpListener, app: App) -> anyhow::Result<()> {
         .route("/api/v1/clusters", get(read::clusters))
         .route("/api/v1/clusters/{id}/report", get(read::report))
         .route("/api/v1/clusters/{id}/explain", get(read::explain))
+        .route("/api/v1/clusters/{id}/tables/{table}", get(owner::table))
         .route("/api/v1/reports/stream", get(read::stream))
         .route("/api/v1/silences", get(silences::list).post(silences::create))
         .route("/api/v1/silences/{id}", delete(silences::expire))
         .route("/metrics", get(read::metrics))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(read::ready))
+        .layer(middleware::from_fn_with_state(app.clone(), owner::route))
         .layer(middleware::map_request_with_state(guard, guard::check))
         .with_state(app.clone());
 

@@ -19,10 +19,10 @@ use super::{Refusal, Shared};
 use crate::access::Caller;
 use crate::{clock, sql};
 
-pub(super) async fn clusters(State(app): Shared, caller: Caller) -> Result<Json<Value>, Refusal> {
-    let mut clusters = app.read(|app| Ok(app.fleet.clusters())).await?;
-    clusters.retain(|cluster| caller.may_see(&cluster.id));
-    Ok(Json(json!({ "clusters": clusters })))
+pub(super) async fn clusters(State(app): Shared, caller: Caller, headers: HeaderMap) -> Json<Value> {
+    let mut clusters = super::owner::clusters(&app, &headers).await;
+    clusters.retain(|cluster| caller.may_see(&cluster.summary.id));
+    Json(json!({ "clusters": clusters }))
 }
 
 #[derive(Deserialize)]

@@ -7,13 +7,14 @@ use std::time::Duration;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, State};
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, Method, StatusCode};
+use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use sigtag_proto::journal::{Batch, Silence};
 use sigtag_proto::redact;
 use sigtag_proto::time::rfc3339;
 
-use super::{App, Refusal, Shared};
+use super::{App, Refusal, Shared, owner};
 use crate::access::Caller;
 use crate::clock;
 
@@ -70,18 +71,34 @@ async fn all(app: &Arc<App>) -> Result<Vec<(String, Silence)>, Refusal> {
     app.read(|app| Ok(app.fleet.engines().flat_map(|engine| engine.silences()).collect())).await
 }
 
-pub(super) async fn list(State(app): Shared, caller: Caller) -> Result<Json<List>, Refusal> {
-    let visible = all(&app).await?.into_iter().filter(|(cluster, _)| caller.may_see(cluster));
-    Ok(Json(List { silences: visible.map(Shown::new).collect() }))
+pub(super) async fn list(State(app): Shared, caller: Caller, headers: HeaderMap) -> Result<Json<List>, Refusal> {
+    let (answers, complete) = owner::others(&app, (Method::GET, &["silences"]), &headers).await;
+    complete?;
+    let mut silences: Vec<_> = all(&app).await?.into_iter().map(Shown::new).collect();
+    for answer in answers {
+        let cut_off = |_| Refusal(StatusCode::SERVICE_UNAVAILABLE, "a replica's answer broke off: ask again".into());
+        silences.extend(answer.json::<List>().await.map_err(cut_off)?.silences);
+    }
+    silences.retain(|silence| caller.may_see(&silence.cluster));
+    silences.sort_by(|left, right| (&left.cluster, &left.id).cmp(&(&right.cluster, &right.id)));
+    silences.dedup_by(|later, earlier| later.id == earlier.id);
+    Ok(Json(List { silences }))
 }
 
 pub(super) async fn create(
     State(app): Shared,
     caller: Caller,
+    headers: HeaderMap,
     body: Body,
-) -> Result<(StatusCode, Json<Shown>), Refusal> {
+) -> Result<Response, Refusal> {
     let wanted: Wanted =
         app.bodies.json(body, r#"{"cluster": "prod-1", "duration": "2h", "tags": ["tikv_*"]}"#).await?;
+    caller.require_cluster(&wanted.cluster)?;
+    if !app.fleet.owns(&wanted.cluster) && !owner::is_forwarded(&headers) {
+        let (route, credentials) = ((Method::POST, &["silences"][..]), owner::credentials(&headers));
+        let answer = app.fleet.forward(&wanted.cluster, route, &credentials, |request| request.json(&wanted));
+        return Ok(owner::relay(answer.await?));
+    }
     let start = app.time("start", wanted.start.as_deref())?.unwrap_or_else(clock::now);
     let end = match (app.time("end", wanted.end.as_deref())?, &wanted.duration) {
         (Some(end), None) if end > start => end,
@@ -106,16 +123,28 @@ pub(super) async fn create(
     let id = format!("{:012x}", RandomState::new().hash_one(start) >> 16);
     let comment = redact::text(&wanted.comment).chars().take(COMMENT_CHARACTERS).collect();
     let silence = Silence { id, start, end, tags: wanted.tags, instances: wanted.instances, comment };
-    Ok((StatusCode::CREATED, store(&app, wanted.cluster, silence).await?))
+    Ok((StatusCode::CREATED, store(&app, wanted.cluster, silence).await?).into_response())
 }
 
-pub(super) async fn expire(State(app): Shared, caller: Caller, Path(id): Path<String>) -> Result<Json<Shown>, Refusal> {
+pub(super) async fn expire(
+    State(app): Shared,
+    caller: Caller,
+    Path(id): Path<String>,
+    headers: HeaderMap,
+) -> Result<Response, Refusal> {
     let found = all(&app).await?.into_iter().find(|(cluster, silence)| silence.id == id && caller.may_see(cluster));
+    if found.is_none() {
+        let (answers, complete) = owner::others(&app, (Method::DELETE, &["silences", &id]), &headers).await;
+        if let Some(answer) = answers.into_iter().find(|answer| answer.status() != StatusCode::NOT_FOUND) {
+            return Ok(owner::relay(answer));
+        }
+        complete?;
+    }
     let unknown =
         || Refusal(StatusCode::NOT_FOUND, format!("there is no silence {id:?}: `sigtag silence list` shows them"));
     let (cluster, silence) = found.ok_or_else(unknown)?;
     let end = silence.end.min(clock::now());
-    store(&app, cluster, Silence { start: silence.start.min(end), end, ..silence }).await
+    Ok(store(&app, cluster, Silence { start: silence.start.min(end), end, ..silence }).await?.into_response())
 }
 
 async fn store(app: &Arc<App>, cluster: String, silence: Silence) -> Result<Json<Shown>, Refusal> {

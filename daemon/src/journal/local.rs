@@ -10,34 +10,28 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use sigtag_proto::journal::Entry;
-use sigtag_tagger::Engine;
 
-use super::checkpoints::Checkpoints;
+use super::shard::Shard;
 use super::{Journal, gap_notices, segment};
-use crate::config::Config;
 use crate::fleet::Fleet;
-use crate::state::{Checkpoint, Folder};
+use crate::state::Checkpoints;
 use crate::{clock, telemetry};
 
 pub struct Local {
     fleet: Arc<Fleet>,
+    shard: Shard,
     folder: PathBuf,
     writer: segment::Writer,
     segment: i64,
-    /// The first segments that the newest stored checkpoint, and the one being written, do not cover.
-    stored: i64,
-    writing: i64,
-    checkpoints: Checkpoints,
     frames: Vec<u8>,
 }
 
 impl Local {
-    /// Brings the engine back to where it was when the last daemon on `state` stopped.
-    pub fn recover(state: Folder, config: &Config, interval: Duration) -> Result<(Self, Arc<Fleet>)> {
-        let restored = state.load(config, None)?.and_then(|mut checkpoint| checkpoint.partitions.pop());
-        let (mut engine, first) =
-            restored.unwrap_or_else(|| (Engine::new(config.manifest.clone(), config.settings.clone()), 0));
-        let folder = state.journal();
+    /// Brings the engine back to where it was when the last daemon on the fleet's store stopped.
+    pub fn recover(fleet: Arc<Fleet>, interval: Duration) -> Result<Self> {
+        let mut loaded = Checkpoints::load(fleet.store.clone(), 0, &fleet.empty)?;
+        let (engine, first) = (&mut loaded.engine, loaded.position);
+        let folder = fleet.store.journal().expect("an embedded daemon's store is a folder");
         let cannot_write =
             || format!("cannot write to {}: free some space, or choose another --state", folder.display());
         fs::create_dir_all(&folder).with_context(cannot_write)?;
@@ -66,46 +60,50 @@ impl Local {
         }
 
         gaps.iter().for_each(|gap| telemetry::gap(gap));
-        let notices = gaps.iter().flat_map(|gap| gap_notices(&engine, clock::now(), gap)).collect();
-        let fleet = Arc::new(Fleet::new(vec![engine]));
+        let clusters: Vec<_> = engine.clusters().into_iter().map(|cluster| cluster.id).collect();
+        let notices = gaps.iter().flat_map(|gap| gap_notices(&clusters, clock::now(), gap)).collect();
+        fleet.reports.relay(&clusters.iter().filter_map(|cluster| engine.report(cluster)).collect::<Vec<_>>());
         let mut journal = Self {
-            fleet: fleet.clone(),
             writer: segment::Writer::create(&path(&folder, next)).with_context(cannot_write)?,
+            shard: Shard::new(fleet.clone(), 0, loaded, interval),
+            fleet,
             folder,
             segment: next,
-            stored: first,
-            writing: first,
-            checkpoints: Checkpoints::new(Arc::new(state), interval),
             frames: Vec::new(),
         };
         journal.append(notices)?;
         // A daemon that keeps dying young must not have ever more to read.
-        if next > first + 1 || !gaps.is_empty() {
+        if (next > first + 1 || !gaps.is_empty()) && !journal.shard.is_writing() {
             journal.checkpoint();
         }
-        Ok((journal, fleet))
+        Ok(journal)
+    }
+
+    /// `is_synced` says that the journal has everything so far on disk.
+    fn apply(&mut self, entries: Vec<Entry>, bytes: usize, is_synced: bool) -> Result<()> {
+        let reports = self.shard.apply(entries, bytes);
+        if reports.is_empty() {
+            return Ok(());
+        }
+        // Ticks are not synced, unless a report that others will see rests on them.
+        let synced = if is_synced { Ok(()) } else { self.writer.sync() };
+        self.fleet.reports.made(&reports);
+        self.fleet.reports.relay(&reports);
+        synced.context("cannot write to the state folder")
     }
 
     fn checkpoint(&mut self) {
-        if self.checkpoints.wait() {
-            self.stored = self.writing;
-        }
         let next = path(&self.folder, self.segment + 1);
         match self.writer.sync().and_then(|()| segment::Writer::create(&next)) {
             Ok(writer) => (self.writer, self.segment) = (writer, self.segment + 1),
             Err(error) => {
                 fs::remove_file(next).ok();
-                telemetry::checkpoint(&Err(error));
-                return self.checkpoints.postpone();
+                return self.shard.note_failure(&error.into());
             }
         }
-        self.writing = self.segment;
-        let checkpoint =
-            Checkpoint { topic: None, partitions: vec![(self.fleet.engine(0).checkpoint(), self.segment)] };
-        // The checkpoint that becomes the fallback still needs its segments.
-        let (folder, keep_from) = (self.folder.clone(), self.stored);
-        self.checkpoints.write(checkpoint, move || {
-            let old = segments(&folder).into_iter().flatten().filter(|&number| number < keep_from);
+        let folder = self.folder.clone();
+        self.shard.checkpoint(self.segment, move |needed_from| {
+            let old = segments(&folder).into_iter().flatten().filter(|&number| number < needed_from);
             if let Err(error) = old.into_iter().try_for_each(|number| fs::remove_file(path(&folder, number))) {
                 tracing::warn!(%error, "cannot remove an old journal segment");
             }
@@ -119,27 +117,22 @@ impl Journal for Local {
         entries.iter().for_each(|entry| segment::frame(entry, &mut self.frames));
         let has_data = entries.iter().any(|entry| matches!(entry, Entry::Batch(_)));
         self.writer.append(&self.frames, has_data).context("cannot write to the state folder")?;
-        self.checkpoints.applied(self.frames.len(), has_data);
-
-        let mut reports = Vec::new();
-        let mut engine = self.fleet.engine(0);
-        entries.into_iter().for_each(|entry| engine.apply(entry, &mut reports));
-        drop(engine);
-        if !reports.is_empty() {
-            // Ticks are not synced, unless a report that others will see rests on them.
-            let synced = if has_data { Ok(()) } else { self.writer.sync() };
-            self.fleet.reports.publish(&reports);
-            synced.context("cannot write to the state folder")?;
-        }
-        if self.checkpoints.due() {
+        self.apply(entries, self.frames.len(), has_data)?;
+        if self.shard.is_due() {
             self.checkpoint();
+        }
+        if !has_data {
+            telemetry::partitions(1, 0, Some(self.shard.stored_at), 0);
         }
         Ok(())
     }
 
     fn close(&mut self) {
-        self.checkpoint();
-        self.checkpoints.wait();
+        self.shard.wait();
+        if self.apply(Vec::new(), 0, false).is_ok() {
+            self.checkpoint();
+            self.shard.wait();
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use rdkafka::ClientContext;
 use rdkafka::admin::AdminClient;
 use rdkafka::config::{ClientConfig, FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::consumer::{BaseConsumer, ConsumerContext};
-use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{DeliveryResult, Message};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer as _, ProducerContext, ThreadedProducer};
 
@@ -87,7 +87,7 @@ impl Brokers {
         let mut config = ClientConfig::new();
         let users = self.read_properties()?;
         let users = users.iter().map(|(name, value)| (*name, value.as_str()));
-        let common = [("client.id", "sigtag"), ("bootstrap.servers", &self.list)];
+        let common = [("client.id", "sigtag"), ("reconnect.backoff.max.ms", "2000"), ("bootstrap.servers", &self.list)];
         for (name, value) in
             common.into_iter().chain(tuning.iter().copied()).chain(users).chain(required.iter().copied())
         {
@@ -102,7 +102,16 @@ impl Brokers {
         tuning: &[(&str, &str)],
         required: &[(&str, &str)],
     ) -> Result<C> {
-        self.config(tuning, required)?.create_with_context(Events).map_err(|error| match error {
+        self.create_with(tuning, required, Events)
+    }
+
+    pub(super) fn create_with<X: ClientContext, C: FromClientConfigAndContext<X>>(
+        &self,
+        tuning: &[(&str, &str)],
+        required: &[(&str, &str)],
+        context: X,
+    ) -> Result<C> {
+        self.config(tuning, required)?.create_with_context(context).map_err(|error| match error {
             // Its own message would show the value, which may be a password.
             KafkaError::ClientConfig(_, _, name, _) => {
                 anyhow!("kafka: librdkafka has no property {name}, or refuses its value: see its CONFIGURATION.md")
@@ -155,13 +164,7 @@ impl ClientContext for Events {
     }
 }
 
-impl ConsumerContext for Events {
-    fn commit_callback(&self, result: KafkaResult<()>, _offsets: &rdkafka::TopicPartitionList) {
-        if let Err(error) = result {
-            log_trouble(format_args!("cannot commit input offsets, so a restart will read input again: {error}"));
-        }
-    }
-}
+impl ConsumerContext for Events {}
 
 impl ProducerContext for Events {
     type DeliveryOpaque = Box<mpsc::Sender<Result<()>>>;

@@ -1,6 +1,9 @@
-//! Reads the tag topic as any consumer would, and leaves no trace on the brokers.
+//! Reads the report topics as any consumer would, and leaves no trace on the brokers.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use prost::Message as _;
@@ -10,57 +13,102 @@ use rdkafka::{Message, Offset, TopicPartitionList};
 use sigtag_proto::report::Report;
 
 use super::Topics;
-use super::client::{Brokers, PATIENCE, log_trouble};
-use crate::reports::cluster_of;
+use super::client::{Brokers, Consumer, PATIENCE, PAUSE, log_trouble};
+use crate::fleet::Fleet;
+use crate::reports::{Order, cluster_of, is_evidence};
 
-/// Shows each cluster's latest report, then every new one. It returns only with an error.
-pub fn follow(brokers: &Brokers, topics: &Topics, show: &mut dyn FnMut(Report) -> Result<()>) -> Result<()> {
-    let (consumer, topic) = (brokers.consumer(&topics.group)?, &topics.tags);
-    let metadata = consumer.fetch_metadata(Some(topic), PATIENCE).with_context(|| brokers.silent())?;
-    let partitions = metadata.topics().first().map_or(0, |topic| topic.partitions().len());
-    ensure!(partitions > 0, "there is no topic {topic}: start `sigtag run --brokers`, or name the topic in --config");
-    let mut assignment = TopicPartitionList::new();
-    assignment.add_partition_range(topic, 0, partitions as i32 - 1);
-    assignment.set_all_offsets(Offset::Beginning)?;
-    consumer.assign(&assignment)?;
+struct ReportTopic {
+    consumer: Consumer,
+    name: String,
+    /// For each partition that has not been read to its end, the latest report of each cluster so far.
+    backlogs: Vec<Option<BTreeMap<String, Report>>>,
+    /// Of each cluster's latest report.
+    latest: BTreeMap<String, Order>,
+}
 
-    // For each partition that has not been read to its end, the latest report of each cluster so far.
-    let mut backlogs = vec![Some(BTreeMap::new()); partitions];
-    let mut sequences = BTreeMap::new();
-    for event in consumer.iter() {
+impl ReportTopic {
+    fn open(brokers: &Brokers, group: &str, topic: &str, from: Offset) -> Result<Self> {
+        let consumer = brokers.consumer(group)?;
+        let metadata = consumer.fetch_metadata(Some(topic), PATIENCE).with_context(|| brokers.silent())?;
+        let partitions = metadata.topics().first().map_or(0, |topic| topic.partitions().len());
+        ensure!(
+            partitions > 0,
+            "there is no topic {topic}: start `sigtag run --brokers`, or name the topic in --config"
+        );
+        let mut assignment = TopicPartitionList::new();
+        assignment.add_partition_range(topic, 0, partitions as i32 - 1);
+        assignment.set_all_offsets(from)?;
+        consumer.assign(&assignment)?;
+        let backlogs = vec![(from == Offset::Beginning).then(BTreeMap::new); partitions];
+        Ok(Self { consumer, name: topic.into(), backlogs, latest: BTreeMap::new() })
+    }
+
+    /// What the next event on the topic has to show. `None` if there was none.
+    fn next(&mut self, timeout: Duration) -> Result<Option<Vec<Report>>> {
+        let Some(event) = self.consumer.poll(timeout) else { return Ok(None) };
+        let mut shown = Vec::new();
         match event {
             Ok(message) => {
-                let payload = message.payload().unwrap_or_default();
+                let (partition, payload) = (message.partition(), message.payload().unwrap_or_default());
                 let report = serde_json::from_slice(payload).ok().or_else(|| Report::decode(payload).ok());
                 let Some(report) = report.filter(|report: &Report| !report.id.is_empty()) else {
-                    log_trouble(format_args!(
-                        "{topic} partition {} offset {} is no report",
-                        message.partition(),
-                        message.offset()
-                    ));
-                    continue;
+                    let offset = message.offset();
+                    log_trouble(format_args!("{} partition {partition} offset {offset} is no report", self.name));
+                    return Ok(Some(shown));
                 };
-                let cluster = cluster_of(&report).to_owned();
-                // A restarted daemon sends its last reports again. One with a new state folder starts again from 1.
-                if report.sequence > 1 && sequences.get(&cluster).is_some_and(|&highest| report.sequence <= highest) {
-                    continue;
-                }
-                sequences.insert(cluster.clone(), report.sequence);
-                match &mut backlogs[message.partition() as usize] {
-                    Some(latest) => drop(latest.insert(cluster, report)),
-                    None => show(report)?,
+                let (cluster, order) = (cluster_of(&report).to_owned(), Order::of(&report));
+                if is_evidence(&report) || self.latest.get(&cluster).is_none_or(|latest| order.follows(latest)) {
+                    self.latest.insert(cluster.clone(), order);
+                    match &mut self.backlogs[partition as usize] {
+                        Some(latest) => drop(latest.insert(cluster, report)),
+                        None => shown.push(report),
+                    }
                 }
             }
             Err(KafkaError::PartitionEOF(partition)) => {
-                backlogs[partition as usize]
-                    .take()
-                    .into_iter()
-                    .flat_map(BTreeMap::into_values)
-                    .try_for_each(&mut *show)?;
+                shown.extend(self.backlogs[partition as usize].take().into_iter().flat_map(BTreeMap::into_values));
             }
             Err(error @ KafkaError::MessageConsumptionFatal(_)) => return Err(error.into()),
-            Err(error) => log_trouble(error),
+            Err(error) => log_trouble(format_args!("cannot read {}: {error}", self.name)),
         }
+        Ok(Some(shown))
     }
-    Ok(())
+}
+
+/// Shows each cluster's latest report, then every new one. It returns only with an error.
+pub fn follow(brokers: &Brokers, topics: &Topics, show: &mut dyn FnMut(Report) -> Result<()>) -> Result<()> {
+    let mut tags = ReportTopic::open(brokers, &topics.group, &topics.tags, Offset::Beginning)?;
+    loop {
+        tags.next(PATIENCE)?.into_iter().flatten().try_for_each(&mut *show)?;
+    }
+}
+
+/// Brings the reports of every replica, this one's too, to the fleet's followers.
+pub struct Relay {
+    tags: ReportTopic,
+    evidence: ReportTopic,
+    fleet: Arc<Fleet>,
+}
+
+impl Relay {
+    /// Reads what the tag topic holds already, as far as that goes quickly.
+    pub(super) fn new(brokers: &Brokers, topics: &Topics, fleet: Arc<Fleet>) -> Result<Self> {
+        let mut tags = ReportTopic::open(brokers, &topics.group, &topics.tags, Offset::Beginning)?;
+        let evidence = ReportTopic::open(brokers, &topics.group, &topics.evidence, Offset::End)?;
+        let started = Instant::now();
+        while tags.backlogs.iter().any(Option::is_some) && started.elapsed() < PATIENCE / 2 {
+            fleet.reports.relay(&tags.next(PAUSE)?.unwrap_or_default());
+        }
+        Ok(Self { tags, evidence, fleet })
+    }
+
+    pub fn run(mut self, stop: &AtomicBool) -> Result<()> {
+        while !stop.load(Ordering::Relaxed) {
+            self.fleet.reports.relay(&self.tags.next(PAUSE * 2)?.unwrap_or_default());
+            while let Some(reports) = self.evidence.next(Duration::ZERO)? {
+                self.fleet.reports.relay(&reports);
+            }
+        }
+        Ok(())
+    }
 }

@@ -10,7 +10,7 @@ use sigtag_proto::Millis;
 use crate::clock::SECOND;
 
 /// A partition that delivers neither messages nor its end for this long no longer holds the others back.
-const STALL: Millis = 30 * SECOND;
+pub const STALL: Millis = 30 * SECOND;
 /// A partition with this much waiting is far ahead of the slowest, and should be paused.
 const FULL_BYTES: usize = 4 << 20;
 /// What librdkafka allocates for a message besides its payload, roughly.
@@ -22,13 +22,12 @@ pub struct Lane<M> {
     bytes: usize,
     /// No message that is still to come will be given an earlier arrival.
     mark: Millis,
-    at_end: bool,
     heard: Millis,
 }
 
 impl<M> Lane<M> {
     pub fn new(now: Millis) -> Self {
-        Self { waiting: VecDeque::new(), bytes: 0, mark: 0, at_end: false, heard: now }
+        Self { waiting: VecDeque::new(), bytes: 0, mark: 0, heard: now }
     }
 
     /// A message arrived at its timestamp, but never before an earlier one, nor in the future.
@@ -36,22 +35,24 @@ impl<M> Lane<M> {
         self.mark = self.mark.max(timestamp.unwrap_or(now).min(now));
         self.waiting.push_back((self.mark, bytes + MESSAGE_OVERHEAD, message));
         self.bytes += bytes + MESSAGE_OVERHEAD;
-        (self.at_end, self.heard) = (false, now);
+        self.heard = now;
     }
 
-    pub fn reach_end(&mut self) {
-        self.at_end = true;
+    /// Everything that the partition held `at` that time has been pushed.
+    pub fn catch_up(&mut self, at: Millis) {
+        (self.mark, self.heard) = (self.mark.max(at), at);
     }
 
-    /// The consumer has nothing more for now. Idle means caught up.
-    pub fn idle(&mut self, now: Millis) {
-        if self.at_end {
-            self.mark = self.mark.max(now);
-        }
-        // While messages wait, the silence is our own doing.
-        if self.at_end || !self.waiting.is_empty() {
+    /// While messages wait, the partition's silence is our own doing.
+    pub fn excuse(&mut self, now: Millis) {
+        if !self.waiting.is_empty() {
             self.heard = now;
         }
+    }
+
+    /// Nothing that is still to be released has an earlier arrival.
+    pub fn next_arrival(&self) -> Millis {
+        self.waiting.front().map_or(self.mark, |(arrival, ..)| *arrival)
     }
 
     /// The next message, with its arrival, if that is at or before `horizon`.
@@ -123,10 +124,9 @@ mod tests {
                 for _ in 0..random.usize(..60) {
                     match backlogs[index].pop() {
                         Some(timestamp) => lanes[index].push((), 10, Some(timestamp), NOW),
-                        None => lanes[index].reach_end(),
+                        None => lanes[index].catch_up(NOW),
                     }
                 }
-                lanes[index].idle(NOW);
                 released.extend(release(&mut lanes, NOW));
             }
             assert_eq!(released.len(), total);

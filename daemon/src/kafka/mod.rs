@@ -1,29 +1,35 @@
 //! The daemon on Kafka. `input` routes the input topics into the journal topic, `output` runs the engines on the
-//! journal and publishes their reports.
+//! journal and publishes their reports. Replicas share the partitions of both through consumer groups.
 
 mod client;
+mod directory;
 mod follow;
+mod group;
 mod input;
 mod journal;
 mod merge;
 mod output;
+mod pace;
+mod topic;
 mod topics;
 
+use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::Result;
 use serde::Deserialize;
-use sigtag_tagger::Engine;
 
 pub use self::client::Brokers;
+pub use self::directory::advertised;
 pub use self::follow::follow;
-pub use self::input::{Input, origin};
 pub use self::journal::{JournalTopic, partition_of};
-pub use self::output::Output;
+pub use self::topic::origin;
 use crate::config::Config;
 use crate::fleet::Fleet;
-use crate::state::Folder;
+use crate::ingest::Front;
+use crate::state::Place;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -33,10 +39,16 @@ pub struct Topics {
     pub journal: String,
     pub tags: String,
     pub evidence: String,
-    /// The consumer group under which input offsets are committed.
+    /// The consumer group of the input topics. That of the journal has `-journal` after it.
     pub group: String,
     /// For topics that sigtag creates.
     pub partitions: std::num::NonZeroU16,
+}
+
+impl Topics {
+    fn journal_group(&self) -> String {
+        format!("{}-journal", self.group)
+    }
 }
 
 impl Default for Topics {
@@ -61,40 +73,49 @@ pub enum Encoding {
     Protobuf,
 }
 
+pub struct Options {
+    pub brokers: Brokers,
+    pub encoding: Encoding,
+    /// Where other replicas reach this one. Without it the daemon takes no partition, and only writes to the journal.
+    pub advertised: Option<String>,
+}
+
+/// A thread's name, and its work, which ends when the flag is set.
+pub type Worker = (&'static str, Box<dyn FnOnce(&AtomicBool) -> Result<()> + Send>);
+
 /// The parts of a daemon on Kafka, connected but not yet running.
 pub struct Parts {
     pub fleet: Arc<Fleet>,
     pub journal: JournalTopic,
-    pub input: Input,
-    pub output: Output,
+    pub workers: Vec<Worker>,
+    /// Set once the journal has been read to its end.
+    pub caught_up: Arc<AtomicBool>,
 }
 
-pub fn connect(
-    brokers: Brokers,
-    encoding: Encoding,
-    state: Folder,
-    config: &Config,
-    interval: Duration,
-) -> Result<Parts> {
-    let names = &config.file.topics;
-    let restored = state.load(config, Some(&names.journal))?;
-    let found = topics::prepare(&brokers, names, restored.as_ref().map(|checkpoint| checkpoint.partitions.len()))?;
-    let is_new = restored.is_none();
-    let (engines, positions): (Vec<_>, Vec<_>) = match restored {
-        Some(checkpoint) => checkpoint.partitions.into_iter().unzip(),
-        None => {
-            (0..found.partitions).map(|_| (Engine::new(config.manifest.clone(), config.settings.clone()), 0)).unzip()
-        }
-    };
+pub fn connect(options: Options, state: &Path, config: &Config, interval: Duration) -> Result<Parts> {
+    let (Options { brokers, encoding, advertised }, names) = (options, &config.file.topics);
+    let place = Place::open(state, &config.file.s3, Some(&names.journal))?;
+    let found = topics::prepare(&brokers, names, place.recorded_partitions()?)?;
+    let fleet = Arc::new(Fleet::new(config, place.settle(found.partitions)?)?);
     let producer = brokers.producer(found.message_bytes)?;
-    let journal = JournalTopic::new(producer.clone(), &names.journal, engines.len(), found.message_bytes);
-    let fleet = Arc::new(Fleet::new(engines));
-    let input = Input::new(&brokers, config, journal.clone(), fleet.clone())?;
+    let journal = JournalTopic::new(producer.clone(), &names.journal, fleet.store.partitions, found.message_bytes);
+    let Some(url) = advertised else {
+        return Ok(Parts { fleet, journal, workers: Vec::new(), caught_up: Arc::default() });
+    };
+
+    let directory = directory::Directory::new(&brokers, names, &url, fleet.clone())?;
+    let relay = follow::Relay::new(&brokers, names, fleet.clone())?;
     let publisher = output::Publisher { producer, topics: names.clone(), encoding };
-    let mut output = Output::new(&brokers, publisher, fleet.clone(), positions, state, interval)?;
-    if is_new {
-        // This records the partition count before anything is routed by it.
-        output.checkpoint_and_wait()?;
+    let output = output::Output::new(&brokers, publisher, fleet.clone(), url, interval)?;
+    let caught_up = output.caught_up.clone();
+    let mut workers: Vec<Worker> = vec![
+        ("kafka-owners", Box::new(|stop| directory.run(stop))),
+        ("kafka-reports", Box::new(|stop| relay.run(stop))),
+        ("kafka-output", Box::new(|stop| output.run(stop))),
+    ];
+    if !names.inputs.is_empty() {
+        let (input, front) = (input::Input::new(&brokers, config, journal.clone(), fleet.clone())?, Front::new(config));
+        workers.push(("kafka-input", Box::new(|stop| input.run(front, stop))));
     }
-    Ok(Parts { fleet, journal, input, output })
+    Ok(Parts { fleet, journal, workers, caught_up })
 }

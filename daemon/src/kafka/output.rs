@@ -1,25 +1,35 @@
-//! Runs the engines on the journal topic, publishes their reports, and checkpoints once those are acknowledged.
+//! Runs the engines of the journal partitions that the group gives this replica, publishes their reports, and
+//! checkpoints once those are acknowledged.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use prost::Message as _;
+use rdkafka::Offset;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaError;
 use rdkafka::message::{BorrowedMessage, Message};
-use rdkafka::{Offset, TopicPartitionList};
-use sigtag_proto::journal::{Entry, EntryError};
+use sigtag_proto::Millis;
+use sigtag_proto::journal::EntryError;
 use sigtag_proto::report::Report;
 
 use super::client::{Brokers, Consumer, GaveUp, PAUSE, Producer, log_trouble};
+use super::directory::{Note, REFRESH};
+use super::group::{self, Member};
 use super::{Encoding, Topics, journal};
 use crate::fleet::Fleet;
-use crate::journal::checkpoints::Checkpoints;
 use crate::journal::gap_notices;
-use crate::state::{Checkpoint, Folder};
-use crate::{reports, telemetry};
+use crate::journal::shard::Shard;
+use crate::state::{Checkpoints, Loaded};
+use crate::{clock, reports, telemetry};
+
+const LOAD_AGAIN_AFTER: Duration = Duration::from_secs(2);
+/// Partitions that may be loading, or writing a checkpoint, at once.
+const AT_ONCE: usize = 4;
 
 pub struct Publisher {
     pub producer: Producer,
@@ -28,14 +38,34 @@ pub struct Publisher {
 }
 
 pub struct Output {
-    consumer: Arc<Consumer>,
+    member: Member,
+    reader: Arc<Consumer>,
     publisher: Publisher,
     fleet: Arc<Fleet>,
-    /// For each partition, the offset after the last message applied.
-    positions: Vec<i64>,
-    checkpoints: Checkpoints,
-    /// Set once every partition has been read to its end.
+    url: String,
+    interval: Duration,
+    /// `None` until the group has answered.
+    assigned: Option<BTreeSet<usize>>,
+    partitions: Vec<Partition>,
+    noted: Option<Instant>,
+    /// Set once the partitions of the first assignment have been read to their end.
     pub caught_up: Arc<AtomicBool>,
+}
+
+enum Partition {
+    /// With the time before which it is not loaded.
+    Idle(Instant),
+    Loading(JoinHandle<Result<Loaded>>),
+    Running(Box<Running>),
+}
+
+struct Running {
+    shard: Shard,
+    /// The offset after the last message applied.
+    position: i64,
+    /// When that message was written. Every replica writes a tick each second.
+    reached: Millis,
+    has_reached_end: bool,
 }
 
 impl Output {
@@ -43,68 +73,155 @@ impl Output {
         brokers: &Brokers,
         publisher: Publisher,
         fleet: Arc<Fleet>,
-        positions: Vec<i64>,
-        state: Folder,
+        url: String,
         interval: Duration,
     ) -> Result<Self> {
-        let consumer = Arc::new(brokers.consumer(&publisher.topics.group)?);
-        let mut assignment = TopicPartitionList::new();
-        for (partition, &position) in positions.iter().enumerate() {
-            assignment.add_partition_offset(&publisher.topics.journal, partition as i32, Offset::Offset(position))?;
-        }
-        consumer.assign(&assignment)?;
-        let checkpoints = Checkpoints::new(Arc::new(state), interval);
-        Ok(Self { consumer, publisher, fleet, positions, checkpoints, caught_up: Arc::default() })
+        let group = publisher.topics.journal_group();
+        Ok(Self {
+            // Moving a partition costs a restore, so a rebalance should move few and stop no others.
+            member: Member::join(brokers, &group, &[&publisher.topics.journal], "cooperative-sticky")?,
+            reader: Arc::new(brokers.consumer(&group)?),
+            partitions: (0..fleet.store.partitions).map(|_| Partition::Idle(Instant::now())).collect(),
+            assigned: None,
+            noted: None,
+            caught_up: Arc::default(),
+            publisher,
+            fleet,
+            url,
+            interval,
+        })
     }
 
     pub fn run(mut self, stop: &AtomicBool) -> Result<()> {
         let is_stopping = || stop.load(Ordering::Relaxed);
-        let (consumer, producer) = (self.consumer.clone(), self.publisher.producer.clone());
-        let mut sending = producer.sending(&is_stopping);
-        let mut behind = vec![true; self.positions.len()];
-        let mut follow = || -> Result<()> {
-            while !is_stopping() {
-                match consumer.poll(PAUSE * 4) {
-                    Some(Ok(message)) => {
-                        let reports = self.apply(&message)?;
-                        for report in &reports {
-                            let (topic, payload) = self.publisher.encode(report);
-                            sending.send(topic, None, reports::cluster_of(report), &payload)?;
-                        }
-                        if !reports.is_empty() {
-                            self.fleet.reports.publish(&reports);
-                            sending.wait()?;
-                        }
-                    }
-                    Some(Err(KafkaError::PartitionEOF(partition))) => {
-                        behind[partition as usize] = false;
-                        self.caught_up.store(!behind.contains(&true), Ordering::Relaxed);
-                    }
-                    Some(Err(error @ KafkaError::MessageConsumptionFatal(_))) => return Err(error.into()),
-                    Some(Err(error)) => log_trouble(format_args!("cannot read the journal: {error}")),
-                    None => {}
-                }
-                if self.checkpoints.due() {
-                    self.checkpoint();
-                }
-            }
-            Ok(())
-        };
-        match follow() {
-            Ok(()) => self.checkpoint_and_wait(),
-            // Without a new checkpoint, the next start makes the unacknowledged reports again.
+        match self.follow(&is_stopping).and_then(|()| self.hand_over()) {
+            // Without a new checkpoint, the next owner makes the unacknowledged reports again.
             Err(error) if error.is::<GaveUp>() => Ok(()),
-            Err(error) => Err(error),
+            outcome => outcome,
         }
     }
 
+    fn follow(&mut self, is_stopping: &dyn Fn() -> bool) -> Result<()> {
+        let (reader, mut tended) = (self.reader.clone(), Instant::now());
+        while !is_stopping() {
+            match reader.poll(PAUSE * 2) {
+                Some(Ok(message)) => {
+                    let reports = self.apply(&message)?;
+                    self.publisher.deliver(&self.fleet, &reports, is_stopping)?;
+                }
+                Some(Err(KafkaError::PartitionEOF(number))) => {
+                    if let Partition::Running(running) = &mut self.partitions[number as usize] {
+                        running.has_reached_end = true;
+                    }
+                }
+                Some(Err(error @ KafkaError::MessageConsumptionFatal(_))) => return Err(error.into()),
+                Some(Err(error)) => log_trouble(format_args!("cannot read the journal: {error}")),
+                None => {}
+            }
+            if tended.elapsed() >= PAUSE * 2 {
+                self.tend(is_stopping)?;
+                tended = Instant::now();
+            }
+        }
+        Ok(())
+    }
+
+    /// Follows the group's assignment, and starts the checkpoints that are due.
+    fn tend(&mut self, is_stopping: &dyn Fn() -> bool) -> Result<()> {
+        if let Some(seats) = self.member.poll()? {
+            // Partitions that were added to the topic later carry nothing.
+            let numbers = seats.into_iter().map(|(_, number)| number as usize);
+            self.assigned = Some(numbers.filter(|&number| number < self.partitions.len()).collect());
+        }
+        (0..self.partitions.len()).try_for_each(|number| self.follow_assignment(number))?;
+
+        let mut writing =
+            running(&mut self.partitions).map(|(_, own)| usize::from(own.shard.is_writing())).sum::<usize>();
+        for (_, running) in running(&mut self.partitions) {
+            self.publisher.deliver(&self.fleet, &running.shard.apply(Vec::new(), 0), is_stopping)?;
+            if writing < AT_ONCE && running.shard.is_due() {
+                running.shard.checkpoint(running.position, drop);
+                writing += 1;
+            }
+        }
+        if self.noted.is_none_or(|noted| noted.elapsed() >= REFRESH) {
+            self.noted = Some(Instant::now());
+            self.write_notes(Some(self.url.clone()))?;
+        }
+
+        let Some(assigned) = &self.assigned else { return Ok(()) };
+        let waiting = assigned.iter().filter(|&&number| !self.fleet.owns_partition(number)).count();
+        let own: Vec<_> = running(&mut self.partitions).map(|(_, own)| &*own).collect();
+        let lag = own.iter().map(|own| clock::now() - own.reached).max().unwrap_or(0);
+        telemetry::partitions(own.len(), waiting, own.iter().map(|own| own.shard.stored_at).min(), lag);
+        if waiting == 0 && own.iter().all(|own| own.has_reached_end) {
+            self.caught_up.store(true, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    fn follow_assignment(&mut self, number: usize) -> Result<()> {
+        let is_assigned = self.assigned.as_ref().is_some_and(|assigned| assigned.contains(&number));
+        let loading = self.partitions.iter().filter(|own| matches!(own, Partition::Loading(_))).count();
+        let seat = |offset| group::list([(self.publisher.topics.journal.as_str(), number as i32)], offset);
+        let later = Partition::Idle(Instant::now() + LOAD_AGAIN_AFTER);
+        self.partitions[number] = match std::mem::replace(&mut self.partitions[number], later) {
+            Partition::Idle(until) if is_assigned && until <= Instant::now() && loading < AT_ONCE => {
+                let fleet = self.fleet.clone();
+                Partition::Loading(std::thread::spawn(move || {
+                    Checkpoints::load(fleet.store.clone(), number, &fleet.empty)
+                }))
+            }
+            Partition::Loading(loading) if loading.is_finished() => {
+                match loading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
+                    Ok(loaded) if is_assigned => {
+                        let (position, reached) = (loaded.position, loaded.written_at.unwrap_or_else(clock::now));
+                        self.reader.incremental_assign(&seat(Offset::Offset(position))?)?;
+                        tracing::info!(partition = number, offset = position, "took a journal partition");
+                        self.noted = None;
+                        let shard = Shard::new(self.fleet.clone(), number, loaded, self.interval);
+                        Partition::Running(Box::new(Running { shard, position, reached, has_reached_end: false }))
+                    }
+                    Ok(_) => return Ok(()),
+                    Err(error) => {
+                        telemetry::load_failed(number, &error);
+                        return Ok(());
+                    }
+                }
+            }
+            Partition::Running(mut running) => {
+                // The rightful owner is superseded too when a replica that slept claims the partition late.
+                if running.shard.is_writing() || (is_assigned && !running.shard.is_superseded) {
+                    Partition::Running(running)
+                } else {
+                    self.reader.incremental_unassign(&seat(Offset::Invalid)?)?;
+                    self.fleet.release(number);
+                    tracing::info!(partition = number, "gave up a journal partition");
+                    Partition::Idle(Instant::now())
+                }
+            }
+            unchanged => unchanged,
+        };
+        Ok(())
+    }
+
+    fn write_notes(&mut self, url: Option<String>) -> Result<()> {
+        let note = serde_json::to_string(&Note { url, store: self.fleet.store.created_at, at: clock::now() })?;
+        let is_assigned = |number: &usize| self.assigned.as_ref().is_some_and(|assigned| assigned.contains(number));
+        let own = running(&mut self.partitions).filter(|(number, _)| is_assigned(number));
+        let topic = self.publisher.topics.journal.as_str();
+        self.member.commit(own.map(|(number, own)| (topic, number as i32, own.position, note.clone())))
+    }
+
     fn apply(&mut self, message: &BorrowedMessage<'_>) -> Result<Vec<Report>> {
-        let (partition, offset) = (message.partition() as usize, message.offset());
-        let place = format_args!("{} partition {partition}", message.topic());
-        let expected = std::mem::replace(&mut self.positions[partition], offset + 1);
+        let (number, offset) = (message.partition() as usize, message.offset());
+        let Partition::Running(running) = &mut self.partitions[number] else { return Ok(Vec::new()) };
+        let place = format_args!("{} partition {number}", message.topic());
+        let expected = std::mem::replace(&mut running.position, offset + 1);
+        running.reached = message.timestamp().to_millis().unwrap_or_else(clock::now);
         let mut gap = (offset != expected).then(|| format!("{place} goes on at offset {offset}, not {expected}"));
         let payload = message.payload().unwrap_or_default();
-        let entries = match journal::unpack(payload) {
+        let mut entries = match journal::unpack(payload) {
             Ok(entries) => entries,
             Err(error) if matches!(error.downcast_ref(), Some(EntryError::Version(_))) => {
                 return Err(error.context(format!("cannot read {place} offset {offset}; run the sigtag that wrote it")));
@@ -114,35 +231,62 @@ impl Output {
                 Vec::new()
             }
         };
-        self.checkpoints.applied(payload.len(), matches!(entries.first(), Some(Entry::Batch(_))));
-
-        let (mut engine, mut reports) = (self.fleet.engine(partition), Vec::new());
-        let notices = gap.map_or_else(Vec::new, |gap| {
+        if let Some(gap) = gap {
             telemetry::gap(&gap);
-            gap_notices(&engine, message.timestamp().to_millis().unwrap_or_else(crate::clock::now), &gap)
-        });
-        notices.into_iter().chain(entries).for_each(|entry| engine.apply(entry, &mut reports));
-        Ok(reports)
+            running.shard.wait();
+            // Reports were made from what is lost, and consumers keep the highest sequence that they have seen.
+            for last in self.fleet.reports.latest(|cluster| self.fleet.partition_of(cluster) == number) {
+                self.fleet.engine(number).number_reports_after(&last.cluster, last.order.sequence);
+            }
+            let mut clusters = self.fleet.known_clusters();
+            clusters.retain(|cluster| self.fleet.partition_of(cluster) == number);
+            entries.splice(..0, gap_notices(&clusters, running.reached, &gap));
+        }
+        Ok(running.shard.apply(entries, payload.len()))
     }
 
-    fn checkpoint(&mut self) {
-        let partitions = self.fleet.engines().map(|engine| engine.checkpoint()).zip(self.positions.clone()).collect();
-        self.checkpoints.write(Checkpoint { topic: Some(self.publisher.topics.journal.clone()), partitions }, || ());
-    }
-
-    pub(super) fn checkpoint_and_wait(&mut self) -> Result<()> {
-        self.checkpoint();
-        ensure!(self.checkpoints.wait(), "cannot write a checkpoint: free some space, or choose another --state");
+    /// Checkpoints every partition, so that its next owner has little to read again.
+    fn hand_over(&mut self) -> Result<()> {
+        let mut own: Vec<_> = running(&mut self.partitions).map(|(_, running)| running).collect();
+        let mut is_stored = true;
+        for some in own.chunks_mut(AT_ONCE) {
+            for running in &mut *some {
+                running.shard.wait();
+                self.publisher.deliver(&self.fleet, &running.shard.apply(Vec::new(), 0), &|| true)?;
+                running.shard.checkpoint(running.position, drop);
+            }
+            some.iter_mut().for_each(|running| is_stored &= running.shard.wait() || running.shard.is_superseded);
+        }
+        self.write_notes(None)?;
+        ensure!(is_stored, "the last checkpoint was not stored; the journal has all that it would have held");
         Ok(())
     }
 }
 
+fn running(partitions: &mut [Partition]) -> impl Iterator<Item = (usize, &mut Running)> {
+    partitions.iter_mut().enumerate().filter_map(|(number, partition)| match partition {
+        Partition::Running(running) => Some((number, &mut **running)),
+        _ => None,
+    })
+}
+
 impl Publisher {
-    fn encode(&self, report: &Report) -> (&str, Vec<u8>) {
-        let payload = match self.encoding {
-            Encoding::Json => serde_json::to_vec(report).expect("a report is plain data"),
-            Encoding::Protobuf => report.encode_to_vec(),
-        };
-        (if reports::is_evidence(report) { &self.topics.evidence } else { &self.topics.tags }, payload)
+    /// Returns once the brokers have the reports.
+    fn deliver(&self, fleet: &Fleet, reports: &[Report], give_up: &dyn Fn() -> bool) -> Result<()> {
+        if reports.is_empty() {
+            return Ok(());
+        }
+        let mut sending = self.producer.sending(give_up);
+        for report in reports {
+            let payload = match self.encoding {
+                Encoding::Json => serde_json::to_vec(report).expect("a report is plain data"),
+                Encoding::Protobuf => report.encode_to_vec(),
+            };
+            let topic = if reports::is_evidence(report) { &self.topics.evidence } else { &self.topics.tags };
+            sending.send(topic, None, reports::cluster_of(report), &payload)?;
+        }
+        sending.wait()?;
+        fleet.reports.made(reports);
+        Ok(())
     }
 }

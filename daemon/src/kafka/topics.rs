@@ -14,13 +14,16 @@ use super::client::{Brokers, Events, PATIENCE, PAUSE};
 /// librdkafka's own default limit, and just below a broker's.
 const MESSAGE_BYTES: usize = 1_000_000;
 
+/// For each partition: 16 GiB, many times what may lie between two checkpoints.
+const JOURNAL_BYTES: &str = "17179869184";
+
 /// What the journal topic is like.
 pub struct Journal {
     pub partitions: usize,
     pub message_bytes: usize,
 }
 
-/// `recorded` is the journal's partition count in the checkpoint.
+/// `recorded` is the journal's partition count in the store.
 pub fn prepare(brokers: &Brokers, names: &Topics, recorded: Option<usize>) -> Result<Journal> {
     let partitions = i32::from(names.partitions.get());
     let topic = |name, partitions| NewTopic::new(name, partitions, TopicReplication::Fixed(-1));
@@ -33,7 +36,11 @@ pub fn prepare(brokers: &Brokers, names: &Topics, recorded: Option<usize>) -> Re
     wanted.extend([
         topic(&names.journal, recorded.map_or(partitions, |count| count as i32))
             .set("cleanup.policy", "delete")
-            .set("retention.ms", "259200000"),
+            .set("retention.ms", "259200000")
+            .set("retention.bytes", JOURNAL_BYTES)
+            // Only closed segments expire.
+            .set("segment.bytes", "268435456")
+            .set("segment.ms", "21600000"),
         topic(&names.tags, partitions).set("cleanup.policy", "compact"),
         topic(&names.evidence, partitions),
     ]);
@@ -79,12 +86,12 @@ pub fn prepare(brokers: &Brokers, names: &Topics, recorded: Option<usize>) -> Re
     if is_compacted(&names.tags) == Some(false) {
         tracing::warn!("{} is not compacted, so new readers must read it all: set cleanup.policy=compact", names.tags);
     }
+    if ["retention.ms", "retention.bytes"].iter().all(|name| setting(journal, name).as_deref() == Some("-1")) {
+        tracing::warn!("{journal} grows without bound: set its retention.ms and retention.bytes");
+    }
     let found = counts[journal];
     let partitions = recorded.unwrap_or(found);
-    ensure!(
-        found >= partitions,
-        "{journal} has {found} partitions, and the state folder needs {partitions}: add the rest"
-    );
+    ensure!(found >= partitions, "{journal} has {found} partitions, and the state needs {partitions}: add the rest");
     let limit = setting(journal, "max.message.bytes").and_then(|bytes| bytes.parse().ok());
     Ok(Journal { partitions, message_bytes: limit.unwrap_or(MESSAGE_BYTES).min(MESSAGE_BYTES) })
 }

@@ -10,8 +10,7 @@ pub mod prometheus;
 pub mod records;
 mod top_sql;
 
-use std::path::Path;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 
 use anyhow::{Context, Result, ensure};
 use sigtag_proto::Millis;
@@ -28,6 +27,7 @@ use self::records::Records;
 use self::top_sql::TopSql;
 use crate::clock::{MINUTE, SECOND};
 use crate::config::{self as settings, Usage};
+use crate::daemon::Daemon;
 use crate::ingest::Ingest;
 
 const HOUR: Millis = 60 * MINUTE;
@@ -106,10 +106,38 @@ fn add_top_sql(server: &Server, config: &settings::Config, sources: &mut Sources
     Ok(())
 }
 
-/// Starts the pollers. They end when `ingest` stops.
-pub fn start(args: Args, config: &settings::Config, state: &Path, ingest: Ingest) -> Result<()> {
-    let sources = Sources::new(&args, config)?;
-    let progress = Progress::open(state)?;
+/// Only the replica that owns journal partition 0 polls, so that a source is read once.
+pub struct Pollers<'a> {
+    args: Args,
+    config: &'a settings::Config,
+    /// The pollers end when this goes.
+    lease: Option<Arc<()>>,
+}
+
+impl<'a> Pollers<'a> {
+    /// Checks the sources, and contacts none.
+    pub fn new(args: Args, config: &'a settings::Config) -> Result<Self> {
+        Sources::new(&args, config)?;
+        Ok(Self { args, config, lease: None })
+    }
+
+    /// Starts or ends the pollers, if the partition has come or gone.
+    pub fn tend(&mut self, daemon: &Daemon) -> Result<()> {
+        if !daemon.fleet.owns_partition(0) {
+            self.lease = None;
+        } else if self.lease.is_none() {
+            let (sources, lease) = (Sources::new(&self.args, self.config)?, Arc::new(()));
+            if !sources.metrics.is_empty() || !sources.records.is_empty() {
+                start(sources, Progress::open(daemon.fleet.store.clone())?, daemon.ingest.during(&lease))?;
+            }
+            self.lease = Some(lease);
+        }
+        Ok(())
+    }
+}
+
+/// The pollers end when `ingest` stops.
+fn start(sources: Sources, progress: Progress, ingest: Ingest) -> Result<()> {
     for server in sources.metrics {
         let (want, wanted) = mpsc::channel();
         let backfill = Backfill::new(server.clone(), ingest.clone(), progress.clone());

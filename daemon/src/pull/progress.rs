@@ -1,15 +1,16 @@
-//! What has been pulled so far, kept in the state folder so that a restart goes on where it stopped.
+//! What has been pulled so far, kept in the state so that a restart goes on where it stopped.
 
 use std::collections::BTreeMap;
-use std::io::{ErrorKind, Write};
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use sigtag_proto::Millis;
 
+use crate::state::Store;
+
 const VERSION: u64 = 1;
+const NAME: &str = "pull.json";
 
 /// The times after the first and up to the second.
 pub type Span = (Millis, Millis);
@@ -73,20 +74,18 @@ impl Covered {
 
 #[derive(Clone)]
 pub struct Progress {
-    path: PathBuf,
+    store: Arc<Store>,
     stored: Arc<Mutex<Stored>>,
 }
 
 impl Progress {
-    pub fn open(state: &Path) -> Result<Self> {
-        let path = state.join("pull.json");
-        let stored = match std::fs::read(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Stored::default(),
-            bytes => {
-                let bytes = bytes.with_context(|| format!("cannot read {}", path.display()))?;
+    pub fn open(store: Arc<Store>) -> Result<Self> {
+        let shown = format!("{}/{NAME}", **store);
+        let stored = match store.get(&NAME.into()).with_context(|| format!("cannot read {shown}"))? {
+            None => Stored::default(),
+            Some(bytes) => {
                 let json: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
                 let version = json["version"].as_u64().unwrap_or(VERSION);
-                let shown = path.display();
                 ensure!(version == VERSION, "{shown} has format version {version}: run the sigtag that wrote it");
                 serde_json::from_value(json).unwrap_or_else(|_| {
                     tracing::warn!("{shown} is damaged, so history and the last minutes of logs are pulled again");
@@ -94,7 +93,7 @@ impl Progress {
                 })
             }
         };
-        Ok(Self { path, stored: Arc::new(Mutex::new(Stored { version: VERSION, ..stored })) })
+        Ok(Self { store, stored: Arc::new(Mutex::new(Stored { version: VERSION, ..stored })) })
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Stored> {
@@ -103,13 +102,9 @@ impl Progress {
 
     /// Call only once the journal has what was noted. A failure costs no more than pulling that again.
     pub fn save(&self) {
-        let (stored, draft) = (self.lock(), self.path.with_extension("draft"));
-        let written = std::fs::File::create(&draft).and_then(|mut file| {
-            file.write_all(&serde_json::to_vec(&*stored)?)?;
-            std::fs::rename(&draft, &self.path)
-        });
-        if let Err(error) = written {
-            tracing::warn!("cannot write {}, so a restart will pull data again: {error}", self.path.display());
+        let stored = self.lock();
+        if let Err(error) = self.store.put(&NAME.into(), serde_json::to_vec(&*stored).expect("it is plain data")) {
+            tracing::warn!("cannot write {}/{NAME}, so a restart will pull data again: {error:#}", **self.store);
         }
     }
 }

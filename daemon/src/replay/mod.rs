@@ -70,7 +70,7 @@ pub fn run(args: Args) -> Result<()> {
         out.flush()?;
     }
     progress.summary(&engine.stats());
-    args.state.map_or(Ok(()), |folder| state::save(&folder, &engine))
+    args.state.map_or(Ok(()), |folder| state::save(&folder, engine))
 }
 
 /// `sample_span` is how long a time the samples cover, if there are any.

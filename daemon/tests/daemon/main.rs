@@ -2,12 +2,15 @@
 
 mod access;
 mod commands;
+mod faults;
 mod http;
 mod kafka;
 mod pull;
 mod recovery;
 mod redaction;
 mod replay;
+mod replicas;
 mod senders;
 mod sql;
+mod state;
 mod support;

@@ -1,27 +1,27 @@
 //! One real broker for all tests, each with topics of its own, and `kcat` as the outside client.
 
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, Command, Stdio};
+use std::io::Write;
+use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
 use rdkafka::admin::{AdminClient, AdminOptions};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use serde_json::Value;
 
-use super::{Daemon, repository, stdout};
+use super::server::Server;
+use super::{Daemon, stdout};
 
-/// The broker's address. It stops when the test process ends, which closes its stdin.
+/// A killed replica keeps its partitions until the group has missed it for this long.
+pub const SESSION: std::time::Duration = std::time::Duration::from_secs(3);
+
+pub fn broker() -> &'static Server {
+    static BROKER: OnceLock<Option<Server>> = OnceLock::new();
+    let broker = BROKER.get_or_init(|| Server::start("kafka", "KAFKA_STOP_WITH_STDIN")).as_ref();
+    broker.expect("Kafka did not start: run scripts/setup --tests, then scripts/kafka to see why")
+}
+
 pub fn brokers() -> &'static str {
-    static BROKER: OnceLock<(String, Child)> = OnceLock::new();
-    let (address, _) = BROKER.get_or_init(|| {
-        let mut script = Command::new(repository().join("scripts/kafka"));
-        let mut child =
-            script.env("KAFKA_STOP_WITH_STDIN", "1").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let address = BufReader::new(child.stdout.take().unwrap()).lines().next();
-        (address.and_then(Result::ok).unwrap_or_default(), child)
-    });
-    assert!(!address.is_empty(), "Kafka did not start: run scripts/setup --tests, then scripts/kafka to see why");
-    address
+    &broker().address
 }
 
 /// Topics whose names begin with this prefix.
@@ -33,15 +33,20 @@ impl Topics {
         format!("{}.{topic}", self.0)
     }
 
-    /// A daemon on these topics. `yaml` holds further settings.
+    pub fn settings(self) -> String {
+        let (own, brokers, session) = (self.0, brokers(), SESSION.as_millis());
+        format!(
+            "brokers: {brokers}\ntopics: {{inputs: [{own}.metrics, {own}.logs, {own}.events], journal: {own}.journal, \
+             tags: {own}.tags, evidence: {own}.evidence, group: {own}, partitions: 3}}\n\
+             kafka: {{session.timeout.ms: '{session}', heartbeat.interval.ms: '300'}}\n"
+        )
+    }
+
+    /// A daemon on these topics that has taken its partitions. `yaml` holds further settings.
     pub fn daemon(self, yaml: &str, arguments: &[&str]) -> Daemon {
-        let own = self.0;
-        let topics = format!(
-            "brokers: {}\ntopics: {{inputs: [{own}.metrics, {own}.logs, {own}.events], journal: {own}.journal, \
-             tags: {own}.tags, evidence: {own}.evidence, group: {own}, partitions: 3}}\n",
-            brokers()
-        );
-        Daemon::configured(&(topics + yaml), arguments)
+        let daemon = Daemon::configured(&(self.settings() + yaml), arguments);
+        super::eventually("readiness", || (daemon.get("/readyz").0 == 200).then_some(()));
+        daemon
     }
 
     pub fn kcat(self, topic: &str) -> Command {

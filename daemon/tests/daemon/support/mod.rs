@@ -2,6 +2,8 @@
 
 pub mod feed;
 pub mod kafka;
+pub mod s3;
+pub mod server;
 
 use std::fs::File;
 use std::net::TcpListener;

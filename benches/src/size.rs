@@ -1,0 +1,185 @@
+//! What a fleet with full history costs the daemon, and whether pod churn makes an engine grow.
+
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
+use sigtag_proto::Millis;
+use sigtag_proto::journal::{Batch, Entry, Feed, SignalValues};
+use sigtag_proto::labels::Labels;
+use sigtag_proto::sink::Origin;
+use sigtag_simulator::{Cluster, ClusterSpec, SinkOutput, Sources, WireOutput};
+use sigtag_tagger::{Engine, Filter, Manifest, Router, Settings, Table};
+
+use crate::heading;
+use crate::process::{Cpu, Server, mebibytes};
+
+const MINUTE: Millis = 60_000;
+const DAY: Millis = 24 * 60 * MINUTE;
+const SCRAPE: Millis = 15_000;
+/// No series has it, so the transport names the cluster and the same bytes can feed many.
+const CLUSTER_LABEL: &str = "unused";
+
+#[derive(clap::Parser)]
+pub struct Args {
+    /// Copies of one simulated cluster of eight nodes
+    #[arg(long, default_value_t = 100)]
+    clusters: usize,
+    /// For how long to send at the real rate. A checkpoint falls into any five minutes
+    #[arg(long, default_value_t = 330)]
+    seconds: i64,
+}
+
+#[derive(clap::Parser)]
+pub struct Churn {
+    #[arg(long, default_value_t = 60)]
+    days: i64,
+}
+
+fn id(number: usize) -> String {
+    format!("size-{number:05}")
+}
+
+/// A router and an engine in this process.
+struct Pipeline(Router, Engine);
+
+impl Pipeline {
+    fn new() -> Self {
+        let settings =
+            Settings { cluster_labels: vec![CLUSTER_LABEL.into()], repeat_reports: true, ..Settings::default() };
+        let manifest = Arc::new(Manifest::tidb());
+        Self(Router::new(manifest.clone(), &settings), Engine::new(manifest, settings))
+    }
+
+    fn play(&mut self, cluster: &mut Cluster, until: Millis) {
+        let origin = Origin { cluster: Some(id(0)), ..Origin::default() };
+        while cluster.now() < until {
+            cluster.advance(cluster.now() + MINUTE, &mut SinkOutput::new(&mut self.0.intake(&origin)));
+            for batch in self.0.drain(&Feed::Direct, None, cluster.now()) {
+                // Logs name the simulator's cluster themselves.
+                self.1.apply(Entry::Batch(Batch { cluster: id(0), ..batch }), &mut Vec::new());
+            }
+        }
+    }
+
+    /// Repeats each series' recent values back through the four weeks before `until`.
+    fn backfill(&mut self, until: Millis) {
+        for series in self.1.table(Table::Signals, &Filter::default()) {
+            let [signal, subject] = [1, 2].map(|column| series.column(column).as_string::<i32>().value(0));
+            let values = series.column(4).as_primitive::<Float64Type>().values().iter().copied();
+            let points = (until - 28 * DAY..until).step_by(MINUTE as usize).zip(values.cycle()).collect();
+            let Some(definition) = self.1.manifest().signal(signal) else { continue };
+            let labels = Labels::new([(definition.spec.by.as_str(), subject)]);
+            let signal_values = vec![SignalValues { signal: signal.into(), labels, points, backfill: true }];
+            let batch = Batch { cluster: id(0), arrival: until, signal_values, ..Batch::default() };
+            self.1.apply(Entry::Batch(batch), &mut Vec::new());
+        }
+    }
+}
+
+/// Writes a store as docs/state.md describes it, with `engine`'s one cluster under many names. Returns its bytes.
+fn write_copies(state: &Path, engine: &Engine, clusters: usize, now: Millis) -> Result<usize> {
+    let folder = state.join("checkpoints/0000/0000000000-0000000001");
+    std::fs::create_dir_all(&folder)?;
+    let (mut part, name) = (engine.checkpoint(), id(0));
+    let places: Vec<_> = (0..part.len()).filter(|&at| part[at..].starts_with(name.as_bytes())).collect();
+    let copies = (0..clusters).map(|number| {
+        places.iter().for_each(|&at| part[at..at + name.len()].copy_from_slice(id(number).as_bytes()));
+        part.clone()
+    });
+    let (mut checksums, mut size) = (Vec::new(), 0);
+    for plain in std::iter::once(engine.checkpoint_part(&mut 0, 0)).chain(copies) {
+        let bytes = snap::raw::Encoder::new().compress_vec(&plain)?;
+        std::fs::write(folder.join(format!("{:05}.part", checksums.len())), &bytes)?;
+        checksums.push(crc32fast::hash(&bytes));
+        size += bytes.len();
+    }
+    let json = serde_json::json!({ "position": 0, "written_at": now, "parts": checksums }).to_string();
+    std::fs::write(folder.join("index"), format!("SIGTAGCP 1 {:08x}\n{json}", crc32fast::hash(json.as_bytes())))?;
+    Ok(size)
+}
+
+pub fn run(args: &Args, binary: &Path) -> Result<()> {
+    let now = jiff::Timestamp::now().as_millisecond() / MINUTE * MINUTE;
+    let begin = now - 7 * 60 * MINUTE;
+    let (mut cluster, mut pipeline) = (Cluster::new(ClusterSpec::new("prod", 1), begin), Pipeline::new());
+    pipeline.play(&mut cluster, now);
+    pipeline.backfill(begin);
+    let stats = pipeline.1.stats();
+
+    let folder = tempfile::Builder::new().prefix("sigtag-size").tempdir()?;
+    let (state, config) = (folder.path().join("state"), folder.path().join("sigtag.yaml"));
+    std::fs::write(&config, format!("cluster_labels: [{CLUSTER_LABEL}]"))?;
+    let stored = write_copies(&state, &pipeline.1, args.clusters, now)?;
+    let start = || {
+        let began = Instant::now();
+        let server = Server::start(folder.path(), "/readyz", |address, _| {
+            let mut command = Command::new(binary);
+            command.args(["run", "--listen", &address.to_string(), "--state"]).arg(&state).arg("--config").arg(&config);
+            command
+        })?;
+        let took = format!("{:.1} s ({:.1} CPU-s)", began.elapsed().as_secs_f64(), server.cpu().seconds()?);
+        anyhow::Ok((server, took))
+    };
+    // The first checkpoint writes all the history out, which a running daemon does a little at a time.
+    start()?.0.terminate()?;
+    let (server, after_stop) = start()?;
+    let restored = server.peak_mebibytes()?;
+
+    cluster.set_sources(Sources::METRICS);
+    let (before, began, mut slowest) = (server.cpu().seconds()?, Instant::now(), Duration::ZERO);
+    for scrape in 0..args.seconds * 1000 / SCRAPE {
+        let mut output = WireOutput::default();
+        cluster.advance(cluster.now() + SCRAPE, &mut output);
+        for number in 0..args.clusters {
+            let due =
+                Duration::from_millis(SCRAPE as u64).mul_f64(scrape as f64 + number as f64 / args.clusters as f64);
+            std::thread::sleep(due.saturating_sub(began.elapsed()));
+            for body in &output.bodies {
+                let sent = Instant::now();
+                server.write_for(&id(number), body)?;
+                slowest = slowest.max(sent.elapsed());
+            }
+        }
+    }
+    let (cores, peak) = ((server.cpu().seconds()? - before) / args.seconds as f64, server.peak_mebibytes()?);
+    let metrics = server.metrics()?;
+    let per_second = |name| anyhow::Ok(metrics.total(name)? / args.seconds as u64);
+    drop(server);
+    let (server, after_kill) = start()?;
+    let (stopping, before) = (Instant::now(), (server.cpu().seconds()?, Cpu::Children.seconds()?));
+    server.terminate()?;
+    let stop_cpu = Cpu::Children.seconds()? - before.1 - before.0;
+
+    heading(&format!("{} clusters with four weeks of history", args.clusters), &["Measure", "Result"]);
+    println!("| series of one cluster: raw, signal | {}, {} |", stats.series, stats.signal_series);
+    let (received, kept) = (per_second("sigtag_samples_received_total")?, per_second("sigtag_journalled_total")?);
+    println!("| samples a second: received, kept | {received}, {kept} |");
+    println!("| steps judged meanwhile | {} |", metrics.total("sigtag_steps_total")?);
+    println!("| peak memory: restored, running | {restored:.0} MiB, {peak:.0} MiB |");
+    println!("| cores | {cores:.2} |");
+    println!("| slowest acknowledgement | {:.2} s |", slowest.as_secs_f64());
+    println!("| one checkpoint | {} MiB |", stored >> 20);
+    println!("| ready after SIGTERM | {after_stop} |\n| ready after kill -9 | {after_kill} |");
+    println!("| stop, with its checkpoint | {:.1} s ({stop_cpu:.1} CPU-s) |", stopping.elapsed().as_secs_f64());
+    Ok(())
+}
+
+pub fn churn(args: &Churn) -> Result<()> {
+    heading("A small cluster whose pods all get new names every day", &["Day", "Signal series", "State", "Process"]);
+    let (mut pipeline, begin) = (Pipeline::new(), 20_000 * DAY);
+    for day in 1..=args.days {
+        let spec = ClusterSpec::new(format!("day-{day}"), 1);
+        let spec = ClusterSpec { tidb: 1, pd: 1, scrape_seconds: 60, dropped_families: 0.8, ..spec };
+        pipeline.play(&mut Cluster::new(spec, begin + (day - 1) * DAY), begin + day * DAY);
+        if day % 10 == 0 {
+            let (series, state) = (pipeline.1.stats().signal_series, pipeline.1.checkpoint().len() >> 10);
+            println!("| {day} | {series} | {state} KiB | {:.0} MiB |", mebibytes(std::process::id(), "VmRSS:")?);
+        }
+    }
+    Ok(())
+}

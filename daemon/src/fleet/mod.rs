@@ -1,0 +1,134 @@
+//! The engines, one for each journal partition, as the rest of the daemon reads them.
+//!
+//! The methods here see this replica's partitions. Those in `peers` answer for the whole fleet.
+
+mod peers;
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+use sigtag_tagger::{ClusterSummary, Engine, Stats};
+
+pub use self::peers::{Credentials, FORWARDED, Listed, PARTITIONS, Unreachable};
+use crate::config::Config;
+use crate::kafka::partition_of;
+use crate::reports::Reports;
+use crate::state::Store;
+
+/// A cluster lives in one partition, and each partition has its own engine, so the result does not depend on how
+/// partitions interleave.
+pub struct Fleet {
+    partitions: Vec<Partition>,
+    /// An engine without clusters, with the manifest and the settings.
+    pub empty: Engine,
+    pub store: Arc<Store>,
+    pub reports: Reports,
+    peers: peers::Peers,
+}
+
+struct Partition {
+    /// Empty unless this replica owns the partition.
+    engine: Mutex<Engine>,
+    is_owned: AtomicBool,
+    /// The engine's counters as last exported, or as they came from its checkpoint.
+    counted: Mutex<Stats>,
+}
+
+impl Fleet {
+    /// It owns nothing yet. A store that this sigtag cannot go on from is refused.
+    pub fn new(config: &Config, store: Store) -> Result<Self> {
+        let empty = Engine::new(config.manifest.clone(), config.settings.clone());
+        store.check(&empty)?;
+        let partition = |_| Partition {
+            engine: Mutex::new(empty.clone()),
+            is_owned: AtomicBool::new(false),
+            counted: Mutex::default(),
+        };
+        Ok(Self {
+            partitions: (0..store.partitions).map(partition).collect(),
+            peers: peers::Peers::new(&*config.access()?)?,
+            reports: Reports::new(),
+            store: Arc::new(store),
+            empty,
+        })
+    }
+
+    pub fn take(&self, partition: usize, engine: Engine) {
+        let mut slot = self.engine(partition);
+        *self.partitions[partition].counted.lock().unwrap_or_else(PoisonError::into_inner) = engine.stats();
+        *slot = engine;
+        self.partitions[partition].is_owned.store(true, Ordering::SeqCst);
+    }
+
+    pub fn release(&self, partition: usize) {
+        self.partitions[partition].is_owned.store(false, Ordering::SeqCst);
+        *self.engine(partition) = self.empty.clone();
+    }
+
+    pub fn owns_partition(&self, partition: usize) -> bool {
+        self.partitions[partition].is_owned.load(Ordering::SeqCst)
+    }
+
+    pub fn owned(&self) -> Vec<usize> {
+        (0..self.partitions.len()).filter(|&partition| self.owns_partition(partition)).collect()
+    }
+
+    pub fn partition_of(&self, cluster: &str) -> usize {
+        partition_of(cluster, self.partitions.len())
+    }
+
+    /// Whether this replica has the cluster's engine, or would have if there were such a cluster.
+    pub fn owns(&self, cluster: &str) -> bool {
+        self.owns_partition(self.partition_of(cluster))
+    }
+
+    pub fn slot(&self, partition: usize) -> &Mutex<Engine> {
+        &self.partitions[partition].engine
+    }
+
+    /// Input waits while this is held: copy out what is needed and let go.
+    pub fn engine(&self, partition: usize) -> MutexGuard<'_, Engine> {
+        // A reader that panicked changed nothing, and a writer that panics ends the process.
+        self.slot(partition).lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn engine_of(&self, cluster: &str) -> MutexGuard<'_, Engine> {
+        self.engine(self.partition_of(cluster))
+    }
+
+    /// Locks each engine in turn.
+    pub fn engines(&self) -> impl Iterator<Item = MutexGuard<'_, Engine>> {
+        (0..self.partitions.len()).map(|partition| self.engine(partition))
+    }
+
+    /// The ids of this replica's clusters, and of those that any replica has reported on.
+    pub fn known_clusters(&self) -> Vec<String> {
+        let reported = self.reports.latest(|_| true).into_iter().map(|report| report.cluster.clone());
+        let ids: BTreeSet<_> = reported.chain(self.clusters().into_iter().map(|cluster| cluster.id)).collect();
+        ids.into_iter().collect()
+    }
+
+    /// Each engine's counters at the last call, and now. They travel with a partition, and this process's must not.
+    pub fn count(&self) -> Vec<(Stats, Stats)> {
+        let count = |(engine, partition): (MutexGuard<'_, Engine>, &Partition)| {
+            let (now, mut counted) = (engine.stats(), partition.counted.lock().unwrap_or_else(PoisonError::into_inner));
+            (std::mem::replace(&mut *counted, now.clone()), now)
+        };
+        self.engines().zip(&self.partitions).map(count).collect()
+    }
+
+    /// In order of id.
+    pub fn clusters(&self) -> Vec<ClusterSummary> {
+        let mut clusters: Vec<_> = self.engines().flat_map(|engine| engine.clusters()).collect();
+        clusters.sort_by(|left, right| left.id.cmp(&right.id));
+        clusters
+    }
+}
+
+impl std::fmt::Debug for Fleet {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Fleet").finish_non_exhaustive()
+    }
+}

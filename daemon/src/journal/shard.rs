@@ -1,0 +1,143 @@
+//! One partition's engine on its way through the journal, and its checkpoints.
+//!
+//! A checkpoint is written from the engine itself, on another thread. Entries wait in a queue meanwhile, so input
+//! goes on being acknowledged and the state is never copied.
+
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use sigtag_proto::Millis;
+use sigtag_proto::journal::Entry;
+use sigtag_proto::report::Report;
+
+use crate::fleet::Fleet;
+use crate::state::{Checkpoints, Loaded, Superseded};
+use crate::{clock, telemetry};
+
+/// Journal bytes after which a checkpoint is due early. This bounds the journal's size and a restart's work.
+const MOST_BYTES: usize = 1 << 30;
+/// With this many journal bytes in the queue, input waits for the checkpoint.
+const MOST_QUEUED: usize = 64 << 20;
+/// While only ticks arrive, a checkpoint is due this many times less often.
+const IDLE_FACTOR: i64 = 12;
+const RETRY_AFTER: Duration = Duration::from_secs(30);
+
+pub struct Shard {
+    fleet: Arc<Fleet>,
+    partition: usize,
+    interval: Duration,
+    /// `None` while `writing` has it.
+    checkpoints: Option<Checkpoints>,
+    writing: Option<JoinHandle<(Checkpoints, anyhow::Result<Millis>)>>,
+    /// Its sender goes when the checkpoint has done with the engine.
+    held: Option<mpsc::Receiver<()>>,
+    queue: Vec<Entry>,
+    queued_bytes: usize,
+    /// Since the last checkpoint began.
+    bytes: usize,
+    has_data: bool,
+    failed: Option<Instant>,
+    /// When the newest stored checkpoint began or, without one, when the partition was taken.
+    pub stored_at: Millis,
+    /// Another replica has claimed the partition since, so nothing more can be stored.
+    pub is_superseded: bool,
+}
+
+impl Shard {
+    /// Puts the engine into the fleet.
+    pub fn new(fleet: Arc<Fleet>, partition: usize, loaded: Loaded, interval: Duration) -> Self {
+        fleet.take(partition, loaded.engine);
+        Self {
+            fleet,
+            partition,
+            interval,
+            checkpoints: Some(loaded.checkpoints),
+            writing: None,
+            held: None,
+            queue: Vec::new(),
+            queued_bytes: 0,
+            bytes: 0,
+            has_data: false,
+            failed: None,
+            stored_at: loaded.written_at.unwrap_or_else(clock::now),
+            is_superseded: false,
+        }
+    }
+
+    /// Applies what is queued and then `entries`, unless a checkpoint holds the engine.
+    pub fn apply(&mut self, entries: Vec<Entry>, bytes: usize) -> Vec<Report> {
+        self.has_data |= entries.iter().any(|entry| matches!(entry, Entry::Batch(_)));
+        self.bytes += bytes;
+        self.queued_bytes += bytes;
+        self.queue.extend(entries);
+        if let Some(held) = &self.held {
+            if self.queued_bytes < MOST_QUEUED && held.try_recv() == Err(mpsc::TryRecvError::Empty) {
+                return Vec::new();
+            }
+            held.recv().ok();
+        }
+        (self.held, self.queued_bytes) = (None, 0);
+        let mut reports = Vec::new();
+        if !self.queue.is_empty() {
+            let mut engine = self.fleet.engine(self.partition);
+            self.queue.drain(..).for_each(|entry| engine.apply(entry, &mut reports));
+        }
+        reports
+    }
+
+    pub fn is_writing(&mut self) -> bool {
+        if self.writing.as_ref().is_some_and(JoinHandle::is_finished) {
+            self.wait();
+        }
+        self.writing.is_some()
+    }
+
+    pub fn is_due(&mut self) -> bool {
+        if self.is_writing() || !self.queue.is_empty() || self.is_superseded {
+            return false;
+        }
+        let interval = self.interval.as_millis() as i64 * if self.has_data { 1 } else { IDLE_FACTOR };
+        match self.failed {
+            Some(failed) => failed.elapsed() >= RETRY_AFTER.min(self.interval),
+            None => self.bytes >= MOST_BYTES || (clock::now() - self.stored_at).abs() >= interval,
+        }
+    }
+
+    /// Starts a checkpoint of all that was given to [`Self::apply`], whose reports must have been delivered. If it
+    /// works, `stored` is told from which position on the journal is still needed.
+    pub fn checkpoint(&mut self, position: i64, stored: impl FnOnce(i64) + Send + 'static) {
+        assert!(self.queue.is_empty(), "the engine has seen all before the position");
+        let mut checkpoints = self.checkpoints.take().expect("no other checkpoint is being written");
+        let (fleet, partition, began, (hold, held)) =
+            (self.fleet.clone(), self.partition, clock::now(), mpsc::channel());
+        (self.held, self.bytes, self.has_data) = (Some(held), 0, false);
+        self.writing = Some(std::thread::spawn(move || {
+            let outcome = checkpoints.write(fleet.slot(partition), position, || drop(hold));
+            (checkpoints, outcome.map(stored).map(|()| began))
+        }));
+    }
+
+    pub fn note_failure(&mut self, error: &anyhow::Error) {
+        self.failed = Some(Instant::now());
+        self.is_superseded = error.is::<Superseded>();
+        if self.is_superseded {
+            tracing::warn!(partition = self.partition, "no checkpoint was stored: {error}");
+        } else {
+            telemetry::checkpoint_failed(error);
+        }
+    }
+
+    /// Waits for the checkpoint that is being written, and says whether the last attempt worked.
+    pub fn wait(&mut self) -> bool {
+        if let Some(writing) = self.writing.take() {
+            let (checkpoints, outcome) = writing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            self.checkpoints = Some(checkpoints);
+            match outcome {
+                Ok(began) => (self.stored_at, self.failed) = (began, None),
+                Err(error) => self.note_failure(&error),
+            }
+        }
+        self.failed.is_none()
+    }
+}

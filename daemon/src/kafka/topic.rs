@@ -1,0 +1,222 @@
+//! One input topic: fetching the partitions that are this replica's, and turning their messages into batches.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use rdkafka::consumer::Consumer as _;
+use rdkafka::error::KafkaError;
+use rdkafka::message::{BorrowedMessage, Headers, Message};
+use rdkafka::{Offset, TopicPartitionList};
+use sigtag_proto::Millis;
+use sigtag_proto::decode::Format;
+use sigtag_proto::journal::{Entry, Feed};
+use sigtag_proto::labels::Labels;
+use sigtag_proto::record::Record;
+use sigtag_proto::sink::{LogLine, Origin, Rejection, SeriesSlot, Sink};
+use sigtag_proto::vocabulary::Component;
+
+use super::client::{Consumer, PATIENCE, log_trouble};
+use super::merge::Lane;
+use crate::clock;
+use crate::ingest::{Front, items_in};
+use crate::telemetry::{self, Tally};
+
+/// How many messages one topic may deliver before the others have their turn.
+const TURN: usize = 10_000;
+/// A partition may end in offsets that hold no message, such as a transaction's marker. It counts as read once the
+/// broker has named the same end this many times.
+const SAME_ENDS: u32 = 20;
+
+pub struct Topic<'a> {
+    pub name: &'a str,
+    consumer: &'a Consumer,
+    pub partitions: BTreeMap<i32, Partition<'a>>,
+}
+
+pub struct Partition<'a> {
+    pub feed: Feed,
+    pub lane: Lane<BorrowedMessage<'a>>,
+    /// The offset after the last routed message.
+    pub routed: i64,
+    /// The offset that the next message should have.
+    expected: i64,
+    is_paused: bool,
+    /// Whether the consumer's last word on it was that it has no more.
+    seems_read: bool,
+    /// The end that the broker last named, and how often in a row.
+    end: (i64, u32),
+}
+
+impl<'a> Topic<'a> {
+    pub fn new(name: &'a str, consumer: &'a Consumer) -> Self {
+        Self { name, consumer, partitions: BTreeMap::new() }
+    }
+
+    pub fn start(&mut self, number: i32, offset: i64) -> Result<()> {
+        let mut list = self.only(number);
+        list.set_all_offsets(Offset::Offset(offset))?;
+        self.consumer.incremental_assign(&list)?;
+        let partition = Partition {
+            feed: Feed::Partition { topic: self.name.to_owned(), partition: number },
+            lane: Lane::new(clock::now()),
+            routed: offset,
+            expected: offset,
+            is_paused: false,
+            seems_read: false,
+            end: (offset, 0),
+        };
+        self.partitions.insert(number, partition);
+        Ok(())
+    }
+
+    pub fn stop(&mut self, number: i32) -> Result<()> {
+        // A pause would outlast the assignment.
+        if self.partitions.remove(&number).is_some_and(|partition| partition.is_paused) {
+            self.consumer.resume(&self.only(number))?;
+        }
+        Ok(self.consumer.incremental_unassign(&self.only(number))?)
+    }
+
+    /// Moves what has been fetched into the lanes, and says whether more may be waiting.
+    pub fn fetch(&mut self, gaps: &mut Vec<String>) -> Result<bool> {
+        let (now, mut resumed) = (clock::now(), TopicPartitionList::new());
+        for (&number, partition) in &mut self.partitions {
+            partition.lane.excuse(now);
+            if partition.is_paused && partition.lane.has_room() {
+                resumed.add_partition(self.name, number);
+                partition.is_paused = false;
+            }
+        }
+        if resumed.count() > 0 {
+            self.consumer.resume(&resumed)?;
+        }
+        for taken in 0..TURN {
+            match self.consumer.poll(Duration::ZERO) {
+                Some(Ok(message)) => self.take(message, gaps)?,
+                Some(Err(KafkaError::PartitionEOF(number))) => {
+                    self.partitions.entry(number).and_modify(|partition| partition.seems_read = true);
+                }
+                Some(Err(error @ KafkaError::MessageConsumptionFatal(_))) => return Err(error.into()),
+                Some(Err(error)) => log_trouble(format_args!("cannot read {}: {error}", self.name)),
+                None => return Ok(taken > TURN / 10),
+            }
+        }
+        Ok(true)
+    }
+
+    fn take(&mut self, message: BorrowedMessage<'a>, gaps: &mut Vec<String>) -> Result<()> {
+        let (number, offset) = (message.partition(), message.offset());
+        let Some(partition) = self.partitions.get_mut(&number) else { return Ok(()) };
+        // A transaction's marker takes one offset. Longer jumps are rare enough to ask the broker about.
+        let slack = i64::from(partition.lane.has_started());
+        let expected = std::mem::replace(&mut partition.expected, offset + 1);
+        if offset > expected + slack
+            && !self.consumer.fetch_watermarks(self.name, number, PATIENCE).is_ok_and(|(oldest, _)| oldest <= expected)
+        {
+            let place = format!("{} partition {number}", self.name);
+            gaps.push(format!("offsets {expected} to {} of {place} expired unread", offset - 1));
+        }
+        let (bytes, timestamp) = (message.payload_len(), message.timestamp().to_millis());
+        partition.lane.push(message, bytes, timestamp, clock::now());
+        partition.seems_read = false;
+        if partition.lane.is_full() && !std::mem::replace(&mut partition.is_paused, true) {
+            self.consumer.pause(&self.only(number))?;
+        }
+        Ok(())
+    }
+
+    fn only(&self, partition: i32) -> TopicPartitionList {
+        let mut list = TopicPartitionList::new();
+        list.add_partition(self.name, partition);
+        list
+    }
+}
+
+impl Partition<'_> {
+    /// Takes the partition's `end` as the broker gave it after `asked`. A silent consumer alone does not show that it
+    /// has caught up: it is just as silent while the broker is down, or when this process has been stopped.
+    pub fn compare_with(&mut self, end: i64, asked: Millis) {
+        self.end = (end, if self.end.0 == end { self.end.1.saturating_add(1) } else { 1 });
+        if self.expected == end || (self.seems_read && self.end.1 >= SAME_ENDS) {
+            self.lane.catch_up(asked);
+        }
+    }
+
+    /// Turns the messages up to `horizon` into batches, and says whether there were any.
+    pub fn route(&mut self, horizon: Millis, front: &mut Front, tally: &Tally, entries: &mut Vec<Entry>) -> bool {
+        let (mut first, mut took_any) = (None, false);
+        let mut next = self.lane.pop(horizon);
+        while let Some((arrival, message)) = next {
+            let offset = message.offset();
+            let mut has_records = false;
+            let rejections = front.read(origin(&message), |decoder, sink| {
+                let mut sink = NotingRecords { sink, has_records: &mut has_records };
+                decoder.message(Format::Detect, message.payload().unwrap_or_default(), &mut sink)
+            });
+            let place = format_args!("topic {} partition {} offset {offset}", message.topic(), message.partition());
+            telemetry::log_rejections(place, &rejections);
+
+            // After a restart a batch may overlap one that the engine has seen. A sample can be applied twice but
+            // a record cannot, so records come only from a batch's last message.
+            let (offsets, mut kept) = ((*first.get_or_insert(offset), offset), 0);
+            next = self.lane.pop(horizon);
+            if has_records || next.is_none() {
+                let batches = front.router.drain(&self.feed, Some(offsets), arrival);
+                kept = batches.iter().map(items_in).sum();
+                entries.extend(batches.into_iter().map(Entry::Batch));
+                first = None;
+            }
+            tally.add(front.decoder.counts(), kept, &rejections);
+            (self.routed, took_any) = (offset + 1, true);
+        }
+        took_any
+    }
+}
+
+pub fn origin(message: &BorrowedMessage<'_>) -> Origin {
+    let header = |name: &str| {
+        let header = message.headers()?.iter().find(|header| header.key.eq_ignore_ascii_case(name))?;
+        Some(String::from_utf8_lossy(header.value?).into_owned()).filter(|value| !value.is_empty())
+    };
+    let component = header("component").and_then(|name| Component::parse(&name).or(Component::named_in(&name)));
+    Origin { cluster: header("cluster"), component, instance: header("instance") }
+}
+
+/// Passes everything on, and notes whether there was more than samples.
+struct NotingRecords<'a, S> {
+    sink: &'a mut S,
+    has_records: &'a mut bool,
+}
+
+impl<S: Sink> Sink for NotingRecords<'_, S> {
+    fn wants(&mut self, metric: &[u8]) -> bool {
+        self.sink.wants(metric)
+    }
+
+    fn known(&mut self, key: &[u8]) -> Option<SeriesSlot> {
+        self.sink.known(key)
+    }
+
+    fn declare(&mut self, key: &[u8], labels: Labels) -> SeriesSlot {
+        self.sink.declare(key, labels)
+    }
+
+    fn sample(&mut self, series: SeriesSlot, at: Millis, value: f64) {
+        self.sink.sample(series, at, value);
+    }
+
+    fn log(&mut self, origin: &Origin, line: &LogLine<'_>) {
+        *self.has_records = true;
+        self.sink.log(origin, line);
+    }
+
+    fn record(&mut self, origin: &Origin, at: Millis, record: Record) {
+        *self.has_records = true;
+        self.sink.record(origin, at, record);
+    }
+
+    fn reject(&mut self, rejection: Rejection) {
+        self.sink.reject(rejection);
+    }
+}
