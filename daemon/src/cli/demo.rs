@@ -61,7 +61,7 @@ pub fn run(args: Args) -> Result<()> {
 
     let now = clock::now() / MINUTE * MINUTE;
     let fleet = Simulation::new(now);
-    eprintln!("Simulating 8 days of metrics and logs from two TiDB clusters, then a fault in one of them.");
+    eprintln!("Simulating two TiDB clusters, one with 8 days of history and one new, then a fault.");
     if !fleet.play_the_past(&mut daemon, now)? {
         return daemon.stop();
     }
@@ -97,11 +97,10 @@ impl Simulation {
         let hours_ahead = 14 - (now % DAY / HOUR) as i8;
         let zone = TimeZone::fixed(Offset::constant(hours_ahead));
         let spec = |id, seed| ClusterSpec { zone: zone.clone(), scrape_seconds: 60, ..ClusterSpec::new(id, seed) };
-        let specs = [
-            ClusterSpec { tikv: 4, nightly_batch: Some(2), ..spec(TROUBLED, 1) },
-            ClusterSpec { convention: Convention::Tiup, pd: 1, ..spec("billing", 2) },
-        ];
-        Self(Arc::new(Mutex::new(specs.map(|spec| Cluster::new(spec, now - HISTORY)))))
+        let troubled = ClusterSpec { tikv: 4, nightly_batch: Some(2), ..spec(TROUBLED, 1) };
+        let newcomer = ClusterSpec { convention: Convention::Tiup, pd: 1, ..spec("billing", 2) };
+        // One day of history shows how a comparison that cannot be made yet looks.
+        Self(Arc::new(Mutex::new([Cluster::new(troubled, now - HISTORY), Cluster::new(newcomer, now - DAY - HOUR)])))
     }
 
     fn change(&self, change: impl FnMut(&mut Cluster)) {

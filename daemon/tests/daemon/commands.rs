@@ -118,7 +118,10 @@ fn a_simulated_fault_is_explained_alike_from_files_from_a_daemon_and_from_a_repl
     daemon.report_through("simulated", end - 2 * MINUTE);
     let live = stdout(&mut daemon.cli(&explain));
     assert!(live.contains("peer") && live.contains("tikv_cpu_hot_node"), "{live}");
-    assert_eq!(stdout(sigtag().current_dir(&daemon.folder).args(explain).arg("files")), live);
+    // What follows "at its furthest" covers the whole episode, of which each has seen a different part.
+    let verdicts =
+        |text: &str| text.lines().map(|line| line.split("at its furthest").take(1).collect()).collect::<Vec<String>>();
+    assert_eq!(verdicts(&stdout(sigtag().current_dir(&daemon.folder).args(explain).arg("files"))), verdicts(&live));
     assert!(finish(&mut daemon.cli(&["explain", "--signal", "tikv_cpuu"])).stderr.contains("`tikv_cpu`"));
 
     assert!(daemon.process.terminate().success());
@@ -127,7 +130,7 @@ fn a_simulated_fault_is_explained_alike_from_files_from_a_daemon_and_from_a_repl
     std::fs::remove_dir_all(daemon.state()).unwrap();
     assert_eq!(replay().code, Some(0));
     daemon.restart();
-    assert_eq!(stdout(&mut daemon.cli(&explain)), live);
+    assert_eq!(verdicts(&stdout(&mut daemon.cli(&explain))), verdicts(&live));
 }
 
 #[test]
