@@ -141,7 +141,7 @@ fn every_built_in_signal_agrees_with_prometheus() {
 
 /// Written past the test harness, which would hide it.
 fn skip(why: &str) {
-    writeln!(std::io::stderr(), "SKIPPED in {}: {why}", module_path!()).unwrap();
+    _ = writeln!(std::io::stderr(), "skipped: {why}");
 }
 
 fn compare(prometheus: &Prometheus, samples: &Samples, queries: Vec<Query>) {
