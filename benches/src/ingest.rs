@@ -25,7 +25,7 @@ pub struct Args {
     /// Only this shape of feed
     #[arg(long)]
     shape: Option<Shape>,
-    /// Minutes of scrapes to time
+    /// Minutes of scrapes to time. The untuned feed, with twenty times the requests, gets a quarter of them
     #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u16).range(1..=600))]
     minutes: u16,
     /// Where the servers keep their data. It should be a disk
@@ -69,7 +69,8 @@ pub fn run(args: &Args, binary: &Path, data: &Data) -> Result<()> {
     let columns = ["Feed", "Receiver", "M samples per CPU-second", "With start and warm-up", "Peak MiB", "Checked"];
     crate::heading("Remote write", &columns);
     for shape in args.shape.map_or(vec![Shape::Scraped, Shape::Untuned], |shape| vec![shape]) {
-        let feed = Feed::new(shape, data, WARM_UP_MINUTES + usize::from(args.minutes))?;
+        let minutes = if shape == Shape::Untuned { args.minutes.div_ceil(4) } else { args.minutes };
+        let feed = Feed::new(shape, data, WARM_UP_MINUTES + usize::from(minutes))?;
         let row = |name: &str, cost: &Cost| {
             let (steady, overall) = (cost.samples_per_second / 1e6, cost.overall_per_second / 1e6);
             println!("| {shape:?} | {name} | {steady:.2} | {overall:.2} | {:.0} | {} |", cost.mebibytes, cost.account);
