@@ -6,7 +6,7 @@ use crate::calendar::{Calendar, EarlierDay, Lookback, SlotIndex};
 use crate::growth::Trend;
 use crate::history::History;
 use crate::profile::Profile;
-use crate::rule::Side;
+use crate::rule::{Basis, Rule, Side};
 use crate::stats::{median, quantile};
 
 /// A series around one time of day.
@@ -84,7 +84,7 @@ pub(crate) struct Past<'a> {
 
 impl Outlook {
     /// `previous` only saves work: the result is the same without it.
-    pub fn new(past: Past, previous: Option<Self>, with_trends: bool) -> Self {
+    pub fn new(past: Past, previous: Option<Self>, rules: &[Rule]) -> Self {
         let Past { calendar, history, lookback, .. } = past;
         let slot = lookback.slot;
         let horizon = Profile::horizon(history, slot);
@@ -92,8 +92,10 @@ impl Outlook {
             previous.as_ref().filter(|old| Trend::horizon(calendar, old.slot) == Trend::horizon(calendar, slot));
         let trends = match same_hour {
             Some(previous) => previous.trends,
-            None if with_trends => [Side::Low, Side::High].map(|side| Trend::of(calendar, history, slot, side)),
-            None => [None; 2],
+            None => [Side::Low, Side::High].map(|side| {
+                let wanted = rules.iter().any(|rule| rule.basis == Basis::Growth && rule.side == side);
+                wanted.then(|| Trend::of(calendar, history, slot, side))?
+            }),
         };
         let profile = match previous {
             Some(previous) if previous.horizon == horizon => previous.profile,

@@ -9,7 +9,7 @@ use crate::pulse::{Moves, Pulse};
 use crate::rule::{Basis, Rule};
 use crate::scene::Scene;
 use crate::sentence;
-use crate::series::{Series, Step, first_limit, has_growth};
+use crate::series::{Series, Step, first_limit};
 use crate::stats::tidy;
 use crate::track::hold;
 use crate::verdict::{Comparison, Explanation, RuleExplanation};
@@ -54,14 +54,14 @@ pub(crate) struct Review<'a> {
     watch: &'a Watch,
     calendar: &'a Calendar,
     pub series: &'a Series,
-    with_trends: bool,
+    rules: &'a [Rule],
     last: Option<(Lookback, Outlook)>,
 }
 
 impl<'a> Review<'a> {
     pub fn new(watch: &'a Watch, calendar: &'a Calendar, subject: &str) -> Option<Self> {
         let series = &watch.series[watch.position(subject).ok()?];
-        Some(Self { watch, calendar, series, with_trends: false, last: None })
+        Some(Self { watch, calendar, series, rules: &[], last: None })
     }
 
     pub fn visit<T>(&mut self, at: Seconds, value: f64, moves: Moves, look: impl FnOnce(&Scene) -> T) -> T {
@@ -71,7 +71,7 @@ impl<'a> Review<'a> {
             Some(last) if last.0.slot == slot => last,
             last => {
                 let lookback = calendar.lookback(slot);
-                let outlook = Outlook::new(series.past(calendar, &lookback), last.map(|last| last.1), self.with_trends);
+                let outlook = Outlook::new(series.past(calendar, &lookback), last.map(|last| last.1), self.rules);
                 (lookback, outlook)
             }
         };
@@ -94,7 +94,7 @@ impl Watch {
     /// Why each rule did or did not hold at the step that contains `at`, or at the latest step if `at` is later.
     /// `None` for an unknown subject, or a time before its history.
     pub fn explain(&self, calendar: &Calendar, rules: &[Rule], subject: &str, at: Seconds) -> Option<Explanation> {
-        let mut review = Review { with_trends: has_growth(rules), ..Review::new(self, calendar, subject)? };
+        let mut review = Review { rules, ..Review::new(self, calendar, subject)? };
         let series = review.series;
         let oldest = series.points(calendar, Seconds::MIN, Seconds::MAX).first()?.0;
         let at =

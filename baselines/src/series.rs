@@ -174,7 +174,7 @@ impl Series {
         let moves = self.feed.push(calendar.step(), at, value);
         if self.outlook.as_ref().is_none_or(|outlook| outlook.slot != lookback.slot) {
             let previous = self.outlook.take();
-            self.outlook = Some(Outlook::new(self.past(calendar, lookback), previous, has_growth(rules)));
+            self.outlook = Some(Outlook::new(self.past(calendar, lookback), previous, rules));
         }
         let Some(outlook) = &self.outlook else { return };
         let past = Past { calendar, lookback, history: &self.history, level_since: self.level_since };
@@ -301,10 +301,6 @@ fn remember(closed: &mut VecDeque<Outline>, outline: Outline) {
         }
         closed.push_back(outline);
     }
-}
-
-pub(crate) fn has_growth(rules: &[Rule]) -> bool {
-    rules.iter().any(|rule| rule.basis == Basis::Growth)
 }
 
 pub(crate) fn first_limit(rules: &[Rule]) -> Option<&Rule> {
