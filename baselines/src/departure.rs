@@ -10,11 +10,11 @@ use crate::stats::median;
 use crate::verdict::{Baseline, Shape};
 
 /// How many times its usual move a series must move, for each probe.
-const SPIKE_FACTOR: f64 = 3.4;
+const SPIKE_FACTOR: f64 = 3.2;
 const BURST_FACTOR: f64 = 5.5;
 const RAMP_FACTOR: f64 = 5.0;
 /// How many times its frequent move.
-const FREQUENT_FACTOR: f64 = 1.2;
+const FREQUENT_FACTOR: f64 = 1.1;
 /// The least move, as a share of the level, unless the rule states a distance.
 const LEAST_SHARE: f64 = 0.15;
 

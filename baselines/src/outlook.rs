@@ -133,7 +133,7 @@ impl Past<'_> {
         Some(Band { mean: median(means)?, low: quantile(lows, 0.49)?, high: median(highs)? })
     }
 
-    /// A peak is due if most comparable days had it, last week among them, or if the last two weeks had it.
+    /// A peak is due if nearly all comparable days had it, last week among them, or if the last two weeks had it.
     fn due_peak(&self) -> Option<DuePeak> {
         let wait = self.calendar.tolerance() + 1;
         let now = self.lookback.slot;
@@ -151,7 +151,7 @@ impl Past<'_> {
                 count += 1;
             }
         }
-        let most_days = quantile(&mut daily[..count], 0.3).filter(|_| count >= 3);
+        let most_days = quantile(&mut daily[..count], 0.2).filter(|_| count >= 3);
         let agreed = most_days.into_iter().chain(last_week.and(week_before)).reduce(f64::max)?;
         let expected = last_week.map_or(agreed, |last_week| agreed.min(last_week));
         // A peak may have come while the series was absent.

@@ -13,7 +13,7 @@ const CALIBRATION_SLOTS: i64 = 672;
 const FEWEST_SLOTS: usize = 12;
 
 const USUAL_MOVE_RARITY: f64 = 0.1;
-const SLOTS_PER_FREQUENT_MOVE: usize = 48;
+const SLOTS_PER_FREQUENT_MOVE: usize = 24;
 const FEWEST_FREQUENT_MOVES: usize = 5;
 
 /// An hour, at steps of up to 15 minutes.
@@ -23,7 +23,7 @@ pub(crate) const STRETCH: i64 = 4;
 pub(crate) struct Profile {
     /// For each probe, the move that one slot in ten reaches, incidents aside.
     pub usual_move: [f64; PROBES.len()],
-    /// For each probe, the move that comes about twice a day at no fixed hour, incidents included.
+    /// For each probe, the move that comes about four times a day at no fixed hour, incidents included.
     pub frequent_move: [f64; PROBES.len()],
     pub median: f64,
     pub p95: f64,

@@ -78,6 +78,14 @@ impl Watch {
             }
             self.episodes.extend(series.tracks.iter().filter_map(|track| track.episode(&series.subject)));
         }
+        for pending in
+            self.series.iter().flat_map(|series| &series.tracks).filter(|track| track.outline.opened_at.is_none())
+        {
+            let rule = pending.outline.rule;
+            if let Some(checked) = self.checked.get_mut(rule) {
+                *checked &= self.episodes.iter().any(|episode| episode.rule == rule);
+            }
+        }
         self.scratch = scratch;
     }
 
@@ -193,7 +201,8 @@ impl Watch {
         &self.episodes
     }
 
-    /// Whether at the latest step the rule had enough data for a verdict on at least one subject.
+    /// Whether at the latest step the rule had enough data for a verdict on at least one subject. A rule that holds
+    /// but has not held long enough to open has no verdict yet: it must not pass for normal.
     pub fn could_check(&self, rule: usize) -> bool {
         self.checked.get(rule).is_some_and(|checked| *checked)
     }

@@ -46,6 +46,17 @@ fn a_hold_is_not_met_by_one_spike_and_a_floor_not_by_a_small_series() {
 }
 
 #[test]
+fn a_rule_that_is_waiting_out_its_hold_is_not_normal() {
+    let mut story = Story::new(vec![with_floors(Basis::Limit(200.0))]);
+    let states = [-1, 0, 1, 2].map(|minute| {
+        let nodes = |t| vec![reading("a", 0, 100.0 * times(3.0, t, HOUR, HOUR)), reading("b", 0, 100.0)];
+        let watch = &story.play_all(HOUR + minute * MINUTE, nodes).watch;
+        (watch.could_check(0), watch.episodes().len())
+    });
+    assert_eq!(states, [(true, 0), (false, 0), (false, 0), (true, 1)]);
+}
+
+#[test]
 fn the_end_of_a_dip_is_no_rise() {
     for dip in [HOUR, 6 * HOUR, FAULT] {
         let mut story = Story::new(vec![with_floors(Basis::History)]);
