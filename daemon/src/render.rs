@@ -171,11 +171,10 @@ impl Story {
 
     fn tell_events(&mut self, report: &Report, passages: &mut Vec<Passage>) {
         let mut events: BTreeMap<_, Vec<String>> = BTreeMap::new();
-        for item in &report.timeline {
+        for item in report.timeline.iter().filter(|item| item.source == "events") {
             let whole_cluster = item.instances.is_empty().then(String::new);
             for instance in item.instances.iter().cloned().chain(whole_cluster) {
-                if !self.episodes.contains_key(&item.what) && self.is_new(&item.at, format!("{} {instance}", item.what))
-                {
+                if self.is_new(&item.at, format!("{} {instance}", item.what)) {
                     *self.events.entry(item.what.clone()).or_default() += 1;
                     events.entry((clock(&item.at), &item.what)).or_default().push(instance);
                 }
@@ -336,6 +335,9 @@ fn most_frequent(counts: &BTreeMap<String, usize>) -> Vec<String> {
 }
 
 fn names(all: &[String]) -> String {
+    // A digest is known by its first characters, as a commit is.
+    let is_digest = |name: &str| name.len() == 64 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let all: Vec<&str> = all.iter().map(|name| if is_digest(name) { &name[..12] } else { name }).collect();
     match all.split_at_checked(NAMES_SHOWN) {
         Some((shown, others)) if !others.is_empty() => format!("{} and {} more", shown.join(", "), others.len()),
         _ => all.join(", "),
