@@ -17,6 +17,7 @@ use sigtag_proto::report::Report;
 
 use super::{Refusal, Shared};
 use crate::access::Caller;
+use crate::fleet::Credentials;
 use crate::{clock, sql};
 
 pub(super) async fn clusters(State(app): Shared, caller: Caller, headers: HeaderMap) -> Json<Value> {
@@ -114,13 +115,19 @@ struct Statement {
     sql: String,
 }
 
-pub(super) async fn sql(State(app): Shared, caller: Caller, body: Body) -> Result<Response, Refusal> {
+pub(super) async fn sql(
+    State(app): Shared,
+    caller: Caller,
+    credentials: Credentials,
+    body: Body,
+) -> Result<Response, Refusal> {
     let statement: Statement = app.bodies.json(body, r#"{"sql": "SHOW TABLES"}"#).await?;
     let started = Instant::now();
-    let outcome = app.sql.json(statement.sql, caller).await;
+    let outcome = app.sql.json(statement.sql, caller, credentials).await;
     app.metrics.sql.record(started.elapsed());
     let json = outcome.map_err(|error| {
         let status = match error {
+            sql::Error::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
             sql::Error::Busy(_) => StatusCode::TOO_MANY_REQUESTS,
             sql::Error::Failed => StatusCode::INTERNAL_SERVER_ERROR,
             _ => StatusCode::BAD_REQUEST,

@@ -1,6 +1,7 @@
 //! Read-only SQL over the engines' tables. Every interface runs its queries through [`Sql`].
 
 mod guard;
+mod rows;
 mod tables;
 
 use std::num::NonZeroUsize;
@@ -22,7 +23,8 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use crate::access::Caller;
-use crate::fleet::Fleet;
+use crate::fleet::{Credentials, Fleet};
+use rows::Reader;
 
 const ANSWER_BYTES: usize = 64 << 20;
 
@@ -62,6 +64,8 @@ pub enum Error {
     Busy(NonZeroUsize),
     #[error("{0}\nSHOW TABLES and DESCRIBE list the tables and columns; docs/sql.md lists the functions")]
     Invalid(String),
+    #[error("some rows cannot be read now: {0}")]
+    Unavailable(String),
     #[error("sigtag failed on this query: please report this")]
     Failed,
 }
@@ -70,6 +74,9 @@ impl From<DataFusionError> for Error {
     fn from(error: DataFusionError) -> Self {
         match error.find_root() {
             DataFusionError::ResourcesExhausted(_) => Self::Memory,
+            DataFusionError::External(own) if let Some(Self::Unavailable(cause)) = own.downcast_ref() => {
+                Self::Unavailable(cause.clone())
+            }
             root => Self::Invalid(root.strip_backtrace()),
         }
     }
@@ -89,7 +96,7 @@ impl Sql {
     }
 
     /// Answers `{"columns": [...], "rows": [{...}]}`. Dropping the future stops the query.
-    pub async fn json(&self, sql: String, caller: Caller) -> Result<Vec<u8>, Error> {
+    pub async fn json(&self, sql: String, caller: Caller, credentials: Credentials) -> Result<Vec<u8>, Error> {
         let Limits { timeout_seconds, max_rows, max_concurrent, .. } = self.limits;
         let timeout = Duration::from_secs(timeout_seconds.into());
         let turn = tokio::time::timeout(timeout, self.turns.clone().acquire_owned()).await;
@@ -100,10 +107,11 @@ impl Sql {
         let (runtime, context) = started.as_ref().ok_or(Error::Failed)?;
 
         let (context, mut task) = (context.clone(), JoinSet::new());
+        let reader = Reader::new(self.fleet.clone(), caller, credentials);
         let query = async move {
             // The turn lasts until the work has really stopped, not just until its caller has left.
             let _turn = turn;
-            answer(&context, &sql, caller, max_rows).await
+            answer(&context, &sql, reader, max_rows).await
         };
         task.spawn_on(query, runtime.handle());
         let ended =
@@ -129,11 +137,11 @@ impl Sql {
             .with_aggregate_functions(guard::aggregate_functions())
             .with_window_functions(SessionStateDefaults::default_window_functions());
         let context = SessionContext::new_with_state(state.build());
-        tables::register(&context, &self.fleet)?;
+        tables::register(&context)?;
         // Planning recurses once for each operator of a long expression.
         let mut runtime = Builder::new_multi_thread();
         runtime.worker_threads(self.limits.max_concurrent.get()).thread_name("sql").thread_stack_size(64 << 20);
-        Ok((runtime.build()?, context))
+        Ok((runtime.enable_all().build()?, context))
     }
 }
 
@@ -145,9 +153,9 @@ impl Drop for Sql {
     }
 }
 
-async fn answer(context: &SessionContext, sql: &str, caller: Caller, max_rows: usize) -> Result<Vec<u8>, Error> {
+async fn answer(context: &SessionContext, sql: &str, reader: Reader, max_rows: usize) -> Result<Vec<u8>, Error> {
     let mut state = context.state();
-    state.config_mut().set_extension(Arc::new(caller));
+    state.config_mut().set_extension(Arc::new(reader));
     let plan = guard::stoppable(state.create_physical_plan(&guard::plan(&state, sql).await?).await?)?;
     let schema = with_distinct_names(&plan.schema());
     let mut batches = datafusion::physical_plan::execute_stream(plan, state.task_ctx())?;

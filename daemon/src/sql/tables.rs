@@ -1,29 +1,30 @@
-//! The engines' tables, as DataFusion sees them.
+//! Our tables, as DataFusion sees them.
 //!
 //! A scan copies one cluster's rows at a time, so an engine is held only briefly and a wide query streams.
 
 use std::sync::Arc;
 
+use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{DataType, SchemaRef, TimeUnit};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::ScalarValue;
-use datafusion::error::Result;
+use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::prelude::SessionContext;
-use futures::StreamExt;
+use futures::TryStreamExt;
 use sigtag_proto::Millis;
 use sigtag_tagger::{Filter, Table};
 
-use crate::access::Caller;
-use crate::fleet::Fleet;
+use super::Error;
+use super::rows::Reader;
 
-pub fn register(context: &SessionContext, fleet: &Arc<Fleet>) -> Result<()> {
+pub fn register(context: &SessionContext) -> Result<()> {
     for &table in Table::ALL {
-        let scan = Scan { fleet: fleet.clone(), table, schema: table.schema(), filter: Filter::default() };
+        let scan = Scan { table, schema: table.schema(), filter: Filter::default() };
         context.register_table(table.name(), Arc::new(scan))?;
     }
     Ok(())
@@ -31,7 +32,6 @@ pub fn register(context: &SessionContext, fleet: &Arc<Fleet>) -> Result<()> {
 
 #[derive(Debug, Clone)]
 struct Scan {
-    fleet: Arc<Fleet>,
     table: Table,
     schema: SchemaRef,
     filter: Filter,
@@ -80,25 +80,16 @@ impl PartitionStream for Scan {
     }
 
     fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let Self { fleet, table, schema, filter } = self.clone();
-        let all = || fleet.clusters().into_iter().map(|cluster| cluster.id).collect();
-        let mut clusters: Vec<_> = filter.cluster.clone().map_or_else(all, |cluster| vec![cluster]);
-        let caller = context.session_config().get_extension::<Caller>();
-        clusters.retain(|cluster| caller.as_ref().is_some_and(|caller| caller.may_see(cluster)));
+        let reader = context.session_config().get_extension::<Reader>().expect("every query has a reader");
         let rows = context.session_config().batch_size();
-        let batches = futures::stream::iter(clusters).then(async |cluster| {
-            // A point at which a query that was given up can end, even if no cluster has rows for it.
-            tokio::task::yield_now().await;
-            cluster
-        });
-        let batches = batches.flat_map(move |cluster| {
-            let whole = fleet.engine_of(&cluster).table(table, &Filter { cluster: Some(cluster), ..filter.clone() });
-            futures::stream::iter(whole.into_iter().flat_map(move |batch| {
-                let starts = (0..batch.num_rows()).step_by(rows);
-                starts.map(move |start| Ok(batch.slice(start, rows.min(batch.num_rows() - start))))
-            }))
-        });
-        Box::pin(RecordBatchStreamAdapter::new(schema, batches))
+        let sliced = move |batch: RecordBatch| {
+            let starts = (0..batch.num_rows()).step_by(rows);
+            futures::stream::iter(starts.map(move |start| Ok(batch.slice(start, rows.min(batch.num_rows() - start)))))
+        };
+        let failed =
+            |error: anyhow::Error| DataFusionError::External(Box::new(Error::Unavailable(format!("{error:#}"))));
+        let batches = reader.rows(self.table, self.filter.clone()).map_err(failed).map_ok(sliced).try_flatten();
+        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches))
     }
 }
 

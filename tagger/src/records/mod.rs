@@ -20,8 +20,9 @@ pub(crate) use restarts::Witness;
 const HOUR: Millis = 3_600_000;
 /// The longest window that a signal may have, and the latest that a record may come.
 pub(crate) const LONGEST_WINDOW: Millis = HOUR;
-const DETAIL_RETENTION: Millis = 6 * HOUR;
-pub(crate) const RETENTION: Millis = 35 * 24 * HOUR;
+pub(crate) const DETAIL_RETENTION: Millis = 6 * HOUR;
+/// How long tags, incidents, events and stored history are kept.
+pub const RETENTION: Millis = 35 * 24 * HOUR;
 
 /// A record, placed on a node.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -7,9 +7,10 @@ use arrow_array::types::{TimestampMillisecondType, TimestampSecondType};
 use arrow_array::{ArrayRef, RecordBatch};
 use sigtag_baselines::{Calendar, Watch};
 
-use super::Filter;
 use super::columns::Columns;
 use crate::cluster::View;
+use crate::cluster::signals::SignalState;
+use crate::query::Window;
 
 const ABOUT: [(&str, &str); 6] = [
     ("value", "The signal's value, in its unit"),
@@ -40,14 +41,13 @@ pub(super) fn empty(read: Read) -> RecordBatch {
     labelled("", "", "", &read(&Watch::default(), &Calendar::new(60, jiff::tz::TimeZone::UTC), "", 0, 0))
 }
 
-pub(super) fn batches(view: View, filter: &Filter, read: Read) -> Vec<RecordBatch> {
-    let window = filter.window();
-    let (from, to) = (window.start.div_euclid(1000), window.end.div_euclid(1000));
-    let states = view.cluster.signals.iter().filter(|state| filter.admits_signal(&state.name));
-    let series = states.flat_map(|state| state.watch.subjects().map(move |subject| (state, subject)));
-    let batch = |(state, subject): (&crate::cluster::signals::SignalState, &Arc<str>)| {
+/// The signal's rows in the windows, a batch for each subject and window.
+pub(super) fn batches(view: View, state: &SignalState, windows: &[Window], read: Read) -> Vec<RecordBatch> {
+    let parts = state.watch.subjects().flat_map(|subject| windows.iter().map(move |window| (subject, window)));
+    let batch = |(subject, window): (&Arc<str>, &Window)| {
+        let (from, to) = ((window.start + 999).div_euclid(1000), window.end.div_euclid(1000));
         let history = read(&state.watch, &view.setup.profile.calendar, subject, from, to);
         (history.num_rows() > 0).then(|| labelled(&view.cluster.id, &state.name, subject, &history))
     };
-    series.filter_map(batch).collect()
+    parts.filter_map(batch).collect()
 }

@@ -1,5 +1,6 @@
 //! The engine's state as Arrow tables, for SQL. A new table is a variant here and a function that builds it.
 
+mod archive;
 mod columns;
 mod history;
 mod records;
@@ -13,6 +14,7 @@ use sigtag_proto::Millis;
 use crate::cluster::View;
 use crate::engine::Engine;
 use crate::query::Window;
+pub use archive::Span;
 
 const CLUSTER: &str = "The cluster's id";
 
@@ -92,7 +94,11 @@ impl Engine {
         let is_wanted = |view: &View| filter.cluster.as_ref().is_none_or(|id| *id == view.cluster.id);
         let views: Vec<View> = self.views().filter(is_wanted).collect();
         match table.builder() {
-            Builder::History(read) => views.into_iter().flat_map(|view| history::batches(view, filter, read)).collect(),
+            Builder::History(read) => {
+                let states = views.iter().flat_map(|view| view.cluster.signals.iter().map(move |state| (view, state)));
+                let wanted = states.filter(|(_, state)| filter.admits_signal(&state.name));
+                wanted.flat_map(|(view, state)| history::batches(*view, state, &[filter.window()], read)).collect()
+            }
             Builder::Rows(build) => vec![build(&views, filter)],
         }
     }

@@ -59,15 +59,18 @@ pub(super) fn incidents(views: &[View], _: &Filter) -> RecordBatch {
         .finish()
 }
 
-pub(super) fn reports(views: &[View], _: &Filter) -> RecordBatch {
+pub(super) fn reports(views: &[View], filter: &Filter) -> RecordBatch {
+    let at = |report: &Report| time::parse(&report.at, &jiff::tz::TimeZone::UTC).ok();
+    let window = filter.window();
+    let all = views.iter().flat_map(|view| view.cluster.publisher.recent.iter().map(move |own| (view, own)));
     let rows: Vec<_> =
-        views.iter().flat_map(|view| view.cluster.publisher.recent.iter().map(move |own| (view, own))).collect();
+        all.filter(|(_, own)| at(own).is_some_and(|at| (window.start..=window.end).contains(&at))).collect();
     let class = |report: &Report| Some(report.fault_classification.as_ref()?.primary.as_ref()?.class.clone());
     Columns::of(&rows)
         .text("cluster", CLUSTER, |(view, _)| &view.cluster.id)
         .text("id", "The report's id", |(_, own)| &own.id)
         .count("sequence", "Rises with each report of the cluster", |(_, own)| own.sequence)
-        .time("time", "The report's `at`", |(_, own)| time::parse(&own.at, &jiff::tz::TimeZone::UTC).ok())
+        .time("time", "The report's `at`", |(_, own)| at(own))
         .optional_text("incident", "The incident's id", |(_, own)| Some(&own.incident.as_ref()?.id))
         .optional_text("class", "The primary fault class", |(_, own)| class(own))
         .optional_text("report", "The whole report as JSON", |(_, own)| serde_json::to_string(own).ok())
