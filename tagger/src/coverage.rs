@@ -69,7 +69,7 @@ impl View<'_> {
             open_tags: self.cluster.tags.open().count(),
             incident: incident.map(|incident| incident.id.clone()),
             severity: incident.map(|incident| incident.severity),
-            class: incident.and_then(|incident| Some(incident.classification.primary.as_ref()?.class.clone())),
+            class: incident.and_then(|incident| Some(incident.class.as_ref()?.class.clone())),
             sources: DATA_SOURCES.into_iter().map(|source| (source, self.source_state(source))).collect(),
         }
     }

@@ -133,8 +133,7 @@ impl fmt::Display for Explanation {
             writeln!(out, "  {:<24} expected {expected:<12} band {band:<26} {}", own.baseline, own.change)?;
         }
         for verdict in &self.tags {
-            let state = if verdict.open { "open" } else { "not open" };
-            writeln!(out, "  {} ({state}): {}", verdict.tag.escape_debug(), verdict.why)?;
+            writeln!(out, "  {}: {}", verdict.tag.escape_debug(), verdict.why)?;
         }
         Ok(())
     }

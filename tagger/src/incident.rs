@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
+use sigtag_baselines::Confidence;
 use sigtag_proto::Millis;
-use sigtag_proto::report::{FaultClassification, Report};
+use sigtag_proto::report::{FaultClass, Report};
 use sigtag_proto::vocabulary::Severity;
 
 use crate::records::RETENTION;
@@ -22,8 +23,10 @@ pub(crate) struct Incident {
     pub started_at: Millis,
     pub ended_at: Option<Millis>,
     pub severity: Severity,
-    /// As last published.
-    pub classification: FaultClassification,
+    /// The primary class, as last published.
+    pub class: Option<FaultClass>,
+    /// The latest of its most confident primary classes. Evidence fades as a fault ends, or when data stops.
+    pub surest_class: Option<FaultClass>,
     last_alarm_at: Millis,
 }
 
@@ -32,6 +35,11 @@ pub(crate) struct Incidents {
     /// The open incident, or the one that the judgement in progress has closed.
     pub current: Option<Incident>,
     past: VecDeque<Incident>,
+}
+
+fn sureness(class: Option<&FaultClass>) -> Option<Confidence> {
+    let class = class.filter(|class| class.class != "unknown")?;
+    [Confidence::Low, Confidence::Medium, Confidence::High].into_iter().find(|own| own.as_str() == class.confidence)
 }
 
 impl Incidents {
@@ -52,7 +60,8 @@ impl Incidents {
                 started_at,
                 ended_at: None,
                 severity: Severity::Minor,
-                classification: FaultClassification::default(),
+                class: None,
+                surest_class: None,
                 last_alarm_at: now,
             });
         }
@@ -68,7 +77,10 @@ impl Incidents {
 
     pub fn remember(&mut self, report: &Report) {
         if let Some(incident) = &mut self.current {
-            incident.classification = report.fault_classification.clone().unwrap_or_default();
+            incident.class = report.fault_classification.as_ref().and_then(|classes| classes.primary.clone());
+            if sureness(incident.class.as_ref()) >= sureness(incident.surest_class.as_ref()) {
+                incident.surest_class.clone_from(&incident.class);
+            }
         }
     }
 

@@ -116,7 +116,10 @@ pub(super) async fn create(
             "give at most {MOST_PATTERNS} tags and instances of 1 to {PATTERN_BYTES} bytes"
         )));
     }
-    // A misspelt cluster would be silenced to no effect.
+    // A misspelt tag or cluster would be silenced to no effect.
+    if let Some(mistake) = wanted.tags.iter().find_map(|tag| app.fleet.empty.manifest().unknown_tag(tag)) {
+        return Err(Refusal::bad_request(mistake));
+    }
     let cluster = wanted.cluster.clone();
     app.read(move |app| app.check_known(&caller, &cluster)).await?;
 

@@ -14,7 +14,7 @@ mod spool;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use sigtag_proto::Millis;
 use sigtag_proto::journal::{Entry, Feed};
 use sigtag_proto::report::Report;
@@ -120,6 +120,13 @@ fn replay(
     let finest = if config.manifest.is_generic() { 1 } else { config.settings.step_seconds };
     let step_seconds =
         config.step.or(spacing_seconds.map(|usual| usual.max(finest))).unwrap_or(config.settings.step_seconds);
+    // A rate needs two samples inside its range, and the catalogue's ranges are two minutes long.
+    let is_too_coarse = spacing_seconds.is_some_and(|usual| usual > 120) && !config.manifest.is_generic();
+    ensure!(
+        !is_too_coarse,
+        "the samples are {} s apart, too far for any rate: export them at most 60 s apart, or use --manifest generic",
+        spacing_seconds.unwrap_or_default()
+    );
     progress.begin_steps(span, step_seconds);
     let step = step_seconds * 1000;
     let last_end = until.map_or(Millis::MAX, |until| step_end(until, step));

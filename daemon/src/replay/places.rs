@@ -45,7 +45,11 @@ pub fn node(path: &Path, relative: &Path, topology: Option<&Topology>) -> Origin
         (Some(_), Some(&top)) if top != "logs" => Some(top),
         _ => folders(path).find(|folder| folder.parse::<IpAddr>().is_ok()),
     };
-    let Some(component) = component else { return Origin::default() };
+    let Some(component) = component else {
+        // The kernel's log is its host's, and each line says which of the host's processes it is about.
+        let is_kernels = ["dmesg", "kern", "messages", "syslog"].contains(&stem);
+        return Origin { instance: host.filter(|_| is_kernels).map(String::from), ..Origin::default() };
+    };
     // Outside a diag directory, a host's folder is known by its depth: `<host>/<deploy>/<instance>/log`.
     let address = host.or(below.last().copied().filter(|_| below.len() > 3)).zip(port);
     let address = address.map(|(host, port)| format!("{host}:{port}"));
@@ -105,6 +109,7 @@ mod tests {
             ("east/log/pd.log", "pd east/pd"),
             ("10.0.0.1/tidb-deploy/tikv-20160/log/tikv.log", "tikv 10.0.0.1:20160"),
             ("db1/tidb-deploy/tiflash-9000/log/tiflash_tikv.log", "tiflash db1:9000"),
+            ("10.0.0.1/dmesg.log", "- 10.0.0.1"),
             ("events.jsonl", "- -"),
         ] {
             assert_eq!(place(path, None), expected, "{path}");

@@ -159,7 +159,7 @@ fn a_limited_token_reads_and_silences_only_its_clusters() {
         (ask("reader", "GET /metrics", json!({})).1.matches("\nsigtag_incident_open{").count() == 2).then_some(())
     });
     let silence = |token, cluster| {
-        ask(token, "POST /api/v1/silences", json!({ "cluster": cluster, "duration": "1h", "tags": ["none"] }))
+        ask(token, "POST /api/v1/silences", json!({ "cluster": cluster, "duration": "1h", "tags": ["tool_none"] }))
     };
     let hidden: Value = serde_json::from_str(&silence("silencer", "hidden").1).unwrap();
     assert_eq!(

@@ -118,6 +118,9 @@ impl Cluster {
         self.sources.compare_clocks(Source::Metrics, newest, arrival, step);
         if stored > 0 {
             stats.samples += stored;
+            self.metric_lane
+                .first_filled()
+                .inspect(|&first| self.sources.saw(Source::Metrics, first.min(newest_stored), 0));
             self.sources.saw(Source::Metrics, newest_stored, stored);
         }
     }

@@ -7,6 +7,8 @@ use sigtag_proto::Millis;
 use sigtag_proto::record::ToolStatus;
 use sigtag_proto::vocabulary::{Outcome, Source, SourceState};
 
+use crate::query::Window;
+
 const MINUTE: Millis = 60_000;
 /// A failure that its tool does not repeat is forgotten after this long.
 const TROUBLE_LASTS: Millis = 15 * MINUTE;
@@ -21,7 +23,8 @@ pub(crate) const DATA_SOURCES: [Source; 5] =
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Flow {
-    /// The newest event time.
+    /// The oldest and the newest event time.
+    pub oldest: Millis,
     pub newest: Millis,
     /// For how much arrival time nothing has come.
     pub quiet_for: Millis,
@@ -62,8 +65,9 @@ impl Sources {
     }
 
     pub fn saw(&mut self, source: Source, at: Millis, items: u64) {
-        let flow = self.flows.entry(source).or_insert(Flow { newest: at, ..Flow::default() });
-        *flow = Flow { newest: flow.newest.max(at), quiet_for: 0, items: flow.items + items, was_silent: false };
+        let flow = self.flows.entry(source).or_insert(Flow { oldest: at, newest: at, ..Flow::default() });
+        let (oldest, newest) = (flow.oldest.min(at), flow.newest.max(at));
+        *flow = Flow { oldest, newest, quiet_for: 0, items: flow.items + items, was_silent: false };
     }
 
     pub fn pass_time(&mut self, elapsed: Millis, clock: Millis) {
@@ -115,16 +119,31 @@ impl Sources {
     }
 
     pub fn state(&self, source: Source, now: Millis, step: Millis) -> SourceState {
-        let outcomes = self.troubles(now).filter(|(_, status)| status.source == source);
-        let mut outcomes: Vec<Outcome> = outcomes.map(|(_, status)| status.outcome).collect();
-        outcomes.sort_by_key(|outcome| *outcome != Outcome::Failed);
-        match outcomes.first() {
-            Some(Outcome::Failed) => SourceState::Failed,
-            _ if self.is_silent(source, step) => SourceState::Missing,
-            Some(Outcome::Empty) => SourceState::Missing,
-            Some(_) => SourceState::Partial,
-            None if self.is_configured(source) => SourceState::Available,
-            None => SourceState::NotConfigured,
+        // One query of many can fail. While samples keep coming, metrics are incomplete and no worse.
+        let is_overtaken =
+            |at: Millis| source == Source::Metrics && self.flow(source).is_some_and(|flow| flow.newest > at);
+        let troubles = self.troubles(now).filter(|(_, status)| status.source == source);
+        let outcomes = troubles.map(|(at, status)| if is_overtaken(*at) { Outcome::Partial } else { status.outcome });
+        let outcomes: Vec<Outcome> = outcomes.collect();
+        match outcomes {
+            own if own.contains(&Outcome::Failed) => SourceState::Failed,
+            own if own.contains(&Outcome::Empty) || self.is_silent(source, step) => SourceState::Missing,
+            own if !own.is_empty() => SourceState::Partial,
+            _ if self.is_configured(source) => SourceState::Available,
+            _ => SourceState::NotConfigured,
+        }
+    }
+
+    /// How much of a window that is not the present lies in the time for which the source has been seen.
+    pub fn coverage(&self, source: Source, window: Window, through: Millis, step: Millis) -> SourceState {
+        let Some(flow) = self.flow(source) else { return SourceState::NotConfigured };
+        let last = if patience(source, step).is_some() { flow.newest.min(through) } else { through };
+        if window.end < flow.oldest || window.start > last {
+            SourceState::Missing
+        } else if window.start < flow.oldest - step {
+            SourceState::Partial
+        } else {
+            SourceState::Available
         }
     }
 }

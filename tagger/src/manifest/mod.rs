@@ -123,6 +123,14 @@ impl Manifest {
         self.signal_index(name).map(|index| &self.signals[index])
     }
 
+    /// Why no tag can have an id that fits `pattern`, if that is so. Some ids are made from the data.
+    pub fn unknown_tag(&self, pattern: &str) -> Option<String> {
+        let ids = || self.tags.iter().flat_map(|(id, tag)| tag.variants.ids().chain([id]));
+        let wildcard = wildmatch::WildMatch::new(pattern);
+        let may_fit = self.is_generic() || pattern.starts_with("tool_") || ids().any(|id| wildcard.matches(id));
+        (!may_fit).then(|| format!("there is no tag `{pattern}`{}", suggestion(pattern, ids())))
+    }
+
     /// Whether every metric is a signal.
     pub fn is_generic(&self) -> bool {
         self.template().is_some()

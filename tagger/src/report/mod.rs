@@ -27,17 +27,26 @@ const REPEAT_EVERY: Millis = 5 * 60_000;
 const BACKGROUND: Millis = 60 * 60_000;
 /// Without an incident, a report covers this many steps.
 const QUIET_STEPS: Millis = 5;
+/// Steps are judged a little after they end, so a window that starts this soon after the latest is the present.
+const UNJUDGED_STEPS: Millis = 3;
 
 /// What a report is about.
 struct Scope<'a> {
     window: Window,
     incident: Option<&'a Incident>,
     is_classified: bool,
+    /// The window was asked for, and may lie outside the data.
+    is_requested: bool,
     /// Rates lag their cause, so what happened this long before the first abnormal step is still inside.
     lead: Millis,
 }
 
 impl Scope<'_> {
+    /// Whether the window holds the latest step.
+    fn reaches(&self, now: Millis, step: Millis) -> bool {
+        self.window.end >= now - step && self.window.start <= now + UNJUDGED_STEPS * step
+    }
+
     fn of_event(&self, at: Millis) -> TimeScope {
         if at >= self.window.start - self.lead { TimeScope::CanonicalWindow } else { TimeScope::Background }
     }
@@ -51,7 +60,13 @@ impl<'a> View<'a> {
     fn present_scope(&self) -> Scope<'a> {
         let (incident, end) = (self.cluster.incidents.current.as_ref(), self.now());
         let start = incident.map_or(end - QUIET_STEPS * self.step(), |incident| incident.started_at);
-        Scope { window: Window { start, end }, incident, is_classified: incident.is_some(), lead: 2 * self.step() }
+        Scope {
+            window: Window { start, end },
+            incident,
+            is_classified: incident.is_some(),
+            is_requested: false,
+            lead: 2 * self.step(),
+        }
     }
 
     pub(crate) fn present_report(&self) -> Option<Report> {
@@ -60,9 +75,11 @@ impl<'a> View<'a> {
     }
 
     pub(crate) fn window_report(&self, start: Millis, end: Millis) -> Report {
-        let overlaps = |own: &&Incident| own.started_at <= end && own.ended_at.is_none_or(|ended| ended >= start);
+        let overlaps = |own: &&Incident| {
+            own.started_at <= end && own.ended_at.unwrap_or(self.now() + UNJUDGED_STEPS * self.step()) >= start
+        };
         let incident = self.cluster.incidents.iter().filter(overlaps).max_by_key(|incident| incident.severity);
-        let scope = Scope { window: Window { start, end }, incident, is_classified: true, lead: 0 };
+        let scope = Scope { window: Window { start, end }, incident, is_classified: true, is_requested: true, lead: 0 };
         let report = Report { changes: Vec::new(), ..self.build(&scope) };
         publisher::identified(self.fitted(report), 0)
     }
@@ -94,6 +111,9 @@ impl<'a> View<'a> {
 
     /// The latest episode of each tag that the scope shows.
     fn shown_tags(&self, scope: &Scope) -> Vec<&'a Tag> {
+        if scope.window.start > self.now() + UNJUDGED_STEPS * self.step() {
+            return Vec::new();
+        }
         let board = &self.cluster.tags;
         let since = if scope.is_classified { scope.window.start - BACKGROUND } else { scope.window.end };
         let mut seen = hashbrown::HashSet::new();
@@ -107,7 +127,7 @@ impl<'a> View<'a> {
     fn build(&self, scope: &Scope) -> Report {
         let mut tags = self.shown_tags(scope);
         let is_inside = |tag: &&Tag| scope.of_tag(tag) == TimeScope::CanonicalWindow && !tag.is_variant;
-        let is_present = scope.window.end >= self.now() - self.step() && scope.window.start <= self.now();
+        let is_present = scope.reaches(self.now(), self.step());
         let evidence = Evidence { view: *self, tags: tags.iter().copied().filter(is_inside).collect(), is_present };
         let has_alarm = scope.incident.is_some() || evidence.tags.iter().any(|tag| tag.raises_alarm());
         let classification =

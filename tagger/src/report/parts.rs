@@ -11,6 +11,7 @@ use sigtag_proto::vocabulary::{Source, SourceState, TagDuration, TimeScope};
 
 use super::{BACKGROUND, Scope};
 use crate::cluster::View;
+use crate::cluster::sources::DATA_SOURCES;
 use crate::query::Window;
 use crate::tags::Tag;
 use crate::units::significant;
@@ -81,17 +82,28 @@ fn observation(tag: &Tag) -> Observation {
 impl View<'_> {
     /// `inside` is the window's tags, most important first.
     pub(super) fn inventory(&self, scope: &Scope, inside: &[&Tag]) -> EvidenceInventory {
-        let state = |source| self.source_state(source).to_string();
         let sources = &self.cluster.sources;
-        let confidence = match self.source_state(Source::Metrics) {
-            _ if sources.steady_leads().next().is_some() => Confidence::Low,
+        let state_of = |source| {
+            let covered = sources.coverage(source, scope.window, self.now(), self.step());
+            match self.source_state(source) {
+                SourceState::Available if scope.is_requested => covered,
+                present if scope.reaches(self.now(), self.step()) => present,
+                _ => covered,
+            }
+        };
+        let state = |source| state_of(source).to_string();
+        let has_any =
+            DATA_SOURCES.into_iter().any(|own| matches!(state_of(own), SourceState::Available | SourceState::Partial));
+        let confidence = match state_of(Source::Metrics) {
+            _ if sources.steady_leads().next().is_some() || !has_any => Confidence::Low,
             _ if self.cluster.data_through().is_none_or(|through| through < scope.window.start) => Confidence::Low,
             SourceState::Available | SourceState::NotConfigured => Confidence::High,
             _ => Confidence::Medium,
         };
         let profile = self.setup.profile;
         let cluster_type = profile.cluster_type.as_ref().or(self.cluster.declared_type.as_ref());
-        let errors = sources.troubles(self.now()).map(|(at, status)| CollectionError {
+        let troubles = sources.troubles(self.now()).filter(|_| scope.reaches(self.now(), self.step()));
+        let errors = troubles.map(|(at, status)| CollectionError {
             source: status.source.to_string(),
             tool: status.tool.clone(),
             status: status.outcome.to_string(),

@@ -38,7 +38,7 @@ pub(super) fn tags(views: &[View], filter: &Filter) -> RecordBatch {
 }
 
 fn primary(incident: &Incident) -> Option<&FaultClass> {
-    incident.classification.primary.as_ref()
+    incident.surest_class.as_ref()
 }
 
 pub(super) fn incidents(views: &[View], _: &Filter) -> RecordBatch {
@@ -51,7 +51,7 @@ pub(super) fn incidents(views: &[View], _: &Filter) -> RecordBatch {
         .text("severity", "The worst that clients felt", |(_, own)| own.severity.as_str())
         .time("started_at", "The start of its window", |(_, own)| own.started_at)
         .time("ended_at", "When it closed; null while it is open", |(_, own)| own.ended_at)
-        .optional_text("class", "The primary fault class, as last published", |(_, own)| Some(&primary(own)?.class))
+        .optional_text("class", "The primary fault class at its most confident", |(_, own)| Some(&primary(own)?.class))
         .optional_text("confidence", "That class's confidence", |(_, own)| Some(&primary(own)?.confidence))
         .optional_text("matched_tags", "Its tags, separated by commas", |(_, own)| {
             Some(primary(own)?.matched_tags.join(","))

@@ -138,7 +138,7 @@ impl View<'_> {
             let id = Some(format!("tool_{}_{}{code}", status.tool, status.outcome));
             if findings.iter().all(|known| known.id != id) {
                 let notes =
-                    format!("the last collection of {} by {} was {}", status.source, status.tool, status.outcome);
+                    format!("the last collection of {} by {} ended as {}", status.source, status.tool, status.outcome);
                 findings.push(Finding {
                     id,
                     direction: if status.outcome == Outcome::Empty { Direction::Empty } else { Direction::Failed },

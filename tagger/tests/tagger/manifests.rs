@@ -38,6 +38,13 @@ clases: {}
 }
 
 #[test]
+fn a_silence_for_a_tag_that_cannot_exist_is_a_mistake() {
+    let manifest = manifest(MANIFEST);
+    assert_eq!(manifest.unknown_tag("stald").as_deref(), Some("there is no tag `stald`; did you mean `stalled`?"));
+    assert_eq!(["stalled", "no_*", "tool_loki_partial_404"].map(|id| manifest.unknown_tag(id)), [None, None, None]);
+}
+
+#[test]
 fn a_cluster_can_have_thresholds_of_its_own() {
     let settings = |yaml: &str| Settings { repeat_reports: true, ..serde_saphyr::from_str(yaml).unwrap() };
     let is_hot = |pattern: &str| {

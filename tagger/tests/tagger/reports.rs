@@ -181,3 +181,41 @@ fn a_storm_stays_within_the_budget_and_counts_what_it_left_out() {
         assert!(tag(&report, "hot").is_some(), "the tags behind the class come first");
     }
 }
+
+#[test]
+fn a_window_outside_the_data_is_missing_and_not_normal() {
+    let mut rig = Rig::new();
+    rig.stream(&hot_from_minute_five());
+    let described = |from: i64, to: i64| {
+        let report = rig.engine.window_report("prod", START + from * MINUTE, START + to * MINUTE).unwrap();
+        let inventory = report.evidence_inventory.unwrap();
+        let (metrics, confidence) =
+            (inventory.data_sources.unwrap().metrics, inventory.time_window.unwrap().confidence);
+        format!("{metrics} {confidence} {} {}", report.incident.is_some(), report.signal_tags.len())
+    };
+    assert_eq!(described(-600, -540), "missing low false 0");
+    assert_eq!(described(-60, 3), "partial medium false 0");
+    assert_eq!(described(10, 20), "available high true 2");
+    assert_eq!(described(600, 660), "missing low false 0");
+}
+
+#[test]
+fn one_failed_query_leaves_metrics_partial_and_the_class_first() {
+    let (mut rig, points) = (Rig::new(), hot_from_minute_five());
+    rig.stream(&during(&points, 0, 8));
+    rig.write("", r#"{"time":"2026-05-21T10:07:50Z","tool":"prometheus","source":"metrics","status":"failed"}"#);
+    rig.stream(&during(&points, 8, 11));
+    let report = rig.present();
+    assert_eq!(primary(&report).class, "hotspot");
+    assert_eq!(report.evidence_inventory.unwrap().data_sources.unwrap().metrics, "partial");
+}
+
+#[test]
+fn an_incident_is_filed_under_its_surest_class_although_the_data_stopped() {
+    let mut rig = Rig::new();
+    rig.stream(&during(&hot_from_minute_five(), 0, 10));
+    rig.wait_until(START + 20 * MINUTE);
+    assert_eq!(primary(&rig.present()).class, "unreliable");
+    let incidents = rig.engine.table(sigtag_tagger::Table::Incidents, &Default::default());
+    assert_eq!(arrow_array::cast::as_string_array(&incidents[0]["class"]).value(0), "hotspot");
+}
