@@ -12,6 +12,7 @@ use sigtag_simulator::{Cluster, ClusterSpec, Scenario, Sources, WireOutput};
 use tempfile::TempDir;
 
 use crate::support::feed::{MINUTE, ago, latencies, log_line, write_request};
+use crate::support::kafka::Topics;
 use crate::support::{Daemon, Process, answer, eventually, finish, repository, sigtag, stdout};
 
 const GENERIC: &[&str] = &["--manifest", "generic"];
@@ -288,6 +289,60 @@ fn tls_takes_no_plain_request_and_follows_a_renewed_certificate() {
     assert!(is_trusted_by(&folder), "half a renewal keeps the old pair");
     renew("key.pem");
     assert!(is_trusted_by(&renewed) && !is_trusted_by(&folder));
+}
+
+#[test]
+fn replicas_pass_on_a_callers_limits_over_tls_and_only_to_holders_of_their_certificate() {
+    let ([shared, foreign], state) = ([certificate(), certificate()], tempfile::tempdir().unwrap());
+    let own = tempfile::tempdir().unwrap();
+    let show = |folder: &TempDir| {
+        ["server.pem", "key.pem"].map(|file| std::fs::copy(folder.path().join(file), own.path().join(file)).unwrap())
+    };
+    show(&shared);
+    let arguments = ["--manifest", "generic", "--state", state.path().to_str().unwrap()];
+    let replica = |folder: &TempDir| {
+        Topics("guarded").daemon(&(tokens(&shared) + &tls(folder.path(), folder.path())), &arguments)
+    };
+    let (near, _far, client) = (replica(&shared), replica(&own), trusting(&shared));
+    let ask = |token, method: &str, path: &str, body: Vec<u8>| {
+        let request = client.request(method.parse().unwrap(), format!("{}/api/v1/{path}", near.url));
+        answer(request.basic_auth(token, Some(secret(token))).body(body))
+    };
+    let ids: Vec<_> = (0..12).map(|number| format!("{}-{number}", ["team", "hidden"][number % 2])).collect();
+    for id in &ids {
+        assert_eq!(ask("sender", "POST", &format!("write?cluster={id}"), latencies(ago(1), false)).0, 204);
+    }
+    let from_owners = || ask("reader", "GET", "clusters", vec![]).1.matches(r#""from":"owner""#).count();
+    eventually("the replicas to share the clusters", || {
+        let metrics = answer(client.get(format!("{}/metrics", near.url)).bearer_auth(secret("reader"))).1;
+        let is_shared = (1..3).any(|owned| metrics.contains(&format!("\nsigtag_partitions_owned {owned}\n")));
+        (is_shared && from_owners() == ids.len()).then_some(())
+    });
+    let done = |token, method, path: &str, body: Value| {
+        let attempt = || Some(ask(token, method, path, body.to_string().into())).filter(|(status, _)| *status != 503);
+        eventually("the owner's answer", attempt)
+    };
+    for id in &ids {
+        let silence = json!({ "cluster": id, "duration": "1h" });
+        let is_own = id.starts_with("team");
+        assert_eq!(done("team", "POST", "silences", silence.clone()).0, if is_own { 201 } else { 403 });
+        // A token that may not read can still silence on another replica.
+        let (status, created) = done("silencer", "POST", "silences", silence);
+        assert_eq!(status, 201, "{created}");
+        let path = format!("silences/{}", serde_json::from_str::<Value>(&created).unwrap()["id"].as_str().unwrap());
+        assert_eq!(done("team", "DELETE", &path, json!({})).0, if is_own { 200 } else { 404 });
+        let rows = done("team", "GET", &format!("clusters/{id}/tables/signals"), json!({}));
+        assert_eq!(rows.0, if is_own { 200 } else { 403 });
+    }
+    for path in ["clusters", "silences", "clusters/team-typo/report", "clusters/team-slip/report"] {
+        let text = done("team", "GET", path, json!({})).1;
+        assert!(!text.contains("hidden") && (path.contains('/') || text.contains("team-10")), "{path}: {text}");
+    }
+
+    show(&foreign);
+    assert!(from_owners() < ids.len());
+    show(&shared);
+    eventually("the other replica to be trusted again", || (from_owners() == ids.len()).then_some(()));
 }
 
 #[test]
