@@ -11,6 +11,7 @@ use axum::serve::Listener;
 use serde::Deserialize;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::client::Resumption;
 use tokio_rustls::rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use tokio_rustls::rustls::crypto::{self, CryptoProvider};
 use tokio_rustls::rustls::pki_types::pem::PemObject;
@@ -155,7 +156,10 @@ pub(super) fn acceptor(identity: Arc<Identity>) -> TlsAcceptor {
 pub(super) fn trusting_only(identity: Arc<Identity>) -> ClientConfig {
     let config = ClientConfig::builder_with_provider(identity.provider.clone()).with_safe_default_protocol_versions();
     let config = config.expect("ring has the default versions").dangerous();
-    config.with_custom_certificate_verifier(identity).with_no_client_auth()
+    let mut config = config.with_custom_certificate_verifier(identity).with_no_client_auth();
+    // A resumed session shows no certificate, so the holder of a retired key would stay trusted.
+    config.resumption = Resumption::disabled();
+    config
 }
 
 /// Yields only connections whose handshake succeeded. A slow handshake holds up no other.

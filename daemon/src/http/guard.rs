@@ -28,7 +28,7 @@ fn need(method: &Method, route: &str) -> Option<Need> {
         "/api/v1/silences" if is_get => Role::Read,
         "/api/v1/silences" | "/api/v1/silences/{id}" => Role::Silence,
         "/api/v1/clusters" | "/api/v1/reports/stream" | "/api/v1/sql" | "/metrics" => Role::Read,
-        _ if route.starts_with(CLUSTER_ROUTES) => Role::Read,
+        _ if is_get && route.starts_with(CLUSTER_ROUTES) => Role::Read,
         _ => return None,
     };
     Some(Need::Role(role))

@@ -8,10 +8,9 @@ use std::process::{Command, Stdio};
 use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::{Value, json};
 use sigtag_proto::labels::Labels;
-use sigtag_simulator::{Cluster, ClusterSpec, Scenario, Sources, WireOutput};
 use tempfile::TempDir;
 
-use crate::support::feed::{MINUTE, ago, latencies, log_line, write_request};
+use crate::support::feed::{ago, latencies, log_line, scrapes, with_hot_node, write_request};
 use crate::support::kafka::Topics;
 use crate::support::{Daemon, Process, answer, eventually, finish, repository, sigtag, stdout};
 
@@ -41,16 +40,6 @@ fn guarded(arguments: &[&str]) -> (Daemon, TempDir) {
 fn request(daemon: &Daemon, token: &str, line: &str) -> RequestBuilder {
     let (method, path) = line.split_once(' ').unwrap();
     daemon.request(method, path).bearer_auth(secret(token))
-}
-
-fn metrics_only(cluster: &str) -> ClusterSpec {
-    ClusterSpec { sources: Sources::METRICS, scrape_seconds: 30, ..ClusterSpec::new(cluster, 1) }
-}
-
-fn scrapes(cluster: &mut Cluster, until: i64) -> Vec<Vec<u8>> {
-    let mut output = WireOutput::default();
-    cluster.advance(until, &mut output);
-    output.bodies
 }
 
 fn certificate() -> TempDir {
@@ -150,9 +139,7 @@ fn a_limited_token_reads_and_silences_only_its_clusters() {
     let ((daemon, _secrets), start) = (guarded(&[]), ago(20));
     let ask = |token, line: &str, body: Value| answer(request(&daemon, token, line).body(body.to_string()));
     for id in ["hidden", "team-a"] {
-        let mut cluster = Cluster::new(metrics_only(id), start);
-        cluster.inject(Scenario::HotRangeScan, start + 10 * MINUTE, 1);
-        for body in scrapes(&mut cluster, ago(0)) {
+        for body in scrapes(&mut with_hot_node(id, start), ago(0)) {
             assert_eq!(answer(request(&daemon, "sender", "POST /api/v1/write").body(body)).0, 204);
         }
     }
@@ -195,48 +182,6 @@ fn a_limited_token_reads_and_silences_only_its_clusters() {
         BufReader::new(stream).lines().map(Result::unwrap).find(|line| line.starts_with("data:")).unwrap()
     };
     assert!(first("reader").contains("hidden") && !first("team").contains("hidden"));
-}
-
-#[test]
-fn an_incident_is_a_series_while_it_is_open_and_its_first_report_is_timed() {
-    let (daemon, start) = (Daemon::start(&[]), ago(55));
-    let mut cluster = Cluster::new(metrics_only(r#"a"b\"#), start);
-    let fault = cluster.inject(Scenario::HotRangeScan, start + 10 * MINUTE, 1);
-    let mut feed = |until| scrapes(&mut cluster, until).into_iter().for_each(|body| daemon.send("/api/v1/write", body));
-    let open =
-        || daemon.get("/metrics").1.lines().find(|line| line.starts_with("sigtag_incident_open")).map(String::from);
-    assert_eq!(daemon.metric("sigtag_onset_to_report_seconds_count"), 0.0);
-
-    feed(start + 20 * MINUTE);
-    let report = daemon.report_through("a%22b%5C", start + 19 * MINUTE);
-    let (class, severity) = (&report["fault_classification"]["primary"]["class"], &report["incident"]["severity"]);
-    assert_eq!(
-        open(),
-        Some(format!(r#"sigtag_incident_open{{cluster="a\"b\\",class={class},severity={severity}}} 1"#))
-    );
-    let through = daemon.metric(r#"sigtag_data_through_timestamp_seconds{cluster="a\"b\\"}"#) as i64 * 1000;
-    assert!((start + 19 * MINUTE..=start + 20 * MINUTE).contains(&through));
-    let path = daemon.folder.path().join("metrics");
-    let metrics = daemon.get("/metrics").1;
-    std::fs::write(&path, &metrics).unwrap();
-    stdout(Command::new("promtool").args(["check", "metrics"]).stdin(std::fs::File::open(path).unwrap()));
-
-    feed(ago(0));
-    eventually("the incident to close", || open().is_none().then_some(()));
-    assert_eq!(daemon.metric("sigtag_onset_to_report_seconds_count"), 1.0);
-    let late_by = daemon.metric("sigtag_onset_to_report_seconds_sum") as i64 * 1000 - (ago(0) - fault.onset);
-    assert!(late_by.abs() < 6 * MINUTE, "{late_by}");
-
-    let rules = std::fs::read_to_string(repository().join("deploy/alerts/rules.yml")).unwrap();
-    let manual = std::fs::read_to_string(repository().join("docs/operations.md")).unwrap();
-    for word in rules.split(|letter: char| !letter.is_alphanumeric() && letter != '_') {
-        let is_kafka_only = word == "sigtag_kafka_input_lag_seconds";
-        assert!(
-            !word.starts_with("sigtag_") || is_kafka_only || metrics.contains(&format!("\n{word}")),
-            "no metric {word}"
-        );
-        assert!(!word.starts_with("Sigtag") || manual.contains(&format!("| `{word}` |")), "no advice for {word}");
-    }
 }
 
 #[test]
@@ -301,7 +246,8 @@ fn replicas_pass_on_a_callers_limits_over_tls_and_only_to_holders_of_their_certi
     show(&shared);
     let arguments = ["--manifest", "generic", "--state", state.path().to_str().unwrap()];
     let replica = |folder: &TempDir| {
-        Topics("guarded").daemon(&(tokens(&shared) + &tls(folder.path(), folder.path())), &arguments)
+        let yaml = Topics("guarded").settings() + &tokens(&shared) + &tls(folder.path(), folder.path());
+        Daemon::configured(&yaml, &arguments)
     };
     let (near, _far, client) = (replica(&shared), replica(&own), trusting(&shared));
     let ask = |token, method: &str, path: &str, body: Vec<u8>| {

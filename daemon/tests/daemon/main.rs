@@ -3,6 +3,7 @@
 mod access;
 mod commands;
 mod faults;
+mod health;
 mod http;
 mod kafka;
 mod pull;

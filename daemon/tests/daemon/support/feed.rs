@@ -4,6 +4,7 @@ use serde_json::Value;
 use sigtag_proto::Millis;
 use sigtag_proto::labels::Labels;
 use sigtag_proto::metrics::remote_write;
+use sigtag_simulator::{Cluster, ClusterSpec, Scenario, Sources, WireOutput};
 
 pub const MINUTE: Millis = 60_000;
 
@@ -23,6 +24,21 @@ pub fn latencies(at: Millis, slow: bool) -> Vec<u8> {
 
 pub fn write_request(series: &[(Labels, impl AsRef<[(Millis, f64)]>)]) -> Vec<u8> {
     remote_write::encode(series.iter().map(|(labels, samples)| (labels, samples.as_ref())))
+}
+
+/// A simulated cluster that sends only metrics. A fault of about half an hour begins ten minutes after `start`.
+pub fn with_hot_node(id: &str, start: Millis) -> Cluster {
+    let spec = ClusterSpec { sources: Sources::METRICS, scrape_seconds: 30, ..ClusterSpec::new(id, 1) };
+    let mut cluster = Cluster::new(spec, start);
+    cluster.inject(Scenario::HotRangeScan, start + 10 * MINUTE, 1);
+    cluster
+}
+
+/// The cluster's remote-write requests from where it was to `until`.
+pub fn scrapes(cluster: &mut Cluster, until: Millis) -> Vec<Vec<u8>> {
+    let mut output = WireOutput::default();
+    cluster.advance(until, &mut output);
+    output.bodies
 }
 
 pub fn snappy(plain: &[u8]) -> Vec<u8> {
