@@ -284,6 +284,10 @@ fn replicas_pass_on_a_callers_limits_over_tls_and_only_to_holders_of_their_certi
         let text = done("team", "GET", path, json!({})).1;
         assert!(!text.contains("hidden") && (path.contains('/') || text.contains("team-10")), "{path}: {text}");
     }
+    let sql = |token| done(token, "POST", "sql", json!({ "sql": "SELECT DISTINCT cluster FROM sources" })).1;
+    eventually("every cluster's rows", || (sql("reader").matches("hidden-").count() == 6).then_some(()));
+    let own = eventually("its own rows", || Some(sql("team")).filter(|own| own.matches("team-").count() == 6));
+    assert!(!own.contains("hidden"), "{own}");
 
     show(&foreign);
     assert!(from_owners() < ids.len());

@@ -160,15 +160,7 @@ fn victoria_metrics_is_checked_backfilled_once_and_polled_to_a_hotspot() {
 #[test]
 fn a_private_ca_is_trusted_only_when_named() {
     let (folder, address) = (tempfile::tempdir().unwrap(), free_address());
-    let certificate = |arguments: &str| {
-        let common = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1";
-        stdout(Command::new("openssl").current_dir(&folder).args(common.split(' ')).args(arguments.split(' ')))
-    };
-    certificate("-subj /CN=ca -keyout ca.key -out ca.pem");
-    certificate(
-        "-subj /CN=server -keyout key.pem -out server.pem -CA ca.pem -CAkey ca.key \
-         -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
-    );
+    stdout(Command::new(crate::support::repository().join("scripts/certificate")).arg(folder.path()));
     let mut server = Command::new("victoria-metrics");
     server.args([
         "-storageDataPath=data",
