@@ -15,7 +15,7 @@ const PEER_RATIO: f64 = 1.5;
 const PEER_SPREADS: f64 = 4.0;
 
 /// The least growth, as a share of the level that it began at and of the series' usual range.
-const GROWTH_SHARE: f64 = 0.2;
+pub(crate) const GROWTH_SHARE: f64 = 0.2;
 const GROWTH_SHARE_OF_SWING: f64 = 0.25;
 
 /// The least difference that means anything between counts, unless the rule has floors.
@@ -124,7 +124,8 @@ fn growth(scene: &Scene, rule: &Rule) -> Verdict {
     };
     let share = if rule.states_distance() { 0.0 } else { GROWTH_SHARE };
     // A series that swings widely every day must grow by part of that swing.
-    let swing = scene.profile().map_or(0.0, |profile| profile.high - profile.low);
+    // The teeth of a sawtooth, which stay within a slot, are no part of it.
+    let swing = scene.profile().map_or(0.0, |profile| profile.high - profile.low - 2.0 * (profile.high - profile.p95));
 
     let rise = rule.side.excess(trend.to, trend.from);
     // A restart since the trend was measured ends the growth at once.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::judge::{Finding, Verdict};
+use crate::judge::{Finding, GROWTH_SHARE, Verdict};
 use crate::rule::{Basis, Rule, Side};
 use crate::scene::Scene;
 use crate::stats::tidy;
@@ -146,7 +146,11 @@ impl Track {
         let Some(finding) = held else { return is_open && self.outlasts(turn, finding) };
         self.revise(turn, finding);
         self.count_held(turn, &finding);
-        self.outline.accepted = rule.basis == Basis::History && scene.at - self.outline.started_at >= ACCEPT_AFTER;
+        // A level that is still growing is no new normal.
+        let trend = scene.outlook.trends[rule.side.pick(0, 1)];
+        let grows = trend.is_some_and(|trend| rule.side.excess(trend.to, trend.from) > GROWTH_SHARE * trend.from.abs());
+        let is_level = rule.basis == Basis::History && !grows;
+        self.outline.accepted = is_level && scene.at - self.outline.started_at >= ACCEPT_AFTER;
         true
     }
 

@@ -198,6 +198,25 @@ fn a_leak_is_growth_well_before_its_limit_through_a_sawtooth() {
 }
 
 #[test]
+fn a_leak_under_a_fast_sawtooth_is_growth_and_is_never_accepted() {
+    for per_day in [100.0, 300.0] {
+        let live = |t: Seconds| 1000.0 + per_day * (t - 4 * DAY).max(0) as f64 / DAY as f64;
+        let mut story = Story::new(generic());
+        story.play(9 * DAY, |t| live(t) * (1.0 + (t / MINUTE % 7) as f64 / 7.0) * noise(t, 0, 0.02));
+        assert!(story.watch.episodes().iter().any(|episode| episode.rule == GROWTH), "{}", story.tell(0));
+        assert!(story.episodes.iter().all(|episode| !episode.accepted), "{}", story.tell(0));
+    }
+}
+
+#[test]
+fn an_ended_spike_is_not_found_again_in_the_hours_mean() {
+    let mut story = Story::new(generic());
+    let fault = 8 * DAY + 14 * HOUR;
+    let alarm = story.play(9 * DAY, |t| daily(t) * times(3.0, t, fault, 30 * MINUTE)).only_alarm(0);
+    assert_eq!(alarm.last_held_at, fault + 29 * MINUTE);
+}
+
+#[test]
 fn a_sawtooth_a_daily_cycle_and_one_step_up_are_not_growth() {
     let series: [&dyn Fn(Seconds) -> f64; 3] =
         [&|t| heap(t, 2.0), &daily, &|t| steady(t) * times(2.0, t, FAULT, 99 * DAY)];
