@@ -3,6 +3,7 @@
 
 mod compression;
 pub mod decode;
+mod digits;
 pub mod journal;
 mod json;
 pub mod labels;

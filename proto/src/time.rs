@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::{Offset, TimeZone};
 
-use crate::Millis;
+use crate::{Millis, digits};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum TimeError {
@@ -17,7 +17,10 @@ pub enum TimeError {
 /// Reads RFC 3339, Unix time in any unit from seconds to nanoseconds, and the usual spellings of a date with or
 /// without a clock time. `zone` applies where the text names none.
 pub fn parse(text: &str, zone: &TimeZone) -> Result<Millis, TimeError> {
-    Written::read(text).ok_or(TimeError::Unreadable)?.resolve(zone, None, None)
+    match Written::read(text).ok_or(TimeError::Unreadable)? {
+        Written::Instant(at) => Ok(at),
+        civil => civil.resolve(zone, None, None),
+    }
 }
 
 /// The time in UTC, with a fraction only where it has one. A time outside the calendar is moved to its edge.
@@ -51,25 +54,30 @@ fn utc(text: &[u8]) -> Option<Millis> {
 /// Reads Unix time. Its size tells the unit, which is right for any time after March 1973.
 #[inline]
 pub(crate) fn unix(text: &[u8]) -> Option<Millis> {
-    let mut whole: i64 = 0;
-    let mut rest = text;
-    while let [digit @ b'0'..=b'9', after @ ..] = rest {
-        whole = whole.checked_mul(10)?.checked_add(i64::from(digit - b'0'))?;
-        rest = after;
+    match leading_unix(text, *b".,")? {
+        (at, []) => Some(at),
+        (_, [b'e' | b'E', ..]) => scientific(text),
+        _ => None,
     }
-    let thousandths = match rest {
-        _ if rest.len() == text.len() => return None,
-        [] => 0,
-        [b'.' | b',', fraction @ ..] if fraction.iter().all(u8::is_ascii_digit) => thousandths(fraction),
-        [b'.' | b'e' | b'E', ..] => return scientific(text),
-        _ => return None,
+}
+
+/// The Unix time that `text` begins with, and what follows it. A fraction may follow any of `points`.
+#[inline(always)]
+pub(crate) fn leading_unix<const N: usize>(text: &[u8], points: [u8; N]) -> Option<(Millis, &[u8])> {
+    let (whole, rest) = digits::leading(text)?;
+    let (fraction, rest) = match rest {
+        [point, rest @ ..] if points.into_iter().any(|mark| mark == *point) => {
+            rest.split_at(rest.iter().take_while(|byte| byte.is_ascii_digit()).count())
+        }
+        _ => (&[][..], rest),
     };
-    Some(match whole {
-        ..100_000_000_000 => whole * 1000 + thousandths,
+    let at = match whole {
+        ..100_000_000_000 => whole * 1000 + thousandths(fraction),
         100_000_000_000..100_000_000_000_000 => whole,
         100_000_000_000_000..100_000_000_000_000_000 => whole / 1000,
         _ => whole / 1_000_000,
-    })
+    };
+    Some((at, rest))
 }
 
 /// Go writes `1.7793216e+09` without loss. A spreadsheet's `1.78E+09` has lost the time of day, and is refused.

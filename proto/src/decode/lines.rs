@@ -2,13 +2,12 @@
 
 use super::tally::Tally;
 use super::{FileHints, PlainDecoder};
-use crate::json::Cursor;
+use crate::json::{Cursor, Json};
 use crate::limits::{self, Limits};
 use crate::metrics::event::MetricEvent;
 use crate::metrics::{answer, exposition, otlp};
 use crate::record::Record;
 use crate::sink::{Origin, Reason, Rejection, Sink};
-use crate::text::json::Json;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Syntax {
@@ -49,10 +48,10 @@ pub(super) fn continues(text: &[u8], feed: usize) -> bool {
 
 /// Whether [`PlainDecoder::object`] might read the object as metrics or OTLP.
 fn may_hold_metrics(object: Json<'_>) -> bool {
-    object.members().any(|(key, value)| match key {
-        "resourceMetrics" | "resourceLogs" | "metric" | "errorType" => true,
-        "data" => answer::holds_samples(Cursor::new(value.raw().as_bytes(), usize::MAX)),
-        _ => MetricEvent::is_measurement(key.as_bytes()),
+    object.values().any(|value| match value.key() {
+        b"resourceMetrics" | b"resourceLogs" | b"metric" | b"errorType" => true,
+        b"data" => answer::holds_samples(Cursor::new(value.raw().as_bytes(), usize::MAX)),
+        key => MetricEvent::is_measurement(key),
     })
 }
 

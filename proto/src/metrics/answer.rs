@@ -4,8 +4,8 @@ use super::{Counts, Identity, Pairs, bad_time, bad_value, float, series};
 use crate::json::Cursor;
 use crate::labels::{Labels, NAME};
 use crate::limits::Limits;
-use crate::record::ToolStatus;
-use crate::sink::{Collected, Reason, Rejection, SeriesSlot, Sink};
+use crate::record::{Record, ToolStatus};
+use crate::sink::{Collected, LogLine, Origin, Reason, Rejection, SeriesSlot, Sink};
 use crate::vocabulary::{Outcome, Source};
 use crate::{Millis, time};
 
@@ -45,13 +45,49 @@ pub struct Answer {
 
 /// Reads a matrix, a vector or an error body whole. Results of an expression keep their lack of a name.
 pub fn parse(body: &[u8], limits: &Limits) -> Result<Answer, Rejection> {
-    let mut collected = Collected::default();
-    let (status, _) = read(&mut Cursor::new(body, limits.nesting), "", limits, &mut Counts::default(), &mut collected)?;
-    let mut series: Vec<_> = collected.series.into_iter().map(|labels| (labels, Vec::new())).collect();
-    for (slot, at, value) in collected.samples {
-        series[slot.0 as usize].1.push((at, value));
+    let mut sink = BySeries::default();
+    let (status, _) = read(&mut Cursor::new(body, limits.nesting), "", limits, &mut Counts::default(), &mut sink)?;
+    let series = sink.rest.series.into_iter().zip(sink.points).collect();
+    Ok(Answer { status, series, rejections: sink.rest.rejections })
+}
+
+/// Puts each sample straight into its series' list.
+#[derive(Default)]
+struct BySeries {
+    points: Vec<Vec<(Millis, f64)>>,
+    rest: Collected,
+}
+
+impl Sink for BySeries {
+    fn wants(&mut self, metric: &[u8]) -> bool {
+        self.rest.wants(metric)
     }
-    Ok(Answer { status, series, rejections: collected.rejections })
+
+    fn known(&mut self, key: &[u8]) -> Option<SeriesSlot> {
+        self.rest.known(key)
+    }
+
+    fn declare(&mut self, key: &[u8], labels: Labels) -> SeriesSlot {
+        // The series of one answer mostly have the same steps.
+        self.points.push(Vec::with_capacity(self.points.last().map_or(0, Vec::len)));
+        self.rest.declare(key, labels)
+    }
+
+    fn sample(&mut self, series: SeriesSlot, at: Millis, value: f64) {
+        self.points[series.0 as usize].push((at, value));
+    }
+
+    fn log(&mut self, origin: &Origin, line: &LogLine<'_>) {
+        self.rest.log(origin, line);
+    }
+
+    fn record(&mut self, origin: &Origin, at: Millis, record: Record) {
+        self.rest.record(origin, at, record);
+    }
+
+    fn reject(&mut self, rejection: Rejection) {
+        self.rest.reject(rejection);
+    }
 }
 
 /// Whether the value of a `data` member is that of a metric query. Loki's has the same shape around log lines.
@@ -111,8 +147,11 @@ fn one_series(
         counts.samples += 1;
         let Some(slot) = slot else { return pair.skip() };
         pair.expect(b'[')?;
-        let at = time::unix(pair.scalar()?);
-        pair.expect(b',')?;
+        let mut at = pair.through_comma(|text| time::leading_unix(text, [b'.']));
+        if at.is_none() {
+            at = time::unix(pair.scalar()?);
+            pair.expect(b',')?;
+        }
         match (at, float(pair.scalar()?)) {
             (Some(at), Some(value)) => {
                 *newest = (*newest).max(Some(at));

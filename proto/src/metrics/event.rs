@@ -48,6 +48,7 @@ impl<'a> MetricEvent<'a> {
         Ok(())
     }
 
+    #[inline(always)]
     pub fn is_measurement(key: &[u8]) -> bool {
         matches!(key, b"value" | b"counter" | b"gauge" | b"aggregated_histogram" | b"aggregated_summary")
             || matches!(key, b"set" | b"distribution" | b"sketch")

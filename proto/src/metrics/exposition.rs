@@ -95,7 +95,7 @@ fn split_selector(line: &[u8]) -> Option<(&[u8], &[u8])> {
 /// The inside of the quoted text that `text` begins with, and what follows it.
 fn quoted(text: &[u8]) -> Option<(&[u8], &[u8])> {
     let text = text.strip_prefix(b"\"")?;
-    let end = crate::json::closing_quote(text, 0)?;
+    let (end, _) = crate::json::scan::closing_quote(text, 0)?;
     Some((&text[..end], &text[end + 1..]))
 }
 

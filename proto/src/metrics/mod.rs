@@ -14,6 +14,7 @@ use std::borrow::Cow;
 
 use xxhash_rust::xxh3::xxh3_128;
 
+use crate::digits;
 use crate::json::{self, Cursor};
 use crate::labels::Labels;
 use crate::limits::Limits;
@@ -125,9 +126,9 @@ impl Identity {
 /// Reads a sample's value as Go writes it, `NaN` and `+Inf` included.
 #[inline]
 pub(crate) fn float(text: &[u8]) -> Option<f64> {
-    // Most samples are counts, and up to 15 digits are exact.
-    if (1..=15).contains(&text.len()) && text.iter().all(u8::is_ascii_digit) {
-        return Some(text.iter().fold(0, |number, digit| number * 10 + i64::from(digit - b'0')) as f64);
+    // Most samples are counts.
+    if let Some(count) = digits::whole(text) {
+        return Some(count as f64);
     }
     str::from_utf8(text).ok()?.parse().ok()
 }

@@ -2,8 +2,8 @@
 
 use jiff::tz::TimeZone;
 
-use super::json::{Json, string};
 use super::{json_moment, malformed, origin, snake_case};
+use crate::json::{Json, string};
 use crate::record::{Alert, Record};
 use crate::sink::{Rejection, Sink};
 

@@ -1,11 +1,11 @@
 //! Log text inside JSON: the envelopes of Vector, Fluent Bit, Filebeat and Docker, and Loki's streams.
 
 use hashbrown::HashMap;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use xxhash_rust::xxh3::xxh3_64_with_seed as hash;
 
-use super::json::Json;
 use super::{Lines, each, json_moment, malformed, origin, unified};
 use crate::Millis;
+use crate::json::Json;
 use crate::sink::{Origin, Rejection, Sink};
 
 const MAX_ORIGINS: usize = 4096;
@@ -13,7 +13,7 @@ const MAX_ORIGINS: usize = 4096;
 #[derive(Default)]
 pub struct Buffers {
     /// The unescaped text of an envelope.
-    text: String,
+    text: Vec<u8>,
     /// The origins of envelopes, by a hash of the members that tell them.
     origins: HashMap<u64, Origin>,
 }
@@ -28,19 +28,16 @@ impl Lines {
     ) -> Option<Result<(), Rejection>> {
         let (mut log, mut message, mut level, mut time, mut is_report, mut sender) =
             (None, None, false, false, false, 0);
-        let mut names = |key: &str, value: Json<'_>| {
-            let seed = xxh3_64_with_seed(key.as_bytes(), sender);
-            sender = xxh3_64_with_seed(value.raw().as_bytes(), seed);
-        };
-        for (key, value) in object.members() {
-            match key {
-                "log" if value.is_string() => log = Some(value),
-                "log" => value.get("file").into_iter().for_each(|file| names(key, file)),
-                "message" if value.is_string() => message = Some(value),
-                "level" => level = true,
-                "time" => time = true,
-                "event" | "tool" => is_report |= value.is_string(),
-                _ if origin::is_envelope_key(key) => names(key, value),
+        for value in object.values() {
+            match value.key() {
+                b"log" if value.is_string() => log = Some(value),
+                // The seed tells this `file` from one beside `log`.
+                b"log" => sender = value.get("file").map_or(sender, |file| hash(file.raw_member(), !sender)),
+                b"message" if value.is_string() => message = Some(value),
+                b"level" => level = true,
+                b"time" => time = true,
+                b"event" | b"tool" => is_report |= value.is_string(),
+                key if origin::is_envelope_key(key) => sender = hash(value.raw_member(), sender),
                 _ => {}
             }
         }
@@ -48,7 +45,7 @@ impl Lines {
         if message.is_some() && level && time {
             return Some(self.json_line(object, &origin::of_json_log(object), sink));
         }
-        let text = log.or(message.filter(|_| !is_report))?.text_in(&mut buffers.text);
+        let text = &*log.or(message.filter(|_| !is_report))?.text_in(&mut buffers.text);
         if buffers.origins.len() == MAX_ORIGINS {
             buffers.origins.clear();
         }
@@ -82,10 +79,10 @@ impl Lines {
                 return Err(malformed("a Loki stream needs `stream` and `values`"));
             };
             let origin = origin::either(stated.clone(), || origin::of_labels(labels));
-            let mut entries = Vec::new();
+            let mut entries = Vec::with_capacity(values.nested_items() / 3);
             each(values, sink, |entry, _| {
                 let mut parts = entry.items();
-                let nanoseconds = parts.next().and_then(|time| time.text().parse::<i64>().ok());
+                let nanoseconds = parts.next().and_then(Json::integer);
                 entries.push(nanoseconds.zip(parts.next()).ok_or_else(|| malformed("expected [nanoseconds, line]"))?);
                 Ok(())
             });
@@ -95,7 +92,7 @@ impl Lines {
             }
             for (nanoseconds, text) in entries {
                 let at: Millis = nanoseconds / 1_000_000;
-                if let Err(rejection) = self.shipped(text.text_in(&mut buffers.text), &origin, Some(at), sink) {
+                if let Err(rejection) = self.shipped(&text.text_in(&mut buffers.text), &origin, Some(at), sink) {
                     sink.reject(rejection);
                 }
             }

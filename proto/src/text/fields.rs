@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::json::{string_end, unescaped};
+use crate::json::scan;
 use crate::sink::LogLine;
 
 impl LogLine<'_> {
@@ -35,8 +35,8 @@ pub fn token(text: &str, stop: u8) -> (Cow<'_, str>, &str) {
         let (bare, rest) = text.split_at(memchr::memchr2(stop, b']', text.as_bytes()).unwrap_or(text.len()));
         return (bare.into(), rest);
     }
-    match string_end(text.as_bytes(), 0) {
-        Some((end, escaped)) => (unescaped(&text[1..end - 1], escaped), &text[end..]),
-        None => (unescaped(&text[1..], true), ""),
+    match scan::closing_quote(text.as_bytes(), 1) {
+        Some((end, escaped)) => (scan::text(&text[1..end], escaped), &text[end + 1..]),
+        None => (scan::text(&text[1..], true), ""),
     }
 }

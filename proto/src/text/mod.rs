@@ -4,7 +4,6 @@ mod alerts;
 mod envelope;
 mod events;
 mod fields;
-pub(crate) mod json;
 mod origin;
 mod plan;
 mod slow_log;
@@ -22,11 +21,11 @@ pub use self::topology::ClusterFile;
 pub use self::words::{number, snake_case};
 
 use self::envelope::Buffers;
-use self::json::{Json, Tape};
 use self::slow_log::SlowLogs;
 use self::stderr::Raw;
 use self::unified::Clock;
 use crate::Millis;
+use crate::json::{Json, Tape};
 use crate::sink::{LogLine, Origin, Reason, Rejection, Sink};
 use crate::vocabulary::Level;
 
@@ -90,7 +89,8 @@ impl TextDecoder {
     /// Reads one JSON value that is not metrics. Its kind is told from its keys.
     pub fn json(&mut self, object: &[u8], sink: &mut dyn Sink) -> Result<(), Rejection> {
         let text = utf8(object);
-        let value = self.tape.parse(&text)?;
+        let document = self.tape.parse(&text)?;
+        let value = document.root();
         if !value.is_array() {
             return self.lines.object(value, &mut self.buffers, sink);
         }
@@ -106,8 +106,9 @@ impl TextDecoder {
         sink: &mut dyn Sink,
     ) -> Option<Result<(), Rejection>> {
         let text = utf8(object);
-        let object = self.tape.parse(&text).ok().filter(|object| object.is_object() && accept(*object))?;
-        Some(self.lines.object(object, &mut self.buffers, sink))
+        let document = self.tape.parse(&text).ok()?;
+        let object = document.root();
+        (object.is_object() && accept(object)).then(|| self.lines.object(object, &mut self.buffers, sink))
     }
 
     /// Whether a slow-log entry has begun and not ended.
@@ -215,7 +216,7 @@ impl Lines {
 
     fn shipped_json(&mut self, line: &str, origin: &Origin, sink: &mut dyn Sink) -> Result<(), Rejection> {
         let mut tape = std::mem::take(&mut self.tape);
-        let outcome = tape.parse(line).and_then(|object| self.json_line(object, origin, sink));
+        let outcome = tape.parse(line).and_then(|document| self.json_line(document.root(), origin, sink));
         self.tape = tape;
         outcome
     }
@@ -224,23 +225,15 @@ impl Lines {
         if let Some(outcome) = self.log_object(object, buffers, sink) {
             return outcome;
         }
-        let [event, tool, activities, alerts, labels, topology, data, columns, query_time] = object.pick([
-            "event",
-            "tool",
-            "activities",
-            "alerts",
-            "labels",
-            "topology",
-            "data",
-            "columns",
-            "query_time",
-        ]);
         let zone = &self.zone;
-        if tool.is_some() {
-            events::tool_status(object, zone, sink)
-        } else if event.is_some_and(Json::is_string) {
-            events::event(object, zone, sink)
-        } else if let Some(activities) = activities {
+        match object.pick(["tool", "event"]) {
+            [Some(_), _] => return events::tool_status(object, zone, sink),
+            [_, Some(event)] if event.is_string() => return events::event(object, zone, sink),
+            _ => {}
+        }
+        let [activities, alerts, labels, topology, data, columns, query_time] =
+            object.pick(["activities", "alerts", "labels", "topology", "data", "columns", "query_time"]);
+        if let Some(activities) = activities {
             let origin = origin::of_fields(object);
             each(activities, sink, |activity, sink| events::activity(activity, &origin, zone, sink));
             Ok(())
@@ -279,9 +272,9 @@ impl Lines {
 }
 
 /// Logs quote keys and values as they are, so a stray byte must not cost the line.
+#[inline]
 pub(crate) fn utf8(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
-    // The strict check is several times faster on valid text.
-    std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into)
+    encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
 }
 
 /// Reads every item of a list. A bad one is rejected with its position and costs no other.
@@ -306,6 +299,7 @@ fn moment(text: &str, name: &str, zone: &TimeZone) -> Result<Millis, Rejection> 
     crate::time::parse(text, zone).map_err(|_| Rejection::new(Reason::BadTime, format_args!("`{name}` is not a time")))
 }
 
+#[inline]
 fn json_moment(value: Option<Json<'_>>, name: &str, zone: &TimeZone) -> Result<Millis, Rejection> {
     let value = value.ok_or_else(|| Rejection::new(Reason::BadTime, format_args!("`{name}` is missing")))?;
     moment(&value.text(), name, zone)

@@ -1,6 +1,6 @@
 //! Works out the cluster, component and instance from what shippers and label sets say.
 
-use super::json::Json;
+use crate::json::Json;
 use crate::sink::Origin;
 use crate::vocabulary::Component;
 
@@ -40,6 +40,7 @@ fn server(word: &str) -> Option<Component> {
 }
 
 /// What `first` says, and for the rest what `second` says.
+#[inline]
 pub fn either(first: Origin, second: impl FnOnce() -> Origin) -> Origin {
     if first.cluster.is_some() && first.component.is_some() && first.instance.is_some() {
         return first;
@@ -52,11 +53,13 @@ pub fn either(first: Origin, second: impl FnOnce() -> Origin) -> Origin {
     }
 }
 
+#[inline(always)]
 fn name<const N: usize>(candidates: [Option<Json<'_>>; N]) -> Option<String> {
-    let scalars = candidates.into_iter().flatten().filter(|value| !value.is_object() && !value.is_array());
-    scalars.map(Json::text).find(|text| !text.is_empty()).map(Into::into)
+    let is_name = |value: &&Json<'_>| !value.is_object() && !value.is_array() && !value.unquoted().is_empty();
+    candidates.iter().flatten().find(is_name).map(|value| value.text().into())
 }
 
+#[inline(always)]
 fn component(value: Option<Json<'_>>) -> Option<Component> {
     let text = value?.text();
     Component::parse(&text).or_else(|| Component::named_in(&text))
@@ -91,12 +94,12 @@ pub fn of_json_log(object: Json<'_>) -> Origin {
 }
 
 /// Whether [`of_envelope`] reads the member called `key`, `log` aside.
-#[inline]
-pub fn is_envelope_key(key: &str) -> bool {
+#[inline(always)]
+pub fn is_envelope_key(key: &[u8]) -> bool {
     matches!(
         key,
-        "tidb_cluster" | "cluster_id" | "cluster" | "cluster_name" | "component" | "instance_type" | "instance"
-    ) || matches!(key, "fields" | "kubernetes" | "host" | "hostname" | "file" | "path")
+        b"tidb_cluster" | b"cluster_id" | b"cluster" | b"cluster_name" | b"component" | b"instance_type" | b"instance"
+    ) || matches!(key, b"fields" | b"kubernetes" | b"host" | b"hostname" | b"file" | b"path")
 }
 
 /// The origin in an envelope of Vector, Fluent Bit or Filebeat.

@@ -2,9 +2,9 @@
 
 use jiff::tz::TimeZone;
 
-use super::json::Json;
 use super::slow_log::Fields;
 use super::{each, json_moment, malformed, origin};
+use crate::json::Json;
 use crate::sink::{Origin, Rejection, Sink};
 
 /// Reads one row. Its keys are the slow log's in any case, or the dashboard's few names of its own.
@@ -15,7 +15,7 @@ pub fn row<'a>(
     sink: &mut dyn Sink,
 ) -> Result<(), Rejection> {
     let (mut fields, mut origin, mut time) = (Fields::default(), outer.clone(), None);
-    let (mut lower_key, mut buffer) = (String::new(), String::new());
+    let (mut lower_key, mut buffer) = (String::new(), Vec::new());
     let mut has_plan = false;
     for (key, value) in cells {
         key.clone_into(&mut lower_key);
@@ -38,7 +38,7 @@ pub fn row<'a>(
         };
         let value = value.text_in(&mut buffer);
         has_plan |= key == "plan" && !value.is_empty();
-        if let Err(rejection) = fields.set(key, value) {
+        if let Err(rejection) = fields.set(key, &value) {
             sink.reject(rejection);
         }
     }

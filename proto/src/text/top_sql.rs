@@ -2,9 +2,9 @@
 
 use jiff::tz::TimeZone;
 
-use super::json::{Json, string};
 use super::{each, malformed, moment, origin};
 use crate::Millis;
+use crate::json::{Json, string};
 use crate::record::{Record, TopSql};
 use crate::sink::{Reason, Rejection, Sink};
 
@@ -113,27 +113,33 @@ pub fn vector_event(object: Json<'_>, labels: Json<'_>, zone: &TimeZone, sink: &
     let [Some(times), Some(values)] = object.pick(["timestamps", "values"]) else {
         return Err(malformed("a TopSQL event needs `timestamps` and `values`"));
     };
-    if times.items().count() != values.items().count() {
+    // An item that holds others is refused below.
+    if times.nested_items() != values.nested_items() {
         return Err(malformed("`timestamps` and `values` differ in length"));
     }
     let origin = origin::either(origin::of_fields(object), || origin::of_fields(labels));
     let statement = text.map(|text| text.text().into());
-    let mut point = TopSql { digest: string(digest), plan_digest: string(plan_digest), statement, ..TopSql::default() };
-    let mut emit = |(at, amount)| {
+    let point = TopSql { digest: string(digest), plan_digest: string(plan_digest), statement, ..TopSql::default() };
+    let mut emit = |mut point: TopSql, (at, amount)| {
         set(&mut point, amount);
-        sink.record(&origin, at, Record::TopSql(point.clone()));
+        sink.record(&origin, at, Record::TopSql(point));
     };
-    let (mut minute, mut sum) = (Minute::default(), None);
-    let group = |at: Millis| (at - 1).div_euclid(SUMMED_OVER);
+    let (mut minute, mut sum, mut group) = (Minute::default(), None, 0..0);
     for (time, value) in times.items().zip(values.items()) {
-        let at = minute.read(&time.text(), zone)?;
+        let at = minute.read(time, zone)?;
         let amount = value.number().filter(|amount| *amount >= 0.0);
         let amount =
             amount.ok_or_else(|| Rejection::new(Reason::BadValue, "`values` must be numbers, none negative"))?;
-        sum.take_if(|(last, _)| group(*last) != group(at)).into_iter().for_each(&mut emit);
+        if !group.contains(&at) {
+            let start = at - (at - 1).rem_euclid(SUMMED_OVER);
+            group = start..start + SUMMED_OVER;
+            sum.take().into_iter().for_each(|sum| emit(point.clone(), sum));
+        }
         sum = Some((at, amount + sum.map_or(0.0, |(_, earlier)| earlier)));
     }
-    sum.into_iter().for_each(emit);
+    if let Some(sum) = sum {
+        emit(point, sum);
+    }
     Ok(())
 }
 
@@ -142,17 +148,17 @@ pub fn vector_event(object: Json<'_>, labels: Json<'_>, zone: &TimeZone, sink: &
 struct Minute(Option<([u8; 17], Millis)>);
 
 impl Minute {
-    fn read(&mut self, text: &str, zone: &TimeZone) -> Result<Millis, Rejection> {
-        let Some((minute, &[tens @ b'0'..=b'5', ones @ b'0'..=b'9', b'Z'])) = text.as_bytes().split_first_chunk()
+    #[inline(always)]
+    fn read(&mut self, time: Json<'_>, zone: &TimeZone) -> Result<Millis, Rejection> {
+        let Some((minute, &[tens @ b'0'..=b'5', ones @ b'0'..=b'9', b'Z'])) = time.unquoted().split_first_chunk()
         else {
-            return moment(text, "timestamps", zone);
+            return moment(&time.text(), "timestamps", zone);
         };
         let into_minute = Millis::from((tens - b'0') * 10 + ones - b'0') * 1000;
-        let start = match self.0 {
-            Some((known, start)) if known == *minute => start,
-            _ => moment(text, "timestamps", zone)? - into_minute,
+        let start = match &self.0 {
+            Some((known, start)) if known == minute => *start,
+            _ => self.0.insert((*minute, moment(&time.text(), "timestamps", zone)? - into_minute)).1,
         };
-        self.0 = Some((*minute, start));
         Ok(start + into_minute)
     }
 }

@@ -2,9 +2,9 @@
 
 use jiff::tz::TimeZone;
 
-use super::json::{Json, Tape, string};
 use super::{json_moment, malformed, pod_origin, utf8};
 use crate::Millis;
+use crate::json::{Json, Tape, string};
 use crate::record::{Node, Record, Topology};
 use crate::sink::{Origin, Reason, Rejection, Sink};
 use crate::vocabulary::Component;
@@ -22,7 +22,7 @@ pub struct ClusterFile {
 
 impl ClusterFile {
     pub fn parse(bytes: &[u8], zone: &TimeZone) -> Result<Self, Rejection> {
-        Self::from_json(Tape::default().parse(&utf8(bytes))?, zone)
+        Self::from_json(Tape::default().parse(&utf8(bytes))?.root(), zone)
     }
 
     pub(super) fn from_json(object: Json<'_>, zone: &TimeZone) -> Result<Self, Rejection> {

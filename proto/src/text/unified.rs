@@ -3,9 +3,9 @@
 use jiff::tz::TimeZone;
 
 use super::fields::token;
-use super::json::Json;
 use super::{malformed, moment};
 use crate::Millis;
+use crate::json::{Json, scan};
 use crate::sink::{LogLine, Reason, Rejection};
 use crate::vocabulary::Level;
 
@@ -83,15 +83,15 @@ pub fn parse<'a>(line: &'a str, clock: &mut Clock, zone: &TimeZone) -> Result<(L
     Ok((LogLine { at, level, message: rest.trim_ascii_start().into(), fields: "".into() }, true))
 }
 
-#[inline]
+#[inline(always)]
 fn open(text: &str) -> Option<&str> {
     text.strip_prefix(" [").or_else(|| text.trim_ascii_start().strip_prefix('['))
 }
 
-#[inline]
+#[inline(always)]
 fn bracketed(text: &str) -> Option<(&str, &str)> {
     let text = open(text)?;
-    let end = text.bytes().position(|byte| byte == b']')?;
+    let end = scan::find_near(b']', text.as_bytes())?;
     Some((&text[..end], &text[end + 1..]))
 }
 
@@ -107,8 +107,10 @@ pub fn level(word: &str) -> Option<Level> {
         ("crit", Level::Fatal),
         ("critical", Level::Fatal),
     ];
-    if word == "INFO" {
-        return Some(Level::Info);
+    match word {
+        "INFO" => return Some(Level::Info),
+        "WARN" => return Some(Level::Warn),
+        _ => {}
     }
     let other = || OTHER_SPELLINGS.iter().find(|(spelling, _)| spelling.eq_ignore_ascii_case(word));
     Level::parse(word).or_else(|| other().map(|&(_, level)| level))
@@ -123,15 +125,15 @@ pub fn from_json<'a>(
 ) -> Result<LogLine<'a>, Rejection> {
     let (mut time, mut word, mut message) = (None, None, None);
     fields.clear();
-    for (key, value) in object.members() {
-        match key {
-            "time" => time = Some(value),
-            "level" => word = Some(value),
-            "message" => message = Some(value),
-            "caller" | "kubernetes" => {}
+    for value in object.values() {
+        match value.key() {
+            b"time" => time = Some(value),
+            b"level" => word = Some(value),
+            b"message" => message = Some(value),
+            b"caller" | b"kubernetes" => {}
             _ => {
-                fields.push_str(if fields.is_empty() { "[\"" } else { " [\"" });
-                fields.push_str(key);
+                fields.push_str(" [\"");
+                fields.push_str(value.key_text());
                 fields.push_str("\"=");
                 if value.is_object() || value.is_array() {
                     fields.push_str(&serde_json::Value::from(value.raw()).to_string());
@@ -149,6 +151,6 @@ pub fn from_json<'a>(
         at: clock.read(&time.text(), zone)?,
         level: level(&word.text()).ok_or_else(|| malformed("`level` is not a log level"))?,
         message: message.text(),
-        fields: fields.as_str().into(),
+        fields: fields.trim_ascii_start().into(),
     })
 }

@@ -46,22 +46,28 @@ pub fn snake_case(text: &str) -> String {
     // The products' own capitals mark no word boundary.
     const PRODUCTS: [&str; 5] = ["TiDB", "TiKV", "TiFlash", "TiCDC", "TiProxy"];
     let bytes = text.as_bytes();
-    let mut name = String::new();
-    for (index, &byte) in bytes.iter().enumerate() {
-        let before = index.checked_sub(1).map_or(b'_', |before| bytes[before]);
+    let is_inner_start = |index: usize| {
+        let before = bytes[index - 1];
         let ends_acronym = before.is_ascii_uppercase() && bytes.get(index + 1).is_some_and(u8::is_ascii_lowercase);
         let in_product =
             index >= 2 && PRODUCTS.iter().any(|product| bytes[index - 2..].starts_with(product.as_bytes()));
-        let follows_word = before.is_ascii_lowercase() || before.is_ascii_digit() || ends_acronym;
-        let starts_word = !before.is_ascii_alphanumeric() || (byte.is_ascii_uppercase() && follows_word && !in_product);
-        if byte.is_ascii_alphanumeric() {
-            let separator = if starts_word && !name.is_empty() { "_" } else { "" };
-            if name.len() + separator.len() >= MAX_LENGTH {
-                break;
-            }
-            name.push_str(separator);
-            name.push(char::from(byte.to_ascii_lowercase()));
+        (before.is_ascii_lowercase() || before.is_ascii_digit() || ends_acronym) && !in_product
+    };
+    let (mut name, mut after_gap) = (String::with_capacity(MAX_LENGTH.min(bytes.len() * 2)), false);
+    for (index, &byte) in bytes.iter().enumerate() {
+        if !byte.is_ascii_alphanumeric() {
+            after_gap = true;
+            continue;
         }
+        let starts_word = !name.is_empty() && (after_gap || (byte.is_ascii_uppercase() && is_inner_start(index)));
+        if name.len() + usize::from(starts_word) >= MAX_LENGTH {
+            break;
+        }
+        if starts_word {
+            name.push('_');
+        }
+        name.push(char::from(byte.to_ascii_lowercase()));
+        after_gap = false;
     }
     name
 }

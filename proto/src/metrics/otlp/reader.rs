@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::digits;
 use crate::json::Cursor;
 use crate::metrics::{bad_value, float};
 use crate::sink::Rejection;
@@ -140,7 +141,7 @@ impl<'a> Reader<'a> for Cursor<'a> {
 
     fn integer(&mut self) -> Result<i64, Rejection> {
         let token = self.scalar()?;
-        let number = str::from_utf8(token).ok().and_then(|digits| digits.parse().ok());
+        let number = digits::whole(token).or_else(|| str::from_utf8(token).ok()?.parse().ok());
         // OTLP asks for enums as numbers, yet protobuf's own JSON printers write their names.
         number
             .or_else(|| match token {

@@ -4,8 +4,8 @@ use fastrand::Rng;
 use serde_json::Value;
 
 use super::*;
+use crate::json::{Json, Tape};
 use crate::redact;
-use crate::text::json::{Json, Tape};
 use crate::text::{number, plan, snake_case};
 
 const PIECES: [&str; 22] = [
@@ -117,7 +117,7 @@ fn whatever_serde_reads_as_json_we_read_alike() {
         for _ in 0..500 {
             let text = String::from_utf8_lossy(&mutated(seed.as_bytes(), &mut random)).into_owned();
             if let Ok(theirs) = serde_json::from_str::<Value>(&text) {
-                assert_same(tape.parse(&text).unwrap(), &theirs);
+                assert_same(tape.parse(&text).unwrap().root(), &theirs);
                 compared += 1;
             }
         }

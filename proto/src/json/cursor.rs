@@ -5,13 +5,13 @@
 
 use std::borrow::Cow;
 
+use super::scan::{self, closing_quote, unescaped};
 use crate::limits;
 use crate::sink::{Reason, Rejection};
-use crate::text::json::{next_special, unescaped};
 use crate::text::utf8;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Cursor<'a> {
+pub struct Cursor<'a> {
     rest: &'a [u8],
     nesting: usize,
 }
@@ -28,13 +28,12 @@ impl<'a> Cursor<'a> {
     /// The first byte of the next token.
     #[inline(always)]
     pub fn peek(&mut self) -> Option<u8> {
-        while let [first, rest @ ..] = self.rest {
-            if *first > b' ' {
-                return Some(*first);
-            }
-            self.rest = rest;
-        }
-        None
+        let Some((at, first)) = scan::token(self.rest, 0) else {
+            self.rest = &[];
+            return None;
+        };
+        self.rest = &self.rest[at..];
+        Some(first)
     }
 
     #[inline(always)]
@@ -76,7 +75,7 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     fn key(&mut self) -> Result<Option<&'a [u8]>, Rejection> {
-        let key = self.quoted()?;
+        let (key, _) = self.quoted()?;
         self.expect(b':')?;
         Ok(Some(key))
     }
@@ -133,21 +132,29 @@ impl<'a> Cursor<'a> {
         found
     }
 
-    /// The inside of a string, still escaped.
+    /// The inside of a string, still escaped, and whether it holds an escape.
     #[inline(always)]
-    fn quoted(&mut self) -> Result<&'a [u8], Rejection> {
+    fn quoted(&mut self) -> Result<(&'a [u8], bool), Rejection> {
         self.expect(b'"')?;
-        let end = closing_quote(self.rest, 0).ok_or_else(cut_short)?;
+        let (end, escaped) = closing_quote(self.rest, 0).ok_or_else(cut_short)?;
         let inside = &self.rest[..end];
         self.rest = &self.rest[end + 1..];
-        Ok(inside)
+        Ok((inside, escaped))
+    }
+
+    /// Reads a value and the comma after it, if `read` takes all up to that comma. This saves finding its end first.
+    #[inline(always)]
+    pub fn through_comma<T>(&mut self, read: impl FnOnce(&'a [u8]) -> Option<(T, &'a [u8])>) -> Option<T> {
+        let (value, [b',', rest @ ..]) = read(self.rest)? else { return None };
+        self.rest = rest;
+        Some(value)
     }
 
     /// A number, a word, or the inside of a string, still escaped.
     #[inline(always)]
     pub fn scalar(&mut self) -> Result<&'a [u8], Rejection> {
         if self.peek() == Some(b'"') {
-            return self.quoted();
+            return self.quoted().map(|(inside, _)| inside);
         }
         let is_end = |byte: &u8| *byte <= b'"' || *byte == b',' || matches!(*byte | 0x20, b'{' | b'}');
         let (token, rest) = self.rest.split_at(self.rest.iter().position(is_end).unwrap_or(self.rest.len()));
@@ -160,6 +167,9 @@ impl<'a> Cursor<'a> {
 
     /// A scalar as text. `null` is empty.
     pub fn text(&mut self) -> Result<Cow<'a, str>, Rejection> {
+        if self.peek() == Some(b'"') {
+            return self.quoted().map(|(inside, escaped)| text_of(inside, escaped));
+        }
         if self.null() { Ok(Cow::Borrowed("")) } else { self.scalar().map(unescape) }
     }
 
@@ -183,7 +193,7 @@ impl<'a> Cursor<'a> {
             at += 1;
             // Brackets and braces differ in one bit.
             match byte | 0x20 {
-                b'"' if byte == b'"' => at = closing_quote(self.rest, at).ok_or_else(cut_short)? + 1,
+                b'"' if byte == b'"' => at = closing_quote(self.rest, at).ok_or_else(cut_short)?.0 + 1,
                 b'{' => {
                     depth += 1;
                     limits::check("nesting", depth, self.nesting)?;
@@ -205,22 +215,12 @@ fn cut_short() -> Rejection {
     Rejection::new(Reason::Malformed, "the JSON is cut short")
 }
 
-/// Where the string whose inside begins at `at` has its closing quote.
-#[inline(always)]
-pub(crate) fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
-    loop {
-        at = next_special(bytes, at)?;
-        if bytes[at] == b'"' {
-            return Some(at);
-        }
-        at += 2;
-    }
+/// The text that the inside of a JSON string stands for.
+pub fn unescape(inside: &[u8]) -> Cow<'_, str> {
+    text_of(inside, inside.contains(&b'\\'))
 }
 
-/// The text that the inside of a JSON string stands for.
-pub(crate) fn unescape(inside: &[u8]) -> Cow<'_, str> {
-    match utf8(inside) {
-        text if memchr::memchr(b'\\', inside).is_some() => unescaped(&text, true).into_owned().into(),
-        text => text,
-    }
+#[inline]
+fn text_of(inside: &[u8], escaped: bool) -> Cow<'_, str> {
+    if escaped { unescaped(inside).into() } else { utf8(inside) }
 }

@@ -1,0 +1,11 @@
+//! Reads JSON without copying it. One scanner serves two ways of walking a text.
+//!
+//! A [`Cursor`] reads in order and keeps nothing, for formats whose shape is known and whose size has no bound.
+//! A [`Tape`] notes where every value lies, for objects whose kind shows only in keys that come in any order.
+
+mod cursor;
+pub mod scan;
+mod tape;
+
+pub use self::cursor::{Cursor, unescape};
+pub use self::tape::{Json, Tape, string};
