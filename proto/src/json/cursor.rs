@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use super::scan::{self, closing_quote, unescaped};
+use super::scan::{closing_quote, unescaped};
 use crate::limits;
 use crate::sink::{Reason, Rejection};
 use crate::text::utf8;
@@ -28,12 +28,13 @@ impl<'a> Cursor<'a> {
     /// The first byte of the next token.
     #[inline(always)]
     pub fn peek(&mut self) -> Option<u8> {
-        let Some((at, first)) = scan::token(self.rest, 0) else {
-            self.rest = &[];
-            return None;
-        };
-        self.rest = &self.rest[at..];
-        Some(first)
+        while let [first, rest @ ..] = self.rest {
+            if *first > b' ' {
+                return Some(*first);
+            }
+            self.rest = rest;
+        }
+        None
     }
 
     #[inline(always)]

@@ -96,11 +96,17 @@ pub fn token(bytes: &[u8], mut at: usize) -> Option<(usize, u8)> {
 /// Where the string whose inside begins at `at` has its closing quote, and whether it holds an escape.
 #[inline(always)]
 pub fn closing_quote(bytes: &[u8], at: usize) -> Option<(usize, bool)> {
-    if let Some(window) = bytes.get(at..at + SHORT).and_then(<[u8]>::first_chunk::<SHORT>) {
-        let [quotes, backslashes] = compare(window, *b"\"\\");
-        if quotes != 0 && backslashes & (quotes - 1) & !quotes == 0 {
-            return Some((at + quotes.trailing_zeros() as usize, false));
-        }
+    let rest = bytes.get(at..)?;
+    let [quotes, backslashes] = if let Some(window) = rest.first_chunk::<SHORT>() {
+        compare(window, *b"\"\\")
+    } else if let Some(window) = rest.first_chunk::<LANE>() {
+        compare(window, *b"\"\\")
+    } else {
+        let first = rest.iter().position(|byte| matches!(byte, b'"' | b'\\'))?;
+        if rest[first] == b'"' { [1 << first, 0] } else { [0, 0] }
+    };
+    if quotes != 0 && backslashes & (quotes - 1) & !quotes == 0 {
+        return Some((at + quotes.trailing_zeros() as usize, false));
     }
     closing_quote_by_blocks(bytes, at)
 }
