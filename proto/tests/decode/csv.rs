@@ -116,3 +116,14 @@ fn the_hour_that_repeats_when_summer_time_ends_keeps_its_order() {
         .unwrap();
     assert_eq!(sink.samples.windows(2).map(|pair| pair[1].1 - pair[0].1).collect::<Vec<_>>(), [1_200_000; 7]);
 }
+
+#[test]
+fn series_that_would_merge_are_refused() {
+    for (text, cause) in [
+        ("Time,cpu,cpu\n1779357600,1,2\n", "column 3 has the heading of an earlier one"),
+        ("Time,a\n1779357600,1\n\nTime,b\n1779357600,2\n", "another table begins"),
+    ] {
+        let rejection = file(text).unwrap_err();
+        assert!(rejection.cause.contains(cause), "{rejection}");
+    }
+}

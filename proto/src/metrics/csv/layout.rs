@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::number::{self, Number};
 use super::rows::{Row, Rows};
+use crate::sink::{Reason, Rejection};
 use crate::time::Written;
 
 /// How many rows may stand above the data.
@@ -132,6 +133,26 @@ impl Layout {
             values,
             wide,
         })
+    }
+
+    /// Columns of one heading would be read as one series.
+    pub(super) fn check_headings(&self) -> Result<(), Rejection> {
+        let mut seen = BTreeSet::new();
+        let Some(repeat) = self.values.iter().find(|&&index| !seen.insert(&self.header[index])) else { return Ok(()) };
+        let cause = format!("column {} has the heading of an earlier one; give each series its own name", repeat + 1);
+        Err(Rejection::new(Reason::Malformed, cause))
+    }
+
+    /// The rows under other headings would be read as the first table's series.
+    pub(super) fn check_same_table(&self, row: &Row) -> Result<(), Rejection> {
+        let time = &self.header[self.time];
+        let is_header = row.fault.is_none() && !time.is_empty() && row.cell(self.time) == time;
+        let mut headings = self.header.iter().enumerate();
+        if is_header && headings.any(|(index, heading)| row.cell(index).to_lowercase() != heading.to_lowercase()) {
+            let cause = format!("line {}: another table begins; join the tables by time, or save each apart", row.line);
+            return Err(Rejection::new(Reason::Malformed, cause));
+        }
+        Ok(())
     }
 
     pub(super) fn has_instance_column(&self) -> bool {

@@ -36,6 +36,7 @@ pub(crate) fn read(
     limits: &Limits,
     sink: &mut dyn Sink,
 ) -> Result<(), Rejection> {
+    layout.check_headings()?;
     let mut table = Table {
         layout,
         unnamed,
@@ -55,6 +56,7 @@ pub(crate) fn read(
         if seen <= layout.leading_rows {
             continue;
         }
+        layout.check_same_table(&row)?;
         let known = (table.order, table.mark);
         if let Err(rejection) = table.row(&row, sink) {
             doubt.get_or_insert(rejection);
