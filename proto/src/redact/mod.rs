@@ -136,6 +136,24 @@ fn subject(text: &str) -> String {
     if id || digest || is_address(text) { text.into() } else { name(text) }
 }
 
+/// A sender's name for an event, tool or alert, in snake case. That drops the signs by which an address or a secret
+/// is known, so they go first.
+pub(crate) fn given_name(text: &str) -> String {
+    let is_identifier = || text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    if is_word(text, "_") {
+        snake_case(text)
+    } else if is_identifier() && !scrub::holds_token(text) {
+        kind(&text[..text.len().min(MAX_INPUT)])
+    } else {
+        snake_case(&scrub(head(text)))
+    }
+}
+
+/// A sender's name for an instance, or `?` for an e-mail address or a login.
+pub(crate) fn instance(name: String) -> String {
+    if name.contains('@') || name.contains("%40") { "?".into() } else { name }
+}
+
 fn kind(text: &str) -> String {
     snake_case(&scrub(&text.replace('_', " ")))
 }

@@ -14,20 +14,25 @@ pub const LONG_NUMBER: usize = 7;
 static SECRET: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?i-u)(passw(or)?d|pwd|passphrase|\bpass|secret|token|credential|(api|access|account|private)[-_ ]?key",
-        r"|authorization|\bauth|cookie|signature)[a-z_-]*( ?[=:]| is | was ) ?|--[a-z-]*(password|secret|token)[a-z-]* ",
+        r"|authorization|\bauth|cookie|signature)[a-z_-]*( ?[=:]| is | was ) ?",
+        r"|--[\w.-]*(passw(or)?d|secret|token|credential|(api|access|account|private)[-_]?key)[\w.-]* |(?-i:(^| )-p)",
+        r"|(?u:(密码|口令|密钥|令牌) ?[:：=是为] ?)",
         r"|\b(bearer|identified by|with password|with token) |-----BEGIN",
     ))
 });
 static LOGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?<url>://)[^ ]*@|[^ ]+@(?<socket>(tcp|unix)\()"));
 static URL_QUERY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(://[^ ?]*(?:\?@)?[^ ?#]*)[?#][^ @][^ ]*"));
 /// An e-mail address, or a `user:password@host`.
-static ADDRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"[^ ]*[^ @(=,?<>]@[^ @?][^ ]*"));
-static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+static ADDRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"[^ ]*[^ @(=,?<>](@|%40)[^ @?][^ ]*"));
+/// Tokens that their prefix gives away.
+static KNOWN_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(?-u)\b(?<known>eyJ[\w.-]{8,}|(AKIA|ASIA)[A-Z0-9]{12,}|(gh[pousr]_|github_pat_|glpat-|sk-|sk_live_|xox[a-z]-)[\w-]{8,}",
-        r"|Basic [A-Za-z0-9+/=]{8,}|0x[0-9A-Fa-f]{8,})|[A-Za-z0-9+/_-]{16,}",
+        r"(?-u)\b(eyJ[\w.-]{8,}|(AKIA|ASIA)[A-Z0-9]{12,}|(gh[pousr]_|github_pat_|glpat-|sk-|sk_live_|xox[a-z]-)[\w-]{8,}",
+        r"|Basic [A-Za-z0-9+/=]{8,}|0x[0-9A-Fa-f]{8,})",
     ))
 });
+static TOKEN: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&format!("(?<known>{})|[A-Za-z0-9+/_-]{{16,}}", *KNOWN_TOKEN)));
 static DIGITS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\+?\(?[0-9](?:[ ().-]{0,2}[0-9]){6,}"));
 /// An address, a date or a fraction.
 static NOT_A_PHONE: LazyLock<Regex> = LazyLock::new(|| {
@@ -83,7 +88,7 @@ pub fn scrub(text: &str) -> String {
 }
 
 pub fn holds_token(text: &str) -> bool {
-    text.len() > 10 && TOKEN.captures_iter(text).any(|found| found.name("known").is_some())
+    text.len() > 10 && KNOWN_TOKEN.is_match(text)
 }
 
 /// Whether a long word is a token or an encoded key rather than a name or a path.

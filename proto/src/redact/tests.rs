@@ -306,3 +306,10 @@ fn no_planted_secret_address_or_phone_number_survives_in_any_field() {
         assert_gone(&[&plant], &planted, (query, records.map(record), line, subject(&planted)));
     }
 }
+
+#[test]
+fn secrets_on_command_lines_and_encoded_addresses_go() {
+    for leak in ["mysql -u root -pZq1x", "br --s3.secret-access-key Zq1x", "to Zq1x%40example.com", "密码：Zq1x"] {
+        assert!(!text(leak).contains("Zq1x") && !excerpt(leak, &[("error", leak)]).contains("Zq1x"), "{leak}");
+    }
+}

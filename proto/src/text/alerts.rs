@@ -2,9 +2,10 @@
 
 use jiff::tz::TimeZone;
 
-use super::{json_moment, malformed, origin, snake_case};
+use super::{json_moment, malformed, origin};
 use crate::json::{Json, string};
 use crate::record::{Alert, Record};
+use crate::redact;
 use crate::sink::{Rejection, Sink};
 
 pub fn alert(object: Json<'_>, zone: &TimeZone, sink: &mut dyn Sink) -> Result<(), Rejection> {
@@ -16,7 +17,7 @@ pub fn alert(object: Json<'_>, zone: &TimeZone, sink: &mut dyn Sink) -> Result<(
     let resolved = status.is_some_and(|status| status.text() == "resolved");
     let ended_at = resolved.then(|| json_moment(end, "endsAt", zone)).transpose()?;
     // A name in another script leaves nothing in snake case, and the alert still deserves its report.
-    let name = labels.get("alertname").map(|name| snake_case(&name.text())).filter(|name| !name.is_empty());
+    let name = labels.get("alertname").map(|name| redact::given_name(&name.text())).filter(|name| !name.is_empty());
     let detail =
         annotations.and_then(|notes| notes.pick(["summary", "description", "message"]).into_iter().flatten().next());
     let alert = Alert { name: name.unwrap_or_else(|| "alert".into()), ended_at, detail: string(detail) };

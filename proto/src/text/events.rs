@@ -2,9 +2,10 @@
 
 use jiff::tz::TimeZone;
 
-use super::{json_moment, malformed, origin, snake_case};
+use super::{json_moment, malformed, origin};
 use crate::json::{Json, string};
 use crate::record::{Event, Record, ToolStatus};
+use crate::redact;
 use crate::sink::{Origin, Reason, Rejection, Sink};
 use crate::vocabulary::{Outcome, Source};
 
@@ -48,6 +49,6 @@ pub fn tool_status(object: Json<'_>, zone: &TimeZone, sink: &mut dyn Sink) -> Re
 
 /// The name in the field called `key`, in snake case.
 fn name(value: Option<Json<'_>>, key: &str) -> Result<String, Rejection> {
-    let name = value.map(|value| snake_case(&value.text())).filter(|name| !name.is_empty());
+    let name = value.map(|value| redact::given_name(&value.text())).filter(|name| !name.is_empty());
     name.ok_or_else(|| malformed(format_args!("`{key}` must be a name with ASCII letters or digits")))
 }

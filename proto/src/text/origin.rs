@@ -1,6 +1,7 @@
 //! Works out the cluster, component and instance from what shippers and label sets say.
 
 use crate::json::Json;
+use crate::redact;
 use crate::sink::Origin;
 use crate::vocabulary::Component;
 
@@ -79,7 +80,7 @@ pub fn of_fields(object: Json<'_>) -> Origin {
     Origin {
         cluster: name([tidb_cluster, id, cluster, cluster_name]),
         component: component(role.or(instance_type)),
-        instance: name([instance]),
+        instance: name([instance]).map(redact::instance),
     }
 }
 
@@ -88,7 +89,7 @@ pub fn of_fields(object: Json<'_>) -> Origin {
 pub fn of_json_log(object: Json<'_>) -> Origin {
     let [tidb_cluster, cluster, role, instance, kubernetes] =
         object.pick(["tidb_cluster", "cluster", "component", "instance", "kubernetes"]);
-    let (cluster, instance) = (name([tidb_cluster, cluster]), name([instance]));
+    let (cluster, instance) = (name([tidb_cluster, cluster]), name([instance]).map(redact::instance));
     let component = component(role.filter(|_| cluster.is_some() || instance.is_some()));
     either(Origin { cluster, component, instance }, || kubernetes.map(of_kubernetes).unwrap_or_default())
 }

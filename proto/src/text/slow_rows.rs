@@ -5,6 +5,7 @@ use jiff::tz::TimeZone;
 use super::slow_log::Fields;
 use super::{each, json_moment, malformed, origin};
 use crate::json::Json;
+use crate::redact;
 use crate::sink::{Origin, Rejection, Sink};
 
 /// Reads one row. Its keys are the slow log's in any case, or the dashboard's few names of its own.
@@ -26,7 +27,7 @@ pub fn row<'a>(
                 continue;
             }
             "instance" => {
-                origin.instance = Some(value.text().into());
+                origin.instance = Some(redact::instance(value.text().into()));
                 continue;
             }
             // These repeat the plan at several times its size.

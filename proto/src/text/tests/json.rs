@@ -182,3 +182,17 @@ fn a_bad_object_says_what_is_wrong_and_a_bad_item_costs_no_other() {
     let sink = decode(json!({"alerts": [{"labels": {}}, {"labels": {}, "startsAt": READ_AT}]}).to_string());
     assert_eq!((sink.records.len(), &*sink.rejections[0].cause), (1, "item 1: `startsAt` is missing"));
 }
+
+#[test]
+fn names_lose_their_secrets_before_their_punctuation() {
+    for name in ["rotate password=zq1x", "by zq1x@example.com", "https://u:zq1x@loki"] {
+        for object in [
+            json!({"time": READ_AT, "event": name, "instance": "zq1x@example.com"}),
+            json!({"time": READ_AT, "tool": name, "source": "logs", "status": "failed"}),
+            json!({"alerts": [{"labels": {"alertname": name}, "startsAt": READ_AT}]}),
+        ] {
+            let records = clean(object.to_string()).records;
+            assert!(records.len() == 1 && !format!("{records:?}").contains("zq1x"), "{records:?}");
+        }
+    }
+}
