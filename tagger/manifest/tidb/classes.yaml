@@ -7,7 +7,7 @@ classes:
     requires:
       - {name: tikv_cpu_hot_node, same_node: true}
       - {name: tikv_unified_read_high, same_node: true, key: true, weight: 4}
-      - {name: tikv_read_volume_skew, same_node: true, key: true, weight: 2.5}
+      - {name: tikv_read_volume_skew, same_node: true, key: true, weight: 2}
       - {name: tikv_grpc_latency_skew, same_node: true}
       - name: topsql_or_slow_query_scan_heavy
         any: [slow_query_heavy_range_scan, slow_query_index_lookup_amplification, topsql_scan_heavy]
@@ -62,7 +62,7 @@ classes:
       - name: workload_held_back
         any: [tidb_resource_group_throttled, tikv_mvcc_gc_stalled, tiflash_memory_high]
         key: true
-        weight: 2.5
+        weight: 3
       - {name: slow_query_volume_high, key: true, weight: 0.25}
       - name: tidb_or_tikv_resource_correlated
         any: [tikv_read_pool_saturated, tikv_cpu_high, tikv_cpu_rise, tikv_cpu_hot_node, tidb_cpu_rise, tiflash_cpu_high]
@@ -83,12 +83,13 @@ classes:
         key: true
         weight: 3
       - {name: tidb_session_pressure, any: [tidb_token_wait_high, tidb_connection_surge], key: true}
+      - {name: tidb_own_work_slow, any: [tidb_compile_slow, tidb_gc_pressure], key: true, weight: 0.5}
       - {name: tidb_crash, any: [tidb_crashed, tidb_panic], key: true, weight: 2}
       - *clients_affected
     supports:
       - {name: topsql_cpu_high_or_absent, any: [topsql_tidb_cpu_high]}
       - {name: tidb_gc_signal_checked, any: [tidb_gc_pressure], met_when: checked}
-      - {name: tidb_own_work, any: [tidb_compile_slow, tidb_connection_surge, slow_query_memory_high], weight: 2}
+      - {name: tidb_burdened, any: [tidb_connection_surge, tidb_concurrency_high, slow_query_memory_high], weight: 2}
 
   control_plane_or_storage_io_stall:
     about: PD, etcd, a disk or a lost store holds the cluster up.

@@ -41,10 +41,9 @@ signals:
       or sum(rate(tidbcloud_db_query_duration_seconds_sum[2m]))
       / clamp_min(sum(rate(tidbcloud_db_query_duration_seconds_count[2m])), 1)
   tidb_database_time:
-    what: database time per second
+    what: database time, in seconds per second
     component: tidb
     family: latency
-    unit: seconds
     by: cluster
     expr: >-
       sum(rate(tidb_server_handle_query_duration_seconds_sum{sql_type!="internal"}[2m]))

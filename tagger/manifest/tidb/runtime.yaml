@@ -229,7 +229,7 @@ tags:
     about: Statements take much longer than usual to parse or compile, or miss the plan cache.
     symptom: regression
     when:
-      - {signal: tidb_compile_latency, compare: history, floor: 0.001, ratio: 4, hold: 2}
+      - {signal: tidb_compile_latency, compare: history, floor: 0.0005, ratio: 4, hold: 2}
       - {signal: tidb_parse_latency, compare: history, floor: 0.001, ratio: 4, hold: 2}
       - {signal: tidb_plan_cache_misses, compare: history, floor: 0.4, ratio: 2.5, hold: 2}
   tidb_token_wait_high:

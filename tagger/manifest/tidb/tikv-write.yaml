@@ -133,10 +133,10 @@ signals:
       sum(rate(tidb_tikvclient_region_err_total{type="server_is_busy"}[2m]))
       or sum(rate(tidb_tikvclient_backoff_seconds_count{type="serverBusy"}[2m]))
   tikv_throttled_time:
-    what: time per second that flow control holds writes
+    what: writes that flow control is holding
     component: tikv
     family: flow_control
-    unit: seconds
+    unit: count
     expr: sum by (instance) (rate(tikv_scheduler_throttle_duration_seconds_sum[2m]))
   tikv_throttled_flow:
     what: write rate that flow control allows

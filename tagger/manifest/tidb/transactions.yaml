@@ -22,10 +22,10 @@ signals:
       sum(avg_over_time(tikv_lock_wait_queue_entries_gauge_vec{type="waiters"}[2m]))
       or sum(avg_over_time(tikv_lock_manager_wait_table_status{type="txns"}[2m]))
   tidb_lock_backoff_time:
-    what: time per second spent backing off from locks
+    what: requests that are backing off from locks
     component: tidb
     family: txn
-    unit: seconds
+    unit: count
     by: cluster
     vital: true
     expr: sum(rate(tidb_tikvclient_backoff_seconds_sum{type=~"txnLock|txnLockFast|tikvLockFast"}[2m]))

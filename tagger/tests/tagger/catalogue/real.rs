@@ -54,26 +54,35 @@ fn real_pages() -> Option<Pages> {
     Some(files.into_iter().map(|(job, file)| (job, read(file).collect())).collect())
 }
 
+fn is_counter(labels: &Labels) -> bool {
+    let endings = ["_total", "_bucket", "_sum", "_count", "_counter", "_efficiency", "stall_micro_seconds"];
+    endings.iter().any(|ending| labels.metric().ends_with(ending)) && !labels.metric().ends_with("region_count")
+}
+
 /// Three nodes of each job stand still at their page's values, but for the loads on `job`.
-fn watch(mut pages: Pages, job: &'static str, loads: &[Load], minutes: Millis) -> Rig {
+fn watch(pages: Pages, job: &'static str, loads: &[Load], minutes: Millis) -> Rig {
+    watch_at_pace(pages, 0.0, job, loads, minutes)
+}
+
+/// Each second, the pages' counters grow by `pace` times their value.
+fn watch_at_pace(mut pages: Pages, pace: f64, job: &'static str, loads: &[Load], minutes: Millis) -> Rig {
     let mut rig = Rig::with(CATALOGUE.clone(), live());
     let moving: Vec<Labels> =
         loads.iter().map(|load| parse(format!("{} 0\n", load.0).as_bytes()).remove(0).0).collect();
     pages.entry(job).or_default().retain(|(labels, _)| !moving.contains(labels));
     for at in (START..=START + minutes * MINUTE).step_by(15_000) {
         rig.wait_until(at);
+        let elapsed = (at - START) as f64 / 1000.0;
+        let grown = |labels, value| if is_counter(labels) { value * (1.0 + pace * elapsed) } else { value };
         let mut intake = rig.router.intake(&Origin::default());
         for (node, (own, page)) in (0..3).flat_map(|node| pages.iter().map(move |page| (node, page))) {
             let instance = format!("{own}-{node}");
             let target = [("cluster", "prod"), ("job", *own), ("instance", &instance)];
             let loaded = moving.iter().zip(loads).filter(|_| *own == job).map(|(labels, load)| {
-                let is_counter = ["_total", "_bucket", "_sum", "_count", "_counter", "_efficiency", "_micro_seconds"]
-                    .iter()
-                    .any(|ending| labels.metric().ends_with(ending));
-                let seconds = if is_counter { (at - START) as f64 / 1000.0 } else { 1.0 };
+                let seconds = if is_counter(labels) { elapsed } else { 1.0 };
                 (labels, seconds * if node == 1 { load.2 } else { load.1 })
             });
-            for (labels, value) in page.iter().map(|(labels, value)| (labels, *value)).chain(loaded) {
+            for (labels, value) in page.iter().map(|(labels, value)| (labels, grown(labels, *value))).chain(loaded) {
                 push(&mut intake, &labels.iter().chain(target).collect::<Vec<_>>(), at, value);
             }
         }
@@ -99,6 +108,19 @@ fn an_idle_cluster_opens_nothing_and_its_signals_have_its_values() {
     let undecidable: Vec<_> =
         coverage.classes.iter().filter(|class| !class.decidable).map(|class| &class.class).collect();
     assert_eq!(undecidable, ["cdc_replication_lag"]);
+}
+
+#[test]
+fn a_real_cluster_that_goes_on_as_it_has_opens_nothing() {
+    let Some(pages) = real_pages() else { return };
+    // The scrapes were taken in the nodes' first half hour.
+    let rig = watch_at_pace(pages, 1.0 / 1000.0, "tikv", &[], 20);
+    assert_eq!(ids(&rig.reports), BTreeSet::new());
+    let value = |signal| rig.engine.explain("prod", signal, None, None).unwrap()[0].value.unwrap();
+    assert!((value("tikv_cpu") - 0.032).abs() < 0.001);
+    for latency in ["tikv_grpc_read_latency", "tikv_append_latency", "tikv_write_latency", "pd_fsync_latency", "tidb_tso_wait"] {
+        assert!((1e-5..1e-2).contains(&value(latency)), "{latency}: {}", value(latency));
+    }
 }
 
 #[test]
