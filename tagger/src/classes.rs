@@ -71,6 +71,12 @@ impl<'a> Evidence<'a> {
         FaultClassification { primary, secondary: classes.collect(), next_skill }
     }
 
+    /// A tag that was news in this incident goes on counting for its class after a silence or an excuse covers it.
+    fn counts(&self, tag: &Tag) -> bool {
+        let incident = self.view.cluster.incidents.current.as_ref();
+        tag.is_news() || incident.is_some_and(|incident| tag.news_at > Some(incident.started_at))
+    }
+
     fn unknown(&self) -> FaultClass {
         FaultClass {
             class: "unknown".into(),
@@ -98,7 +104,7 @@ impl<'a> Evidence<'a> {
             placed().flat_map(|own| self.meeting(own, None)).flat_map(|tag| &tag.all_instances).collect();
         nodes.reverse();
         nodes.into_iter().max_by_key(|node| {
-            let met = placed().filter(|requirement| self.meeting(requirement, Some(node)).any(Tag::is_news));
+            let met = placed().filter(|requirement| self.meeting(requirement, Some(node)).any(|tag| self.counts(tag)));
             met.fold((0, 0), |(keys, all), requirement| (keys + usize::from(requirement.key), all + 1))
         })
     }
@@ -106,8 +112,8 @@ impl<'a> Evidence<'a> {
     fn outcome(&self, requirement: &'a Requirement, anchor: Option<&str>) -> Outcome<'a> {
         let mut tags: Vec<&Tag> = self.meeting(requirement, anchor).collect();
         if !tags.is_empty() {
-            let is_news = tags.iter().any(|tag| tag.is_news());
-            tags.retain(|tag| tag.is_news() == is_news);
+            let is_news = tags.iter().any(|tag| self.counts(tag));
+            tags.retain(|tag| self.counts(tag) == is_news);
             let state = if is_news { State::Matched } else { State::Usual };
             return Outcome { state, tags, normal: Vec::new(), normal_share: 0.0 };
         }
@@ -139,13 +145,13 @@ impl<'a> Evidence<'a> {
 
     /// `None` when no requirement of the class is met, or when no key one is and the evidence speaks against it.
     fn candidate(&self, name: &str, spec: &'a Class) -> Option<Candidate<'a>> {
-        spec.requires.iter().find(|requirement| self.meeting(requirement, None).any(Tag::is_news))?;
+        spec.requires.iter().find(|requirement| self.meeting(requirement, None).any(|tag| self.counts(tag)))?;
         let anchor = self.anchor(spec).map(|node| &**node);
         let judge =
             |list: &'a [Requirement]| list.iter().map(|own| (own, self.outcome(own, anchor))).collect::<Vec<_>>();
         let (required, supporting) = (judge(&spec.requires), judge(&spec.supports));
         let against: Vec<_> =
-            self.tags.iter().filter(|tag| tag.is_news() && spec.against.contains(&tag.definition)).collect();
+            self.tags.iter().filter(|tag| self.counts(tag) && spec.against.contains(&tag.definition)).collect();
 
         let has_keys = spec.requires.iter().any(|requirement| requirement.key);
         let keys = || required.iter().filter(|(requirement, _)| requirement.key || !has_keys);

@@ -49,8 +49,19 @@ pub struct Results {
     pub false_threshold_alarms: usize,
 }
 
-pub fn run(judges: &Judges, seed: u64, days: i64, scenarios: &[Scenario], results: &mut Results) {
+impl Results {
+    pub fn add(&mut self, other: Self) {
+        self.runs.extend(other.runs);
+        self.pairs.extend(other.pairs);
+        self.healthy_days += other.healthy_days;
+        self.false_incidents += other.false_incidents;
+        self.false_threshold_alarms += other.false_threshold_alarms;
+    }
+}
+
+pub fn run(judges: &Judges, seed: u64, days: i64, scenarios: &[Scenario]) -> Results {
     use Diet::*;
+    let mut results = Results { healthy_days: days, ..Results::default() };
     let diet = [Everything, MetricsAlone, Everything, FewerFamilies][seed as usize % 4];
     let mut random = fastrand::Rng::with_seed(seed);
     let spec = ClusterSpec {
@@ -100,8 +111,8 @@ pub fn run(judges: &Judges, seed: u64, days: i64, scenarios: &[Scenario], result
     if diet != FewerFamilies {
         results.pairs.extend(pairs(&scenarios).map(|pair| lists_both(judges, &warm[0].trial(&pair, random.u64(..)))));
     }
-    count_false_alarms(judges, &warm, results);
-    results.healthy_days += days;
+    count_false_alarms(judges, &warm, &mut results);
+    results
 }
 
 /// Neighbours in the shuffled list that are of different classes and show within minutes.

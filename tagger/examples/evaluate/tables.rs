@@ -57,6 +57,7 @@ pub fn print(results: &Results) {
     let (faults, look_alikes): (Vec<&Run>, Vec<&Run>) = results.runs.iter().partition(|run| run.scenario.is_fault());
     fault_header("Faults");
     fault_row("**all**", &faults, |_| true);
+    fault_row("**all with every family**", &faults, |run| run.diet != Diet::FewerFamilies);
     fault_row("every source", &faults, |run| run.diet == Diet::Everything && !run.is_cold);
     fault_row("metrics alone", &faults, |run| run.diet == Diet::MetricsAlone);
     fault_row("metrics alone, a quarter of the families gone", &faults, |run| run.diet == Diet::FewerFamilies);

@@ -29,7 +29,8 @@ classes:
         key: true
         weight: 3
       - name: raft_apply_or_store_pressure
-        any: [tikv_apply_slow, tikv_raftstore_slow, tikv_write_latency_high, tikv_server_busy, tikv_scheduler_backlog]
+        any: [tikv_apply_slow, tikv_raftstore_slow, tikv_write_latency_high, tikv_server_busy, tikv_scheduler_backlog,
+          tikv_ingest_slows_writes]
         key: true
       - &clients_affected
         name: clients_affected
@@ -84,7 +85,7 @@ classes:
         weight: 3
       - {name: tidb_session_pressure, any: [tidb_token_wait_high, tidb_connection_surge], key: true}
       - {name: tidb_own_work_slow, any: [tidb_compile_slow, tidb_gc_pressure], key: true, weight: 0.5}
-      - {name: tidb_crash, any: [tidb_crashed, tidb_panic], key: true, weight: 2}
+      - {name: tidb_crash, any: [tidb_crashed, tidb_panic, tidb_restarted_under_pressure], key: true, weight: 2}
       - *clients_affected
     supports:
       - {name: topsql_cpu_high_or_absent, any: [topsql_tidb_cpu_high]}
@@ -104,7 +105,10 @@ classes:
         key: true
         weight: 2.5
       - {name: tikv_raft_append_slow, key: true, weight: 1.25}
-      - {name: storage_read_wait, any: [tikv_storage_read_wait, tikv_disk_reads_slow], key: true, weight: 3}
+      - name: storage_read_wait
+        any: [tikv_storage_read_wait, tikv_reads_wait_for_disk, tikv_disk_reads_slow]
+        key: true
+        weight: 3
       - name: store_down_or_disk_full
         any: [pd_store_down, store_disk_full, pd_store_disconnected, tikv_store_unreachable, tikv_crashed, tikv_panic]
         key: true

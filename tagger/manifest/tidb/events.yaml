@@ -73,6 +73,12 @@ signals:
     marks: {event: backup, when: begins}
     expr: >-
       floor(10 * sum by (instance) (rate(tikv_thread_cpu_seconds_total{name=~"(bkwkr|backup).*", name!~"backup_stream.*"}[2m]))) / 10
+  tikv_backup_reads:
+    what: disk reads for backups
+    component: tikv
+    family: disk
+    unit: bytes_per_second
+    expr: sum by (instance) (rate(tikv_io_bytes{op="read", type="export"}[2m]))
   tikv_analyze_share:
     what: ANALYZE's share of the coprocessor's time
     component: tikv
@@ -116,13 +122,13 @@ signals:
     unit: count
     records: {from: events, named: [crash_restart], take: count}
   tidb_unplanned_restarts:
-    what: restarts in half an hour that were not seen to be planned
+    what: restarts that were not seen to be planned
     component: tidb
     family: lifecycle
     unit: count
     records: {from: events, named: [restart, crash_restart], take: count, window: 30m}
   unplanned_restarts:
-    what: restarts in half an hour that were not seen to be planned
+    what: restarts that were not seen to be planned
     family: lifecycle
     unit: count
     records: {from: events, named: [restart, crash_restart], take: count, window: 30m}
@@ -191,6 +197,7 @@ tags:
       tags: &warming_up
         - tikv_storage_read_wait
         - tikv_disk_reads_slow
+        - tikv_reads_wait_for_disk
         - tikv_block_cache_miss_high
         - tikv_grpc_latency_skew
         - tikv_read_latency_high
@@ -236,6 +243,12 @@ tags:
       - {signal: tidb_crashes, above: 0, hold: 1}
       - {signal: tidb_unplanned_restarts, above: 1, hold: 1}
     excuses: {same_node: true, tags: [scrape_failed, metrics_node_missing]}
+  tidb_restarted_under_pressure:
+    about: A TiDB node restarted while it was short of memory, as when the kernel kills it.
+    symptom: error
+    opens_incident: true
+    with: [tidb_memory_high, tidb_gc_pressure]
+    when: [{signal: tidb_unplanned_restarts, above: 0, hold: 1}]
   tikv_crashed:
     about: A store started without a stop.
     symptom: error
@@ -247,9 +260,11 @@ tags:
     opens_incident: true
     when: [{signal: unplanned_restarts, above: 2, hold: 1}]
   tikv_backup_running:
-    about: Backup threads use a store's CPU.
+    about: A backup uses a store's CPU or disk.
     symptom: regression
-    when: [{signal: tikv_backup_cpu, above: 0.25, hold: 1}]
+    when:
+      - {signal: tikv_backup_cpu, above: 0.25, hold: 1}
+      - {signal: tikv_backup_reads, above: 20e6, hold: 1}
     excuses:
       same_node: true
       tags: [tikv_cpu_hot_node, tikv_cpu_high, tikv_read_volume_skew, tikv_grpc_latency_skew, tikv_storage_read_wait]

@@ -91,7 +91,7 @@ signals:
     family: etcd
     unit: count
     by: cluster
-    expr: max(changes(etcd_server_leader_changes_seen_total{job=~".*pd"}[15m]))
+    expr: max(increase(etcd_server_leader_changes_seen_total{job=~".*pd"}[15m]))
   pd_tso_handling:
     what: mean time that PD takes to hand out timestamps
     component: pd
@@ -125,6 +125,12 @@ signals:
     family: disk
     unit: seconds
     records: {from: logs, named: [slow_fdatasync], take: max, window: 2m}
+  pd_logged_slow_syncs:
+    what: logged syncs of over a second
+    component: pd
+    family: disk
+    unit: count
+    records: {from: logs, named: [slow_fdatasync], take: count}
   pd_logged_delay:
     what: longest logged delay of etcd
     component: pd
@@ -154,7 +160,10 @@ tags:
     opens_incident: true
     normal: pd_etcd_disk_not_slow
     when:
-      - {signal: pd_logged_fsync, above: 1, hold: 1}
+      - {signal: pd_logged_fsync, above: 1, hold: 1, opens_incident: false}
+      # The leader's lease lasts three seconds.
+      - {signal: pd_logged_fsync, above: 3, hold: 1}
+      - {signal: pd_logged_slow_syncs, above: 2, hold: 1}
       - {signal: pd_fsync_latency, above: 0.25, hold: 1}
       - {signal: pd_fsync_latency, above: 0.08, hold: 2}
       - {signal: pd_fsync_p99, above: 1, hold: 2}

@@ -43,6 +43,17 @@ signals:
     expr: >-
       min(sum by (instance) (rate(tikv_thread_cpu_seconds_total{name=~"(unified_read_po|cop_(low|normal|high)|store_read_).*"}[2m]))
       / max by (instance) (tikv_server_cpu_cores_quota > 0))
+  tikv_least_read_wait:
+    what: mean queueing time of reads on the least busy store
+    component: tikv
+    family: thread
+    unit: seconds
+    by: cluster
+    expr: >-
+      min(sum by (instance) (rate(tikv_coprocessor_request_wait_seconds_sum{type="all", req=~"select|index"}[2m]))
+      / clamp_min(sum by (instance) (rate(tikv_coprocessor_request_wait_seconds_count{type="all", req=~"select|index"}[2m])), 1)
+      or sum by (instance) (rate(tikv_yatp_pool_schedule_wait_duration_sum{name=~"unified.read.*"}[2m]))
+      / clamp_min(sum by (instance) (rate(tikv_yatp_pool_schedule_wait_duration_count{name=~"unified.read.*"}[2m])), 1))
   tidb_expensive_operators:
     what: joins, sorts, aggregations and index lookups per statement
     component: tidb
@@ -145,7 +156,7 @@ signals:
     by: digest
     records: {from: slow_query, at_least: {total_keys: 50000}, field: total_keys, take: sum}
   slow_query_huge_runs:
-    what: runs of one statement in two minutes that took a second and scanned a million keys
+    what: runs of one statement that took a second and scanned a million keys
     component: tikv
     family: sql
     unit: count
@@ -250,12 +261,13 @@ tags:
       - {signal: tikv_read_cpu_per_request, compare: history, floor: 0.0004, ratio: 2.5, hold: 2}
       - {signal: tikv_keys_per_request, above: 50000, hold: 2}
   tikv_read_load_cluster_wide:
-    about: Even the least busy read pool is half used, and far busier than usual or nearly used up.
+    about: Even the least busy read pool is far busier than usual, nearly used up, or makes reads queue.
     symptom: saturation
     opens_incident: true
     when:
       - {signal: tikv_least_read_cpu, compare: history, floor: 0.4, ratio: 2.5, hold: 2}
       - {signal: tikv_least_read_cpu, above: 0.55, hold: 2}
+      - {signal: tikv_least_read_wait, compare: history, floor: 0.003, ratio: 20, hold: 4}
   tidb_operator_mix_changed:
     about: Statements use many more joins, sorts, aggregations or index lookups than usual.
     symptom: regression

@@ -305,6 +305,16 @@ tags:
     when:
       - {signal: tikv_block_cache_misses, above: 0.3, hold: 2}
       - {signal: tikv_block_cache_misses, compare: history, floor: 0.13, ratio: 3, hold: 2}
+  tikv_reads_wait_for_disk:
+    about: A store answers reads slowly while its disk takes several times as long as usual for a block.
+    symptom: stall
+    from_load: true
+    opens_incident: true
+    with: [tikv_read_latency_high]
+    when:
+      - {signal: tikv_sst_read_latency, compare: history, floor: 0.003, ratio: 5, hold: 3}
+      - {signal: tikv_block_read_latency, compare: history, floor: 0.003, ratio: 5, hold: 3}
+      - {signal: tikv_engine_read_p99, above: 0.05, hold: 3}
   tikv_block_cache_shrunk:
     about: The block cache holds much less than usual, as after a start.
     symptom: regression

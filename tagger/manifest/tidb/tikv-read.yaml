@@ -106,6 +106,7 @@ signals:
     expr: >-
       sum by (instance) (rate(tikv_coprocessor_request_duration_seconds_sum{req!~"analyze.*|checksum.*"}[2m]))
       / clamp_min(sum by (instance) (rate(tikv_coprocessor_request_duration_seconds_count{req!~"analyze.*|checksum.*"}[2m])), 1)
+  # Only PD can say which node a store id is.
   tidb_kv_read_latency:
     what: mean latency of reads as TiDB sees it
     component: tikv
@@ -117,6 +118,7 @@ signals:
     expr: >-
       sum by (store) (rate(tidb_tikvclient_request_seconds_sum{type=~"Cop|Get|BatchGet", store!="0"}[2m]))
       / clamp_min(sum by (store) (rate(tidb_tikvclient_request_seconds_count{type=~"Cop|Get|BatchGet", store!="0"}[2m])), 1)
+      and on (store) pd_scheduler_store_status{type="leader_count"}
   tikv_scanned_keys:
     what: keys scanned
     component: tikv

@@ -364,6 +364,12 @@ tags:
     when:
       - {signal: tikv_ingested_bytes, above: 10e6, hold: 1}
       - {signal: tikv_import_cpu, above: 0.3, hold: 1}
+  tikv_ingest_slows_writes:
+    about: Writes take ten times as long as usual to apply on a store that ingests files.
+    symptom: regression
+    opens_incident: true
+    with: [tikv_sst_ingest_running]
+    when: [{signal: tikv_apply_latency, compare: history, floor: 0.005, ratio: 10, hold: 3}]
   tidb_big_transaction:
     about: A transaction writes over 100 MB.
     symptom: regression

@@ -47,6 +47,7 @@ pub(crate) struct Use {
     pub tag: String,
     pub rule: Rule,
     pub severity: Option<Severity>,
+    pub opens_incident: bool,
 }
 
 impl Manifest {
@@ -195,7 +196,7 @@ fn uses(signal: &str, tags: &BTreeMap<String, spec::Tag>) -> Vec<Use> {
             harmful: tag.is_harmful(condition),
             ..Rule::new(basis, side)
         };
-        Use { tag: id.clone(), rule, severity }
+        Use { tag: id.clone(), rule, severity, opens_incident: condition.opens_incident.unwrap_or(tag.opens_incident) }
     };
     reading.map(usage).collect()
 }

@@ -172,6 +172,8 @@ pub struct Condition {
     pub hold: Option<u32>,
     /// Overrides the tag's severity while this condition holds.
     pub severity: Option<Severity>,
+    /// Overrides the tag's, so that a mild form can be shown without an incident.
+    pub opens_incident: Option<bool>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]

@@ -120,7 +120,7 @@ impl Measurable for Event {
     }
 
     fn subject(&self) -> &str {
-        &self.kind
+        ""
     }
 
     fn excerpt(&self) -> &str {

@@ -181,6 +181,7 @@ impl View<'_> {
             last_seen: self.now(),
             ended_at: None,
             silenced_by: None,
+            news_at: None,
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sigtag_baselines::{Baseline, Change, Comparison, Episode, Side};
+use sigtag_baselines::{Baseline, Basis, Change, Comparison, Episode, Side};
 use sigtag_proto::vocabulary::{Component, Direction, Locality, Source};
 
 use super::Tag;
@@ -12,6 +12,7 @@ use crate::cluster::nodes::is_same_place;
 use crate::cluster::signals::SignalState;
 use crate::manifest::{Use, spec};
 use crate::records::Context;
+use crate::units::Unit;
 
 /// One episode, with where it comes from.
 struct Holding<'a> {
@@ -91,7 +92,8 @@ impl<'a> View<'a> {
         }
         // Records tell when and what more exactly than metrics do.
         holdings.sort_by(|left, right| {
-            let rank = |holding: &Holding| (holding.usage.severity, holding.context.is_some());
+            let rank =
+                |holding: &Holding| (holding.usage.severity, holding.usage.opens_incident, holding.context.is_some());
             rank(right).cmp(&rank(left)).then(right.distance().total_cmp(&left.distance()))
         });
         let lead = holdings.first()?;
@@ -116,7 +118,7 @@ impl<'a> View<'a> {
             id,
             definition: lead.usage.tag.clone(),
             is_variant: false,
-            opens_incident: spec.opens_incident,
+            opens_incident: holdings.iter().any(|holding| holding.usage.opens_incident),
             severity: lead.usage.severity,
             source: signal.source(),
             component: node_component
@@ -131,7 +133,7 @@ impl<'a> View<'a> {
             confidence: holdings.iter().map(|holding| holding.episode.confidence).max()?,
             signal: lead.state.name.to_string(),
             what: signal.spec.what.clone().unwrap_or_else(|| lead.state.name.to_string()),
-            notes: episode.describe(&|value| signal.spec.unit.format(value)),
+            notes: notes(&signal.spec, lead),
             excerpt: lead.context.as_ref().and_then(|context| context.excerpt.clone()),
             value: Some(episode.value),
             unit: signal.spec.unit,
@@ -143,6 +145,7 @@ impl<'a> View<'a> {
             last_seen: holdings.iter().map(last_seen).max()?,
             ended_at: None,
             silenced_by: None,
+            news_at: None,
         })
     }
 
@@ -157,6 +160,21 @@ impl<'a> View<'a> {
             count if count >= of_its_kind => Locality::ClusterWide,
             _ => Locality::NodeGroup,
         }
+    }
+}
+
+/// A count of records is told as such: "3 in 5 min" says more than "3 against a limit of 0".
+fn notes(signal: &spec::Signal, Holding { usage, episode, .. }: &Holding) -> String {
+    match (&signal.records, usage.rule.basis) {
+        (Some(measure), Basis::Limit(_)) if measure.take == spec::Take::Count => {
+            let usual = if episode.change.is_usual() { ", as on earlier days at this time" } else { "" };
+            format!(
+                "{} in {}{usual}",
+                Unit::Count.format(episode.value),
+                Unit::Seconds.format(measure.window.as_secs_f64())
+            )
+        }
+        _ => episode.describe(&|value| signal.unit.format(value)),
     }
 }
 

@@ -62,6 +62,8 @@ pub(crate) struct Tag {
     pub ended_at: Option<Millis>,
     /// A silence's id, or the tag that excuses this one.
     pub silenced_by: Option<String>,
+    /// The last judgement at which it was news.
+    pub news_at: Option<Millis>,
 }
 
 impl Tag {
@@ -141,7 +143,8 @@ impl Board {
         }
         quiet::apply(&mut holding, self, silences, setup, nodes, now);
         let mut before = std::mem::take(&mut self.open);
-        for tag in holding {
+        for mut tag in holding {
+            tag.news_at = tag.is_news().then_some(now).or(before.get(&tag.id).and_then(|earlier| earlier.news_at));
             let transition = match before.remove(&tag.id) {
                 Some(earlier) => tag.differs_materially(&earlier).then_some(Transition::Updated),
                 None => Some(Transition::Opened),

@@ -117,8 +117,10 @@ fn a_real_cluster_that_goes_on_as_it_has_opens_nothing() {
     let rig = watch_at_pace(pages, 1.0 / 1000.0, "tikv", &[], 20);
     assert_eq!(ids(&rig.reports), BTreeSet::new());
     let value = |signal| rig.engine.explain("prod", signal, None, None).unwrap()[0].value.unwrap();
-    assert!((value("tikv_cpu") - 0.032).abs() < 0.001);
-    for latency in ["tikv_grpc_read_latency", "tikv_append_latency", "tikv_write_latency", "pd_fsync_latency", "tidb_tso_wait"] {
+    assert!((value("tikv_cpu") - 8.18 / 1000.0 / 2.0).abs() < 1e-4);
+    for latency in
+        ["tikv_grpc_read_latency", "tikv_append_latency", "tikv_write_latency", "pd_fsync_latency", "tidb_tso_wait"]
+    {
         assert!((1e-5..1e-2).contains(&value(latency)), "{latency}: {}", value(latency));
     }
 }
@@ -241,6 +243,29 @@ fn a_real_disk_stall_is_the_only_incident_among_orderly_restarts() {
     assert_eq!(incidents(&reports), [("prod/20240729T2209", "control_plane_or_storage_io_stall")].into());
     assert!(ids(&reports).contains("node_planned_restart") && !ids(&reports).contains("node_crash_restart"));
     assert_eq!(incidents(&replay(&logs.join("pd-single"), |_| true, None)), [].into());
+}
+
+#[test]
+fn one_sync_of_a_second_is_a_tag_and_three_are_an_incident() {
+    let mut rig = Rig::with(CATALOGUE.clone(), live());
+    for lines in 1..=3 {
+        rig.log("pd-0", r#"["slow fdatasync"] [took=1.4s]"#);
+        rig.wait_until(rig.clock + 90 * SECOND);
+        assert!(tag(&rig.present(), "pd_etcd_disk_latency_spike").is_some());
+        assert_eq!(rig.present().incident.is_some(), lines == 3);
+    }
+}
+
+#[test]
+fn a_restart_in_an_incident_does_not_take_its_class_away() {
+    let mut rig = Rig::with(CATALOGUE.clone(), live());
+    for line in [r#"["slow fdatasync"] [took=4s]"#, r#"["Got signal to exit"]"#, r#"["slow fdatasync"] [took=4s]"#] {
+        rig.log("pd-0", line);
+        rig.wait_until(rig.clock + 90 * SECOND);
+        assert_eq!(primary(&rig.present()).class, "control_plane_or_storage_io_stall");
+    }
+    let restart = tag(&rig.present(), "node_planned_restart").unwrap().clone();
+    assert_eq!((&*restart.notes, restart.subjects), ("1 in 5 min", vec![]));
 }
 
 #[test]

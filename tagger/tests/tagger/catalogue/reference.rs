@@ -48,7 +48,12 @@ fn condition(manifest: &Manifest, condition: &Condition) -> String {
     let apart = condition.difference.map(|difference| format!(", {} apart", number(difference)));
     let hold = condition.hold.filter(|steps| *steps > 1).map(|steps| format!(", {steps} steps"));
     let severity = condition.severity.map(|severity| format!(" ({severity})"));
-    format!("`{}` {test}{}", condition.signal, [floor, apart, hold, severity].into_iter().flatten().collect::<String>())
+    let incident = condition.opens_incident.map(|opens| if opens { " (incident)" } else { " (no incident)" }.into());
+    format!(
+        "`{}` {test}{}",
+        condition.signal,
+        [floor, apart, hold, severity, incident].into_iter().flatten().collect::<String>()
+    )
 }
 
 fn tag_row(manifest: &Manifest, id: &str, tag: &Tag) -> String {
