@@ -90,9 +90,13 @@ tags:
     when:
       - {signal: tidb_query_p99, above: 10, hold: 3, severity: critical}
       - {signal: tidb_query_p99, above: 1, hold: 3, severity: major}
-      - {signal: tidb_query_p99, compare: history, floor: 0.1, ratio: 4, hold: 3}
-      - {signal: tidb_query_mean, compare: history, floor: 0.1, ratio: 10, hold: 3, severity: major}
-      - {signal: tidb_query_mean, compare: history, floor: 0.01, ratio: 3, hold: 3}
+      - {signal: tidb_query_p99, compare: history, floor: 0.2, ratio: 10, hold: 3, severity: major}
+      - {signal: tidb_query_mean, compare: history, floor: 0.05, ratio: 10, hold: 3, severity: major}
+      - {signal: tidb_query_p99, compare: history, floor: 0.25, ratio: 4, hold: 3}
+      - {signal: tidb_query_mean, compare: history, floor: 0.02, ratio: 3, hold: 3}
+      # Near saturation, a batch that is a tenth heavier than yesterday's moves latency this much.
+      - {signal: tidb_query_p99, compare: history, floor: 0.05, ratio: 4, hold: 3, opens_incident: false}
+      - {signal: tidb_query_mean, compare: history, floor: 0.005, ratio: 3, hold: 3, opens_incident: false}
   tidb_database_time_spike:
     about: The time that all statements together spend in the database has at least doubled.
     symptom: regression

@@ -1,4 +1,4 @@
-# TiKV's CPU and read path. Loads are shares of a node's cores, or cores where the node does not say how many it has.
+# TiKV's CPU and read path. Loads are compared as shares of a node's cores where it says how many it has.
 patterns:
   slow_read: {contains: [slow-query], component: tikv, value: total_lifetime, subject: table_id}
   hot_region_split: {contains: [load base split region], component: tikv}
@@ -26,7 +26,7 @@ signals:
       / max by (instance) (tikv_server_cpu_cores_quota > 0)
       or sum by (instance) (rate(tidbcloud_node_cpu_seconds_total{component="tikv"}[2m]))
       / max by (instance) (tidbcloud_node_cpu_capacity_cores{component="tikv"} > 0)
-  tikv_cpu_cores:
+  tikv_cpu_without_quota:
     what: CPU use
     component: tikv
     family: cpu
@@ -45,7 +45,7 @@ signals:
     expr: >-
       sum by (instance) (rate(tikv_thread_cpu_seconds_total{name=~"(unified_read_po|cop_(low|normal|high)|store_read_).*"}[2m]))
       / max by (instance) (tikv_server_cpu_cores_quota > 0)
-  tikv_unified_read_cores:
+  tikv_unified_read_without_quota:
     what: CPU use of the read pool
     component: tikv
     family: thread
@@ -54,6 +54,45 @@ signals:
     expr: >-
       sum by (instance) (rate(tikv_thread_cpu_seconds_total{name=~"(unified_read_po|cop_(low|normal|high)|store_read_).*"}[2m]))
       unless max by (instance) (tikv_server_cpu_cores_quota > 0)
+  # On a large machine, a skew of several cores is a small share.
+  tikv_cpu_cores:
+    what: CPU use
+    component: tikv
+    family: cpu
+    unit: cores
+    peer_group: [tikv_is_serving]
+    expr: >-
+      sum by (instance) (rate(process_cpu_seconds_total{job=~".*tikv"}[2m]))
+  tikv_unified_read_cores:
+    what: CPU use of the read pool
+    component: tikv
+    family: thread
+    unit: cores
+    peer_group: [tikv_is_serving]
+    expr: >-
+      sum by (instance) (rate(tikv_thread_cpu_seconds_total{name=~"(unified_read_po|cop_(low|normal|high)|store_read_).*"}[2m]))
+  tikv_read_pool_use:
+    what: use of the read pool's threads
+    component: tikv
+    family: thread
+    unit: ratio
+    peer_group: [tikv_is_serving]
+    expr: >-
+      sum by (instance) (rate(tikv_thread_cpu_seconds_total{name=~"(unified_read_po|cop_(low|normal|high)|store_read_).*"}[2m]))
+      / max by (instance) (tikv_unified_read_pool_thread_count > 0)
+  # Where half of the stores or more are hot, the median peer is hot too.
+  tikv_read_cpu_excess:
+    what: CPU use of the read pool beyond twice the least busy store's
+    component: tikv
+    family: thread
+    unit: ratio
+    expr: >-
+      clamp_min(sum by (instance) (rate(tikv_thread_cpu_seconds_total{name=~"(unified_read_po|cop_(low|normal|high)|store_read_).*"}[2m]))
+      / max by (instance) (tikv_server_cpu_cores_quota > 0)
+      - 2 * scalar(min(sum by (instance) (rate(tikv_thread_cpu_seconds_total{name=~"(unified_read_po|cop_(low|normal|high)|store_read_).*"}[2m]))
+      / max by (instance) (tikv_server_cpu_cores_quota > 0)
+      unless on (instance) min_over_time(tikv_raftstore_region_count{type="leader"}[5m])
+      < 0.5 * scalar(avg(tikv_raftstore_region_count{type="leader"})))), 0)
   tikv_grpc_cpu:
     what: CPU use of a gRPC thread
     component: tikv
@@ -189,7 +228,8 @@ tags:
       usual: tikv_cpu_hot_node_as_usual
     when:
       - {signal: tikv_cpu, compare: peers, floor: 0.45, ratio: 1.6, difference: 0.25, hold: 2}
-      - {signal: tikv_cpu_cores, compare: peers, floor: 1.2, ratio: 2, hold: 2}
+      - {signal: tikv_cpu_cores, compare: peers, floor: 5, ratio: 3, hold: 4}
+      - {signal: tikv_cpu_without_quota, compare: peers, floor: 1.2, ratio: 2, hold: 2}
   tikv_cpu_high:
     about: A store's CPU is nearly used up.
     symptom: saturation
@@ -210,12 +250,18 @@ tags:
     when:
       - {signal: tikv_unified_read_cpu, compare: peers, floor: 0.5, ratio: 2.5, hold: 1}
       - {signal: tikv_unified_read_cpu, compare: peers, floor: 0.3, ratio: 2, difference: 0.2, hold: 2}
-      - {signal: tikv_unified_read_cores, compare: peers, floor: 1, ratio: 2.5, hold: 2}
+      - {signal: tikv_unified_read_cores, compare: peers, floor: 3, ratio: 4, hold: 4}
+      - {signal: tikv_read_pool_use, compare: peers, floor: 0.8, ratio: 2.5, hold: 3}
+      - {signal: tikv_read_cpu_excess, compare: history, floor: 0.25, ratio: 4, hold: 3}
+      - {signal: tikv_read_cpu_excess, above: 0.4, hold: 3}
+      - {signal: tikv_unified_read_without_quota, compare: peers, floor: 1, ratio: 2.5, hold: 2}
   tikv_read_pool_saturated:
     about: The read pool, which gets 80% of the cores by default, is nearly used up.
     symptom: saturation
     opens_incident: true
-    when: [{signal: tikv_unified_read_cpu, above: 0.6, hold: 2}]
+    when:
+      - {signal: tikv_unified_read_cpu, above: 0.6, hold: 2}
+      - {signal: tikv_read_pool_use, above: 0.92, hold: 3}
   tikv_read_queue_high:
     about: Reads wait for a thread.
     symptom: saturation

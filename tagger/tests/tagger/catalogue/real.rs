@@ -199,6 +199,21 @@ fn each_class_holds_on_its_most_obvious_families_alone() {
 }
 
 #[test]
+fn a_hot_read_pool_shows_on_large_machines_in_small_pools_and_on_most_stores() {
+    let (pool, quota, size) = (HOT_READS[1].0, "tikv_server_cpu_cores_quota", "tikv_unified_read_pool_thread_count");
+    let cases: [(&[Load], &[&str]); 3] = [
+        (&[(pool, 0.6, 3.6), (quota, 32.0, 32.0)], &["tikv-1"]),
+        (&[(pool, 1.2, 3.9), (quota, 16.0, 16.0), (size, 4.0, 4.0)], &["tikv-1"]),
+        (&[(pool, 4.6, 0.6), (quota, 8.0, 8.0)], &["tikv-0", "tikv-2"]),
+    ];
+    for (loads, hot) in cases {
+        let report = watch(Pages::new(), "tikv", loads, 6).present();
+        assert_eq!(tag(&report, "tikv_unified_read_high").unwrap().instances, hot, "{loads:?}");
+        assert_eq!(primary(&report).class, "read_path_hotspot");
+    }
+}
+
+#[test]
 fn a_paused_changefeed_is_meant_to_lag() {
     let lag = (r#"ticdc_owner_checkpoint_ts_lag{changefeed="orders"}"#, 900.0, 900.0);
     let rig = watch(Pages::new(), "ticdc", &[lag, (r#"ticdc_owner_status{changefeed="orders"}"#, 3.0, 3.0)], 5);
