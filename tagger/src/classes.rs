@@ -55,8 +55,12 @@ impl<'a> Evidence<'a> {
         let mut ranked: Vec<Candidate> = classes.filter_map(|(name, spec)| self.candidate(name, spec)).collect();
         let has_metrics =
             !matches!(self.view.source_state(Source::Metrics), SourceState::Missing | SourceState::Failed);
-        let is_decidable = has_metrics
-            && ranked.iter().any(|own| own.can_lead && !own.spec.about_evidence && own.confidence > Confidence::Low);
+        // While the metrics are whole, trouble with another source takes nothing from what they show.
+        let are_metrics_whole = self.view.source_state(Source::Metrics) == SourceState::Available
+            && self.view.cluster.sources.steady_leads().next().is_none();
+        let is_founded = |own: &Candidate| own.confidence > Confidence::Low || (are_metrics_whole && own.score >= 1.0);
+        let is_decidable =
+            has_metrics && ranked.iter().any(|own| own.can_lead && !own.spec.about_evidence && is_founded(own));
         ranked.sort_by(|left, right| {
             let tier = |own: &Candidate| (own.can_lead, own.can_lead && own.spec.about_evidence != is_decidable);
             tier(right).cmp(&tier(left)).then(right.score.total_cmp(&left.score))
@@ -118,7 +122,14 @@ impl<'a> Evidence<'a> {
             return Outcome { state, tags, normal: Vec::new(), normal_share: 0.0 };
         }
         let node = anchor.filter(|_| requirement.same_node);
-        let check = |id: &String| if self.is_present { self.view.check(id, node) } else { Check::NotCheckable };
+        // A tag that is open but in the background is neither evidence nor normal.
+        let is_background = |id: &String| {
+            self.view.cluster.tags.open().any(|tag| tag.definition == *id)
+                && self.tags.iter().all(|tag| tag.definition != *id)
+        };
+        let check = |id: &String| {
+            if self.is_present && !is_background(id) { self.view.check(id, node) } else { Check::NotCheckable }
+        };
         let applicable: Vec<_> =
             requirement.tags().iter().map(|id| (id, check(id))).filter(|own| own.1 != Check::NotApplicable).collect();
         let normal: Vec<&String> = applicable.iter().filter(|own| own.1 == Check::Normal).map(|own| own.0).collect();

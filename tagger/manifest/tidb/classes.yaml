@@ -85,7 +85,7 @@ classes:
         weight: 3
       - {name: tidb_session_pressure, any: [tidb_token_wait_high, tidb_connection_surge], key: true}
       - {name: tidb_own_work_slow, any: [tidb_compile_slow, tidb_gc_pressure], key: true, weight: 0.5}
-      - {name: tidb_crash, any: [tidb_crashed, tidb_panic, tidb_restarted_under_pressure], key: true, weight: 2}
+      - {name: tidb_crash, any: [tidb_crashed, tidb_panic, tidb_restarted_under_pressure, tidb_all_stopped], key: true, weight: 2}
       - *clients_affected
     supports:
       - {name: topsql_cpu_high_or_absent, any: [topsql_tidb_cpu_high]}
@@ -110,7 +110,8 @@ classes:
         key: true
         weight: 3
       - name: store_down_or_disk_full
-        any: [pd_store_down, store_disk_full, pd_store_disconnected, tikv_store_unreachable, tikv_crashed, tikv_panic]
+        any: [pd_store_down, store_disk_full, pd_store_disconnected, tikv_store_unreachable, tikv_store_lost,
+          tikv_crashed, tikv_panic]
         key: true
         weight: 4
       - *clients_affected

@@ -88,6 +88,12 @@ signals:
       sum by (instance) (rate(tikv_coprocessor_request_duration_seconds_sum{req=~"analyze.*|checksum.*"}[2m]))
       / clamp_min(sum by (instance) (rate(tikv_coprocessor_request_duration_seconds_sum[2m])), 1)
 
+  tidb_any_up:
+    what: whether any TiDB node can be scraped
+    component: tidb
+    family: lifecycle
+    by: cluster
+    expr: max(up{job=~".*tidb"})
   planned_restarts:
     what: orderly stops and starts
     family: lifecycle
@@ -206,7 +212,6 @@ tags:
         - ticdc_owner_missing
       anywhere: &restarting
         - scrape_failed
-        - component_scrape_failed
         - metrics_node_missing
         - metrics_component_missing
         - metrics_families_missing
@@ -235,6 +240,14 @@ tags:
     about: A node started although its log shows no stop.
     symptom: error
     when: [{signal: crashes, above: 0, hold: 1}]
+  tidb_all_stopped:
+    about: Nodes were stopped and no TiDB node answers, so no client can connect.
+    symptom: error
+    direction: failed
+    opens_incident: true
+    severity: critical
+    with: [node_planned_restart]
+    when: [{signal: tidb_any_up, below: 1, hold: 3}]
   tidb_crashed:
     about: A TiDB node started without a stop, or keeps restarting. Its connections were lost.
     symptom: error

@@ -154,6 +154,13 @@ signals:
     by: cluster
     vital: true
     expr: max(sum by (instance) (pd_cluster_status{type=~"store_(disconnected|unhealth)_count"}))
+  tikv_scrape_up:
+    what: whether the scrape succeeded
+    component: tikv
+    family: store
+    by: target
+    names_a_node: true
+    expr: label_replace(min by (instance) (up{job=~".*tikv"}), "target", "$1", "instance", "(.*)")
   pd_down_stores:
     what: stores that PD reports down
     component: pd
@@ -354,6 +361,12 @@ tags:
     opens_incident: true
     excuses: {tags: [scrape_failed, metrics_node_missing]}
     when: [{signal: pd_disconnected_stores, above: 0, hold: 3}]
+  tikv_store_lost:
+    about: This store cannot be scraped while PD or the other stores miss one. PD's own counts name none.
+    symptom: error
+    direction: failed
+    with: [pd_store_down, pd_store_disconnected, tikv_store_unreachable]
+    when: [{signal: tikv_scrape_up, below: 1, hold: 3}]
   tikv_store_unreachable:
     about: Other stores cannot reach a store.
     symptom: error

@@ -56,7 +56,8 @@ fn real_pages() -> Option<Pages> {
 
 fn is_counter(labels: &Labels) -> bool {
     let endings = ["_total", "_bucket", "_sum", "_count", "_counter", "_efficiency", "stall_micro_seconds"];
-    endings.iter().any(|ending| labels.metric().ends_with(ending)) && !labels.metric().ends_with("region_count")
+    endings.iter().any(|ending| labels.metric().ends_with(ending))
+        && !["region_count", "thread_count"].iter().any(|gauge| labels.metric().ends_with(gauge))
 }
 
 /// Three nodes of each job stand still at their page's values, but for the loads on `job`.
@@ -211,6 +212,25 @@ fn a_hot_read_pool_shows_on_large_machines_in_small_pools_and_on_most_stores() {
         assert_eq!(tag(&report, "tikv_unified_read_high").unwrap().instances, hot, "{loads:?}");
         assert_eq!(primary(&report).class, "read_path_hotspot");
     }
+}
+
+#[test]
+fn lost_logs_do_not_outrank_a_full_disk() {
+    let (free, size) = (r#"tikv_store_size_bytes{type="available"}"#, r#"tikv_store_size_bytes{type="capacity"}"#);
+    let mut rig = watch(Pages::new(), "tikv", &[(free, 5e11, 2e10), (size, 1e12, 1e12)], 4);
+    rig.write("", r#"{"time":"2026-05-21T10:03:50Z","tool":"loki","source":"logs","status":"partial","code":404}"#);
+    rig.engine.finish(&mut rig.reports);
+    rig.wait_until(rig.clock + 150 * SECOND);
+    assert!(tag(&rig.present(), "tool_loki_partial_404").is_some());
+    assert_eq!(primary(&rig.present()).class, "control_plane_or_storage_io_stall");
+}
+
+#[test]
+fn a_store_that_pd_reports_down_is_named() {
+    let pages = [("pd", parse(b"pd_cluster_status{type=\"store_down_count\"} 1\n"))].into();
+    let report = watch(pages, "tikv", &[("up", 1.0, 0.0)], 5).present();
+    assert_eq!(tag(&report, "tikv_store_lost").unwrap().instances, ["tikv-1"]);
+    assert!(primary(&report).matched_tags.contains(&"tikv_store_lost".into()));
 }
 
 #[test]
