@@ -55,11 +55,12 @@ impl Pipeline {
         Self(Router::new(manifest.clone(), &settings), Engine::new(manifest, settings))
     }
 
-    fn play(&mut self, cluster: &mut Cluster, until: Millis) {
+    fn play(&mut self, cluster: &mut Cluster, until: Millis, change: impl Fn(&mut Batch)) {
         let origin = Origin { cluster: Some(id(0)), ..Origin::default() };
         while cluster.now() < until {
             cluster.advance(cluster.now() + MINUTE, &mut SinkOutput::new(&mut self.0.intake(&origin)));
-            for batch in self.0.drain(&Feed::Direct, None, cluster.now()) {
+            for mut batch in self.0.drain(&Feed::Direct, None, cluster.now()) {
+                change(&mut batch);
                 // Logs name the simulator's cluster themselves.
                 self.1.apply(Entry::Batch(Batch { cluster: id(0), ..batch }), &mut Vec::new());
             }
@@ -107,7 +108,7 @@ pub fn run(args: &Args, binary: &Path) -> Result<()> {
     let now = jiff::Timestamp::now().as_millisecond() / MINUTE * MINUTE;
     let begin = now - 7 * 60 * MINUTE;
     let (mut cluster, mut pipeline) = (Cluster::new(ClusterSpec::new("prod", 1), begin), Pipeline::new());
-    pipeline.play(&mut cluster, now);
+    pipeline.play(&mut cluster, now, |_| ());
     pipeline.backfill(begin);
     let stats = pipeline.1.stats();
 
@@ -125,7 +126,7 @@ pub fn run(args: &Args, binary: &Path) -> Result<()> {
         let took = format!("{:.1} s ({:.1} CPU-s)", began.elapsed().as_secs_f64(), server.cpu().seconds()?);
         anyhow::Ok((server, took))
     };
-    // The first checkpoint writes all the history out, which a running daemon does a little at a time.
+    // So that the timed start reads a checkpoint that the daemon wrote.
     start()?.0.terminate()?;
     let (server, after_stop) = start()?;
     let restored = server.peak_mebibytes()?;
@@ -169,16 +170,38 @@ pub fn run(args: &Args, binary: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Gives the batch's nodes the names that they have on `day`.
+fn rename(batch: &mut Batch, day: i64) {
+    for series in &mut batch.series {
+        let dated = |name, value| {
+            if ["instance", "pod"].contains(&name) { format!("{day}-{value}") } else { String::from(value) }
+        };
+        series.labels = Labels::new(series.labels.iter().map(|(name, value)| (name, dated(name, value))));
+        series.id.0 ^= day as u64;
+    }
+    batch.samples.iter_mut().for_each(|sample| sample.series.0 ^= day as u64);
+    for record in batch.records.iter_mut().filter(|record| !record.instance.is_empty()) {
+        record.instance.insert_str(0, &format!("{day}-"));
+    }
+}
+
 pub fn churn(args: &Churn) -> Result<()> {
-    heading("A small cluster whose pods all get new names every day", &["Day", "Signal series", "State", "Process"]);
+    heading(
+        "A small cluster whose pods all get new names every day",
+        &["Day", "Nodes", "Signal series", "State", "Process"],
+    );
     let (mut pipeline, begin) = (Pipeline::new(), 20_000 * DAY);
     for day in 1..=args.days {
         let spec = ClusterSpec::new(format!("day-{day}"), 1);
         let spec = ClusterSpec { tidb: 1, pd: 1, scrape_seconds: 60, dropped_families: 0.8, ..spec };
-        pipeline.play(&mut Cluster::new(spec, begin + (day - 1) * DAY), begin + day * DAY);
+        pipeline.play(&mut Cluster::new(spec, begin + (day - 1) * DAY), begin + day * DAY, |batch| rename(batch, day));
         if day % 10 == 0 {
             let (series, state) = (pipeline.1.stats().signal_series, pipeline.1.checkpoint().len() >> 10);
-            println!("| {day} | {series} | {state} KiB | {:.0} MiB |", mebibytes(std::process::id(), "VmRSS:")?);
+            let nodes: usize = pipeline.1.clusters()[0].nodes.values().sum();
+            println!(
+                "| {day} | {nodes} | {series} | {state} KiB | {:.0} MiB |",
+                mebibytes(std::process::id(), "VmRSS:")?
+            );
         }
     }
     Ok(())

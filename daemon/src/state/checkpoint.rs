@@ -110,7 +110,7 @@ impl Checkpoints {
             let mut files = store.list(&prefix)?.into_iter().map(|object| object.location);
             files.try_for_each(|path| if needed.contains(&path) { Ok(()) } else { store.delete(&path) })?;
         }
-        claim.remove_older(store)
+        Ok(())
     }
 }
 
@@ -142,6 +142,8 @@ fn newest<T>(
         };
         match attempt().with_context(|| format!("in {}", **store)) {
             Ok(None) => {}
+            // Its owner has removed it while it was being read.
+            Err(error) if error.is::<Damaged>() && matches!(name.read_index(store), Ok(None)) => {}
             Err(error) if error.is::<Damaged>() => {
                 announce(error);
                 oldest_damaged = Some(name);

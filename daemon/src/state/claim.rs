@@ -16,12 +16,14 @@ pub struct Claim {
 }
 
 impl Claim {
-    /// Takes the partition's next epoch with a put that only creates.
+    /// Takes the partition's next epoch with a put that only creates, and removes the older ones.
     pub(super) fn next(store: &Store, partition: usize) -> Result<Self> {
         for _ in 0..ATTEMPTS {
             let claim = Self { partition, epoch: epochs(store, partition)?.into_iter().max().unwrap_or(0) + 1 };
             // A claimant that slept can create an epoch that others have used and removed meanwhile.
             if store.create(&claim.path(), b"claimed\n".into())? && claim.is_newest(store)? {
+                let mut older = epochs(store, partition)?.into_iter().filter(|&epoch| epoch < claim.epoch);
+                older.try_for_each(|epoch| store.delete(&Self { epoch, partition }.path()))?;
                 return Ok(claim);
             }
         }
@@ -29,12 +31,7 @@ impl Claim {
     }
 
     pub(super) fn is_newest(&self, store: &Store) -> Result<bool> {
-        Ok(epochs(store, self.partition)?.into_iter().all(|epoch| epoch <= self.epoch))
-    }
-
-    pub(super) fn remove_older(&self, store: &Store) -> Result<()> {
-        let mut older = epochs(store, self.partition)?.into_iter().filter(|&epoch| epoch < self.epoch);
-        older.try_for_each(|epoch| store.delete(&Self { epoch, ..*self }.path()))
+        Ok(epochs(store, self.partition)?.into_iter().max() == Some(self.epoch))
     }
 
     /// The prefix under which this owner writes Parquet files.

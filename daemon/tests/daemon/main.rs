@@ -9,6 +9,7 @@ mod kafka;
 mod pull;
 mod recovery;
 mod redaction;
+mod releases;
 mod replay;
 mod replicas;
 mod senders;

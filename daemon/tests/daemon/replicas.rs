@@ -36,6 +36,8 @@ fn either_replica_answers_for_every_cluster_and_says_when_the_owner_is_away() {
     for daemon in [&near, &far] {
         eventually("every cluster", || sources(daemon).filter(|from| from.iter().all(|from| from == "owner")));
         assert!((1.0..6.0).contains(&daemon.metric("sigtag_clusters")), "each replica has some of the clusters");
+        let slow = daemon.sql("SELECT DISTINCT cluster FROM signals WHERE value = 90 ORDER BY 1");
+        assert_eq!(slow, CLUSTERS.map(|cluster| json!({ "cluster": cluster })));
         for cluster in CLUSTERS.map(encoded) {
             assert!(!open_tags(&daemon.report(&cluster), "node-2").is_empty());
             let explained = json(daemon, &format!("/api/v1/clusters/{cluster}/explain?signal=latency&instance=node-2"));

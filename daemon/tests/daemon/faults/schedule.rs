@@ -43,7 +43,7 @@ impl Fault {
 
     pub fn inflict(self, deployment: &mut Deployment, feed: &mut Feed, random: &mut fastrand::Rng) {
         let victim = random.usize(..deployment.full_size());
-        if self != Self::Backlog {
+        if ![Self::Backlog, Self::FullDisk].contains(&self) {
             feed.release(self.minutes(), PACE);
             sleep(PACE.mul_f64(2.0 * random.f64()));
         }
@@ -69,15 +69,20 @@ impl Fault {
             Self::FullDisk => {
                 let path = deployment.state().with_file_name("ballast");
                 let mut ballast = std::fs::File::create(&path).unwrap();
-                // A checkpoint that fails gives its room back.
+                let mut fill = || while ballast.write_all(&[0; 4096]).is_ok() {};
+                let refused_before = deployment.total("sigtag_journal_failures_total");
+                fill();
+                feed.release(self.minutes(), PACE);
+                // A checkpoint gives room back, whether it fails or not.
                 eventually("the journal to be refused", || {
-                    while ballast.write_all(&[0; 4096]).is_ok() {}
-                    (deployment.total("sigtag_journal_failures_total") > 0.0).then_some(())
+                    fill();
+                    (deployment.total("sigtag_journal_failures_total") > refused_before).then_some(())
                 });
                 sleep(PACE);
                 if random.bool() {
                     deployment.kill(victim);
                 }
+                drop(ballast);
                 std::fs::remove_file(path).unwrap();
             }
             Self::DamagedCheckpoint => {
