@@ -25,7 +25,7 @@ use crate::tags::Board;
 use clock::Lane;
 pub(crate) use clock::step_end;
 use nodes::Nodes;
-use signals::Signals;
+use signals::{SignalState, Signals};
 use sources::Sources;
 pub(crate) use view::{Check, View};
 
@@ -64,6 +64,10 @@ pub(crate) struct Cluster {
     pub nodes: Nodes,
     pub sources: Sources,
     pub signals: Signals,
+    /// Histories that the present manifest does not define. A start under the wrong manifest must not cost weeks.
+    dormant_signals: Vec<SignalState>,
+    /// The event time at which the manifest last changed.
+    adopted_at: Option<Millis>,
     pub records: Records,
     pub silences: BTreeMap<String, Silence>,
 
@@ -93,7 +97,8 @@ impl Cluster {
 
     /// Fits the state to a manifest other than the one that built it.
     pub fn adopt(&mut self, manifest: &Manifest) {
-        self.signals.adopt(manifest);
+        self.signals.adopt(manifest, &mut self.dormant_signals);
+        self.adopted_at = self.now;
     }
 
     pub fn view<'a>(&'a self, setup: Setup<'a>) -> View<'a> {

@@ -146,9 +146,10 @@ impl Signals {
         Some(&mut self.0[position])
     }
 
-    /// Keeps the history of the signals that `manifest` defines in the same way, under whatever name.
-    pub fn adopt(&mut self, manifest: &Manifest) {
-        let mut old = std::mem::take(&mut self.0);
+    /// Keeps the history of the signals that `manifest` defines in the same way, under whatever name, be they in use
+    /// or among the `old` ones. The history of the others is left in `old`.
+    pub fn adopt(&mut self, manifest: &Manifest, old: &mut Vec<SignalState>) {
+        old.splice(..0, self.0.drain(..));
         for (definition, signal) in manifest.signals.iter().enumerate() {
             let mut same: Vec<_> = old.extract_if(.., |state| state.identity == signal.identity).collect();
             if !signal.spec.every_metric {
@@ -159,6 +160,7 @@ impl Signals {
             }
             self.0.extend(same.into_iter().map(|state| SignalState { definition, ..state }));
         }
+        old.retain(|state| state.watch.subjects().next().is_some());
         self.0.iter_mut().for_each(|state| state.watch.reset_rules());
         self.0.sort_by(|left, right| left.name.cmp(&right.name));
     }

@@ -25,6 +25,7 @@ const LONGEST_TICK: Millis = 30_000;
 /// Steps without data are judged, so that tags can close, for this long. The rest of a gap is skipped.
 const JUDGED_GAP: Millis = 15 * 60_000;
 const TIDY_EVERY: Millis = 10 * 60_000;
+const DORMANT_FOR: Millis = 7 * 24 * 3_600_000;
 const FEED_RETIRES_AFTER: Millis = 24 * 3_600_000;
 
 impl Cluster {
@@ -245,6 +246,9 @@ impl Cluster {
 
     fn tidy(&mut self, now: Millis) {
         self.records.expire(now);
+        if now - *self.adopted_at.get_or_insert(now) > DORMANT_FOR {
+            self.dormant_signals = Vec::new();
+        }
         self.nodes.retire(self.data_through().unwrap_or(now));
         self.tags.expire(now);
         self.incidents.expire(now);

@@ -170,6 +170,16 @@ fn a_new_threshold_keeps_history_and_a_new_expression_does_not() {
 }
 
 #[test]
+fn a_start_under_the_wrong_manifest_loses_no_history() {
+    let rig = clean();
+    let rows = |engine: &Engine| engine.table(sigtag_tagger::Table::Signals, &Default::default());
+    let wrong = Engine::restore(sigtag_tagger::Manifest::generic().into(), live(), &rig.engine.checkpoint()).unwrap();
+    assert_eq!(rows(&wrong), []);
+    let right = Engine::restore(manifest(MANIFEST), live(), &wrong.checkpoint()).unwrap();
+    assert_eq!(rows(&right), rows(&rig.engine));
+}
+
+#[test]
 fn ready_values_are_judged_and_backfilled_ones_are_only_kept() {
     let send = |backfill| {
         let mut rig = Rig::new();
