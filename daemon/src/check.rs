@@ -62,6 +62,7 @@ pub fn run(args: Args) -> Result<()> {
     if let Some(interval) = &config.file.checkpoint_interval {
         clock::span(interval).map_err(|cause| anyhow::anyhow!("checkpoint_interval: {cause}"))?;
     }
+    kafka::Brokers { list: String::new(), properties: config.file.kafka.clone() }.check()?;
     say(&format!("The configuration and the manifest ({}) are valid.", config.manifest.hash()))?;
     if args.offline {
         return Ok(());

@@ -1,6 +1,7 @@
 //! `sigtag tail`: follows reports, from a daemon or from the tag topic.
 
-use std::io::{BufRead, BufReader};
+use std::collections::BTreeSet;
+use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -37,11 +38,18 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let mut narrator = Narrator::default();
+    let (mut narrator, mut seen) = (Narrator::default(), BTreeSet::new());
     let mut show = |report: Report| match args.output {
         _ if args.cluster.as_ref().is_some_and(|cluster| cluster != reports::cluster_of(&report)) => Ok(()),
         Output::Json => super::print_json(&report),
-        Output::Text => Ok(narrator.report(&report, &mut std::io::stdout())?),
+        Output::Text => {
+            let cluster = reports::cluster_of(&report);
+            if seen.insert(cluster.to_owned()) && report.incident.is_none() && report.signal_tags.is_empty() {
+                let line = format!("Cluster {cluster} has no open tag, with data through {}", report.data_through);
+                writeln!(std::io::stdout(), "{}", crate::render::printable(&line))?;
+            }
+            Ok(narrator.report(&report, &mut std::io::stdout())?)
+        }
     };
     let file = args.config.as_deref().map_or(Ok(File::default()), File::read)?;
     match args.brokers.clone().or(file.brokers).filter(|list| !list.is_empty()) {

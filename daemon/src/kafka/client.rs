@@ -44,6 +44,11 @@ impl Brokers {
         format!("no Kafka broker answers at {}{cause}; check --brokers and the `kafka:` settings", self.list)
     }
 
+    /// Finds mistakes in the `kafka:` settings without connecting.
+    pub fn check(&self) -> Result<()> {
+        self.config(&[], &[])?.create_native_config().map(drop).map_err(unusable)
+    }
+
     pub fn admin(&self) -> Result<AdminClient<Events>> {
         self.create(&[], &[("allow.auto.create.topics", "false")])
     }
@@ -111,13 +116,17 @@ impl Brokers {
         required: &[(&str, &str)],
         context: X,
     ) -> Result<C> {
-        self.config(tuning, required)?.create_with_context(context).map_err(|error| match error {
-            // Its own message would show the value, which may be a password.
-            KafkaError::ClientConfig(_, _, name, _) => {
-                anyhow!("kafka: librdkafka has no property {name}, or refuses its value: see its CONFIGURATION.md")
-            }
-            other => anyhow!("cannot set up a Kafka client; check the `kafka:` settings: {other}"),
-        })
+        self.config(tuning, required)?.create_with_context(context).map_err(unusable)
+    }
+}
+
+fn unusable(error: KafkaError) -> anyhow::Error {
+    match error {
+        // Its own message would show the value, which may be a password.
+        KafkaError::ClientConfig(_, _, name, _) => {
+            anyhow!("kafka: librdkafka has no property {name}, or refuses its value: see its CONFIGURATION.md")
+        }
+        other => anyhow!("cannot set up a Kafka client; check the `kafka:` settings: {other}"),
     }
 }
 

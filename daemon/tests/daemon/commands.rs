@@ -152,3 +152,13 @@ fn the_demo_finds_its_fault_and_the_commands_that_it_prints_work() {
     assert!(demo.terminate().success());
     assert_eq!(std::fs::read_dir(temporary.path()).unwrap().count(), 0);
 }
+
+#[test]
+fn an_offline_check_finds_a_mistake_in_the_kafka_settings() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("sigtag.yaml"), "kafka: {sasl.mechanizm: PLAIN}").unwrap();
+    let output =
+        sigtag().current_dir(&folder).args(["check", "--offline", "--config", "sigtag.yaml"]).output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8(output.stderr).unwrap().contains("no property sasl.mechanizm"));
+}
