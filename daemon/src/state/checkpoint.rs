@@ -16,6 +16,9 @@ use crate::{clock, telemetry};
 const PART_BYTES: usize = 4 << 20;
 /// Parts that are fetched and decoded at once.
 const READERS: usize = 4;
+/// The number of a checkpoint before which there was only the journal. Any other, finished or not, shows that there
+/// has been state which the journal may no longer rebuild.
+const FIRST: u64 = 1;
 
 #[derive(Debug, thiserror::Error)]
 #[error("another replica has claimed the partition")]
@@ -26,8 +29,8 @@ pub struct Checkpoints {
     claim: Claim,
     /// The checkpoint that was loaded or last written. It becomes the fallback of the next.
     latest: Option<(Name, Index)>,
-    /// A failed attempt may have reached the store after all, so its number is not used again.
-    attempts: u64,
+    /// The next checkpoint's.
+    number: u64,
 }
 
 pub struct Loaded {
@@ -48,14 +51,14 @@ impl Checkpoints {
             None => (None, empty.clone()),
         };
         let (position, written_at) = latest.as_ref().map(|(_, index)| (index.position, index.written_at)).unzip();
-        let attempts = latest.as_ref().map_or(0, |(name, _)| name.number);
-        let checkpoints = Self { store, claim, latest, attempts };
+        let number = latest.as_ref().map_or(FIRST, |(name, _)| name.number + 1);
+        let checkpoints = Self { store, claim, latest, number };
         Ok(Loaded { checkpoints, engine, position: position.unwrap_or(0), written_at })
     }
 
     /// Claims the partition for a state that does not go on from the stored one.
     pub(super) fn replacing(store: Arc<Store>, partition: usize) -> Result<Self> {
-        Ok(Self { claim: Claim::next(&store, partition)?, store, latest: None, attempts: 0 })
+        Ok(Self { claim: Claim::next(&store, partition)?, store, latest: None, number: FIRST + 1 })
     }
 
     /// Stores `engine`, to which nothing may be applied until `release` is called or this returns. The result is the
@@ -63,8 +66,9 @@ impl Checkpoints {
     pub fn write(&mut self, engine: &Mutex<Engine>, position: i64, release: impl FnOnce()) -> Result<i64> {
         let store = &*self.store;
         ensure!(self.claim.is_newest(store)?, Superseded);
-        self.attempts += 1;
-        let name = Name { partition: self.claim.partition, epoch: self.claim.epoch, number: self.attempts };
+        let name = Name { partition: self.claim.partition, epoch: self.claim.epoch, number: self.number };
+        // A failed attempt may have reached the store after all, so its number is not used again.
+        self.number += u64::from(self.number != FIRST);
         let history = self.latest.as_ref().map(|(_, index)| index.history.clone()).unwrap_or_default();
         let mut index = Index { position, written_at: clock::now(), parts: Vec::new(), history };
 
@@ -83,6 +87,7 @@ impl Checkpoints {
         }
         name.write_index(store, &index)?;
 
+        self.number = name.number + 1;
         let fallback = self.latest.replace((name, index));
         // Whoever claims after this check loads the index above, and so needs nothing that is removed below.
         ensure!(self.claim.is_newest(store)?, Superseded);
@@ -134,8 +139,8 @@ fn newest<T>(
     announce: fn(anyhow::Error),
     read: impl Fn(Name, &Index) -> Result<T>,
 ) -> Result<Option<(Name, Index, T)>> {
-    let mut oldest_damaged = None;
-    for name in Name::all(store, partition)? {
+    let names = Name::all(store, partition)?;
+    for &name in &names {
         let attempt = || {
             let Some(index) = name.read_index(store)? else { return Ok(None) };
             read(name, &index).map(|found| Some((name, index, found)))
@@ -144,19 +149,18 @@ fn newest<T>(
             Ok(None) => {}
             // Its owner has removed it while it was being read.
             Err(error) if error.is::<Damaged>() && matches!(name.read_index(store), Ok(None)) => {}
-            Err(error) if error.is::<Damaged>() => {
-                announce(error);
-                oldest_damaged = Some(name);
-            }
+            Err(error) if error.is::<Damaged>() => announce(error),
             outcome => return outcome,
         }
     }
-    // Before the first checkpoint there was only the journal.
-    if oldest_damaged.is_some_and(|name| name.number > 1) {
-        let (place, folder) = (&**store, format!("checkpoints/{partition:04}"));
-        bail!("no checkpoint in {place}/{folder} is whole: restore a backup, or move that folder away to start afresh");
+    if names.iter().all(|name| name.number == FIRST) {
+        return Ok(None);
     }
-    Ok(None)
+    if Name::all(store, partition)? != names {
+        return newest(store, partition, announce, read);
+    }
+    let (place, folder) = (&**store, format!("checkpoints/{partition:04}"));
+    bail!("no checkpoint in {place}/{folder} is whole: restore a backup, or move that folder away to lose all history")
 }
 
 fn restore(store: &Store, name: Name, index: &Index, empty: &Engine) -> Result<Engine> {

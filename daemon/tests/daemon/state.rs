@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::support::feed::{ago, latencies};
 use crate::support::{Daemon, finish, sigtag};
 
 /// The folder of an embedded daemon's newest checkpoint.
@@ -52,6 +53,21 @@ fn a_store_that_is_in_use_newer_or_beyond_repair_is_refused_untouched() {
         chosen().for_each(|(path, bytes)| fs::write(state.join(path), bytes).unwrap());
     }
     assert!(files(&state) == whole);
+
+    whole.keys().filter(|path| path.ends_with("index")).for_each(|path| fs::remove_file(state.join(path)).unwrap());
+    let before = files(&state);
+    assert!(refusal(&daemon, &[]).contains("is whole: restore a backup"));
+    assert!(files(&state) == before);
+}
+
+#[test]
+fn without_its_first_checkpoint_a_daemon_starts_from_the_journal() {
+    let mut daemon = Daemon::start(&["--manifest", "generic", "--cluster", "c"]);
+    daemon.send("/api/v1/write", latencies(ago(0), false));
+    assert!(daemon.process.terminate().success());
+    fs::remove_file(newest_checkpoint(&daemon.state()).join("index")).unwrap();
+    daemon.restart();
+    assert_eq!((daemon.metric("sigtag_series"), daemon.metric("sigtag_gaps_total")), (4.0, 0.0));
 }
 
 #[test]
