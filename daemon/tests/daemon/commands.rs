@@ -44,7 +44,7 @@ fn wrong_usage_is_status_2_and_failure_is_1_and_both_say_what_to_do() {
     check(&daemon, "silence add", 2, "--for");
     check(&daemon, "simulate --scenario fire --out x", 2, "--list");
     check(&daemon, &format!("run --listen {taken}"), 1, "choose another with --listen");
-    check(&daemon, "run --listen 127.0.0.1:0 --state s3://bucket", 1, "takes a folder");
+    check(&daemon, "run --listen 127.0.0.1:0 --state s3://bucket", 2, "must be a folder");
     check(&daemon, "explain --signal x", 1, "docs/sending.md");
     check(&daemon, "silence expire x", 1, "silence list");
     assert!(daemon.process.terminate().success());
