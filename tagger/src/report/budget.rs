@@ -5,7 +5,7 @@ use sigtag_proto::report::{Omitted, Report};
 
 /// Room for the id, which is set last, and for the counts of what was left out.
 const RESERVED: usize = 64;
-const LEADING_TAGS: usize = 6;
+const LEADING_TAGS: usize = 5;
 
 fn size(part: &impl Serialize) -> usize {
     serde_json::to_vec(part).map_or(0, |json| json.len())
@@ -23,15 +23,17 @@ fn shorten<T: Serialize>(list: &mut Vec<T>, keep: usize, excess: &mut isize) -> 
 pub(super) fn fit(report: &mut Report, budget: usize) {
     let mut omitted = Omitted::default();
     let excess = &mut ((size(report) + report.id.len() + RESERVED) as isize - budget as isize);
-    // A comparison that could not be made says less than any tag, and the leading tags still show theirs.
+    // Comparisons are a third of a tag, and its notes repeat the main ones. The leading tags keep all five.
     for tag in report.signal_tags.iter_mut().skip(LEADING_TAGS).rev() {
         if *excess > 0 {
-            let unmade = tag.comparisons.extract_if(.., |comparison| comparison.expected.is_none());
-            *excess -= unmade.map(|comparison| size(&comparison) as isize).sum::<isize>();
+            for further in tag.comparisons.extract_if(.., |comparison| comparison.baseline != tag.baseline) {
+                *excess -= size(&further) as isize;
+                omitted.comparisons += 1;
+            }
         }
     }
     // Each round allows deeper cuts, so that no list is emptied while another is still long.
-    for (names, items, tags, findings) in [(24, 20, 24, 3), (8, 10, 12, 2), (4, 4, 4, 1), (1, 0, 0, 0)] {
+    for (names, items, tags, findings) in [(24, 20, 24, 3), (8, 10, 16, 2), (4, 8, 10, 2), (4, 4, 4, 1), (1, 0, 0, 0)] {
         for tag in report.signal_tags.iter_mut().rev() {
             omitted.instances += shorten(&mut tag.instances, names, excess) + shorten(&mut tag.subjects, names, excess);
         }

@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use std::hash::{Hash, Hasher};
 
 use sigtag_proto::Millis;
-use sigtag_proto::report::{self, FaultClassification, Omitted, Report, TagChange};
+use sigtag_proto::report::{self, FaultClass, FaultClassification, Omitted, Report, TagChange};
 use sigtag_proto::time::rfc3339;
 use sigtag_proto::vocabulary::TimeScope;
 use xxhash_rust::xxh3::Xxh3Default;
@@ -27,6 +27,8 @@ const REPEAT_EVERY: Millis = 5 * 60_000;
 const BACKGROUND: Millis = 60 * 60_000;
 /// Without an incident, a report covers this many steps.
 const QUIET_STEPS: Millis = 5;
+/// A history variant is listed this many places after its base tag: behind a class's main tags, ahead of its lesser.
+const VARIANT_LAG: usize = 4;
 /// Steps are judged a little after they end, so a window that starts this soon after the latest is the present.
 const UNJUDGED_STEPS: Millis = 3;
 
@@ -137,9 +139,13 @@ impl<'a> View<'a> {
         let changes = &self.cluster.tags.changes;
         tags.sort_by_cached_key(|tag| {
             let base = if tag.is_variant { &tag.definition } else { &tag.id };
-            let class = classes().position(|class| class.matched_tags.contains(base)).unwrap_or(usize::MAX);
+            let in_class = |(rank, class): (usize, &FaultClass)| {
+                Some((rank, class.matched_tags.iter().position(|matched| matched == base)? + 1))
+            };
             let is_felt = tag.severity.is_some() && tag.is_news();
-            let standing = (scope.of_tag(tag), !tag.is_news(), if is_felt { 0 } else { class }, tag.is_variant);
+            let place = if is_felt { Some((0, 0)) } else { classes().enumerate().find_map(in_class) };
+            let place = place.map(|(rank, position)| (rank, position + usize::from(tag.is_variant) * VARIANT_LAG));
+            let standing = (scope.of_tag(tag), !tag.is_news(), place.is_none(), place, tag.is_variant);
             (
                 standing,
                 !changes.contains_key(&tag.id),
