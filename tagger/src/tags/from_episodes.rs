@@ -94,7 +94,12 @@ impl<'a> View<'a> {
         holdings.sort_by(|left, right| {
             let rank =
                 |holding: &Holding| (holding.usage.severity, holding.usage.opens_incident, holding.context.is_some());
-            rank(right).cmp(&rank(left)).then(right.distance().total_cmp(&left.distance()))
+            // Distances on different signals cannot be compared, and a tag lists its main signal first.
+            let listed = |holding: &Holding| spec.when.iter().position(|own| *own.signal == *holding.state.name);
+            rank(right)
+                .cmp(&rank(left))
+                .then(listed(left).cmp(&listed(right)))
+                .then(right.distance().total_cmp(&left.distance()))
         });
         let lead = holdings.first()?;
         let (signal, episode) = (self.definition(lead.state), lead.episode);

@@ -129,4 +129,5 @@ fn a_nightly_batch_is_an_incident_on_its_first_night_only() {
     );
     let later = bench.trial(&[HotRangeScan], 3).verdict;
     assert!(tag(&later, "tikv_cpu_hot_node_regression_vs_yesterday").is_some());
+    assert_eq!(tag(&later, "tikv_unified_read_high").unwrap().signal, "tikv_unified_read_cpu");
 }
