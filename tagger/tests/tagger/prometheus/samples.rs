@@ -172,7 +172,7 @@ fn gather(expr: &Expr, needed: &[(String, String)], wanted: &mut BTreeSet<Labels
         Expr::MatrixSelector(range) => return wanted.extend(fitting(&range.vs, &needed)),
         Expr::Aggregate(aggregate) => {
             if let Some(LabelModifier::Include(names)) = &aggregate.modifier {
-                needed.extend(names.labels.iter().map(|name| (name.clone(), "x".into())));
+                needed.extend(names.labels.iter().map(|name| (name.clone(), "other".into())));
             }
             vec![&aggregate.expr]
         }
@@ -184,7 +184,13 @@ fn gather(expr: &Expr, needed: &[(String, String)], wanted: &mut BTreeSet<Labels
             }
             call.args.args.iter().map(|argument| &**argument).collect()
         }
-        Expr::Binary(binary) => vec![&binary.lhs, &binary.rhs],
+        Expr::Binary(binary) => {
+            if let Some(LabelModifier::Include(names)) = binary.modifier.as_ref().and_then(|own| own.matching.as_ref())
+            {
+                needed.extend(names.labels.iter().map(|name| (name.clone(), "other".into())));
+            }
+            vec![&binary.lhs, &binary.rhs]
+        }
         Expr::Paren(paren) => vec![&paren.expr],
         Expr::Unary(unary) => vec![&unary.expr],
         _ => Vec::new(),
