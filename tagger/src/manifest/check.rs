@@ -71,9 +71,9 @@ fn check_measure(entry: &mut Entry, measure: &Measure, by: &str, draft: &Draft) 
         return entry.expect(false, "from", "`from` must be logs, slow_query, topsql or events");
     };
     entry.one_of("record key", by, keys);
-    // A slow log's fields are an open set.
-    if measure.from != Source::SlowQuery {
-        for number in measure.field.iter().chain(&measure.per).chain(measure.at_least.keys()) {
+    for number in measure.field.iter().chain(&measure.per).chain(measure.at_least.keys()) {
+        // A slow log's fields are an open set, so only a near miss of a known one is a mistake.
+        if measure.from != Source::SlowQuery || numbers.iter().any(|known| strsim::osa_distance(number, known) <= 1) {
             entry.one_of("number", number, numbers);
         }
     }

@@ -104,14 +104,31 @@ fn add<'a, T: DeserializeOwned>(
         let word = quoted.next().unwrap_or_default();
         // A field that is missing after a misspelt one is the same mistake.
         if !(misspelt && error.starts_with("missing field")) {
-            problems.push(place.problem(word, format!("{name}: {error}{}", suggestion(word, quoted))));
+            problems.push(place.problem(word, format!("{name}: {error}{}", suggestion(word, quoted.clone()))));
         }
-        if !(error.starts_with("unknown field") && remove_key(&mut value, word)) {
+        // With this mistake out of the way, the next attempt finds the entry's next one.
+        let is_mended = match quoted.next() {
+            Some(accepted) if error.starts_with("unknown variant") => replace_word(&mut value, word, accepted),
+            _ => error.starts_with("unknown field") && remove_key(&mut value, word),
+        };
+        if !is_mended {
             break None;
         }
-        misspelt = true;
+        misspelt |= error.starts_with("unknown field");
     };
     section.insert(name, (place, entry));
+}
+
+fn replace_word(value: &mut Value, wrong: &str, accepted: &str) -> bool {
+    match value {
+        Value::String(word) if word == wrong => {
+            *word = accepted.into();
+            true
+        }
+        Value::Object(fields) => fields.values_mut().any(|inner| replace_word(inner, wrong, accepted)),
+        Value::Array(items) => items.iter_mut().any(|inner| replace_word(inner, wrong, accepted)),
+        _ => false,
+    }
 }
 
 fn remove_key(value: &mut Value, key: &str) -> bool {

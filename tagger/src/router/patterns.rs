@@ -1,5 +1,7 @@
 //! Matches log lines against the manifest's patterns.
 
+use std::borrow::Cow;
+
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use sigtag_proto::record::LogEvent;
 use sigtag_proto::sink::LogLine;
@@ -73,10 +75,19 @@ impl Patterns {
         let fitting = candidates.map(|(index, length)| (&self.patterns[index], length)).filter(|(pattern, _)| {
             pattern.spec.level.is_none_or(|level| line.level >= level)
                 && pattern.spec.component.is_none_or(|own| own == component || component == Component::Unknown)
-                && pattern.also.as_ref().is_none_or(|also| also.is_match(searched) || also.is_match(&*line.fields))
+                && pattern.also.as_ref().is_none_or(|also| also.is_match(searched) || is_in_fields(also, line))
         });
         fitting.max_by_key(|(pattern, length)| (pattern.also.is_some(), *length)).map(|(pattern, _)| pattern)
     }
+}
+
+/// Statements and the values that errors quote do not count: a user's row must not be able to open an incident.
+fn is_in_fields(needles: &AhoCorasick, line: &LogLine<'_>) -> bool {
+    let holds = |(key, value): (Cow<str>, Cow<str>)| {
+        let is_in = |value: &str| needles.is_match(&format!("{key}={value}"));
+        !key.to_ascii_lowercase().contains("sql") && is_in(&value) && is_in(&redact::text(&value))
+    };
+    needles.is_match(&*line.fields) && line.each_field().any(holds)
 }
 
 fn number(line: &LogLine<'_>, place: &str) -> Option<f64> {

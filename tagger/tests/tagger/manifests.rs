@@ -38,6 +38,16 @@ clases: {}
 }
 
 #[test]
+fn one_mistake_in_an_entry_does_not_hide_its_others() {
+    let text = "signals: {a: {component: tikvv, unit: secs, records: {from: slow_query, field: query_tim, take: max}}}";
+    let problems = Manifest::from_files([("mine.yaml", text)]).err().expect("mistakes");
+    let mut advice: Vec<_> =
+        problems.iter().filter_map(|own| Some(own.message.split_once("did you mean ")?.1)).collect();
+    advice.sort_unstable();
+    assert_eq!(advice, ["`query_time`?", "`seconds`?", "`tikv`?"]);
+}
+
+#[test]
 fn a_silence_for_a_tag_that_cannot_exist_is_a_mistake() {
     let manifest = manifest(MANIFEST);
     assert_eq!(manifest.unknown_tag("stald").as_deref(), Some("there is no tag `stald`; did you mean `stalled`?"));

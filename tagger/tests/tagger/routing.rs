@@ -64,3 +64,18 @@ fn a_series_is_announced_at_first_every_ten_minutes_and_after_a_failed_write() {
     router.announce_again();
     assert!(announces(&mut router, 13));
 }
+
+#[test]
+fn a_value_in_a_users_statement_matches_no_pattern() {
+    let matches = |fields: &str| {
+        let text = MANIFEST.replace("contains: [slow fdatasync]", "contains: [failed], also: [disk full]");
+        let mut rig = Rig::with(manifest(&text), live());
+        rig.log("tidb-0", &format!(r#"["command failed"] [took=2s] {fields}"#));
+        rig.wait_until(START + 3 * MINUTE);
+        tag(&rig.present(), "stalled").is_some()
+    };
+    assert!(matches(r#"[err="tikv disk full"]"#));
+    assert!(!matches(
+        r#"[sql="insert into t values ('disk full')"] [err="Duplicate entry 'disk full' for key 't.PRIMARY'"]"#
+    ));
+}
