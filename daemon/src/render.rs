@@ -312,7 +312,7 @@ fn wrapped(label: &str, items: &[String]) -> Vec<String> {
 }
 
 fn drill_down_lines(drill_down: &DrillDown) -> Vec<String> {
-    let mut lines = vec![format!("{} of {}", drill_down.name, drill_down.subject)];
+    let mut lines = vec![format!("{}{}", drill_down.name, on(std::slice::from_ref(&drill_down.subject)))];
     for finding in &drill_down.findings {
         lines.push(format!("- {}", finding.summary));
         lines.extend(finding.excerpt.iter().map(|excerpt| format!("  > {excerpt}")));

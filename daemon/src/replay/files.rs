@@ -139,6 +139,15 @@ impl Input {
         self.path.parent()?.parent()?.ends_with("monitor/metrics").then(|| self.name().split_once('-'))?
     }
 
+    pub fn is_standard_error(&self) -> bool {
+        self.name().to_ascii_lowercase().contains("stderr")
+    }
+
+    pub fn written_at(&self) -> Option<Millis> {
+        let modified = self.path.metadata().and_then(|metadata| metadata.modified()).ok()?;
+        Some(jiff::Timestamp::try_from(modified).ok()?.as_millisecond())
+    }
+
     pub fn hints(&self) -> FileHints<'_> {
         match self.saved_query() {
             Some((metric, range)) => FileHints { metric, at: time_range(range).map(|(_, end)| end) },

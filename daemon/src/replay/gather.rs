@@ -62,8 +62,15 @@ pub fn read(paths: &[PathBuf], config: &Config, router: &mut Router, progress: &
     listing.failures.iter().for_each(|failure| progress.unreadable(failure));
     let mut store = Store { span: (Millis::MAX, Millis::MIN), ..Store::default() };
     let (mut filter, mut any_unwanted) = (router.intake(&Origin::default()), false);
-    for input in &listing.inputs {
+    // A crash report has no time of its own, and is dated within the rest of the data, so it comes last.
+    let (standard_errors, others): (Vec<_>, Vec<_>) =
+        listing.inputs.iter().partition(|input| input.is_standard_error());
+    for input in others.into_iter().chain(standard_errors) {
         let shown = input.path.display();
+        if let Some(written_at) = input.written_at().filter(|_| input.is_standard_error()) {
+            let newest = store.run.items.iter().map(|item| item.at).fold(store.span.1, Millis::max);
+            decoder.assume_time(if newest == Millis::MIN { written_at } else { written_at.min(newest) });
+        }
         if input.is_beside_telemetry() {
             progress.counts.other_files += 1;
         } else if !input.is_named && input.saved_query().is_some_and(|(metric, _)| !filter.wants(metric.as_bytes())) {

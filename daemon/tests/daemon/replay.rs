@@ -262,3 +262,14 @@ fn real_logs_show_their_disk_stall_and_their_restarts() {
     assert!(told(["restart on", "tikv1"]) && told(["restart on", "pd2"]), "{}", finished.stdout);
     assert!(!finished.stderr.contains("Dropped"), "{}", finished.stderr);
 }
+
+#[test]
+fn a_crash_report_without_a_time_is_dated_within_the_other_data() {
+    let folder = tempfile::tempdir().unwrap();
+    write(folder.path(), "logs/db-tidb-0/tidb_stderr.log", "fatal error: runtime: out of memory\n\nruntime stack:\n");
+    write(folder.path(), "logs/db-tidb-1/tidb.log", "[2026/05/21 10:00:30.000 +00:00] [INFO] [a.go:1] [tick]\n");
+    let output = replay(&["--output", "json"], folder.path()).output().unwrap();
+    let reports = reports(&String::from_utf8(output.stdout).unwrap());
+    assert!(tags(&reports).contains("tidb_out_of_memory on db-tidb-0"), "{:?}", tags(&reports));
+    assert_eq!(reports.last().unwrap()["at"], "2026-05-21T10:01:00Z");
+}
