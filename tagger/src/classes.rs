@@ -72,7 +72,7 @@ impl<'a> Evidence<'a> {
         let next_skill = ranked.iter().filter_map(|candidate| candidate.spec.skill.clone()).collect();
         let mut classes = ranked.into_iter().map(|candidate| candidate.class);
         let primary = if has_leader { classes.next() } else { Some(self.unknown()) };
-        FaultClassification { primary, secondary: classes.collect(), next_skill }
+        FaultClassification { primary, secondary: classes.collect(), next_skill, ..FaultClassification::default() }
     }
 
     /// A tag that was news in this incident goes on counting for its class after a silence or an excuse covers it.
