@@ -1,8 +1,13 @@
 //! The engine's whole state as bytes. Whoever stores them adds a checksum.
+//!
+//! State is MessagePack with named fields, so a later release can add one with `#[serde(default)]`, or drop one,
+//! and still read it. Only the bulk, which is marked [`packed`], is positional.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use sigtag_proto::Millis;
 use sigtag_proto::journal::Feed;
 
@@ -11,17 +16,60 @@ use crate::engine::{Engine, Stats};
 use crate::manifest::Manifest;
 use crate::settings::{Profile, Settings};
 
-/// The encoding is positional: after a release, any change to a stored type needs a new version and a migration.
-const VERSION: u32 = 1;
+/// After a release, a change to a packed type or to a field's meaning needs a new version and a migration.
+const VERSION: u8 = 1;
 
 #[derive(Debug, thiserror::Error)]
 pub enum CheckpointError {
     #[error("the checkpoint has format version {0}, and this sigtag reads up to {VERSION}: use a newer sigtag")]
-    Newer(u32),
+    Newer(u8),
     #[error("the checkpoint is damaged: {0}")]
-    Damaged(#[from] postcard::Error),
+    Damaged(Box<dyn std::error::Error + Send + Sync>),
     #[error("the stored history has steps of {stored} s, not {set} s: set the step back, or use a new state folder")]
     OtherStep { stored: i64, set: i64 },
+}
+
+/// Stores a field as postcard, which takes far less time and space for long arrays of numbers.
+pub(crate) mod packed {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+
+    pub fn serialize<S: Serializer>(value: &impl Serialize, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&postcard::to_stdvec(value).map_err(ser::Error::custom)?)
+    }
+
+    pub fn deserialize<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+        postcard::from_bytes(Deserialize::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Head {
+    step_seconds: i64,
+    manifest: String,
+    progress: BTreeMap<Feed, Millis>,
+    stats: Stats,
+}
+
+/// Appends `value` behind its length.
+fn put(part: &mut Vec<u8>, value: &impl Serialize) {
+    let start = part.len() + size_of::<u64>();
+    part.resize(start, 0);
+    rmp_serde::encode::write_named(part, value).expect("engine state has known lengths");
+    let length = (part.len() - start) as u64;
+    part[start - size_of::<u64>()..start].copy_from_slice(&length.to_le_bytes());
+}
+
+fn take<T: DeserializeOwned>(rest: &mut &[u8]) -> Result<T, CheckpointError> {
+    let framed = rest
+        .split_first_chunk()
+        .and_then(|(length, after)| after.split_at_checked(usize::try_from(u64::from_le_bytes(*length)).ok()?));
+    let own;
+    (own, *rest) = framed.ok_or_else(cut_short)?;
+    rmp_serde::from_slice(own).map_err(|error| CheckpointError::Damaged(error.into()))
+}
+
+fn cut_short() -> CheckpointError {
+    CheckpointError::Damaged("it is cut short".into())
 }
 
 impl Engine {
@@ -32,15 +80,20 @@ impl Engine {
     /// The checkpoint of an engine that holds only some of the clusters: those from number `next` on, until there are
     /// `bytes` of them. `next` moves past them. A large engine is stored in parts so that it is never copied whole.
     pub fn checkpoint_part(&self, next: &mut usize, bytes: usize) -> Vec<u8> {
-        const PLAIN: &str = "engine state has known lengths";
-        let head = (VERSION, self.settings.step_seconds, self.manifest.hash(), &self.progress, &self.stats);
-        let mut part = postcard::to_stdvec(&head).expect(PLAIN);
+        let head = Head {
+            step_seconds: self.settings.step_seconds,
+            manifest: self.manifest.hash().into(),
+            progress: self.progress.clone(),
+            stats: self.stats.clone(),
+        };
+        let mut part = vec![VERSION];
+        put(&mut part, &head);
         let enough = part.len().saturating_add(bytes);
         for (_, cluster) in self.clusters.values().skip(*next) {
             if part.len() >= enough {
                 break;
             }
-            part = postcard::to_extend(cluster, part).expect(PLAIN);
+            put(&mut part, cluster);
             *next += 1;
         }
         part
@@ -48,19 +101,17 @@ impl Engine {
 
     /// Under another manifest, signals whose definition is unchanged keep their history.
     pub fn restore(manifest: Arc<Manifest>, settings: Settings, bytes: &[u8]) -> Result<Self, CheckpointError> {
-        type Head<'a> = (i64, &'a str, BTreeMap<Feed, Millis>, Stats);
-        let (version, rest) = postcard::take_from_bytes::<u32>(bytes)?;
+        let (&version, mut rest) = bytes.split_first().ok_or_else(cut_short)?;
         if version > VERSION {
             return Err(CheckpointError::Newer(version));
         }
-        let ((step, hash, progress, stats), mut rest): (Head, _) = postcard::take_from_bytes(rest)?;
+        let Head { step_seconds: step, manifest: hash, progress, stats } = take(&mut rest)?;
         if step != settings.step_seconds {
             return Err(CheckpointError::OtherStep { stored: step, set: settings.step_seconds });
         }
         let mut clusters = BTreeMap::new();
         while !rest.is_empty() {
-            let mut cluster: Cluster;
-            (cluster, rest) = postcard::take_from_bytes(rest)?;
+            let mut cluster: Cluster = take(&mut rest)?;
             if hash != manifest.hash() {
                 cluster.adopt(&manifest);
             }

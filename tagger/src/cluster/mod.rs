@@ -55,6 +55,7 @@ pub(crate) struct Cluster {
     /// The newest step that had a record.
     last_record_step: Millis,
     was_ahead: bool,
+    #[serde(with = "crate::checkpoint::packed")]
     store: Store,
     /// Ready values of open steps, by step and signal.
     ready: BTreeMap<Millis, BTreeMap<String, Vec<(Labels, f64)>>>,
