@@ -47,6 +47,7 @@ struct Candidate<'a> {
     confidence: Confidence,
     score: f64,
     can_lead: bool,
+    is_contradicted: bool,
 }
 
 impl<'a> Evidence<'a> {
@@ -58,7 +59,11 @@ impl<'a> Evidence<'a> {
         // While the metrics are whole, trouble with another source takes nothing from what they show.
         let are_metrics_whole = self.view.source_state(Source::Metrics) == SourceState::Available
             && self.view.cluster.sources.steady_leads().next().is_none();
-        let is_founded = |own: &Candidate| own.confidence > Confidence::Low || (are_metrics_whole && own.score >= 1.0);
+        // Nodes that were stopped give no metrics, which is no fault of the collection.
+        let is_gap_explained = ranked.iter().any(|own| own.spec.about_evidence && own.is_contradicted);
+        let is_founded = |own: &Candidate| {
+            own.confidence > Confidence::Low || ((are_metrics_whole || is_gap_explained) && own.score >= 1.0)
+        };
         let is_decidable =
             has_metrics && ranked.iter().any(|own| own.can_lead && !own.spec.about_evidence && is_founded(own));
         ranked.sort_by(|left, right| {
@@ -194,10 +199,11 @@ impl<'a> Evidence<'a> {
         let support = supporting.iter().filter(|(_, outcome)| !outcome.tags.is_empty()).map(worth).sum::<f64>();
         let score = required.iter().map(worth).sum::<f64>() + SUPPORT * support + AGAINST * against.len() as f64;
 
-        let confidence = if can_lead { self.confidence(&required, !against.is_empty()) } else { Confidence::Low };
+        let is_contradicted = !against.is_empty();
+        let confidence = if can_lead { self.confidence(&required, is_contradicted) } else { Confidence::Low };
         class.confidence = confidence.as_str().into();
         class.reason = reason(&required);
-        Some(Candidate { spec, class, confidence, score, can_lead })
+        Some(Candidate { spec, class, confidence, score, can_lead, is_contradicted })
     }
 
     fn confidence(&self, required: &[(&Requirement, Outcome)], is_contradicted: bool) -> Confidence {

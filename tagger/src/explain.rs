@@ -20,8 +20,8 @@ pub enum ExplainError {
     Signal(String, String),
     #[error("the signal has no instance `{0}`{1}")]
     Instance(String, String),
-    #[error("{signal} has no value at {at}: its data never came, or the step is not judged yet or no longer kept")]
-    NoData { signal: String, at: String },
+    #[error("{signal} has no value at {at}: {cause}")]
+    NoData { signal: String, at: String, cause: String },
 }
 
 /// One signal on one instance at one step.
@@ -75,16 +75,22 @@ impl Engine {
         let wanted = instance.map(|name| view.cluster.nodes.resolve(name, view.definition(state).spec.component));
         let subjects: Vec<_> =
             state.watch.subjects().filter(|own| wanted.as_ref().is_none_or(|name| name == *own)).collect();
-        if let Some(name) = instance.filter(|_| subjects.is_empty()) {
+        let has_subjects = !subjects.is_empty();
+        if let Some(name) = instance.filter(|_| !has_subjects) {
             return Err(ExplainError::Instance(name.into(), suggestion(name, state.watch.subjects())));
         }
         let at = crate::cluster::step_end(at.or(view.cluster.data_through()).unwrap_or_default(), view.step());
         let explained: Vec<_> = subjects.into_iter().filter_map(|subject| view.explain(state, subject, at)).collect();
-        if explained.is_empty() {
-            Err(ExplainError::NoData { signal: signal.into(), at: rfc3339(at) })
-        } else {
-            Ok(explained)
-        }
+        let cause = match view.cluster.data_through() {
+            _ if !explained.is_empty() => return Ok(explained),
+            _ if !has_subjects => "its data never came; `sigtag check` lists the signals that have data".into(),
+            Some(through) if at <= through => {
+                format!("no data is kept for that time; try one nearer {}", rfc3339(through))
+            }
+            Some(through) => format!("steps are judged through {}; ask for that time or earlier", rfc3339(through)),
+            None => "no step has been judged yet; ask again in a minute".into(),
+        };
+        Err(ExplainError::NoData { signal: signal.into(), at: rfc3339(at), cause })
     }
 }
 

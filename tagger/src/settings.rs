@@ -141,13 +141,19 @@ impl Profile {
     pub fn new(cluster: &str, manifest: &Manifest, settings: &Settings) -> Self {
         let entries = || settings.clusters.iter().filter(|entry| WildMatch::new(&entry.id).matches(cluster));
         let zone = entries().filter_map(|entry| entry.timezone.as_ref()).next_back().unwrap_or(&settings.timezone);
+        let has_groups = entries().any(|entry| !entry.node_groups.is_empty());
         let rules = manifest.signals.iter().map(|signal| {
             let adjusted = signal.uses.iter().map(|usage| {
                 let mut rule = usage.rule;
                 let thresholds = entries().filter_map(|entry| entry.thresholds.get(&usage.tag));
                 let applies = |threshold: &&Threshold| threshold.signal.as_ref().is_none_or(|own| *own == signal.name);
                 thresholds.filter(applies).for_each(|threshold| threshold.apply(&mut rule));
-                rule
+                match rule.basis {
+                    Basis::Limit(limit) if has_groups && usage.assumes_equal_nodes => {
+                        Rule { basis: Basis::History, floor: Some(limit), min_ratio: Some(2.0), ..rule }
+                    }
+                    _ => rule,
+                }
             });
             adjusted.collect()
         });

@@ -159,6 +159,7 @@ classes:
       - {name: metadata_conflict, any: [metadata_conflict, clock_skew], key: true}
     supports:
       - {name: other_gaps, any: [source_silent, metrics_node_missing]}
+    against: [tidb_all_stopped]
 
 drill_downs:
   statements_on_hot_tikv:

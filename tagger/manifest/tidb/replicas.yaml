@@ -27,6 +27,15 @@ signals:
       unless on (changefeed) ((ticdc_owner_status
       or label_replace(max by (changefeed_id) (tidbcloud_changefeed_status),
       "changefeed", "$1", "changefeed_id", "(.*)")) >= 3 <= 5)
+  ticdc_catch_up:
+    what: lag made up per second
+    component: ticdc
+    family: changefeed
+    unit: seconds
+    by: changefeed
+    expr: >-
+      clamp_min(max by (changefeed)
+      (delta(ticdc_owner_checkpoint_ts_lag[2m]) or delta(ticdc_maintainer_checkpoint_ts_lag[2m])) / -120, 0)
   ticdc_is_failing:
     what: whether the changefeed is pending, failed or in warning
     component: ticdc
@@ -206,6 +215,16 @@ tags:
     about: A changefeed is paused.
     symptom: missing
     when: [{signal: ticdc_is_paused, above: 0, hold: 1}]
+    excuses: &behind_on_purpose
+      same_node: true
+      even_critical: true
+      tags: [ticdc_checkpoint_lag_high, ticdc_resolved_ts_lag_high]
+  ticdc_changefeed_catching_up:
+    about: A changefeed's lag shrinks by half a minute each minute or faster, as it should after a pause.
+    symptom: regression
+    direction: drop
+    when: [{signal: ticdc_catch_up, above: 0.5, hold: 1}]
+    excuses: *behind_on_purpose
   ticdc_owner_missing:
     about: TiCDC has had no owner for minutes.
     symptom: error

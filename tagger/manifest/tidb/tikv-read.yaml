@@ -253,7 +253,7 @@ tags:
       - {signal: tikv_unified_read_cores, compare: peers, floor: 3, ratio: 4, hold: 4}
       - {signal: tikv_read_pool_use, compare: peers, floor: 0.8, ratio: 2.5, hold: 3}
       - {signal: tikv_read_cpu_excess, compare: history, floor: 0.25, ratio: 4, hold: 3}
-      - {signal: tikv_read_cpu_excess, above: 0.4, hold: 3}
+      - {signal: tikv_read_cpu_excess, above: 0.4, hold: 3, assumes_equal_nodes: true}
       - {signal: tikv_unified_read_without_quota, compare: peers, floor: 1, ratio: 2.5, hold: 2}
   tikv_read_pool_saturated:
     about: The read pool, which gets 80% of the cores by default, is nearly used up.

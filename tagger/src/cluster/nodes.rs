@@ -85,17 +85,17 @@ impl Nodes {
         }
     }
 
-    /// The node whose `instance` label this is. Notes that it was measured.
-    pub fn measured(&mut self, instance: &str, hint: Component, at: Millis) -> Arc<str> {
+    /// The node whose `instance` label this is. Notes that it was measured, if it was.
+    pub fn measured(&mut self, instance: &str, hint: Component, at: Option<Millis>) -> Arc<str> {
         let mut found =
             self.nodes.range_mut::<str, _>((std::ops::Bound::Included(instance), std::ops::Bound::Unbounded));
         if let Some((name, node)) = found.next().filter(|(name, node)| ***name == *instance && node.is_canonical) {
-            node.measured_at = node.measured_at.max(Some(at));
+            node.measured_at = node.measured_at.max(at);
             return name.clone();
         }
         let name = self.aliases.get(instance).map_or(instance, String::as_str).to_owned();
         let (name, node) = self.entry(&name, Component::ending(host_and_port(&name).0).unwrap_or(hint));
-        (node.is_canonical, node.measured_at) = (true, node.measured_at.max(Some(at)));
+        (node.is_canonical, node.measured_at) = (true, node.measured_at.max(at));
         name
     }
 

@@ -31,6 +31,7 @@ pub(crate) struct SignalState {
     /// The position of its definition in the manifest.
     pub definition: usize,
     identity: u64,
+    #[serde(with = "crate::checkpoint::packed")]
     pub watch: Watch,
     /// The latest step's readings, by subject.
     pub readings: Vec<Reading>,
@@ -89,8 +90,13 @@ impl SignalState {
     }
 }
 
+/// When a node counts as measured. One that gives nothing but NaN is as unknown as a silent one.
+fn measured_at(value: f64, end: Millis) -> Option<Millis> {
+    (!value.is_nan()).then_some(end)
+}
+
 /// What an element of a signal's result is about.
-fn subject(signal: &Signal, labels: &Labels, nodes: &mut Nodes, at: Millis) -> Option<Arc<str>> {
+fn subject(signal: &Signal, labels: &Labels, nodes: &mut Nodes, at: Option<Millis>) -> Option<Arc<str>> {
     let spec = &signal.spec;
     if spec.by == "cluster" {
         return Some(Arc::default());
@@ -107,7 +113,7 @@ fn subject(signal: &Signal, labels: &Labels, nodes: &mut Nodes, at: Millis) -> O
 }
 
 /// A gauge's subject is its instance with any further labels, and its peers have the same further labels.
-fn gauge_subject(labels: &Labels, nodes: &mut Nodes, at: Millis) -> (Arc<str>, u64) {
+fn gauge_subject(labels: &Labels, nodes: &mut Nodes, at: Option<Millis>) -> (Arc<str>, u64) {
     let instance = labels.get("instance").map(|name| nodes.measured(name, Component::Unknown, at)).unwrap_or_default();
     let job = labels.get("job").map_or(0, |job| xxh3_64(job.as_bytes()));
     let further = labels.iter().filter(|(name, _)| ![NAME, "instance", "job", "pod"].contains(name));
@@ -168,7 +174,7 @@ impl Signals {
     pub fn backfill(&mut self, setup: Setup, nodes: &mut Nodes, name: &str, labels: &Labels, points: &[(Millis, f64)]) {
         let Some(newest) = points.iter().map(|(at, _)| *at).max() else { return };
         let Some(state) = self.entry(name, setup.manifest) else { return };
-        if let Some(subject) = subject(&setup.manifest.signals[state.definition], labels, nodes, newest) {
+        if let Some(subject) = subject(&setup.manifest.signals[state.definition], labels, nodes, Some(newest)) {
             let points: Vec<_> = points.iter().map(|(at, value)| (at / 1000, *value)).collect();
             state.watch.backfill(&setup.profile.calendar, &subject, &points);
         }
@@ -207,7 +213,7 @@ impl Signals {
             let signal = &setup.manifest.signals[state.definition];
             let Some((query, _)) = signal.query else { continue };
             store.evaluate(&setup.manifest.program, query, end, &mut |labels, value| {
-                if let Some(subject) = subject(signal, labels, nodes, end) {
+                if let Some(subject) = subject(signal, labels, nodes, measured_at(value, end)) {
                     state.read(subject, 0, value);
                 }
             });
@@ -216,7 +222,7 @@ impl Signals {
             store.step_samples(end - setup.settings.step(), end, &mut |labels, samples| {
                 let numbers = samples.iter().map(|(_, value)| *value).filter(|value| value.is_finite());
                 let mean = numbers.clone().sum::<f64>() / numbers.count() as f64;
-                let (subject, group) = gauge_subject(labels, nodes, end);
+                let (subject, group) = gauge_subject(labels, nodes, measured_at(mean, end));
                 if let Some(state) = self.entry(labels.metric(), setup.manifest) {
                     state.read(subject, group, mean);
                 }
@@ -235,7 +241,7 @@ impl Signals {
             let Some(state) = self.entry(name, setup.manifest) else { continue };
             let signal = &setup.manifest.signals[state.definition];
             for (labels, value) in values.iter().filter(|_| signal.source() == Source::Metrics) {
-                if let Some(subject) = subject(signal, labels, nodes, end) {
+                if let Some(subject) = subject(signal, labels, nodes, measured_at(*value, end)) {
                     state.read(subject, 0, *value);
                 }
             }

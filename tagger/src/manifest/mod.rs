@@ -48,6 +48,7 @@ pub(crate) struct Use {
     pub rule: Rule,
     pub severity: Option<Severity>,
     pub opens_incident: bool,
+    pub assumes_equal_nodes: bool,
 }
 
 impl Manifest {
@@ -196,7 +197,8 @@ fn uses(signal: &str, tags: &BTreeMap<String, spec::Tag>) -> Vec<Use> {
             harmful: tag.is_harmful(condition),
             ..Rule::new(basis, side)
         };
-        Use { tag: id.clone(), rule, severity, opens_incident: condition.opens_incident.unwrap_or(tag.opens_incident) }
+        let opens_incident = condition.opens_incident.unwrap_or(tag.opens_incident);
+        Use { tag: id.clone(), rule, severity, opens_incident, assumes_equal_nodes: condition.assumes_equal_nodes }
     };
     reading.map(usage).collect()
 }

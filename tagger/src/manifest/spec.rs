@@ -174,6 +174,9 @@ pub struct Condition {
     pub severity: Option<Severity>,
     /// Overrides the tag's, so that a mild form can be shown without an incident.
     pub opens_incident: Option<bool>,
+    /// The limit holds only among nodes that do the same work. With node groups, history takes its place.
+    #[serde(default)]
+    pub assumes_equal_nodes: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -217,9 +220,12 @@ pub struct Excuse {
     pub anywhere: Vec<String>,
     #[serde(default, rename = "for")]
     pub lingers: SignedDuration,
-    /// Only when every node of the excused tag is one of the excusing tag's.
+    /// Only when every node, or other subject, of the excused tag is one of the excusing tag's.
     #[serde(default)]
     pub same_node: bool,
+    /// Otherwise a critical tag is not excused: planned work that takes clients down has gone wrong.
+    #[serde(default)]
+    pub even_critical: bool,
 }
 
 #[derive(Debug, Clone, Deserialize)]

@@ -1,9 +1,11 @@
 //! Decides which tags stay visible but open no incident: those under a silence, and those that planned work explains.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use sigtag_proto::Millis;
 use sigtag_proto::journal::Silence;
+use sigtag_proto::vocabulary::Severity;
 use wildmatch::WildMatch;
 
 use super::{Board, Tag};
@@ -19,12 +21,16 @@ fn matches(patterns: &[String], name: &str) -> bool {
     patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name))
 }
 
+/// The tag's nodes or, if it has none, its other subjects.
+fn members<'a>(nodes: &'a [Arc<str>], tag: &'a Tag) -> &'a [Arc<str>] {
+    if nodes.is_empty() { &tag.subjects } else { nodes }
+}
+
 /// A silence for some nodes does not cover a tag that has spread to another.
 fn covers(silence: &Silence, tag: &Tag) -> bool {
-    let members = || tag.instances.iter().chain(tag.subjects.iter().filter(|_| tag.instances.is_empty()));
-    let has_members = members().next().is_some();
+    let own = members(&tag.instances, tag);
     (silence.tags.is_empty() || matches(&silence.tags, &tag.id) || matches(&silence.tags, &tag.definition))
-        && (silence.instances.is_empty() || has_members && members().all(|name| matches(&silence.instances, name)))
+        && (silence.instances.is_empty() || !own.is_empty() && own.iter().all(|name| matches(&silence.instances, name)))
 }
 
 pub(super) fn apply(
@@ -44,7 +50,7 @@ pub(super) fn apply(
         .filter_map(|(tag, ended_at)| {
             let excuse = setup.manifest.tags.get(&tag.definition)?.excuses.as_ref()?;
             let is_running = now - ended_at <= excuse.lingers.as_secs() * 1000;
-            is_running.then(|| (excuse, tag.id.clone(), tag.all_instances.clone(), tag.started_at))
+            is_running.then(|| (excuse, tag.id.clone(), members(&tag.all_instances, tag).to_vec(), tag.started_at))
         })
         .collect();
     // Steps are judged a little after they end, and a silence is meant from the moment that it is made.
@@ -55,13 +61,15 @@ pub(super) fn apply(
         let before = board.open.get(&tag.id);
         let excuse = excuses.iter().find(|(excuse, id, excused_nodes, since)| {
             let is_excused = |node: &str| excused_nodes.iter().any(|own| is_same_place(own, node, nodes));
-            let is_there = !tag.instances.is_empty() && tag.instances.iter().all(|node| is_excused(node));
+            let own = members(&tag.instances, tag);
+            let is_there = !own.is_empty() && own.iter().all(|node| is_excused(node));
             let is_named = matches(&excuse.anywhere, &tag.definition)
                 || (is_there || !excuse.same_node) && matches(&excuse.tags, &tag.definition);
             // A restart that is meant to cure a fault does not explain it.
             let came_first = before.is_some_and(Tag::is_news)
                 && (tag.started_at < since - EXCUSE_REACHES_BACK || tag.last_seen < *since);
-            *id != tag.id && is_named && !came_first
+            let is_too_grave = tag.severity == Some(Severity::Critical) && !excuse.even_critical;
+            *id != tag.id && is_named && !came_first && !is_too_grave
         });
         let silence = running().find(|silence| covers(silence, tag));
         // A tag stays open for some steps after its condition last held. That tail is no news.

@@ -1,6 +1,7 @@
 //! The engine as its callers use it: journal entries in, reports out.
 
 mod catalogue;
+mod false_alarms;
 mod manifests;
 mod prometheus;
 mod reports;
