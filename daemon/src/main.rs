@@ -25,7 +25,7 @@ mod telemetry;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Says what is abnormal in a TiDB fleet, compared with what, and what could not be checked.
 #[derive(Parser)]
@@ -54,6 +54,7 @@ enum Command {
     Check(check::Args),
     Backfill(backfill::Args),
     Simulate(cli::simulate::Args),
+    Completions(cli::completions::Args),
 }
 
 fn main() -> ExitCode {
@@ -70,6 +71,7 @@ fn main() -> ExitCode {
         Command::Check(args) => check::run(args),
         Command::Backfill(args) => backfill::run(args),
         Command::Simulate(args) => cli::simulate::run(args),
+        Command::Completions(args) => cli::completions::run(args, Cli::command()),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

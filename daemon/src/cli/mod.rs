@@ -1,6 +1,7 @@
 //! The commands that start a daemon or talk to one.
 
 mod client;
+pub mod completions;
 pub mod demo;
 pub mod explain;
 pub mod run;
