@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 use sigtag_proto::decode::{Limits, Options};
-use sigtag_tagger::{ClusterSettings, Manifest, Settings};
+use sigtag_tagger::{ClusterSettings, Manifest, Settings, SpecialistSettings};
 
 use crate::access::{Access, TlsFiles, TokenSettings};
 use crate::secret::Value;
@@ -50,6 +50,7 @@ pub struct File {
     cluster_labels: Option<Vec<String>>,
     clusters: Vec<ClusterSettings>,
     report_budget_bytes: Option<usize>,
+    specialists: BTreeMap<String, SpecialistSettings>,
     max_clusters: Option<usize>,
     max_series_per_cluster: Option<usize>,
     limits: Limits,
@@ -113,6 +114,7 @@ impl Shared {
             cluster_labels: file.cluster_labels.clone().unwrap_or(defaults.cluster_labels.clone()),
             clusters: file.clusters.clone(),
             report_budget_bytes: file.report_budget_bytes.unwrap_or(defaults.report_budget_bytes),
+            specialists: file.specialists.clone(),
             max_clusters: file.max_clusters.unwrap_or(defaults.max_clusters),
             max_series_per_cluster: file.max_series_per_cluster.unwrap_or(defaults.max_series_per_cluster),
             ..defaults

@@ -240,6 +240,11 @@ impl Story {
                 lines.extend(classes.iter().enumerate().flat_map(|(index, class)| class_lines(index + 1, class)));
                 let skills = classification.map(|found| &found.next_skill).filter(|skills| !skills.is_empty());
                 lines.extend(skills.map(|skills| format!("read next: {}", skills.join(", "))));
+                let specialists = classification.iter().flat_map(|found| &found.specialists).filter(|own| own.required);
+                lines.extend(specialists.map(|own| match &own.location {
+                    Some(location) => format!("specialist: {}, at {location}", own.name),
+                    None => format!("loading gap: the specialist {} is not configured", own.name),
+                }));
             }
             passages.push(Passage { at: report.at.clone(), verb: "INCIDENT", lines });
         }

@@ -10,6 +10,7 @@ use sigtag_proto::vocabulary::{Source, SourceState};
 use crate::cluster::nodes::is_same_place;
 use crate::cluster::{Check, View};
 use crate::manifest::spec::{Class, MetWhen, Requirement};
+use crate::skill::{Routes, UNKNOWN};
 use crate::tags::Tag;
 
 /// What each finding adds to a class's score, as a part of its requirement's weight.
@@ -74,10 +75,14 @@ impl<'a> Evidence<'a> {
         // A class without a key requirement is a hint for when nothing fits, and noise otherwise.
         ranked.retain(|candidate| candidate.can_lead == has_leader);
         ranked.truncate(MAX_SECONDARY + usize::from(has_leader));
-        let next_skill = ranked.iter().filter_map(|candidate| candidate.spec.skill.clone()).collect();
         let mut classes = ranked.into_iter().map(|candidate| candidate.class);
         let primary = if has_leader { classes.next() } else { Some(self.unknown()) };
-        FaultClassification { primary, secondary: classes.collect(), next_skill, ..FaultClassification::default() }
+        let news: Vec<&str> = self.tags.iter().filter(|tag| self.counts(tag)).map(|tag| &*tag.definition).collect();
+        Routes::new(self.view.setup.manifest, self.view.setup.settings).classification(
+            primary,
+            classes.collect(),
+            &news,
+        )
     }
 
     /// A tag that was news in this incident goes on counting for its class after a silence or an excuse covers it.
@@ -88,7 +93,8 @@ impl<'a> Evidence<'a> {
 
     fn unknown(&self) -> FaultClass {
         FaultClass {
-            class: "unknown".into(),
+            class: UNKNOWN.into(),
+            family: UNKNOWN.into(),
             confidence: Confidence::Low.as_str().into(),
             reason: "the tags meet no class's key requirement".into(),
             matched_tags: self.tags.iter().filter(|tag| tag.raises_alarm()).map(|tag| tag.id.clone()).collect(),
@@ -169,8 +175,7 @@ impl<'a> Evidence<'a> {
         let against: Vec<_> =
             self.tags.iter().filter(|tag| self.counts(tag) && spec.against.contains(&tag.definition)).collect();
 
-        let has_keys = spec.requires.iter().any(|requirement| requirement.key);
-        let keys = || required.iter().filter(|(requirement, _)| requirement.key || !has_keys);
+        let keys = || required.iter().filter(|(requirement, _)| spec.is_key(requirement));
         let can_lead = keys().any(|(_, outcome)| outcome.state == State::Matched);
         let is_ruled_out = !against.is_empty() || keys().any(|(_, outcome)| !outcome.normal.is_empty());
         if !can_lead
@@ -180,7 +185,7 @@ impl<'a> Evidence<'a> {
             return None;
         }
 
-        let mut class = FaultClass { class: name.into(), ..FaultClass::default() };
+        let mut class = FaultClass { class: name.into(), family: spec.family(name).into(), ..FaultClass::default() };
         for (requirement, outcome) in required.iter().chain(&supporting) {
             list(&mut class, requirement, outcome);
         }

@@ -22,6 +22,8 @@ pub struct Settings {
     /// Where several entries match a cluster, later ones override earlier ones.
     pub clusters: Vec<ClusterSettings>,
     pub report_budget_bytes: usize,
+    /// The specialists that agents have, by their names in the manifest. Any other is absent.
+    pub specialists: BTreeMap<String, SpecialistSettings>,
     /// Set for a live feed: each report is repeated every five minutes, so that quiet differs from dead.
     #[serde(skip)]
     pub repeat_reports: bool,
@@ -38,6 +40,7 @@ impl Default for Settings {
             cluster_labels: ["tidb_cluster", "cluster_id", "cluster", "cluster_name"].map(String::from).into(),
             clusters: Vec::new(),
             report_budget_bytes: 16 * 1024,
+            specialists: BTreeMap::new(),
             repeat_reports: false,
             max_clusters: 2_000,
             max_series_per_cluster: 2_000_000,
@@ -60,6 +63,15 @@ pub struct ClusterSettings {
     /// By tag id.
     #[serde(default)]
     pub thresholds: BTreeMap<String, Threshold>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SpecialistSettings {
+    /// Where agents load it from. sigtag passes it on and never opens it.
+    pub location: String,
+    /// What agents know it as, if not by the manifest's name.
+    pub name: Option<String>,
 }
 
 /// Replaces numbers in a tag's conditions.
@@ -93,6 +105,14 @@ impl Settings {
         for zone in self.clusters.iter().filter_map(|cluster| cluster.timezone.as_ref()).chain([&self.timezone]) {
             if TimeZone::get(zone).is_err() {
                 mistakes.push(format!("`{zone}` is no time zone; use a name such as Asia/Shanghai"));
+            }
+        }
+        for (name, specialist) in &self.specialists {
+            if !manifest.specialists.contains_key(name) {
+                let known: Vec<_> = manifest.specialists.keys().map(String::as_str).collect();
+                mistakes.push(format!("specialists: there is no `{name}`; the manifest has: {}", known.join(", ")));
+            } else if specialist.location.trim().is_empty() {
+                mistakes.push(format!("specialists: {name}: give its `location`, or leave it out"));
             }
         }
         for cluster in &self.clusters {

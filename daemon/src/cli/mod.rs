@@ -7,6 +7,7 @@ pub mod explain;
 pub mod run;
 pub mod silence;
 pub mod simulate;
+pub mod skill;
 pub mod sql;
 pub mod tail;
 

@@ -4,6 +4,7 @@ classes:
   read_path_hotspot:
     about: One store's read path does far more work than its peers'.
     skill: diagnoses/read-path-hotspot.md
+    family: read_path
     requires:
       - {name: tikv_cpu_hot_node, same_node: true}
       - {name: tikv_unified_read_high, same_node: true, key: true, weight: 4}
@@ -22,6 +23,7 @@ classes:
   write_ingest_bottleneck:
     about: Writes or ingested files arrive faster than raftstore, apply or compaction can take them.
     skill: diagnoses/write-ingest-bottleneck.md
+    family: write_path
     requires:
       - {name: tikv_write_thread_high, key: true, weight: 2.5}
       - name: rocksdb_stall_or_compaction_high
@@ -46,6 +48,7 @@ classes:
   sql_plan_or_query_workload:
     about: Statements have become costlier, through a new plan, missing statistics, old versions or a new heavy statement.
     skill: diagnoses/sql-plan-query-workload.md
+    family: sql
     requires:
       - {name: topsql_dominant_sql, weight: 0.5}
       - name: slow_query_plan_suspicious
@@ -77,6 +80,7 @@ classes:
   tidb_runtime_or_compute:
     about: A TiDB node runs out of CPU, memory or sessions, or crashes.
     skill: diagnoses/tidb-runtime-compute.md
+    family: runtime
     requires:
       - {name: tidb_cpu_high, key: true, weight: 2}
       - name: tidb_memory_pressure
@@ -95,6 +99,7 @@ classes:
   control_plane_or_storage_io_stall:
     about: PD, etcd, a disk or a lost store holds the cluster up.
     skill: diagnoses/control-plane-storage-io-stall.md
+    family: storage
     requires:
       - name: pd_or_etcd_latency_high
         any: [pd_tso_wait_high, pd_etcd_requests_slow, pd_leader_unstable, pd_resources_high]
@@ -124,6 +129,7 @@ classes:
   transaction_contention:
     about: Transactions wait for, or conflict with, each other on the same rows.
     skill: diagnoses/transaction-contention.md
+    family: transaction
     requires:
       - {name: txn_lock_wait_high, key: true, weight: 2.5}
       - {name: txn_conflicts_or_deadlocks, any: [txn_write_conflicts_high, txn_deadlocks], key: true, weight: 2.5}
@@ -137,6 +143,7 @@ classes:
   cdc_replication_lag:
     about: A changefeed falls behind or fails.
     skill: diagnoses/cdc-replication-lag.md
+    family: cdc
     requires:
       - name: changefeed_behind_or_failing
         any: [ticdc_checkpoint_lag_high, ticdc_resolved_ts_lag_high, ticdc_changefeed_failing, ticdc_owner_missing]
@@ -150,6 +157,7 @@ classes:
   evidence_unreliable_or_missing:
     about: The data needed to choose a class is missing or cannot be trusted.
     skill: diagnoses/evidence-unreliable.md
+    family: evidence
     about_evidence: true
     requires:
       - {name: tool_failed_or_empty, any: [tool_trouble], key: true}

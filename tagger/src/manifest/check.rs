@@ -4,7 +4,7 @@ use sigtag_proto::vocabulary::Source;
 use wildmatch::WildMatch;
 
 use super::read::{Draft, Place, Problem, Section, suggestion};
-use super::spec::{Class, Condition, Measure, MetWhen, Signal, Tag, Take};
+use super::spec::{Class, Condition, Guard, Measure, MetWhen, Signal, Tag, Take};
 use crate::records;
 
 /// Collects the problems of one entry.
@@ -55,6 +55,8 @@ pub(super) fn check(draft: &Draft, problems: &mut Vec<Problem>) {
         let branch = drill_down.branch.iter().map(|branch| &branch.tag);
         entry.refers("tag", drill_down.when.iter().chain(branch), &draft.tags);
     });
+    each(&draft.specialists, problems, |entry, specialist| entry.refers("tag", &specialist.when, &draft.tags));
+    each(&draft.guards, problems, |entry, guard| check_guard(entry, guard, draft));
 }
 
 fn check_signal(entry: &mut Entry, signal: &Signal, draft: &Draft) {
@@ -129,4 +131,23 @@ fn check_class(entry: &mut Entry, class: &Class, draft: &Draft) {
     let only_open = class.requires.iter().all(|requirement| requirement.met_when == MetWhen::Open);
     entry.expect(only_open, "met_when", "`met_when` belongs under `supports`");
     entry.refers("tag", &class.against, &draft.tags);
+    // The path is written to by `skill export`, so it must stay inside the folder.
+    let page = class.skill.as_ref().map(|path| path.strip_prefix("diagnoses/").and_then(|own| own.strip_suffix(".md")));
+    let is_plain = |name: &str| !name.is_empty() && name.chars().all(|own| own.is_alphanumeric() || "-_".contains(own));
+    entry.expect(
+        page.is_none_or(|name| name.is_some_and(is_plain)),
+        "skill",
+        "write `skill` like diagnoses/my-class.md",
+    );
+}
+
+fn check_guard(entry: &mut Entry, guard: &Guard, draft: &Draft) {
+    entry.refers("class", guard.classes.iter().chain(&guard.implied_by), &draft.classes);
+    entry.refers("tag", &guard.unless_tags, &draft.tags);
+    for claim in &guard.claims {
+        match Guard::wording(claim) {
+            Ok(wording) => entry.expect(!wording.is_match(""), "claims", &format!("`{claim}` matches any text")),
+            Err(error) => entry.expect(false, "claims", &format!("`{claim}` is no regular expression: {error}")),
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! Knowledge as data: log patterns, signals, tags, classes and drill-downs, read from YAML.
+//! Knowledge as data: log patterns, signals, tags, classes, drill-downs, specialists and guards, read from YAML.
 
 mod check;
 mod read;
@@ -27,6 +27,8 @@ pub struct Manifest {
     pub tags: BTreeMap<String, spec::Tag>,
     pub classes: BTreeMap<String, spec::Class>,
     pub drill_downs: BTreeMap<String, spec::DrillDown>,
+    pub specialists: BTreeMap<String, spec::Specialist>,
+    pub guards: BTreeMap<String, spec::Guard>,
     pub(crate) program: Program,
     /// The tags that show a fact, and which.
     pub(crate) facts: Vec<(String, spec::Fact)>,
@@ -104,6 +106,8 @@ impl Manifest {
             tags,
             classes: readable(draft.classes),
             drill_downs: readable(draft.drill_downs),
+            specialists: readable(draft.specialists),
+            guards: readable(draft.guards),
             program: Program::new(queries),
         })
     }

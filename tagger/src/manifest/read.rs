@@ -49,9 +49,11 @@ pub(super) struct Draft<'a> {
     pub tags: Section<'a, spec::Tag>,
     pub classes: Section<'a, spec::Class>,
     pub drill_downs: Section<'a, spec::DrillDown>,
+    pub specialists: Section<'a, spec::Specialist>,
+    pub guards: Section<'a, spec::Guard>,
 }
 
-const SECTIONS: [&str; 5] = ["patterns", "signals", "tags", "classes", "drill_downs"];
+const SECTIONS: [&str; 7] = ["patterns", "signals", "tags", "classes", "drill_downs", "specialists", "guards"];
 
 type Entries = HashMap<Spanned<String>, Value>;
 
@@ -81,6 +83,8 @@ impl<'a> Draft<'a> {
                     "tags" => add(&mut self.tags, entry, problems),
                     "classes" => add(&mut self.classes, entry, problems),
                     "drill_downs" => add(&mut self.drill_downs, entry, problems),
+                    "specialists" => add(&mut self.specialists, entry, problems),
+                    "guards" => add(&mut self.guards, entry, problems),
                     _ => {}
                 }
             }

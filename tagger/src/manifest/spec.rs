@@ -233,6 +233,10 @@ pub struct Excuse {
 pub struct Class {
     pub about: String,
     pub skill: Option<String>,
+    /// Specialists serve a family. By default the class is a family of its own.
+    pub family: Option<String>,
+    /// Markdown for the class's page in the skill pack, after what is generated.
+    pub guidance: Option<String>,
     pub requires: Vec<Requirement>,
     #[serde(default)]
     pub supports: Vec<Requirement>,
@@ -270,6 +274,38 @@ pub enum MetWhen {
     Open,
     /// For supporting evidence only: it was looked at, whatever it showed.
     Checked,
+}
+
+/// A skill from outside the pack. The settings say where it is.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Specialist {
+    pub about: String,
+    pub family: String,
+    /// If any are given, it is called for only while one of these tags is in the window.
+    #[serde(default)]
+    pub when: Vec<String>,
+}
+
+/// A claim that a conclusion may make only on certain evidence.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Guard {
+    pub must_not_claim: String,
+    /// The classes whose pages show it. It is checked whatever the class.
+    #[serde(default)]
+    pub classes: Vec<String>,
+    /// Regular expressions for the claim's wordings.
+    pub claims: Vec<String>,
+    /// To conclude one of these classes is to make the claim.
+    #[serde(default)]
+    pub implied_by: Vec<String>,
+    /// The claim stands if the conclusion cites the data of one of these tags, and the tag is in the window.
+    #[serde(default)]
+    pub unless_tags: Vec<String>,
+    /// It also stands if a cited item holds a field of one of these names, such as `plan`.
+    #[serde(default)]
+    pub unless_holds: Vec<String>,
 }
 
 /// What to look up for each subject of some tags.
@@ -328,6 +364,23 @@ impl Tag {
     pub fn is_harmful(&self, condition: &Condition) -> bool {
         (matches!(self.symptom, Symptom::Error | Symptom::Stall | Symptom::Missing) && !self.from_load)
             || condition.severity.or(self.severity) == Some(Severity::Critical)
+    }
+}
+
+impl Class {
+    pub fn family<'a>(&'a self, name: &'a str) -> &'a str {
+        self.family.as_deref().unwrap_or(name)
+    }
+
+    /// Whether `requirement` is a way into the class. Where none is marked, all are.
+    pub fn is_key(&self, requirement: &Requirement) -> bool {
+        requirement.key || self.requires.iter().all(|own| !own.key)
+    }
+}
+
+impl Guard {
+    pub(crate) fn wording(claim: &str) -> Result<regex::Regex, regex::Error> {
+        regex::RegexBuilder::new(claim).case_insensitive(true).build()
     }
 }
 
