@@ -21,6 +21,7 @@ mod secret;
 mod sql;
 mod state;
 mod telemetry;
+mod web;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;

@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 use sigtag_proto::time::rfc3339;
 use sigtag_proto::vocabulary::{Component, Severity, Source, SourceState};
 
+use crate::cluster::signals::SignalState;
 use crate::cluster::sources::DATA_SOURCES;
 use crate::cluster::{Check, View};
 use crate::engine::Engine;
-use crate::manifest::spec::Requirement;
+use crate::manifest::spec::{Class, Requirement};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ClusterSummary {
@@ -23,6 +24,10 @@ pub struct ClusterSummary {
     pub severity: Option<Severity>,
     pub class: Option<String>,
     pub sources: BTreeMap<Source, SourceState>,
+    /// How many metric signals have a value at the latest step.
+    pub signals: usize,
+    /// The classes that apply to its components and sources, but for which no data could rank them first.
+    pub undecidable_classes: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -53,6 +58,12 @@ impl Engine {
     }
 }
 
+/// The requirements that let a class rank first.
+fn deciding(class: &Class) -> impl Iterator<Item = &Requirement> {
+    let has_keys = class.requires.iter().any(|requirement| requirement.key);
+    class.requires.iter().filter(move |requirement| requirement.key || !has_keys)
+}
+
 impl View<'_> {
     fn node_counts(&self) -> BTreeMap<Component, usize> {
         let mut counts = BTreeMap::new();
@@ -62,6 +73,12 @@ impl View<'_> {
 
     fn summary(&self) -> ClusterSummary {
         let incident = self.cluster.incidents.current.as_ref();
+        let has_value =
+            |state: &&SignalState| !state.readings.is_empty() && self.definition(state).source() == Source::Metrics;
+        let is_blind_to = |class| {
+            let mut tags = deciding(class).flat_map(Requirement::tags);
+            !self.can_decide(class) && tags.any(|tag| self.check(tag, None) != Check::NotApplicable)
+        };
         ClusterSummary {
             id: self.cluster.id.clone(),
             data_through: self.cluster.data_through().map(rfc3339),
@@ -71,7 +88,20 @@ impl View<'_> {
             severity: incident.map(|incident| incident.severity),
             class: incident.and_then(|incident| Some(incident.class.as_ref()?.class.clone())),
             sources: DATA_SOURCES.into_iter().map(|source| (source, self.source_state(source))).collect(),
+            signals: self.cluster.signals.iter().filter(has_value).count(),
+            undecidable_classes: self
+                .setup
+                .manifest
+                .classes
+                .iter()
+                .filter(|(_, class)| is_blind_to(class))
+                .map(|(name, _)| name.clone())
+                .collect(),
         }
+    }
+
+    fn can_decide(&self, class: &Class) -> bool {
+        deciding(class).any(|requirement| self.has_data(requirement))
     }
 
     /// Whether a requirement has data. Unlike a verdict, this does not wait for history.
@@ -96,12 +126,11 @@ impl View<'_> {
             own.map(|state| state.name.to_string()).collect()
         };
         let classes = self.setup.manifest.classes.iter().map(|(name, class)| {
-            let has_keys = class.requires.iter().any(|requirement| requirement.key);
-            let (with, without): (Vec<_>, Vec<_>) = class.requires.iter().partition(|own| self.has_data(own));
+            let without = class.requires.iter().filter(|own| !self.has_data(own));
             ClassCoverage {
                 class: name.clone(),
-                decidable: with.iter().any(|requirement| requirement.key || !has_keys),
-                requirements_without_data: without.iter().map(|requirement| requirement.name.clone()).collect(),
+                decidable: self.can_decide(class),
+                requirements_without_data: without.map(|requirement| requirement.name.clone()).collect(),
             }
         });
         Coverage { covered_signals: named(true), uncovered_signals: named(false), classes: classes.collect(), nodes }

@@ -169,7 +169,11 @@ fn suggestions(report: &Report, address: &str) -> String {
     let (signal, instance) = tag.map_or(("", ""), |tag| (&tag.signal, &tag.instances[0]));
     format!(
         "
-The daemon is at http://{address} and the fleet goes on live. In another terminal, try:
+The daemon is at http://{address} and the fleet goes on live. Open the web page:
+
+  http://{address}/
+
+In another terminal, try:
 
   {program} explain{url} --cluster {TROUBLED} --signal {signal} --instance {instance}
   {program} sql{url} \"SELECT time, baseline, value, expected, change FROM baselines WHERE cluster = '{TROUBLED}' \

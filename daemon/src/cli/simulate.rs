@@ -45,6 +45,9 @@ pub struct Args {
     /// How the cluster is deployed, which decides its labels: operator, tiup or cloud
     #[arg(long, value_name = "NAME", default_value = "operator", value_parser = convention)]
     convention: Convention,
+    /// How many TiKV nodes it has, beside two TiDB and three PD nodes
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u8).range(3..))]
+    tikv: u8,
     /// Healthy time before the scenario begins
     #[arg(long, value_name = "SPAN", default_value = "1h", value_parser = clock::span)]
     history: Millis,
@@ -80,8 +83,14 @@ pub fn run(args: Args) -> Result<()> {
     ensure!(history + args.duration <= LONGEST, Usage("--history and --duration may add up to 60 days".into()));
     let end = args.end.unwrap_or_else(|| clock::now() / MINUTE * MINUTE);
     let (start, onset) = (end - args.duration - history, end - args.duration);
-    let mut cluster =
-        Cluster::new(ClusterSpec { convention: args.convention, ..ClusterSpec::new(args.cluster, args.seed) }, start);
+    let mut cluster = Cluster::new(
+        ClusterSpec {
+            convention: args.convention,
+            tikv: args.tikv.into(),
+            ..ClusterSpec::new(args.cluster, args.seed)
+        },
+        start,
+    );
     let injected = args.scenario.map(|scenario| cluster.inject(scenario, onset, args.seed));
 
     if let Some(folder) = args.out {

@@ -223,6 +223,8 @@ fn summarise(report: Report) -> Listed {
         incident: incident.map(|incident| incident.id),
         class: primary.map(|primary| primary.class),
         sources: BTreeMap::new(),
+        signals: 0,
+        undecidable_classes: Vec::new(),
     };
     Listed { summary, from: "last_report".into() }
 }

@@ -3,6 +3,7 @@
 mod body;
 mod guard;
 mod owner;
+mod pages;
 mod push;
 mod read;
 pub mod silences;
@@ -127,6 +128,7 @@ pub async fn serve(listener: TcpListener, app: App) -> anyhow::Result<()> {
         .route("/metrics", get(read::metrics))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(read::ready))
+        .merge(pages::routes())
         .layer(middleware::from_fn_with_state(app.clone(), owner::route))
         .layer(middleware::map_request_with_state(guard, guard::check))
         .with_state(app.clone());

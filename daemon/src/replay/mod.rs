@@ -26,9 +26,11 @@ use self::spool::Slice;
 use crate::config::{self, Config};
 use crate::render::Narrator;
 use crate::state;
+use crate::web::Album;
 
 const EXAMPLES: &str = "Examples:
   sigtag replay diag-prod-1/
+  sigtag replay diag-prod-1/ --html incident.html
   sigtag replay tikv0.log pd0.log.gz --output json
   sigtag replay --manifest generic --timezone Asia/Shanghai latency.csv";
 
@@ -47,6 +49,9 @@ pub struct Args {
     /// Save what was learnt, for `sigtag run --state` to go on from
     #[arg(long, value_name = "DIR")]
     state: Option<PathBuf>,
+    /// Also write the incidents, with their plots, as one web page that needs nothing else
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -58,13 +63,16 @@ enum Output {
 pub fn run(args: Args) -> Result<()> {
     let config = args.shared.load()?;
     let (mut out, mut narrator) = (BufWriter::new(io::stdout().lock()), Narrator::new());
-    let (engine, progress) = replay(&args.paths, &config, None, |report| {
+    let mut album = args.html.map(Album::new).transpose()?;
+    let (engine, progress) = replay(&args.paths, &config, None, |engine, report| {
+        album.iter_mut().try_for_each(|album| album.note(engine, report))?;
         match args.output {
             Output::Text => narrator.report(report, &mut out)?,
             Output::Json => writeln!(out, "{}", serde_json::to_string(report)?)?,
         }
-        out.flush()
+        Ok(out.flush()?)
     })?;
+    album.map(|album| album.save(&engine)).transpose()?;
     if args.output == Output::Text {
         sum_up(&engine, progress.sample_span(), &mut narrator, &mut out)?;
         out.flush()?;
@@ -101,7 +109,7 @@ fn sum_up(
 
 /// The engine after the data up to `until`, for commands that ask questions about files.
 pub fn load(paths: &[PathBuf], config: &Config, until: Option<Millis>) -> Result<Engine> {
-    let (engine, progress) = replay(paths, config, until, |_| Ok(()))?;
+    let (engine, progress) = replay(paths, config, until, |_, _| Ok(()))?;
     progress.summary(&engine.stats());
     Ok(engine)
 }
@@ -110,7 +118,7 @@ fn replay(
     paths: &[PathBuf],
     config: &Config,
     until: Option<Millis>,
-    mut publish: impl FnMut(&Report) -> io::Result<()>,
+    mut publish: impl FnMut(&Engine, &Report) -> Result<()>,
 ) -> Result<(Engine, Progress)> {
     let mut progress = Progress::new();
     let mut router = Router::new(config.manifest.clone(), &config.settings);
@@ -144,11 +152,11 @@ fn replay(
         for (rejection, count) in router.take_rejections() {
             progress.dropped(None, &rejection, count);
         }
-        reports.drain(..).try_for_each(|report| publish(&report))?;
+        reports.drain(..).try_for_each(|report| publish(&engine, &report))?;
         progress.stepped(end);
     }
     engine.finish(&mut reports);
-    reports.iter().try_for_each(publish)?;
+    reports.iter().try_for_each(|report| publish(&engine, report))?;
     Ok((engine, progress))
 }
 

@@ -24,7 +24,7 @@ use tokio::task::JoinSet;
 
 use crate::access::Caller;
 use crate::fleet::{Credentials, Fleet};
-use rows::Reader;
+pub use rows::Reader;
 
 const ANSWER_BYTES: usize = 64 << 20;
 

@@ -1,0 +1,115 @@
+//! `replay --html`: the incidents of a replay in one file that needs nothing else.
+//!
+//! The engine keeps single steps for hours only, so each incident and tag is plotted as it closes.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use minijinja::{Value, context};
+use serde::Serialize;
+use sigtag_proto::Millis;
+use sigtag_proto::report::{Report, SignalTag};
+use sigtag_tagger::Engine;
+
+use super::cards::{self, Card};
+use super::incident::{self, Incident};
+use super::rows::{Tables, Window};
+use super::{assets, fleet, millis};
+use crate::config::Usage;
+use crate::reports::{cluster_of, is_evidence};
+
+/// Of a cluster's incidents, the latest this many are shown in full. All are listed.
+const MOST_INCIDENTS: usize = 20;
+
+pub struct Album {
+    path: PathBuf,
+    clusters: BTreeMap<String, Chapter>,
+}
+
+#[derive(Default, Serialize)]
+struct Chapter {
+    incidents: VecDeque<Incident>,
+    /// The latest tags outside any incident.
+    cards: VecDeque<Card>,
+    earlier_cards: usize,
+}
+
+fn with_tables<T>(engine: &Engine, cluster: &str, read: impl FnOnce(Tables) -> Result<T>) -> Result<T> {
+    read(Tables { engine, cluster: Some(cluster), read: &|table, filter| Ok(engine.table(table, &filter)) })
+}
+
+impl Chapter {
+    fn add_incident(&mut self, tables: Tables, report: &Report) -> Result<()> {
+        let is_its = |own: &incident::Outline| report.incident.as_ref().is_some_and(|its| its.id == own.id);
+        let Some(outline) = incident::outlines(tables)?.into_iter().find(is_its) else { return Ok(()) };
+        let told = if outline.ended_at.is_some() { outline.telling_report(tables)? } else { report.clone() };
+        self.incidents.push_front(Incident::new(tables, outline, told, millis(&report.data_through))?);
+        self.incidents.truncate(MOST_INCIDENTS);
+        Ok(())
+    }
+
+    fn add_tags(&mut self, tables: Tables, tags: &[SignalTag], report: &Report) -> Result<()> {
+        let cards = cards::cards(tables, tags, None, millis(&report.data_through))?;
+        cards.into_iter().rev().for_each(|card| self.cards.push_front(card));
+        self.earlier_cards += self.cards.len().saturating_sub(cards::MOST_PLOTS);
+        self.cards.truncate(cards::MOST_PLOTS);
+        Ok(())
+    }
+}
+
+impl Album {
+    /// Refuses a path that cannot work now, not after a long replay.
+    pub fn new(path: PathBuf) -> Result<Self> {
+        let has_folder = Path::new(".").join(&path).parent().is_some_and(Path::is_dir);
+        let advice = format!("--html {}: name a file in a folder that exists", path.display());
+        ensure!(has_folder && !path.is_dir(), Usage(advice));
+        Ok(Self { path, clusters: BTreeMap::new() })
+    }
+
+    /// Takes each report as it is made, with the engine that made it.
+    pub fn note(&mut self, engine: &Engine, report: &Report) -> Result<()> {
+        let chapter = self.clusters.entry(cluster_of(report).into()).or_default();
+        with_tables(engine, cluster_of(report), |tables| match &report.incident {
+            _ if is_evidence(report) => Ok(()),
+            Some(incident) if incident.state == "closed" => chapter.add_incident(tables, report),
+            Some(_) => Ok(()),
+            None => {
+                let closed = report.signal_tags.iter().filter(|tag| tag.ended_at.is_some());
+                chapter.add_tags(tables, &closed.cloned().collect::<Vec<_>>(), report)
+            }
+        })
+    }
+
+    /// Adds what is still open at the end of the input, and writes the file.
+    pub fn save(mut self, engine: &Engine) -> Result<()> {
+        let (mut clusters, mut outlines, mut shown) = (Vec::new(), Vec::new(), Vec::new());
+        for summary in engine.clusters() {
+            let mut chapter = self.clusters.remove(&summary.id).unwrap_or_default();
+            let report = engine.report(&summary.id).unwrap_or_default();
+            outlines.extend(with_tables(engine, &summary.id, |tables| {
+                if summary.incident.is_some() {
+                    chapter.add_incident(tables, &report)?;
+                } else {
+                    let open = cards::episodes(tables, Window { from: Millis::MAX, to: Millis::MAX })?;
+                    chapter.add_tags(tables, &cards::latest(open, &report), &report)?;
+                }
+                incident::outlines(tables)
+            })?);
+            shown.extend(chapter.incidents.iter().map(|own| own.outline.id.clone()));
+            let mut unchecked = fleet::source_gaps(&report);
+            let classes = engine.coverage(&summary.id).into_iter().flat_map(|coverage| coverage.classes);
+            let undecidable: Vec<_> = classes.filter(|class| !class.decidable).map(|class| class.class).collect();
+            unchecked.extend((!undecidable.is_empty()).then(|| format!("{}: no data", undecidable.join(", "))));
+            clusters.push(context! { summary, unchecked, ..Value::from_serialize(&chapter) });
+        }
+        let [script, style] = [assets::PLOTS, assets::STYLE].map(|text| Value::from_safe_string(text.into()));
+        let version = env!("CARGO_PKG_VERSION");
+        let page = super::render(
+            "file.html",
+            context! { clusters, outlines, shown, script, style, version, policy => assets::file_policy() },
+        )?;
+        std::fs::write(&self.path, page)
+            .with_context(|| format!("cannot write {}; give --html another file", self.path.display()))
+    }
+}
