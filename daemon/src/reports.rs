@@ -68,6 +68,9 @@ struct Log {
     latest: BTreeMap<String, Arc<Published>>,
 }
 
+/// The JSON Schema of a report, generated from its `.proto`.
+pub const SCHEMA: &str = include_str!("../../docs/report.schema.json");
+
 pub struct Reports(watch::Sender<Log>);
 
 impl Reports {

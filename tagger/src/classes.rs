@@ -9,6 +9,7 @@ use sigtag_proto::vocabulary::{Source, SourceState};
 
 use crate::cluster::nodes::is_same_place;
 use crate::cluster::{Check, View};
+use crate::incident::Incident;
 use crate::manifest::spec::{Class, MetWhen, Requirement};
 use crate::skill::{Routes, UNKNOWN};
 use crate::tags::Tag;
@@ -29,8 +30,7 @@ pub(crate) struct Evidence<'a> {
     pub view: View<'a>,
     /// The tags inside the window, without history variants.
     pub tags: Vec<&'a Tag>,
-    /// Whether the window reaches the latest step. Of an earlier one, we no longer know what was checked.
-    pub is_present: bool,
+    pub incident: Option<&'a Incident>,
 }
 
 struct Outcome<'a> {
@@ -87,8 +87,7 @@ impl<'a> Evidence<'a> {
 
     /// A tag that was news in this incident goes on counting for its class after a silence or an excuse covers it.
     fn counts(&self, tag: &Tag) -> bool {
-        let incident = self.view.cluster.incidents.current.as_ref();
-        tag.is_news() || incident.is_some_and(|incident| tag.news_at > Some(incident.started_at))
+        tag.is_news() || self.incident.is_some_and(|incident| tag.news_at > Some(incident.started_at))
     }
 
     fn unknown(&self) -> FaultClass {
@@ -135,11 +134,10 @@ impl<'a> Evidence<'a> {
         let node = anchor.filter(|_| requirement.same_node);
         // A tag that is open but in the background is neither evidence nor normal.
         let is_background = |id: &String| {
-            self.view.cluster.tags.open().any(|tag| tag.definition == *id)
-                && self.tags.iter().all(|tag| tag.definition != *id)
+            self.view.open_tags().any(|tag| tag.definition == *id) && self.tags.iter().all(|tag| tag.definition != *id)
         };
         let check = |id: &String| {
-            if self.is_present && !is_background(id) { self.view.check(id, node) } else { Check::NotCheckable }
+            if is_background(id) { Check::NotCheckable } else { self.view.check(id, node) }
         };
         let applicable: Vec<_> =
             requirement.tags().iter().map(|id| (id, check(id))).filter(|own| own.1 != Check::NotApplicable).collect();

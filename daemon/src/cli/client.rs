@@ -72,6 +72,11 @@ impl Server {
     }
 }
 
+/// The daemon's reason for an answer that is no success.
+#[derive(Debug, thiserror::Error)]
+#[error("{1}")]
+pub struct Refused(pub StatusCode, pub String);
+
 pub struct Client {
     url: Url,
     http: reqwest::blocking::Client,
@@ -126,7 +131,7 @@ impl Client {
         );
         let body = response.text().unwrap_or_default();
         match serde_json::from_str::<Value>(&body).unwrap_or_default()["error"].as_str() {
-            Some(cause) => bail!("{cause}"),
+            Some(cause) => bail!(Refused(status, cause.into())),
             None => bail!("{place} answered {status}; check --url: {body:.200}"),
         }
     }

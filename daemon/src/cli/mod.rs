@@ -3,7 +3,10 @@
 mod client;
 pub mod completions;
 pub mod demo;
+pub mod evidence;
 pub mod explain;
+mod origin;
+pub mod query;
 pub mod run;
 pub mod silence;
 pub mod simulate;

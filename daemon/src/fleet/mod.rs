@@ -6,16 +6,20 @@ mod peers;
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use sigtag_proto::report::Report;
 use sigtag_tagger::{ClusterSummary, Engine, Stats};
 
 pub use self::peers::{Credentials, FORWARDED, Listed, PARTITIONS, Unreachable};
 use crate::config::Config;
-use crate::kafka::partition_of;
+use crate::kafka::{Publisher, partition_of};
 use crate::reports::Reports;
 use crate::state::Store;
+
+const PUBLISHED_WITHIN: Duration = Duration::from_secs(10);
 
 /// A cluster lives in one partition, and each partition has its own engine, so the result does not depend on how
 /// partitions interleave.
@@ -25,6 +29,8 @@ pub struct Fleet {
     pub empty: Engine,
     pub store: Arc<Store>,
     pub reports: Reports,
+    /// Set on Kafka, where followers get their reports from the topics.
+    pub publisher: OnceLock<Publisher>,
     peers: peers::Peers,
 }
 
@@ -50,9 +56,21 @@ impl Fleet {
             partitions: (0..store.partitions).map(partition).collect(),
             peers: peers::Peers::new(&*config.access()?)?,
             reports: Reports::new(),
+            publisher: OnceLock::new(),
             store: Arc::new(store),
             empty,
         })
+    }
+
+    /// Sends subscribers a report that was asked for. Returns once the brokers, if there are any, have it.
+    pub fn publish(&self, report: &Report) -> Result<()> {
+        let (reports, began) = (std::slice::from_ref(report), Instant::now());
+        if let Some(publisher) = self.publisher.get() {
+            return publisher.deliver(self, reports, &|| began.elapsed() > PUBLISHED_WITHIN);
+        }
+        self.reports.made(reports);
+        self.reports.relay(reports);
+        Ok(())
     }
 
     pub fn take(&self, partition: usize, engine: Engine) {

@@ -3,6 +3,7 @@
 //! The engine keeps detail for hours. A file takes over a span of it before it goes, and from then on that file
 //! alone answers for the span. A checkpoint's index names the files, so they commit together with the state.
 
+mod archive;
 mod files;
 mod read;
 
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use sigtag_proto::Millis;
 use sigtag_tagger::{Engine, RETENTION, Table};
 
+pub use self::archive::Archive;
 pub use self::read::{stored_rows, unstored};
 use crate::state::{Claim, Store};
 

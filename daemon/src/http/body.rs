@@ -46,6 +46,11 @@ impl Budget {
         self.read(body, self.body_bytes, "the limit body_bytes").await
     }
 
+    pub(super) async fn text(&self, body: Body) -> Result<String, Refusal> {
+        let body = self.read(body, JSON_BYTES, "the limit for this path").await?;
+        String::from_utf8(body.as_ref().into()).map_err(|_| Refusal::bad_request("send the body as UTF-8"))
+    }
+
     /// `example` shows the sender what was expected.
     pub(super) async fn json<T: DeserializeOwned>(&self, body: Body, example: &str) -> Result<T, Refusal> {
         let body = self.read(body, JSON_BYTES, "the limit for this path").await?;

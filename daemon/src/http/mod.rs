@@ -1,6 +1,7 @@
 //! The HTTP interface: its routes, and what its handlers share.
 
 mod body;
+mod evidence;
 mod guard;
 mod owner;
 mod pages;
@@ -119,9 +120,12 @@ pub async fn serve(listener: TcpListener, app: App) -> anyhow::Result<()> {
         .route("/api/v1/alertmanager", post(push::alertmanager))
         .route("/api/v1/sql", post(read::sql))
         .route("/api/v1/clusters", get(read::clusters))
-        .route("/api/v1/clusters/{id}/report", get(read::report))
+        .route("/api/v1/clusters/{id}/report", get(evidence::report))
+        .route("/api/v1/clusters/{id}/evidence", get(evidence::workspace).post(evidence::publish))
+        .route("/api/v1/clusters/{id}/query", post(evidence::query))
         .route("/api/v1/clusters/{id}/explain", get(read::explain))
         .route("/api/v1/clusters/{id}/tables/{table}", get(owner::table))
+        .route("/api/v1/schemas/report", get(evidence::schema))
         .route("/api/v1/reports/stream", get(read::stream))
         .route("/api/v1/silences", get(silences::list).post(silences::create))
         .route("/api/v1/silences/{id}", delete(silences::expire))

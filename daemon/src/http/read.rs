@@ -13,50 +13,16 @@ use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sigtag_proto::report::Report;
 
 use super::{Refusal, Shared};
 use crate::access::Caller;
 use crate::fleet::Credentials;
-use crate::{clock, sql};
+use crate::sql;
 
 pub(super) async fn clusters(State(app): Shared, caller: Caller, headers: HeaderMap) -> Json<Value> {
     let mut clusters = super::owner::clusters(&app, &headers).await;
     clusters.retain(|cluster| caller.may_see(&cluster.summary.id));
     Json(json!({ "clusters": clusters }))
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Window {
-    start: Option<String>,
-    end: Option<String>,
-}
-
-pub(super) async fn report(
-    State(app): Shared,
-    caller: Caller,
-    Path(cluster): Path<String>,
-    Query(window): Query<Window>,
-) -> Result<Json<Report>, Refusal> {
-    let window = match (app.time("start", window.start.as_deref())?, app.time("end", window.end.as_deref())?) {
-        (None, None) => None,
-        (Some(start), end) if start < end.unwrap_or_else(clock::now) => Some((start, end.unwrap_or_else(clock::now))),
-        _ => return Err(Refusal::bad_request("give a start that is before the end")),
-    };
-    app.read(move |app| {
-        let engine = app.fleet.engine_of(&cluster);
-        let report =
-            window.map_or_else(|| engine.report(&cluster), |(start, end)| engine.window_report(&cluster, start, end));
-        drop(engine);
-        if report.is_none() {
-            app.check_known(&caller, &cluster)?;
-        }
-        let not_yet =
-            || Refusal(StatusCode::NOT_FOUND, "there is no report yet: ask again once a step has closed".into());
-        report.map(Json).ok_or_else(not_yet)
-    })
-    .await
 }
 
 #[derive(Deserialize)]

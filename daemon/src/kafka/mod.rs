@@ -25,6 +25,7 @@ pub use self::client::Brokers;
 pub use self::directory::advertised;
 pub use self::follow::follow;
 pub use self::journal::{JournalTopic, partition_of};
+pub use self::output::Publisher;
 pub use self::topic::origin;
 use crate::config::Config;
 use crate::fleet::Fleet;
@@ -106,6 +107,7 @@ pub fn connect(options: Options, state: &Path, config: &Config, interval: Durati
     let directory = directory::Directory::new(&brokers, names, &url, fleet.clone())?;
     let relay = follow::Relay::new(&brokers, names, fleet.clone())?;
     let publisher = output::Publisher { producer, topics: names.clone(), encoding };
+    fleet.publisher.get_or_init(|| publisher.clone());
     let output = output::Output::new(&brokers, publisher, fleet.clone(), url, interval)?;
     let caught_up = output.caught_up.clone();
     let mut workers: Vec<Worker> = vec![

@@ -31,6 +31,7 @@ const LOAD_AGAIN_AFTER: Duration = Duration::from_secs(2);
 /// Partitions that may be loading, or writing a checkpoint, at once.
 const AT_ONCE: usize = 4;
 
+#[derive(Clone)]
 pub struct Publisher {
     pub producer: Producer,
     pub topics: Topics,
@@ -272,7 +273,7 @@ fn running(partitions: &mut [Partition]) -> impl Iterator<Item = (usize, &mut Ru
 
 impl Publisher {
     /// Returns once the brokers have the reports.
-    fn deliver(&self, fleet: &Fleet, reports: &[Report], give_up: &dyn Fn() -> bool) -> Result<()> {
+    pub fn deliver(&self, fleet: &Fleet, reports: &[Report], give_up: &dyn Fn() -> bool) -> Result<()> {
         if reports.is_empty() {
             return Ok(());
         }

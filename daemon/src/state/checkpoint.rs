@@ -126,6 +126,11 @@ impl Store {
         (0..self.partitions).try_for_each(|partition| newest(self, partition, drop, read).map(drop))
     }
 
+    /// The partition's engine as of its last checkpoint, without claiming it.
+    pub(super) fn engine(&self, partition: usize, empty: &Engine) -> Result<Option<Engine>> {
+        Ok(newest(self, partition, drop, |name, index| restore(self, name, index, empty))?.map(|(.., engine)| engine))
+    }
+
     /// The partition's Parquet files, as of its last checkpoint.
     pub fn catalog(&self, partition: usize) -> Result<Catalog> {
         Ok(newest(self, partition, drop, |_, _| Ok(()))?.map(|(_, index, ())| index.history).unwrap_or_default())

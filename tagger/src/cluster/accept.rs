@@ -181,6 +181,7 @@ impl Cluster {
             return reports.push(self.accept_alert(setup, &located, alert));
         }
         self.sources.saw(source, at, 1);
+        self.attendance.hear(source, at, step);
         self.record_lane.note(step_end(at, step).max(next.unwrap_or(Millis::MIN)), arrival);
         self.pending.entry(at).or_default().push(located);
     }

@@ -3,6 +3,8 @@
 mod accept;
 mod clock;
 pub(crate) mod nodes;
+mod past;
+mod runs;
 pub(crate) mod signals;
 pub(crate) mod sources;
 mod steps;
@@ -18,6 +20,7 @@ use sigtag_proto::labels::Labels;
 use crate::incident::Incidents;
 use crate::manifest::Manifest;
 use crate::promql::Store;
+use crate::query::Stored;
 use crate::records::Records;
 use crate::report::Publisher;
 use crate::settings::{Profile, Settings};
@@ -25,6 +28,9 @@ use crate::tags::Board;
 use clock::Lane;
 pub(crate) use clock::step_end;
 use nodes::Nodes;
+use past::Attendance;
+pub(crate) use past::UNJUDGED_STEPS;
+pub(crate) use runs::{Extent, Runs};
 use signals::{SignalState, Signals};
 use sources::Sources;
 pub(crate) use view::{Check, View};
@@ -64,6 +70,8 @@ pub(crate) struct Cluster {
 
     pub nodes: Nodes,
     pub sources: Sources,
+    #[serde(default)]
+    attendance: Attendance,
     pub signals: Signals,
     /// Histories that the present manifest does not define. A start under the wrong manifest must not cost weeks.
     dormant_signals: Vec<SignalState>,
@@ -103,7 +111,7 @@ impl Cluster {
     }
 
     pub fn view<'a>(&'a self, setup: Setup<'a>) -> View<'a> {
-        View { cluster: self, setup }
+        View { cluster: self, setup, requested: None, stored: Stored::none() }
     }
 
     pub fn clock(&self) -> Millis {

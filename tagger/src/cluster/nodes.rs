@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sigtag_proto::Millis;
 use sigtag_proto::vocabulary::Component;
 
-const RETIRE_AFTER: Millis = 24 * 3_600_000;
+pub(crate) const RETIRE_AFTER: Millis = 24 * 3_600_000;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Node {
@@ -53,6 +53,17 @@ impl Nodes {
     pub fn aliases_of<'a>(&'a self, instance: &'a str) -> impl Iterator<Item = &'a str> {
         let component = self.get(instance).map_or(Component::Unknown, |node| node.component);
         self.aliases.keys().map(String::as_str).filter(move |alias| &*self.resolve(alias, component) == instance)
+    }
+
+    pub fn aliases_by_node(&self) -> BTreeMap<Arc<str>, Vec<&str>> {
+        let mut all: BTreeMap<Arc<str>, Vec<&str>> = BTreeMap::new();
+        for alias in self.aliases.keys() {
+            let mut names = Component::SERVERS.iter().map(|component| self.resolve(alias, *component));
+            if let Some(name) = names.find(|name| self.nodes.contains_key(name)) {
+                all.entry(name).or_default().push(alias);
+            }
+        }
+        all
     }
 
     fn entry(&mut self, instance: &str, component: Component) -> (Arc<str>, &mut Node) {

@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sigtag_baselines::{Reading, Watch};
+use sigtag_baselines::{Basis, Reading, Watch};
 use sigtag_proto::Millis;
 use sigtag_proto::labels::{Labels, NAME};
 use sigtag_proto::record::Event;
 use sigtag_proto::vocabulary::{Component, Source};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::Setup;
 use super::nodes::Nodes;
 use super::sources::Sources;
+use super::{Runs, Setup};
 use crate::manifest::spec::{Edge, Mark};
-use crate::manifest::{Manifest, Signal};
+use crate::manifest::{Manifest, Signal, Use};
 use crate::promql::Store;
 use crate::records::{Kept, Records};
 
@@ -37,12 +37,20 @@ pub(crate) struct SignalState {
     pub readings: Vec<Reading>,
     /// Each subject's last value and its time, for a signal that marks events.
     marked: BTreeMap<Arc<str>, (f64, Millis)>,
+    /// When each tag that reads the signal had a verdict on it.
+    #[serde(default)]
+    checked: Vec<(String, Runs)>,
+    /// The last step without a defined reading.
+    #[serde(default)]
+    blind_at: Millis,
 }
 
 /// Sorted by name.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Signals(Vec<SignalState>);
 
+/// A rule that holds for fewer steps than this, and opens nothing, was checked all the same.
+const PASSING_STEPS: Millis = 3;
 const MARK_REMEMBERED: Millis = 24 * 3_600_000;
 
 impl SignalState {
@@ -69,6 +77,32 @@ impl SignalState {
 
     fn observe(&mut self, setup: Setup, end: Millis) {
         self.watch.observe(&setup.profile.calendar, &setup.profile.rules[self.definition], end / 1000, &self.readings);
+    }
+
+    /// Whether the rule at this position had a verdict at the latest step. A limit on records needs no reading.
+    pub fn has_verdict(&self, signal: &Signal, position: usize, usage: &Use) -> bool {
+        (signal.source() != Source::Metrics && matches!(usage.rule.basis, Basis::Limit(_)))
+            || self.watch.could_check(position)
+    }
+
+    fn note_verdicts(&mut self, signal: &Signal, end: Millis, step: Millis) {
+        if self.readings.iter().all(|reading| reading.value.is_nan()) {
+            self.blind_at = end;
+        }
+        let reach = if end - self.blind_at > PASSING_STEPS * step { PASSING_STEPS * step } else { step };
+        for (position, usage) in signal.uses.iter().enumerate() {
+            if self.has_verdict(signal, position, usage) {
+                let known = self.checked.iter().position(|(tag, _)| *tag == usage.tag).unwrap_or_else(|| {
+                    self.checked.push((usage.tag.clone(), Runs::default()));
+                    self.checked.len() - 1
+                });
+                self.checked[known].1.note(end, reach);
+            }
+        }
+    }
+
+    pub(super) fn checked(&self, tag: &str) -> Option<&Runs> {
+        self.checked.iter().find(|(own, _)| own == tag).map(|(_, runs)| runs)
     }
 
     fn mark(&mut self, mark: &Mark, nodes: &Nodes, end: Millis, events: &mut Vec<Kept<Event>>) {
@@ -201,6 +235,7 @@ impl Signals {
         let mut events = Vec::new();
         for state in self.0.iter_mut().filter(is_metric) {
             state.observe(setup, end);
+            state.note_verdicts(&signals[state.definition], end, setup.settings.step());
             if let Some(mark) = &signals[state.definition].spec.marks {
                 state.mark(mark, nodes, end, &mut events);
             }
@@ -280,21 +315,23 @@ impl Signals {
             }
             // No record means zero only where records would have come, and for what was abnormal a moment ago.
             let mut quiet: Vec<Arc<str>> = state.watch.episodes().iter().map(|open| open.subject.clone()).collect();
-            if sources.is_configured(measure.from) && !sources.is_silent(measure.from, setup.settings.step()) {
-                let is_heard = |component| [Component::Unknown, component].contains(&spec.component);
+            let is_flowing =
+                sources.is_configured(measure.from) && !sources.is_silent(measure.from, setup.settings.step());
+            let is_heard = |component| [Component::Unknown, component].contains(&spec.component);
+            let logging = || nodes.iter().filter(|(_, node)| node.logged_at.is_some() && is_heard(node.component));
+            if is_flowing {
                 match (spec.by.as_str(), measure.from) {
                     ("cluster", _) => quiet.push(Arc::default()),
-                    ("instance", Source::Logs) => {
-                        let logging =
-                            nodes.iter().filter(|(_, node)| node.logged_at.is_some() && is_heard(node.component));
-                        quiet.extend(logging.map(|(name, _)| name.clone()));
-                    }
+                    ("instance", Source::Logs) => quiet.extend(logging().map(|(name, _)| name.clone())),
                     _ => {}
                 }
             }
             quiet.into_iter().for_each(|subject| state.read(subject, 0, 0.0));
             state.settle();
             state.observe(setup, end);
+            if is_flowing && (measure.from != Source::Logs || logging().next().is_some()) {
+                state.note_verdicts(&setup.manifest.signals[state.definition], end, setup.settings.step());
+            }
         }
     }
 }

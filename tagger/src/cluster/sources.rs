@@ -7,8 +7,6 @@ use sigtag_proto::Millis;
 use sigtag_proto::record::ToolStatus;
 use sigtag_proto::vocabulary::{Outcome, Source, SourceState};
 
-use crate::query::Window;
-
 const MINUTE: Millis = 60_000;
 /// A failure that its tool does not repeat is forgotten after this long.
 const TROUBLE_LASTS: Millis = 15 * MINUTE;
@@ -49,7 +47,7 @@ pub(crate) struct Sources {
 }
 
 /// How long a source may be quiet. Slow queries and events are rare, so their quiet says nothing.
-fn patience(source: Source, step: Millis) -> Option<Millis> {
+pub(super) fn patience(source: Source, step: Millis) -> Option<Millis> {
     let minutes = match source {
         Source::Metrics => 3,
         Source::TopSql => 10,
@@ -131,19 +129,6 @@ impl Sources {
             own if !own.is_empty() => SourceState::Partial,
             _ if self.is_configured(source) => SourceState::Available,
             _ => SourceState::NotConfigured,
-        }
-    }
-
-    /// How much of a window that is not the present lies in the time for which the source has been seen.
-    pub fn coverage(&self, source: Source, window: Window, through: Millis, step: Millis) -> SourceState {
-        let Some(flow) = self.flow(source) else { return SourceState::NotConfigured };
-        let last = if patience(source, step).is_some() { flow.newest.min(through) } else { through };
-        if window.end < flow.oldest || window.start > last {
-            SourceState::Missing
-        } else if window.start < flow.oldest - step {
-            SourceState::Partial
-        } else {
-            SourceState::Available
         }
     }
 }

@@ -6,9 +6,10 @@ use sigtag_proto::Millis;
 use sigtag_proto::journal::{Feed, Located};
 use sigtag_proto::record::{Event, Record};
 use sigtag_proto::report::Report;
-use sigtag_proto::vocabulary::{Component, Source};
+use sigtag_proto::vocabulary::{Component, Source, SourceState};
 
 use super::signals::Input;
+use super::sources::DATA_SOURCES;
 use super::{Cluster, Setup};
 use crate::engine::Stats;
 use crate::records::{Kept, Witness};
@@ -150,6 +151,7 @@ impl Cluster {
         let input = ready.as_ref().map_or(Input::Samples(&mut self.store), Input::Ready);
         let marks = self.signals.observe_metrics(setup, &mut self.nodes, input, end);
         self.metric_lane.close(end);
+        self.attendance.hear(Source::Metrics, end, step);
         self.await_step(setup, end + step);
         stats.steps += 1;
 
@@ -235,6 +237,7 @@ impl Cluster {
         }
         let holding = self.view(setup).holding_tags();
         self.tags.update(holding, &self.silences, setup, &self.nodes, now);
+        self.note_troubles(setup, now);
         self.incidents.update(&self.id, &self.tags, now, setup.settings.step());
         if let Some((report, fingerprint)) = self.view(setup).report_if_changed() {
             self.incidents.remember(&report);
@@ -242,6 +245,19 @@ impl Cluster {
         }
         self.tags.changes.clear();
         self.incidents.retire_closed();
+    }
+
+    fn note_troubles(&mut self, setup: Setup, now: Millis) {
+        let step = setup.settings.step();
+        // Silence shows as a gap, unless what was held back is sent after all.
+        for source in DATA_SOURCES {
+            let state = self.view(setup).source_state(source);
+            if ![SourceState::Available, SourceState::NotConfigured].contains(&state)
+                && !self.sources.is_silent(source, step)
+            {
+                self.attendance.note_trouble(source, state, now, step);
+            }
+        }
     }
 
     fn tidy(&mut self, now: Millis) {

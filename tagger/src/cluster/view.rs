@@ -1,17 +1,22 @@
 //! A cluster together with what it is judged by, for reading. Reports, queries and tables are methods of it.
 
-use sigtag_baselines::Basis;
 use sigtag_proto::Millis;
 use sigtag_proto::vocabulary::{Component, Source, SourceState, Symptom};
 
 use super::signals::SignalState;
 use super::{Cluster, Setup};
 use crate::manifest::Signal;
+use crate::query::{Stored, Window};
+use crate::tags::Tag;
 
 #[derive(Clone, Copy)]
 pub(crate) struct View<'a> {
     pub cluster: &'a Cluster,
     pub setup: Setup<'a>,
+    /// The window for which sources and checks answer. Without one they answer for the latest step.
+    pub requested: Option<Window>,
+    /// Older rows, from files.
+    pub stored: &'a Stored,
 }
 
 /// What it means that a tag is not open.
@@ -37,6 +42,9 @@ impl<'a> View<'a> {
     }
 
     pub fn source_state(&self, source: Source) -> SourceState {
+        if let Some(window) = self.requested {
+            return self.source_state_in(source, window);
+        }
         let has_holes = || self.cluster.tags.open().any(|tag| tag.symptom == Symptom::Missing && tag.source == source);
         match self.cluster.sources.state(source, self.now(), self.step()) {
             SourceState::Available if has_holes() => SourceState::Partial,
@@ -44,7 +52,13 @@ impl<'a> View<'a> {
         }
     }
 
-    /// Whether the tag could have opened at the latest step, anywhere or on one node.
+    /// The tags that are open now, or that were at some time in the requested window.
+    pub fn open_tags(&self) -> impl Iterator<Item = &'a Tag> {
+        let Window { start, end } = self.requested.unwrap_or(Window::at(Millis::MAX));
+        self.cluster.tags.since(start.saturating_add(1)).filter(move |tag| tag.started_at <= end)
+    }
+
+    /// Whether the tag could have opened at the latest step or throughout the requested window, anywhere or on one node.
     pub fn check(&self, tag: &str, node: Option<&str>) -> Check {
         let companions = self.setup.manifest.tags.get(tag).into_iter().flat_map(|spec| &spec.with);
         let companion = companions.map(|other| self.check_conditions(other, None)).max();
@@ -54,7 +68,11 @@ impl<'a> View<'a> {
     fn check_conditions(&self, tag: &str, node: Option<&str>) -> Check {
         let Some(spec) = self.setup.manifest.tags.get(tag) else { return Check::NotApplicable };
         let states = spec.when.iter().filter_map(|condition| self.cluster.signals.get(&condition.signal));
-        let of_fact = if spec.fact.is_some() { Check::Normal } else { Check::NotApplicable };
+        let of_fact = match (spec.fact, self.requested) {
+            (None, _) => Check::NotApplicable,
+            (Some(_), Some(window)) => self.check_fact_in(window),
+            (Some(_), None) => Check::Normal,
+        };
         states.map(|state| self.check_signal(state, tag, node)).max().unwrap_or(of_fact)
     }
 
@@ -65,6 +83,9 @@ impl<'a> View<'a> {
         let is_absent = Component::SERVERS.contains(&component) && !nodes.has(component) && state.readings.is_empty();
         if source == SourceState::NotConfigured || is_absent {
             return Check::NotApplicable;
+        }
+        if let Some(window) = self.requested {
+            return if self.was_checked(state, tag, node, window) { Check::Normal } else { Check::NotCheckable };
         }
         let has_data = match signal.source() {
             Source::Metrics => {
@@ -81,10 +102,7 @@ impl<'a> View<'a> {
             _ => source == SourceState::Available,
         };
         let mut rules = signal.uses.iter().enumerate().filter(|(_, usage)| usage.tag == tag);
-        let is_judged = rules.any(|(position, usage)| {
-            let needs_no_reading = signal.source() != Source::Metrics && matches!(usage.rule.basis, Basis::Limit(_));
-            needs_no_reading || state.watch.could_check(position)
-        });
+        let is_judged = rules.any(|(position, usage)| state.has_verdict(signal, position, usage));
         if has_data && is_judged { Check::Normal } else { Check::NotCheckable }
     }
 }

@@ -53,7 +53,7 @@ pub(crate) fn vocabulary(source: Source) -> Option<(&'static [&'static str], &'s
     }
 }
 
-trait Measurable {
+pub(crate) trait Measurable {
     fn is_selected(&self, measure: &Measure) -> bool;
 
     fn number(&self, name: &str) -> Option<f64>;
@@ -174,20 +174,30 @@ pub(crate) struct Context {
     pub excerpt: Option<String>,
 }
 
+fn is_counted<T: Measurable>(kept: &Kept<T>, signal: &Signal, measure: &Measure) -> bool {
+    // A slow log is TiDB's, whichever component its signal is about.
+    let any_component = signal.component == Component::Unknown || measure.from == Source::SlowQuery;
+    (any_component || [signal.component, Component::Unknown].contains(&kept.component))
+        && kept.item.is_selected(measure)
+        && measure.at_least.iter().all(|(name, least)| kept.item.number(name).unwrap_or(0.0) >= *least)
+}
+
+impl crate::manifest::Signal {
+    /// Whether a record from `source` goes into this signal's value.
+    pub(crate) fn counts<T: Measurable>(&self, source: Source, kept: &Kept<T>) -> bool {
+        self.spec.records.as_ref().is_some_and(|own| own.from == source && is_counted(kept, &self.spec, own))
+    }
+}
+
 fn select<'a, T: Measurable + 'a>(
     kept: impl Iterator<Item = &'a Kept<T>>,
     signal: &Signal,
     measure: &Measure,
 ) -> Vec<Row<'a>> {
-    // A slow log is TiDB's, whichever component its signal is about.
-    let any_component = signal.component == Component::Unknown || measure.from == Source::SlowQuery;
     let row = |kept: &'a Kept<T>| {
         let item = &kept.item;
-        let is_selected = (any_component || [signal.component, Component::Unknown].contains(&kept.component))
-            && item.is_selected(measure)
-            && measure.at_least.iter().all(|(name, least)| item.number(name).unwrap_or(0.0) >= *least);
         let amount = match measure.take {
-            _ if !is_selected => return None,
+            _ if !is_counted(kept, signal, measure) => return None,
             Take::Count => 1.0,
             _ => item.number(measure.field.as_deref().unwrap_or("value"))?,
         };

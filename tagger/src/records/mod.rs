@@ -10,8 +10,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use sigtag_proto::Millis;
 use sigtag_proto::record::{Event, LogEvent, SlowQuery, TopSql};
-use sigtag_proto::vocabulary::Component;
+use sigtag_proto::vocabulary::{Component, Source};
 
+use crate::cluster::Runs;
+use crate::query::{QUARTER_HOUR, Window};
 pub(crate) use measure::{Context, vocabulary};
 use novelty::Novelty;
 use restarts::Restarts;
@@ -21,6 +23,8 @@ const HOUR: Millis = 3_600_000;
 /// The longest window that a signal may have, and the latest that a record may come.
 pub(crate) const LONGEST_WINDOW: Millis = HOUR;
 pub(crate) const DETAIL_RETENTION: Millis = 6 * HOUR;
+/// By this age a record is in a file, where there is a state to write to.
+const STORED_WITHIN: Millis = 3 * HOUR;
 /// How long tags, incidents, events and stored history are kept.
 pub const RETENTION: Millis = 35 * 24 * HOUR;
 
@@ -56,25 +60,46 @@ pub struct Log {
 
 /// Records in the order counted, with a bound on their number.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Shelf<T, const CAPACITY: usize>(VecDeque<Kept<T>>);
+pub(crate) struct Shelf<T, const CAPACITY: usize>(VecDeque<Kept<T>>, #[serde(default)] Losses);
+
+/// The own times of the records that have left a shelf.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Losses {
+    pub gone: Option<Window>,
+    /// Those that had to make room before a file could take them over.
+    pub crowded_out: Runs,
+}
+
+impl Losses {
+    fn note(&mut self, at: Millis) {
+        self.gone = Some(self.gone.map_or(Window::at(at), |gone| gone.hull(Window::at(at))));
+    }
+}
 
 impl<T, const CAPACITY: usize> Default for Shelf<T, CAPACITY> {
     fn default() -> Self {
-        Self(VecDeque::new())
+        Self(VecDeque::new(), Losses::default())
     }
 }
 
 impl<T, const CAPACITY: usize> Shelf<T, CAPACITY> {
     fn push(&mut self, mut kept: Kept<T>) {
         kept.counted_at = self.0.back().map_or(kept.counted_at, |last| last.counted_at.max(kept.counted_at));
-        if self.0.len() == CAPACITY {
-            self.0.pop_front();
+        if self.0.len() == CAPACITY
+            && let Some(oldest) = self.0.pop_front()
+        {
+            self.1.note(oldest.at);
+            if kept.counted_at - oldest.at < STORED_WITHIN {
+                self.1.crowded_out.note(oldest.at, QUARTER_HOUR);
+            }
         }
         self.0.push_back(kept);
     }
 
     fn expire(&mut self, through: Millis) {
-        while self.0.pop_front_if(|kept| kept.counted_at <= through).is_some() {}
+        while let Some(old) = self.0.pop_front_if(|kept| kept.counted_at <= through) {
+            self.1.note(old.at);
+        }
     }
 
     fn counted_after(&self, after: Millis) -> impl DoubleEndedIterator<Item = &Kept<T>> {
@@ -147,6 +172,16 @@ impl Records {
             kept.item.kind = kind;
             self.events.push(kept);
             self.event_count += 1;
+        }
+    }
+
+    pub fn losses(&self, source: Source) -> Option<&Losses> {
+        match source {
+            Source::Logs => Some(&self.logs.1),
+            Source::SlowQuery => Some(&self.slow_queries.1),
+            Source::TopSql => Some(&self.top_sql.1),
+            Source::Events => Some(&self.events.1),
+            Source::Metrics | Source::ToolStatus => None,
         }
     }
 

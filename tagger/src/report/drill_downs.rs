@@ -1,14 +1,15 @@
 //! Looks up, for the subjects of an incident's tags, what an engineer would look up next.
 
-use sigtag_proto::record::PlanOperator;
-use sigtag_proto::report::{self, DrillDown, Finding};
-use sigtag_proto::vocabulary::Source;
+use sigtag_proto::report::{DrillDown, Finding};
+use sigtag_proto::vocabulary::{Level, Source};
 
 use crate::classes::Evidence;
 use crate::cluster::Check;
 use crate::manifest::spec;
-use crate::query::{Answer, LogGroup, Statement, Window, number};
-use crate::units::{Unit, significant};
+use crate::query::{
+    LogGroup, STATEMENT_SOURCES, Selection, Statement, Window, lines_ref, number, operator, statements_ref,
+};
+use crate::units::Unit;
 
 const SUBJECTS_EACH: usize = 2;
 const ROWS_EACH: usize = 3;
@@ -39,12 +40,19 @@ impl Evidence<'_> {
 
     fn drill_down(&self, name: &str, spec: &spec::DrillDown, subject: &str, window: Window) -> DrillDown {
         let about = Some(subject).filter(|subject| !subject.is_empty());
+        let view = self.view;
         let mut answers = Vec::new();
         answers.extend(spec.branch.iter().map(|branch| self.branch(branch, subject)));
         if spec.statements {
-            answers.push(findings(self.view.top_statements(window, about, ROWS_EACH), statement_finding));
+            let statements = view.top_statements(window, Selection { node: about, ..Selection::default() });
+            answers.push(findings(statements, || view.gap(&STATEMENT_SOURCES, window).is_none(), statement_finding));
         }
-        answers.extend(spec.logs.map(|own| findings(self.view.log_slice(window, own, about, ROWS_EACH), log_finding)));
+        if let Some(component) = spec.logs {
+            let node = about.filter(|name| view.cluster.nodes.get(name).is_some());
+            let selection = Selection { node, subject: about.filter(|_| node.is_none()), signal: None };
+            let groups = LogGroup::all(view.log_lines(window, (Some(component), Level::Warn), selection));
+            answers.push(findings(groups, || view.log_gap(window, Some(component), node).is_none(), log_finding));
+        }
         let could_look = answers.iter().all(Option::is_some);
         let findings: Vec<Finding> = answers.into_iter().flatten().flatten().collect();
         let status = match (findings.is_empty(), could_look) {
@@ -52,37 +60,34 @@ impl Evidence<'_> {
             (true, true) => "empty",
             (true, false) => "not_checkable",
         };
-        let evidence_ref = if spec.statements { "slow_query/statements" } else { "logs/lines" };
-        DrillDown {
-            name: name.into(),
-            subject: subject.into(),
-            status: status.into(),
-            evidence_ref: evidence_ref.into(),
-            findings,
-        }
+        let evidence_ref = match spec.logs {
+            Some(component) if !spec.statements => lines_ref(component, about),
+            _ => statements_ref(about.filter(|name| view.cluster.nodes.get(name).is_some())),
+        };
+        DrillDown { name: name.into(), subject: subject.into(), status: status.into(), evidence_ref, findings }
     }
 
     fn branch(&self, branch: &spec::Branch, subject: &str) -> Option<Vec<Finding>> {
         let mut tags = self.tags.iter().filter(|tag| tag.definition == branch.tag);
         let is_open = tags
             .any(|tag| subject.is_empty() || tag.subjects.iter().chain(&tag.instances).any(|own| **own == *subject));
-        let is_normal = self.is_present && self.view.check(&branch.tag, None) == Check::Normal;
+        let is_normal = self.view.check(&branch.tag, None) == Check::Normal;
         let summary = is_open.then_some(&branch.open).or(is_normal.then_some(&branch.normal))?;
         Some(vec![Finding { subject: subject.into(), summary: summary.clone(), ..Finding::default() }])
     }
 }
 
-fn findings<T>(answer: Answer<T>, finding: impl Fn(usize, T) -> Finding) -> Option<Vec<Finding>> {
-    match answer {
-        Answer::Rows(rows) => Some(rows.into_iter().enumerate().map(|(rank, row)| finding(rank, row)).collect()),
-        Answer::NotCheckable => None,
-    }
+/// `None` if there are no rows and not all could be looked at.
+fn findings<T>(rows: Vec<T>, saw_all: impl Fn() -> bool, finding: fn(usize, T) -> Finding) -> Option<Vec<Finding>> {
+    let found: Vec<_> = rows.into_iter().take(ROWS_EACH).enumerate().map(|(rank, row)| finding(rank, row)).collect();
+    (!found.is_empty() || saw_all()).then_some(found)
 }
 
 fn statement_finding(rank: usize, statement: Statement) -> Finding {
     let mut parts = Vec::new();
     parts.extend(statement.cpu_share.map(|share| format!("{} of the CPU in TopSQL", Unit::Ratio.format(share))));
-    if let Some(slowest) = statement.slowest {
+    let slowest = statement.slowest.map(|kept| &kept.item);
+    if let Some(slowest) = slowest {
         let longest = Unit::Seconds.format(number(slowest, "query_time"));
         parts.push(format!("{} in the slow log, the longest {longest}", statement.slow_runs));
         if statement.keys_scanned > 0.0 {
@@ -96,23 +101,12 @@ fn statement_finding(rank: usize, statement: Statement) -> Finding {
         parts.extend(slowdown.map(|times| format!("a new plan, {} the old one's time", Unit::Times.format(*times))));
         parts.extend(slowest.pseudo_statistics.then(|| "pseudo statistics".to_owned()));
     }
-    let plan = statement.slowest.filter(|_| rank < PLANS_EACH).into_iter().flat_map(|query| &query.plan);
+    let plan = slowest.filter(|_| rank < PLANS_EACH).into_iter().flat_map(|query| &query.plan);
     Finding {
         subject: statement.digest.into(),
         summary: parts.join("; "),
         excerpt: statement.text.map(String::from),
         plan: plan.take(MAX_OPERATORS).map(operator).collect(),
-    }
-}
-
-fn operator(step: &PlanOperator) -> report::PlanOperator {
-    report::PlanOperator {
-        depth: step.depth,
-        operator: step.operator.clone(),
-        task: step.task.clone(),
-        estimated_rows: step.estimated_rows.filter(|rows| rows.is_finite()).map(|rows| significant(rows, 6)),
-        actual_rows: step.actual_rows.filter(|rows| rows.is_finite()),
-        excerpt: Some(step.info.clone()).filter(|info| !info.is_empty()),
     }
 }
 

@@ -15,8 +15,8 @@ use sigtag_proto::vocabulary::TimeScope;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::classes::Evidence;
-use crate::cluster::View;
 use crate::cluster::sources::DATA_SOURCES;
+use crate::cluster::{UNJUDGED_STEPS, View};
 use crate::incident::Incident;
 use crate::query::Window;
 use crate::tags::Tag;
@@ -24,21 +24,17 @@ pub(crate) use publisher::Publisher;
 
 const REPEAT_EVERY: Millis = 5 * 60_000;
 /// What ended this long before an incident is shown as its background.
-const BACKGROUND: Millis = 60 * 60_000;
+pub(crate) const BACKGROUND: Millis = 60 * 60_000;
 /// Without an incident, a report covers this many steps.
 const QUIET_STEPS: Millis = 5;
 /// A history variant is listed this many places after its base tag: behind a class's main tags, ahead of its lesser.
 const VARIANT_LAG: usize = 4;
-/// Steps are judged a little after they end, so a window that starts this soon after the latest is the present.
-const UNJUDGED_STEPS: Millis = 3;
 
 /// What a report is about.
 struct Scope<'a> {
     window: Window,
     incident: Option<&'a Incident>,
     is_classified: bool,
-    /// The window was asked for, and may lie outside the data.
-    is_requested: bool,
     /// Rates lag their cause, so what happened this long before the first abnormal step is still inside.
     lead: Millis,
 }
@@ -62,13 +58,7 @@ impl<'a> View<'a> {
     fn present_scope(&self) -> Scope<'a> {
         let (incident, end) = (self.cluster.incidents.current.as_ref(), self.now());
         let start = incident.map_or(end - QUIET_STEPS * self.step(), |incident| incident.started_at);
-        Scope {
-            window: Window { start, end },
-            incident,
-            is_classified: incident.is_some(),
-            is_requested: false,
-            lead: 2 * self.step(),
-        }
+        Scope { window: Window { start, end }, incident, is_classified: incident.is_some(), lead: 2 * self.step() }
     }
 
     pub(crate) fn present_report(&self) -> Option<Report> {
@@ -76,13 +66,27 @@ impl<'a> View<'a> {
         Some(publisher::identified(self.fitted(self.build(&self.present_scope())), self.cluster.publisher.sequence))
     }
 
-    pub(crate) fn window_report(&self, start: Millis, end: Millis) -> Report {
+    pub(crate) fn present_window(&self) -> Window {
+        self.present_scope().window
+    }
+
+    fn window_scope(&self, Window { start, end }: Window) -> Scope<'a> {
         let overlaps = |own: &&Incident| {
             own.started_at <= end && own.ended_at.unwrap_or(self.now() + UNJUDGED_STEPS * self.step()) >= start
         };
         let incident = self.cluster.incidents.iter().filter(overlaps).max_by_key(|incident| incident.severity);
-        let scope = Scope { window: Window { start, end }, incident, is_classified: true, is_requested: true, lead: 0 };
-        let report = Report { changes: Vec::new(), ..self.build(&scope) };
+        Scope { window: Window { start, end }, incident, is_classified: true, lead: 0 }
+    }
+
+    /// The tags of the report on a window, before its budget.
+    pub(crate) fn window_tags(&self, window: Window) -> Vec<&'a Tag> {
+        self.shown_tags(&self.window_scope(window))
+    }
+
+    pub(crate) fn window_report(&self, start: Millis, end: Millis) -> Report {
+        let scope = self.window_scope(Window { start, end });
+        let view = View { requested: Some(scope.window), ..*self };
+        let report = Report { changes: Vec::new(), ..view.build(&scope) };
         publisher::identified(self.fitted(report), 0)
     }
 
@@ -129,8 +133,8 @@ impl<'a> View<'a> {
     fn build(&self, scope: &Scope) -> Report {
         let mut tags = self.shown_tags(scope);
         let is_inside = |tag: &&Tag| scope.of_tag(tag) == TimeScope::CanonicalWindow && !tag.is_variant;
-        let is_present = scope.reaches(self.now(), self.step());
-        let evidence = Evidence { view: *self, tags: tags.iter().copied().filter(is_inside).collect(), is_present };
+        let evidence =
+            Evidence { view: *self, tags: tags.iter().copied().filter(is_inside).collect(), incident: scope.incident };
         let has_alarm = scope.incident.is_some() || evidence.tags.iter().any(|tag| tag.raises_alarm());
         let classification =
             if scope.is_classified && has_alarm { evidence.classify() } else { FaultClassification::default() };

@@ -83,26 +83,23 @@ impl View<'_> {
     /// `inside` is the window's tags, most important first.
     pub(super) fn inventory(&self, scope: &Scope, inside: &[&Tag]) -> EvidenceInventory {
         let sources = &self.cluster.sources;
-        let state_of = |source| {
-            let covered = sources.coverage(source, scope.window, self.now(), self.step());
-            match self.source_state(source) {
-                SourceState::Available if scope.is_requested => covered,
-                present if scope.reaches(self.now(), self.step()) => present,
-                _ => covered,
-            }
-        };
+        let state_of = |source| self.source_state(source);
+        let is_present = scope.reaches(self.now(), self.step());
+        let has_forgotten = self.requested.is_some_and(|window| self.cluster.tags.has_forgotten(window.start));
         let state = |source| state_of(source).to_string();
         let has_any =
             DATA_SOURCES.into_iter().any(|own| matches!(state_of(own), SourceState::Available | SourceState::Partial));
         let confidence = match state_of(Source::Metrics) {
-            _ if sources.steady_leads().next().is_some() || !has_any => Confidence::Low,
+            _ if (is_present && sources.steady_leads().next().is_some()) || !has_any || has_forgotten => {
+                Confidence::Low
+            }
             _ if self.cluster.data_through().is_none_or(|through| through < scope.window.start) => Confidence::Low,
             SourceState::Available | SourceState::NotConfigured => Confidence::High,
             _ => Confidence::Medium,
         };
         let profile = self.setup.profile;
         let cluster_type = profile.cluster_type.as_ref().or(self.cluster.declared_type.as_ref());
-        let troubles = sources.troubles(self.now()).filter(|_| scope.reaches(self.now(), self.step()));
+        let troubles = sources.troubles(self.now()).filter(|_| is_present);
         let errors = troubles.map(|(at, status)| CollectionError {
             source: status.source.to_string(),
             tool: status.tool.clone(),
@@ -112,6 +109,13 @@ impl View<'_> {
             excerpt: Some(status.detail.clone()).filter(|detail| !detail.is_empty()),
         });
         let notable = inside.iter().filter(|tag| tag.is_news());
+        let outside = self.requested.and_then(|window| self.outside_the_data(&DATA_SOURCES, window));
+        let forgotten = has_forgotten.then(|| "some tags from that long ago are no longer kept".to_owned());
+        let caveats = outside.into_iter().chain(forgotten).map(|summary| Observation {
+            source: Source::ToolStatus.to_string(),
+            summary,
+            evidence_ref: "tool_status/sources".into(),
+        });
         EvidenceInventory {
             time_window: Some(TimeWindow {
                 start: rfc3339(scope.window.start),
@@ -131,7 +135,7 @@ impl View<'_> {
                 events: state(Source::Events),
             }),
             collection_errors: errors.collect(),
-            notable_observations: notable.take(MAX_OBSERVATIONS).map(|tag| observation(tag)).collect(),
+            notable_observations: caveats.chain(notable.take(MAX_OBSERVATIONS).map(|tag| observation(tag))).collect(),
         }
     }
 

@@ -7,14 +7,13 @@ use super::{Builder, Filter, Table, history};
 use crate::cluster::View;
 use crate::cluster::signals::SignalState;
 use crate::engine::Engine;
-use crate::query::Window;
+use crate::query::{QUARTER_HOUR, Window};
 use crate::records::{DETAIL_RETENTION, LONGEST_WINDOW};
 
-const QUARTER_HOUR: Millis = 15 * 60_000;
 const HOUR: Millis = 4 * QUARTER_HOUR;
 /// The detector keeps 360 single steps. Those that have been there for this many are archived.
 const SETTLED_STEPS: Millis = 180;
-const KEPT_STEPS: Millis = 360;
+pub(crate) const KEPT_STEPS: Millis = 360;
 /// Of a tag that stays open for days, only the beginning is kept step by step.
 const LONGEST_DETAIL: Millis = 3 * HOUR;
 

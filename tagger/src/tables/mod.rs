@@ -14,6 +14,7 @@ use sigtag_proto::Millis;
 use crate::cluster::View;
 use crate::engine::Engine;
 use crate::query::Window;
+pub(crate) use archive::KEPT_STEPS;
 pub use archive::Span;
 
 const CLUSTER: &str = "The cluster's id";

@@ -41,6 +41,7 @@ pub(super) fn log_events(views: &[View], filter: &Filter) -> RecordBatch {
         })
         .number("value", "The pattern's number; durations in seconds", |(_, kept)| kept.item.event.value)
         .optional_text("subject", "The store or changefeed that it names", |(_, kept)| kept.item.event.subject.as_ref())
+        .flag("is_new", "An unknown error that the cluster had not had before", |(_, kept)| kept.item.is_new)
         .text("excerpt", "The line, redacted and cut short", |(_, kept)| &kept.item.event.excerpt)
         .finish()
 }
@@ -75,6 +76,13 @@ pub(super) fn slow_queries(views: &[View], filter: &Filter) -> RecordBatch {
         .text("operators", "The plan's operators from the root down, separated by commas", |(_, kept)| {
             kept.item.plan.iter().map(|step| step.operator.as_str()).collect::<Vec<_>>().join(",")
         })
+        .optional_text("plan", "The operators as JSON, with estimated and actual rows", |(_, kept)| {
+            serde_json::to_string(&Vec::from_iter(kept.item.plan.iter().map(crate::query::operator))).ok()
+        })
+        .optional_text("numbers", "Every measurement of the entry, as JSON", |(_, kept)| {
+            serde_json::to_string(&kept.item.numbers).ok()
+        })
+        .text("backoff_types", "Why it backed off, separated by commas", |(_, kept)| kept.item.backoff_types.join(","))
         .text("excerpt", "The statement without its literals", |(_, kept)| &kept.item.statement)
         .finish()
 }

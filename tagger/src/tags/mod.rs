@@ -125,6 +125,11 @@ impl Board {
         self.open().chain(self.closed.iter().rev().take_while(move |tag| tag.ended_at >= Some(since)))
     }
 
+    /// Whether tags that ended at or after `since` may have made room for later ones.
+    pub fn has_forgotten(&self, since: Millis) -> bool {
+        self.closed.len() >= MAX_CLOSED && self.closed.front().is_some_and(|oldest| oldest.ended_at >= Some(since))
+    }
+
     /// `holding` is every tag whose condition holds now.
     pub fn update(
         &mut self,

@@ -1,0 +1,120 @@
+//! `sigtag evidence`: the report on a window, and the workspace with the data behind it.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use sigtag_proto::report::Report;
+use sigtag_proto::time::rfc3339;
+use sigtag_tagger::evidence::{INDEX, Workspace};
+use sigtag_tagger::query::{Query, Request};
+
+use super::{Output, origin};
+use crate::render::{Narrator, printable};
+use crate::reports;
+
+/// Give the report on a window, whether or not an incident opened, and write the data behind it
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sigtag evidence --cluster prod-1 --start 2026-05-21T10:00:00Z --end 2026-05-21T10:30:00Z
+  sigtag evidence --cluster prod-1 --start '2026-05-21 18:00' --end '2026-05-21 18:30' --timezone Asia/Shanghai --out ticket-42/
+  sigtag evidence --cluster prod-1 --ref slow_query/statements
+  sigtag evidence --start 2026-05-21T10:00:00Z --end 2026-05-21T10:30:00Z diag-prod-1/")]
+pub struct Args {
+    /// Files and folders to replay. Without them or --state, a running daemon is asked
+    paths: Vec<PathBuf>,
+    /// Also write the workspace: DIR/evidences/agent-runs/evidence-agent.json, and a file for each evidence_ref
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print the data behind this evidence_ref instead of the report
+    #[arg(long = "ref", alias = "evidence-ref", value_name = "REF", conflicts_with_all = ["out", "publish"])]
+    reference: Option<String>,
+    /// Also send the report to subscribers, on the topic sigtag.evidence and the HTTP stream
+    #[arg(long)]
+    publish: bool,
+    #[arg(long, short, default_value = "json")]
+    output: Output,
+    #[command(flatten)]
+    origin: origin::Args,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let config = args.origin.shared.load()?;
+    let given = args.origin.window(&config)?;
+    let origin = args.origin.open(&args.paths, &config, config.cluster.clone(), given[1])?;
+    let window = origin.window(given)?;
+    if args.reference.is_some() {
+        let (start, end) = (Some(rfc3339(window.start)), Some(rfc3339(window.end)));
+        let query = Query { evidence_ref: args.reference, start, end, ..Query::default() };
+        return super::query::print(&origin.query(&Request::Query(query.into()))?, args.output);
+    }
+    let published = args.publish.then(|| origin.publish(window)).transpose()?;
+    let report = match &args.out {
+        Some(folder) => {
+            let workspace = origin.workspace(window)?;
+            write(folder, &workspace)
+                .with_context(|| format!("cannot write to {}; choose another --out", folder.display()))?;
+            eprintln!("wrote {} and {} items", folder.join(INDEX).display(), workspace.items.len());
+            workspace.report
+        }
+        None => published.map_or_else(|| origin.report(window), Ok)?,
+    };
+    match args.output {
+        Output::Json => super::print_json(&report),
+        Output::Text => Ok(tell(&report, &mut io::stdout().lock())?),
+    }
+}
+
+/// An earlier workspace's items go, so that none can be taken for this window's. Other files stay.
+fn write(folder: &Path, workspace: &Workspace) -> io::Result<()> {
+    let earlier = Workspace::read(|path| fs::read_to_string(folder.join(path))).map(|own| own.files());
+    earlier.iter().flatten().rev().try_for_each(|(path, _)| fs::remove_file(folder.join(path)))?;
+    for (path, content) in workspace.files() {
+        let path = folder.join(path);
+        path.parent().map(fs::create_dir_all).transpose()?;
+        fs::write(path, format!("{content:#}\n"))?;
+    }
+    Ok(())
+}
+
+fn tell(report: &Report, out: &mut impl Write) -> io::Result<()> {
+    let mut narrator = Narrator::new();
+    narrator.report(report, out)?;
+    let observations = report.evidence_inventory.iter().flat_map(|inventory| &inventory.notable_observations);
+    for caveat in observations.filter(|own| own.evidence_ref == "tool_status/sources") {
+        narrator.not_checked(reports::cluster_of(report), printable(&caveat.summary));
+    }
+    narrator.summary(out)
+}
+
+/// Print the JSON Schema of a report, or of a query, a plan or their answers
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sigtag schema > report.schema.json
+  sigtag schema plan")]
+pub struct SchemaArgs {
+    #[arg(default_value = "report")]
+    of: Described,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Described {
+    Report,
+    Query,
+    Answer,
+    Plan,
+    Trace,
+}
+
+pub fn schema(args: SchemaArgs) -> Result<()> {
+    use sigtag_tagger::query::{Answer, Plan, Trace};
+    let schema = match args.of {
+        Described::Report => return Ok(io::stdout().write_all(reports::SCHEMA.as_bytes())?),
+        Described::Query => schemars::schema_for!(Query),
+        Described::Answer => schemars::schema_for!(Answer),
+        Described::Plan => schemars::schema_for!(Plan),
+        Described::Trace => schemars::schema_for!(Trace),
+    };
+    Ok(writeln!(io::stdout(), "{:#}", schema.as_value())?)
+}

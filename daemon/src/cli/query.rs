@@ -1,0 +1,167 @@
+//! `sigtag query`: one typed question about a window, or a plan of several.
+
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Map, Value};
+use sigtag_proto::time::rfc3339;
+use sigtag_tagger::query::{Answer, MAX_REQUEST_BYTES, Reply, Request, Status, templates};
+
+use super::origin::{self, read_time, usage};
+use super::{Output, print_table};
+use crate::config::Usage;
+use crate::render::printable;
+
+/// Ask for a series, a ranking, a statement, its plan, logs, events or a changefeed; or chain such queries
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sigtag query --cluster prod-1 '{\"operator\": \"topk_rank\", \"signal\": \"tikv_cpu\", \"limit\": 3}'
+  sigtag query --cluster prod-1 'evidence_ref: slow_query/statements' --output text
+  sigtag query --cluster prod-1 inspect_sql_plan_by_digest --set sql_digest=3f2a…
+  sigtag query --cluster prod-1 --start 2026-05-21T10:00:00Z --end 2026-05-21T10:30:00Z plan.yaml
+
+Channels and their operators (docs/queries.md has the fields):
+  metrics           series_window, topk_rank; `compare: yesterday` or `last_week` aligns an earlier day
+  workload_query    topk_rank, detail_lookup, decode_plan
+  logs              log_slice
+  change_event      event_list
+  task_state        detail_lookup, topk_rank
+  topology_state    detail_lookup
+  collection_state  detail_lookup
+
+Exit status: 0 for ok, empty and partial_with_error; 1 for failed; 2 for a query that cannot be asked.")]
+pub struct Args {
+    /// A query or a plan as JSON or YAML, a file that holds one, a template's name, or - for stdin
+    #[arg(default_value = "-")]
+    query: String,
+    /// Files and folders to replay. Without them or --state, a running daemon is asked
+    paths: Vec<PathBuf>,
+    /// Sets a field of the query, or of a plan's first step
+    #[arg(long, value_name = "FIELD=VALUE")]
+    set: Vec<String>,
+    #[arg(long, short, default_value = "json")]
+    output: Output,
+    #[command(flatten)]
+    origin: origin::Args,
+}
+
+fn text_of(given: &str) -> Result<String> {
+    let read = |source: &mut dyn Read| io::read_to_string(source.take(MAX_REQUEST_BYTES as u64 + 1));
+    if given == "-" {
+        ensure!(
+            !io::IsTerminal::is_terminal(&io::stdin()),
+            Usage("give a query: `sigtag query --help` has some".into())
+        );
+        read(&mut io::stdin()).context("cannot read the query from stdin")
+    } else if Path::new(given).exists() {
+        std::fs::File::open(given).and_then(|mut file| read(&mut file)).with_context(|| format!("cannot read {given}"))
+    } else if templates().contains_key(given) {
+        Ok(format!("sub_query_template: {given}"))
+    } else if given.contains(':') {
+        Ok(given.into())
+    } else {
+        let names = Vec::from_iter(templates().keys().map(String::as_str)).join(", ");
+        bail!(Usage(format!("{given} is no file, no JSON or YAML, and none of the templates {names}")))
+    }
+}
+
+fn set_fields(request: &mut Request, pairs: &[String]) -> Result<()> {
+    let field = |pair: &String| {
+        let (name, text) = pair.split_once('=').ok_or(Usage(format!("--set {pair}: write it like limit=5")))?;
+        // A digest of digits alone is no number.
+        let typed = serde_json::from_str(text).ok().filter(|value: &Value| name == "limit" || !value.is_number());
+        Ok((name.to_owned(), typed.unwrap_or_else(|| text.into())))
+    };
+    let fields: Map<_, _> = pairs.iter().map(field).collect::<Result<_>>()?;
+    let query = match request {
+        Request::Query(query) => Some(&mut **query),
+        Request::Plan(plan) => plan.steps.first_mut().map(|step| &mut step.query),
+    };
+    if let Some(query) = query {
+        *query = query.with(fields).map_err(usage)?;
+    }
+    Ok(())
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let config = args.origin.shared.load()?;
+    let mut request = Request::parse(&text_of(&args.query)?).map_err(usage)?;
+    set_fields(&mut request, &args.set)?;
+    for (own, flag) in request.window_mut().into_iter().zip(args.origin.window(&config)?) {
+        *own = flag.map(rfc3339).or(own.take());
+    }
+    // Times without a zone are in this command's, not in the daemon's.
+    let mut latest = None;
+    for text in request.times_mut() {
+        let at = read_time("a time in the query", text, &config)?;
+        (*text, latest) = (rfc3339(at), latest.max(Some(at)));
+    }
+    let end = latest.filter(|_| request.window_mut()[1].is_some());
+    let cluster = config.cluster.clone().or(request.cluster().map(String::from));
+    print(&args.origin.open(&args.paths, &config, cluster, end)?.query(&request)?, args.output)
+}
+
+/// A reply that failed is printed too, and is then an error.
+pub(super) fn print(reply: &Reply, output: Output) -> Result<()> {
+    match (output, reply) {
+        (Output::Json, _) => super::print_json(reply)?,
+        (Output::Text, Reply::Answer(answer)) => tell(answer)?,
+        (Output::Text, Reply::Trace(trace)) => {
+            for step in &trace.steps {
+                let reason = step.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+                let omitted =
+                    if step.omitted > 0 { format!(", {} rows not followed", step.omitted) } else { String::new() };
+                writeln!(
+                    io::stdout(),
+                    "{}",
+                    printable(&format!("Step {}: {}{omitted}{reason}", step.id, step.status))
+                )?;
+                step.calls.iter().filter_map(|call| call.answer.as_ref()).try_for_each(tell)?;
+                writeln!(io::stdout())?;
+            }
+            writeln!(io::stdout(), "Plan: {}", trace.status)?;
+        }
+    }
+    let cause = match reply {
+        Reply::Answer(answer) => answer.error.as_ref().map(|error| &error.message),
+        Reply::Trace(trace) => {
+            trace.steps.iter().find(|step| step.status == Status::Failed).and_then(|own| own.reason.as_ref())
+        }
+    };
+    ensure!(reply.status() != Status::Failed, "the query failed: {}", cause.map_or("see its answer", String::as_str));
+    Ok(())
+}
+
+/// The rows as a table, and below it what does not fit a cell.
+fn tell(answer: &Answer) -> io::Result<()> {
+    let is_nested = |value: &Value| value.is_object() || value.get(0).is_some_and(|first| !first.is_string());
+    let cells = || answer.rows.iter().flatten();
+    let mut columns: Vec<&String> = Vec::new();
+    for (name, _) in cells().filter(|(_, value)| !value.is_null() && !is_nested(value)) {
+        columns.extend(Some(name).filter(|name| !columns.contains(name)));
+    }
+    let shown = |value: Option<&Value>| match value {
+        Some(Value::String(text)) => text.clone(),
+        Some(value) if !value.is_null() && !is_nested(value) => value.to_string(),
+        _ => String::new(),
+    };
+    if !columns.is_empty() {
+        print_table(
+            &columns,
+            answer.rows.iter().map(|row| columns.iter().map(|name| shown(row.get(*name))).collect()),
+        )?;
+    }
+    let mut lines = Vec::new();
+    for (position, row) in answer.rows.iter().enumerate() {
+        for (name, value) in row.iter().filter(|(_, value)| is_nested(value)) {
+            lines.push(format!("{name} of row {}:", position + 1));
+            let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+            lines.extend(items.iter().map(|item| format!("  {item}")));
+        }
+    }
+    let Answer { status, start, end, omitted, .. } = answer;
+    lines.push(format!("{status}: {} rows and {omitted} omitted, from {start} to {end}", answer.rows.len()));
+    lines.extend(answer.error.iter().map(|error| error.message.clone()).chain(answer.notes.clone()));
+    lines.iter().try_for_each(|line| writeln!(io::stdout(), "{}", printable(line)))
+}
