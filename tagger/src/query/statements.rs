@@ -174,7 +174,7 @@ impl Asked {
             .retain(|own| self.query.plan_digest.is_none() || own.plans.iter().any(|plan| self.is_its_plan(plan)));
         let sources = selection.signal.map_or(STATEMENT_SOURCES.into(), |signal| vec![signal.source()]);
         let found = Found::of(statements, self.limit(10), view.gap(&sources, self.window), |statement| {
-            row! { ; statement.row(), is_detail.then(|| statement.detail()).unwrap_or_default() }
+            row! { ; statement.row(), if is_detail { statement.detail() } else { Row::new() } }
         });
         let absent = sources.iter().find(|source| !view.cluster.sources.is_configured(**source));
         let (is_empty, is_whole) = (found.rows.is_empty(), found.gap.is_none());
