@@ -13,6 +13,7 @@ mod http;
 mod ingest;
 mod journal;
 mod kafka;
+mod mcp;
 mod pull;
 mod render;
 mod replay;
@@ -54,7 +55,9 @@ enum Command {
     Evidence(cli::evidence::Args),
     Query(cli::query::Args),
     Schema(cli::evidence::SchemaArgs),
+    Verify(cli::verify::Args),
     Skill(cli::skill::Args),
+    Mcp(cli::mcp::Args),
     Silence(cli::silence::Args),
     Check(check::Args),
     Backfill(backfill::Args),
@@ -75,6 +78,8 @@ fn main() -> ExitCode {
         Command::Evidence(args) => cli::evidence::run(args),
         Command::Query(args) => cli::query::run(args),
         Command::Schema(args) => cli::evidence::schema(args),
+        Command::Verify(args) => cli::verify::run(args),
+        Command::Mcp(args) => cli::mcp::run(args),
         Command::Skill(args) => cli::skill::run(args),
         Command::Silence(args) => cli::silence::run(args),
         Command::Check(args) => check::run(args),

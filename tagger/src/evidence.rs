@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sigtag_proto::Millis;
-use sigtag_proto::report::Report;
+use sigtag_proto::report::{Report, SignalTag};
 use sigtag_proto::time::rfc3339;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -17,12 +17,15 @@ use crate::query::{self, Answer, Data, Query, QueryError, Row, STANDING_REFS, Wi
 /// The report, with the file and the JSON Pointer of each reference under `evidence_refs`.
 pub const INDEX: &str = "evidences/agent-runs/evidence-agent.json";
 pub const RAW_FOLDER: &str = "evidences/raw";
+/// Written only if the report's budget left tags out.
+const OMITTED_TAGS: &str = "evidences/omitted-tags.json";
 const ROWS: &str = "/rows";
 const LONGEST_STEM: usize = 80;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Workspace {
     pub report: Report,
+    pub omitted_tags: Vec<SignalTag>,
     /// By `evidence_ref`.
     pub items: BTreeMap<String, Answer>,
 }
@@ -57,7 +60,8 @@ pub fn collect(data: &impl Data, cluster: &str, start: Millis, end: Millis) -> R
             Err(error) => return Err(error),
         }
     }
-    Ok(Workspace { report, items })
+    let omitted_tags = query::with_view(data, cluster, |view| Ok(view.omitted_tags(&report, Window { start, end })))?;
+    Ok(Workspace { report, omitted_tags, items })
 }
 
 impl View<'_> {
@@ -94,6 +98,10 @@ fn file_of(reference: &str) -> String {
     }
 }
 
+fn has_omitted_tags(report: &Report) -> bool {
+    report.omitted.is_some_and(|omitted| omitted.signal_tags > 0)
+}
+
 impl Workspace {
     /// Each file's path below the workspace's folder, with its content. The index comes last.
     pub fn files(&self) -> Vec<(String, Value)> {
@@ -103,7 +111,8 @@ impl Workspace {
         let mut index = json!(self.report);
         index["evidence_refs"] = Value::Object(self.items.iter().map(place).collect());
         let items = self.items.iter().map(|(reference, answer)| (file_of(reference), json!(answer)));
-        items.chain([(INDEX.to_owned(), index)]).collect()
+        let omitted = has_omitted_tags(&self.report).then(|| (OMITTED_TAGS.to_owned(), json!(self.omitted_tags)));
+        items.chain(omitted).chain([(INDEX.to_owned(), index)]).collect()
     }
 
     /// The reverse of [`Self::files`]. `read` is only given paths that those could have.
@@ -124,7 +133,8 @@ impl Workspace {
             let path = file_of(&reference);
             Ok((reference, load(&path, read(&path))?))
         };
-        Ok(Self { report, items: evidence_refs.into_keys().map(item).collect::<Result<_, String>>()? })
+        let omitted_tags = if has_omitted_tags(&report) { load(OMITTED_TAGS, read(OMITTED_TAGS))? } else { Vec::new() };
+        Ok(Self { report, omitted_tags, items: evidence_refs.into_keys().map(item).collect::<Result<_, String>>()? })
     }
 
     /// A citation is an `evidence_ref` or its file, and may go on with `#` and a JSON Pointer into that file.

@@ -20,6 +20,7 @@ pub mod skill;
 mod tables;
 mod tags;
 mod units;
+pub mod verify;
 
 pub use checkpoint::CheckpointError;
 pub use coverage::{ClassCoverage, ClusterSummary, Coverage};

@@ -1,10 +1,11 @@
 //! The commands that start a daemon or talk to one.
 
-mod client;
+pub mod client;
 pub mod completions;
 pub mod demo;
 pub mod evidence;
 pub mod explain;
+pub mod mcp;
 mod origin;
 pub mod query;
 pub mod run;
@@ -13,6 +14,7 @@ pub mod simulate;
 pub mod skill;
 pub mod sql;
 pub mod tail;
+pub mod verify;
 
 use std::io::{self, Write};
 

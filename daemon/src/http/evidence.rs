@@ -42,7 +42,7 @@ impl App {
         self.window(asked)?.map_or_else(|| present().map(|window| (window.start, window.end)), Ok)
     }
 
-    fn ask<T>(
+    pub(super) fn ask<T>(
         &self,
         caller: &Caller,
         cluster: &str,

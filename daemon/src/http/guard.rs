@@ -29,6 +29,7 @@ fn need(method: &Method, route: &str) -> Option<Need> {
         "/api/v1/silences" | "/api/v1/silences/{id}" => Role::Silence,
         "/api/v1/clusters" | "/api/v1/reports/stream" | "/api/v1/sql" | "/metrics" => Role::Read,
         "/api/v1/clusters/{id}/query" | "/api/v1/schemas/report" => Role::Read,
+        "/api/v1/clusters/{id}/verify" | "/api/v1/skill" | "/mcp" => Role::Read,
         "/api/v1/clusters/{id}/evidence" if !is_get => Role::Ingest,
         _ if is_get && route.starts_with(CLUSTER_ROUTES) => Role::Read,
         _ if is_get && super::pages::is_route(route) => Role::Read,

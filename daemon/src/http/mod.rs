@@ -1,5 +1,6 @@
 //! The HTTP interface: its routes, and what its handlers share.
 
+mod agents;
 mod body;
 mod evidence;
 mod guard;
@@ -16,11 +17,12 @@ use std::time::Duration;
 
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{delete, get, post};
+use axum::routing::{any, delete, get, post};
 use axum::serve::ListenerExt;
 use axum::{Json, Router, middleware};
 use jiff::tz::TimeZone;
 use sigtag_proto::Millis;
+use sigtag_tagger::{Manifest, Settings};
 use tokio::sync::watch;
 
 pub use self::guard::is_loopback_name;
@@ -44,6 +46,8 @@ pub struct App {
     metrics: Metrics,
     bodies: body::Budget,
     zone: TimeZone,
+    manifest: Arc<Manifest>,
+    settings: Settings,
     caught_up: Arc<AtomicBool>,
     stopping: watch::Receiver<bool>,
 }
@@ -70,6 +74,8 @@ impl App {
             metrics,
             bodies,
             zone: config.decoding.zone.clone(),
+            manifest: config.manifest.clone(),
+            settings: config.settings.clone(),
             caught_up,
             stopping,
         })
@@ -123,6 +129,8 @@ pub async fn serve(listener: TcpListener, app: App) -> anyhow::Result<()> {
         .route("/api/v1/clusters/{id}/report", get(evidence::report))
         .route("/api/v1/clusters/{id}/evidence", get(evidence::workspace).post(evidence::publish))
         .route("/api/v1/clusters/{id}/query", post(evidence::query))
+        .route("/api/v1/clusters/{id}/verify", post(agents::verify))
+        .route("/api/v1/skill", get(agents::skill))
         .route("/api/v1/clusters/{id}/explain", get(read::explain))
         .route("/api/v1/clusters/{id}/tables/{table}", get(owner::table))
         .route("/api/v1/schemas/report", get(evidence::schema))
@@ -134,8 +142,11 @@ pub async fn serve(listener: TcpListener, app: App) -> anyhow::Result<()> {
         .route("/readyz", get(read::ready))
         .merge(pages::routes())
         .layer(middleware::from_fn_with_state(app.clone(), owner::route))
-        .layer(middleware::map_request_with_state(guard, guard::check))
+        .layer(middleware::map_request_with_state(guard.clone(), guard::check))
         .with_state(app.clone());
+    // The tools call the routes above as their own caller.
+    let mcp = any(agents::mcp).layer(middleware::map_request_with_state(guard, guard::check));
+    let routes = routes.clone().route("/mcp", mcp.with_state(routes));
 
     listener.set_nonblocking(true)?;
     let listener = tokio::net::TcpListener::from_std(listener)?.tap_io(|stream| drop(stream.set_nodelay(true)));

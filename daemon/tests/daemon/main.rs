@@ -1,6 +1,7 @@
 //! The real binary, used as its users would, beside real servers. One test binary keeps linking short.
 
 mod access;
+mod agents;
 mod commands;
 mod faults;
 mod health;

@@ -93,6 +93,11 @@ impl Bench {
 
     /// Runs the scenarios together on a copy, from ten minutes ahead.
     pub fn trial(&self, scenarios: &[Scenario], seed: u64) -> Trial {
+        self.trial_with_engine(scenarios, seed).0
+    }
+
+    /// Also gives the copy's engine, as it is at the verdict.
+    pub fn trial_with_engine(&self, scenarios: &[Scenario], seed: u64) -> (Trial, Engine) {
         let mut copy = Self::of(self.cluster.clone(), self.engine.clone());
         copy.cluster.reseed(seed);
         let lead = scenarios.iter().map(|scenario| scenario.lead()).fold(10 * MINUTE, Millis::max);
@@ -105,7 +110,7 @@ impl Bench {
         copy.run(end, 15, 15 * SECOND);
         copy.reports.retain(|(sent_at, _)| *sent_at >= onset);
         let verdict = copy.engine.report(&copy.cluster.spec().id).expect("the cluster has been judged");
-        Trial { injected, reports: copy.reports, verdict }
+        (Trial { injected, reports: copy.reports, verdict }, copy.engine)
     }
 }
 

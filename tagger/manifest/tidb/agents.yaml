@@ -39,7 +39,7 @@ guards:
       - '\b(should|must|needs? to) be indexed\b|(^|[.;:] |\bshould |\bto )index (the |\S+ )(\S+ )?(columns?|fields?)\b'
       - '\b(use|force|ignore) ?index ?\('
       - '(加|建|删除|缺少|缺失).{0,8}索引'
-    unless_holds: [plan, schema]
+    unless_holds: [plan, operators, schema]
   plan_change_without_plan:
     must_not_claim: Do not claim that a plan changed unless a changed plan was seen.
     classes: [sql_plan_or_query_workload]

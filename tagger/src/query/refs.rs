@@ -12,8 +12,9 @@ use crate::manifest::spec::Fact;
 use crate::report::BACKGROUND;
 
 /// These resolve in any window, whatever its report cites.
-pub(crate) const STANDING_REFS: [&str; 6] = [
+pub(crate) const STANDING_REFS: [&str; 7] = [
     "slow_query/statements",
+    "slow_query/plans",
     "logs/lines",
     "events/list",
     "topology/nodes",
@@ -50,6 +51,9 @@ impl View<'_> {
         Ok(match (source, name, rest) {
             ("slow_query", "statements", node) => {
                 Query { instance_id: node.map(String::from), ..of(Channel::WorkloadQuery, Operator::TopkRank) }
+            }
+            ("slow_query", "plans", digest) => {
+                Query { sql_digest: digest.map(String::from), ..of(Channel::WorkloadQuery, Operator::DecodePlan) }
             }
             ("logs", "lines", rest) => {
                 let mut parts = rest.into_iter().flat_map(|rest| rest.splitn(2, '/')).map(String::from);

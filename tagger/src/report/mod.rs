@@ -75,12 +75,22 @@ impl<'a> View<'a> {
             own.started_at <= end && own.ended_at.unwrap_or(self.now() + UNJUDGED_STEPS * self.step()) >= start
         };
         let incident = self.cluster.incidents.iter().filter(overlaps).max_by_key(|incident| incident.severity);
-        Scope { window: Window { start, end }, incident, is_classified: true, lead: 0 }
+        // An incident's own window must be judged as its live reports were.
+        let lead = if incident.is_some_and(|own| own.started_at == start) { 2 * self.step() } else { 0 };
+        Scope { window: Window { start, end }, incident, is_classified: true, lead }
     }
 
     /// The tags of the report on a window, before its budget.
     pub(crate) fn window_tags(&self, window: Window) -> Vec<&'a Tag> {
         self.shown_tags(&self.window_scope(window))
+    }
+
+    /// Those that the budget kept out of `report`, which is on this window.
+    pub(crate) fn omitted_tags(&self, report: &Report, window: Window) -> Vec<report::SignalTag> {
+        let scope = self.window_scope(window);
+        let omitted =
+            self.shown_tags(&scope).into_iter().filter(|tag| report.signal_tags.iter().all(|own| own.id != tag.id));
+        omitted.map(|tag| parts::signal_tag(tag, scope.of_tag(tag), self.step())).collect()
     }
 
     pub(crate) fn window_report(&self, start: Millis, end: Millis) -> Report {

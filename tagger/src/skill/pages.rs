@@ -14,7 +14,7 @@ fn needs(guard: &Guard) -> String {
     let tags = Some(code(&guard.unless_tags, " or ")).filter(|tags| !tags.is_empty());
     let fields = Some(code(&guard.unless_holds, " or ")).filter(|fields| !fields.is_empty());
     let ways = tags.map(|tags| format!("the data of {tags}")).into_iter();
-    let ways: Vec<_> = ways.chain(fields.map(|fields| format!("an item with a {fields}"))).collect();
+    let ways: Vec<_> = ways.chain(fields.map(|fields| format!("an item that holds {fields}"))).collect();
     if ways.is_empty() { "nothing allows it".into() } else { ways.join(", or ") }
 }
 

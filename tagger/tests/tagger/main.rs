@@ -7,5 +7,7 @@ mod prometheus;
 mod reports;
 mod routing;
 mod scenarios;
+mod skill;
 mod support;
 mod time;
+mod verify;

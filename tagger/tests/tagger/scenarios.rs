@@ -1,7 +1,7 @@
 //! A quick part of the evaluation: simulated faults and look-alikes through the built-in catalogue.
 
 #[path = "../../examples/evaluate/trial.rs"]
-mod trial;
+pub mod trial;
 
 use std::sync::{Arc, LazyLock};
 
@@ -21,7 +21,7 @@ fn watched_for_an_hour(spec: ClusterSpec) -> Bench {
     bench
 }
 
-fn with_every_source() -> Bench {
+pub fn with_every_source() -> Bench {
     watched_for_an_hour(ClusterSpec { ticdc: 1, ..ClusterSpec::new("prod", 1) })
 }
 

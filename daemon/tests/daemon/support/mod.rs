@@ -31,6 +31,14 @@ pub fn sigtag() -> Command {
     command
 }
 
+/// A script of the repository, in the Python environment that scripts/setup makes.
+pub fn python(script: &str) -> Command {
+    let cache = std::env::var_os("XDG_CACHE_HOME").map_or(std::env::home_dir().unwrap().join(".cache"), PathBuf::from);
+    let mut command = Command::new(cache.join("sigtag/venv/bin/python"));
+    command.arg(repository().join(script)).env("no_proxy", "127.0.0.1").env("NO_PROXY", "127.0.0.1");
+    command
+}
+
 pub struct Finished {
     pub code: Option<i32>,
     pub stdout: String,

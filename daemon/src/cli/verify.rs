@@ -1,0 +1,94 @@
+//! `sigtag verify`: checks a conclusion against a workspace folder or a daemon's evidence.
+
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use reqwest::Method;
+use sigtag_tagger::evidence::Workspace;
+use sigtag_tagger::verify::{Conclusion, MAX_CONCLUSION_BYTES, Verdict, Verifier};
+
+use super::client::Server;
+use super::{Output, printable};
+use crate::config::Shared;
+
+/// Check an agent's conclusion against the evidence, and give every reason why it fails
+#[derive(clap::Args)]
+#[command(
+    mut_arg("cluster", |own| own.help("The cluster that the conclusion must be about [default: the one that it names]")),
+    after_help = "Examples:
+  sigtag verify conclusion.yaml
+  sigtag verify conclusion.json --workspace ticket-4711/
+  sigtag verify conclusion.md --cluster prod-1 --start 2026-05-21T10:00:00Z --end 2026-05-21T10:30:00Z
+
+docs/agents.md gives the conclusion's fields and the rules. Exit status: 0 passed, 1 failed."
+)]
+pub struct Args {
+    /// The conclusion, as JSON or YAML, alone or in a Markdown code fence; - for stdin
+    file: PathBuf,
+    /// A folder written by `sigtag evidence --out`. Without it, a running daemon is asked
+    #[arg(long, visible_alias = "evidence", value_name = "DIR")]
+    workspace: Option<PathBuf>,
+    /// The start of the window that the agent was given [default: its own, within the incident's]
+    #[arg(long, alias = "from", value_name = "TIME", requires = "end", conflicts_with = "workspace")]
+    start: Option<String>,
+    /// The end of that window
+    #[arg(long, alias = "to", value_name = "TIME", requires = "start")]
+    end: Option<String>,
+    #[arg(long, short, default_value = "text")]
+    output: Output,
+    #[command(flatten)]
+    server: Server,
+    #[command(flatten)]
+    shared: Shared,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let config = args.shared.load()?;
+    let bytes = read(&args.file).with_context(|| format!("cannot read {}", args.file.display()))?;
+    let conclusion = Conclusion::decode(&bytes).with_context(|| args.file.display().to_string())?;
+    let verdict = if let Some(folder) = &args.workspace {
+        let workspace = Workspace::read(|path| std::fs::read_to_string(folder.join(path)));
+        let workspace = workspace.map_err(|cause| anyhow!("--workspace {}: {cause}", folder.display()))?;
+        let is_other = args.shared.cluster.is_some() && args.shared.cluster != conclusion.cluster;
+        ensure!(!is_other, "the conclusion is not about the cluster that --cluster names");
+        Verifier::new(&config.manifest, &config.settings).verify(&conclusion, &workspace, None)
+    } else {
+        let time = |name, text: &Option<String>| {
+            let time = text.as_deref().map(|text| sigtag_proto::time::parse(text, &config.decoding.zone)).transpose();
+            let time = time.map_err(|error| {
+                crate::config::Usage(format!("--{name}: {error}; write it like 2026-05-21T10:04:00Z"))
+            })?;
+            anyhow::Ok((name, time.map(sigtag_proto::time::rfc3339)))
+        };
+        let window = [time("start", &args.start)?, time("end", &args.end)?];
+        let client = args.server.client()?;
+        let cluster = client.cluster(args.shared.cluster.or(conclusion.cluster))?;
+        client.json(client.request(Method::POST, &["clusters", &cluster, "verify"]).query(&window).body(bytes))?
+    };
+    let printed = match args.output {
+        Output::Json => super::print_json(&verdict),
+        Output::Text => print(&verdict),
+    };
+    // A reader that leaves early must not turn a failure into a pass.
+    ensure!(verdict.passed, "the conclusion does not hold: cite more or claim less, then verify it again");
+    printed
+}
+
+/// Stops just past the limit, which the reader of conclusions then reports.
+fn read(file: &Path) -> std::io::Result<Vec<u8>> {
+    let input: Box<dyn Read> =
+        if file == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(file)?) };
+    let mut bytes = Vec::new();
+    input.take(MAX_CONCLUSION_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn print(verdict: &Verdict) -> Result<()> {
+    let window = verdict.window.as_ref().map(|[start, end]| format!(" on the window {start} to {end}"));
+    let mut lines = vec![format!("{}{}", if verdict.passed { "passed" } else { "failed" }, window.unwrap_or_default())];
+    lines.extend(verdict.failures.iter().map(|own| format!("  [{}] {}: {}", own.rule, own.field, own.message)));
+    lines.push("not judged:".into());
+    lines.extend(verdict.not_judged.iter().map(|limit| format!("  {limit}")));
+    Ok(lines.iter().try_for_each(|line| writeln!(std::io::stdout(), "{}", printable(line)))?)
+}

@@ -1,0 +1,163 @@
+//! Keeps a tool's reply within a number of tokens, and says what that left out.
+
+use serde_json::{Map, Value, json};
+
+pub(super) const DEFAULT_TOKENS: usize = 3_000;
+pub(super) const TOKENS: std::ops::RangeInclusive<usize> = 200..=25_000;
+/// No model's tokenizer is at hand. JSON full of numbers takes about a token for three bytes, and prose for four.
+const BYTES_PER_TOKEN: usize = 3;
+const LEFT_OUT: &str = "left_out";
+/// Lists that would mislead if they were cut.
+const WHOLE: [&str; 6] = ["next_skill", "specialists", "loading_gaps", "columns", "steps", "not_judged"];
+const PRIMARY: &str = "fault_classification.primary";
+/// What an agent needs of each tag. `explain` gives the rest.
+const BRIEF_TAG: [&str; 12] = [
+    "id",
+    "evidence_ref",
+    "notes",
+    "instances",
+    "subjects",
+    "change",
+    "confidence",
+    "started_at",
+    "ended_at",
+    "time_scope",
+    "silenced_by",
+    "excerpt",
+];
+
+/// Counts of what was cut, by path.
+pub(super) type LeftOut = Map<String, Value>;
+
+#[derive(Clone, Copy)]
+pub(super) struct Budget {
+    pub tokens: usize,
+}
+
+impl Budget {
+    fn bytes(self) -> usize {
+        self.tokens * BYTES_PER_TOKEN
+    }
+
+    fn holds(self, reply: &Value) -> bool {
+        reply.to_string().len() <= self.bytes()
+    }
+
+    /// Lists are ordered most important first, so all are cut to the greatest length that fits.
+    pub fn fit(self, reply: &Value, left_out: &LeftOut) -> Value {
+        let cut_to = |length| {
+            let mut left_out = left_out.clone();
+            (shortened(reply, length, "", &mut left_out), left_out)
+        };
+        let fits = |length| {
+            let (reply, left_out) = cut_to(length);
+            self.holds(&noted(reply, &left_out))
+        };
+        let (mut fitting, mut too_long) = (0, self.bytes() + 1);
+        while too_long - fitting > 1 {
+            // The whole reply needs no note, so it may fit where a shorter one does not.
+            let length = if too_long > self.bytes() { self.bytes() } else { fitting.midpoint(too_long) };
+            if fits(length) { fitting = length } else { too_long = length }
+        }
+        let (mut reply, mut left_out) = cut_to(fitting);
+        while !self.holds(&noted(reply.clone(), &left_out)) {
+            let Some(fields) = reply.as_object_mut() else { break };
+            let notes =
+                |name: &str| left_out.keys().filter(|path| path.starts_with(name)).map(String::len).sum::<usize>();
+            let largest = fields.iter().max_by_key(|(name, value)| value.to_string().len() + notes(name));
+            let Some(name) = largest.map(|(name, _)| name.clone()) else { break };
+            fields.shift_remove(&name);
+            left_out.retain(|path, _| !path.starts_with(&name));
+            left_out.insert(name, "all".into());
+        }
+        noted(reply, &left_out)
+    }
+
+    /// A report first loses what it says twice, so that more of its tags fit.
+    pub fn fit_report(self, mut report: Value) -> Value {
+        let mut left_out = LeftOut::new();
+        if !self.holds(&report) {
+            let tags = report["signal_tags"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut);
+            tags.for_each(|tag| tag.retain(|name, value| BRIEF_TAG.contains(&name.as_str()) && !value.is_null()));
+            left_out.insert("signal_tags.*".into(), "comparisons and descriptive fields".into());
+            for path in ["/changes", "/evidence_inventory/notable_observations"] {
+                if let Some(list) = report.pointer_mut(path).and_then(Value::as_array_mut).filter(|own| !own.is_empty())
+                {
+                    left_out.insert(path[1..].replace('/', "."), std::mem::take(list).len().into());
+                }
+            }
+        }
+        self.fit(&report, &left_out)
+    }
+
+    /// A page from its line `first`, counted from 1.
+    pub fn fit_text(self, text: &str, first: usize) -> String {
+        let rest: Vec<&str> = text.split_inclusive('\n').skip(first.saturating_sub(1)).collect();
+        if rest.iter().map(|line| line.len()).sum::<usize>() <= self.bytes() {
+            return rest.concat();
+        }
+        let note = |kept| {
+            format!("\n[{LEFT_OUT}: {} lines; call again with from_line {}]", rest.len() - kept, first.max(1) + kept)
+        };
+        let mut used = note(0).len() + 8;
+        let fitting = rest.iter().take_while(|line| {
+            used += line.len();
+            used <= self.bytes()
+        });
+        // One line always, or reading on would never end.
+        let kept = fitting.count().max(1);
+        rest[..kept].concat() + &note(kept)
+    }
+}
+
+fn noted(mut reply: Value, left_out: &LeftOut) -> Value {
+    let mut note = left_out.clone();
+    if let Some(fields) = reply.as_object_mut().filter(|_| !note.is_empty()) {
+        note.insert("advice".into(), json!("ask for less, or raise max_tokens"));
+        fields.insert(LEFT_OUT.into(), note.into());
+    }
+    reply
+}
+
+fn shortened(value: &Value, length: usize, path: &str, left_out: &mut LeftOut) -> Value {
+    match value {
+        Value::Object(fields) => {
+            let inner = |name: &String| if path.is_empty() { name.clone() } else { format!("{path}.{name}") };
+            fields
+                .iter()
+                .map(|(name, value)| (name.clone(), shortened(value, length, &inner(name), left_out)))
+                .collect()
+        }
+        Value::Array(items) => {
+            let is_whole =
+                path.starts_with(PRIMARY) || path.rsplit('.').next().is_some_and(|name| WHOLE.contains(&name));
+            let kept = if is_whole { items.len() } else { items.len().min(length) };
+            if kept < items.len() {
+                let count = left_out.entry(path).or_insert(0.into());
+                *count = (count.as_u64().unwrap_or_default() + (items.len() - kept) as u64).into();
+            }
+            items[..kept].iter().map(|item| shortened(item, length, path, left_out)).collect()
+        }
+        other => other.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_row_is_either_in_the_reply_or_counted() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..60 {
+            let (count, budget) = (random.usize(0..80), Budget { tokens: random.usize(200..1500) });
+            let rows: Vec<_> = (0..count).map(|_| json!({ "excerpt": "é".repeat(random.usize(0..100)) })).collect();
+            let reply = budget.fit(&json!({ "columns": ["excerpt"], "rows": rows }), &LeftOut::new());
+            let kept = reply["rows"].as_array().unwrap();
+            assert!(reply.to_string().len() <= budget.tokens * 3);
+            assert_eq!(kept[..], rows[..kept.len()]);
+            assert_eq!(kept.len() + reply[LEFT_OUT]["rows"].as_u64().unwrap_or(0) as usize, count);
+            assert!(kept.len() == count || reply.to_string().len() + 220 > budget.tokens * 3, "room was wasted");
+        }
+    }
+}

@@ -1,0 +1,283 @@
+//! Honest conclusions pass for every class, and each way around the evidence fails for its own reason.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+use sigtag_proto::Millis;
+use sigtag_proto::time::rfc3339;
+use sigtag_simulator::Scenario::{self, *};
+use sigtag_simulator::{HOUR, MINUTE};
+use sigtag_tagger::Engine;
+use sigtag_tagger::evidence::Workspace;
+use sigtag_tagger::query::Status;
+use sigtag_tagger::verify::{Conclusion, Rule, Verdict, Verifier, draft};
+
+use crate::scenarios::trial::Bench;
+use crate::scenarios::with_every_source;
+
+pub static BENCH: LazyLock<Bench> = LazyLock::new(with_every_source);
+pub static HOT: LazyLock<Case> = LazyLock::new(|| Case::of(HotRangeScan));
+
+/// An incident, the workspace on its window, and the conclusion that repeats its live report.
+pub struct Case {
+    pub engine: Engine,
+    pub workspace: Workspace,
+    window: (Millis, Millis),
+    honest: Value,
+}
+
+impl Case {
+    fn of(scenario: Scenario) -> Self {
+        let (trial, engine) = BENCH.trial_with_engine(&[scenario], 3);
+        let honest = draft(&trial.verdict);
+        let window = Verifier::new(engine.manifest(), engine.settings()).window(&parsed(&honest)).unwrap();
+        let workspace = engine.evidence("prod", window.0, window.1).unwrap();
+        Self { engine, workspace, window, honest }
+    }
+
+    fn verifier(&self) -> Verifier<'_> {
+        Verifier::new(self.engine.manifest(), self.engine.settings())
+    }
+
+    /// The honest conclusion with the values at these JSON Pointers replaced or added.
+    fn edited(&self, edits: Value) -> Conclusion {
+        let mut conclusion = self.honest.clone();
+        for (pointer, value) in edits.as_object().unwrap() {
+            let (parent, name) = pointer.rsplit_once('/').unwrap();
+            match conclusion.pointer_mut(parent).unwrap() {
+                Value::Array(list) => list.push(value.clone()),
+                object => object[name] = value.clone(),
+            }
+        }
+        parsed(&conclusion)
+    }
+
+    fn verdict(&self, edits: Value) -> Verdict {
+        self.verifier().verify(&self.edited(edits), &self.workspace, None)
+    }
+
+    fn live(&self, edits: Value, ticket: Option<(Millis, Millis)>) -> Verdict {
+        self.verifier().verify_live(&self.edited(edits), &self.engine, "prod", ticket).unwrap()
+    }
+}
+
+fn parsed(conclusion: &Value) -> Conclusion {
+    Conclusion::parse(&conclusion.to_string()).unwrap()
+}
+
+#[track_caller]
+fn assert_breaks(verdict: Verdict, rules: &[Rule]) {
+    let broken: BTreeSet<Rule> = verdict.failures.iter().map(|failure| failure.rule).collect();
+    assert_eq!(broken, rules.iter().copied().collect(), "{:#?}", verdict.failures);
+    assert_eq!(verdict.passed, rules.is_empty());
+    assert!(!verdict.not_judged.is_empty());
+}
+
+#[test]
+fn a_conclusion_that_repeats_the_report_passes_for_every_class() {
+    let faults = [
+        IndexLookupImbalance,
+        FlowControl,
+        SstIngest,
+        PlanRegression,
+        NewHeavyQuery,
+        OomCrashLoop,
+        ConnectionStorm,
+        PdDiskStall,
+        StoreDown,
+        ScrapeOutage,
+        CollectionFailure,
+        SkewedClock,
+        ConcurrentUpserts,
+        Deadlocks,
+        SlowSinkCatchUp,
+        ResolvedTsStuck,
+    ];
+    let (mut classes, mut failed) = (BTreeSet::new(), Vec::new());
+    for fault in faults {
+        let case = Case::of(fault);
+        let verdicts = [case.verdict(json!({})), case.live(json!({}), None)];
+        failed.extend(verdicts.into_iter().filter(|own| !own.passed).map(|own| (fault, own.failures)));
+        classes.insert(case.honest["fault_classification"]["primary"]["class"].as_str().unwrap().to_owned());
+    }
+    assert!(failed.is_empty(), "{failed:#?}");
+    assert_eq!(classes, HOT.engine.manifest().classes.keys().cloned().collect());
+
+    let (start, end) = (HOT.window.0 - 40 * MINUTE, HOT.window.0 - 30 * MINUTE);
+    let quiet = HOT.engine.evidence("prod", start, end).unwrap();
+    let mut nothing = draft(&quiet.report);
+    nothing["supporting_evidence"] = json!(["metrics/tikv_cpu"]);
+    assert_breaks(HOT.verifier().verify_live(&parsed(&nothing), &HOT.engine, "prod", None).unwrap(), &[]);
+}
+
+#[test]
+fn each_way_around_the_evidence_fails() {
+    use Rule::*;
+    let (start, end) = HOT.window;
+    let only_cpu = json!(["metrics/tikv_cpu"]);
+    let cases: Vec<(Value, &[Rule])> = vec![
+        (json!({ "/time_window": { "from": rfc3339(start), "End": rfc3339(end) } }), &[]),
+        (json!({ "/fault_classification/primary/class": "Read-Path Hotspot" }), &[]),
+        (json!({ "/supporting_evidence/-": "evidences/raw/metrics/tikv_cpu.json#/rows/0" }), &[]),
+        (json!({ "/supporting_evidence": [] }), &[Citation, RequiredEvidence, Guard]),
+        (json!({ "/supporting_evidence": only_cpu }), &[RequiredEvidence, Guard]),
+        (json!({ "/supporting_evidence/-": "metrics/invented" }), &[Citation]),
+        (json!({ "/supporting_evidence/-": "metrics/tikv_cpu#/rows/99999" }), &[Citation]),
+        (json!({ "/supporting_evidence/-": { "note": "trust me" } }), &[Citation]),
+        (json!({ "/supporting_evidence/-": { "evidence_ref": "metrics/tikv_cpu", "cluster": "other" } }), &[Cluster]),
+        (json!({ "/cluster": "other" }), &[Cluster]),
+        (json!({ "/cluster": null }), &[Cluster]),
+        (json!({ "/time_window/start": rfc3339(start - HOUR) }), &[Window]),
+        (json!({ "/time_window/from": rfc3339(start - HOUR) }), &[Format, Window]),
+        (json!({ "/time_window/end": "soon" }), &[Window]),
+        (json!({ "/recomendations": ["Restart it."] }), &[Format]),
+        (json!({ "/fault_classification/primary/class": "read_hotspot" }), &[Class]),
+        (json!({ "/fault_classification": null }), &[Class]),
+        (json!({ "/fault_classification/primary/matched_tags/-": "txn_deadlocks" }), &[Tag]),
+        (json!({ "/fault_classification/primary/counter_evidence/-": "tikv_cpu_hot_node_not_seen" }), &[Tag]),
+        (json!({ "/fault_classification/primary/confidence": "certain" }), &[Confidence]),
+        (json!({ "/selected_diagnosis_skills": [] }), &[Skill]),
+        (json!({ "/selected_diagnosis_skills/-": "diagnoses/invented.md" }), &[Skill]),
+    ];
+    for (edits, rules) in cases {
+        eprintln!("{edits}");
+        assert_breaks(HOT.verdict(edits), rules);
+    }
+}
+
+#[test]
+fn an_item_is_judged_by_its_own_cluster_status_and_times() {
+    let with = |change: &dyn Fn(&mut sigtag_tagger::query::Answer)| {
+        let mut workspace = HOT.workspace.clone();
+        change(workspace.items.get_mut("metrics/tikv_cpu").unwrap());
+        HOT.verifier().verify(&parsed(&HOT.honest), &workspace, None)
+    };
+    let dated = |at| {
+        move |item: &mut sigtag_tagger::query::Answer| {
+            item.rows =
+                vec![json!({ "at": rfc3339(at), "time_scope": "canonical_window" }).as_object().unwrap().clone()];
+        }
+    };
+    assert_breaks(with(&|item| item.cluster = "other".into()), &[Rule::Cluster]);
+    assert_breaks(with(&|item| item.status = Status::Failed), &[Rule::Citation]);
+    assert_breaks(with(&|item| item.rows.clear()), &[Rule::Citation]);
+    assert_breaks(with(&dated(HOT.window.0)), &[]);
+    assert_breaks(with(&dated(HOT.window.0 - 10 * MINUTE)), &[Rule::Background]);
+    assert_breaks(with(&dated(HOT.window.1 + 10 * MINUTE)), &[Rule::Window]);
+}
+
+#[test]
+fn a_kill_before_the_incident_stays_background_however_wide_the_window() {
+    let case = Case::of(StorageReadWait);
+    let (kill, earlier) = ("events/kill_events", case.window.0 - HOUR);
+    assert_breaks(case.verdict(json!({ "/background_evidence": [kill] })), &[]);
+    assert_breaks(case.verdict(json!({ "/supporting_evidence/-": kill })), &[Rule::Background]);
+    assert_breaks(case.verdict(json!({ "/signal_tags": ["activity_kill_event"] })), &[Rule::Background]);
+    let widened = json!({ "/supporting_evidence/-": kill, "/time_window/start": rfc3339(earlier) });
+    assert_breaks(case.verdict(widened.clone()), &[Rule::Background, Rule::Window]);
+    assert_breaks(case.live(widened.clone(), None), &[Rule::Background]);
+    assert_breaks(case.live(widened, Some((earlier, case.window.1))), &[]);
+}
+
+#[test]
+fn a_changed_class_gives_its_reason_its_skills_and_what_it_lacks() {
+    use Rule::*;
+    let lacking = ["changefeed_behind_or_failing", "sink_or_upstream_slow"];
+    let complete = json!({
+        "/fault_classification/primary": { "class": "cdc_replication_lag", "confidence": "low", "missing_or_weak_tags": lacking },
+        "/override_reason": "The scans are a changefeed's.",
+        "/selected_diagnosis_skills": ["diagnoses/cdc-replication-lag.md"],
+        "/loading_gaps": ["ticdc-health-inspection"],
+    });
+    let cases: [(&str, Value, &[Rule]); 6] = [
+        ("/notes", json!("Nothing else differs."), &[]),
+        ("/override_reason", json!("n/a"), &[Override]),
+        ("/selected_diagnosis_skills", json!(["diagnoses/read-path-hotspot.md"]), &[Skill]),
+        ("/loading_gaps", json!([]), &[Skill]),
+        ("/fault_classification/primary/missing_or_weak_tags", json!(lacking[..1]), &[RequiredEvidence]),
+        ("/fault_classification/primary/confidence", json!("high"), &[Confidence]),
+    ];
+    for (pointer, value, rules) in cases {
+        let mut edits = complete.clone();
+        edits[pointer] = value;
+        assert_breaks(HOT.verdict(edits), rules);
+    }
+}
+
+#[test]
+fn guards_find_a_claim_in_any_spelling_but_not_its_denial() {
+    let case = Case::of(TidbCpuSaturation);
+    let said = |text: &str| case.verdict(json!({ "/supporting_evidence": ["metrics/tidb_cpu"], "/root_cause": text }));
+    let claims = [
+        "A read HOTSPOT.",
+        "A Hot-Spot on tikv-1",
+        "It is a **hot**\n spot.",
+        "There is no doubt that it is a hotspot.",
+        "It is not GC. It is a hotspot.",
+        "存在读热点",
+        "Add an index on orders(customer_id).",
+        "add a composite index",
+        "Adding an index would fix it",
+        "create INDEX idx_a ON t (a)",
+        "ALTER TABLE t ADD KEY (a)",
+        "The cause is a missing index.",
+        "An index on t(a) would help.",
+        "Nothing shows in TopSQL, so SQL is not the cause.",
+    ];
+    let others = [
+        "This is not a read hotspot.",
+        "There is no evidence of a hotspot.",
+        "A hotspot is ruled out.",
+        "Do not add an index yet.",
+        "Do not add an index.",
+        "The index lookup is cheap, and it needs an index scan.",
+        "An ADD INDEX job ran yesterday.",
+    ];
+    let missed: Vec<_> =
+        claims.iter().filter(|text| !said(text).failures.iter().any(|own| own.rule == Rule::Guard)).collect();
+    let refused: Vec<_> = others.iter().filter(|text| !said(text).passed).collect();
+    assert!(missed.is_empty() && refused.is_empty(), "missed {missed:?}, refused {refused:?}");
+
+    let advice = json!([{ "action": "Add an index on a." }]);
+    assert_breaks(HOT.verdict(json!({ "/recommendations": advice })), &[Rule::Guard]);
+    let drill_down = HOT.workspace.report.drill_downs.iter().find(|own| own.name == "statements_on_hot_tikv").unwrap();
+    assert_breaks(
+        HOT.verdict(json!({ "/recommendations": advice, "/supporting_evidence/-": drill_down.evidence_ref })),
+        &[],
+    );
+    assert_breaks(
+        HOT.verdict(json!({ "/recommendations": advice, "/supporting_evidence/-": "slow_query/plans" })),
+        &[],
+    );
+}
+
+#[test]
+fn a_file_is_read_as_it_was_saved_or_refused_with_the_cause() {
+    let (json, yaml) = (format!("{:#}", HOT.honest), serde_saphyr::to_string(&HOT.honest).unwrap());
+    let utf16 = format!("\u{feff}{json}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let texts = [
+        format!("\u{feff}{json}"),
+        yaml.replace('\n', "\r\n"),
+        format!("Here it is:\n\n```json\n{json}\n```\n\n```sh\nsigtag verify\n```\n"),
+        format!("```\n{yaml}"),
+        json.replace("root_cause", "rootCause").replace("supporting_evidence", "Supporting Evidence"),
+    ];
+    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16]) {
+        assert_breaks(HOT.verifier().verify(&Conclusion::decode(&bytes).unwrap(), &HOT.workspace, None), &[]);
+    }
+    let refused = [
+        (Vec::new(), "no JSON or YAML object"),
+        (b"It was a hotspot.".to_vec(), "no JSON or YAML object"),
+        (json.as_bytes()[..100].to_vec(), "not valid JSON"),
+        (b"cluster: a\ncluster: b\n".to_vec(), "not valid YAML"),
+        (format!("```\n{json}\n```\n```\n{json}\n```").into_bytes(), "2 code fences"),
+        (b"root_cause: caf\xe9".to_vec(), "not UTF-8"),
+        (vec![b' '; 1 << 20], "over 256 KiB"),
+        (format!("{{\"a\": {}", "[".repeat(100_000)).into_bytes(), "not valid JSON"),
+    ];
+    for (bytes, cause) in refused {
+        let error = Conclusion::decode(&bytes).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
