@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Seconds;
 
-const CAPACITY: usize = 360;
+pub(crate) const CAPACITY: usize = 360;
 
 /// A NaN that no reading carries, because [`encode`] gives every NaN the same bits.
 const ABSENT: u64 = u64::MAX;

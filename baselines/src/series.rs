@@ -1,6 +1,6 @@
 //! One subject of a signal: what is stored about it, and its step through the rules.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ use crate::judge::{Verdict, judge};
 use crate::outlook::{Outlook, Past};
 use crate::peers::Peers;
 use crate::pulse::{Moves, Pulse};
-use crate::recent::Recent;
+use crate::recent::{self, Recent};
 use crate::rule::{Basis, Rule};
 use crate::scene::Scene;
 use crate::track::{Outline, Track, Turn};
@@ -243,8 +243,7 @@ impl Series {
     pub fn backfill(&mut self, calendar: &Calendar, points: &[(Seconds, f64)]) {
         let step = calendar.step();
         let step_end = |at: Seconds| at + (-at).rem_euclid(step);
-        let mut steps: BTreeMap<Seconds, f64> =
-            points.iter().map(|&(at, value)| (step_end(at), defined(value))).collect();
+        let mut steps: Vec<_> = points.iter().map(|&(at, value)| (step_end(at), defined(value))).collect();
         if self.own_since != SlotIndex::MIN {
             self.return_borrowed(calendar);
         }
@@ -252,9 +251,12 @@ impl Series {
             self.history.set(calendar, self.feed.slot, &open);
         }
         steps.extend(self.recent.points(step));
+        steps.sort_by_key(|point| point.0);
+        // Of two values for one step the later counts, so a live step is never replaced.
+        steps.dedup_by(|later, kept| (later.0 == kept.0).then(|| kept.1 = later.1).is_some());
         let mut feed = Feed::default();
         let mut slots = Vec::new();
-        for (&at, &value) in steps.iter().filter(|(_, value)| !value.is_nan()) {
+        for &(at, value) in steps.iter().filter(|(_, value)| !value.is_nan()) {
             slots.extend(feed.turn_to(calendar.slot_of(at)));
             feed.push(step, at, value);
         }
@@ -265,7 +267,7 @@ impl Series {
             self.history.set(calendar, *index, slot);
         }
         self.history.shrink();
-        self.restart_from(calendar, steps.into_iter().collect());
+        self.restart_from(calendar, steps);
         self.filling = None;
     }
 
@@ -281,7 +283,8 @@ impl Series {
     fn restart_from(&mut self, calendar: &Calendar, points: Vec<(Seconds, f64)>) {
         let marked = self.feed.summary.slot().is_some_and(|slot| slot.incident).then_some(self.feed.slot);
         (self.recent, self.feed, self.outlook) = (Recent::default(), Feed::default(), None);
-        for (at, value) in points {
+        // One point more than fits shows whether the oldest steps are absent or before the start.
+        for &(at, value) in &points[points.len().saturating_sub(recent::CAPACITY + 1)..] {
             self.recent.push(calendar.step(), at, value);
         }
         for (at, value) in self.recent.points(calendar.step()).filter(|point| !point.1.is_nan()) {
