@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::json::scan;
+
 /// The label that holds a series' metric name.
 pub const NAME: &str = "__name__";
 
@@ -34,15 +36,23 @@ impl Labels {
         };
         let mut packed = String::with_capacity(texts().map(|text| text.len() + 1).sum());
         for text in texts() {
-            packed.extend(text.split(SEPARATOR));
+            match memchr::memchr(SEPARATOR as u8, text.as_bytes()) {
+                None => packed.push_str(text),
+                Some(_) => packed.extend(text.split(SEPARATOR)),
+            }
             packed.push(SEPARATOR);
         }
         Self(packed.into())
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
-        let mut texts = self.0.split_terminator(SEPARATOR);
-        std::iter::from_fn(move || Some((texts.next()?, texts.next()?)))
+        let mut rest = &*self.0;
+        let mut next = move || {
+            let (text, after) = scan::split_near(SEPARATOR as u8, rest)?;
+            rest = after;
+            Some(text)
+        };
+        std::iter::from_fn(move || Some((next()?, next()?)))
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {

@@ -9,6 +9,7 @@ mod json;
 pub mod labels;
 pub mod limits;
 pub mod metrics;
+mod numbers;
 pub mod record;
 pub mod redact;
 pub mod sink;

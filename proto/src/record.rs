@@ -1,10 +1,9 @@
 //! Everything that is not a metric sample, in typed form. These types are journalled: see `journal::VERSION`.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
 use crate::Millis;
+pub use crate::numbers::Numbers;
 use crate::vocabulary::{Component, Level, Outcome, Source};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -50,7 +49,7 @@ pub struct SlowQuery {
     pub slowest_store: Option<String>,
     pub backoff_types: Vec<String>,
     /// Every non-zero measurement under its lower-case slow-log name: `query_time`, `total_keys`. No ids or TSOs.
-    pub numbers: BTreeMap<String, f64>,
+    pub numbers: Numbers,
     /// The operators from the root down, depth first.
     pub plan: Vec<PlanOperator>,
 }

@@ -82,6 +82,13 @@ pub fn find_near(byte: u8, bytes: &[u8]) -> Option<usize> {
     }
 }
 
+/// The text before and after the first `wanted`, which is ASCII. For short texts it is far faster than `split_once`.
+#[inline(always)]
+pub fn split_near(wanted: u8, text: &str) -> Option<(&str, &str)> {
+    let at = find_near(wanted, text.as_bytes())?;
+    Some((&text[..at], &text[at + 1..]))
+}
+
 /// Where the next token begins, and its first byte.
 #[inline(always)]
 pub fn token(bytes: &[u8], mut at: usize) -> Option<(usize, u8)> {

@@ -1,23 +1,37 @@
 //! The excerpt of a log line. A field's key decides how much of its value may stay.
 
+use std::sync::LazyLock;
+
 use super::scrub::LONG_NUMBER;
-use super::{MAX_EXCERPT, capped, is_address, is_word, sql, text};
+use super::{MAX_EXCERPT, Words, capped, is_address, is_word, sql, text, words};
 use crate::sink::LogLine;
 use crate::text::{number, snake_case};
 
 /// A key with one of these words holds users' data, or noise.
-const WITHHELD: &str = "password passwd pwd secret token credential credentials auth authorization cookie dsn \
+static WITHHELD: LazyLock<Words> = LazyLock::new(|| {
+    words(
+        "password passwd pwd secret token credential credentials auth authorization cookie dsn \
     key value values val row handle args arguments params data primary user username alias email phone mobile \
-    stack backtrace verbose";
-const STATEMENTS: &str = "sql query stmt statement";
+    stack backtrace verbose",
+    )
+});
+static STATEMENTS: LazyLock<Words> = LazyLock::new(|| words("sql query stmt statement"));
 /// A key that ends in one of these holds the system's own words.
-const DESCRIPTIONS: &str = "err error errors reason cause msg addr address endpoint endpoints url urls uri store \
+static DESCRIPTIONS: LazyLock<Words> = LazyLock::new(|| {
+    words(
+        "err error errors reason cause msg addr address endpoint endpoints url urls uri store \
     region peer leader table tables db database schema index type types kind state status tag cf changefeed capture \
     namespace path dir file location signal version job category command cmd role source scheduler worker operator \
-    thread component stats";
+    thread component stats",
+    )
+});
 /// A key with one of these words holds a number that may be long and is nobody's phone.
-const AMOUNTS: &str = "id ids ts tso conn session index term size bytes keys count rows total usage capacity \
-    available limit quota memory mem safepoint checkpoint version store region peer";
+static AMOUNTS: LazyLock<Words> = LazyLock::new(|| {
+    words(
+        "id ids ts tso conn session index term size bytes keys count rows total usage capacity \
+    available limit quota memory mem safepoint checkpoint version store region peer",
+    )
+});
 
 /// The message and the fields that are safe to show, within [`MAX_EXCERPT`] bytes.
 pub fn log_line(line: &LogLine<'_>) -> String {
@@ -41,11 +55,10 @@ fn field(key: &str, value: &str) -> Option<String> {
         return None;
     }
     let words = snake_case(key);
-    let listed = |list: &str, word: &str| list.split(' ').any(|known| known == word);
-    let has = |list: &str| words.split('_').any(|word| listed(list, word));
+    let has = |list: &Words| words.split('_').any(|word| list.contains(word));
     // `table_name` and `thread-name` are about their first word.
     let last = words.trim_end_matches("_name").rsplit('_').next().unwrap_or_default();
-    if has(WITHHELD) {
+    if has(&WITHHELD) {
         None
     } else if last == "digest" {
         (value.len() == 64 && value.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| value.into())
@@ -53,12 +66,12 @@ fn field(key: &str, value: &str) -> Option<String> {
         let amount = value.split(" (").next().unwrap_or(value).trim();
         let whole = amount.split('.').next().unwrap_or(amount);
         let has_unit = amount.ends_with(char::is_alphabetic);
-        (has_unit || whole.len() < LONG_NUMBER || has(AMOUNTS)).then(|| amount.into())
+        (has_unit || whole.len() < LONG_NUMBER || has(&AMOUNTS)).then(|| amount.into())
     } else if matches!(value, "true" | "false") || is_address(value) {
         Some(value.into())
-    } else if has(STATEMENTS) && !listed(DESCRIPTIONS, last) {
+    } else if has(&STATEMENTS) && !DESCRIPTIONS.contains(last) {
         Some(sql(value))
     } else {
-        (listed(DESCRIPTIONS, last) || matches!(last, "id" | "ids")).then(|| text(value))
+        (DESCRIPTIONS.contains(last) || matches!(last, "id" | "ids")).then(|| text(value))
     }
 }

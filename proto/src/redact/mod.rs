@@ -44,8 +44,8 @@ pub fn text(text: &str) -> String {
 /// A hash that the messages of one format string share.
 pub fn template(message: &str) -> u64 {
     let message = text(message);
-    let words = message.split(|letter: char| letter.is_whitespace() || ",;=()[]{}".contains(letter));
-    let fixed = words.filter(|word| !word.contains(|letter: char| letter.is_ascii_digit() || "?`…".contains(letter)));
+    let words = message.split([' ', ',', ';', '=', '(', ')', '[', ']', '{', '}']);
+    let fixed = words.filter(|word| !word.contains(|letter| matches!(letter, '0'..='9' | '?' | '`' | '…')));
     fixed
         .filter(|word| !word.is_empty())
         .fold(0, |hash, word| xxhash_rust::xxh3::xxh3_64_with_seed(word.as_bytes(), hash))
@@ -86,7 +86,10 @@ fn slow_query(query: &mut SlowQuery) {
     query.slowest_store.take_if(|address| !is_address(address));
     query.backoff_types.retain(|kind| is_word(kind, ""));
     query.backoff_types.truncate(MAX_BACKOFF_TYPES);
-    query.numbers.retain(|key, _| is_word(key.strip_suffix("_p90").unwrap_or(key), "_"));
+    let is_named = |(key, _): &(&str, f64)| is_word(key.strip_suffix("_p90").unwrap_or(key), "_");
+    if !query.numbers.iter().all(|number| is_named(&number)) {
+        query.numbers = query.numbers.iter().filter(is_named).collect();
+    }
     let statement = whole_sql(&query.statement);
     // Scans are the leaves, and they matter most.
     let mut spare =
@@ -115,7 +118,7 @@ fn capped(mut text: String, limit: usize) -> String {
 
 /// Anything but a digest becomes a hash of itself, so that it still tells statements apart.
 fn digest(text: &mut String) {
-    let hex = text.len() <= 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let hex = text.len() <= 64 && every_byte(text, |byte| byte.is_ascii_hexdigit());
     if hex && (text.len() >= 32 || text.len() < scrub::LONG_NUMBER) {
         text.make_ascii_lowercase();
     } else {
@@ -158,10 +161,16 @@ fn kind(text: &str) -> String {
     snake_case(&scrub(&text.replace('_', " ")))
 }
 
-/// Whether `text` is one of the system's own short words, of letters and the characters in `also`.
+/// Whether `text` is one of the system's own short words, of letters and the ASCII characters in `also`.
 fn is_word(text: &str, also: &str) -> bool {
-    let plain = text.chars().all(|letter| letter.is_ascii_alphabetic() || also.contains(letter));
+    let plain = text.bytes().all(|byte| byte.is_ascii_alphabetic() || also.bytes().any(|other| other == byte));
     (1..=64).contains(&text.len()) && plain && !scrub::holds_token(text)
+}
+
+/// It does not stop at the first byte that fails, which lets the compiler test many at once.
+#[inline]
+fn every_byte(text: &str, test: impl Fn(u8) -> bool) -> bool {
+    text.bytes().fold(true, |all, byte| all & test(byte))
 }
 
 fn is_host(text: &str) -> bool {
@@ -172,6 +181,13 @@ fn is_host(text: &str) -> bool {
 fn is_address(text: &str) -> bool {
     is_host(text) && text.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok())
 }
+
+/// The words of a list with spaces between them.
+fn words(list: &'static str) -> Words {
+    list.split(' ').collect()
+}
+
+type Words = hashbrown::HashSet<&'static str>;
 
 fn pattern(source: &str) -> regex::Regex {
     regex::Regex::new(source).expect("the pattern is valid")

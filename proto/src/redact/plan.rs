@@ -8,17 +8,22 @@ use std::sync::LazyLock;
 use hashbrown::HashSet;
 use regex::Regex;
 
-use super::{MAX_OPERATOR_INFO, capped, head, is_word, pattern, scrub};
+use super::{MAX_OPERATOR_INFO, Words, capped, head, is_word, pattern, scrub, words};
 use crate::record::PlanOperator;
 
-const VOCABULARY: &str = "range decided by keep order true false desc stats pseudo partial data index table handle \
+static VOCABULARY: LazyLock<Words> = LazyLock::new(|| {
+    words(
+        "range decided by keep order true false desc stats pseudo partial data index table handle \
     offset count group funcs inner outer left right semi anti join cartesian equal other cond key lock limit embedded \
     pushed down filter rows partition all inf null eq ne lt le gt ge nulleq in like and or not isnull if ifnull case \
-    cast plus minus mul div sum avg min max firstrow distinct exchangetype passthrough broadcast hashpartition";
+    cast plus minus mul div sum avg min max firstrow distinct exchangetype passthrough broadcast hashpartition",
+    )
+});
 
+static TABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^table:[\w$.]+"));
 /// The access object, which comes first and holds only names.
 static ACCESS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^table:([\w$.]+)(?:, partition:[\w$,]*[\w$])?(?:, (?:clustered )?index:[\w$]+\([\w$, ]*\))*")
+    pattern(r"^table:[\w$.]+(?:, partition:[\w$,]*[\w$])?(?:, (?:clustered )?index:[\w$]+\([\w$, ]*\))*")
 });
 /// A column or an operator that the planner numbered.
 static NUMBERED: LazyLock<Regex> = LazyLock::new(|| {
@@ -30,9 +35,9 @@ pub fn redact(plan: &mut [PlanOperator], statement: &str) {
     if plan.is_empty() {
         return;
     }
-    let tables = plan.iter().filter_map(|step| Some(ACCESS.captures(&step.info)?.get(1)?.as_str()));
+    let tables = plan.iter().filter_map(|step| Some(&TABLE.find(&step.info)?.as_str()["table:".len()..]));
     let names = tables.chain([statement]).collect::<Vec<_>>().join(" ").to_lowercase();
-    let known: HashSet<&str> = names.split(|letter| !is_name_letter(letter)).chain(VOCABULARY.split(' ')).collect();
+    let known: HashSet<&str> = names.split(|letter| !is_name_letter(letter)).collect();
     for step in plan {
         let info = head(&step.info);
         let (access, rest) = info.split_at(ACCESS.find(info).map_or(0, |access| access.end()));
@@ -54,7 +59,8 @@ fn known_words(mut rest: &str, known: &HashSet<&str>) -> String {
         let mut parts = word.split('.');
         // Of database.table.column, the table decides.
         let name = if parts.clone().count() == 3 { parts.nth(1).unwrap_or(word) } else { word };
-        (!name.is_empty() && known.contains(name.to_lowercase().as_str())) || NUMBERED.is_match(word)
+        let name = name.to_lowercase();
+        (!name.is_empty() && (VOCABULARY.contains(&*name) || known.contains(&*name))) || NUMBERED.is_match(word)
     };
     let mut kept = String::new();
     while let Some(first) = rest.chars().next().filter(|_| kept.len() <= MAX_OPERATOR_INFO) {

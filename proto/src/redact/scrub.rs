@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::pattern;
+use super::{every_byte, pattern};
 
 /// From this many digits on, a number could be someone's phone, card or account.
 pub const LONG_NUMBER: usize = 7;
@@ -50,7 +50,7 @@ pub fn printable(text: &str) -> String {
         matches!(letter, '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}')
             || matches!(letter, '\u{fe00}'..='\u{fe0f}' | '\u{feff}' | '\u{e0000}'..='\u{e01ef}')
     };
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+    if every_byte(text, |byte| matches!(byte, b' '..=b'~')) {
         return text.into();
     }
     let spaced = text.chars().map(|letter| if letter.is_whitespace() { ' ' } else { letter });
@@ -59,26 +59,40 @@ pub fn printable(text: &str) -> String {
 
 /// `text` without the user and password of URLs and connection strings.
 pub fn without_logins(text: &str) -> Cow<'_, str> {
-    LOGIN.replace_all(text, "${url}?@${socket}")
+    if every_byte(text, |byte| byte != b'@') { text.into() } else { LOGIN.replace_all(text, "${url}?@${socket}") }
 }
 
 pub fn scrub(text: &str) -> String {
-    let mut text = without_logins(&printable(text)).into_owned();
+    let mut text = printable(text);
+    if let Cow::Owned(changed) = without_logins(&text) {
+        text = changed;
+    }
+    // Most texts lack the bytes that a pattern needs, which is quicker to see than that it does not match.
+    let has_marks = !every_byte(&text, |byte| !matches!(byte, b'/' | b'@' | b'%'));
+    let digits = text.bytes().filter(u8::is_ascii_digit).count();
+    // A random word has a digit, or the hyphens of a UUID.
+    let may_hold_token = digits > 0 || text.contains('-') || KNOWN_TOKEN.is_match(&text);
     let mut replace = |pattern: &Regex, with: &dyn Fn(&Captures<'_>, &str) -> String| {
-        if let Cow::Owned(changed) = pattern.replace_all(&text, |found: &Captures<'_>| with(found, &text)) {
-            text = changed;
+        if pattern.is_match(&text) {
+            text = pattern.replace_all(&text, |found: &Captures<'_>| with(found, &text)).into_owned();
         }
     };
-    replace(&URL_QUERY, &|found, _| found[1].into());
-    replace(&ADDRESS, &|_, _| "?".into());
-    replace(&TOKEN, &|found, _| {
-        if found.name("known").is_some() || is_random(&found[0]) { "?" } else { &found[0] }.into()
-    });
-    replace(&DIGITS, &|found, text| {
-        let found = found.get_match();
-        if is_measure(&text[..found.start()], found.as_str(), &text[found.end()..]) { found.as_str() } else { "?" }
-            .into()
-    });
+    if has_marks {
+        replace(&URL_QUERY, &|found, _| found[1].into());
+        replace(&ADDRESS, &|_, _| "?".into());
+    }
+    if may_hold_token {
+        replace(&TOKEN, &|found, _| {
+            if found.name("known").is_some() || is_random(&found[0]) { "?" } else { &found[0] }.into()
+        });
+    }
+    if digits >= LONG_NUMBER {
+        replace(&DIGITS, &|found, text| {
+            let found = found.get_match();
+            if is_measure(&text[..found.start()], found.as_str(), &text[found.end()..]) { found.as_str() } else { "?" }
+                .into()
+        });
+    }
     // In SQL the value is gone already, and what follows it is worth keeping.
     if let Some(secret) = SECRET.find_iter(&text).find(|secret| !text[secret.end()..].starts_with('?')) {
         text.truncate(secret.end());

@@ -285,7 +285,7 @@ fn no_planted_secret_address_or_phone_number_survives_in_any_field() {
             statement: format!("select '{planted}' /* {planted} */"),
             slowest_store: Some(anywhere()),
             backoff_types: vec![anywhere()],
-            numbers: [(anywhere(), 1.0)].into(),
+            numbers: [(anywhere(), 1.0)].into_iter().collect(),
             plan: vec![step],
             ..SlowQuery::default()
         };

@@ -16,7 +16,7 @@ impl LogLine<'_> {
         let mut rest: &str = &self.fields;
         std::iter::from_fn(move || {
             loop {
-                let (key, after_key) = token(rest.split_once('[')?.1, b'=');
+                let (key, after_key) = token(scan::split_near(b'[', rest)?.1, b'=');
                 rest = after_key;
                 if let Some(value) = after_key.strip_prefix('=') {
                     let (value, after_value) = token(value, b']');

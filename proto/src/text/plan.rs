@@ -1,9 +1,11 @@
 //! Execution plans: the slow log's two encodings, and the table that TiDB prints for them.
 
+use std::sync::LazyLock;
+
 use base64::Engine;
 use prost::Message;
 
-use super::malformed;
+use super::{malformed, utf8};
 use crate::record::PlanOperator;
 use crate::sink::{Reason, Rejection};
 
@@ -25,7 +27,7 @@ pub fn decode(value: &str) -> Result<Vec<PlanOperator>, Rejection> {
     let argument = |function: &str| Some(value.strip_prefix(function)?.trim_matches(['(', ')', '\'']));
     if let Some(encoded) = argument("tidb_decode_plan") {
         let text = decompress(encoded)?;
-        Ok(String::from_utf8_lossy(&text).lines().filter_map(encoded_row).take(MAX_OPERATORS).collect())
+        Ok(utf8(&text).lines().filter_map(encoded_row).take(MAX_OPERATORS).collect())
     } else if let Some(encoded) = argument("tidb_decode_binary_plan") {
         // prost bounds the depth of the tree.
         let plan = ExplainData::decode(decompress(encoded)?.as_slice()).map_err(|_| damaged())?;
@@ -56,10 +58,11 @@ fn decompress(encoded: &str) -> Result<Vec<u8>, Rejection> {
 }
 
 fn encoded_row(row: &str) -> Option<PlanOperator> {
+    static NUMBERED: LazyLock<Vec<&str>> = LazyLock::new(|| TYPES.split(' ').collect());
     let mut cells = row.split('\t');
     let depth = cells.next()?.parse().ok()?;
     let number: usize = cells.next()?.split('_').next()?.parse().ok()?;
-    let operator = number.checked_sub(1).and_then(|index| TYPES.split(' ').nth(index)).unwrap_or("Unknown");
+    let operator = number.checked_sub(1).and_then(|index| NUMBERED.get(index).copied()).unwrap_or("Unknown");
     let task = match cells.next()? {
         "0" => "root",
         "1_0" => "cop[tikv]",

@@ -4,6 +4,7 @@ use jiff::tz::TimeZone;
 
 use super::{malformed, moment, plan};
 use crate::Millis;
+use crate::json::scan;
 use crate::record::{Record, SlowQuery, ToolStatus};
 use crate::sink::{Origin, Reason, Rejection, Sink};
 use crate::vocabulary::{Component, Outcome, Source};
@@ -14,20 +15,11 @@ const MAX_OPEN: usize = 256;
 const MAX_STATEMENT: usize = 16 << 10;
 const MAX_NUMBERS: usize = 128;
 
-/// Keys whose value takes the rest of the line, whatever it looks like.
-const WHOLE_LINE: [&str; 11] = [
-    "User@Host",
-    "User",
-    "DB",
-    "Session_alias",
-    "Session_connect_attrs",
-    "Warnings",
-    "Prev_stmt",
-    "Resource_group",
-    "Keyspace_name",
-    "Index_names",
-    "Stats",
-];
+/// Whether the key's value takes the rest of the line, whatever it looks like.
+fn takes_whole_line(key: &str) -> bool {
+    matches!(key, "User@Host" | "User" | "DB" | "Session_alias" | "Session_connect_attrs" | "Warnings" | "Prev_stmt")
+        || matches!(key, "Resource_group" | "Keyspace_name" | "Index_names" | "Stats")
+}
 
 /// One slow query, gathered field by field from a log or from a row of an API.
 #[derive(Default)]
@@ -56,9 +48,9 @@ impl Fields {
             _ if key.ends_with("backoff_types") => {
                 value.split([' ', ',', '[', ']']).for_each(|kind| self.add_backoff(kind));
             }
-            _ if is_measurement(key) && query.numbers.len() < MAX_NUMBERS => {
+            _ if value != "false" && is_measurement(key) && query.numbers.len() < MAX_NUMBERS => {
                 if let Some(number) = value.parse().ok().filter(|number: &f64| number.is_finite() && *number > 0.0) {
-                    query.numbers.insert(key.into(), number);
+                    query.numbers.insert(key, number);
                 }
             }
             _ => {}
@@ -101,19 +93,9 @@ fn on_tidb(origin: &Origin) -> Origin {
 
 /// Whether a number under this key is an amount. Names, ids and flags can be all digits too.
 fn is_measurement(key: &str) -> bool {
-    const OTHERS: [&str; 9] = [
-        "user",
-        "host",
-        "session_alias",
-        "resource_group",
-        "keyspace_name",
-        "txn_start_ts",
-        "prepared",
-        "date",
-        "instance",
-    ];
-    let flag = ["is", "has_", "plan_from_", "storage_from_"].iter().any(|prefix| key.starts_with(prefix));
-    !(flag || key.ends_with("_id") || OTHERS.contains(&key))
+    let is_name = matches!(key, "user" | "host" | "session_alias" | "resource_group" | "keyspace_name" | "instance");
+    let is_flag = ["is", "has_", "plan_from_", "storage_from_"].iter().any(|prefix| key.starts_with(prefix));
+    !(is_name || is_flag || key.ends_with("_id") || matches!(key, "txn_start_ts" | "prepared" | "date"))
 }
 
 struct Entry {
@@ -139,7 +121,7 @@ impl SlowLogs {
     /// Whether `line` belongs to a slow log.
     pub fn takes(&self, line: &str, origin: &Origin) -> bool {
         let statement = || line.ends_with(';') && self.fragments.iter().any(|(known, _)| known == origin);
-        header(line).is_some() || self.open.iter().any(|entry| entry.origin == *origin) || statement()
+        self.open.iter().any(|entry| entry.origin == *origin) || header(line).is_some() || statement()
     }
 
     /// Returns the time of the entry that `line` begins. `near` is the best guess at the line's own time.
@@ -179,7 +161,7 @@ impl SlowLogs {
             entry.fields.add_statement(line);
             if line.ends_with(';') {
                 let entry = self.open.swap_remove(index);
-                if entry.fields.query.numbers.contains_key("query_time") {
+                if entry.fields.query.numbers.get("query_time").is_some() {
                     entry.fields.emit(origin, entry.at, sink);
                 } else {
                     self.note_fragment(origin, Some(entry.at));
@@ -233,19 +215,20 @@ fn entry_time(text: &str, zone: &TimeZone) -> Result<Millis, Rejection> {
 }
 
 fn read_pairs(mut rest: &str, lower_key: &mut String, fields: &mut Fields) -> Result<(), Rejection> {
-    while let Some((key, after)) = rest.split_once(':') {
+    while let Some((key, after)) = scan::split_near(b':', rest) {
         let (key, after) = (key.trim_ascii(), after.trim_ascii_start());
         let end = match after.as_bytes().first() {
-            _ if WHOLE_LINE.contains(&key) => None,
+            _ if takes_whole_line(key) => None,
             Some(b'[') => after.find(']').map(|close| close + 1),
-            _ => after.find(' '),
+            _ => scan::find_near(b' ', after.as_bytes()),
         };
         let value;
         (value, rest) = after.split_at(end.unwrap_or(after.len()));
         if let Some(kind) = key.strip_prefix("Cop_backoff_").and_then(|rest| rest.strip_suffix("_total_times")) {
             fields.add_backoff(kind);
         }
-        key.clone_into(lower_key);
+        lower_key.clear();
+        lower_key.push_str(key);
         lower_key.make_ascii_lowercase();
         fields.set(lower_key, value)?;
     }

@@ -90,9 +90,7 @@ fn open(text: &str) -> Option<&str> {
 
 #[inline(always)]
 fn bracketed(text: &str) -> Option<(&str, &str)> {
-    let text = open(text)?;
-    let end = scan::find_near(b']', text.as_bytes())?;
-    Some((&text[..end], &text[end + 1..]))
+    scan::split_near(b']', open(text)?)
 }
 
 #[inline]

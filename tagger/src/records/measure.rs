@@ -1,8 +1,8 @@
 //! Turns the records in a signal's window into one number per subject.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use hashbrown::HashMap;
 use hdrhistogram::Histogram;
 use sigtag_proto::Millis;
 use sigtag_proto::record::{Event, SlowQuery, TopSql};
@@ -136,7 +136,12 @@ impl Measurable for TopSql {
 
 impl Measurable for Event {
     fn is_selected(&self, measure: &Measure) -> bool {
-        measure.named.is_empty() || measure.named.iter().any(|kind| WildMatch::new(kind).matches(&self.kind))
+        // Compiling a pattern costs far more than seeing that the kind lacks its longest fixed part.
+        let is_kind = |pattern: &String| {
+            let longest = pattern.split(['*', '?']).max_by_key(|part| part.len()).unwrap_or_default();
+            self.kind.contains(longest) && WildMatch::new(pattern).matches(&self.kind)
+        };
+        measure.named.is_empty() || measure.named.iter().any(is_kind)
     }
 
     fn number(&self, _: &str) -> Option<f64> {
@@ -155,7 +160,8 @@ impl Measurable for Event {
 /// One selected record.
 struct Row<'a> {
     at: Millis,
-    key: &'a str,
+    /// `None` for the whole cluster. Comparing two empty strings is many times slower than it looks.
+    key: Option<&'a str>,
     value: f64,
     /// The node that did the work: a slow query's slowest store where it names one.
     node: &'a str,
@@ -208,6 +214,7 @@ fn select<'a, T: Measurable + 'a>(
             "store" => Some(item.store()).filter(|store| !store.is_empty())?,
             _ => item.subject(),
         };
+        let key = Some(key).filter(|key| !key.is_empty());
         let node = Some(item.store()).filter(|store| !store.is_empty()).unwrap_or(&kept.instance);
         Some(Row { at: kept.at, key, value: amount / divisor, node, subject: item.subject(), excerpt: item.excerpt() })
     };
@@ -216,11 +223,23 @@ fn select<'a, T: Measurable + 'a>(
 
 /// The non-empty names with their summed values, largest first.
 fn ranked<'a>(rows: &[Row<'a>], name: impl Fn(&Row<'a>) -> &'a str) -> Vec<(&'a str, f64)> {
-    let mut sums = BTreeMap::new();
+    let mut sums = HashMap::new();
     rows.iter().filter(|row| !name(row).is_empty()).for_each(|row| *sums.entry(name(row)).or_default() += row.value);
     let mut sums: Vec<(&str, f64)> = sums.into_iter().collect();
-    sums.sort_by(|left, right| right.1.total_cmp(&left.1));
+    sums.sort_unstable_by(|left, right| right.1.total_cmp(&left.1).then(left.0.cmp(right.0)));
     sums
+}
+
+/// The rows of each key, in the order of the keys.
+fn grouped(rows: Vec<Row<'_>>) -> Vec<Vec<Row<'_>>> {
+    if rows.iter().all(|row| row.key == rows[0].key) {
+        return Vec::from_iter(Some(rows).filter(|rows| !rows.is_empty()));
+    }
+    let mut groups: HashMap<_, Vec<_>> = HashMap::new();
+    rows.into_iter().for_each(|row| groups.entry(row.key).or_default().push(row));
+    let mut groups: Vec<_> = groups.into_values().collect();
+    groups.sort_unstable_by_key(|own| own[0].key);
+    groups
 }
 
 fn sum(rows: &[Row]) -> f64 {
@@ -251,9 +270,8 @@ impl Records {
 
     /// The value of each subject that has records in the window.
     pub(crate) fn measure(&self, signal: &Signal, measure: &Measure, now: Millis) -> Vec<(&str, f64)> {
-        let mut rows = self.rows(signal, measure, now);
-        rows.sort_by_key(|row| row.key);
-        let total = sum(&rows);
+        let groups = grouped(self.rows(signal, measure, now));
+        let total: f64 = groups.iter().flatten().map(|row| row.value).sum();
         let value = |own: &[Row]| match measure.take {
             Take::Count | Take::Sum => sum(own),
             Take::Max => own.iter().map(|row| row.value).fold(f64::MIN, f64::max),
@@ -263,8 +281,7 @@ impl Records {
             Take::Share => sum(own) / total,
             Take::TopShare => ranked(own, |row| row.subject).first().map_or(0.0, |top| top.1) / sum(own),
         };
-        let groups = rows.chunk_by(|left, right| left.key == right.key);
-        let mut values: Vec<(&str, f64)> = groups.map(|own| (own[0].key, value(own))).collect();
+        let mut values: Vec<_> = groups.iter().map(|own| (own[0].key.unwrap_or_default(), value(own))).collect();
         if matches!(signal.by.as_str(), "digest" | "subject") {
             values.retain(|(key, _)| !key.is_empty());
             values.sort_by(|left, right| right.1.total_cmp(&left.1));
@@ -275,6 +292,7 @@ impl Records {
 
     pub(crate) fn context(&self, signal: &Signal, measure: &Measure, key: &str, now: Millis) -> Option<Context> {
         let mut rows = self.rows(signal, measure, now);
+        let key = Some(key).filter(|key| !key.is_empty());
         rows.retain(|row| row.key == key);
         let largest = rows.iter().rev().max_by(|left, right| left.value.total_cmp(&right.value))?;
         // What holds a small part of the work is not what the tag is about.

@@ -101,9 +101,9 @@ impl Novelty {
         }
         let is_new = is_new(*statement.first_slow_at.get_or_insert(at), at, self.slow_log_since, STATEMENT_STAYS_NEW);
         let flags = [("is_new", is_new), ("pseudo_statistics", query.pseudo_statistics), ("failed", query.failed)];
-        query.numbers.extend(flags.into_iter().filter(|(_, set)| *set).map(|(name, _)| (name.into(), 1.0)));
+        flags.into_iter().filter(|(_, set)| *set).for_each(|(name, _)| query.numbers.insert(name, 1.0));
         if let Some(slowdown) = statement.slowdown(query, at) {
-            query.numbers.insert("plan_slowdown".into(), slowdown);
+            query.numbers.insert("plan_slowdown", slowdown);
         }
     }
 
@@ -130,7 +130,7 @@ mod tests {
     use super::*;
 
     fn slowdown(novelty: &mut Novelty, plan: &str, seconds: f64, at: Millis) -> Option<f64> {
-        let numbers = [("query_time".to_owned(), seconds)].into();
+        let numbers = [("query_time", seconds)].into_iter().collect();
         let mut query = SlowQuery { digest: "d".into(), plan_digest: plan.into(), numbers, ..SlowQuery::default() };
         novelty.annotate(&mut query, at);
         query.numbers.get("plan_slowdown").copied()

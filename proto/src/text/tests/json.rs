@@ -154,7 +154,7 @@ fn a_table_of_slow_queries_and_a_tiup_topology_are_read() {
     let table = sample(9);
     assert_eq!((&table.records[0].0, table.records[0].1), (&origin("c", Component::Tidb, "tidb-0"), at(READ_AT) + 500));
     let query = slow_queries(&table)[0];
-    assert_eq!((query.numbers["query_time"], query.failed, &*query.database), (2.5, true, ""));
+    assert_eq!((*query.numbers.get("query_time").unwrap(), query.failed, &*query.database), (2.5, true, ""));
     let Record::Topology(topology) = sample(10).records.remove(0).2 else { panic!("not a topology") };
     assert_eq!(
         (&*topology.nodes[0].instance, &topology.nodes[0].aliases[..]),

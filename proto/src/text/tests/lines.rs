@@ -97,7 +97,8 @@ fn a_slow_log_entry_gives_its_measurements_and_plan() {
     assert_eq!((&*query.database, query.failed, query.pseudo_statistics), ("shop", false, true));
     assert_eq!(query.slowest_store.as_deref(), Some("10.0.0.1:20160"));
     assert_eq!(query.backoff_types, ["regionMiss", "txnLock", "tikvRPC"]);
-    let keys: Vec<&str> = query.numbers.keys().map(String::as_str).collect();
+    let mut keys: Vec<&str> = query.numbers.iter().map(|(name, _)| name).collect();
+    keys.sort_unstable();
     assert_eq!(keys, ["cop_backoff_tikvrpc_total_times", "cop_proc_avg", "cop_time", "query_time", "total_keys"]);
     let scan = &query.plan[1];
     assert_eq!((scan.depth, &*scan.operator, &*scan.task), (1, "TableFullScan", "cop[tikv]"));

@@ -53,7 +53,7 @@ fn real_slow_logs_are_read_and_both_plan_encodings_agree() {
     let (text, binary) = (slow_queries(&text), slow_queries(&binary));
     assert!(text[0].failed && text[0].internal && text[0].statement.starts_with("INSERT"));
     assert_eq!(text[0].backoff_types, ["tikvDiskFull", "regionMiss"]);
-    assert_eq!(text[0].numbers["write_keys"], 3.0);
+    assert_eq!(*text[0].numbers.get("write_keys").unwrap(), 3.0);
     let shape = |query: &SlowQuery| -> Vec<_> {
         query
             .plan
@@ -76,7 +76,7 @@ fn a_real_dashboard_row_and_printed_plan_are_read() {
     let (from, time, record) = sink.records.remove(0);
     assert_eq!((from.instance.as_deref(), time), (Some("127.0.0.1:10080"), 1690272708823));
     let Record::SlowQuery(query) = redact::record(record) else { panic!("not a slow query") };
-    assert_eq!((query.numbers["mem_max"], query.failed, query.plan.len()), (220680.0, false, 5));
+    assert_eq!((*query.numbers.get("mem_max").unwrap(), query.failed, query.plan.len()), (220680.0, false, 5));
     assert!(!["memory", "cpu", "tiflash"].iter().any(|literal| format!("{query:?}").contains(literal)), "{query:?}");
     let scan = plan::decode(&printed).unwrap().pop().unwrap();
     assert_eq!((scan.depth, &*scan.operator, scan.actual_rows), (9, "TableFullScan", Some(190474.0)));
