@@ -107,6 +107,24 @@ impl Engine {
         }
     }
 
+    /// Takes over an engine that was given other clusters, as if this one had been given the input of both.
+    pub fn absorb(&mut self, other: Self) {
+        let Stats { samples, records, duplicates, late, future, over_limit, unknown_series, steps, reports, .. } =
+            other.stats;
+        let own = &mut self.stats;
+        own.samples += samples;
+        own.records += records;
+        own.duplicates += duplicates;
+        own.late += late;
+        own.future += future;
+        own.over_limit += over_limit;
+        own.unknown_series += unknown_series;
+        own.steps += steps;
+        own.reports += reports;
+        other.progress.iter().for_each(|(feed, arrival)| self.note_progress(feed, *arrival));
+        self.join(other);
+    }
+
     pub fn manifest(&self) -> &Arc<Manifest> {
         &self.manifest
     }

@@ -23,13 +23,14 @@ mod units;
 pub mod verify;
 
 pub use checkpoint::CheckpointError;
+pub use cluster::step_end;
 pub use coverage::{ClassCoverage, ClusterSummary, Coverage};
 pub use engine::{Engine, Stats};
 pub use explain::{ExplainError, Explanation};
 pub use manifest::{Manifest, Problem};
 pub use records::RETENTION;
-pub use router::identity::{COMPONENT_LABELS, Identity, REPLICA_LABELS, identify};
-pub use router::{Intake, Router};
+pub use router::identity::{COMPONENT_LABELS, Identity, REPLICA_LABELS, identify, labelled_cluster, record_component};
+pub use router::{Intake, Redacted, Redactor, Router};
 pub use settings::{ClusterSettings, Settings, SpecialistSettings, Threshold};
 pub use tables::{Filter, Span, Table};
 pub use units::Unit;

@@ -1,32 +1,39 @@
 //! `sigtag replay`: files and folders, merged by time, through the engine.
 //!
 //! Files come in any order and are themselves in any order: a saved query lists series by series. So a replay first
-//! decodes them one at a time into a [`spool`], then plays that back step by step. Memory holds one file's largest
-//! document and one step's data, however many files there are.
+//! decodes them into a [`spool`], then plays that back step by step. Memory holds one document for each thread and a
+//! few steps' data, however many files there are.
 
 mod files;
 mod gather;
 mod places;
+mod play;
 mod progress;
+mod read;
 mod spacing;
 mod spool;
+mod subjects;
 
 use std::io::{self, BufWriter, Write};
+use std::num::NonZeroU8;
 use std::path::PathBuf;
+use std::sync::Mutex;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use sigtag_proto::Millis;
-use sigtag_proto::journal::{Entry, Feed};
 use sigtag_proto::report::Report;
-use sigtag_tagger::{Engine, Router, Settings};
+use sigtag_tagger::{Engine, Settings};
 
 use self::gather::Gathered;
+use self::play::Look;
 use self::progress::Progress;
-use self::spool::Slice;
 use crate::config::{self, Config};
 use crate::render::Narrator;
 use crate::state;
 use crate::web::Album;
+
+/// One thread sorts and merges for all the others, and cannot keep more of them busy.
+const MOST_THREADS: usize = 8;
 
 const EXAMPLES: &str = "Examples:
   sigtag replay diag-prod-1/
@@ -52,6 +59,9 @@ pub struct Args {
     /// Also write the incidents, with their plots, as one web page that needs nothing else
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// How many files, and then clusters, to work on at once. The output is the same [default: the cores, at most 8]
+    #[arg(long, env = "SIGTAG_THREADS", value_name = "N")]
+    threads: Option<NonZeroU8>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -63,16 +73,18 @@ enum Output {
 pub fn run(args: Args) -> Result<()> {
     let config = args.shared.load()?;
     let (mut out, mut narrator) = (BufWriter::new(io::stdout().lock()), Narrator::new());
-    let mut album = args.html.map(Album::new).transpose()?;
-    let (engine, progress) = replay(&args.paths, &config, None, |engine, report| {
-        album.iter_mut().try_for_each(|album| album.note(engine, report))?;
+    let album = args.html.map(Album::new).transpose()?.map(Mutex::new);
+    let look = |engine: &Engine, report: &Report| {
+        album.iter().try_for_each(|album| album.lock().expect("no thread has panicked").note(engine, report))
+    };
+    let (engine, progress) = replay(&args.paths, &config, None, args.threads, &look, |report| {
         match args.output {
             Output::Text => narrator.report(report, &mut out)?,
             Output::Json => writeln!(out, "{}", serde_json::to_string(report)?)?,
         }
-        Ok(out.flush()?)
+        out.flush()
     })?;
-    album.map(|album| album.save(&engine)).transpose()?;
+    album.map(|album| album.into_inner().expect("no thread has panicked").save(&engine)).transpose()?;
     if args.output == Output::Text {
         sum_up(&engine, progress.sample_span(), &mut narrator, &mut out)?;
         out.flush()?;
@@ -109,7 +121,7 @@ fn sum_up(
 
 /// The engine after the data up to `until`, for commands that ask questions about files.
 pub fn load(paths: &[PathBuf], config: &Config, until: Option<Millis>) -> Result<Engine> {
-    let (engine, progress) = replay(paths, config, until, |_, _| Ok(()))?;
+    let (engine, progress) = replay(paths, config, until, None, &|_, _| Ok(()), |_| Ok(()))?;
     progress.summary(&engine.stats());
     Ok(engine)
 }
@@ -118,12 +130,14 @@ fn replay(
     paths: &[PathBuf],
     config: &Config,
     until: Option<Millis>,
-    mut publish: impl FnMut(&Engine, &Report) -> Result<()>,
+    threads: Option<NonZeroU8>,
+    look: Look<'_>,
+    publish: impl FnMut(&Report) -> io::Result<()>,
 ) -> Result<(Engine, Progress)> {
     let mut progress = Progress::new();
-    let mut router = Router::new(config.manifest.clone(), &config.settings);
-    let Gathered { subjects, mut merge, spacing_seconds, span } =
-        gather::read(paths, config, &mut router, &mut progress)?;
+    let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS));
+    let threads = threads.map_or_else(cores, |threads| threads.get().into());
+    let Gathered { subjects, merge, spacing_seconds, span } = gather::read(paths, config, threads, &mut progress)?;
 
     let finest = if config.manifest.is_generic() { 1 } else { config.settings.step_seconds };
     let step_seconds =
@@ -136,31 +150,7 @@ fn replay(
         spacing_seconds.unwrap_or_default()
     );
     progress.begin_steps(span, step_seconds);
-    let step = step_seconds * 1000;
-    let last_end = until.map_or(Millis::MAX, |until| step_end(until, step));
-
-    let mut engine = Engine::new(config.manifest.clone(), Settings { step_seconds, ..config.settings.clone() });
-    let (mut slice, mut reports) = (Slice::default(), Vec::new());
-    // There are no ticks: a cluster whose files end before another's has not fallen silent.
-    while let Some(end) = merge.next_time().map(|next| step_end(next, step)).filter(|end| *end <= last_end) {
-        merge.take_through(end, &mut slice).context("cannot read back a temporary file")?;
-        subjects.route(&mut slice, &mut router);
-        for batch in router.drain(&Feed::Direct, None, end) {
-            engine.apply(Entry::Batch(batch), &mut reports);
-        }
-
-        for (rejection, count) in router.take_rejections() {
-            progress.dropped(None, &rejection, count);
-        }
-        reports.drain(..).try_for_each(|report| publish(&engine, &report))?;
-        progress.stepped(end);
-    }
-    engine.finish(&mut reports);
-    reports.iter().try_for_each(|report| publish(&engine, report))?;
+    let empty = Engine::new(config.manifest.clone(), Settings { step_seconds, ..config.settings.clone() });
+    let engine = play::play(empty, (&subjects, merge), until, threads, &mut progress, look, publish)?;
     Ok((engine, progress))
-}
-
-/// The end of the step that holds `at`.
-fn step_end(at: Millis, step: Millis) -> Millis {
-    (at - 1).div_euclid(step) * step + step
 }

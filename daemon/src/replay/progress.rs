@@ -12,7 +12,7 @@ use sigtag_tagger::Stats;
 use crate::render::printable;
 
 const EVERY: Duration = Duration::from_secs(2);
-/// Reading the clock for every item or step would cost as much as the item.
+/// Reading the clock for every step would cost as much as a light step.
 const CALLS_PER_LOOK: u32 = 64;
 const FAULTS_SHOWN_PER_FILE: u64 = 5;
 const FAULTS_SHOWN: u64 = 40;
@@ -24,6 +24,11 @@ pub struct Counts {
     pub other_files: u64,
     /// Files of metrics that the manifest does not read.
     pub unwanted_files: u64,
+    items: Items,
+}
+
+#[derive(Default)]
+pub struct Items {
     pub samples: u64,
     pub log_lines: u64,
     pub records: u64,
@@ -66,9 +71,13 @@ impl Progress {
         self.bytes = bytes;
     }
 
-    #[inline]
-    pub fn read_one(&mut self) {
-        if self.is_due(CALLS_PER_LOOK * CALLS_PER_LOOK) {
+    pub fn read(&mut self, more: &Items) {
+        let items = &mut self.counts.items;
+        items.samples += more.samples;
+        items.log_lines += more.log_lines;
+        items.records += more.records;
+        items.after_end += more.after_end;
+        if self.is_due(1) {
             let share = self.bytes_done * 100 / self.bytes.max(1);
             say(&format!("reading: {}; {share}% of the files done", self.items()));
         }
@@ -134,13 +143,13 @@ impl Progress {
     }
 
     fn items(&self) -> String {
-        let Counts { samples, log_lines, records, .. } = self.counts;
+        let Items { samples, log_lines, records, .. } = self.counts.items;
         listed([(samples, "sample", ""), (log_lines, "log line", ""), (records, "record", "")])
     }
 
     /// An upper bound, as logs may reach further than samples.
     pub fn sample_span(&self) -> Option<Millis> {
-        (self.counts.samples > 0).then_some(self.span.1 - self.span.0)
+        (self.counts.items.samples > 0).then_some(self.span.1 - self.span.0)
     }
 
     pub fn summary(&self, engine: &Stats) {
@@ -152,7 +161,7 @@ impl Progress {
             (self.counts.unwanted_files, "file", " of metrics that the manifest does not read"),
             (self.counts.other_files, "file", " without telemetry"),
             (self.unreadable_files, "file", " unreadable in whole or in part"),
-            (self.counts.after_end, "log record", " later than the collected metrics"),
+            (self.counts.items.after_end, "log record", " later than the collected metrics"),
             (engine.duplicates, "repeat", " of a sample or record"),
         ];
         if passed_over.iter().any(|(count, ..)| *count > 0) {

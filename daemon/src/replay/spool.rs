@@ -1,6 +1,7 @@
 //! Sorts decoded input by time in bounded memory: sorted runs go to a temporary file and are merged on the way back.
 //!
-//! The file has no name and lives as long as the process, so its layout is no stored format.
+//! The file has no name and lives as long as the process, so its layout is no stored format. It holds only
+//! samples and redacted records.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -40,6 +41,11 @@ impl Item {
     pub fn is_sample(&self) -> bool {
         self.length == 0
     }
+
+    /// With its bytes.
+    pub fn size(&self) -> usize {
+        size_of::<Self>() + self.length as usize
+    }
 }
 
 /// Items with their bytes.
@@ -53,7 +59,7 @@ pub struct Slice {
 impl Slice {
     /// `Content::Bytes` must not be empty.
     #[inline]
-    pub fn push(&mut self, at: Millis, subject: u32, content: Content<'_>) {
+    pub fn push(&mut self, at: Millis, subject: u32, content: Content<'_>) -> Item {
         let (length, data) = match content {
             Content::Sample(value) => (0, value.to_bits()),
             Content::Bytes(bytes) => {
@@ -62,7 +68,7 @@ impl Slice {
                 (bytes.len() as u32, start as u64)
             }
         };
-        self.items.push(Item { at, subject, length, data });
+        *self.items.push_mut(Item { at, subject, length, data })
     }
 
     #[inline]
@@ -175,14 +181,13 @@ impl Merge {
         self.heads.peek().map(|Reverse((at, _))| *at)
     }
 
-    /// Fills `slice` with the items up to `end`: run by run, each in its own order.
-    pub fn take_through(&mut self, end: Millis, slice: &mut Slice) -> io::Result<()> {
-        slice.clear();
+    /// Gives the items up to `end`: run by run, each in its own order.
+    pub fn take_through(&mut self, end: Millis, mut each: impl FnMut(&Item, Content<'_>)) -> io::Result<()> {
         while let Some(mut head) = self.heads.peek_mut().filter(|head| head.0.0 <= end) {
             let run = &mut self.spool.runs[head.0.1];
             let next = loop {
                 match run.head(self.spool.file.as_ref())? {
-                    Some(item) if item.at <= end => slice.push(item.at, item.subject, run.block.content(&item)),
+                    Some(item) if item.at <= end => each(&item, run.block.content(&item)),
                     next => break next,
                 }
                 run.next += 1;
@@ -217,17 +222,17 @@ mod tests {
             }
         }
         run.sort();
-        let (mut merge, mut slice, mut seen) = (spool.merge(run).unwrap(), Slice::default(), Vec::new());
+        let (mut merge, mut seen) = (spool.merge(run).unwrap(), Vec::new());
         while let Some(start) = merge.next_time() {
-            merge.take_through(start + 49, &mut slice).unwrap();
-            for item in &slice.items {
+            let check = |item: &Item, content: Content<'_>| {
                 assert!((start..start + 50).contains(&item.at) && item.at == time(item.subject));
-                match slice.content(item) {
+                match content {
                     Content::Sample(value) => assert_eq!(value, f64::from(item.subject)),
                     Content::Bytes(bytes) => assert_eq!(bytes, text(item.subject).as_bytes()),
                 }
                 seen.push(item.subject);
-            }
+            };
+            merge.take_through(start + 49, check).unwrap();
         }
         seen.sort_unstable();
         assert!(seen.into_iter().eq(0..20_000));

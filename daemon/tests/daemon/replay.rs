@@ -105,6 +105,35 @@ fn the_same_samples_give_the_same_reports_in_any_format_order_and_split() {
 }
 
 #[test]
+fn the_output_is_the_same_for_any_number_of_threads() {
+    let folder = TempDir::new().unwrap();
+    for cluster in 0..5 {
+        let line = |(at, node, value): &(Millis, &str, f64), more: f64| {
+            format!("latency{{cluster=\"c{cluster}\",instance=\"{node}\"}} {} {at}\n", value + more)
+        };
+        // The second file gives other values for the same times, so the order of the files counts.
+        let samples = &latencies(MINUTE)[..160 - 8 * cluster];
+        for (name, more) in [("a", 0.0), ("b", 500.0)] {
+            let text: String = samples.iter().map(|sample| line(sample, more)).collect();
+            write(folder.path(), &format!("{name}{cluster}.prom"), text + "a bad line\n");
+        }
+    }
+    let limit = write(folder.path(), ".limit.yaml", "max_clusters: 3");
+    for (arguments, clusters) in [(&[][..], 5), (&["--config", limit.to_str().unwrap()], 3)] {
+        let run = |threads| {
+            let finished = finish(generic(folder.path()).args(arguments).args(["--threads", threads]));
+            (finished.stdout, finished.stderr.lines().filter(|line| !line.contains("% ")).collect::<String>())
+        };
+        let alone = run("1");
+        let hot =
+            reports(&alone.0).into_iter().filter(|report| report["signal_tags"][0]["value"].as_f64() > Some(80.0));
+        let ids: BTreeSet<_> = hot.map(|report| report["evidence_inventory"]["cluster"]["id"].to_string()).collect();
+        assert_eq!(ids.len(), clusters);
+        assert_eq!([run("2"), run("7")], [alone.clone(), alone]);
+    }
+}
+
+#[test]
 fn the_step_follows_the_data_unless_it_is_set() {
     let folder = TempDir::new().unwrap();
     for (spacing, arguments, step) in

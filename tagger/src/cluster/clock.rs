@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use sigtag_proto::Millis;
 
 /// The end of the step that holds `at`.
-pub(crate) fn step_end(at: Millis, step: Millis) -> Millis {
+pub fn step_end(at: Millis, step: Millis) -> Millis {
     (at - 1).div_euclid(step) * step + step
 }
 

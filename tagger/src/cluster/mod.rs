@@ -26,7 +26,7 @@ use crate::report::Publisher;
 use crate::settings::{Profile, Settings};
 use crate::tags::Board;
 use clock::Lane;
-pub(crate) use clock::step_end;
+pub use clock::step_end;
 use nodes::Nodes;
 use past::Attendance;
 pub(crate) use past::UNJUDGED_STEPS;

@@ -30,6 +30,7 @@ pub struct Manifest {
     pub specialists: BTreeMap<String, spec::Specialist>,
     pub guards: BTreeMap<String, spec::Guard>,
     pub(crate) program: Program,
+    template: Option<usize>,
     /// The tags that show a fact, and which.
     pub(crate) facts: Vec<(String, spec::Fact)>,
 }
@@ -101,6 +102,7 @@ impl Manifest {
         Ok(Self {
             hash: format!("{:08x}", hash.digest() as u32),
             patterns: readable(draft.patterns),
+            template: signals.iter().position(|signal| signal.spec.every_metric),
             signals,
             facts: tags.iter().filter_map(|(id, tag)| Some((id.clone(), tag.fact?))).collect(),
             tags,
@@ -114,6 +116,12 @@ impl Manifest {
 
     pub fn hash(&self) -> &str {
         &self.hash
+    }
+
+    /// Whether any signal reads the metric of this name.
+    #[inline]
+    pub fn reads_metric(&self, name: &[u8]) -> bool {
+        self.is_generic() || self.program.wants_metric(name)
     }
 
     /// Each metric signal's name and expression.
@@ -144,7 +152,7 @@ impl Manifest {
 
     /// The position of the signal that stands for every metric, if there is one.
     pub(crate) fn template(&self) -> Option<usize> {
-        self.signals.iter().position(|signal| signal.spec.every_metric)
+        self.template
     }
 }
 

@@ -22,11 +22,21 @@ pub fn identify<'a>(labels: &'a Labels, transport: &'a Origin, cluster_labels: &
     let kept = labels.iter().filter(|(name, _)| is_kept(name));
     let job = component.map(|component| ("job", component.as_str()));
     Identity {
-        cluster: cluster_labels.iter().find_map(|name| labels.get(name)).or(transport.cluster.as_deref()),
+        cluster: labelled_cluster(labels, cluster_labels).or(transport.cluster.as_deref()),
         replica: REPLICA_LABELS.iter().find_map(|name| labels.get(name)),
         component: component.unwrap_or(Component::Unknown),
         labels: Labels::new(fallback_instance.into_iter().chain(kept).chain(job)),
     }
+}
+
+/// The component of a log line or record: the one that was stated, else the one in its instance's name.
+pub fn record_component(stated: Option<Component>, instance: &str) -> Component {
+    stated.or_else(|| Component::named_in(instance)).unwrap_or(Component::Unknown)
+}
+
+/// The cluster that a series names itself.
+pub fn labelled_cluster<'a>(labels: &'a Labels, cluster_labels: &[String]) -> Option<&'a str> {
+    cluster_labels.iter().find_map(|name| labels.get(name))
 }
 
 fn component(labels: &Labels, transport: &Origin) -> Option<Component> {

@@ -2,23 +2,24 @@
 
 pub(crate) mod identity;
 mod patterns;
+mod redactor;
 mod series;
 mod streams;
 
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use sigtag_proto::Millis;
 use sigtag_proto::journal::{Batch, Feed, Located, Series};
 use sigtag_proto::labels::Labels;
 use sigtag_proto::record::Record;
 use sigtag_proto::sink::{LogLine, Origin, Reason, Rejection, SeriesSlot, Sink};
 use sigtag_proto::vocabulary::Component;
-use sigtag_proto::{Millis, redact};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::manifest::Manifest;
 use crate::settings::Settings;
-use patterns::Patterns;
+pub use redactor::{Redacted, Redactor};
 use series::{Route, SeriesCache};
 use streams::{Full, MAX_REPLICAS, Streams};
 
@@ -32,8 +33,7 @@ const MAX_DISTINCT_REJECTIONS: usize = 32;
 pub struct Router {
     manifest: Arc<Manifest>,
     settings: Settings,
-    takes_every_metric: bool,
-    patterns: Option<Patterns>,
+    redactor: Redactor,
     cache: SeriesCache,
     streams: Streams,
     /// Why series are refused, each with its shared slot and the samples refused since they were last taken.
@@ -51,8 +51,8 @@ pub struct Intake<'a> {
     transport: Origin,
     /// The same bytes are another series when they come for another cluster or instance.
     seed: u64,
-    /// Consecutive log lines nearly always come from one place.
-    last_log: Option<(Origin, Result<Place, Rejection>)>,
+    /// Consecutive records nearly always come from one place.
+    last_place: Option<(Origin, Result<Place, Rejection>)>,
 }
 
 struct Place {
@@ -65,10 +65,9 @@ struct Place {
 impl Router {
     pub fn new(manifest: Arc<Manifest>, settings: &Settings) -> Self {
         Self {
-            takes_every_metric: manifest.is_generic(),
+            redactor: Redactor::new(manifest.clone()),
             manifest,
             settings: settings.clone(),
-            patterns: None,
             cache: SeriesCache::default(),
             streams: Streams::default(),
             refusals: Vec::new(),
@@ -82,7 +81,7 @@ impl Router {
     /// `transport` is what headers, a path or a setting say. The data's own word overrides it.
     pub fn intake(&mut self, transport: &Origin) -> Intake<'_> {
         let seed = hash_of(transport.cluster.as_deref(), transport.component, transport.instance.as_deref());
-        Intake { router: self, transport: transport.clone(), seed, last_log: None }
+        Intake { router: self, transport: transport.clone(), seed, last_place: None }
     }
 
     /// What was dropped since the last call, with how many items each cause cost.
@@ -145,7 +144,7 @@ impl Router {
 
     fn route(&mut self, labels: &Labels, transport: &Origin) -> Result<Route, Rejection> {
         let identity = identity::identify(labels, transport, &self.settings.cluster_labels);
-        if !self.takes_every_metric && !self.manifest.program.selects(&identity.labels) {
+        if !self.manifest.is_generic() && !self.manifest.program.selects(&identity.labels) {
             return Ok(Route::Ignore);
         }
         let instance = identity.labels.get("instance").unwrap_or_default();
@@ -185,20 +184,47 @@ impl Intake<'_> {
     fn place(&mut self, origin: &Origin) -> Result<Place, Rejection> {
         let cluster = origin.cluster.as_deref().or(self.transport.cluster.as_deref());
         let instance = origin.instance.as_deref().or(self.transport.instance.as_deref()).unwrap_or_default();
-        let component = origin.component.or(self.transport.component).or(Component::named_in(instance));
+        let component = identity::record_component(origin.component.or(self.transport.component), instance);
         Ok(Place {
             stream: self.router.stream(cluster, None, instance)?,
-            component: component.unwrap_or(Component::Unknown),
+            component,
             instance: instance.into(),
-            hash: hash_of(cluster, component, Some(instance)),
+            hash: hash_of(cluster, Some(component), Some(instance)),
         })
+    }
+
+    /// Takes what a [`Redactor`] made of a log line or record from the transport's own place.
+    pub fn redacted(&mut self, at: Millis, redacted: Redacted) {
+        self.keep(&Origin::default(), at, |_, _| redacted);
+    }
+
+    #[inline]
+    fn keep(&mut self, origin: &Origin, at: Millis, redact: impl FnOnce(&mut Redactor, Component) -> Redacted) {
+        if self.last_place.as_ref().is_none_or(|(last, _)| last != origin) {
+            self.last_place = Some((origin.clone(), self.place(origin)));
+        }
+        let router = &mut *self.router;
+        let place = match &self.last_place.as_ref().expect("set above").1 {
+            Ok(place) => place,
+            Err(rejection) => return router.reject(rejection.clone()),
+        };
+        let Redacted { record, implied } = redact(&mut router.redactor, place.component);
+        if matches!(record, Record::LogActivity) {
+            let noted_at = router.activity.entry(place.hash).or_insert(Millis::MIN);
+            if at.abs_diff(*noted_at) < ACTIVITY_EVERY {
+                return;
+            }
+            *noted_at = at;
+        }
+        let (component, instance) = (implied.unwrap_or(place.component), place.instance.clone());
+        router.streams.batches[place.stream].records.push(Located { at, component, instance, record });
     }
 }
 
 impl Sink for Intake<'_> {
     #[inline]
     fn wants(&mut self, metric: &[u8]) -> bool {
-        self.router.takes_every_metric || self.router.manifest.program.wants_metric(metric)
+        self.router.manifest.reads_metric(metric)
     }
 
     #[inline]
@@ -225,38 +251,11 @@ impl Sink for Intake<'_> {
     }
 
     fn log(&mut self, origin: &Origin, line: &LogLine<'_>) {
-        if self.last_log.as_ref().is_none_or(|(last, _)| last != origin) {
-            self.last_log = Some((origin.clone(), self.place(origin)));
-        }
-        let router = &mut *self.router;
-        let place = match &self.last_log.as_ref().expect("set above").1 {
-            Ok(place) => place,
-            Err(rejection) => return router.reject(rejection.clone()),
-        };
-        let patterns = router.patterns.get_or_insert_with(|| Patterns::new(&router.manifest));
-        let (record, component) = match patterns.read(line, place.component) {
-            Some((event, implied)) => (Record::Log(event), implied.unwrap_or(place.component)),
-            None => {
-                let noted_at = router.activity.entry(place.hash).or_insert(Millis::MIN);
-                if line.at.abs_diff(*noted_at) < ACTIVITY_EVERY {
-                    return;
-                }
-                *noted_at = line.at;
-                (Record::LogActivity, place.component)
-            }
-        };
-        let located = Located { at: line.at, component, instance: place.instance.clone(), record };
-        router.streams.batches[place.stream].records.push(located);
+        self.keep(origin, line.at, |redactor, component| redactor.log(line, component));
     }
 
     fn record(&mut self, origin: &Origin, at: Millis, record: Record) {
-        match self.place(origin) {
-            Ok(Place { stream, component, instance, .. }) => {
-                let located = Located { at, component, instance, record: redact::record(record) };
-                self.router.streams.batches[stream].records.push(located);
-            }
-            Err(rejection) => self.router.reject(rejection),
-        }
+        self.keep(origin, at, |_, _| Redactor::record(record));
     }
 
     fn reject(&mut self, rejection: Rejection) {

@@ -1,0 +1,113 @@
+//! What the numbers in the spool's items stand for, and which cluster and engine each belongs to.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hashbrown::HashMap;
+use sigtag_proto::labels::{Labels, SeriesId};
+use sigtag_proto::sink::Origin;
+use sigtag_tagger::{Settings, labelled_cluster};
+
+use super::files::Package;
+use super::spool::Item;
+use crate::config::Config;
+
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub origin: Origin,
+    pub package: Option<usize>,
+}
+
+/// One value for each series and each place.
+#[derive(Clone, Default)]
+pub struct BySubject<T> {
+    pub series: Vec<T>,
+    pub places: Vec<T>,
+}
+
+impl<T> BySubject<T> {
+    #[inline]
+    pub fn of(&mut self, item: &Item) -> &mut T {
+        &mut (if item.is_sample() { &mut self.series } else { &mut self.places })[item.subject as usize]
+    }
+}
+
+#[derive(Default)]
+pub struct Subjects {
+    /// Each series' labels and place.
+    pub series: Vec<(Labels, u32)>,
+    pub places: Vec<Place>,
+    /// The bytes of each one's items, as a measure of the work that they will be.
+    pub weights: BySubject<usize>,
+    series_numbers: HashMap<(SeriesId, u32), u32>,
+    place_numbers: HashMap<Place, u32>,
+}
+
+impl Subjects {
+    pub fn number_place(&mut self, place: Place) -> u32 {
+        *self.place_numbers.entry(place).or_insert_with_key(|place| {
+            self.places.push(place.clone());
+            self.weights.places.push(0);
+            self.places.len() as u32 - 1
+        })
+    }
+
+    /// One series may be spread over files that spell it differently, and its spacing is that of the whole.
+    pub fn number_series(&mut self, labels: Labels, place: u32) -> u32 {
+        *self.series_numbers.entry((labels.id(), place)).or_insert_with(|| {
+            self.series.push((labels, place));
+            self.weights.series.push(0);
+            self.series.len() as u32 - 1
+        })
+    }
+
+    #[inline]
+    pub fn place_of(&self, item: &Item) -> usize {
+        (if item.is_sample() { self.series[item.subject as usize].1 } else { item.subject }) as usize
+    }
+
+    /// Gives a cluster to the places that name none.
+    pub fn assign_clusters(&mut self, config: &Config, packages: &[Package]) {
+        let mut labelled = vec![BTreeSet::new(); packages.len()];
+        for (labels, place) in &self.series {
+            if let Some(package) = self.places[*place as usize].package {
+                labelled[package].extend(labelled_cluster(labels, &config.settings.cluster_labels));
+            }
+        }
+        // A package's logs belong with its metrics, whatever name Prometheus gave the cluster.
+        let of_package = |index: usize| match labelled[index].first() {
+            Some(only) if labelled[index].len() == 1 => *only,
+            _ => packages[index].name.as_str(),
+        };
+        for Place { origin, package } in self.places.iter_mut().filter(|place| place.origin.cluster.is_none()) {
+            origin.cluster =
+                Some(config.cluster.as_deref().or(package.map(of_package)).unwrap_or("default").to_owned());
+        }
+    }
+
+    /// Deals the clusters to at most `most` engines, evenly by weight. Gives their number, and each subject's engine.
+    pub fn deal(&self, settings: &Settings, most: usize) -> (usize, BySubject<usize>) {
+        let places: Vec<_> = self.places.iter().map(|place| place.origin.cluster.as_deref()).collect();
+        let series = self.series.iter();
+        let series: Vec<_> = series
+            .map(|(labels, place)| labelled_cluster(labels, &settings.cluster_labels).or(places[*place as usize]))
+            .collect();
+        let mut weights = BTreeMap::<_, usize>::new();
+        for (cluster, weight) in series.iter().zip(&self.weights.series).chain(places.iter().zip(&self.weights.places))
+        {
+            *weights.entry(*cluster).or_default() += weight;
+        }
+        let mut clusters: Vec<_> = weights.into_iter().filter(|(_, weight)| *weight > 0).collect();
+        clusters.sort_by_key(|(_, weight)| std::cmp::Reverse(*weight));
+
+        // Only an engine that sees every cluster can tell which are past the limit.
+        let count = if clusters.len() > settings.max_clusters { 1 } else { clusters.len().clamp(1, most) };
+        let (mut loads, mut engines) = (vec![0; count], HashMap::new());
+        for (cluster, weight) in clusters {
+            let lightest = (0..count).min_by_key(|&engine| loads[engine]).unwrap_or_default();
+            loads[lightest] += weight;
+            engines.insert(cluster, lightest);
+        }
+        let dealt = |clusters: &[_]| clusters.iter().map(|id| engines.get(id).copied().unwrap_or_default()).collect();
+        (count, BySubject { series: dealt(&series), places: dealt(&places) })
+    }
+}
