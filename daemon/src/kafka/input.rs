@@ -17,7 +17,7 @@ use super::group::{self, Member, Seat};
 use super::journal::JournalTopic;
 use super::merge;
 use super::pace::Pace;
-use super::topic::Topic;
+use super::topic::{ROUND, Topic};
 use crate::clock::{self, SECOND};
 use crate::config::Config;
 use crate::fleet::Fleet;
@@ -25,8 +25,8 @@ use crate::ingest::Front;
 use crate::journal::gap_notices;
 use crate::telemetry::{self, Tally};
 
-/// How often offsets are committed, and the brokers are asked where the partitions end.
-const ROUND: Duration = Duration::from_millis(400);
+/// How often the brokers are asked where the partitions end while input waits for that, here or in an engine.
+const QUICK_ROUND: Duration = Duration::from_millis(40);
 /// Routing waits for these questions, and the next round asks again.
 const ANSWER_WITHIN: Duration = Duration::from_secs(3);
 
@@ -62,7 +62,9 @@ impl Input {
         let mut sending = self.journal.producer.sending(is_stopping);
         let (tally, lag) = (Tally::new(), metrics::gauge!("sigtag_kafka_input_lag_seconds"));
         let (mut assignment, mut others, mut pace) = (None, Vec::new(), Pace::default());
-        let (mut round, mut announced) = (Instant::now(), 0);
+        let (mut round, mut asked) = (Instant::now(), Instant::now());
+        // The arrival times through which progress has been journalled, and through which input has.
+        let (mut announced, mut routed) = (0, None);
         while !is_stopping() {
             if let Some(seats) = self.member.poll()?.or(assignment.take()) {
                 // The new partitions may be further back than the last progress that was sent.
@@ -83,6 +85,11 @@ impl Input {
             for topic in &mut topics {
                 is_busy |= topic.fetch(&mut gaps)?;
             }
+            let is_awaited = Some(announced) <= routed || topics.iter().any(Topic::has_waiting);
+            if asked.elapsed() >= if is_awaited { QUICK_ROUND } else { ROUND } {
+                self.learn_ends(&mut topics).unwrap_or_else(|error| log_trouble(format_args!("{error:#}")));
+                asked = Instant::now();
+            }
             let now = clock::now();
             for gap in gaps {
                 telemetry::gap(&gap);
@@ -92,11 +99,14 @@ impl Input {
             loop {
                 let lanes = topics.iter().flat_map(|topic| topic.partitions.values()).map(|partition| &partition.lane);
                 let horizon = merge::horizon(lanes, now).min(pace.limit(now));
-                let (mut entries, mut took_any) = (Vec::new(), false);
+                let (mut entries, mut newest) = (Vec::new(), None);
                 for partition in topics.iter_mut().flat_map(|topic| topic.partitions.values_mut()) {
-                    took_any |= partition.route(horizon, &mut front, &tally, &mut entries);
+                    newest = newest.max(partition.route(horizon, &mut front, &tally, &mut entries));
                 }
-                if horizon >= announced + SECOND {
+                routed = routed.max(newest);
+                // An engine closes no step until it is told that nothing older can come.
+                let releases_steps = newest.is_none() && Some(announced) <= routed && horizon > announced;
+                if horizon >= announced + SECOND || releases_steps {
                     announced = horizon;
                     lag.set((now - horizon) as f64 / 1e3);
                     entries.extend(topics.iter().flat_map(|topic| topic.partitions.values()).map(|partition| {
@@ -104,7 +114,7 @@ impl Input {
                     }));
                 }
                 self.journal.send(&mut sending, entries)?;
-                if !took_any {
+                if newest.is_none() {
                     break;
                 }
             }
@@ -112,11 +122,10 @@ impl Input {
             sending.wait()?;
             if round.elapsed() >= ROUND {
                 self.commit(&topics)?;
-                let asked = self.learn_ends(&mut topics).and_then(|()| self.learn_pace(&others, &mut pace));
-                asked.unwrap_or_else(|error| log_trouble(format_args!("{error:#}")));
+                self.learn_pace(&others, &mut pace).unwrap_or_else(|error| log_trouble(format_args!("{error:#}")));
                 round = Instant::now();
             } else if !is_busy {
-                std::thread::sleep(PAUSE);
+                std::thread::sleep(QUICK_ROUND);
             }
         }
         // Leaving the group waits for this.

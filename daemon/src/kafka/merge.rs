@@ -68,6 +68,10 @@ impl<M> Lane<M> {
         horizon.min(self.mark - 1)
     }
 
+    pub fn has_waiting(&self) -> bool {
+        !self.waiting.is_empty()
+    }
+
     pub fn has_started(&self) -> bool {
         self.mark > 0
     }

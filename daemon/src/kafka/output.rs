@@ -17,7 +17,7 @@ use sigtag_proto::Millis;
 use sigtag_proto::journal::EntryError;
 use sigtag_proto::report::Report;
 
-use super::client::{Brokers, Consumer, GaveUp, PAUSE, Producer, log_trouble};
+use super::client::{Brokers, Consumer, GaveUp, PAUSE, Producer, Sending, log_trouble};
 use super::directory::{Note, REFRESH};
 use super::group::{self, Member};
 use super::{Encoding, Topics, journal};
@@ -104,11 +104,14 @@ impl Output {
 
     fn follow(&mut self, is_stopping: &dyn Fn() -> bool) -> Result<()> {
         let (reader, mut tended) = (self.reader.clone(), Instant::now());
+        let producer = self.publisher.producer.clone();
+        let mut sending = producer.sending(is_stopping);
         while !is_stopping() {
             match reader.poll(PAUSE * 2) {
                 Some(Ok(message)) => {
                     let reports = self.apply(&message)?;
-                    self.publisher.deliver(&self.fleet, &reports, is_stopping)?;
+                    // The next cluster's report must not wait until this one is acknowledged.
+                    self.publisher.send(&self.fleet, &reports, &mut sending)?;
                 }
                 Some(Err(KafkaError::PartitionEOF(number))) => {
                     if let Partition::Running(running) = &mut self.partitions[number as usize] {
@@ -120,15 +123,15 @@ impl Output {
                 None => {}
             }
             if tended.elapsed() >= PAUSE * 2 {
-                self.tend(is_stopping)?;
+                self.tend(&mut sending)?;
                 tended = Instant::now();
             }
         }
-        Ok(())
+        sending.wait()
     }
 
     /// Follows the group's assignment, and starts the checkpoints that are due.
-    fn tend(&mut self, is_stopping: &dyn Fn() -> bool) -> Result<()> {
+    fn tend(&mut self, sending: &mut Sending<'_>) -> Result<()> {
         if let Some(seats) = self.member.poll()? {
             // Partitions that were added to the topic later carry nothing.
             let numbers = seats.into_iter().map(|(_, number)| number as usize);
@@ -139,7 +142,8 @@ impl Output {
         let mut writing =
             running(&mut self.partitions).map(|(_, own)| usize::from(own.shard.is_writing())).sum::<usize>();
         for (_, running) in running(&mut self.partitions) {
-            self.publisher.deliver(&self.fleet, &running.shard.apply(Vec::new(), 0), is_stopping)?;
+            self.publisher.send(&self.fleet, &running.shard.apply(Vec::new(), 0), sending)?;
+            sending.wait()?;
             if writing < AT_ONCE && running.shard.is_due() {
                 running.shard.checkpoint(running.position, drop);
                 writing += 1;
@@ -274,10 +278,14 @@ fn running(partitions: &mut [Partition]) -> impl Iterator<Item = (usize, &mut Ru
 impl Publisher {
     /// Returns once the brokers have the reports.
     pub fn deliver(&self, fleet: &Fleet, reports: &[Report], give_up: &dyn Fn() -> bool) -> Result<()> {
+        let mut sending = self.producer.sending(give_up);
+        self.send(fleet, reports, &mut sending).and_then(|()| sending.wait())
+    }
+
+    fn send(&self, fleet: &Fleet, reports: &[Report], sending: &mut Sending<'_>) -> Result<()> {
         if reports.is_empty() {
             return Ok(());
         }
-        let mut sending = self.producer.sending(give_up);
         for report in reports {
             let payload = match self.encoding {
                 Encoding::Json => serde_json::to_vec(report).expect("a report is plain data"),
@@ -286,7 +294,6 @@ impl Publisher {
             let topic = if reports::is_evidence(report) { &self.topics.evidence } else { &self.topics.tags };
             sending.send(topic, None, reports::cluster_of(report), &payload)?;
         }
-        sending.wait()?;
         fleet.reports.made(reports);
         Ok(())
     }

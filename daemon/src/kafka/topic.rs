@@ -22,10 +22,12 @@ use crate::clock;
 use crate::ingest::{Front, items_in};
 use crate::telemetry::{self, Tally};
 
+/// How often offsets are committed and, while no input comes, the brokers are asked where the partitions end.
+pub const ROUND: Duration = Duration::from_millis(400);
 /// How many messages one topic may deliver before the others have their turn.
 const TURN: usize = 10_000;
 /// A partition may end in offsets that hold no message, such as a transaction's marker. It counts as read once the
-/// broker has named the same end this many times.
+/// broker has named the same end in this many rounds.
 const SAME_ENDS: u32 = 20;
 
 pub struct Topic<'a> {
@@ -44,8 +46,8 @@ pub struct Partition<'a> {
     is_paused: bool,
     /// Whether the consumer's last word on it was that it has no more.
     seems_read: bool,
-    /// The end that the broker last named, and how often in a row.
-    end: (i64, u32),
+    /// The end that the broker last named, in how many rounds in a row, and when the last of those began.
+    end: (i64, u32, Millis),
 }
 
 impl<'a> Topic<'a> {
@@ -64,7 +66,7 @@ impl<'a> Topic<'a> {
             expected: offset,
             is_paused: false,
             seems_read: false,
-            end: (offset, 0),
+            end: (offset, 0, 0),
         };
         self.partitions.insert(number, partition);
         Ok(())
@@ -126,6 +128,11 @@ impl<'a> Topic<'a> {
         Ok(())
     }
 
+    /// Whether messages wait for their turn.
+    pub fn has_waiting(&self) -> bool {
+        self.partitions.values().any(|partition| partition.lane.has_waiting())
+    }
+
     fn only(&self, partition: i32) -> TopicPartitionList {
         let mut list = TopicPartitionList::new();
         list.add_partition(self.name, partition);
@@ -137,15 +144,25 @@ impl Partition<'_> {
     /// Takes the partition's `end` as the broker gave it after `asked`. A silent consumer alone does not show that it
     /// has caught up: it is just as silent while the broker is down, or when this process has been stopped.
     pub fn compare_with(&mut self, end: i64, asked: Millis) {
-        self.end = (end, if self.end.0 == end { self.end.1.saturating_add(1) } else { 1 });
+        if self.end.0 != end {
+            self.end = (end, 1, asked);
+        } else if asked.abs_diff(self.end.2) >= ROUND.as_millis() as u64 {
+            self.end = (end, self.end.1.saturating_add(1), asked);
+        }
         if self.expected == end || (self.seems_read && self.end.1 >= SAME_ENDS) {
             self.lane.catch_up(asked);
         }
     }
 
-    /// Turns the messages up to `horizon` into batches, and says whether there were any.
-    pub fn route(&mut self, horizon: Millis, front: &mut Front, tally: &Tally, entries: &mut Vec<Entry>) -> bool {
-        let (mut first, mut took_any) = (None, false);
+    /// Turns the messages up to `horizon` into batches, and gives the arrival of the last, if there were any.
+    pub fn route(
+        &mut self,
+        horizon: Millis,
+        front: &mut Front,
+        tally: &Tally,
+        entries: &mut Vec<Entry>,
+    ) -> Option<Millis> {
+        let (mut first, mut newest) = (None, None);
         let mut next = self.lane.pop(horizon);
         while let Some((arrival, message)) = next {
             let offset = message.offset();
@@ -168,9 +185,9 @@ impl Partition<'_> {
                 first = None;
             }
             tally.add(front.decoder.counts(), kept, &rejections);
-            (self.routed, took_any) = (offset + 1, true);
+            (self.routed, newest) = (offset + 1, Some(arrival));
         }
-        took_any
+        newest
     }
 }
 

@@ -85,7 +85,7 @@ impl<'a> Statement<'a> {
 
     fn detail(&self) -> Row {
         let slowest = self.slowest.map(|kept| {
-            let numbers = kept.item.numbers.iter().map(|(name, value)| (name.clone(), rounded(*value)));
+            let numbers = kept.item.numbers.iter().map(|(name, value)| (name.to_owned(), rounded(value)));
             row! { "at": rfc3339(kept.at), "instance_id": kept.instance, "backoff_types": kept.item.backoff_types; numbers }
         });
         let of_top_sql = |amount| self.cpu_share.map(|_| rounded(amount));
