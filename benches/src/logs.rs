@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::data::Data;
 use crate::process::Cpu;
+use crate::summary::{Bound, Summary};
 
 const LOGS: [&str; 6] = ["tikv0.log", "tikv1.log", "tikv2.log", "pd0.log", "pd1.log", "pd2.log"];
 /// 2025-06-15, in milliseconds.
@@ -22,7 +23,7 @@ pub struct Args {
     megabytes: usize,
 }
 
-pub fn run(args: &Args, binary: &Path, data: &Data) -> Result<()> {
+pub fn run(args: &Args, binary: &Path, data: &Data, summary: &mut Summary) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let (bytes, patterns) = (args.megabytes * 1_000_000, folder.path().join("patterns"));
     std::fs::write(&patterns, built_in_patterns()?.join("\n"))?;
@@ -35,8 +36,8 @@ pub fn run(args: &Args, binary: &Path, data: &Data) -> Result<()> {
     let text = data.text("slowlog/v5.2-k8s.log")? + &data.text("slowlog/v8.5-disk-full-excerpt.log")?;
     repeat(&text, "# Time: ", "\n", "# Time: %Y-%m-%dT%H:%M:%S%.6fZ", &slow_logs.join("tidb_slow_query.log"), bytes)?;
 
-    crate::heading("Log replay", &["Files", "sigtag, MB per CPU-second", "grep", "Our cost against grep's"]);
-    for (name, files) in [("Unified logs", logs), ("Slow log", slow_logs)] {
+    crate::heading("Log replay", &["Files", "sigtag, MB per CPU-second", "grep"]);
+    for (name, files) in [("Unified logs", logs), ("Slow logs", slow_logs)] {
         let mut replay = Command::new(binary);
         replay.env_clear().args(["replay", "--output", "json"]).arg(&files);
         let mut grep = Command::new("grep");
@@ -44,7 +45,14 @@ pub fn run(args: &Args, binary: &Path, data: &Data) -> Result<()> {
         grep.env("LC_ALL", "C").args(["-r", "-c", "-i", "-F", "-f"]).arg(&patterns).arg(&files);
         let (ours, theirs) = (cpu_seconds(replay, &[0])?, cpu_seconds(grep, &[0, 1])?);
         let speed = |seconds: f64| args.megabytes as f64 / seconds;
-        println!("| {name} | {:.0} | {:.0} | {:.1}x |", speed(ours), speed(theirs), ours / theirs);
+        println!("| {name} | {:.0} | {:.0} |", speed(ours), speed(theirs));
+        summary.add(
+            format_args!("Replay of {}: CPU", name.to_lowercase()),
+            "grep",
+            ours / theirs,
+            Bound::AtMost(3.0),
+            "x",
+        );
     }
     Ok(())
 }

@@ -126,17 +126,17 @@ impl Server {
     }
 
     pub fn write(&self, body: &[u8]) -> Result<()> {
-        self.post("/api/v1/write", body)
+        self.post("/api/v1/write", "snappy", body)
     }
 
     pub fn write_for(&self, cluster: &str, body: &[u8]) -> Result<()> {
-        self.post(&format!("/api/v1/write?cluster={cluster}"), body)
+        self.post(&format!("/api/v1/write?cluster={cluster}"), "snappy", body)
     }
 
-    fn post(&self, path: &str, body: &[u8]) -> Result<()> {
+    pub fn post(&self, path: &str, encoding: &str, body: &[u8]) -> Result<()> {
         let request = self.client.post(format!("http://{}{path}", self.address)).body(body.to_vec());
         let answer =
-            request.header("content-encoding", "snappy").header("content-type", "application/x-protobuf").send()?;
+            request.header("content-encoding", encoding).header("content-type", "application/x-protobuf").send()?;
         ensure!(answer.status().is_success(), "the server answered {}: {}", answer.status(), answer.text()?);
         Ok(())
     }

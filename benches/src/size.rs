@@ -6,17 +6,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use arrow_array::cast::AsArray;
-use arrow_array::types::Float64Type;
 use sigtag_proto::Millis;
-use sigtag_proto::journal::{Batch, Entry, Feed, SignalValues};
+use sigtag_proto::journal::{Batch, Entry, Feed};
 use sigtag_proto::labels::Labels;
 use sigtag_proto::sink::Origin;
 use sigtag_simulator::{Cluster, ClusterSpec, SinkOutput, Sources, WireOutput};
-use sigtag_tagger::{Engine, Filter, Manifest, Router, Settings, Table};
+use sigtag_tagger::{Engine, Manifest, Router, Settings};
 
-use crate::heading;
 use crate::process::{Cpu, Server, mebibytes};
+use crate::{heading, history};
 
 const MINUTE: Millis = 60_000;
 const DAY: Millis = 24 * 60 * MINUTE;
@@ -66,42 +64,17 @@ impl Pipeline {
             }
         }
     }
-
-    /// Repeats each series' recent values back through the four weeks before `until`.
-    fn backfill(&mut self, until: Millis) {
-        for series in self.1.table(Table::Signals, &Filter::default()) {
-            let [signal, subject] = [1, 2].map(|column| series.column(column).as_string::<i32>().value(0));
-            let values = series.column(4).as_primitive::<Float64Type>().values().iter().copied();
-            let points = (until - 28 * DAY..until).step_by(MINUTE as usize).zip(values.cycle()).collect();
-            let Some(definition) = self.1.manifest().signal(signal) else { continue };
-            let labels = Labels::new([(definition.spec.by.as_str(), subject)]);
-            let signal_values = vec![SignalValues { signal: signal.into(), labels, points, backfill: true }];
-            let batch = Batch { cluster: id(0), arrival: until, signal_values, ..Batch::default() };
-            self.1.apply(Entry::Batch(batch), &mut Vec::new());
-        }
-    }
 }
 
-/// Writes a store as docs/state.md describes it, with `engine`'s one cluster under many names. Returns its bytes.
+/// Writes a store with `engine`'s one cluster under many names. Returns its bytes.
 fn write_copies(state: &Path, engine: &Engine, clusters: usize, now: Millis) -> Result<usize> {
-    let folder = state.join("checkpoints/0000/0000000000-0000000001");
-    std::fs::create_dir_all(&folder)?;
     let (mut part, name) = (engine.checkpoint(), id(0));
     let places: Vec<_> = (0..part.len()).filter(|&at| part[at..].starts_with(name.as_bytes())).collect();
     let copies = (0..clusters).map(|number| {
         places.iter().for_each(|&at| part[at..at + name.len()].copy_from_slice(id(number).as_bytes()));
         part.clone()
     });
-    let (mut checksums, mut size) = (Vec::new(), 0);
-    for plain in std::iter::once(engine.checkpoint_part(&mut 0, 0)).chain(copies) {
-        let bytes = snap::raw::Encoder::new().compress_vec(&plain)?;
-        std::fs::write(folder.join(format!("{:05}.part", checksums.len())), &bytes)?;
-        checksums.push(crc32fast::hash(&bytes));
-        size += bytes.len();
-    }
-    let json = serde_json::json!({ "position": 0, "written_at": now, "parts": checksums }).to_string();
-    std::fs::write(folder.join("index"), format!("SIGTAGCP 1 {:08x}\n{json}", crc32fast::hash(json.as_bytes())))?;
-    Ok(size)
+    history::write_store(state, engine, copies, now)
 }
 
 pub fn run(args: &Args, binary: &Path) -> Result<()> {
@@ -109,7 +82,7 @@ pub fn run(args: &Args, binary: &Path) -> Result<()> {
     let begin = now - 7 * 60 * MINUTE;
     let (mut cluster, mut pipeline) = (Cluster::new(ClusterSpec::new("prod", 1), begin), Pipeline::new());
     pipeline.play(&mut cluster, now, |_| ());
-    pipeline.backfill(begin);
+    history::backfill(&mut pipeline.1, begin - 28 * DAY..begin, 0.0);
     let stats = pipeline.1.stats();
 
     let folder = tempfile::Builder::new().prefix("sigtag-size").tempdir()?;

@@ -69,7 +69,7 @@ fn otlp(series: &[Series]) -> Message {
         Message::default().fixed(3, NANOSECONDS).fixed(4, series.value.to_bits()).attributes(7, series.own_labels())
     };
     let gauge = |run: &[Series]| Message::default().each(1, run.iter().map(point));
-    Message::otlp(by_metric(series).map(|(name, run)| Message::default().bytes(1, name).bytes(5, gauge(run))))
+    Message::otlp(RESOURCE, by_metric(series).map(|(name, run)| Message::default().bytes(1, name).bytes(5, gauge(run))))
 }
 
 fn otlp_json(series: &[Series]) -> Value {

@@ -17,6 +17,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::data::Data;
 use crate::process::Cpu;
+use crate::protobuf::Message;
 
 /// The time of everything that the inputs do not date themselves.
 const AT: Millis = 1_750_000_000_000;
@@ -127,49 +128,6 @@ impl Sink for Counting {
 
     fn reject(&mut self, rejection: Rejection) {
         self.rejection.get_or_insert(rejection);
-    }
-}
-
-/// A protobuf message under construction.
-#[derive(Default)]
-struct Message(Vec<u8>);
-
-impl Message {
-    fn bytes(mut self, field: u32, bytes: impl Into<Vec<u8>>) -> Self {
-        prost::encoding::bytes::encode(field, &bytes.into(), &mut self.0);
-        self
-    }
-
-    fn each(self, field: u32, items: impl IntoIterator<Item: Into<Vec<u8>>>) -> Self {
-        items.into_iter().fold(self, |message, item| message.bytes(field, item))
-    }
-
-    fn varint(mut self, field: u32, value: u64) -> Self {
-        prost::encoding::uint64::encode(field, &value, &mut self.0);
-        self
-    }
-
-    fn fixed(mut self, field: u32, bits: u64) -> Self {
-        prost::encoding::fixed64::encode(field, &bits, &mut self.0);
-        self
-    }
-
-    /// OTLP's `KeyValue`s with string values.
-    fn attributes<'a>(self, field: u32, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        let pair = |(key, value): (&str, &str)| Self::default().bytes(1, key).bytes(2, Self::default().bytes(1, value));
-        self.each(field, pairs.into_iter().map(pair))
-    }
-
-    /// An OTLP request of one resource and one scope. Metrics and logs number these fields alike.
-    fn otlp(items: impl IntoIterator<Item = Self>) -> Self {
-        let resource = Self::default().bytes(1, Self::default().attributes(1, RESOURCE));
-        Self::default().bytes(1, resource.bytes(2, Self::default().each(2, items)))
-    }
-}
-
-impl From<Message> for Vec<u8> {
-    fn from(message: Message) -> Self {
-        message.0
     }
 }
 

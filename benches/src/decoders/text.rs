@@ -65,7 +65,7 @@ fn filebeat(line: &str) -> Value {
 
 fn otlp(lines: &[&str]) -> Message {
     let record = |line: &&str| Message::default().fixed(1, NANOSECONDS).bytes(5, Message::default().bytes(1, *line));
-    Message::otlp(lines.iter().map(record))
+    Message::otlp(RESOURCE, lines.iter().map(record))
 }
 
 fn otlp_json(lines: &[&str]) -> Value {
