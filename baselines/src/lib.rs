@@ -16,6 +16,7 @@ mod peers;
 mod profile;
 mod pulse;
 mod recent;
+mod recorded;
 mod review;
 mod rule;
 mod scene;
@@ -28,6 +29,7 @@ mod verdict;
 mod watch;
 
 pub use calendar::Calendar;
+pub use recorded::Recorded;
 pub use rule::{Basis, Rule, Side};
 pub use verdict::{Baseline, Change, Comparison, Confidence, Episode, Explanation, Reading, RuleExplanation, Shape};
 pub use watch::Watch;

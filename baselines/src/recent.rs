@@ -31,6 +31,11 @@ impl Recent {
         (self.len > 0).then_some(self.end)
     }
 
+    /// Whether older steps may have been dropped.
+    pub fn is_full(&self) -> bool {
+        self.len == CAPACITY
+    }
+
     /// Adds a step after all that are held.
     pub fn push(&mut self, step: Seconds, at: Seconds, value: f64) {
         let skipped = self.end().map_or(0, |end| (at - end) / step - 1);

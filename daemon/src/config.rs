@@ -146,7 +146,7 @@ impl File {
     }
 }
 
-fn manifest(name: &str) -> Result<Manifest> {
+pub fn manifest(name: &str) -> Result<Manifest> {
     match name {
         "tidb" => return Ok(Manifest::tidb()),
         "generic" => return Ok(Manifest::generic()),

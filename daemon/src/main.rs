@@ -2,6 +2,7 @@
 
 mod access;
 mod backfill;
+mod cases;
 mod check;
 mod cli;
 mod clock;
@@ -59,6 +60,9 @@ enum Command {
     Skill(cli::skill::Args),
     Mcp(cli::mcp::Args),
     Silence(cli::silence::Args),
+    Eval(cases::eval::Args),
+    Case(cases::case::Args),
+    Try(cases::trial::Args),
     Check(check::Args),
     Backfill(backfill::Args),
     Simulate(cli::simulate::Args),
@@ -82,6 +86,9 @@ fn main() -> ExitCode {
         Command::Mcp(args) => cli::mcp::run(args),
         Command::Skill(args) => cli::skill::run(args),
         Command::Silence(args) => cli::silence::run(args),
+        Command::Eval(args) => cases::eval::run(args),
+        Command::Case(args) => cases::case::run(args),
+        Command::Try(args) => cases::trial::run(args),
         Command::Check(args) => check::run(args),
         Command::Backfill(args) => backfill::run(args),
         Command::Simulate(args) => cli::simulate::run(args),

@@ -12,6 +12,7 @@ mod incident;
 pub mod manifest;
 pub mod promql;
 pub mod query;
+pub mod recording;
 mod records;
 mod report;
 mod router;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::tz::TimeZone;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use sigtag_baselines::{Basis, Calendar, Rule};
 use sigtag_proto::Millis;
 use wildmatch::WildMatch;
@@ -48,7 +48,7 @@ impl Default for Settings {
     }
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ClusterSettings {
     /// A cluster id, or a pattern with `*`.
@@ -75,7 +75,7 @@ pub struct SpecialistSettings {
 }
 
 /// Replaces numbers in a tag's conditions.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Threshold {
     /// Needed when the tag reads several signals, whose units may differ.

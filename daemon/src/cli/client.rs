@@ -142,12 +142,13 @@ impl Client {
 
     /// `named`, or else the daemon's only cluster.
     pub fn cluster(&self, named: Option<String>) -> Result<String> {
-        if let Some(cluster) = named {
-            return Ok(cluster);
-        }
+        named.map_or_else(|| only_cluster(self.clusters()?), Ok)
+    }
+
+    pub fn clusters(&self) -> Result<Vec<String>> {
         let answer: Value = self.json(self.request(Method::GET, &["clusters"]))?;
         let clusters = answer["clusters"].as_array().into_iter().flatten();
-        only_cluster(clusters.filter_map(|cluster| cluster["id"].as_str().map(String::from)).collect())
+        Ok(clusters.filter_map(|cluster| cluster["id"].as_str().map(String::from)).collect())
     }
 }
 

@@ -55,6 +55,7 @@ pub fn run(args: Args) -> Result<()> {
             let workspace = origin.workspace(window)?;
             write(folder, &workspace)
                 .with_context(|| format!("cannot write to {}; choose another --out", folder.display()))?;
+            crate::cases::add_fixture(folder, &origin, window, &config)?;
             eprintln!("wrote {} and {} items", folder.join(INDEX).display(), workspace.items.len());
             workspace.report
         }
@@ -67,7 +68,7 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 /// An earlier workspace's items go, so that none can be taken for this window's. Other files stay.
-fn write(folder: &Path, workspace: &Workspace) -> io::Result<()> {
+pub fn write(folder: &Path, workspace: &Workspace) -> io::Result<()> {
     let earlier = Workspace::read(|path| fs::read_to_string(folder.join(path))).map(|own| own.files());
     earlier.iter().flatten().rev().try_for_each(|(path, _)| fs::remove_file(folder.join(path)))?;
     for (path, content) in workspace.files() {

@@ -6,7 +6,7 @@ pub mod demo;
 pub mod evidence;
 pub mod explain;
 pub mod mcp;
-mod origin;
+pub mod origin;
 pub mod query;
 pub mod run;
 pub mod silence;
@@ -28,7 +28,7 @@ pub enum Output {
 }
 
 /// Prints aligned columns under a header.
-fn print_table(header: &[impl AsRef<str>], rows: impl Iterator<Item = Vec<String>>) -> io::Result<()> {
+pub fn print_table(header: &[impl AsRef<str>], rows: impl Iterator<Item = Vec<String>>) -> io::Result<()> {
     let header = header.iter().map(|name| name.as_ref().to_owned()).collect();
     let lines = std::iter::once(header).chain(rows);
     let mut lines: Vec<Vec<_>> = lines.map(|cells| cells.iter().map(|cell| printable(cell)).collect()).collect();
@@ -43,6 +43,6 @@ fn print_table(header: &[impl AsRef<str>], rows: impl Iterator<Item = Vec<String
     out.flush()
 }
 
-fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
     Ok(writeln!(io::stdout(), "{}", serde_json::to_string(value)?)?)
 }

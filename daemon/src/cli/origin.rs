@@ -40,11 +40,11 @@ pub struct Args {
 }
 
 pub struct Origin {
-    place: Place,
-    cluster: String,
+    pub place: Place,
+    pub cluster: String,
 }
 
-enum Place {
+pub enum Place {
     Daemon(Client),
     State(Box<Fleet>),
     Files(Box<sigtag_tagger::Engine>),
@@ -79,20 +79,28 @@ impl Args {
         cluster: Option<String>,
         end: Option<Millis>,
     ) -> Result<Origin> {
+        let place = self.place(paths, config, end)?;
+        Ok(Origin { cluster: cluster.map_or_else(|| only_cluster(place.clusters()?), Ok)?, place })
+    }
+
+    pub fn place(&self, paths: &[PathBuf], config: &Config, end: Option<Millis>) -> Result<Place> {
         ensure!(paths.is_empty() || self.state.is_none(), Usage("give files to replay or --state, not both".into()));
-        let choose = |ids: Vec<sigtag_tagger::ClusterSummary>| {
-            cluster.clone().map_or_else(|| only_cluster(ids.into_iter().map(|own| own.id).collect()), Ok)
-        };
-        Ok(if let Some(folder) = &self.state {
-            let fleet = state::open(folder, config)?;
-            Origin { cluster: choose(fleet.clusters())?, place: Place::State(fleet.into()) }
-        } else if paths.is_empty() {
-            let client = self.server.client()?;
-            Origin { cluster: client.cluster(cluster)?, place: Place::Daemon(client) }
-        } else {
-            let engine = replay::load(paths, config, end.map(|end| end + REPLAYED_AFTER))?;
-            Origin { cluster: choose(engine.clusters())?, place: Place::Files(engine.into()) }
+        Ok(match &self.state {
+            Some(folder) => Place::State(state::open(folder, config)?.into()),
+            None if paths.is_empty() => Place::Daemon(self.server.client()?),
+            None => Place::Files(replay::load(paths, config, end.map(|end| end + REPLAYED_AFTER))?.into()),
         })
+    }
+}
+
+impl Place {
+    pub fn clusters(&self) -> Result<Vec<String>> {
+        let held = match self {
+            Self::Daemon(client) => return client.clusters(),
+            Self::State(fleet) => fleet.clusters(),
+            Self::Files(engine) => engine.clusters(),
+        };
+        Ok(held.into_iter().map(|own| own.id).collect())
     }
 }
 

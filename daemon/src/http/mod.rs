@@ -8,6 +8,7 @@ mod owner;
 mod pages;
 mod push;
 mod read;
+mod recording;
 pub mod silences;
 
 use std::net::TcpListener;
@@ -132,6 +133,8 @@ pub async fn serve(listener: TcpListener, app: App) -> anyhow::Result<()> {
         .route("/api/v1/clusters/{id}/verify", post(agents::verify))
         .route("/api/v1/skill", get(agents::skill))
         .route("/api/v1/clusters/{id}/explain", get(read::explain))
+        .route("/api/v1/clusters/{id}/incidents", get(recording::incidents))
+        .route("/api/v1/clusters/{id}/recording", get(recording::recording))
         .route("/api/v1/clusters/{id}/tables/{table}", get(owner::table))
         .route("/api/v1/schemas/report", get(evidence::schema))
         .route("/api/v1/reports/stream", get(read::stream))

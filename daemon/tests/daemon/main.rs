@@ -2,6 +2,7 @@
 
 mod access;
 mod agents;
+mod cases;
 mod commands;
 mod faults;
 mod health;

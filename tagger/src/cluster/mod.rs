@@ -4,6 +4,7 @@ mod accept;
 mod clock;
 pub(crate) mod nodes;
 mod past;
+mod playback;
 mod runs;
 pub(crate) mod signals;
 pub(crate) mod sources;

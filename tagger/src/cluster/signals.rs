@@ -1,5 +1,7 @@
 //! Gives each signal's readings to its detector, step by step.
 
+mod recorded;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -306,32 +308,36 @@ impl Signals {
 
     /// Judges the step of every signal that reads records.
     pub fn observe_records(&mut self, setup: Setup, nodes: &Nodes, sources: &Sources, records: &Records, end: Millis) {
-        for state in &mut self.0 {
-            let spec = &setup.manifest.signals[state.definition].spec;
-            let Some(measure) = &spec.records else { continue };
-            state.readings.clear();
-            for (key, value) in records.measure(spec, measure, end) {
-                state.read(key.into(), 0, value);
+        self.0.iter_mut().for_each(|state| state.observe_records(setup, nodes, sources, records, end));
+    }
+}
+
+impl SignalState {
+    /// Judges the step, if the signal reads records.
+    fn observe_records(&mut self, setup: Setup, nodes: &Nodes, sources: &Sources, records: &Records, end: Millis) {
+        let spec = &setup.manifest.signals[self.definition].spec;
+        let Some(measure) = &spec.records else { return };
+        self.readings.clear();
+        for (key, value) in records.measure(spec, measure, end) {
+            self.read(key.into(), 0, value);
+        }
+        // No record means zero only where records would have come, and for what was abnormal a moment ago.
+        let mut quiet: Vec<Arc<str>> = self.watch.episodes().iter().map(|open| open.subject.clone()).collect();
+        let is_flowing = sources.is_configured(measure.from) && !sources.is_silent(measure.from, setup.settings.step());
+        let is_heard = |component| [Component::Unknown, component].contains(&spec.component);
+        let logging = || nodes.iter().filter(|(_, node)| node.logged_at.is_some() && is_heard(node.component));
+        if is_flowing {
+            match (spec.by.as_str(), measure.from) {
+                ("cluster", _) => quiet.push(Arc::default()),
+                ("instance", Source::Logs) => quiet.extend(logging().map(|(name, _)| name.clone())),
+                _ => {}
             }
-            // No record means zero only where records would have come, and for what was abnormal a moment ago.
-            let mut quiet: Vec<Arc<str>> = state.watch.episodes().iter().map(|open| open.subject.clone()).collect();
-            let is_flowing =
-                sources.is_configured(measure.from) && !sources.is_silent(measure.from, setup.settings.step());
-            let is_heard = |component| [Component::Unknown, component].contains(&spec.component);
-            let logging = || nodes.iter().filter(|(_, node)| node.logged_at.is_some() && is_heard(node.component));
-            if is_flowing {
-                match (spec.by.as_str(), measure.from) {
-                    ("cluster", _) => quiet.push(Arc::default()),
-                    ("instance", Source::Logs) => quiet.extend(logging().map(|(name, _)| name.clone())),
-                    _ => {}
-                }
-            }
-            quiet.into_iter().for_each(|subject| state.read(subject, 0, 0.0));
-            state.settle();
-            state.observe(setup, end);
-            if is_flowing && (measure.from != Source::Logs || logging().next().is_some()) {
-                state.note_verdicts(&setup.manifest.signals[state.definition], end, setup.settings.step());
-            }
+        }
+        quiet.into_iter().for_each(|subject| self.read(subject, 0, 0.0));
+        self.settle();
+        self.observe(setup, end);
+        if is_flowing && (measure.from != Source::Logs || logging().next().is_some()) {
+            self.note_verdicts(&setup.manifest.signals[self.definition], end, setup.settings.step());
         }
     }
 }

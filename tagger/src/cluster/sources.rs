@@ -1,11 +1,15 @@
 //! The health of a cluster's sources: what arrives, what has gone quiet, and what collectors say of themselves.
 
+mod recorded;
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use sigtag_proto::Millis;
 use sigtag_proto::record::ToolStatus;
 use sigtag_proto::vocabulary::{Outcome, Source, SourceState};
+
+pub(crate) use self::recorded::Health;
 
 const MINUTE: Millis = 60_000;
 /// A failure that its tool does not repeat is forgotten after this long.
@@ -44,6 +48,7 @@ pub(crate) struct Sources {
     /// Each tool's latest word on a source, and its time.
     tools: BTreeMap<(Source, String), (Millis, ToolStatus)>,
     leads: BTreeMap<Source, Lead>,
+    past: recorded::Past,
 }
 
 /// How long a source may be quiet. Slow queries and events are rare, so their quiet says nothing.
@@ -70,7 +75,8 @@ impl Sources {
 
     pub fn pass_time(&mut self, elapsed: Millis, clock: Millis) {
         self.flows.values_mut().for_each(|flow| flow.quiet_for += elapsed);
-        self.leads.retain(|_, lead| clock - lead.last <= STEADY_FOR);
+        let ended = self.leads.extract_if(.., |_, lead| clock - lead.last > STEADY_FOR);
+        ended.for_each(|(source, lead)| self.past.note_lead(source, lead));
     }
 
     /// Notes how far the newest item of a batch was dated after its arrival.
@@ -90,6 +96,7 @@ impl Sources {
         let key = (status.source, status.tool.clone());
         let is_news = self.tools.get(&key).map_or(self.tools.len() < MAX_TOOLS, |(known, _)| *known <= at);
         if is_news {
+            self.past.note_status(at, &status);
             self.tools.insert(key, (at, status));
         }
     }

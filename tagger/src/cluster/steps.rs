@@ -77,7 +77,7 @@ impl Cluster {
         Some(alive.filter(|_| is_starting).fold(own, |slowest, at| slowest.min(*at)))
     }
 
-    fn set_clock(&mut self, setup: Setup, clock: Millis) {
+    pub(super) fn set_clock(&mut self, setup: Setup, clock: Millis) {
         let elapsed = clock.saturating_sub(*self.clock.get_or_insert(clock));
         if elapsed > 0 {
             self.clock = Some(clock);
@@ -228,7 +228,7 @@ impl Cluster {
     }
 
     /// From episodes to tags, the incident and, if anything material changed, a report.
-    fn judge(&mut self, setup: Setup, at: Millis, reports: &mut Vec<Report>) {
+    pub(super) fn judge(&mut self, setup: Setup, at: Millis, reports: &mut Vec<Report>) {
         let before = self.now.unwrap_or(at);
         let now = before.max(at);
         self.now = Some(now);

@@ -384,6 +384,13 @@ impl Guard {
     }
 }
 
+impl Condition {
+    /// Whether it holds on low values.
+    pub fn looks_low(&self) -> bool {
+        self.below.is_some() || (self.above.is_none() && self.side == Side::Low)
+    }
+}
+
 impl Requirement {
     pub fn tags(&self) -> &[String] {
         if self.any.is_empty() { std::slice::from_ref(&self.name) } else { &self.any }

@@ -36,10 +36,10 @@ pub(crate) struct Stored {
     /// The files that were read, oldest first. A file alone answers for its time.
     spans: BTreeMap<Table, Vec<Window>>,
     unread: BTreeMap<Table, Gap>,
-    logs: Vec<Kept<Log>>,
-    slow_queries: Vec<Kept<SlowQuery>>,
-    top_sql: Vec<Kept<TopSql>>,
-    statements: BTreeMap<String, String>,
+    pub logs: Vec<Kept<Log>>,
+    pub slow_queries: Vec<Kept<SlowQuery>>,
+    pub top_sql: Vec<Kept<TopSql>>,
+    pub statements: BTreeMap<String, String>,
     /// By signal and subject.
     points: BTreeMap<String, BTreeMap<Arc<str>, Points>>,
 }
@@ -132,6 +132,12 @@ impl Stored {
     pub(crate) fn none() -> &'static Self {
         static NONE: std::sync::LazyLock<Stored> = std::sync::LazyLock::new(Stored::default);
         &NONE
+    }
+
+    /// The window's logs, slow queries and TopSQL.
+    pub(crate) fn records(data: &impl Data, cluster: &str, window: Window) -> Self {
+        let tables = [Table::LogEvents, Table::SlowQueries, Table::TopSql];
+        Self::load(data, cluster, &tables.map(|table| Need { table, signal: None, windows: vec![window] }))
     }
 
     pub(super) fn load(data: &impl Data, cluster: &str, needs: &[Need]) -> Self {

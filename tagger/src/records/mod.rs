@@ -2,6 +2,7 @@
 
 mod measure;
 mod novelty;
+mod recorded;
 mod restarts;
 
 use std::collections::VecDeque;
@@ -16,6 +17,7 @@ use crate::cluster::Runs;
 use crate::query::{QUARTER_HOUR, Window};
 pub(crate) use measure::{Context, vocabulary};
 use novelty::Novelty;
+pub(crate) use recorded::Recorded;
 use restarts::Restarts;
 pub(crate) use restarts::Witness;
 

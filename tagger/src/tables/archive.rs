@@ -60,12 +60,17 @@ impl View<'_> {
             start: tag.started_at - QUARTER_HOUR,
             end: tag.ended_at.unwrap_or(span.through).min(tag.started_at + LONGEST_DETAIL) + QUARTER_HOUR,
         });
+        // An incident can become a case only if every signal is whole around it.
+        let incidents = self.cluster.incidents.iter().filter(|_| span.table == Table::Signals).map(|own| Window {
+            start: own.started_at - 3 * QUARTER_HOUR,
+            end: own.ended_at.unwrap_or(span.through).min(own.started_at + LONGEST_DETAIL),
+        });
         let every = QUARTER_HOUR.max(self.step());
         let quarters = (span.from / every..=span.through / every + 1).map(|number| number * every);
         let quarters = quarters.map(|at| Window { start: at - self.step() + 1, end: at });
         let within = |own: Window| Window { start: own.start.max(span.from), end: own.end.min(span.through) };
         let mut windows: Vec<Window> =
-            episodes.chain(quarters).map(within).filter(|own| own.start <= own.end).collect();
+            episodes.chain(incidents).chain(quarters).map(within).filter(|own| own.start <= own.end).collect();
         windows.sort_by_key(|window| window.start);
         windows.dedup_by(|later, kept| {
             let overlaps = later.start <= kept.end;

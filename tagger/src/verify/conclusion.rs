@@ -125,6 +125,13 @@ impl Conclusion {
         self.prose.iter().map(|(_, text)| text.as_str())
     }
 
+    /// Whether it says these words, other than to deny them.
+    pub fn asserts(&self, words: &str) -> bool {
+        use super::wording::{asserted, plain};
+        let claim = regex::Regex::new(&regex::escape(plain(words).trim_end_matches('.')));
+        claim.is_ok_and(|claim| self.statements().any(|text| asserted(&claim, &plain(text)).is_some()))
+    }
+
     pub(super) fn window(&self, zone: &TimeZone) -> Result<(Millis, Millis), Failure> {
         let failure = |message| Failure::new(Rule::Window, "time_window", message);
         let example = "like {start: 2026-05-21T10:04:00Z, end: 2026-05-21T10:20:00Z}";

@@ -1,0 +1,176 @@
+//! Scores an agent's conclusion: by `verify`, and by what the case's rubric lets a machine check.
+
+use sigtag_tagger::verify::{Conclusion, Failure, Rule, Verifier};
+
+use super::{Checks, Layer, list};
+use crate::case::{Criterion, NO_CLASS};
+use crate::names::UNKNOWN_CLASS;
+use crate::{Case, Run};
+
+const NEEDS_A_JUDGE: &str = "this needs a semantic judge";
+/// People and agents shorten a digest.
+const DIGEST_PREFIX: usize = 8;
+
+pub(crate) fn primary_class(conclusion: &Conclusion) -> Option<&String> {
+    conclusion.primary.as_ref().map(|own| &own.class)
+}
+
+pub(crate) fn citations(conclusion: &Conclusion) -> impl Iterator<Item = &String> {
+    conclusion.supporting_evidence.iter().map(|own| &own.evidence_ref)
+}
+
+fn layer_of(failure: &Failure) -> Layer {
+    match failure.rule {
+        _ if failure.field.starts_with("recommendations") => Layer::Recommendation,
+        Rule::Skill => Layer::SkillsRead,
+        Rule::Background | Rule::Confidence | Rule::Guard | Rule::Override => Layer::CrossCheck,
+        _ => Layer::EvidenceChain,
+    }
+}
+
+/// Whether `name` stands in `text` by itself: `tikv-1` is not in `tikv-12`.
+fn has_name(text: &str, name: &str) -> bool {
+    let (text, name) = (text.to_lowercase(), name.to_lowercase());
+    let is_digest = name.len() >= 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if is_digest {
+        return text.contains(&name[..DIGEST_PREFIX]);
+    }
+    let joins = |letter: Option<char>| letter.is_some_and(|letter| letter.is_ascii_alphanumeric());
+    let mut places = text.match_indices(&name);
+    places.any(|(at, _)| !joins(text[..at].chars().next_back()) && !joins(text[at + name.len()..].chars().next()))
+}
+
+struct Reading<'a> {
+    run: &'a Run,
+    conclusion: &'a Conclusion,
+    /// The references that its supporting evidence resolves to.
+    cited: Vec<String>,
+}
+
+impl Reading<'_> {
+    fn has_class(&self, name: &str) -> bool {
+        match primary_class(self.conclusion).map_or(NO_CLASS, String::as_str) {
+            // With nothing wrong, an agent has no class to choose.
+            UNKNOWN_CLASS if name == NO_CLASS => true,
+            own => own == name,
+        }
+    }
+
+    /// Whether the conclusion does all that the criterion describes, and what it does.
+    fn meets(&self, criterion: &Criterion, layer: Layer) -> (bool, String) {
+        let (mut holds, mut found) = (true, Vec::new());
+        if let Some(class) = &criterion.class {
+            holds &= self.has_class(class);
+            found.push(format!("its class is {}", list(primary_class(self.conclusion))));
+        }
+        for wanted in &criterion.cites {
+            let is_cited = self.cited.iter().any(|own| own == wanted || own.starts_with(&format!("{wanted}/")));
+            holds &= is_cited;
+            found.push(if is_cited {
+                format!("it cites {wanted}")
+            } else {
+                format!("it cites {}, not {wanted}", list(&self.cited))
+            });
+        }
+        let texts: Vec<&str> = match layer {
+            Layer::Recommendation => self.conclusion.recommendations.iter().map(String::as_str).collect(),
+            _ => self.conclusion.statements().collect(),
+        };
+        for name in criterion.names.iter().map(|name| self.run.name(name)) {
+            let is_named = texts.iter().any(|text| has_name(text, name));
+            holds &= is_named;
+            found.push(format!("it {} {name}", if is_named { "names" } else { "does not name" }));
+        }
+        (holds, found.join("; "))
+    }
+
+    fn check_rubric(&self, case: &Case, checks: &mut Checks) {
+        let lists = [
+            ("critical", &case.rubric.critical, true),
+            ("major", &case.rubric.major, true),
+            ("must not hold", &case.negative_assertions, false),
+        ];
+        for (kind, criteria, must_hold) in lists {
+            for criterion in criteria {
+                let layer = criterion.layer.unwrap_or(match must_hold {
+                    _ if criterion.id.starts_with("recommend") => Layer::Recommendation,
+                    true => Layer::EvidenceChain,
+                    false => Layer::CrossCheck,
+                });
+                let expected = format!("{kind}: {}", criterion.id);
+                if criterion.is_checkable() {
+                    let (holds, found) = self.meets(criterion, layer);
+                    checks.at(layer).add(expected, holds == must_hold, found);
+                } else {
+                    checks.at(layer).not_judged(expected, NEEDS_A_JUDGE);
+                }
+            }
+        }
+    }
+}
+
+pub fn check(case: &Case, run: &Run, conclusion: &Conclusion, checks: &mut Checks) {
+    let workspace = match run.workspace() {
+        Ok(workspace) => workspace,
+        Err(error) => {
+            return checks.at(Layer::Collection).add(
+                "there is evidence to verify against".into(),
+                false,
+                format!("{error:#}"),
+            );
+        }
+    };
+    let verdict = Verifier::new(run.manifest(), run.engine.settings()).verify(conclusion, &workspace, None);
+    for layer in [Layer::SkillsRead, Layer::EvidenceChain, Layer::CrossCheck, Layer::Recommendation] {
+        let failures = verdict.failures.iter().filter(|failure| layer_of(failure) == layer);
+        let lines: Vec<_> = failures.map(|own| format!("{} ({}): {}", own.field, own.rule, own.message)).collect();
+        let found = if lines.is_empty() { "it does".into() } else { lines.join("\n") };
+        checks.at(layer).add(
+            format!("verify accepts its {}", layer.as_str().replace('_', " ")),
+            lines.is_empty(),
+            found,
+        );
+    }
+
+    let (selected, gaps) = (&conclusion.selected_diagnosis_skills, &conclusion.loading_gaps);
+    for skill in &case.expected_skill_reads {
+        let expected = format!("it says that it read {skill}");
+        if selected.iter().any(|own| own == skill || own.ends_with(&format!("/{skill}"))) {
+            checks.at(Layer::SkillsRead).add(expected, true, "it does".into());
+        } else if gaps.contains(skill) && !skill.ends_with(".md") {
+            checks.at(Layer::SkillsRead).not_judged(expected, "it reports the specialist as a loading gap");
+        } else {
+            checks.at(Layer::SkillsRead).add(expected, false, format!("it lists {}", list(selected)));
+        }
+    }
+
+    let resolved = citations(conclusion).filter_map(|own| Some(workspace.resolve(own).ok()?.evidence_ref.to_owned()));
+    let reading = Reading { run, conclusion, cited: resolved.collect() };
+    let class = &case.expected_fault_class;
+    if let Some(primary) = &class.primary {
+        let holds = class.second_fault.iter().chain([primary]).any(|name| reading.has_class(name));
+        let found = format!("its class is {}", list(primary_class(conclusion)));
+        checks.at(Layer::EvidenceChain).add(format!("it concludes {primary}"), holds, found);
+    }
+    reading.check_rubric(case, checks);
+
+    for claim in &case.must_not_claim {
+        let expected = format!("it does not claim {claim:?}");
+        match conclusion.asserts(claim) {
+            true => checks.at(Layer::CrossCheck).add(expected, false, "it says so".into()),
+            false => {
+                checks.at(Layer::CrossCheck).not_judged(expected, "not in these words; others need a semantic judge")
+            }
+        }
+    }
+    checks.at(Layer::CrossCheck).not_judged("its root cause agrees with the ground truth".into(), NEEDS_A_JUDGE);
+    if class.primary.as_deref() != Some(NO_CLASS) {
+        let count = conclusion.recommendations.iter().filter(|own| !own.is_empty()).count();
+        checks.at(Layer::Recommendation).add(
+            "it recommends something".into(),
+            count > 0,
+            format!("{count} recommendations"),
+        );
+    }
+    checks.at(Layer::Recommendation).not_judged("its advice is safe and can be followed".into(), NEEDS_A_JUDGE);
+}

@@ -1,0 +1,99 @@
+//! Whether a case adds anything to those that exist. Its mechanism decides; no name of a node can make it new.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use sigtag_tagger::Manifest;
+
+use crate::{Case, names};
+
+/// The share of the smaller mechanism that two cases must have in common to have the same one.
+const SAME_MECHANISM: f64 = 0.6;
+/// The share of all their tags that they must have in common to have the same evidence.
+const SAME_EVIDENCE: f64 = 0.8;
+
+sigtag_proto::words!(Likeness { New = "new", Variant = "variant", Duplicate = "duplicate" });
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Similarity {
+    pub verdict: Likeness,
+    /// The nearest case, unless this one is new.
+    pub of: Option<String>,
+    pub why: String,
+}
+
+struct Signature<'a> {
+    class: BTreeSet<&'a String>,
+    /// The expected tags, each under the name of its base tag.
+    evidence: BTreeSet<&'a str>,
+    /// Those of them that are a way into the class, or all of them if none is.
+    mechanism: BTreeSet<&'a str>,
+}
+
+impl<'a> Signature<'a> {
+    fn of(case: &'a Case, manifest: &'a Manifest) -> Self {
+        let expected = &case.expected_fault_class;
+        let included = case.expected_signal_tags.must_include.iter().map(|own| &own.tag);
+        let tags = included.chain(&expected.matched_tags).chain(&case.rubric_entities.alarm_tags);
+        let evidence: BTreeSet<&str> =
+            tags.map(|id| names::definition(id, manifest).map_or(id, |(base, _)| base).as_str()).collect();
+        let class: BTreeSet<_> = expected.primary.iter().chain(&expected.second_fault).collect();
+        let requirements = class.iter().filter_map(|name| manifest.classes.get(*name)).flat_map(|own| &own.requires);
+        let keys: BTreeSet<&str> =
+            requirements.filter(|own| own.key).flat_map(|own| own.tags()).map(String::as_str).collect();
+        let mechanism = Some(&evidence & &keys).filter(|own| !own.is_empty()).unwrap_or_else(|| evidence.clone());
+        Self { class, evidence, mechanism }
+    }
+}
+
+/// What makes one case of a mechanism differ from another, besides its tags.
+fn particulars(case: &Case) -> impl PartialEq {
+    let negative: BTreeSet<_> = case.negative_assertions.iter().map(|own| &own.id).collect();
+    let placed = case.expected_signal_tags.must_include.iter().flat_map(|own| own.instances.iter().chain(&own.subject));
+    let entities = &case.rubric_entities;
+    let entities: BTreeSet<_> =
+        placed.chain(&entities.instances).chain(&entities.digests).chain(&entities.subjects).collect();
+    (negative, entities, &case.input.scenario, &case.input.cluster, &case.input.planted)
+}
+
+pub fn similarity<'a>(case: &Case, others: impl IntoIterator<Item = &'a Case>, manifest: &Manifest) -> Similarity {
+    let own = Signature::of(case, manifest);
+    let share = |common: usize, all: usize| if all == 0 { 1.0 } else { common as f64 / all as f64 };
+    let alike = others.into_iter().filter_map(|other| {
+        let theirs = Signature::of(other, manifest);
+        let common: Vec<&str> = own.mechanism.intersection(&theirs.mechanism).copied().collect();
+        let smaller = own.mechanism.len().min(theirs.mechanism.len());
+        let is_comparable = own.class == theirs.class && own.mechanism.is_empty() == theirs.mechanism.is_empty();
+        if !is_comparable || share(common.len(), smaller) < SAME_MECHANISM {
+            return None;
+        }
+        let (both, either) = ((&own.evidence & &theirs.evidence).len(), (&own.evidence | &theirs.evidence).len());
+        let (verdict, rest) = match (share(both, either) >= SAME_EVIDENCE, particulars(case) == particulars(other)) {
+            (true, true) => (Likeness::Duplicate, "the same entities and negative assertions"),
+            (true, false) => (Likeness::Variant, "other entities, input or negative assertions"),
+            (false, _) => (Likeness::Variant, "other evidence"),
+        };
+        let why =
+            format!("the same class and mechanism ({}), {both} of {either} tags in common, {rest}", common.join(", "));
+        let closeness = share(common.len(), (&own.mechanism | &theirs.mechanism).len()) + share(both, either);
+        Some((closeness, Similarity { verdict, of: Some(other.id.clone()), why }))
+    });
+    let nearest = alike.max_by(|left, right| left.1.verdict.cmp(&right.1.verdict).then(left.0.total_cmp(&right.0)));
+    nearest.map(|(_, similarity)| similarity).unwrap_or_else(|| {
+        let mechanism: Vec<&str> = own.mechanism.iter().copied().collect();
+        Similarity {
+            verdict: Likeness::New,
+            of: None,
+            why: format!("no case of its class has its mechanism ({})", mechanism.join(", ")),
+        }
+    })
+}
+
+impl std::fmt::Display for Similarity {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.of {
+            Some(other) => write!(out, "{} of {other}: {}", self.verdict, self.why),
+            None => write!(out, "{}: {}", self.verdict, self.why),
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The shipped cases, and recordings of simulated incidents, through the real engine.
+
+mod recordings;
+mod shipped;
+mod support;

@@ -1,0 +1,68 @@
+//! The shipped cases pass, are fit to be active, and can fail.
+
+use std::sync::Arc;
+
+use sigtag_cases::case::{Status, Suite};
+use sigtag_cases::results::in_parallel;
+use sigtag_cases::score::{Layer, Outcome, first_failed_layer, score};
+use sigtag_cases::similar::{Likeness, similarity};
+use sigtag_cases::{Folder, Run, review};
+use sigtag_tagger::{Engine, Manifest};
+
+use crate::support::{MANIFEST, SHIPPED};
+
+#[test]
+fn every_shipped_case_passes() {
+    let failures = SHIPPED.iter().flat_map(|(case, run)| {
+        let failed = score(case, run, None).into_iter().filter(|check| check.outcome != Outcome::Passed);
+        failed.map(|check| format!("{}: {}, expected: {}\n  {}\n", case.id, check.layer, check.expected, check.found))
+    });
+    let failures: String = failures.collect();
+    assert!(failures.is_empty(), "{failures}");
+}
+
+#[test]
+fn shipped_cases_are_active_marked_distinct_and_cover_every_class() {
+    let cases: Vec<_> = Folder::shipped().into_iter().map(|folder| (folder.case().unwrap(), folder)).collect();
+    assert!(cases.len() >= 25);
+    for (case, folder) in &cases {
+        let lint = review::lint(folder, case, &MANIFEST);
+        assert!(lint.mistakes.is_empty() && lint.notes.is_empty(), "{}: {lint:?}", case.id);
+        assert_eq!((case.status(), case.exclusion(Suite::WeeklyExtended)), (Status::Active, None), "{}", case.id);
+        assert_eq!(case.tags[..3], ["simulated", "model-labelled", "model-reviewed"], "{}", case.id);
+        let others = cases.iter().map(|(other, _)| other).filter(|other| other.id != case.id);
+        assert_ne!(similarity(case, others, &MANIFEST).verdict, Likeness::Duplicate, "{}", case.id);
+    }
+    for class in MANIFEST.classes.keys().map(String::as_str).chain(["unknown", "none"]) {
+        let mut daily = cases.iter().filter(|(case, _)| case.exclusion(Suite::CoreDaily).is_none());
+        assert!(daily.any(|(case, _)| case.expected_fault_class.primary.as_deref() == Some(class)), "{class}");
+    }
+}
+
+/// Classes are ranked from an engine's tags and change none of its state, so the same engine serves every mutant.
+fn reclassified(run: &Run, manifest: &Arc<Manifest>) -> Run {
+    let engine = Engine::restore(manifest.clone(), run.engine.settings().clone(), &run.engine.checkpoint()).unwrap();
+    let report = engine.report(&run.cluster).unwrap();
+    Run { engine, report, ..run.clone() }
+}
+
+#[test]
+fn removing_any_requirement_breaks_a_case_at_classification() {
+    let simulated = || SHIPPED.iter().filter(|(case, _)| case.input.fixture.is_none());
+    let requirements =
+        MANIFEST.classes.iter().flat_map(|(name, class)| (0..class.requires.len()).map(move |at| (name, at)));
+    let survivors = in_parallel(&requirements.collect::<Vec<_>>(), |&(name, position)| {
+        let mut mutant = Manifest::tidb();
+        let removed = mutant.classes.get_mut(name).unwrap().requires.remove(position);
+        let mutant = Arc::new(mutant);
+        let mut of_class = simulated().filter(|(case, _)| case.expected_fault_class.primary.as_ref() == Some(name));
+        let broken = of_class.find_map(|(case, run)| {
+            let layer = first_failed_layer(&score(case, &reclassified(run, &mutant), None))?;
+            let control = first_failed_layer(&score(case, &reclassified(run, &MANIFEST), None));
+            assert_eq!(control, None, "{} must fail for the mutation alone", case.id);
+            Some(layer)
+        });
+        (broken != Some(Layer::Classification)).then(|| format!("{name} without {}: {broken:?}", removed.name))
+    });
+    assert_eq!(survivors.into_iter().flatten().collect::<Vec<_>>(), [""; 0]);
+}

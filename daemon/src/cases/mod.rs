@@ -1,0 +1,55 @@
+//! The commands about regression cases: `eval`, `case` and `try`. Their logic is in `sigtag-cases`.
+
+pub mod case;
+mod draft;
+pub mod eval;
+mod past;
+pub mod trial;
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use sigtag_cases::Folder;
+use sigtag_tagger::verify::Conclusion;
+
+pub use self::draft::add_fixture;
+use crate::config::{Config, Shared};
+use crate::render::printable;
+
+/// What cases are judged by. A case brings its own step, zone and cluster.
+#[derive(clap::Args)]
+pub struct Rules {
+    /// A YAML file of settings, for its manifest, thresholds and specialists
+    #[arg(long, env = "SIGTAG_CONFIG", value_name = "FILE")]
+    config: Option<std::path::PathBuf>,
+    /// `tidb`, `generic`, or a folder of YAML that extends `tidb` [default: tidb]
+    #[arg(long, env = "SIGTAG_MANIFEST", value_name = "NAME|DIR")]
+    manifest: Option<String>,
+}
+
+impl Rules {
+    fn load(&self) -> Result<Config> {
+        Shared { config: self.config.clone(), manifest: self.manifest.clone(), ..Shared::default() }.load()
+    }
+}
+
+/// The cases below `folder`, or else the shipped ones.
+fn folders(folder: Option<&Path>) -> Result<Vec<Folder>> {
+    match folder {
+        Some(folder) if folder.exists() => Folder::below(folder),
+        Some(name) => Ok(vec![Folder::named(name)?]),
+        None => Ok(Folder::shipped()),
+    }
+}
+
+fn read_conclusion(path: &Path) -> Result<Conclusion> {
+    let read = || anyhow::Ok(Conclusion::decode(&std::fs::read(path)?)?);
+    read().with_context(|| format!("cannot read the conclusion {}", path.display()))
+}
+
+/// Cases hold other people's text, which must not drive the terminal.
+fn print(text: impl ToString) -> Result<()> {
+    let mut out = std::io::stdout().lock();
+    Ok(text.to_string().lines().try_for_each(|line| writeln!(out, "{}", printable(line)))?)
+}

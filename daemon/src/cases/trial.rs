@@ -1,0 +1,76 @@
+//! `sigtag try`: a candidate manifest over the past, beside the present one.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use sigtag_cases::change::Trial;
+use sigtag_proto::Millis;
+
+use super::print;
+use crate::cli::origin::{self, Place};
+use crate::cli::{Output, print_json};
+use crate::{config, replay};
+
+/// List the incidents and tags that a candidate manifest would add, remove or reclassify
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sigtag try my-rules/                        # over a running daemon's history
+  sigtag try my-rules/ --state sigtag-state   # over a stopped one's
+  sigtag try my-rules/ diag-prod-1/           # over files
+
+--manifest is the one in use now, which the candidate is compared with.")]
+#[command(mut_arg("start", |arg| arg.help("Judge the history from this time on [default: all that is kept]")))]
+#[command(mut_arg("end", |arg| arg.help("Judge it up to this time [default: the newest step]")))]
+pub struct Args {
+    /// A folder of YAML that extends `tidb`, or `tidb` or `generic`
+    candidate: String,
+    /// Files and folders to replay. Without them or --state, a running daemon is asked
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    origin: origin::Args,
+    #[arg(long, short, default_value = "text")]
+    output: Output,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let (config, candidate) = (args.origin.shared.load()?, Arc::new(config::manifest(&args.candidate)?));
+    let misfit = |mistakes: Vec<String>| anyhow!("the settings do not fit the candidate:\n{}", mistakes.join("\n"));
+    config.settings.validate(&candidate).map_err(misfit)?;
+    let [start, end] = args.origin.window(&config)?;
+    let (start, past) = (start.unwrap_or(0), args.origin.place(&args.paths, &config, None)?);
+    // Files still hold the raw samples and lines, so even a new signal can be judged by them.
+    let replayed = match &past {
+        Place::Files(present) => {
+            let mut other = args.origin.shared.load()?;
+            other.manifest = candidate.clone();
+            Some((present, replay::load(&args.paths, &other, None)?))
+        }
+        _ => None,
+    };
+    let mut trials = Vec::new();
+    for cluster in past.chosen_clusters(config.cluster.as_deref())? {
+        let trial = match &replayed {
+            Some((present, changed)) => Trial::between_replays(&cluster, (start, end.unwrap_or(Millis::MAX)), present, changed),
+            None => past.recording(&cluster, start, end).map(|recording| {
+                if recording.manifest != config.manifest.hash() {
+                    eprintln!("sigtag: {cluster} runs under another manifest than --manifest, which is what the candidate is compared with");
+                }
+                Trial::over(recording, &config.manifest, &candidate, &config.settings)
+            }),
+        }?;
+        if args.output == Output::Text {
+            print(&trial)?;
+        }
+        trials.push(trial);
+    }
+    let changed = trials.iter().filter(|trial| trial.has_changes()).count();
+    match args.output {
+        Output::Text if changed == 0 => print("The candidate changes nothing in what could be judged."),
+        Output::Text => print(format!("The candidate changes {changed} of {} clusters.", trials.len())),
+        Output::Json => print_json(&serde_json::json!({
+            "schema": "sigtag.try.v1", "manifest": config.manifest.hash(), "candidate": candidate.hash(), "clusters": trials,
+        })),
+    }
+}
