@@ -85,7 +85,13 @@ impl Recent {
 
     /// The steps that had a reading, oldest first.
     pub fn points(&self, step: Seconds) -> impl Iterator<Item = (Seconds, f64)> + '_ {
-        (0..self.len).rev().filter_map(move |back| Some((self.end - back as i64 * step, self.back(back)?)))
+        self.since(step, Seconds::MIN)
+    }
+
+    /// Those of [`Self::points`] that are not before `from`.
+    pub fn since(&self, step: Seconds, from: Seconds) -> impl Iterator<Item = (Seconds, f64)> + '_ {
+        let count = self.end.saturating_sub(from).div_euclid(step).clamp(-1, self.len as i64 - 1) + 1;
+        (0..count as usize).rev().filter_map(move |back| Some((self.end - back as i64 * step, self.back(back)?)))
     }
 
     /// The defined values of the `count` steps before `at`, newest first.

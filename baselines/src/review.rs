@@ -31,9 +31,11 @@ impl Series {
 
     /// What is held from `from` to `to` inclusive: slot means at the slots' ends, then the recent steps.
     pub(crate) fn points(&self, calendar: &Calendar, from: Seconds, to: Seconds) -> Vec<(Seconds, f64)> {
-        let ends = self.history.extent().map(|slot| calendar.slot_end(slot));
+        let held = self.history.extent();
+        let [first, last] = [from, to].map(|at| calendar.slot_of(at.max(Seconds::MIN + 1)));
+        let ends = (held.start.max(first)..held.end.min(last + 1)).map(|slot| calendar.slot_end(slot));
         let old = ends.filter(|at| (from..=to).contains(at) && self.is_summarised(calendar, *at));
-        let recent = self.recent.points(calendar.step()).filter(|(at, _)| (from..=to).contains(at));
+        let recent = self.recent.since(calendar.step(), from).take_while(|(at, _)| *at <= to);
         old.filter_map(|at| Some((at, self.value_at(calendar, at)?))).chain(recent).collect()
     }
 
@@ -64,13 +66,19 @@ impl<'a> Review<'a> {
         Some(Self { watch, calendar, series, rules: &[], last: None })
     }
 
+    /// Starts from the outlook that judges the present, which saves measuring the history again for recent steps.
+    pub fn resumed(self) -> Self {
+        let live = self.series.outlook.clone();
+        Self { last: live.map(|outlook| (self.watch.lookback(self.calendar, outlook.slot), outlook)), ..self }
+    }
+
     pub fn visit<T>(&mut self, at: Seconds, value: f64, moves: Moves, look: impl FnOnce(&Scene) -> T) -> T {
         let (calendar, series) = (self.calendar, self.series);
         let slot = calendar.slot_of(at);
         let current = match self.last.take() {
             Some(last) if last.0.slot == slot => last,
             last => {
-                let lookback = calendar.lookback(slot);
+                let lookback = self.watch.lookback(calendar, slot);
                 let outlook = Outlook::new(series.past(calendar, &lookback), last.map(|last| last.1), self.rules);
                 (lookback, outlook)
             }

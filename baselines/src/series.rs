@@ -72,7 +72,7 @@ pub(crate) struct Series {
     pub own_since: SlotIndex,
     level_since: SlotIndex,
     feed: Feed,
-    outlook: Option<Outlook>,
+    pub outlook: Option<Outlook>,
     pub tracks: Vec<Track>,
     closed: VecDeque<Outline>,
 }

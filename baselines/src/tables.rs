@@ -28,18 +28,41 @@ impl Watch {
         batch([("time", times(at), false), ("value", Arc::new(Float64Array::from(values)), false)])
     }
 
+    /// Visits the times and values of [`Self::values`] in each of `spans`.
+    pub fn each_value(
+        &self,
+        calendar: &Calendar,
+        subject: &str,
+        spans: &[(Seconds, Seconds)],
+        mut visit: impl FnMut(Seconds, f64),
+    ) {
+        let Ok(position) = self.position(subject) else { return };
+        let points = spans.iter().flat_map(|&(from, to)| self.series[position].points(calendar, from, to));
+        points.for_each(|(at, value)| visit(at, value));
+    }
+
+    /// The same with the five comparisons. They are worked out again from history, which costs no memory between queries.
+    pub fn each_comparison(
+        &self,
+        calendar: &Calendar,
+        subject: &str,
+        spans: &[(Seconds, Seconds)],
+        mut visit: impl FnMut(Seconds, f64, [Comparison; 5]),
+    ) {
+        let Some(mut review) = Review::new(self, calendar, subject).map(Review::resumed) else { return };
+        let (series, limit) = (review.series, self.limit.as_ref());
+        self.each_value(calendar, subject, spans, |at, value| {
+            visit(at, value, review.visit(at, value, Moves::default(), |scene| series.comparisons_in(scene, limit)));
+        });
+    }
+
     /// Columns `time`, `baseline`, `value`, `expected`, `low`, `high` and `change`: five rows for each of
-    /// [`Self::values`]. They are worked out again from history, which costs no memory between queries.
+    /// [`Self::values`].
     pub fn comparisons(&self, calendar: &Calendar, subject: &str, from: Seconds, to: Seconds) -> RecordBatch {
         let mut rows = Vec::new();
-        if let Some(mut review) = Review::new(self, calendar, subject) {
-            let series = review.series;
-            for (at, value) in series.points(calendar, from, to) {
-                let five = review
-                    .visit(at, value, Moves::default(), |scene| series.comparisons_in(scene, self.limit.as_ref()));
-                rows.extend(five.map(|comparison| (at, value, comparison)));
-            }
-        }
+        self.each_comparison(calendar, subject, &[(from, to)], |at, value, five| {
+            rows.extend(five.map(|comparison| (at, value, comparison)));
+        });
         let numbers = |pick: fn(&Comparison) -> Option<f64>| -> ArrayRef {
             Arc::new(rows.iter().map(|row| pick(&row.2)).collect::<Float64Array>())
         };

@@ -178,6 +178,15 @@ impl Watch {
         }
     }
 
+    /// The latest step that was judged.
+    pub fn latest(&self) -> Option<Seconds> {
+        self.latest
+    }
+
+    pub(crate) fn lookback(&self, calendar: &Calendar, slot: i64) -> Lookback {
+        self.scratch.lookback.clone().filter(|present| present.slot == slot).unwrap_or_else(|| calendar.lookback(slot))
+    }
+
     pub(crate) fn position(&self, subject: &str) -> Result<usize, usize> {
         self.series.binary_search_by(|series| (*series.subject).cmp(subject))
     }

@@ -66,7 +66,7 @@ pub fn run(args: Args) -> Result<()> {
     let kafka = brokers.map(|list| kafka::Brokers { list, properties: file.kafka.clone() });
     let kafka = kafka.map(|brokers| kafka::Options { brokers, encoding, advertised: None });
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-    let mut daemon = Daemon::start(&config, Options { listener, state, kafka })?;
+    let mut daemon = Daemon::start(&config, Options { listener, sql_listener: None, state, kafka })?;
     let outcome = found.into_iter().try_for_each(|(server, targets)| load(server, targets, &mut daemon));
     outcome.and(daemon.stop())
 }

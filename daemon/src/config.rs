@@ -55,6 +55,7 @@ pub struct File {
     max_series_per_cluster: Option<usize>,
     limits: Limits,
     pub listen: Option<String>,
+    pub sql_listen: Option<String>,
     pub allow_unauthenticated: bool,
     tokens: Vec<TokenSettings>,
     /// A key without a value must not mean plain HTTP.

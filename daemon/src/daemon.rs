@@ -18,13 +18,15 @@ use crate::journal::Journal;
 use crate::journal::local::Local;
 use crate::state::Place;
 use crate::telemetry::Metrics;
-use crate::{clock, http, kafka};
+use crate::{clock, http, kafka, postgres};
 
 /// Kubernetes kills a pod 30 seconds after SIGTERM. Whatever is unfinished by now is in the journal.
 const STOP_WITHIN: Duration = Duration::from_secs(19);
 
 pub struct Options {
     pub listener: TcpListener,
+    /// For the PostgreSQL protocol.
+    pub sql_listener: Option<TcpListener>,
     pub state: PathBuf,
     pub kafka: Option<kafka::Options>,
 }
@@ -36,6 +38,7 @@ enum Event {
 
 pub struct Daemon {
     pub address: SocketAddr,
+    pub sql_address: Option<SocketAddr>,
     pub ingest: Ingest,
     pub fleet: Arc<Fleet>,
     threads: Threads,
@@ -76,6 +79,12 @@ impl Daemon {
         let address = options.listener.local_addr()?;
         let (stop_http, stopping) = watch::channel(false);
         let app = http::App::new(config, ingest.clone(), fleet.clone(), metrics, caught_up, stopping)?;
+        let sql_address = options.sql_listener.as_ref().map(TcpListener::local_addr).transpose()?;
+        if let Some(listener) = options.sql_listener {
+            let server = postgres::Server::new(config.access()?, app.sql.clone(), &config.file.sql);
+            let stopping = stop_http.subscribe();
+            threads.spawn("postgres", move || server.serve(listener, stopping))?;
+        }
         // Handlers only move bytes, so one thread serves them all, and nothing is spent on stealing work.
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4).build()?;
         for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
@@ -83,7 +92,7 @@ impl Daemon {
             runtime.spawn(async move { signals.recv().await.map(|()| events.send(Event::Signal).ok()) });
         }
         threads.spawn("http", move || runtime.block_on(http::serve(options.listener, app)))?;
-        Ok(Self { address, ingest, fleet, threads, stop_http, stop_kafka })
+        Ok(Self { address, sql_address, ingest, fleet, threads, stop_http, stop_kafka })
     }
 
     /// Keeps the engine's clock until a signal comes, then stops. `each_second` is for the caller's own input.

@@ -15,6 +15,7 @@ mod ingest;
 mod journal;
 mod kafka;
 mod mcp;
+mod postgres;
 mod pull;
 mod render;
 mod replay;

@@ -4,8 +4,8 @@ mod clusters;
 
 use std::fmt::{Display, Write};
 use std::io::IsTerminal;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::http::StatusCode;
@@ -49,7 +49,7 @@ const DROPPED: &str = "sigtag_dropped_total";
 pub struct Metrics {
     exporter: PrometheusHandle,
     pub ingest: Latency,
-    pub sql: Latency,
+    pub sql: Arc<Latency>,
 }
 
 impl Metrics {
@@ -74,7 +74,7 @@ impl Metrics {
         describe_gauge!("sigtag_partitions_owned", "Journal partitions whose engines run here.");
         describe_gauge!("sigtag_partitions_waiting", "Journal partitions that are this replica's, but not loaded.");
         describe_gauge!("sigtag_kafka_input_lag_seconds", "How far the slowest input partition is behind.");
-        Ok(Self { exporter, ingest: Latency::new(), sql: Latency::new() })
+        Ok(Self { exporter, ingest: Latency::new(), sql: Arc::new(Latency::new()) })
     }
 
     /// The process's own figures speak of all clusters, so only a caller who sees all gets them.

@@ -54,7 +54,8 @@ impl Caller {
         Self(Some(token.clone()))
     }
 
-    pub(super) fn name(&self) -> &str {
+    /// The token's, or empty.
+    pub fn name(&self) -> &str {
         self.0.as_ref().map_or("", |token| &token.name)
     }
 

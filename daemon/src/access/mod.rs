@@ -103,6 +103,11 @@ impl Access {
         self.holding(password).filter(|token| token.name == user).map(Caller::holding)
     }
 
+    /// For a protocol in which the client proves that it has the secret without sending it.
+    pub fn secret_of(&self, name: &str) -> Option<&str> {
+        self.tokens.iter().find(|token| token.name == name).map(|token| token.secret.as_str())
+    }
+
     fn holding(&self, secret: &str) -> Option<&Arc<Token>> {
         self.tokens.iter().find(|token| token.secret.as_bytes().ct_eq(secret.as_bytes()).into())
     }
@@ -124,24 +129,23 @@ impl Access {
         }
     }
 
-    /// Binds `address`, unless that would let strangers in by accident.
-    pub fn listen(&self, address: &str, allow_unauthenticated: bool) -> Result<TcpListener> {
-        let unreadable = |error| Usage(format!("--listen {address}: {error}; write it like 127.0.0.1:7411"));
+    /// Binds `address`, which `flag` gave, unless that would let strangers in by accident.
+    pub fn listen(&self, flag: &str, address: &str, allow_unauthenticated: bool) -> Result<TcpListener> {
+        let unreadable =
+            |error| Usage(format!("{flag} {address}: {error}; write a host and a port, like 127.0.0.1:7411"));
         let resolved: Vec<SocketAddr> = address.to_socket_addrs().map_err(unreadable)?.collect();
         let is_loopback = resolved.iter().all(|address| address.ip().is_loopback());
         ensure!(
             is_loopback || !self.is_open() || allow_unauthenticated,
             Usage(format!(
-                "--listen {address} is not loopback, and there are no credentials to ask for. Configure `tokens:` \
+                "{flag} {address} is not loopback, and there are no credentials to ask for. Configure `tokens:` \
                  (docs/access.md) or, if the network keeps others out, add --allow-unauthenticated"
             ))
         );
         if !is_loopback && !self.is_open() && self.identity.is_none() {
-            tracing::warn!(
-                "--listen {address} has no `tls:`, so whoever sees its traffic can read it, secrets included"
-            );
+            tracing::warn!("{flag} {address} has no `tls:`, so whoever sees its traffic can read it, secrets included");
         }
         TcpListener::bind(&resolved[..])
-            .with_context(|| format!("cannot listen on {address}; choose another with --listen"))
+            .with_context(|| format!("cannot listen on {address}; choose another with {flag}"))
     }
 }

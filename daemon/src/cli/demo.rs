@@ -18,6 +18,7 @@ use crate::config::{Shared, Usage};
 use crate::daemon::{Daemon, Options};
 use crate::http::DEFAULT_ADDRESS;
 use crate::ingest::{Ingest, Pending};
+use crate::postgres;
 use crate::render::Narrator;
 
 const HISTORY: Millis = 8 * DAY;
@@ -57,7 +58,9 @@ pub fn run(args: Args) -> Result<()> {
         .prefix("sigtag-demo-")
         .tempdir()
         .context("cannot make a temporary folder; set TMPDIR")?;
-    let mut daemon = Daemon::start(&config, Options { listener, state: folder.path().to_owned(), kafka: None })?;
+    let sql_listener = postgres::listen(&*config.access()?, None, &args.listen.to_string(), false)?;
+    let mut daemon =
+        Daemon::start(&config, Options { listener, sql_listener, state: folder.path().to_owned(), kafka: None })?;
 
     let now = clock::now() / MINUTE * MINUTE;
     let fleet = Simulation::new(now);
@@ -81,7 +84,7 @@ pub fn run(args: Args) -> Result<()> {
         writeln!(out, "\nWithout --exit, the daemon stays up for `sigtag sql`, `explain` and `tail`.")?;
         return daemon.stop();
     }
-    writeln!(out, "{}", suggestions(&report, &daemon.address.to_string()))?;
+    writeln!(out, "{}", suggestions(&report, &daemon))?;
     daemon.run(|daemon| {
         fleet.advance(&daemon.ingest, clock::now()).wait()?;
         narrate()
@@ -160,7 +163,8 @@ impl Simulation {
 }
 
 /// Commands to paste, about the report's first tag.
-fn suggestions(report: &Report, address: &str) -> String {
+fn suggestions(report: &Report, daemon: &Daemon) -> String {
+    let (address, sql) = (daemon.address.to_string(), daemon.sql_address.expect("the demo always has one"));
     let program = std::env::current_exe().map_or("sigtag".into(), |path| path.display().to_string());
     let is_plain = program.chars().all(|letter| letter.is_ascii_alphanumeric() || "/._-".contains(letter));
     let program = if is_plain { program } else { format!("'{}'", program.replace('\'', r"'\''")) };
@@ -179,6 +183,7 @@ In another terminal, try:
   {program} sql{url} \"SELECT time, baseline, value, expected, change FROM baselines WHERE cluster = '{TROUBLED}' \
 AND signal = '{signal}' AND instance = '{instance}' ORDER BY time DESC, baseline LIMIT 10\"
   {program} sql{url} \"SELECT cluster, state, severity, class, started_at FROM incidents\"
+  psql postgresql://{sql}/sigtag -c \"SELECT cluster, tag, instances, notes FROM tags WHERE ended_at IS NULL\"
   curl http://{address}/api/v1/clusters/{TROUBLED}/report
 
 Ctrl-C stops it."

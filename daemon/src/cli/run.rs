@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::config::Shared;
 use crate::daemon::{Daemon, Options};
 use crate::http::DEFAULT_ADDRESS;
-use crate::{kafka, pull};
+use crate::{kafka, postgres, pull};
 
 /// Run the daemon: take metrics and logs, publish reports, answer SQL
 #[derive(clap::Args)]
@@ -18,7 +18,10 @@ pub struct Args {
     /// The HTTP address; port 0 picks a free one [default: 127.0.0.1:7411]
     #[arg(long, env = "SIGTAG_LISTEN", value_name = "ADDR")]
     listen: Option<String>,
-    /// Accept a --listen other than loopback without `tokens:`. Whoever reaches it can read all reports, send data and silence tags
+    /// The address for psql, Grafana and other PostgreSQL clients, or `off` [default: 127.0.0.1:7432, or a free port if that is taken or --listen has port 0]
+    #[arg(long, env = "SIGTAG_SQL_LISTEN", value_name = "ADDR")]
+    sql_listen: Option<String>,
+    /// Accept a --listen or --sql-listen other than loopback without `tokens:`. Whoever reaches it can read all reports, send data and silence tags
     #[arg(long, env = "SIGTAG_ALLOW_UNAUTHENTICATED", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
     allow_unauthenticated: Option<bool>,
@@ -46,7 +49,10 @@ pub fn run(args: Args) -> Result<()> {
     let file = &config.file;
     let address = args.listen.as_deref().or(file.listen.as_deref()).unwrap_or(DEFAULT_ADDRESS);
     let access = config.access()?;
-    let listener = access.listen(address, args.allow_unauthenticated.unwrap_or(file.allow_unauthenticated))?;
+    let allow_unauthenticated = args.allow_unauthenticated.unwrap_or(file.allow_unauthenticated);
+    let listener = access.listen("--listen", address, allow_unauthenticated)?;
+    let sql_address = args.sql_listen.as_deref().or(file.sql_listen.as_deref());
+    let sql_listener = postgres::listen(&access, sql_address, address, allow_unauthenticated)?;
     let state = args.state.or(file.state.clone()).unwrap_or("sigtag-state".into());
     let brokers = args.brokers.or(file.brokers.clone()).filter(|list| !list.is_empty());
     let journal = if brokers.is_some() { "kafka" } else { "embedded" };
@@ -63,9 +69,12 @@ pub fn run(args: Args) -> Result<()> {
     });
     let mut pollers = pull::Pollers::new(args.pull, &config)?;
 
-    let daemon = Daemon::start(&config, Options { listener, state, kafka: kafka.transpose()? })?;
+    let daemon = Daemon::start(&config, Options { listener, sql_listener, state, kafka: kafka.transpose()? })?;
     if let Err(error) = pollers.tend(&daemon) {
         return daemon.stop().and(Err(error));
+    }
+    if let Some(address) = daemon.sql_address {
+        tracing::info!("SQL is at postgresql://{address}/sigtag");
     }
     tracing::info!(%journal, state = %**daemon.fleet.store, "listening on {scheme}://{}", daemon.address);
     daemon.run(|daemon| {

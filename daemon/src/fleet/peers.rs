@@ -163,7 +163,7 @@ impl Fleet {
         clusters
     }
 
-    /// The rows that the cluster's engine holds.
+    /// A page of the rows that the cluster's engine holds.
     pub async fn table(
         self: &Arc<Self>,
         table: Table,
@@ -172,18 +172,22 @@ impl Fleet {
         credentials: &Credentials,
     ) -> Result<Vec<RecordBatch>, Unreachable> {
         let partition = self.partition_of(cluster);
-        let own = Filter { cluster: Some(cluster.into()), ..filter.clone() };
+        let (id, own) = (cluster.to_owned(), filter.clone());
         // Ownership is looked at under the lock, because the rows of an engine that has just left would be none.
         let own = self.blocking(move |fleet| {
             let engine = fleet.engine(partition);
-            fleet.owns_partition(partition).then(|| engine.table(table, &own))
+            fleet.owns_partition(partition).then(|| engine.page(table, &id, &own).into_iter().collect())
         });
         if let Some(batches) = own.await {
             return Ok(batches);
         }
         let route = (Method::GET, &["clusters", cluster, "tables", table.name()][..]);
         let narrow = |request: RequestBuilder| {
-            request.query(&[("signal", &filter.signal)]).query(&[("from", filter.from), ("to", filter.to)])
+            let (after_signal, after_instance) = filter.after.clone().unzip();
+            request
+                .query(&[("signal", &filter.signal), ("instance", &filter.instance), ("baseline", &filter.baseline)])
+                .query(&[("after_signal", after_signal), ("after_instance", after_instance)])
+                .query(&[("from", filter.from), ("to", filter.to)])
         };
         let response = self.forward(cluster, route, credentials, narrow).await?;
         let batches = async {

@@ -1,6 +1,7 @@
 //! Gives evidence queries a cluster's engine and its Parquet files. Every call blocks.
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use sigtag_tagger::query::{Data, Window};
@@ -13,7 +14,7 @@ use crate::fleet::Fleet;
 pub struct Archive<'a> {
     fleet: &'a Fleet,
     /// Read when a file is first needed, which for a recent window is never.
-    catalog: OnceCell<Result<Catalog, String>>,
+    catalog: OnceCell<Result<Arc<Catalog>, String>>,
 }
 
 impl<'a> Archive<'a> {
@@ -37,7 +38,9 @@ impl Data for Archive<'_> {
     }
 
     fn rows(&self, cluster: &str, table: Table, file: usize, filter: &Filter) -> Result<Vec<RecordBatch>, String> {
-        stored_rows(&self.fleet.store, table, &self.of(cluster, table)?[file], filter)
+        let signals = filter.signal.clone().map(|signal| [signal].into());
+        stored_rows(&self.fleet.store, &self.of(cluster, table)?[file], &table.schema(), signals.as_ref())
+            .and_then(Iterator::collect)
             .map_err(|error| format!("{error:#}"))
     }
 }

@@ -1,22 +1,17 @@
-//! Writes and opens the history's Parquet files.
+//! Writes, opens and merges the history's Parquet files.
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
-use datafusion::arrow::array::{RecordBatch, new_null_array};
-use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
-use parquet::basic::{Compression, ZstdLevel};
-use parquet::file::properties::WriterProperties;
-use sigtag_tagger::{Span, Table};
+use datafusion::arrow::array::{AsArray, RecordBatch, RecordBatchOptions, new_null_array};
+use datafusion::arrow::datatypes::SchemaRef;
+use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+use sigtag_tagger::Span;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::File;
 use crate::state::{Claim, Store};
-
-/// Rows come sorted by signal, so a query for one signal decodes only the groups that hold it.
-const GROUP_ROWS: usize = 16_384;
 
 /// The name ends in a hash of the content, which is the file's checksum.
 pub fn write(
@@ -25,15 +20,8 @@ pub fn write(
     span: &Span,
     rows: impl Iterator<Item = Result<RecordBatch>>,
 ) -> Result<File> {
-    let properties = WriterProperties::builder()
-        .set_compression(Compression::ZSTD(ZstdLevel::default()))
-        .set_max_row_group_row_count(Some(GROUP_ROWS));
-    let mut writer = ArrowWriter::try_new(Vec::new(), span.table.schema(), Some(properties.build()))?;
-    for batch in rows {
-        writer.write(&batch?)?;
-    }
-    let bytes = writer.into_inner()?;
     let Span { table, from, through, .. } = *span;
+    let bytes = table.parquet(rows)?;
     let path = format!("{}/{table}/{through}-{:016x}.parquet", claim.history(), xxh3_64(&bytes));
     store.put(&path.as_str().into(), bytes)?;
     Ok(File { from, through, path })
@@ -47,16 +35,48 @@ pub fn open(store: &Store, file: &File) -> Result<ParquetRecordBatchReaderBuilde
 }
 
 /// Columns go by name, so a file from before a column was added still opens.
-pub fn in_present_schema(table: Table, stored: &RecordBatch) -> Result<RecordBatch> {
-    let schema = table.schema();
+pub fn in_schema(schema: &SchemaRef, stored: &RecordBatch) -> Result<RecordBatch> {
     let columns = schema.fields().iter().map(|field| {
         let absent = || new_null_array(field.data_type(), stored.num_rows());
         stored.column_by_name(field.name()).map_or_else(absent, Arc::clone)
     });
-    Ok(RecordBatch::try_new(schema.clone(), columns.collect())?)
+    let options = RecordBatchOptions::new().with_row_count(Some(stored.num_rows()));
+    Ok(RecordBatch::try_new_with_options(schema.clone(), columns.collect(), &options)?)
 }
 
+/// Each file is sorted by signal, where it has one, and so is the result. Only a batch of each is decoded at a time.
 pub fn merge(store: &Store, claim: &Claim, span: &Span, files: &[File]) -> Result<File> {
-    let readers: Vec<_> = files.iter().map(|file| Ok(open(store, file)?.build()?)).collect::<Result<_>>()?;
-    write(store, claim, span, readers.into_iter().flatten().map(|batch| in_present_schema(span.table, &batch?)))
+    let start = |file| {
+        let mut rest = open(store, file)?.build()?;
+        Ok(rest.next().transpose()?.map(|head| Cursor { head, rest }))
+    };
+    let mut cursors: Vec<Cursor> = files.iter().map(start).filter_map(Result::transpose).collect::<Result<_>>()?;
+    let schema = span.table.schema();
+    let mut next_run = || {
+        // Of equal signals the oldest file's comes first.
+        let Some(first) = (0..cursors.len()).min_by_key(|&own| cursors[own].signal(0)) else { return Ok(None) };
+        let cursor = &mut cursors[first];
+        let rows = cursor.head.num_rows();
+        let length = (1..rows).find(|&row| cursor.signal(row) != cursor.signal(0)).unwrap_or(rows);
+        let run = cursor.head.slice(0, length);
+        let left = (length < rows).then(|| Ok(cursor.head.slice(length, rows - length)));
+        match left.or_else(|| cursor.rest.next()) {
+            Some(head) => cursor.head = head?,
+            None => drop(cursors.remove(first)),
+        }
+        in_schema(&schema, &run).map(Some)
+    };
+    write(store, claim, span, std::iter::from_fn(|| next_run().transpose()))
+}
+
+struct Cursor {
+    /// Never empty.
+    head: RecordBatch,
+    rest: ParquetRecordBatchReader,
+}
+
+impl Cursor {
+    fn signal(&self, row: usize) -> Option<&str> {
+        Some(self.head.column_by_name("signal")?.as_string_opt::<i32>()?.value(row))
+    }
 }

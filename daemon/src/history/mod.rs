@@ -17,6 +17,7 @@ use sigtag_proto::Millis;
 use sigtag_tagger::{Engine, RETENTION, Table};
 
 pub use self::archive::Archive;
+pub use self::files::in_schema;
 pub use self::read::{stored_rows, unstored};
 use crate::state::{Claim, Store};
 

@@ -1,30 +1,45 @@
 //! Splits a query's rows between the files and the engine, so that each row comes from exactly one of them.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::SchemaRef;
+use parquet::arrow::ProjectionMask;
 use parquet::file::metadata::RowGroupMetaData;
 use sigtag_proto::Millis;
-use sigtag_tagger::{Filter, Table};
+use sigtag_tagger::Filter;
 
 use super::{File, files};
 use crate::state::Store;
 
-/// The file's rows that `filter` may want. A file outside its times is not fetched.
-pub fn stored_rows(store: &Store, table: Table, file: &File, filter: &Filter) -> Result<Vec<RecordBatch>> {
-    if filter.from.is_some_and(|from| from > file.through) || filter.to.is_some_and(|to| to < file.from) {
-        return Ok(Vec::new());
+impl File {
+    pub fn overlaps(&self, filter: &Filter) -> bool {
+        filter.from.is_none_or(|from| from <= self.through) && filter.to.is_none_or(|to| to >= self.from)
     }
+}
+
+/// The `columns` of the file's row groups that may hold one of `signals`, decoded as they are asked for.
+pub fn stored_rows(
+    store: &Store,
+    file: &File,
+    columns: &SchemaRef,
+    signals: Option<&BTreeSet<String>>,
+) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<>> {
     let reader = files::open(store, file)?;
-    let signal = filter.signal.as_deref().zip(reader.schema().index_of("signal").ok());
+    let signals = signals.zip(reader.schema().index_of("signal").ok());
     let may_hold = |group: &RowGroupMetaData| {
-        let (name, column) = signal?;
+        let (names, column) = signals?;
         let statistics = group.column(column).statistics()?;
-        Some((statistics.min_bytes_opt()?..=statistics.max_bytes_opt()?).contains(&name.as_bytes()))
+        let range = statistics.min_bytes_opt()?..=statistics.max_bytes_opt()?;
+        Some(names.iter().any(|name| range.contains(&name.as_bytes())))
     };
     let groups = reader.metadata().row_groups().iter().enumerate();
     let groups = groups.filter(|(_, group)| may_hold(group) != Some(false)).map(|(number, _)| number).collect();
-    let batches = reader.with_row_groups(groups).with_batch_size(8192).build()?;
-    batches.map(|batch| files::in_present_schema(table, &batch?)).collect()
+    let wanted = columns.fields().iter().filter_map(|field| reader.schema().index_of(field.name()).ok());
+    let mask = ProjectionMask::roots(reader.parquet_schema(), wanted);
+    let (batches, columns) = (reader.with_row_groups(groups).with_projection(mask), columns.clone());
+    Ok(batches.with_batch_size(8192).build()?.map(move |batch| files::in_schema(&columns, &batch?)))
 }
 
 /// The parts of `filter` that lie before, between and after `files`: what to ask the engine for.

@@ -47,7 +47,8 @@ fn live(hours: Millis) -> (tempfile::TempDir, Store, Mutex<Engine>, Catalog) {
 /// Minutes since the start, as a query would get them.
 fn minutes(store: &Store, engine: &Mutex<Engine>, catalog: &Catalog, table: Table) -> Vec<Millis> {
     let (files, all) = (catalog.of("c", table), Filter::default());
-    let stored = files.iter().flat_map(|file| stored_rows(store, table, file, &all).unwrap());
+    let stored =
+        files.iter().flat_map(|file| stored_rows(store, file, &table.schema(), None).unwrap()).map(Result::unwrap);
     let held = unstored(files, &all).into_iter().flat_map(|part| engine.lock().unwrap().table(table, &part));
     let times =
         stored.chain(held).flat_map(|rows| rows["time"].as_primitive::<TimestampMillisecondType>().values().to_vec());
@@ -80,8 +81,8 @@ fn a_damaged_file_is_an_error_for_the_queries_that_need_it() {
     let (folder, store, _, catalog) = live(8);
     let file = &catalog.of("c", Table::Signals)[0];
     std::fs::write(folder.path().join(&file.path), "PAR1").unwrap();
-    let error = stored_rows(&store, Table::Signals, file, &Filter::default()).unwrap_err();
+    let error = stored_rows(&store, file, &Table::Signals.schema(), None).err().unwrap();
     assert!(error.to_string().ends_with("is damaged"), "{error}");
     let later = Filter { from: Some(file.through + 1), ..Filter::default() };
-    assert!(stored_rows(&store, Table::Signals, file, &later).unwrap().is_empty());
+    assert!(!file.overlaps(&later));
 }

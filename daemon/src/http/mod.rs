@@ -43,7 +43,7 @@ pub struct App {
     access: Arc<Access>,
     ingest: Ingest,
     fleet: Arc<Fleet>,
-    sql: Sql,
+    pub sql: Arc<Sql>,
     metrics: Metrics,
     bodies: body::Budget,
     zone: TimeZone,
@@ -65,7 +65,7 @@ impl App {
         stopping: watch::Receiver<bool>,
     ) -> anyhow::Result<Self> {
         let access = config.access()?;
-        let sql = Sql::new(fleet.clone(), config.file.sql.clone());
+        let sql = Arc::new(Sql::new(fleet.clone(), config.file.sql.clone(), metrics.sql.clone()));
         let bodies = body::Budget::new(config.decoding.limits.body_bytes);
         Ok(Self {
             access,

@@ -114,19 +114,24 @@ pub(super) async fn others(
 #[serde(deny_unknown_fields)]
 pub(super) struct Rows {
     signal: Option<String>,
+    instance: Option<String>,
+    baseline: Option<String>,
+    after_signal: Option<String>,
+    after_instance: Option<String>,
     from: Option<Millis>,
     to: Option<Millis>,
 }
 
-/// One cluster's rows as an Arrow IPC stream.
+/// A page of one cluster's rows as an Arrow IPC stream.
 pub(super) async fn table(
     State(app): Shared,
     Path((cluster, table)): Path<(String, Table)>,
-    Query(Rows { signal, from, to }): Query<Rows>,
+    Query(Rows { signal, instance, baseline, after_signal, after_instance, from, to }): Query<Rows>,
 ) -> Result<Response, Refusal> {
     app.read(move |app| {
-        let filter = Filter { cluster: Some(cluster.clone()), signal, from, to };
-        let batches = app.fleet.engine_of(&cluster).table(table, &filter);
+        let filter =
+            Filter { cluster: None, signal, instance, baseline, from, to, after: after_signal.zip(after_instance) };
+        let batches = app.fleet.engine_of(&cluster).page(table, &cluster, &filter);
         let encode = || -> Result<_, ArrowError> {
             let mut writer = StreamWriter::try_new(Vec::new(), &table.schema())?;
             batches.into_iter().try_for_each(|batch| writer.write(&batch))?;

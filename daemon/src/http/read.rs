@@ -2,7 +2,6 @@
 
 use std::convert::Infallible;
 use std::sync::atomic::Ordering;
-use std::time::Instant;
 
 use axum::Json;
 use axum::body::Body;
@@ -88,10 +87,7 @@ pub(super) async fn sql(
     body: Body,
 ) -> Result<Response, Refusal> {
     let statement: Statement = app.bodies.json(body, r#"{"sql": "SHOW TABLES"}"#).await?;
-    let started = Instant::now();
-    let outcome = app.sql.json(statement.sql, caller, credentials).await;
-    app.metrics.sql.record(started.elapsed());
-    let json = outcome.map_err(|error| {
+    let json = app.sql.json(statement.sql, caller, credentials).await.map_err(|error| {
         let status = match error {
             sql::Error::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
             sql::Error::Busy(_) => StatusCode::TOO_MANY_REQUESTS,

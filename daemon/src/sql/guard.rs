@@ -1,141 +1,123 @@
-//! What a query may do. DataFusion's memory limit covers sorts, joins and groups but not single values, so
-//! functions that can build a huge one are absent, and concatenation is bounded before the query runs.
+//! The one way from a statement to its rows, for every interface. Only a query that reads gets through, with no
+//! means to reach a file or a setting, and with bounds on what it builds.
 
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::execution::{SessionState, SessionStateDefaults};
-use datafusion::logical_expr::{AggregateUDF, Expr, LogicalPlan, Operator, ScalarUDF};
-use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::coop::CooperativeExec;
-use datafusion::prelude::SQLOptions;
-use datafusion::sql::parser::Statement;
-use datafusion::sql::sqlparser::ast;
-use datafusion::sql::sqlparser::dialect::GenericDialect;
-use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStateBuilder, SessionStateDefaults};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::prelude::{SQLOptions, SessionConfig, SessionContext};
+use datafusion::sql::parser;
+use tokio::sync::OnceCell;
 
-use super::Error;
+use super::catalog::{self, DATABASE, Postgres};
+use super::cost::Cost;
+use super::rows::Reader;
+use super::{Error, Kind, Parameter, Shape, Statement, dialect, functions, pace, parameters, tables, times};
 
-const SQL_BYTES: usize = 16 << 10;
-/// Planning cannot be interrupted, and its time grows with the square of the length of a chain of operators.
-const MOST_OPERATORS: usize = 1000;
-/// Plan and expression nodes, counting a common table expression at each use.
-const MOST_NODES: usize = 5000;
-/// The size that a stored value is taken to have, and the most that a query may make of such values.
-const STORED_BYTES: usize = 256;
-const BUILT_BYTES: usize = 16 << 10;
-
-/// Functions whose result is no larger than their largest argument, give or take a small constant. It is a list of
-/// what is allowed, so that a new DataFusion adds nothing unseen.
-const BOUNDED: &str = "abs acos asin atan atan2 cbrt ceil cos degrees exp floor gcd isnan iszero lcm ln log log10 log2 \
-    nanvl pi power radians random round signum sin sqrt tan trunc \
-    arrow_typeof coalesce get_field greatest least nullif nvl nvl2 version \
-    current_date current_time date_bin date_part date_trunc from_unixtime make_date now to_date to_local_time \
-    to_timestamp to_timestamp_micros to_timestamp_millis to_timestamp_nanos to_timestamp_seconds to_unixtime \
-    ascii btrim character_length chr contains ends_with initcap left lower ltrim octet_length regexp_count \
-    regexp_like reverse right rtrim split_part starts_with strpos substr substr_index to_hex upper \
-    array_element array_has array_has_all array_has_any array_length array_position cardinality empty";
-
-/// Functions whose result is about as large as their arguments together.
-const JOINING: [&str; 2] = ["concat", "make_array"];
-
-pub fn scalar_functions() -> Vec<Arc<ScalarUDF>> {
-    let mut functions = SessionStateDefaults::default_scalar_functions();
-    functions
-        .retain(|function| BOUNDED.split(' ').chain(JOINING).chain(["to_char"]).any(|name| name == function.name()));
-    functions
+pub struct Guard {
+    context: SessionContext,
+    postgres: OnceCell<Postgres>,
 }
 
-pub fn aggregate_functions() -> Vec<Arc<AggregateUDF>> {
-    let mut functions = SessionStateDefaults::default_aggregate_functions();
-    functions.retain(|function| !["array_agg", "string_agg"].contains(&function.name()));
-    functions
-}
-
-/// Plans `sql` if it only reads.
-pub async fn plan(state: &SessionState, sql: &str) -> Result<LogicalPlan, Error> {
-    if sql.len() > SQL_BYTES || operators(sql) > MOST_OPERATORS {
-        return Err(Error::TooComplex);
+impl Guard {
+    pub fn new(memory_bytes: usize) -> anyhow::Result<Self> {
+        let mut config =
+            SessionConfig::new().with_target_partitions(1).with_default_catalog_and_schema(DATABASE, "public");
+        let options = config.options_mut();
+        options.execution.enable_recursive_ctes = false;
+        options.execution.time_zone = Some("UTC".into());
+        options.sql_parser.map_string_types_to_utf8view = false;
+        // It allocates for the LIMIT, however few rows there are.
+        options.optimizer.enable_topk_aggregation = false;
+        let no_disk = DiskManagerBuilder::default().with_mode(DiskManagerMode::Disabled);
+        let resources =
+            RuntimeEnvBuilder::new().with_memory_limit(memory_bytes, 1.0).with_disk_manager_builder(no_disk);
+        let series =
+            SessionStateDefaults::default_table_functions().into_iter().filter(|own| own.name() == "generate_series");
+        // No file formats or table factories: a query can reach our tables and nothing else.
+        let state = SessionStateBuilder::new()
+            .with_config(config)
+            .with_runtime_env(resources.build_arc()?)
+            .with_expr_planners(SessionStateDefaults::default_expr_planners())
+            .with_scalar_functions(functions::scalar_functions())
+            .with_aggregate_functions(functions::aggregate_functions())
+            .with_window_functions(SessionStateDefaults::default_window_functions())
+            .with_table_function_list(series.collect());
+        let context = SessionContext::new_with_state(state.build());
+        context.add_analyzer_rule(Arc::new(times::Seconds));
+        context.register_udf(times::interval_mul());
+        tables::register(&context)?;
+        catalog::register(&context)?;
+        Ok(Self { context, postgres: OnceCell::new() })
     }
-    let statement = state.sql_to_statement(sql, &state.config_options().sql_parser.dialect)?;
-    if !only_reads(&statement) {
-        return Err(Error::NotReadOnly);
+
+    /// An empty share of the memory that all queries have.
+    pub fn reservation(&self) -> MemoryReservation {
+        MemoryConsumer::new("answer").register(&self.context.runtime_env().memory_pool)
     }
-    let plan = state.statement_to_plan(statement).await?;
-    widest_value(&plan, &mut { MOST_NODES })?;
-    // `SELECT INTO` reads like a query, and only its plan shows that it writes.
-    let read_only = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
-    read_only.verify_plan(&plan).map_err(|_| Error::NotReadOnly)?;
-    Ok(plan)
-}
 
-/// DataFusion yields, and so can be stopped, only where it reads a table. A join can work for hours between reads.
-pub fn stoppable(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>, Error> {
-    let yielding = plan.transform_up(|node| {
-        let is_join = node.children().len() > 1;
-        Ok(if is_join { Transformed::yes(Arc::new(CooperativeExec::new(node)) as _) } else { Transformed::no(node) })
-    });
-    Ok(yielding?.data)
-}
-
-/// An upper bound on the operators in `sql`: its words and signs, without the constants and commas of long lists.
-fn operators(sql: &str) -> usize {
-    let is_operator = |token: &&Token| {
-        !matches!(token, Token::Whitespace(_) | Token::Comma | Token::Number(..) | Token::SingleQuotedString(_))
-    };
-    Tokenizer::new(&GenericDialect, sql).tokenize().map_or(0, |tokens| tokens.iter().filter(is_operator).count())
-}
-
-fn only_reads(statement: &Statement) -> bool {
-    use ast::Statement::{ExplainTable, Query, ShowColumns, ShowTables};
-    match statement {
-        Statement::Statement(inner) => {
-            matches!(**inner, Query(_) | ShowTables { .. } | ShowColumns { .. } | ExplainTable { .. })
+    /// Each query has a copy of the session, so nothing that it does can reach another.
+    async fn plan(
+        &self,
+        statement: &Statement,
+        values: &[Option<Parameter>],
+        user: &str,
+    ) -> Result<(SessionState, LogicalPlan, Cost), Error> {
+        let mut parsed = statement.parse()?;
+        parameters::bind(&mut parsed, values)?;
+        let mut context = &self.context;
+        if Postgres::is_needed(statement) {
+            let postgres = self.postgres.get_or_try_init(|| Postgres::load(context)).await?;
+            (context, parsed) = (&postgres.context, postgres.adapt(statement, parsed)?);
         }
-        Statement::Explain(explain) => only_reads(&explain.statement),
-        _ => false,
+        dialect::adapt(&mut parsed, user)?;
+        let state = context.state();
+        let plan = state.statement_to_plan(parser::Statement::Statement(Box::new(parsed))).await?;
+        let cost = Cost::of(&plan)?;
+        // `SELECT INTO` reads like a query, and only its plan shows that it writes.
+        let read_only = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
+        read_only.verify_plan(&plan).map_err(|_| Error::NotReadOnly)?;
+        Ok((state, plan, cost))
     }
-}
 
-/// An upper estimate of the bytes in any one value that `plan` makes.
-fn widest_value(plan: &LogicalPlan, nodes_left: &mut usize) -> Result<usize, Error> {
-    *nodes_left = nodes_left.checked_sub(1).ok_or(Error::TooComplex)?;
-    let mut column = STORED_BYTES;
-    for input in plan.inputs() {
-        column = column.max(widest_value(input, nodes_left)?);
+    /// Completes `shapes` from how the statement uses its parameters. What that leaves open is text.
+    pub async fn shapes(&self, statement: &Statement, mut shapes: Vec<Option<Shape>>) -> Result<Vec<Shape>, Error> {
+        parameters::find_lists(&statement.parse()?, &mut shapes);
+        let known: Vec<_> = shapes.iter().map(|shape| shape.map(Shape::example)).collect();
+        // A real mistake shows again once there are values.
+        if let Ok((_, plan, _)) = self.plan(statement, &known, "").await {
+            parameters::infer(&plan, &mut shapes);
+        }
+        Ok(shapes.into_iter().map(|shape| shape.unwrap_or(Shape::One(Kind::Text))).collect())
     }
-    plan.expressions()
-        .iter()
-        .try_fold(column, |widest, expression| Ok(widest.max(width(expression, column, nodes_left)?)))
-}
 
-fn width(expression: &Expr, column: usize, nodes_left: &mut usize) -> Result<usize, Error> {
-    *nodes_left = nodes_left.checked_sub(1).ok_or(Error::TooComplex)?;
-    let mut children = Vec::new();
-    expression.apply_children(|child| {
-        children.push(child);
-        Ok(TreeNodeRecursion::Continue)
-    })?;
-    let mut parts =
-        children.into_iter().map(|child| width(child, column, nodes_left)).collect::<Result<Vec<_>, _>>()?;
-    match expression {
-        Expr::Column(_) => parts.push(column),
-        // Its value comes from another plan, whose width is not known here.
-        Expr::OuterReferenceColumn(..) => parts.push(BUILT_BYTES),
-        Expr::Literal(value, _) => parts.push(value.try_as_str().flatten().map_or(8, str::len)),
-        Expr::ScalarSubquery(query) => parts.push(widest_value(&query.subquery, nodes_left)?),
-        Expr::Exists(exists) => drop(widest_value(&exists.subquery.subquery, nodes_left)?),
-        Expr::InSubquery(test) => drop(widest_value(&test.subquery.subquery, nodes_left)?),
-        Expr::SetComparison(test) => drop(widest_value(&test.subquery.subquery, nodes_left)?),
-        _ => {}
+    pub async fn columns(&self, statement: &Statement, shapes: &[Shape]) -> Result<SchemaRef, Error> {
+        let examples: Vec<_> = shapes.iter().map(|shape| Some(shape.example())).collect();
+        let (state, plan, _) = self.plan(statement, &examples, "").await?;
+        // Only the analyser settles the type of a column such as a UNION's.
+        let plan = state.analyzer().execute_and_check(plan, state.config_options(), |_, _| ())?;
+        Ok(plan.schema().inner().clone())
     }
-    let bytes = match expression {
-        Expr::BinaryExpr(binary) if binary.op == Operator::StringConcat => parts.iter().sum(),
-        Expr::BinaryExpr(_) => 8,
-        Expr::ScalarFunction(call) if JOINING.contains(&call.name()) => parts.iter().sum(),
-        // Two characters of a format can stand for a whole date.
-        Expr::ScalarFunction(call) if call.name() == "to_char" => parts.last().map_or(0, |format| format * 20),
-        _ => parts.into_iter().max().unwrap_or(0),
-    };
-    if bytes > BUILT_BYTES { Err(Error::HugeValues) } else { Ok(bytes) }
+
+    pub async fn rows(
+        &self,
+        statement: &Statement,
+        values: Vec<Parameter>,
+        user: &str,
+        reader: Reader,
+    ) -> Result<SendableRecordBatchStream, Error> {
+        if statement.parameters() > values.len() {
+            return Err(Error::Invalid(format!("there is no value for ${}", values.len() + 1)));
+        }
+        let (mut state, plan, cost) =
+            self.plan(statement, &values.into_iter().map(Some).collect::<Vec<_>>(), user).await?;
+        let config = std::mem::take(state.config_mut());
+        *state.config_mut() = config.with_batch_size(cost.batch_rows()).with_extension(Arc::new(reader));
+        let plan = pace::paced(state.create_physical_plan(&plan).await?, cost)?;
+        Ok(datafusion::physical_plan::execute_stream(plan, state.task_ctx())?)
+    }
 }

@@ -1,30 +1,42 @@
 //! Read-only SQL over the engines' tables. Every interface runs its queries through [`Sql`].
 
+mod catalog;
+mod cost;
+mod dialect;
+mod functions;
 mod guard;
+mod json;
+mod pace;
+mod parameters;
 mod rows;
+mod statement;
 mod tables;
+mod times;
 
 use std::num::NonZeroUsize;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::{Schema, SchemaRef};
-use datafusion::arrow::json::writer::{JsonArray, WriterBuilder};
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
-use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::execution::{SessionStateBuilder, SessionStateDefaults};
-use datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion::execution::memory_pool::MemoryReservation;
 use futures::StreamExt;
 use serde::Deserialize;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
+pub use self::catalog::{DATABASE, SETTINGS, setting};
+use self::guard::Guard;
+use self::json::Json;
+pub use self::parameters::{Kind, Parameter, Shape};
+pub use self::rows::Reader;
+pub use self::statement::Statement;
 use crate::access::Caller;
 use crate::fleet::{Credentials, Fleet};
-pub use rows::Reader;
+use crate::telemetry::Latency;
 
 const ANSWER_BYTES: usize = 64 << 20;
 
@@ -33,27 +45,35 @@ const ANSWER_BYTES: usize = 64 << 20;
 pub struct Limits {
     timeout_seconds: u32,
     max_rows: usize,
-    /// For the sorts, joins and groups of all running queries together.
+    /// For the sorts, joins, groups, windows and answers of all queries together.
     memory_bytes: usize,
     /// Each running query keeps at most one core busy. Others wait for a turn, up to the timeout.
     max_concurrent: NonZeroUsize,
+    /// Of the PostgreSQL protocol.
+    pub max_connections: u16,
 }
 
 impl Default for Limits {
     fn default() -> Self {
         let max_concurrent = NonZeroUsize::new(2).expect("it is not zero");
-        Self { timeout_seconds: 10, max_rows: 100_000, memory_bytes: 256 << 20, max_concurrent }
+        Self { timeout_seconds: 10, max_rows: 100_000, memory_bytes: 256 << 20, max_concurrent, max_connections: 100 }
     }
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
     #[error("SQL is read-only: send SELECT, SHOW, DESCRIBE or EXPLAIN")]
     NotReadOnly,
     #[error("the query is too long or too deeply nested: split it up")]
     TooComplex,
-    #[error("the query could build very large values: concatenate less")]
+    #[error("send a single SQL statement")]
+    NotSingle,
+    #[error("syntax error: {0}")]
+    Syntax(String),
+    #[error("the query would build very large values: keep each text and list under 64 KiB, and build fewer")]
     HugeValues,
+    #[error("generate_series gives at most {} rows: take a longer step", pace::SERIES_ROWS)]
+    LongSeries,
     #[error("the query ran past sql.timeout_seconds, {0}: narrow it by cluster, signal and time")]
     Timeout(u32),
     #[error("the answer is over sql.max_rows, {0}, or over 64 MiB: add a LIMIT or a filter")]
@@ -74,44 +94,113 @@ impl From<DataFusionError> for Error {
     fn from(error: DataFusionError) -> Self {
         match error.find_root() {
             DataFusionError::ResourcesExhausted(_) => Self::Memory,
-            DataFusionError::External(own) if let Some(Self::Unavailable(cause)) = own.downcast_ref() => {
-                Self::Unavailable(cause.clone())
-            }
+            DataFusionError::External(own) if let Some(own) = own.downcast_ref::<Self>() => own.clone(),
             root => Self::Invalid(root.strip_backtrace()),
         }
     }
+}
+
+impl From<ArrowError> for Error {
+    fn from(error: ArrowError) -> Self {
+        DataFusionError::from(error).into()
+    }
+}
+
+impl From<Error> for DataFusionError {
+    fn from(error: Error) -> Self {
+        Self::External(Box::new(error))
+    }
+}
+
+/// Turns rows into an interface's bytes.
+pub trait Encoder: Send + 'static {
+    /// Returns the size of the whole answer so far.
+    fn write(&mut self, rows: &RecordBatch) -> Result<usize, Error>;
 }
 
 pub struct Sql {
     fleet: Arc<Fleet>,
     limits: Limits,
     turns: Arc<Semaphore>,
+    latency: Arc<Latency>,
     /// Made by the first query: a daemon that is never asked pays for neither threads nor function tables.
-    engine: OnceLock<Option<(Runtime, SessionContext)>>,
+    engine: OnceLock<Option<(Runtime, Arc<Guard>)>>,
 }
 
 impl Sql {
-    pub fn new(fleet: Arc<Fleet>, limits: Limits) -> Self {
-        Self { fleet, turns: Arc::new(Semaphore::new(limits.max_concurrent.get())), limits, engine: OnceLock::new() }
+    pub fn new(fleet: Arc<Fleet>, limits: Limits, latency: Arc<Latency>) -> Self {
+        let turns = Arc::new(Semaphore::new(limits.max_concurrent.get()));
+        Self { fleet, turns, limits, latency, engine: OnceLock::new() }
     }
 
     /// Answers `{"columns": [...], "rows": [{...}]}`. Dropping the future stops the query.
     pub async fn json(&self, sql: String, caller: Caller, credentials: Credentials) -> Result<Vec<u8>, Error> {
-        let Limits { timeout_seconds, max_rows, max_concurrent, .. } = self.limits;
+        self.answer(Statement::single(&sql)?, Vec::new(), (caller, credentials), Json::new).await?.0.finish()
+    }
+
+    /// The whole answer, in the encoder that `begin` makes for its columns, or an error and no rows. It counts against
+    /// the memory limit until the reservation is dropped. Dropping the future stops the query.
+    pub async fn answer<E: Encoder>(
+        &self,
+        statement: Statement,
+        values: Vec<Parameter>,
+        (caller, credentials): (Caller, Credentials),
+        begin: impl FnOnce(&SchemaRef) -> Result<E, Error> + Send + 'static,
+    ) -> Result<(E, MemoryReservation), Error> {
+        let user = Some(caller.name()).filter(|name| !name.is_empty()).unwrap_or(DATABASE).to_owned();
+        let (reader, max_rows) = (Reader::new(self.fleet.clone(), caller, credentials), self.limits.max_rows);
+        let started = Instant::now();
+        let outcome = self.run(async move |guard| {
+            let mut batches = guard.rows(&statement, values, &user, reader).await?;
+            let (mut encoder, memory, mut rows) = (begin(&batches.schema())?, guard.reservation(), 0);
+            while let Some(batch) = batches.next().await.transpose()? {
+                rows += batch.num_rows();
+                let bytes = if rows > max_rows { usize::MAX } else { encoder.write(&batch)? };
+                if bytes > ANSWER_BYTES {
+                    return Err(Error::TooManyRows(max_rows));
+                }
+                memory.try_resize(bytes)?;
+            }
+            Ok((encoder, memory))
+        });
+        let outcome = outcome.await;
+        self.latency.record(started.elapsed());
+        outcome
+    }
+
+    /// The shape of each of the statement's parameters, given those that the client has declared.
+    pub async fn shapes(&self, statement: Statement, declared: Vec<Option<Shape>>) -> Result<Vec<Shape>, Error> {
+        match declared.iter().copied().collect() {
+            Some(all) => Ok(all),
+            None => self.run(async move |guard| guard.shapes(&statement, declared).await).await,
+        }
+    }
+
+    /// The columns that the statement would answer with.
+    pub async fn columns(&self, statement: Statement, shapes: Vec<Shape>) -> Result<SchemaRef, Error> {
+        self.run(async move |guard| guard.columns(&statement, &shapes).await).await
+    }
+
+    /// Runs `work` in its turn, on SQL's own threads, until the timeout.
+    async fn run<T, F>(&self, work: impl FnOnce(Arc<Guard>) -> F) -> Result<T, Error>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T, Error>> + Send + 'static,
+    {
+        let Limits { timeout_seconds, max_concurrent, .. } = self.limits;
         let timeout = Duration::from_secs(timeout_seconds.into());
         let turn = tokio::time::timeout(timeout, self.turns.clone().acquire_owned()).await;
         let turn = turn.map_err(|_| Error::Busy(max_concurrent))?;
         let started = self
             .engine
             .get_or_init(|| self.start().inspect_err(|error| tracing::error!(%error, "cannot start SQL")).ok());
-        let (runtime, context) = started.as_ref().ok_or(Error::Failed)?;
+        let (runtime, guard) = started.as_ref().ok_or(Error::Failed)?;
 
-        let (context, mut task) = (context.clone(), JoinSet::new());
-        let reader = Reader::new(self.fleet.clone(), caller, credentials);
+        let (work, mut task) = (work(guard.clone()), JoinSet::new());
         let query = async move {
             // The turn lasts until the work has really stopped, not just until its caller has left.
             let _turn = turn;
-            answer(&context, &sql, reader, max_rows).await
+            work.await
         };
         task.spawn_on(query, runtime.handle());
         let ended =
@@ -119,29 +208,12 @@ impl Sql {
         ended.and_then(Result::ok).unwrap_or(Err(Error::Failed))
     }
 
-    fn start(&self) -> anyhow::Result<(Runtime, SessionContext)> {
-        let mut config =
-            SessionConfig::new().with_information_schema(true).with_target_partitions(1).with_batch_size(2048);
-        config = config.with_default_catalog_and_schema("sigtag", "public");
-        config.options_mut().execution.enable_recursive_ctes = false;
-        let no_disk = DiskManagerBuilder::default().with_mode(DiskManagerMode::Disabled);
-        let resources = RuntimeEnvBuilder::new()
-            .with_memory_limit(self.limits.memory_bytes, 1.0)
-            .with_disk_manager_builder(no_disk);
-        // No file formats, table factories or table functions: a query can reach our tables and nothing else.
-        let state = SessionStateBuilder::new()
-            .with_config(config)
-            .with_runtime_env(resources.build_arc()?)
-            .with_expr_planners(SessionStateDefaults::default_expr_planners())
-            .with_scalar_functions(guard::scalar_functions())
-            .with_aggregate_functions(guard::aggregate_functions())
-            .with_window_functions(SessionStateDefaults::default_window_functions());
-        let context = SessionContext::new_with_state(state.build());
-        tables::register(&context)?;
+    fn start(&self) -> anyhow::Result<(Runtime, Arc<Guard>)> {
         // Planning recurses once for each operator of a long expression.
         let mut runtime = Builder::new_multi_thread();
         runtime.worker_threads(self.limits.max_concurrent.get()).thread_name("sql").thread_stack_size(64 << 20);
-        Ok((runtime.enable_all().build()?, context))
+        let guard = Guard::new(self.limits.memory_bytes)?;
+        Ok((runtime.enable_all().build()?, Arc::new(guard)))
     }
 }
 
@@ -151,41 +223,4 @@ impl Drop for Sql {
             runtime.shutdown_background();
         }
     }
-}
-
-async fn answer(context: &SessionContext, sql: &str, reader: Reader, max_rows: usize) -> Result<Vec<u8>, Error> {
-    let mut state = context.state();
-    state.config_mut().set_extension(Arc::new(reader));
-    let plan = guard::stoppable(state.create_physical_plan(&guard::plan(&state, sql).await?).await?)?;
-    let schema = with_distinct_names(&plan.schema());
-    let mut batches = datafusion::physical_plan::execute_stream(plan, state.task_ctx())?;
-
-    let columns: Vec<_> = schema.fields().iter().map(|field| field.name().as_str()).collect();
-    let opening = format!(r#"{{"columns":{},"rows":"#, serde_json::Value::from(columns));
-    let mut writer = WriterBuilder::new().with_explicit_nulls(true).build::<_, JsonArray>(opening.into_bytes());
-    let mut rows = 0;
-    while let Some(batch) = batches.next().await {
-        let batch = batch?;
-        rows += batch.num_rows();
-        if rows > max_rows || writer.get_ref().len() > ANSWER_BYTES {
-            return Err(Error::TooManyRows(max_rows));
-        }
-        let renamed = RecordBatch::try_new(schema.clone(), batch.columns().to_vec());
-        renamed.and_then(|batch| writer.write(&batch)).map_err(DataFusionError::from)?;
-    }
-    writer.finish().map_err(DataFusionError::from)?;
-    let mut json = writer.into_inner();
-    json.push(b'}');
-    Ok(json)
-}
-
-/// A row is a JSON object, in which the second `value` of a join would replace the first.
-fn with_distinct_names(schema: &Schema) -> SchemaRef {
-    let mut taken = std::collections::HashSet::new();
-    let fields = schema.fields().iter().map(|field| {
-        let numbered = (2..).map(|number| format!("{}_{number}", field.name()));
-        let name = std::iter::once(field.name().clone()).chain(numbered).find(|name| taken.insert(name.clone()));
-        field.as_ref().clone().with_name(name.expect("there is always another number")).with_nullable(true)
-    });
-    Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }

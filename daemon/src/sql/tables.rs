@@ -1,14 +1,14 @@
 //! Our tables, as DataFusion sees them.
 //!
-//! A scan copies one cluster's rows at a time, so an engine is held only briefly and a wide query streams.
+//! A scan copies a page of one cluster's rows at a time, so an engine is held only briefly and a wide query streams.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{DataType, SchemaRef, TimeUnit};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::ScalarValue;
-use datafusion::error::{DataFusionError, Result};
+use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
@@ -20,27 +20,24 @@ use sigtag_proto::Millis;
 use sigtag_tagger::{Filter, Table};
 
 use super::Error;
-use super::rows::Reader;
+use super::rows::{Reader, Selection};
 
 pub fn register(context: &SessionContext) -> Result<()> {
     for &table in Table::ALL {
-        let scan = Scan { table, schema: table.schema(), filter: Filter::default() };
-        context.register_table(table.name(), Arc::new(scan))?;
+        let all =
+            Selection { table, columns: table.schema(), clusters: None, signals: None, filter: Filter::default() };
+        context.register_table(table.name(), Arc::new(Scan(Arc::new(all))))?;
     }
     Ok(())
 }
 
-#[derive(Debug, Clone)]
-struct Scan {
-    table: Table,
-    schema: SchemaRef,
-    filter: Filter,
-}
+#[derive(Debug)]
+struct Scan(Arc<Selection>);
 
 #[async_trait::async_trait]
 impl TableProvider for Scan {
     fn schema(&self) -> SchemaRef {
-        self.schema.clone()
+        self.0.columns.clone()
     }
 
     fn table_type(&self) -> TableType {
@@ -59,65 +56,83 @@ impl TableProvider for Scan {
         conditions: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let mut scan = self.clone();
-        for condition in conditions {
-            narrow(&mut scan.filter, condition);
+        let mut selection = (*self.0).clone();
+        if let Some(columns) = projection {
+            selection.columns = Arc::new(selection.columns.project(columns)?);
         }
-        Ok(Arc::new(StreamingTableExec::try_new(
-            self.schema.clone(),
-            vec![Arc::new(scan)],
-            projection,
-            [],
-            false,
-            limit,
-        )?))
+        for condition in conditions {
+            narrow(&mut selection, condition);
+        }
+        let (columns, scan) = (selection.columns.clone(), Arc::new(Scan(Arc::new(selection))));
+        Ok(Arc::new(StreamingTableExec::try_new(columns, vec![scan], None, [], false, limit)?))
     }
 }
 
 impl PartitionStream for Scan {
     fn schema(&self) -> &SchemaRef {
-        &self.schema
+        &self.0.columns
     }
 
     fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
         let reader = context.session_config().get_extension::<Reader>().expect("every query has a reader");
-        let rows = context.session_config().batch_size();
-        let sliced = move |batch: RecordBatch| {
-            let starts = (0..batch.num_rows()).step_by(rows);
-            futures::stream::iter(starts.map(move |start| Ok(batch.slice(start, rows.min(batch.num_rows() - start)))))
-        };
-        let failed =
-            |error: anyhow::Error| DataFusionError::External(Box::new(Error::Unavailable(format!("{error:#}"))));
-        let batches = reader.rows(self.table, self.filter.clone()).map_err(failed).map_ok(sliced).try_flatten();
-        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches))
+        let batches = reader.select(self.0.clone()).map_err(|error| Error::Unavailable(format!("{error:#}")).into());
+        Box::pin(RecordBatchStreamAdapter::new(self.0.columns.clone(), batches))
     }
 }
 
-/// Adds `condition` to `filter` if it compares cluster, signal or time with a constant. The optimiser has already
-/// split conjunctions, expanded BETWEEN and folded `now()`.
-fn narrow(filter: &mut Filter, condition: &Expr) -> Option<()> {
-    let Expr::BinaryExpr(BinaryExpr { left, op, right }) = condition else { return None };
-    let (column, op, value) = match (column_of(left), column_of(right)) {
-        (Some(column), None) => (column, *op, right.as_literal()?),
-        (None, Some(column)) => (column, op.swap()?, left.as_literal()?),
-        _ => return None,
-    };
-    match (column, op) {
-        ("cluster", Operator::Eq) => filter.cluster = Some(value.try_as_str()??.to_owned()),
-        ("signal", Operator::Eq) => filter.signal = Some(value.try_as_str()??.to_owned()),
-        ("time", _) => {
-            // A millisecond to spare on each side covers rounding, and bounds that exclude their end.
-            let at = millis(value)?;
-            if matches!(op, Operator::Eq | Operator::Gt | Operator::GtEq) {
-                filter.from = filter.from.max(Some(at.saturating_sub(1)));
-            }
-            if matches!(op, Operator::Eq | Operator::Lt | Operator::LtEq) {
-                filter.to = Some(filter.to.unwrap_or(Millis::MAX).min(at.saturating_add(1)));
-            }
+/// Adds `condition` to `selection` if it compares a name or the time with constants. The optimiser has already split
+/// conjunctions, expanded BETWEEN and folded `now()`.
+fn narrow(selection: &mut Selection, condition: &Expr) {
+    for (column, known) in [("cluster", &mut selection.clusters), ("signal", &mut selection.signals)] {
+        if let Some(names) = names(column, condition) {
+            *known = Some(known.as_ref().map_or(names.clone(), |known| known & &names));
         }
-        _ => {}
     }
-    Some(())
+    let filter = &mut selection.filter;
+    for (column, known) in [("instance", &mut filter.instance), ("baseline", &mut filter.baseline)] {
+        if let Some(mut names) = names(column, condition).filter(|names| names.len() == 1) {
+            *known = names.pop_first();
+        }
+    }
+    let (from, to) = times(condition).unwrap_or_default();
+    (filter.from, filter.to) = (filter.from.max(from), filter.to.into_iter().chain(to).min());
+}
+
+/// The only values of `column` for which `condition` can hold.
+fn names(column: &str, condition: &Expr) -> Option<BTreeSet<String>> {
+    let text = |constant: &Expr| Some(constant.as_literal()?.try_as_str()??.to_owned());
+    match condition {
+        Expr::InList(test) if !test.negated && column_of(&test.expr) == Some(column) => {
+            test.list.iter().map(text).collect()
+        }
+        Expr::BinaryExpr(BinaryExpr { left, op, right }) => match op {
+            Operator::Or => Some(&names(column, left)? | &names(column, right)?),
+            Operator::And => names(column, left).or_else(|| names(column, right)),
+            Operator::Eq if column_of(left) == Some(column) => Some([text(right)?].into()),
+            Operator::Eq if column_of(right) == Some(column) => Some([text(left)?].into()),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// The earliest and the latest `time` for which `condition` can hold.
+fn times(condition: &Expr) -> Option<(Option<Millis>, Option<Millis>)> {
+    let Expr::BinaryExpr(BinaryExpr { left, op, right }) = condition else { return None };
+    if matches!(op, Operator::And | Operator::Or) {
+        let ((from, to), (other_from, other_to)) = (times(left).unwrap_or_default(), times(right).unwrap_or_default());
+        return Some(match op {
+            Operator::And => (from.max(other_from), to.into_iter().chain(other_to).min()),
+            _ => (from.min(other_from), to.zip(other_to).map(|(one, other)| one.max(other))),
+        });
+    }
+    let (op, at) = match millis(left, right) {
+        Some(at) => (*op, at),
+        None => (op.swap()?, millis(right, left)?),
+    };
+    // A millisecond to spare on each side covers rounding, and bounds that exclude their end.
+    let from = matches!(op, Operator::Eq | Operator::Gt | Operator::GtEq).then(|| at.saturating_sub(1));
+    Some((from, matches!(op, Operator::Eq | Operator::Lt | Operator::LtEq).then(|| at.saturating_add(1))))
 }
 
 /// The column that `expression` is, also through a cast that only makes a time finer.
@@ -125,17 +140,27 @@ fn column_of(expression: &Expr) -> Option<&str> {
     match expression {
         Expr::Column(column) => Some(&column.name),
         Expr::Cast(cast) if matches!(cast.field.data_type(), DataType::Timestamp(unit, _) if *unit != TimeUnit::Second) => {
-            column_of(&cast.expr).filter(|&name| name == "time")
+            cast.expr.try_as_col().map(|column| column.name.as_str()).filter(|&name| name == "time")
         }
         _ => None,
     }
 }
 
-fn millis(value: &ScalarValue) -> Option<Millis> {
-    match *value {
-        ScalarValue::TimestampMillisecond(at, _) => at,
-        ScalarValue::TimestampMicrosecond(at, _) => at.map(|at| at / 1000),
-        ScalarValue::TimestampNanosecond(at, _) => at.map(|at| at / 1_000_000),
+/// The time that `constant` stands for, if `time` is that column or its `extract(epoch ...)`.
+fn millis(time: &Expr, constant: &Expr) -> Option<Millis> {
+    let is_time = |expression| column_of(expression) == Some("time");
+    let is_epoch = |part: &Expr| Some(part.as_literal()?.try_as_str()??.eq_ignore_ascii_case("epoch"));
+    match (time, constant.as_literal()?) {
+        (Expr::ScalarFunction(call), ScalarValue::Float64(seconds)) => match &call.args[..] {
+            [part, of] if call.name() == "date_part" && is_epoch(part)? && is_time(of) => {
+                seconds.filter(|seconds| seconds.is_finite()).map(|seconds| (seconds * 1000.0) as Millis)
+            }
+            _ => None,
+        },
+        _ if !is_time(time) => None,
+        (_, ScalarValue::TimestampMillisecond(at, _)) => *at,
+        (_, ScalarValue::TimestampMicrosecond(at, _)) => at.map(|at| at / 1000),
+        (_, ScalarValue::TimestampNanosecond(at, _)) => at.map(|at| at / 1_000_000),
         _ => None,
     }
 }

@@ -132,8 +132,17 @@ impl Store {
     }
 
     /// The partition's Parquet files, as of its last checkpoint.
-    pub fn catalog(&self, partition: usize) -> Result<Catalog> {
-        Ok(newest(self, partition, drop, |_, _| Ok(()))?.map(|(_, index, ())| index.history).unwrap_or_default())
+    pub fn catalog(&self, partition: usize) -> Result<Arc<Catalog>> {
+        let catalogs = || self.catalogs.lock().unwrap_or_else(PoisonError::into_inner);
+        // A finished checkpoint never changes, so only a newer one needs reading.
+        let latest = Name::all(self, partition)?.first().copied();
+        if let Some((_, catalog)) = catalogs().get(&partition).filter(|(name, _)| Some(*name) == latest) {
+            return Ok(catalog.clone());
+        }
+        let Some((name, index, ())) = newest(self, partition, drop, |_, _| Ok(()))? else { return Ok(Arc::default()) };
+        let catalog = Arc::new(index.history);
+        catalogs().insert(partition, (name, catalog.clone()));
+        Ok(catalog)
     }
 }
 

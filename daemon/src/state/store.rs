@@ -1,10 +1,11 @@
 //! The object store behind `--state`, with blocking and durable calls, and the record of what it belongs to.
 
+use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::ErrorKind;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
@@ -18,8 +19,10 @@ use sigtag_proto::Millis;
 use tokio::runtime::Runtime;
 
 use super::S3;
+use super::index::Name;
 use crate::clock;
 use crate::config::Usage;
+use crate::history::Catalog;
 
 const VERSION: u64 = 1;
 const IDENTITY: &str = "store.json";
@@ -56,6 +59,8 @@ pub struct Store {
     pub partitions: usize,
     /// Tells one store from another.
     pub created_at: Millis,
+    /// By partition, the one that was last read, with its checkpoint.
+    pub(super) catalogs: Mutex<BTreeMap<usize, (Name, Arc<Catalog>)>>,
 }
 
 impl Place {
@@ -96,7 +101,12 @@ impl Place {
             created.with_context(|| format!("cannot write to {self}: check the rights, or choose another --state"))?;
         }
         let identity = self.identity()?.with_context(|| format!("{self} does not return what was just written"))?;
-        Ok(Store { place: self, partitions: identity.partitions, created_at: identity.created_at })
+        Ok(Store {
+            place: self,
+            partitions: identity.partitions,
+            created_at: identity.created_at,
+            catalogs: Mutex::default(),
+        })
     }
 
     fn identity(&self) -> Result<Option<Identity>> {

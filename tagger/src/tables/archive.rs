@@ -3,7 +3,7 @@
 use arrow_array::RecordBatch;
 use sigtag_proto::Millis;
 
-use super::{Builder, Filter, Table, history};
+use super::{Builder, Filter, Table};
 use crate::cluster::View;
 use crate::cluster::signals::SignalState;
 use crate::engine::Engine;
@@ -30,7 +30,10 @@ impl Table {
     /// The engine itself keeps the other tables for the whole retention. Of these it returns exactly the rows
     /// between a filter's times.
     pub fn is_archived(self) -> bool {
-        !matches!(self, Self::Tags | Self::Incidents | Self::Events | Self::Instances | Self::Sources)
+        matches!(
+            self,
+            Self::Signals | Self::Baselines | Self::Reports | Self::LogEvents | Self::SlowQueries | Self::TopSql
+        )
     }
 }
 
@@ -93,9 +96,9 @@ impl Engine {
     pub fn archive(&self, span: &Span) -> Vec<RecordBatch> {
         let Some(view) = self.view(&span.cluster) else { return Vec::new() };
         match span.table.builder() {
-            Builder::History(read) => {
-                let of = |state| history::batches(view, state, &view.archived_windows(state, span), read);
-                view.cluster.signals.iter().flat_map(of).collect()
+            Builder::History(history) => {
+                let of = |state| history.within(view, state, &view.archived_windows(state, span));
+                view.cluster.signals.iter().map(of).collect()
             }
             Builder::Rows(build) => {
                 vec![build(&[view], &Filter { from: Some(span.from), to: Some(span.through), ..Filter::default() })]

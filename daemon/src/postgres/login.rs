@@ -1,0 +1,158 @@
+//! From a new connection to a caller: TLS where there is a certificate, then SCRAM where there are tokens.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use datafusion_postgres::pgwire::api::auth::Password;
+use datafusion_postgres::pgwire::api::auth::sasl::SCRAM_SHA_256_METHOD;
+use datafusion_postgres::pgwire::api::auth::sasl::scram::{
+    SCRAM_ITERATIONS, ScramServerAuth, gen_salted_password, random_nonce,
+};
+use datafusion_postgres::pgwire::messages::response::{GssEncResponse, SslResponse};
+use datafusion_postgres::pgwire::messages::startup::{
+    Authentication, BackendKeyData, NegotiateProtocolVersion, ParameterStatus, PasswordMessageFamily, SecretKey,
+    Startup,
+};
+use datafusion_postgres::pgwire::messages::{
+    PgWireBackendMessage as Backend, PgWireFrontendMessage as Frontend, ProtocolVersion, SslNegotiationMetaMessage,
+};
+use tokio::net::TcpStream;
+use tokio::sync::Notify;
+
+use super::wire::{Wire, guarded};
+use super::{Refusal, Server};
+use crate::access::{Caller, Role};
+use crate::fleet::Credentials;
+use crate::sql::{DATABASE, SETTINGS};
+use crate::telemetry;
+
+/// Holds one of the server's connections until it is dropped.
+pub struct Login {
+    pub caller: Caller,
+    pub credentials: Credentials,
+    /// What the client said on connecting.
+    pub parameters: BTreeMap<String, String>,
+    pub cancel: Arc<Notify>,
+    server: Arc<Server>,
+    key: (i32, i32),
+}
+
+impl Drop for Login {
+    fn drop(&mut self) {
+        self.server.sessions().remove(&self.key);
+    }
+}
+
+pub async fn admit(server: &Arc<Server>, stream: TcpStream, peer: SocketAddr) -> Option<(Wire, Login)> {
+    let (mut wire, mut is_encrypted) = (Wire::new(stream), false);
+    let outcome = loop {
+        let refusal = match wire.receive_opening().await {
+            Ok(Frontend::SslNegotiation(SslNegotiationMetaMessage::PostgresSsl(_))) => {
+                if let Some(tls) = server.access.tls().filter(|_| !is_encrypted) {
+                    wire.queue(Backend::SslResponse(SslResponse::Accept)).ok()?;
+                    wire.flush().await.ok()?;
+                    let handshake = tls.accept(wire.into_socket()?).await;
+                    wire = Wire::new(handshake.inspect_err(|error| telemetry::handshake_failed(peer, error)).ok()?);
+                    is_encrypted = true;
+                    continue;
+                }
+                Backend::SslResponse(SslResponse::Refuse)
+            }
+            Ok(Frontend::SslNegotiation(_)) => Backend::GssEncResponse(GssEncResponse::Refuse),
+            // libpq sends this one in the clear whatever the session uses. It can only stop a query whose secret it has.
+            Ok(Frontend::CancelRequest(request)) => {
+                let SecretKey::I32(secret) = request.secret_key else { return None };
+                server.sessions().get(&(request.pid, secret))?.notify_waiters();
+                return None;
+            }
+            Ok(Frontend::Startup(_)) if server.access.tls().is_some() && !is_encrypted => {
+                break Err(denied("28000", "sigtag takes only TLS here: connect with sslmode=require or verify-full"));
+            }
+            Ok(Frontend::Startup(startup)) => break log_in(server, &mut wire, startup).await,
+            Ok(_) => break Err(Refusal::violation("the first message is no startup")),
+            Err(refusal) => break Err(refusal),
+        };
+        wire.queue(refusal).ok()?;
+        wire.flush().await.ok()?;
+    };
+    match outcome {
+        Ok(login) => return Some((wire, login)),
+        Err(refusal) => wire.end(&refusal).await,
+    }
+    None
+}
+
+fn denied(code: &'static str, cause: impl ToString) -> Refusal {
+    let refusal = Refusal::fatal(code, cause);
+    telemetry::denied(StatusCode::UNAUTHORIZED, "the PostgreSQL protocol", &refusal.message);
+    refusal
+}
+
+async fn log_in(server: &Arc<Server>, wire: &mut Wire, startup: Startup) -> Result<Login, Refusal> {
+    let Startup { protocol_number_minor, parameters, .. } = startup;
+    let extensions: Vec<_> = parameters.keys().filter(|name| name.starts_with("_pq_.")).cloned().collect();
+    if protocol_number_minor > 0 || !extensions.is_empty() {
+        let ours = NegotiateProtocolVersion::new(ProtocolVersion::PROTOCOL3_0.into(), extensions);
+        wire.queue(Backend::NegotiateProtocolVersion(ours))?;
+    }
+    let (caller, credentials) = match server.access.is_open() {
+        true => (Caller::unlimited(), Credentials::default()),
+        false => prove(server, wire, parameters.get("user").map_or("", String::as_str)).await?,
+    };
+    caller.require(Role::Read).map_err(|cause| denied("42501", cause))?;
+    if let Some(other) = parameters.get("database").filter(|name| *name != DATABASE) {
+        return Err(Refusal::fatal("3D000", format!("database {other:?} does not exist: connect to {DATABASE}")));
+    }
+
+    let random = xxhash_rust::xxh3::xxh3_64(random_nonce().as_bytes());
+    let (key, cancel) = (((random >> 33) as i32, random as i32), Arc::new(Notify::new()));
+    {
+        let (mut sessions, most) = (server.sessions(), server.max_connections);
+        if sessions.len() >= most {
+            return Err(Refusal::fatal(
+                "53300",
+                format!("sql.max_connections, {most}, are open: close one and try again"),
+            ));
+        }
+        sessions.insert(key, cancel.clone());
+    }
+    let login = Login { caller, credentials, parameters, cancel, server: server.clone(), key };
+    wire.queue(Backend::Authentication(Authentication::Ok))?;
+    for (name, value) in SETTINGS {
+        wire.queue(Backend::ParameterStatus(ParameterStatus::new(name.into(), value.into())))?;
+    }
+    wire.queue(Backend::BackendKeyData(BackendKeyData::new(key.0, SecretKey::I32(key.1))))?;
+    Ok(login)
+}
+
+/// SCRAM with the token's name as the user. An unknown name goes through the same steps, so it looks like any other.
+async fn prove(server: &Server, wire: &mut Wire, user: &str) -> Result<(Caller, Credentials), Refusal> {
+    let first = ask(wire, Authentication::SASL(vec![SCRAM_SHA_256_METHOD.into()])).await?;
+    let first = guarded(|| first.into_sasl_initial_response())?.data.unwrap_or_default();
+    let secret = server.access.secret_of(user).map_or_else(random_nonce, String::from);
+    let salt = random_nonce().into_bytes();
+    let salted = gen_salted_password(&secret, &salt, SCRAM_ITERATIONS);
+    let (challenge, waiting) =
+        guarded(|| ScramServerAuth::new().on_client_first_message(&first, Password::new(Some(salt), salted)))?;
+    let proof = ask(wire, Authentication::SASLContinue(challenge.into())).await?;
+    let proof = guarded(|| proof.into_sasl_response())?.data;
+
+    // Other replicas are asked over HTTP, with the same token.
+    let credentials = Credentials(format!("Bearer {secret}").try_into().ok());
+    let proven = waiting.on_client_final_message(&proof).ok().zip(server.access.authenticate(credentials.0.as_ref()));
+    let advice = "password authentication failed: give a token's name as the user, and its secret as the password";
+    let (signature, caller) = proven.ok_or_else(|| denied("28P01", advice))?;
+    wire.queue(Backend::Authentication(Authentication::SASLFinal(signature.into())))?;
+    Ok((caller, credentials))
+}
+
+async fn ask(wire: &mut Wire, question: Authentication) -> Result<PasswordMessageFamily, Refusal> {
+    wire.queue(Backend::Authentication(question))?;
+    wire.flush().await?;
+    match wire.receive().await? {
+        Frontend::PasswordMessageFamily(answer) => Ok(answer),
+        _ => Err(Refusal::violation("a password must come first")),
+    }
+}

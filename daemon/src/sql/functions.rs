@@ -1,0 +1,191 @@
+//! The functions that a query may call. It is a list of what is allowed, so that a new DataFusion adds nothing unseen.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, AsArray, StringArray};
+use datafusion::arrow::compute::cast;
+use datafusion::arrow::datatypes::DataType;
+use datafusion::error::Result;
+use datafusion::execution::SessionStateDefaults;
+use datafusion::logical_expr::{
+    AggregateUDF, ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, TypeSignature, Volatility,
+};
+
+use super::Error;
+
+/// The largest text or list that a function may build.
+pub const VALUE_BYTES: usize = 64 << 10;
+/// What an item of a list counts for at least.
+pub const ITEM_BYTES: usize = 16;
+
+/// Their result is no larger than their largest argument, give or take a small constant.
+const SHRINKING: &str = "abs acos asin atan atan2 cbrt ceil cos degrees exp floor gcd isnan iszero lcm ln log log10 log2 \
+    nanvl pi power radians random round signum sin sqrt tan trunc \
+    arrow_typeof coalesce get_field greatest least nullif nvl nvl2 \
+    current_date current_time date_bin date_part date_trunc from_unixtime make_date now to_date to_local_time \
+    to_timestamp to_timestamp_micros to_timestamp_millis to_timestamp_nanos to_timestamp_seconds to_unixtime \
+    ascii btrim character_length chr contains ends_with initcap left lower ltrim md5 octet_length regexp_count \
+    regexp_like reverse right rtrim split_part starts_with strpos substr substr_index to_hex upper \
+    array_distinct array_element array_has array_has_all array_has_any array_length array_max array_min \
+    array_position array_remove array_slice array_sort cardinality empty";
+/// PostgreSQL's names for some of them.
+const ALIASES: [(&str, &str); 2] = [("ceil", "ceiling"), ("signum", "sign")];
+
+/// Their result is about as large as their arguments together.
+pub const JOINING: [&str; 6] = ["array_append", "array_concat", "array_prepend", "concat", "make_array", "overlay"];
+
+const AGGREGATES: &str = "approx_distinct approx_median array_agg avg bit_and bit_or bit_xor bool_and bool_or corr count \
+    covar_pop covar_samp first_value grouping last_value max median min percentile_cont regr_avgx regr_avgy regr_count \
+    regr_intercept regr_r2 regr_slope regr_sxx regr_sxy regr_syy stddev stddev_pop string_agg sum var var_pop";
+
+/// For a function whose result can be of any size: an upper bound on it, from its arguments as text.
+pub fn estimate(name: &str) -> Option<fn(&[&str]) -> usize> {
+    fn count(text: &str) -> usize {
+        text.parse().unwrap_or(0)
+    }
+    fn longest(arguments: &[&str]) -> usize {
+        arguments.iter().map(|own| own.len()).max().unwrap_or(0)
+    }
+    Some(match name {
+        "repeat" => |own| own[0].len().saturating_mul(count(own[1])),
+        "lpad" | "rpad" => |own| count(own[1]).saturating_mul(4),
+        "replace" => |own| own[0].len() + own[0].matches(own[1]).count() * own[2].len(),
+        "regexp_replace" => |own| {
+            let places = if own.get(3).is_some_and(|flags| flags.contains('g')) { own[0].len() + 1 } else { 1 };
+            own[0].len() * (1 + own[2].matches(['\\', '$']).count()) + places * own[2].len()
+        },
+        "regexp_match" => |own| (own[0].len() + ITEM_BYTES) * own[1].matches('(').count().max(1),
+        "string_to_array" => |own| own[0].len() + own[0].split(own[1]).count() * ITEM_BYTES,
+        "array_to_string" => |own| own[0].len() + own[0].split(',').count() * 2 * longest(&own[1..]),
+        "concat_ws" => |own| own.iter().map(|part| part.len() + own[0].len()).sum(),
+        "translate" | "quote_ident" => |own| own[0].len() * 4,
+        // Two characters of a format can stand for a whole date.
+        "to_char" => |own| own[1].len() * 20,
+        _ => return None,
+    })
+}
+
+pub fn scalar_functions() -> Vec<Arc<ScalarUDF>> {
+    let mut functions = Vec::new();
+    for function in SessionStateDefaults::default_scalar_functions() {
+        if let Some((_, alias)) = ALIASES.iter().find(|(name, _)| *name == function.name()) {
+            functions.push(Arc::new((*function).clone().with_aliases([*alias])));
+        } else if SHRINKING.split(' ').chain(JOINING).any(|name| name == function.name()) {
+            functions.push(function);
+        } else if estimate(function.name()).is_some() {
+            functions.push(Arc::new(capped(function)));
+        }
+    }
+    functions
+}
+
+pub fn aggregate_functions() -> Vec<Arc<AggregateUDF>> {
+    let mut functions = SessionStateDefaults::default_aggregate_functions();
+    functions.retain(|function| AGGREGATES.split(' ').any(|name| name == function.name()));
+    functions
+}
+
+/// `function`, which must have an [`estimate`], refusing what would be over [`VALUE_BYTES`] before it builds it.
+pub fn capped(function: Arc<ScalarUDF>) -> ScalarUDF {
+    Capped(function).into()
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Capped(Arc<ScalarUDF>);
+
+impl ScalarUDFImpl for Capped {
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    fn aliases(&self) -> &[String] {
+        self.0.aliases()
+    }
+
+    fn signature(&self) -> &Signature {
+        self.0.signature()
+    }
+
+    fn coerce_types(&self, types: &[DataType]) -> Result<Vec<DataType>> {
+        self.0.coerce_types(types)
+    }
+
+    fn return_type(&self, types: &[DataType]) -> Result<DataType> {
+        self.0.return_type(types)
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        let estimate = estimate(self.name()).expect("only such functions are capped");
+        if each_row(&call, estimate)?.into_iter().any(|bytes| bytes > VALUE_BYTES) {
+            return Err(Error::HugeValues.into());
+        }
+        self.0.invoke_with_args(call)
+    }
+}
+
+/// Calls `of` with each row's arguments as text. A null is empty.
+fn each_row<T>(call: &ScalarFunctionArgs, of: impl Fn(&[&str]) -> T) -> Result<Vec<T>> {
+    let as_text = |argument: &ColumnarValue| Ok(cast(&argument.to_array(call.number_rows)?, &DataType::Utf8)?);
+    let columns: Vec<ArrayRef> = call.args.iter().map(as_text).collect::<Result<_>>()?;
+    let mut cells: Vec<_> = columns.iter().map(|column| column.as_string::<i32>().iter()).collect();
+    let mut row = Vec::new();
+    let next = |_| {
+        row.clear();
+        row.extend(cells.iter_mut().map(|column| column.next().flatten().unwrap_or_default()));
+        of(&row)
+    };
+    Ok((0..call.number_rows).map(next).collect())
+}
+
+type Lookup = dyn Fn(&[&str]) -> Option<String> + Send + Sync;
+
+/// A function of any arguments that gives a short text or null.
+pub fn lookup(name: &'static str, answer: impl Fn(&[&str]) -> Option<String> + Send + Sync + 'static) -> ScalarUDF {
+    let signature = Signature::one_of(vec![TypeSignature::Nullary, TypeSignature::VariadicAny], Volatility::Stable);
+    Textual { name, signature, answer: Box::new(answer) }.into()
+}
+
+struct Textual {
+    name: &'static str,
+    signature: Signature,
+    answer: Box<Lookup>,
+}
+
+impl ScalarUDFImpl for Textual {
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
+        Ok(DataType::Utf8)
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        Ok(ColumnarValue::Array(Arc::new(StringArray::from(each_row(&call, &self.answer)?))))
+    }
+}
+
+impl std::fmt::Debug for Textual {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(self.name)
+    }
+}
+
+impl PartialEq for Textual {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Textual {}
+
+impl Hash for Textual {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
