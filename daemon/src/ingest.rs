@@ -6,6 +6,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak, mpsc};
+use std::time::Duration;
 
 use sigtag_proto::Millis;
 use sigtag_proto::decode::{Counts, Decoder, Format};
@@ -22,6 +23,10 @@ use crate::{clock, telemetry};
 /// A journal write takes no more jobs once it holds this many samples and records, or this many jobs.
 const GROUP_ITEMS: usize = 200_000;
 const GROUP_JOBS: usize = 1024;
+/// A message with fewer samples than this costs less to decode than to wake a thread for and sync.
+const SMALL_MESSAGE: u64 = 1000;
+/// After a write that several small messages shared, the next waits this long for each of them, up to a limit.
+const LINGER: (Duration, Duration) = (Duration::from_micros(120), Duration::from_millis(2));
 
 /// Turns bytes into batches: the part of the way in that HTTP and Kafka share.
 pub struct Front {
@@ -247,11 +252,17 @@ fn serve(mut front: Front, mut journal: Box<dyn Journal>, queue: &mpsc::Receiver
         }
         // A tick that gets through also ends the failure, or a daemon taken out of service would never come back.
         failing.store(outcome.is_err(), Ordering::Relaxed);
+        let is_small = |(_, receipt): &&(_, Receipt)| (1..SMALL_MESSAGE).contains(&receipt.counts.samples);
+        let shared_by = if answers.len() < GROUP_JOBS { answers.iter().filter(is_small).count() } else { 0 };
         for (answer, receipt) in answers.drain(..) {
             if outcome.is_ok() {
                 tally.add(receipt.counts, receipt.kept, &receipt.rejections);
             }
             answer.send(outcome.clone().map(|()| receipt)).ok();
+        }
+        // Their senders are about to send again. A lone sender never waits.
+        if shared_by > 1 {
+            std::thread::sleep(LINGER.1.min(LINGER.0 * shared_by as u32));
         }
     }
     journal.close();
