@@ -1,49 +1,51 @@
 //! A slow query's measurements, by name.
 
-use std::ops::Range;
-
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use xxhash_rust::xxh3::xxh3_64;
 
-/// A small map in the order of insertion. Its names share one string, because a cluster keeps thousands of such maps
-/// and every signal searches each of them at every step.
+/// A small map in the order of insertion. A cluster keeps thousands of such maps, and every signal searches each of
+/// them at every step, so its names share one string and are found by their hashes.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Numbers {
     names: String,
-    entries: Vec<(Range<u32>, f64)>,
+    entries: Vec<Entry>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+struct Entry {
+    hash: u64,
+    /// Where its name ends, and the next begins.
+    end: usize,
+    value: f64,
 }
 
 impl Numbers {
-    fn name(&self, place: &Range<u32>) -> &str {
-        &self.names[place.start as usize..place.end as usize]
-    }
-
-    #[inline]
-    fn position(&self, name: &str) -> Option<usize> {
-        self.entries.iter().position(|(place, _)| place.len() == name.len() && self.name(place) == name)
-    }
-
     #[inline]
     pub fn get(&self, name: &str) -> Option<&f64> {
-        self.position(name).map(|position| &self.entries[position].1)
+        let hash = xxh3_64(name.as_bytes());
+        self.entries.iter().find(|entry| entry.hash == hash).map(|entry| &entry.value)
     }
 
     pub fn insert(&mut self, name: &str, value: f64) {
-        if let Some(position) = self.position(name) {
-            return self.entries[position].1 = value;
+        let hash = xxh3_64(name.as_bytes());
+        if let Some(entry) = self.entries.iter_mut().find(|entry| entry.hash == hash) {
+            return entry.value = value;
         }
         if self.is_empty() {
-            // Room for a usual entry.
-            self.names.reserve(224);
-            self.entries.reserve(16);
+            // Room for a usual slow query.
+            self.names.reserve(160);
+            self.entries.reserve(12);
         }
-        let start = self.names.len() as u32;
         self.names.push_str(name);
-        self.entries.push((start..self.names.len() as u32, value));
+        self.entries.push(Entry { hash, end: self.names.len(), value });
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, f64)> {
-        self.entries.iter().map(|(place, value)| (self.name(place), *value))
+        let mut start = 0;
+        self.entries
+            .iter()
+            .map(move |entry| (&self.names[std::mem::replace(&mut start, entry.end)..entry.end], entry.value))
     }
 
     pub fn len(&self) -> usize {
