@@ -31,6 +31,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+/// Logs and slow queries are many small strings. With the system's allocator they take a third longer.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Says what is abnormal in a TiDB fleet, compared with what, and what could not be checked.
 #[derive(Parser)]
 #[command(name = "sigtag", version, after_help = EXAMPLES)]
