@@ -88,7 +88,7 @@ def main() -> int:
         for report in new_reports(consumer):
             inventory, primary = report["evidence_inventory"], report["fault_classification"]["primary"]
             window = {name: inventory["time_window"][name] for name in ("start", "end")}
-            if not primary or window["start"] == window["end"] or (report["incident"]["id"], primary["class"]) in done:
+            if not primary or (report["incident"]["id"], primary["class"]) in done:
                 continue
             cluster = inventory["cluster"]["id"]
             api = f"{options.url}/api/v1/clusters/{quote(cluster, safe='')}"

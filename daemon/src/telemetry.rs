@@ -24,7 +24,8 @@ use crate::fleet::Fleet;
 
 /// Logs to stderr at `level`, unless `SIGTAG_LOG` says otherwise.
 pub fn start_logging(level: &str) {
-    let filter = EnvFilter::try_from_env("SIGTAG_LOG").unwrap_or_else(|_| EnvFilter::new(level));
+    // rmcp would log three lines for every call.
+    let filter = EnvFilter::try_from_env("SIGTAG_LOG").unwrap_or_else(|_| EnvFilter::new(format!("{level},rmcp=warn")));
     let logger = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
     logger.with_ansi(std::io::stderr().is_terminal()).init();
 }

@@ -1,5 +1,7 @@
 //! Keeps a tool's reply within a number of tokens, and says what that left out.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Map, Value, json};
 
 pub(super) const DEFAULT_TOKENS: usize = 3_000;
@@ -29,6 +31,10 @@ const BRIEF_TAG: [&str; 12] = [
 /// Counts of what was cut, by path.
 pub(super) type LeftOut = Map<String, Value>;
 
+/// How many items each list keeps, by its path or else under `EVERY`.
+type Lengths = BTreeMap<String, usize>;
+const EVERY: &str = "*";
+
 #[derive(Clone, Copy)]
 pub(super) struct Budget {
     pub tokens: usize,
@@ -43,23 +49,28 @@ impl Budget {
         reply.to_string().len() <= self.bytes()
     }
 
-    /// Lists are ordered most important first, so all are cut to the greatest length that fits.
+    /// Lists are ordered most important first. All are cut to one length, and then the first ones take what room is left.
     pub fn fit(self, reply: &Value, left_out: &LeftOut) -> Value {
-        let cut_to = |length| {
+        let cut_to = |lengths: &Lengths| {
             let mut left_out = left_out.clone();
-            (shortened(reply, length, "", &mut left_out), left_out)
+            (shortened(reply, lengths, "", &mut left_out), left_out)
         };
-        let fits = |length| {
-            let (reply, left_out) = cut_to(length);
-            self.holds(&noted(reply, &left_out))
+        let mut lengths = Lengths::new();
+        let mut lengthen = |path: &str| {
+            let (mut fitting, mut too_long) = (lengths.get(EVERY).copied().unwrap_or(0), self.bytes() + 1);
+            while too_long - fitting > 1 {
+                // The whole list needs no note, so it may fit where a shorter one does not.
+                let length = if too_long > self.bytes() { self.bytes() } else { fitting.midpoint(too_long) };
+                lengths.insert(path.into(), length);
+                let (reply, left_out) = cut_to(&lengths);
+                if self.holds(&noted(reply, &left_out)) { fitting = length } else { too_long = length }
+            }
+            lengths.insert(path.into(), fitting);
+            cut_to(&lengths)
         };
-        let (mut fitting, mut too_long) = (0, self.bytes() + 1);
-        while too_long - fitting > 1 {
-            // The whole reply needs no note, so it may fit where a shorter one does not.
-            let length = if too_long > self.bytes() { self.bytes() } else { fitting.midpoint(too_long) };
-            if fits(length) { fitting = length } else { too_long = length }
-        }
-        let (mut reply, mut left_out) = cut_to(fitting);
+        let cut = lengthen(EVERY);
+        let paths: Vec<String> = cut.1.keys().filter(|path| !left_out.contains_key(*path)).cloned().collect();
+        let (mut reply, mut left_out) = paths.iter().fold(cut, |_, path| lengthen(path));
         while !self.holds(&noted(reply.clone(), &left_out)) {
             let Some(fields) = reply.as_object_mut() else { break };
             let notes =
@@ -87,7 +98,15 @@ impl Budget {
                 }
             }
         }
-        self.fit(&report, &left_out)
+        let (fitted, routed) = (self.fit(&report, &left_out), &report["fault_classification"]);
+        if fitted.get("fault_classification").is_some() {
+            return fitted;
+        }
+        let class = json!({ "class": routed["primary"]["class"], "confidence": routed["primary"]["confidence"] });
+        let routed =
+            json!({ "primary": class, "next_skill": routed["next_skill"], "loading_gaps": routed["loading_gaps"] });
+        let least = json!({ "id": report["id"], "incident": report["incident"], "fault_classification": routed });
+        self.fit(&least, &LeftOut::from_iter([(EVERY.into(), "all but the class".into())]))
     }
 
     /// A page from its line `first`, counted from 1.
@@ -119,24 +138,25 @@ fn noted(mut reply: Value, left_out: &LeftOut) -> Value {
     reply
 }
 
-fn shortened(value: &Value, length: usize, path: &str, left_out: &mut LeftOut) -> Value {
+fn shortened(value: &Value, lengths: &Lengths, path: &str, left_out: &mut LeftOut) -> Value {
     match value {
         Value::Object(fields) => {
             let inner = |name: &String| if path.is_empty() { name.clone() } else { format!("{path}.{name}") };
             fields
                 .iter()
-                .map(|(name, value)| (name.clone(), shortened(value, length, &inner(name), left_out)))
+                .map(|(name, value)| (name.clone(), shortened(value, lengths, &inner(name), left_out)))
                 .collect()
         }
         Value::Array(items) => {
             let is_whole =
                 path.starts_with(PRIMARY) || path.rsplit('.').next().is_some_and(|name| WHOLE.contains(&name));
-            let kept = if is_whole { items.len() } else { items.len().min(length) };
+            let kept =
+                if is_whole { items.len() } else { items.len().min(*lengths.get(path).unwrap_or(&lengths[EVERY])) };
             if kept < items.len() {
                 let count = left_out.entry(path).or_insert(0.into());
                 *count = (count.as_u64().unwrap_or_default() + (items.len() - kept) as u64).into();
             }
-            items[..kept].iter().map(|item| shortened(item, length, path, left_out)).collect()
+            items[..kept].iter().map(|item| shortened(item, lengths, path, left_out)).collect()
         }
         other => other.clone(),
     }

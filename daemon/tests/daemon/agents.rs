@@ -1,12 +1,10 @@
 //! An agent's way to a checked conclusion: by the command line, by the official MCP client, and from Kafka.
 
-use std::process::Command;
-
 use serde_json::{Value, json};
-use sigtag_simulator::{Cluster, ClusterSpec, Scenario, WireOutput};
+use sigtag_simulator::{Cluster, ClusterSpec, Scenario};
 use sigtag_tagger::verify::draft;
 
-use crate::support::feed::{MINUTE, ago, latencies, log_line};
+use crate::support::feed::{MINUTE, ago, log_line, scrapes, with_hot_node};
 use crate::support::kafka::{Topics, brokers};
 use crate::support::{Daemon, Process, answer, eventually, finish, python, sigtag, stdout};
 
@@ -19,12 +17,15 @@ fn hot_store(daemon: &Daemon, token: &str) -> Value {
         assert!(status < 300, "{text}");
     };
     let spec = ClusterSpec { tikv: 4, scrape_seconds: 60, ..ClusterSpec::new("prod-1", 1) };
-    let (mut cluster, mut output) = (Cluster::new(spec, ago(25)), WireOutput::default());
+    let mut cluster = Cluster::new(spec, ago(25));
     cluster.inject(Scenario::HotRangeScan, ago(12), 1);
-    cluster.advance(ago(0), &mut output);
-    send("/api/v1/ingest?cluster=prod-1&instance=tidb-0", log_line(ago(4), "ERROR", &format!("[\"{ORDER}\"]")).into());
-    output.bodies.into_iter().for_each(|body| send("/api/v1/write", body));
-    send("/api/v1/write?cluster=other", latencies(ago(1), false));
+    let feed =
+        |cluster: &mut Cluster, until| scrapes(cluster, until).into_iter().for_each(|body| send("/api/v1/write", body));
+    feed(&mut with_hot_node("other", ago(2)), ago(1));
+    feed(&mut cluster, ago(5));
+    let line = log_line(cluster.now(), "ERROR", &format!("[\"{ORDER}\"]"));
+    send("/api/v1/ingest?cluster=prod-1&instance=tidb-0", line.into());
+    feed(&mut cluster, ago(0));
     let through = sigtag_proto::time::rfc3339(cluster.now() - 2 * MINUTE);
     eventually("the steps to close", || {
         let text = answer(daemon.request("GET", "/api/v1/clusters/prod-1/report").bearer_auth(token)).1;
@@ -77,6 +78,7 @@ fn an_agent_reaches_a_checked_conclusion_by_mcp_and_by_the_command_line() {
     }
     stdout(sigtag().args(["skill", "export"]).arg(folder.path().join("tidb-diagnosis")));
     assert_eq!(daemon.post("/mcp", "{}").0, 401);
+    assert!(answer(daemon.request("GET", "/api/v1/clusters").bearer_auth(admin)).1.contains("\"other\""));
 
     let renamed =
         "SELECT excerpt, upper(excerpt) AS notes, split_part(excerpt, ' ', 1) AS word, instance FROM log_events";
@@ -133,6 +135,7 @@ fn check_session(session: &Value) {
         assert_eq!(session["resources"][page], replies["skill"]["text"]);
     }
     assert!(replies["brief"]["text"].as_str().unwrap().len() <= 600 && data("brief")["left_out"].is_object());
+    assert_eq!(data("brief")["fault_classification"]["primary"]["class"], "read_path_hotspot");
     let many = data("many");
     assert_eq!(many["rows"].as_array().unwrap().len() as u64 + many["left_out"]["rows"].as_u64().unwrap(), 500);
     assert!(
@@ -152,23 +155,21 @@ fn the_example_subscriber_takes_a_report_from_kafka_to_a_verdict() {
     let topics = Topics("subscriber");
     let daemon = topics.daemon("", &[]);
     hot_store(&daemon, "none");
-    let sent = eventually("the incident", || {
-        let reports = topics.reports("tags", "prod-1");
-        reports.iter().any(|own| own["incident"].is_object()).then_some(reports)
-    });
-    // An old report, delivered again, and then a new incident that shows when the subscriber is past it.
-    let [mut stale, mut next] = [0; 2].map(|_| daemon.report("prod-1"));
-    (stale["sequence"], stale["id"], stale["incident"]["id"]) =
-        (sent[0]["sequence"].clone(), json!("stale"), json!("a"));
-    (next["sequence"], next["id"], next["incident"]["id"]) = (json!(1_000_000), json!("next"), json!("b"));
-    topics.produce("tags", &["-k", "prod-1"], [stale.to_string(), next.to_string()]);
+    let mut command = python("examples/subscriber.py");
+    command.args(["--brokers", brokers(), "--topic", &topics.name("tags"), "--url", &daemon.url]);
+    let mut subscriber = Process::start(&mut command);
+    subscriber.after("\"verdict\"");
 
-    let mut command: Command = python("examples/subscriber.py");
-    let mut subscriber =
-        Process::start(command.args(["--brokers", brokers(), "--topic", &topics.name("tags"), "--url", &daemon.url]));
-    subscriber.after("\"report\": \"next\"");
+    // Each is of a new incident, so only its sequence can keep the second from being answered.
+    let again = [("first", 1_000_000), ("stale", 1_000_000), ("last", 1_000_001)].map(|(id, sequence)| {
+        let mut report = daemon.report("prod-1");
+        (report["sequence"], report["id"], report["incident"]["id"]) = (json!(sequence), json!(id), json!(id));
+        report.to_string()
+    });
+    topics.produce("tags", &["-k", "prod-1"], again);
+    subscriber.after("\"report\": \"last\"");
     let results: Vec<Value> = subscriber.log().lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-    assert!(results.len() >= 2 && results.iter().all(|own| own["report"] != "stale"), "{results:?}");
+    assert!(results.len() >= 3 && results.iter().all(|own| own["report"] != "stale"), "{results:?}");
     assert!(results.iter().all(|own| own["verdict"]["passed"] == true), "{results:#?}");
     let skills = &results.last().unwrap()["conclusion"]["selected_diagnosis_skills"];
     assert_eq!(*skills, json!(["diagnoses/read-path-hotspot.md"]));

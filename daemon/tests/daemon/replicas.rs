@@ -43,6 +43,13 @@ fn either_replica_answers_for_every_cluster_and_says_when_the_owner_is_away() {
             let explained = json(daemon, &format!("/api/v1/clusters/{cluster}/explain?signal=latency&instance=node-2"));
             assert_eq!(explained.unwrap()["explanations"].as_array().unwrap().len(), 1);
         }
+        for cluster in CLUSTERS {
+            let call = json!({ "name": "report", "arguments": { "cluster": cluster } });
+            let request = daemon.request("POST", "/mcp").header("accept", "application/json, text/event-stream");
+            let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call });
+            let reply: Value = request.json(&call).send().unwrap().json().unwrap();
+            assert!(!reply["result"]["structuredContent"]["signal_tags"][0].is_null(), "{reply}");
+        }
         assert!(["x", "y", "z", "w"].iter().all(|id| daemon.get(&format!("/api/v1/clusters/{id}/report")).0 == 404));
     }
     let is_streamed = |cluster| stream.log().contains(&format!("\"id\":\"{cluster}/"));

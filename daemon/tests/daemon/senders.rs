@@ -112,9 +112,7 @@ fn an_alert_from_alertmanager_brings_a_report_on_the_evidence_topic() {
 #[test]
 fn the_opentelemetry_sdk_exports_metrics_and_logs() {
     let daemon = Daemon::start(QUICK);
-    let cache = std::env::var_os("XDG_CACHE_HOME").map_or(std::env::home_dir().unwrap().join(".cache"), PathBuf::from);
-    let mut python = Command::new(cache.join("sigtag/venv/bin/python"));
-    python.arg(repository().join("daemon/tests/daemon/support/otel_sender.py")).env("NO_PROXY", "127.0.0.1");
+    let mut python = crate::support::python("daemon/tests/daemon/support/otel_sender.py");
     python.arg(log_line(ago(0), "ERROR", r#"["something new went wrong"]"#));
     stdout(python.envs(settings(&configuration("otel-sdk.env", &daemon)).map(|line| line.split_once('=').unwrap())));
 

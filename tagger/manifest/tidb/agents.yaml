@@ -49,7 +49,7 @@ guards:
     must_not_claim: Do not clear SQL because TopSQL shows nothing. It keeps only the heaviest statements.
     classes: [sql_plan_or_query_workload, tidb_runtime_or_compute]
     claims:
-      - '(\b(absent|missing) from|\b(not|nothing|no \w+) (shows? up |appears? |listed |seen )?in) top ?sql,? (so|therefore|hence|thus|which) [^.;]{0,60}(not (the|a|to) (cause|problem|blame)|rule[sd] out|cleared|innocent)'
+      - '(\b(absent|missing) from|\b(not|nothing|no \w+) (shows? (up )?|appears? |listed |seen )?in) top ?sql,? (so|therefore|hence|thus|which) [^.;]{0,60}(not (the|a|to) (cause|problem|blame)|rule[sd] out|cleared|innocent)'
       - '\btop ?sql (is empty|shows nothing|has nothing),? (so|therefore|hence|thus|which) [^.;]{0,60}(not (the|a|to) (cause|problem|blame)|rule[sd] out|cleared|innocent)'
   disk_without_latency:
     must_not_claim: Do not blame a disk without its latency in the window. Neither a busy disk nor a changed volume shows it.

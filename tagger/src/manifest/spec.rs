@@ -376,6 +376,10 @@ impl Class {
     pub fn is_key(&self, requirement: &Requirement) -> bool {
         requirement.key || self.requires.iter().all(|own| !own.key)
     }
+
+    pub fn key_tags(&self) -> impl Iterator<Item = &String> {
+        self.requires.iter().filter(|own| self.is_key(own)).flat_map(Requirement::tags)
+    }
 }
 
 impl Guard {

@@ -91,7 +91,13 @@ impl<'a> Review<'a> {
         let is_marked = |row: &Row| row.get("time_scope").is_some_and(|scope| scope == background);
         let inside =
             cited.rows.iter().copied().filter(|row| !is_marked(row) && row_span(row).or(asked).is_some_and(overlaps));
-        let inside: Vec<&Row> = inside.collect();
+        let mut inside: Vec<&Row> = inside.collect();
+        if inside.is_empty() && self.tags.counts_records(cited.evidence_ref) {
+            // Rates lag their cause, so a report counts a record from just before its incident, such as a DDL's start.
+            let is_lead = |(start, end)| start <= self.window.0 && end >= self.window.0 - self.lead;
+            let has_none_inside = cited.answer.rows.iter().all(is_marked);
+            inside.extend(cited.rows.iter().filter(|row| has_none_inside && row_span(row).is_some_and(is_lead)));
+        }
         if inside.is_empty() {
             let last = cited.rows.iter().filter_map(|row| row_span(row).or(asked)).max();
             let dated = last.map_or("has no time".into(), |span| format!("is dated {}", words(span)));

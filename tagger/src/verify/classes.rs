@@ -37,8 +37,10 @@ impl<'a> Review<'a> {
             None => self.fail(Rule::Class, PRIMARY, format!("name a class, or `{UNKNOWN}`")),
         }
         for (index, class) in conclusion.secondary.iter().enumerate() {
-            let is_known = self.check_class(&format!("fault_classification.secondary[{index}]"), class);
+            let field = format!("fault_classification.secondary[{index}]");
+            let is_known = self.check_class(&field, class);
             if is_known && class.confidence.as_ref().is_some_and(|own| own != Confidence::Low.as_str()) {
+                self.check_entry(&field, class);
                 self.check_specialists(&class.class);
             }
         }
@@ -107,7 +109,14 @@ impl<'a> Review<'a> {
             *state == SourceState::Available.as_str() || *state == SourceState::Partial.as_str()
         };
         if self.tags.counts(id) {
-            self.fail(Rule::Tag, field, format!("{} is untrue: `{id}` is in the window", quoted(name)));
+            self.fail(
+                Rule::Tag,
+                field,
+                format!(
+                    "{} is untrue: `{id}` is in the window, perhaps by data that came after your report. Take it out",
+                    quoted(name)
+                ),
+            );
         } else if !sources.is_empty() && !sources.iter().any(|source| has_data(&states[source.as_str()])) {
             let cause = format!("the source {} has no data in the window, and missing is not normal", sources[0]);
             self.fail(Rule::Tag, field, format!("{} cannot be known: {cause}", quoted(name)));
@@ -152,21 +161,30 @@ impl<'a> Review<'a> {
             unmet.extend((!spec.is_key(requirement)).then_some(requirement.name.as_str()));
         }
 
-        let keys = || spec.requires.iter().filter(|own| spec.is_key(own)).flat_map(Requirement::tags);
+        if !self.check_entry(PRIMARY, chosen) {
+            return;
+        }
+        let keys = || spec.key_tags();
         let (citable, level) = (self.tags.refs_of(keys()), chosen.confidence.as_deref());
-        if !keys().any(|tag| self.tags.counts(tag)) {
-            if level != Some(Confidence::Low.as_str()) {
-                let message =
-                    format!("no key requirement of {} is met in the window, so `confidence` must be low", chosen.class);
-                self.fail(Rule::Confidence, PRIMARY, message);
-            }
-        } else if !keys().any(|tag| self.tags.is_cited(tag, support)) {
+        if !keys().any(|tag| self.tags.is_cited(tag, support)) {
             let message =
                 format!("nothing cited meets a key requirement of {}: cite {}", chosen.class, citable.join(" or "));
             self.fail(Rule::RequiredEvidence, "supporting_evidence", message);
         } else if level == Some(Confidence::High.as_str()) && !unmet.is_empty() {
             self.fail(Rule::Confidence, PRIMARY, format!("`confidence` cannot be high without: {}", unmet.join(", ")));
         }
+    }
+
+    /// Whether a key requirement is met. A class without one is a guess, and must say so.
+    fn check_entry(&mut self, field: &str, chosen: &ChosenClass) -> bool {
+        let spec = self.manifest.classes.get(&chosen.class);
+        let is_met = spec.into_iter().flat_map(Class::key_tags).any(|tag| self.tags.counts(tag));
+        if !is_met && chosen.confidence.as_deref() != Some(Confidence::Low.as_str()) {
+            let message =
+                format!("no key requirement of {} is met in the window, so `confidence` must be low", chosen.class);
+            self.fail(Rule::Confidence, field, message);
+        }
+        is_met
     }
 
     fn check_change(&mut self, chosen: &ChosenClass) {

@@ -87,6 +87,8 @@ struct Review<'a> {
     workspace: &'a Workspace,
     cluster: &'a str,
     window: Span,
+    /// How long before an incident its report still counts a record.
+    lead: Millis,
     /// The window in words, for messages.
     bounds: String,
     tags: Tags<'a>,
@@ -145,6 +147,7 @@ impl<'a> Verifier<'a> {
             workspace,
             cluster,
             window,
+            lead: 2 * self.settings.step(),
             bounds: format!("the window {}{why}", words(window)),
             tags: Tags::new(self.manifest, workspace, window),
             failures,

@@ -2,7 +2,7 @@
 
 use sigtag_baselines::Change;
 use sigtag_proto::report::SignalTag;
-use sigtag_proto::vocabulary::TimeScope;
+use sigtag_proto::vocabulary::{Source, TimeScope};
 
 use super::citations::Support;
 use super::{Review, Rule, Span, quoted, time};
@@ -81,6 +81,12 @@ impl<'a> Tags<'a> {
     /// Whether the tag counts and its data is among the support.
     pub fn is_cited(&self, name: &str, support: &Support) -> bool {
         self.counting(name).flat_map(|tag| &tag.refs).any(|own| support.refs.contains(own.as_str()))
+    }
+
+    /// Whether a tag that counts is on this item of events, lines or statements.
+    pub fn counts_records(&self, evidence_ref: &str) -> bool {
+        let is_metric = evidence_ref.split('/').next() == Some(Source::Metrics.as_str());
+        !is_metric && self.0.iter().any(|tag| tag.standing == Standing::Counts && tag.refs[0] == evidence_ref)
     }
 
     /// What to cite for those of `names` that count.

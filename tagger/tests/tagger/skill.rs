@@ -73,6 +73,12 @@ fn every_path_name_and_query_on_a_page_exists() {
     let is_reference = |name: &str| {
         Request::from_value(json!({ "evidence_ref": name })).is_ok_and(|own| HOT.engine.query("prod", &own).is_ok())
     };
+    let first = |item: &str, field: &str| HOT.workspace.items[item].rows[0][field].as_str().unwrap();
+    let names = [
+        ("INSTANCE", first("metrics/tikv_cpu", "instance_id")),
+        ("DIGEST", first("slow_query/statements", "sql_digest")),
+        ("CHANGEFEED", first("topology/changefeeds", "changefeed_id")),
+    ];
     let (mut unknown, mut queries) = (Vec::new(), 0);
     for (path, text) in &pack {
         let mut paths =
@@ -94,6 +100,7 @@ fn every_path_name_and_query_on_a_page_exists() {
                 .map(|own| (path, own)),
         );
         for query in text.lines().filter(|line| line.starts_with("{\"operator\"")) {
+            let query = &names.iter().fold(query.to_owned(), |query, (word, name)| query.replace(word, name));
             let request = Request::parse(query).unwrap_or_else(|error| panic!("{path}: {query}: {error}"));
             let reply = HOT.engine.query("prod", &request).unwrap_or_else(|error| panic!("{path}: {query}: {error}"));
             assert_ne!(reply.status(), Status::Failed, "{path}: {query}");

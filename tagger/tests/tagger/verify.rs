@@ -137,6 +137,10 @@ fn each_way_around_the_evidence_fails() {
         (json!({ "/fault_classification/primary/matched_tags/-": "txn_deadlocks" }), &[Tag]),
         (json!({ "/fault_classification/primary/counter_evidence/-": "tikv_cpu_hot_node_not_seen" }), &[Tag]),
         (json!({ "/fault_classification/primary/confidence": "certain" }), &[Confidence]),
+        (
+            json!({ "/fault_classification/secondary": [{ "class": "write_ingest_bottleneck", "confidence": "high" }] }),
+            &[Confidence],
+        ),
         (json!({ "/selected_diagnosis_skills": [] }), &[Skill]),
         (json!({ "/selected_diagnosis_skills/-": "diagnoses/invented.md" }), &[Skill]),
     ];
