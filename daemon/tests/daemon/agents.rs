@@ -78,6 +78,12 @@ fn an_agent_reaches_a_checked_conclusion_by_mcp_and_by_the_command_line() {
     }
     stdout(sigtag().args(["skill", "export"]).arg(folder.path().join("tidb-diagnosis")));
     assert_eq!(daemon.post("/mcp", "{}").0, 401);
+    // Our own guard decides on hosts: the first is one that rmcp would refuse.
+    for (host, status) in [("127.0.0.2", 200), ("sigtag.example", 403)] {
+        let request = daemon.request("POST", "/mcp").bearer_auth(agent).header("host", host);
+        let request = request.header("accept", "application/json, text/event-stream");
+        assert_eq!(answer(request.json(&json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list" }))).0, status);
+    }
     assert!(answer(daemon.request("GET", "/api/v1/clusters").bearer_auth(admin)).1.contains("\"other\""));
 
     let renamed =

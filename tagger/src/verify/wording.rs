@@ -12,7 +12,8 @@ static DENIED_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
     let denial = r"\b(no|not|never|neither|nor|cannot|without|rules? out|ruled out|rather than|instead of)|n['’]t";
     let filler = "a|an|any|the|it|this|that|there|is|was|be|to|of|for|as|yet|enough|read|write|path|region|tikv|evidence|\
                   signs?|proof|claim|conclude|confirm|prove|show|establish|call|say|recommend|advise|suggest|whether";
-    Regex::new(&format!("(({denial}) (({filler}) )*|(不是|并非|没有|排除|不建议)[读写]?)$"))
+    let other = r"(\w+ ){1,2}n?or (an? )?";
+    Regex::new(&format!("(({denial}) (({filler}) )*({other})?|\\b(avoid|prevent|(check|look|watch) for) |(不是|并非|没有|排除|不建议)[读写]?)$"))
         .expect("a valid expression")
 });
 static DENIED_AFTER: LazyLock<Regex> = LazyLock::new(|| {

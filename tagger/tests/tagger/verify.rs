@@ -233,6 +233,8 @@ fn guards_find_a_claim_in_any_spelling_but_not_its_denial() {
         "This is not a read hotspot.",
         "There is no evidence of a hotspot.",
         "A hotspot is ruled out.",
+        "There was no deadlock or hotspot.",
+        "Lock rows in one order to avoid deadlocks.",
         "Do not add an index yet.",
         "Do not add an index.",
         "The index lookup is cheap, and it needs an index scan.",
