@@ -15,7 +15,6 @@ use crate::results::in_parallel;
 
 /// An incident that begins or ends this close to another may be the same one.
 const NEAR: Millis = 15 * 60_000;
-const NAMED_SIGNALS: usize = 8;
 
 sigtag_proto::words!(Kind { Added = "added", Removed = "removed", Reclassified = "reclassified", Moved = "moved" });
 
@@ -222,14 +221,8 @@ impl Display for Trial {
             writeln!(out, "  no history for {signal}: {why}. Not judged by it: {}", tags.join(", "))?;
         }
         if !unsent.is_empty() {
-            let names: Vec<&str> = unsent.iter().take(NAMED_SIGNALS).map(|own| own.signal.as_str()).collect();
-            let rest = if unsent.len() > names.len() { " and others that --output json lists" } else { "" };
-            writeln!(
-                out,
-                "  no history for {} signals whose data never came: {}{rest}",
-                unsent.len(),
-                names.join(", ")
-            )?;
+            let names: Vec<&str> = unsent.iter().map(|own| own.signal.as_str()).collect();
+            writeln!(out, "  no history for {} signals whose data never came: {}", names.len(), names.join(", "))?;
         }
         if let Some(until) = &self.summarised_until {
             writeln!(out, "  up to {until}, values away from incidents are 15-minute means, which hide short spikes")?;

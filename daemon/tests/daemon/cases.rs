@@ -72,7 +72,7 @@ fn a_failure_names_its_layer_and_its_numbers() {
 
     desk.write("dull/own.yaml", DULL_CPU);
     let worse = "eval cases --manifest dull --baseline before.json --json after.json --junit junit.xml";
-    desk.says(1, worse, &["failed at tagging", "tikv_cpu on db-tikv-2", "99%", "1 worse, 0 better"]);
+    desk.says(1, worse, &["failed at tagging", "tikv_cpu on db-tikv-2", "a limit of 0.99", "1 worse, 0 better"]);
     assert!(desk.read("junit.xml").contains(r#"<failure type="tagging""#));
     desk.says(0, "eval cases --baseline after.json", &["0 worse, 1 better"]);
 
@@ -196,5 +196,9 @@ fn an_incident_becomes_an_active_case_and_a_change_is_tried_on_its_history() {
     assert!(case.contains("write_ingest_bottleneck_as_primary") && case.contains("writes are slow"), "{case}");
     assert!(!case.contains("\nreview") && trace.contains("Look at the read pool."), "{case}{trace}");
     desk.run(0, "eval corrected");
-    desk.says(1, "eval corrected --conclusion mistaken.json", &["critical: identify_read_path_hotspot"]);
+    desk.says(
+        1,
+        "eval corrected --conclusion mistaken.json --verbose",
+        &["expected: critical: identify_read_path_hotspot"],
+    );
 }
