@@ -48,6 +48,7 @@ pub fn episodes(tables: Tables, window: Window) -> Result<Vec<SignalTag>> {
         "instances",
         "subjects",
         "source",
+        "component",
         "baseline",
         "change",
         "confidence",
@@ -103,8 +104,13 @@ pub fn is_variant(manifest: &Manifest, tag: &SignalTag) -> bool {
 }
 
 /// What a signal measures, as a noun phrase.
-pub fn what<'a>(manifest: &'a Manifest, signal: &'a str) -> &'a str {
-    manifest.signal(signal).and_then(|own| own.spec.what.as_deref()).unwrap_or(signal)
+pub fn what(manifest: &Manifest, signal: &str) -> String {
+    match manifest.signal(signal) {
+        Some(own) => own.spec.what.clone().unwrap_or_else(|| signal.into()),
+        None if manifest.is_generic() => signal.into(),
+        // It is no signal, but a fact about the input.
+        None => signal.replace('_', " "),
+    }
 }
 
 /// `shaded`, with enough around it to show what was normal, but nothing after the data's end.
@@ -129,7 +135,7 @@ pub fn cards(tables: Tables, tags: &[SignalTag], incident: Option<Window>, data_
         let own = Window { from, to: tag.ended_at.as_deref().map_or(data_through.max(from), millis) };
         let has_room = cards.len() < MOST_PLOTS;
         let plot = if has_room { plot(tables, tag, incident.unwrap_or(own), data_through)? } else { None };
-        cards.push(Card { what: what(manifest, &tag.signal).into(), tags: vec![told], plot });
+        cards.push(Card { what: what(manifest, &tag.signal), tags: vec![told], plot });
     }
     Ok(cards)
 }

@@ -1,5 +1,7 @@
 //! The incident view: what happened where and since when, compared with what, and what could not be checked.
 
+use std::collections::{BTreeMap, HashSet};
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sigtag_proto::Millis;
@@ -35,6 +37,8 @@ pub struct Incident {
     #[serde(flatten)]
     pub outline: Outline,
     headline: String,
+    /// Where the first card's tag holds.
+    nodes: Vec<String>,
     /// The most telling first, then what clients feel.
     cards: Vec<Card>,
     /// The position of the card about what clients feel.
@@ -126,6 +130,7 @@ impl Incident {
         let class = |class: &FaultClass| Class { class: class.clone(), about: about(manifest, &class.class).into() };
         Ok(Self {
             headline: headline(manifest, &report, tags.first()),
+            nodes: cards.first().map_or(Ok(Vec::new()), |card| nodes(tables, &card.tags[0].tag))?,
             unchecked: unchecked(&report, cards.first()),
             felt: cards.iter().position(|card| card.tags[0].is_felt),
             tag_ids: cards.iter().flat_map(|card| &card.tags).map(|told| told.tag.id.clone()).collect(),
@@ -152,18 +157,30 @@ fn about<'a>(manifest: &'a Manifest, class: &str) -> &'a str {
     manifest.classes.get(class).map_or("Something is abnormal, and no known kind of fault fits.", |own| &own.about)
 }
 
-/// The position of the tag that says most: the one that meets the primary class's weightiest key requirement.
+/// The position of the tag that says most. Of those that the primary class matched, that is one that can open an
+/// incident, meets a key requirement and names a node, and then the weightiest.
 pub fn lead(manifest: &Manifest, report: &Report, tags: &[SignalTag]) -> Option<usize> {
-    let class = primary(report).and_then(|own| Some((own, manifest.classes.get(&own.class)?)));
-    let by_class = class.and_then(|(found, class)| {
-        let mut requirements: Vec<_> = class.requires.iter().collect();
-        requirements.sort_by(|left, right| right.key.cmp(&left.key).then(right.weight.total_cmp(&left.weight)));
-        let ids = requirements.into_iter().flat_map(|own| own.tags()).filter(|id| found.matched_tags.contains(id));
-        ids.chain(&found.matched_tags).find_map(|id| tags.iter().position(|tag| tag.id == *id))
+    let opens = |tag| cards::is_news(tag) && cards::definition(manifest, tag).is_some_and(|own| own.opens_incident);
+    let by_class = primary(report).and_then(|found| {
+        let mut requirements: Vec<_> = manifest.classes.get(&found.class)?.requires.iter().collect();
+        requirements.sort_by(|left, right| right.weight.total_cmp(&left.weight));
+        let ids = requirements.into_iter().flat_map(|own| own.tags().iter().map(|id| (id, own.key)));
+        let matched = ids.filter(|(id, _)| found.matched_tags.contains(id));
+        let placed = matched.filter_map(|(id, is_key)| Some((tags.iter().position(|tag| tag.id == *id)?, is_key)));
+        let best = placed.min_by_key(|&(own, is_key)| (!is_key, !opens(&tags[own]), tags[own].instances.is_empty()));
+        Some(best?.0)
     });
-    let raises_alarm =
-        |tag| cards::is_news(tag) && cards::definition(manifest, tag).is_some_and(|own| own.opens_incident);
-    by_class.or_else(|| tags.iter().position(raises_alarm))
+    by_class.or_else(|| tags.iter().position(opens))
+}
+
+/// The tag's nodes of its own component, if it has any. The others only ran the statements that showed it.
+fn nodes(tables: Tables, tag: &SignalTag) -> Result<Vec<String>> {
+    let mut own = HashSet::new();
+    tables.each((Table::Instances, Filter::default()), ["instance", "component"], |[name, component]| {
+        own.extend((component.text() == tag.component).then(|| name.text().to_owned()));
+    })?;
+    let has_own = tag.instances.iter().any(|name| own.contains(name));
+    Ok(tag.instances.iter().filter(|name| !has_own || own.contains(*name)).cloned().collect())
 }
 
 /// What the lead tag saw. A class's sentence lists everything that it covers, most of which is not happening.
@@ -171,7 +188,7 @@ pub fn headline(manifest: &Manifest, report: &Report, lead: Option<&SignalTag>) 
     let seen = lead.and_then(|tag| cards::definition(manifest, tag)).map(|own| own.about.as_str());
     let of_class = || about(manifest, primary(report).map_or("", |own| &own.class));
     let sentences = seen.filter(|words| !words.is_empty()).unwrap_or_else(of_class);
-    sentences.split(". ").next().unwrap_or_default().trim_end_matches('.').into()
+    sentences.split(". ").next().unwrap_or_default().trim_end_matches('.').replace('`', "")
 }
 
 fn statement(manifest: &Manifest, report: &Report) -> Option<String> {
@@ -204,7 +221,7 @@ fn timeline(tables: Tables, episodes: &[SignalTag], seen: Window, inside_from: M
         is_background: ended_before(tag, inside_from),
     };
     let mut moments: Vec<Moment> = episodes.iter().filter(is_told).map(onset).collect();
-    let mut events = std::collections::BTreeMap::new();
+    let mut events = BTreeMap::new();
     tables.each(
         (Table::Events, seen.filter()),
         ["time", "kind", "instance", "excerpt"],

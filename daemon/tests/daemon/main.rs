@@ -18,3 +18,4 @@ mod senders;
 mod sql;
 mod state;
 mod support;
+mod web;

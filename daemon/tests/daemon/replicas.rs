@@ -42,6 +42,8 @@ fn either_replica_answers_for_every_cluster_and_says_when_the_owner_is_away() {
             assert!(!open_tags(&daemon.report(&cluster), "node-2").is_empty());
             let explained = json(daemon, &format!("/api/v1/clusters/{cluster}/explain?signal=latency&instance=node-2"));
             assert_eq!(explained.unwrap()["explanations"].as_array().unwrap().len(), 1);
+            let page = daemon.get(&format!("/signal?cluster={cluster}&signal=latency")).1;
+            assert!(page.contains("data-drawing") && page.contains("The value was <strong>90<"), "{page}");
         }
         for cluster in CLUSTERS {
             let call = json!({ "name": "report", "arguments": { "cluster": cluster } });
@@ -73,6 +75,7 @@ fn either_replica_answers_for_every_cluster_and_says_when_the_owner_is_away() {
     assert!(!open_tags(&answer.json().unwrap(), "node-2").is_empty());
     assert_eq!(near.get(&format!("/api/v1/clusters/{orphan}/explain?signal=latency")).0, 503);
     assert_eq!(near.get("/api/v1/silences").0, 503);
+    assert!(near.get("/").1.contains("The replica that holds it does not answer"));
 }
 
 #[test]

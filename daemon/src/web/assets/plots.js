@@ -54,8 +54,10 @@ const sigtag = (() => {
   };
   const KINDS = Object.keys(STROKES);
 
+  const brief = name => (/^[0-9a-f]{64}$/.test(name) ? `statement ${name.slice(0, 12)}` : name);
+
   function legend(box, drawing) {
-    const key = (kind, label) => element("span", `key ${kind}`, element("bdi", "", label));
+    const key = (kind, label) => element("span", `key ${kind}`, element("bdi", "", brief(label)));
     const labels = kind => drawing.lines.filter(line => line.kind === kind).map(line => line.label);
     const several = (kind, words) => (labels(kind).length > 1 ? [words(labels(kind))] : labels(kind));
     const keys = [
@@ -71,7 +73,7 @@ const sigtag = (() => {
 
   function readout(drawing, index, amount) {
     const value = line => amount(line.values[index] === null ? null : line.values[index] * drawing.scale);
-    const row = (line, text) => element("div", "", element("span", `key ${line.kind}`, line.label), element("b", "", text));
+    const row = (line, text) => element("div", "", element("span", `key ${line.kind}`, brief(line.label)), element("b", "", text));
     const low = drawing.lines.find(line => line.kind === "low");
     const rows = drawing.lines.filter(line => line !== low);
     return [
@@ -83,7 +85,7 @@ const sigtag = (() => {
   function chart(box, canvas, drawing) {
     const style = getComputedStyle(box);
     const colour = name => style.getPropertyValue(`--${name}`);
-    const amount = value => (value === null ? "–" : `${Number(value.toPrecision(4))}${drawing.suffix}`);
+    const amount = value => (value === null ? "–" : value === 0 ? "0" : `${Number(value.toPrecision(4))}${drawing.suffix}`);
     const lines = [...drawing.lines].sort((left, right) => KINDS.indexOf(left.kind) - KINDS.indexOf(right.kind));
     const position = kind => lines.findIndex(line => line.kind === kind) + 1;
     const tip = element("div", "tip");

@@ -1,0 +1,173 @@
+//! The web page and `replay --html`. What needs a browser is in `support/browser.py`.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+use sigtag_proto::labels::Labels;
+use sigtag_proto::time::rfc3339;
+use sigtag_simulator::{Cluster, ClusterSpec, Scenario, Sources, WireOutput};
+
+use crate::support::feed::{MINUTE, ago, scrapes, with_hot_node, write_request};
+use crate::support::{Daemon, Process, answer, eventually, finish, repository, sigtag, stdout};
+
+const MARKUP: &str = "</script><img src=x onerror=boom()>";
+const SECRET: &str = "hunter2-hunter2-";
+
+fn browser(arguments: &[&str]) -> Process {
+    let cache = std::env::var_os("XDG_CACHE_HOME").map_or(std::env::home_dir().unwrap().join(".cache"), PathBuf::from);
+    let mut python = Command::new(cache.join("sigtag/venv/bin/python"));
+    python.arg(repository().join("daemon/tests/daemon/support/browser.py")).env("NO_PROXY", "127.0.0.1");
+    Process::start(python.args(arguments))
+}
+
+/// The values of the node in each plot of `page`.
+fn plotted(page: &str) -> Vec<Vec<f64>> {
+    let own = |rest: &str| {
+        let json = rest.split('"').next().unwrap().replace("&quot;", "\"");
+        let drawing: Value = serde_json::from_str(&json).unwrap();
+        drawing["lines"][0]["values"].as_array().unwrap().iter().filter_map(Value::as_f64).collect()
+    };
+    page.split("data-drawing=\"").skip(1).map(own).collect()
+}
+
+#[test]
+fn a_reader_follows_an_incident_with_the_rights_of_their_token() {
+    let secrets = tempfile::tempdir().unwrap();
+    let tokens = [("all", "[ingest, read, silence]"), ("old", "[read], clusters: [old]")].map(|(name, roles)| {
+        let file = secrets.path().join(name);
+        std::fs::write(&file, format!("{SECRET}{name}")).unwrap();
+        format!("- {{name: {name}, secret: {{file: {}}}, roles: {roles}}}\n", file.display())
+    });
+    let mut daemon = Daemon::configured(&format!("tokens:\n{}", tokens.concat()), &[]);
+    assert_eq!(daemon.get("/").0, 401);
+    let request = |method, path| daemon.request(method, path).bearer_auth(format!("{SECRET}all"));
+    let send = |request| assert!((200..300).contains(&answer(request).0));
+
+    scrapes(&mut with_hot_node("old", ago(60)), ago(56))
+        .into_iter()
+        .for_each(|body| send(request("POST", "/api/v1/write").body(body)));
+    let mut hot = Cluster::new(ClusterSpec { scrape_seconds: 30, ..ClusterSpec::new("hot", 1) }, ago(20));
+    let node = hot.inject(Scenario::HotRangeScan, ago(8), 1).instances[0].clone();
+    for until in (ago(19)..=ago(0)).step_by(MINUTE as usize) {
+        let mut output = WireOutput::default();
+        hot.advance(until, &mut output);
+        let mut texts = std::collections::HashMap::<_, String>::new();
+        for text in output.texts {
+            let marked = text.text.replace("from scores", &format!("from `{MARKUP}`"));
+            texts.entry((text.origin, text.stream)).or_default().extend([marked, "\n".into()]);
+        }
+        for ((origin, _), text) in texts {
+            let component = origin.component.map(|component| component.to_string());
+            let origin = [("cluster", origin.cluster), ("component", component), ("instance", origin.instance)];
+            send(request("POST", "/api/v1/ingest").query(&origin).body(text));
+        }
+        output.bodies.into_iter().for_each(|body| send(request("POST", "/api/v1/write").body(body)));
+    }
+    let has_plan = || answer(request("GET", "/api/v1/clusters/hot/report")).1.contains("TableRangeScan").then_some(());
+    eventually("the incident", has_plan);
+
+    let mut browser = browser(&["incident", &daemon.url, SECRET, &node, MARKUP]);
+    browser.after("now stop the daemon");
+    daemon.process.kill();
+    browser.after("all seen");
+}
+
+#[test]
+fn an_empty_page_fills_by_itself_and_names_stay_text() {
+    let daemon = Daemon::start(&["--manifest", "generic"]);
+    let (cluster, node) = (format!("a/b?c#d&e \\' OR ''=' \"{MARKUP}"), format!("n,1'; --\"{MARKUP}\\"));
+    let mut browser = browser(&["names", &daemon.url, &cluster, &node]);
+    browser.after("now send samples");
+    for (minute, at) in (ago(15)..=ago(0)).step_by(MINUTE as usize).enumerate() {
+        let series = (0..60).map(|number| {
+            let name = if number == 0 { node.clone() } else { format!("node-{number}") };
+            let value = if number == 0 && minute > 5 { 90.0 } else { 10.0 + ((minute + number) % 3) as f64 / 10.0 };
+            (Labels::new([("__name__", "latency"), ("cluster", &cluster), ("instance", &name)]), [(at, value)])
+        });
+        daemon.send("/api/v1/write", write_request(&series.collect::<Vec<_>>()));
+    }
+    browser.after("all seen");
+}
+
+#[test]
+fn a_link_still_shows_an_incident_once_memory_has_let_go_of_its_steps() {
+    let mut daemon = Daemon::start(&[]);
+    let start = ago(450);
+    let spec = ClusterSpec { sources: Sources::METRICS, scrape_seconds: 60, ..ClusterSpec::new("past", 1) };
+    let mut cluster = Cluster::new(spec, start);
+    cluster.inject(Scenario::HotRangeScan, start + 20 * MINUTE, 1);
+    let mut advance = |daemon: &Daemon, minutes| {
+        scrapes(&mut cluster, start + minutes * MINUTE).into_iter().for_each(|body| daemon.send("/api/v1/write", body));
+        daemon.report_through("past", start + (minutes - 2) * MINUTE)
+    };
+    let link = format!("/incident?id={}", advance(&daemon, 30)["incident"]["id"].as_str().unwrap());
+    assert!(daemon.get(&link).1.contains("Open incident"));
+    advance(&daemon, 270);
+    let in_memory = plotted(&daemon.get(&link).1).remove(0);
+    assert!(daemon.process.terminate().success());
+    daemon.restart();
+    advance(&daemon, 450);
+
+    let (status, page) = daemon.get(&link);
+    assert_eq!(status, 200, "{page}");
+    assert!(
+        ["Closed incident", "read path hotspot", "tidb_cpu_not_high"].iter().all(|words| page.contains(words)),
+        "{page}"
+    );
+    let high = |values: &[f64]| values.iter().copied().filter(|value| *value > 0.4).collect::<Vec<_>>();
+    assert!(high(&in_memory).len() > 10, "{in_memory:?}");
+    assert_eq!(high(&plotted(&page)[0]), high(&in_memory));
+    assert!(daemon.get("/incidents?class=read_path_hotspot").1.contains("/incident?id=past"));
+    assert!(!daemon.get("/incidents?class=transaction_contention").1.contains("/incident?id=past"));
+}
+
+fn replayed(folder: &Path, arguments: &[&str]) -> String {
+    stdout(sigtag().current_dir(folder).args(["replay", "--html", "page.html"]).args(arguments));
+    std::fs::read_to_string(folder.join("page.html")).unwrap()
+}
+
+#[test]
+fn a_replay_is_saved_as_one_file_with_every_incident_of_every_cluster() {
+    let folder = tempfile::tempdir().unwrap();
+    let simulate = |name: &str, arguments: &str| {
+        let mut command = sigtag();
+        stdout(
+            command
+                .current_dir(&folder)
+                .args(["simulate", "--history", "12m", "--out", name])
+                .args(arguments.split(' ')),
+        )
+    };
+    let said = simulate("late", "--cluster a --scenario hot_range_scan --duration 8m --end 2026-05-21T11:20:00Z");
+    simulate("early", "--cluster a --scenario hot_range_scan --duration 68m --end 2026-05-21T10:59:00Z");
+    simulate("calm", "--cluster b --duration 1m --end 2026-05-21T10:00:00Z");
+
+    replayed(folder.path(), &["late"]);
+    let node = said.trim_end().trim_end_matches('.').rsplit(' ').next().unwrap();
+    browser(&["saved", &format!("file://{}/page.html", folder.path().display()), node]).after("all seen");
+
+    let page = replayed(folder.path(), &["early", "late", "calm"]);
+    let counts = ["Closed incident in", "Open incident in", "<bdi>b</bdi>: no incident"]
+        .map(|words| page.matches(words).count());
+    assert_eq!(counts, [1, 1, 1]);
+    let page = replayed(folder.path(), &["calm"]);
+    assert!(page.contains("<h1>No incident in") && page.contains("events: not configured"));
+
+    let refused = finish(sigtag().current_dir(&folder).args(["replay", "calm", "--html", "absent/page.html"]));
+    assert!(refused.code == Some(2) && refused.stderr.contains("a folder that exists"), "{}", refused.stderr);
+}
+
+#[test]
+fn a_short_spike_early_in_a_long_replay_keeps_its_height() {
+    let folder = tempfile::tempdir().unwrap();
+    let row = |(minute, node): (i64, i64)| {
+        let value =
+            if node == 2 && (100..105).contains(&minute) { 90.0 } else { 10.0 + ((minute + node) % 3) as f64 / 10.0 };
+        format!("{},node-{node},{value}\n", rfc3339(1_779_321_600_000 + minute * MINUTE))
+    };
+    let rows: String = (0..900).flat_map(|minute| (0..4).map(move |node| (minute, node))).map(row).collect();
+    std::fs::write(folder.path().join("latency.csv"), format!("time,instance,latency\n{rows}")).unwrap();
+    let plots = plotted(&replayed(folder.path(), &["--manifest", "generic", "latency.csv"]));
+    assert_eq!(plots[0].iter().filter(|value| **value == 90.0).count(), 5, "{plots:?}");
+}
