@@ -84,7 +84,9 @@ pub fn run(args: Args) -> Result<()> {
         }
         out.flush()
     })?;
-    album.map(|album| album.into_inner().expect("no thread has panicked").save(&engine)).transpose()?;
+    if let Some(album) = album.map(|album| album.into_inner().expect("no thread has panicked")) {
+        album.save(&engine, |cluster| unchecked(&engine, cluster, progress.sample_span()))?;
+    }
     if args.output == Output::Text {
         sum_up(&engine, progress.sample_span(), &mut narrator, &mut out)?;
         out.flush()?;
@@ -93,30 +95,36 @@ pub fn run(args: Args) -> Result<()> {
     args.state.map_or(Ok(()), |folder| state::save(&folder, engine))
 }
 
-/// `sample_span` is how long a time the samples cover, if there are any.
 fn sum_up(
     engine: &Engine,
     sample_span: Option<Millis>,
     narrator: &mut Narrator,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    const DAY: Millis = 86_400_000;
     for cluster in engine.clusters() {
         // The last report may be old, and a quiet cluster's sources may have changed since.
         engine.report(&cluster.id).map_or(Ok(()), |report| narrator.report(&report, out))?;
-        match sample_span {
-            Some(..DAY) => narrator.not_checked(&cluster.id, "yesterday and last week: under a day of samples".into()),
-            Some(span) if span < 7 * DAY => {
-                narrator.not_checked(&cluster.id, "last week: under a week of samples".into())
-            }
-            _ => {}
-        }
-        let classes = engine.coverage(&cluster.id).into_iter().flat_map(|coverage| coverage.classes);
-        for class in classes.filter(|class| !class.decidable) {
-            narrator.not_checked(&cluster.id, format!("{}: cannot be decided from this data", class.class));
-        }
+        unchecked(engine, &cluster.id, sample_span)
+            .into_iter()
+            .for_each(|line| narrator.not_checked(&cluster.id, line));
     }
     narrator.summary(out)
+}
+
+/// What the cluster's data could not tell. `sample_span` is how long a time the samples cover, if there are any.
+fn unchecked(engine: &Engine, cluster: &str, sample_span: Option<Millis>) -> Vec<String> {
+    const DAY: Millis = 86_400_000;
+    let history = match sample_span {
+        Some(..DAY) => Some("yesterday and last week: under a day of samples".into()),
+        Some(span) if span < 7 * DAY => Some("last week: under a week of samples".into()),
+        _ => None,
+    };
+    let classes = engine.coverage(cluster).into_iter().flat_map(|coverage| coverage.classes);
+    let undecidable = classes.filter(|class| !class.decidable);
+    history
+        .into_iter()
+        .chain(undecidable.map(|class| format!("{}: cannot be decided from this data", class.class)))
+        .collect()
 }
 
 /// The engine after the data up to `until`, for commands that ask questions about files.

@@ -81,8 +81,9 @@ impl Album {
         })
     }
 
-    /// Adds what is still open at the end of the input, and writes the file.
-    pub fn save(mut self, engine: &Engine) -> Result<()> {
+    /// Adds what is still open at the end of the input, and writes the file. `undecided` says what a
+    /// cluster's data could not tell.
+    pub fn save(mut self, engine: &Engine, undecided: impl Fn(&str) -> Vec<String>) -> Result<()> {
         let (mut clusters, mut outlines, mut shown) = (Vec::new(), Vec::new(), Vec::new());
         for summary in engine.clusters() {
             let mut chapter = self.clusters.remove(&summary.id).unwrap_or_default();
@@ -97,10 +98,7 @@ impl Album {
                 incident::outlines(tables)
             })?);
             shown.extend(chapter.incidents.iter().map(|own| own.outline.id.clone()));
-            let mut unchecked = fleet::source_gaps(&report);
-            let classes = engine.coverage(&summary.id).into_iter().flat_map(|coverage| coverage.classes);
-            let undecidable: Vec<_> = classes.filter(|class| !class.decidable).map(|class| class.class).collect();
-            unchecked.extend((!undecidable.is_empty()).then(|| format!("{}: no data", undecidable.join(", "))));
+            let unchecked = [fleet::source_gaps(&report), undecided(&summary.id)].concat();
             clusters.push(context! { summary, unchecked, ..Value::from_serialize(&chapter) });
         }
         let [script, style] = [assets::PLOTS, assets::STYLE].map(|text| Value::from_safe_string(text.into()));

@@ -152,7 +152,7 @@ fn a_replay_is_saved_as_one_file_with_every_incident_of_every_cluster() {
         .map(|words| page.matches(words).count());
     assert_eq!(counts, [1, 1, 1]);
     let page = replayed(folder.path(), &["calm"]);
-    assert!(page.contains("<h1>No incident in") && page.contains("events: not configured"));
+    assert!(page.contains("<h1>No incident in") && page.contains("last week: under a day of samples"));
 
     let refused = finish(sigtag().current_dir(&folder).args(["replay", "calm", "--html", "absent/page.html"]));
     assert!(refused.code == Some(2) && refused.stderr.contains("a folder that exists"), "{}", refused.stderr);
