@@ -119,7 +119,8 @@ impl<'a> Values<'a> {
 
     fn comparisons(&self, tables: Tables, subject: &str) -> Result<BTreeMap<String, Compared>> {
         let mut baselines: BTreeMap<String, Compared> = BTreeMap::new();
-        let filter = Filter { signal: Some(self.signal.into()), ..self.window.filter() };
+        let filter =
+            Filter { signal: Some(self.signal.into()), instance: Some(subject.into()), ..self.window.filter() };
         let names = ["signal", "instance", "time", "baseline", "expected", "low", "high"];
         tables.each((Table::Baselines, filter), names, |[signal, own, at, baseline, expected, low, high]| {
             let is_wanted = signal.text() == self.signal && own.text() == subject;

@@ -1,7 +1,6 @@
 //! The web page and `replay --html`. What needs a browser is in `support/browser.py`.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 
 use serde_json::Value;
 use sigtag_proto::labels::Labels;
@@ -9,16 +8,13 @@ use sigtag_proto::time::rfc3339;
 use sigtag_simulator::{Cluster, ClusterSpec, Scenario, Sources, WireOutput};
 
 use crate::support::feed::{MINUTE, ago, scrapes, with_hot_node, write_request};
-use crate::support::{Daemon, Process, answer, eventually, finish, repository, sigtag, stdout};
+use crate::support::{Daemon, Process, answer, eventually, finish, python, sigtag, stdout};
 
 const MARKUP: &str = "</script><img src=x onerror=boom()>";
 const SECRET: &str = "hunter2-hunter2-";
 
 fn browser(arguments: &[&str]) -> Process {
-    let cache = std::env::var_os("XDG_CACHE_HOME").map_or(std::env::home_dir().unwrap().join(".cache"), PathBuf::from);
-    let mut python = Command::new(cache.join("sigtag/venv/bin/python"));
-    python.arg(repository().join("daemon/tests/daemon/support/browser.py")).env("NO_PROXY", "127.0.0.1");
-    Process::start(python.args(arguments))
+    Process::start(python("daemon/tests/daemon/support/browser.py").args(arguments))
 }
 
 /// The values of the node in each plot of `page`.
@@ -68,7 +64,11 @@ fn a_reader_follows_an_incident_with_the_rights_of_their_token() {
     eventually("the incident", has_plan);
 
     let mut browser = browser(&["incident", &daemon.url, SECRET, &node, MARKUP]);
-    browser.after("now stop the daemon");
+    // On a slow machine the scene takes long enough for a cluster that sends nothing to go stale.
+    for stage in ["has read", "has followed", "has shared", "now stop the daemon"] {
+        scrapes(&mut hot, ago(0)).into_iter().for_each(|body| send(request("POST", "/api/v1/write").body(body)));
+        browser.after(stage);
+    }
     daemon.process.kill();
     browser.after("all seen");
 }

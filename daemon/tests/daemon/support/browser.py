@@ -76,7 +76,7 @@ class Reader:
             assert drawn and all(math.isclose(*pair, rel_tol=1e-6) for pair in zip(drawn, queried, strict=True))
 
 
-def ask_the_test(words):
+def tell_the_test(words):
     print(words, flush=True)
 
 
@@ -111,6 +111,7 @@ def incident(browser, url, secret, node, statement):
         reader.reproduce(card)
     assert reader.sql(page.locator("[id$=statements] pre.sql").text_content())[0]["runs"] > 0
 
+    tell_the_test("has read")
     hour = int(page.locator(".facts time").first.text_content()[:2])
     page.click("#zone")
     expect(page.locator(".facts .big").nth(1)).to_have_text(re.compile(f"{(hour + 8) % 24:02}:.. Asia/Shanghai"))
@@ -130,6 +131,7 @@ def incident(browser, url, secret, node, statement):
     expect(page.locator("#explanation li", has_text="tikv_unified_read_high").first).to_contain_text("open for")
     reader.see_plot("#picture .plot")
 
+    tell_the_test("has followed")
     phone = holding("all", viewport=PHONE, color_scheme="dark")
     for path in ("/", "/incidents", "/sources", "/silences", "/sql", "/cluster?id=hot", link + "&utm_source=ticket"):
         assert phone.open(path) == 200
@@ -144,6 +146,7 @@ def incident(browser, url, secret, node, statement):
     expect(visitor.locator(".facts.first")).to_contain_text(node)
     visitor.close()
 
+    tell_the_test("has shared")
     limited = holding("old")
     for path in ("/", "/incidents", "/sources", "/silences"):
         assert limited.open(path) == 200 and not re.search(r"\bhot\b", limited.page.content()), path
@@ -169,7 +172,7 @@ def incident(browser, url, secret, node, statement):
     expect(page.locator("#outcome")).to_contain_text("has expired")
 
     reader.open("/")
-    ask_the_test("now stop the daemon")
+    tell_the_test("now stop the daemon")
     expect(page.locator("#lost")).to_contain_text("sigtag does not answer")
     expect(page.locator("main")).to_have_css("filter", "grayscale(1)")
 
@@ -180,7 +183,7 @@ def names(browser, url, cluster, node):
     reader.open("/")
     expect(page.locator("h1")).to_have_text("No data has arrived yet")
     expect(page.locator("main")).to_contain_text(f"{url}/api/v1/write")
-    ask_the_test("now send samples")
+    tell_the_test("now send samples")
     expect(page.locator("tbody .badge")).to_have_text("open tags")
     reader.check()
 
