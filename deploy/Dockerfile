@@ -14,7 +14,7 @@ RUN apt-get update \
 COPY --from=build /src/target/release/sigtag /usr/local/bin/sigtag
 USER 65532:65532
 WORKDIR /var/lib/sigtag
-EXPOSE 7411
+EXPOSE 7411 7432
 ENTRYPOINT ["/usr/local/bin/sigtag"]
 # This refuses to start until a --config has tokens, or --allow-unauthenticated is given.
-CMD ["run", "--listen", "0.0.0.0:7411"]
+CMD ["run", "--listen", "0.0.0.0:7411", "--sql-listen", "0.0.0.0:7432"]

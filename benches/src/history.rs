@@ -34,7 +34,13 @@ pub fn backfill(engine: &mut Engine, span: std::ops::Range<Millis>, noise: f64) 
 }
 
 /// Writes a store as docs/state.md describes it, with `engine`'s counters and the clusters in `parts`. Returns its bytes.
-pub fn write_store(state: &Path, engine: &Engine, parts: impl Iterator<Item = Vec<u8>>, now: Millis) -> Result<usize> {
+pub fn write_store(
+    state: &Path,
+    engine: &Engine,
+    parts: impl Iterator<Item = Vec<u8>>,
+    now: Millis,
+    catalog: serde_json::Value,
+) -> Result<usize> {
     let folder = state.join("checkpoints/0000/0000000000-0000000001");
     std::fs::create_dir_all(&folder)?;
     let (mut checksums, mut size) = (Vec::new(), 0);
@@ -44,7 +50,8 @@ pub fn write_store(state: &Path, engine: &Engine, parts: impl Iterator<Item = Ve
         checksums.push(crc32fast::hash(&bytes));
         size += bytes.len();
     }
-    let json = serde_json::json!({ "position": 0, "written_at": now, "parts": checksums }).to_string();
+    let json =
+        serde_json::json!({ "position": 0, "written_at": now, "parts": checksums, "history": catalog }).to_string();
     std::fs::write(folder.join("index"), format!("SIGTAGCP 1 {:08x}\n{json}", crc32fast::hash(json.as_bytes())))?;
     Ok(size)
 }

@@ -14,6 +14,7 @@ mod receivers;
 mod replay;
 mod rules;
 mod size;
+mod sql;
 mod summary;
 mod targets;
 
@@ -59,6 +60,8 @@ enum Command {
     Decoders(decoders::Args),
     /// Log replay and grep
     Logs(logs::Args),
+    /// SQL over a live fleet and weeks of Parquet, beside DuckDB
+    Sql(sql::Args),
     /// Memory, CPU and restart times of a fleet with full history
     Size(size::Args),
     /// An engine's memory through weeks of pod churn
@@ -93,6 +96,7 @@ fn all() -> Vec<Command> {
         Command::Latency(defaults()),
         Command::Replay(defaults()),
         Command::Scaling(defaults()),
+        Command::Sql(defaults()),
         Command::Decoders(defaults()),
     ]
 }
@@ -108,6 +112,7 @@ fn run(command: &Command, binary: &Path, data: &Data, summary: &mut Summary) -> 
         Command::Scaling(args) => replay::scaling(args, binary, data, summary),
         Command::Decoders(args) => decoders::run(args, data),
         Command::Logs(args) => logs::run(args, binary, data, summary),
+        Command::Sql(args) => sql::run(args, binary, summary),
         Command::Size(args) => size::run(args, binary),
         Command::Churn(args) => size::churn(args),
         Command::Targets(args) => targets::run(args, data),

@@ -130,7 +130,7 @@ fn write_prelude(feed: &Feed, state: &Path) -> Result<()> {
     history::backfill(&mut engine, until - span..until, 0.1);
     let mut next = 0;
     let parts = std::iter::from_fn(|| (next < engine.cluster_count()).then(|| engine.checkpoint_part(&mut next, 1)));
-    history::write_store(state, &engine, parts, data::now()).map(drop)
+    history::write_store(state, &engine, parts, data::now(), serde_json::json!({})).map(drop)
 }
 
 pub fn victoria_metrics(feed: &Feed, args: &Args) -> Result<Cost> {

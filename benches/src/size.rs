@@ -20,7 +20,7 @@ const MINUTE: Millis = 60_000;
 const DAY: Millis = 24 * 60 * MINUTE;
 const SCRAPE: Millis = 15_000;
 /// No series has it, so the transport names the cluster and the same bytes can feed many.
-const CLUSTER_LABEL: &str = "unused";
+pub const CLUSTER_LABEL: &str = "unused";
 
 #[derive(clap::Parser)]
 pub struct Args {
@@ -38,22 +38,22 @@ pub struct Churn {
     days: i64,
 }
 
-fn id(number: usize) -> String {
+pub fn id(number: usize) -> String {
     format!("size-{number:05}")
 }
 
 /// A router and an engine in this process.
-struct Pipeline(Router, Engine);
+pub struct Pipeline(Router, pub Engine);
 
 impl Pipeline {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let settings =
             Settings { cluster_labels: vec![CLUSTER_LABEL.into()], repeat_reports: true, ..Settings::default() };
         let manifest = Arc::new(Manifest::tidb());
         Self(Router::new(manifest.clone(), &settings), Engine::new(manifest, settings))
     }
 
-    fn play(&mut self, cluster: &mut Cluster, until: Millis, change: impl Fn(&mut Batch)) {
+    pub fn play(&mut self, cluster: &mut Cluster, until: Millis, change: impl Fn(&mut Batch)) {
         let origin = Origin { cluster: Some(id(0)), ..Origin::default() };
         while cluster.now() < until {
             cluster.advance(cluster.now() + MINUTE, &mut SinkOutput::new(&mut self.0.intake(&origin)));
@@ -68,13 +68,17 @@ impl Pipeline {
 
 /// Writes a store with `engine`'s one cluster under many names. Returns its bytes.
 fn write_copies(state: &Path, engine: &Engine, clusters: usize, now: Millis) -> Result<usize> {
-    let (mut part, name) = (engine.checkpoint(), id(0));
-    let places: Vec<_> = (0..part.len()).filter(|&at| part[at..].starts_with(name.as_bytes())).collect();
-    let copies = (0..clusters).map(|number| {
-        places.iter().for_each(|&at| part[at..at + name.len()].copy_from_slice(id(number).as_bytes()));
-        part.clone()
-    });
-    history::write_store(state, engine, copies, now)
+    let part = engine.checkpoint();
+    history::write_store(state, engine, (0..clusters).map(|number| renamed(&part, number)), now, serde_json::json!({}))
+}
+
+/// `bytes`, with the first cluster's name changed to that of another.
+pub fn renamed(bytes: &[u8], number: usize) -> Vec<u8> {
+    let (mut copy, name) = (bytes.to_vec(), id(number));
+    for at in memchr::memmem::find_iter(bytes, &id(0)) {
+        copy[at..at + name.len()].copy_from_slice(name.as_bytes());
+    }
+    copy
 }
 
 pub fn run(args: &Args, binary: &Path) -> Result<()> {

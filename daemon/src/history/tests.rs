@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use datafusion::arrow::array::AsArray;
+use datafusion::arrow::array::{AsArray, RecordBatch};
 use datafusion::arrow::datatypes::TimestampMillisecondType;
 use sigtag_proto::journal::{Batch, Entry, SignalValues};
 use sigtag_proto::labels::Labels;
@@ -85,4 +85,91 @@ fn a_damaged_file_is_an_error_for_the_queries_that_need_it() {
     assert!(error.to_string().ends_with("is damaged"), "{error}");
     let later = Filter { from: Some(file.through + 1), ..Filter::default() };
     assert!(!file.overlaps(&later));
+}
+
+/// Three signals on four nodes, with a daily rhythm. On the ninth day one node's `load` is tripled for 20 minutes.
+fn busy_hour(hour: Millis) -> Entry {
+    let series = |(signal, node): (&str, Millis)| {
+        let value = |minute: Millis| {
+            let usual = 2.0 + (hour % 24) as f64 / 24.0 + ((hour * 7 + minute * 13 + node * 5) % 17) as f64 / 100.0;
+            if (signal, node, hour) == ("load", 0, 8 * 24 + 10) && minute <= 20 { 3.0 * usual } else { usual }
+        };
+        let points = (1..=60).map(|minute| (START + hour * HOUR + minute * MINUTE, value(minute))).collect();
+        let labels = Labels::new([("instance", format!("node-{node}").as_str())]);
+        SignalValues { signal: signal.into(), labels, points, backfill: hour < 8 * 24 }
+    };
+    let all = ["idle", "load", "wait"].into_iter().flat_map(|signal| (0..4).map(move |node| (signal, node)));
+    let signal_values = all.map(series).collect();
+    Entry::Batch(Batch { cluster: "c".into(), arrival: START + (hour + 1) * HOUR, signal_values, ..Batch::default() })
+}
+
+fn json_rows(batches: impl IntoIterator<Item = RecordBatch>) -> Vec<serde_json::Value> {
+    let mut writer = datafusion::arrow::json::ArrayWriter::new(Vec::new());
+    batches.into_iter().for_each(|batch| writer.write(&batch).unwrap());
+    writer.finish().unwrap();
+    serde_json::from_slice(&writer.into_inner()).unwrap()
+}
+
+#[test]
+fn baselines_shows_what_a_tag_was_compared_with_in_memory_and_in_parquet() {
+    let signals =
+        ["idle", "load", "wait"].map(|name| format!("{name}: {{expr: 'max by (instance) ({name})'}}")).join(", ");
+    let manifest = format!("signals: {{{signals}}}\n{}", MANIFEST.lines().last().unwrap());
+    let manifest = Arc::new(Manifest::from_files([("test.yaml", manifest.as_str())]).ok().unwrap());
+    let ((_folder, store, ..), mut catalog) = (live(0), Catalog::default());
+    let (engine, fault) = (Mutex::new(Engine::new(manifest, Settings::default())), START + (8 * 24 + 10) * HOUR);
+    let filter = Filter {
+        signal: Some("load".into()),
+        from: Some(fault + 1),
+        to: Some(fault + 20 * MINUTE),
+        ..Filter::default()
+    };
+    let (mut reports, mut held) = (Vec::new(), Vec::new());
+    for hour in 0..10 * 24 {
+        engine.lock().unwrap().apply(busy_hour(hour), &mut reports);
+        if hour == 8 * 24 + 10 {
+            held = json_rows(engine.lock().unwrap().table(Table::Baselines, &filter));
+        }
+        if hour >= 8 * 24 {
+            export(&store, &CLAIM, &engine, &mut catalog).unwrap();
+            compact(&store, &CLAIM, &mut catalog).unwrap();
+        }
+    }
+    let report = serde_json::to_value(engine.lock().unwrap().window_report("c", fault, fault + HOUR)).unwrap();
+    let tag = &report["signal_tags"][0];
+    let is_near = |told: &serde_json::Value, kept: &serde_json::Value| {
+        told.as_f64().zip(kept.as_f64()).is_some_and(|(told, kept)| (told / kept - 1.0).abs() < 1e-3)
+    };
+    let mut steps = held.chunks(5).filter(|step| is_near(&tag["value"], &step[0]["value"]));
+    let comparisons = tag["comparisons"].as_array().unwrap();
+    let agrees = |(told, row): (&serde_json::Value, &serde_json::Value)| {
+        (&told["baseline"], &told["change"]) == (&row["baseline"], &row["change"])
+            && is_near(&told["expected"], &row["expected"])
+    };
+    assert!(
+        comparisons.len() == 5 && steps.any(|step| comparisons.iter().zip(step).all(agrees)),
+        "{tag}\n{:?}",
+        &held[..10]
+    );
+
+    let files = catalog.of("c", Table::Baselines);
+    assert!(unstored(files, &filter).is_empty());
+    let day = files.iter().find(|file| file.overlaps(&filter)).unwrap();
+    let stored = json_rows(stored_rows(&store, day, &Table::Baselines.schema(), None).unwrap().map(Result::unwrap));
+    assert_eq!(held.len(), 4 * 20 * 5);
+    assert_eq!(held.iter().find(|row| !stored.contains(row)), None);
+    assert!(
+        day.through - day.from > 12 * HOUR && stored.is_sorted_by_key(|row| row["signal"].as_str()),
+        "merged in order"
+    );
+
+    let read = |signal: &str| {
+        stored_rows(&store, day, &Table::Signals.schema(), Some(&[signal.into()].into())).unwrap().count()
+    };
+    assert_eq!((read("load"), read("zero")), (1, 0), "row groups of other signals are not decoded");
+
+    let pages = engine.lock().unwrap().table(Table::Baselines, &Filter::default());
+    let values = engine.lock().unwrap().table(Table::Signals, &Filter::default());
+    let [compared, valued] = [&pages, &values].map(|pages| pages.iter().map(RecordBatch::num_rows).sum::<usize>());
+    assert!(pages.len() > values.len() && compared == 5 * valued, "pages lose and repeat no series");
 }

@@ -21,7 +21,7 @@ use datafusion_postgres::pgwire::messages::{
 use tokio::net::TcpStream;
 use tokio::sync::Notify;
 
-use super::wire::{Wire, guarded};
+use super::wire::Wire;
 use super::{Refusal, Server};
 use crate::access::{Caller, Role};
 use crate::fleet::Credentials;
@@ -130,14 +130,16 @@ async fn log_in(server: &Arc<Server>, wire: &mut Wire, startup: Startup) -> Resu
 /// SCRAM with the token's name as the user. An unknown name goes through the same steps, so it looks like any other.
 async fn prove(server: &Server, wire: &mut Wire, user: &str) -> Result<(Caller, Credentials), Refusal> {
     let first = ask(wire, Authentication::SASL(vec![SCRAM_SHA_256_METHOD.into()])).await?;
-    let first = guarded(|| first.into_sasl_initial_response())?.data.unwrap_or_default();
+    // The mechanism's name, of which one was offered, and the length of the rest.
+    let first = first.strip_prefix(SCRAM_SHA_256_METHOD.as_bytes()).and_then(|rest| rest.get(1 + 4..));
+    let first = first.ok_or_else(|| Refusal::violation("only SCRAM-SHA-256 is taken"))?;
     let secret = server.access.secret_of(user).map_or_else(random_nonce, String::from);
     let salt = random_nonce().into_bytes();
     let salted = gen_salted_password(&secret, &salt, SCRAM_ITERATIONS);
-    let (challenge, waiting) =
-        guarded(|| ScramServerAuth::new().on_client_first_message(&first, Password::new(Some(salt), salted)))?;
+    let (challenge, waiting) = ScramServerAuth::new()
+        .on_client_first_message(first, Password::new(Some(salt), salted))
+        .map_err(Refusal::violation)?;
     let proof = ask(wire, Authentication::SASLContinue(challenge.into())).await?;
-    let proof = guarded(|| proof.into_sasl_response())?.data;
 
     // Other replicas are asked over HTTP, with the same token.
     let credentials = Credentials(format!("Bearer {secret}").try_into().ok());
@@ -148,11 +150,11 @@ async fn prove(server: &Server, wire: &mut Wire, user: &str) -> Result<(Caller, 
     Ok((caller, credentials))
 }
 
-async fn ask(wire: &mut Wire, question: Authentication) -> Result<PasswordMessageFamily, Refusal> {
+async fn ask(wire: &mut Wire, question: Authentication) -> Result<bytes::BytesMut, Refusal> {
     wire.queue(Backend::Authentication(question))?;
     wire.flush().await?;
     match wire.receive().await? {
-        Frontend::PasswordMessageFamily(answer) => Ok(answer),
+        Frontend::PasswordMessageFamily(PasswordMessageFamily::Raw(answer)) => Ok(answer),
         _ => Err(Refusal::violation("a password must come first")),
     }
 }

@@ -1,10 +1,9 @@
 //! A connection's messages, in and out, within bounds on size and time.
 
 use std::io::ErrorKind;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use bytes::BytesMut;
+use bytes::{Buf, BytesMut};
 use datafusion_postgres::pgwire::messages::{
     DecodeContext, PgWireBackendMessage, PgWireFrontendMessage, ProtocolVersion,
 };
@@ -119,13 +118,36 @@ impl Wire {
 }
 
 fn decode(mut frame: BytesMut, context: &DecodeContext) -> Result<PgWireFrontendMessage, Refusal> {
-    let decoded = guarded(|| PgWireFrontendMessage::decode(&mut frame, context))?;
+    let is_cut_short = !context.awaiting_frontend_startup && check_parts(frame[0], &frame[5..]).is_none();
+    let decoded = if is_cut_short {
+        None
+    } else {
+        PgWireFrontendMessage::decode(&mut frame, context).map_err(Refusal::violation)?
+    };
     decoded.ok_or_else(|| Refusal::violation("a message is cut short"))
 }
 
-/// pgwire panics on a message whose parts are shorter than they say.
-pub fn guarded<T, E: std::fmt::Display>(decode: impl FnOnce() -> Result<T, E>) -> Result<T, Refusal> {
-    catch_unwind(AssertUnwindSafe(decode))
-        .map_err(|_| Refusal::violation("a message is cut short"))?
-        .map_err(Refusal::violation)
+/// pgwire would panic on a message whose parts are shorter than they say.
+fn check_parts(kind: u8, mut body: &[u8]) -> Option<()> {
+    // Text, a byte, an integer, and lists of short integers, integers and values.
+    let parts = match kind {
+        b'P' => "ttI",
+        b'B' => "ttSVS",
+        b'D' | b'C' => "bt",
+        b'E' => "ti",
+        _ => "",
+    };
+    for part in parts.chars() {
+        for _ in 0..if part.is_uppercase() { body.try_get_u16().ok()? } else { 1 } {
+            let length = match part {
+                't' => body.iter().position(|&byte| byte == 0)? + 1,
+                'b' => 1,
+                'S' => 2,
+                'V' => body.try_get_i32().ok()?.max(0) as usize,
+                _ => 4,
+            };
+            body = body.get(length..)?;
+        }
+    }
+    Some(())
 }

@@ -40,6 +40,12 @@ impl VisitorMut for Adapter<'_> {
     fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Error> {
         let common = query.with.iter().flat_map(|with| &with.cte_tables);
         self.common.extend(common.map(|table| table.alias.name.value.to_lowercase()));
+        if let Some(ast::LimitClause::LimitOffset { limit, offset, .. }) = &mut query.limit_clause {
+            // Drivers send these as text of no declared type.
+            for count in limit.iter_mut().chain(offset.as_mut().map(|offset| &mut offset.value)) {
+                *count = cast(count.clone(), DataType::BigInt(None));
+            }
+        }
         series_as_rows(&mut query.body);
         name_columns(&mut query.body);
         ControlFlow::Continue(())
@@ -97,9 +103,8 @@ impl VisitorMut for Adapter<'_> {
                     &mut select("SELECT interval_mul()").projection[0]
                     && let FunctionArguments::List(list) = &mut call.args
                 {
-                    list.args = [interval, factor]
-                        .map(|own| FunctionArg::Unnamed(FunctionArgExpr::Expr((**own).clone())))
-                        .into();
+                    let arguments = [(**interval).clone(), cast((**factor).clone(), DataType::DoublePrecision)];
+                    list.args = arguments.map(|own| FunctionArg::Unnamed(FunctionArgExpr::Expr(own))).into();
                     *expression = Expr::Function(call.clone());
                 }
             }
@@ -130,6 +135,10 @@ pub fn last_name(name: &ObjectName) -> String {
 
 pub fn text(text: &str) -> Expr {
     Expr::value(Value::SingleQuotedString(text.to_owned()))
+}
+
+pub fn cast(expression: Expr, data_type: DataType) -> Expr {
+    Expr::Cast { kind: ast::CastKind::Cast, expr: Box::new(expression), data_type, array: false, format: None }
 }
 
 fn text_of(expression: &mut Expr) -> Option<&mut String> {

@@ -69,13 +69,7 @@ impl Kind {
             Self::Timestamp => ast::DataType::Timestamp(None, TimezoneInfo::Tz),
             Self::Interval => ast::DataType::Interval { fields: None, precision: None },
         };
-        Expr::Cast {
-            kind: ast::CastKind::Cast,
-            expr: Box::new(Expr::value(value)),
-            data_type,
-            array: false,
-            format: None,
-        }
+        super::dialect::cast(Expr::value(value), data_type)
     }
 }
 

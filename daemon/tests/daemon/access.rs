@@ -17,7 +17,7 @@ use crate::support::{Daemon, Process, answer, eventually, finish, repository, si
 const GENERIC: &[&str] = &["--manifest", "generic"];
 const SECRET: &str = "hunter2-hunter2-";
 
-fn secret(name: &str) -> String {
+pub fn secret(name: &str) -> String {
     format!("{SECRET}{name}")
 }
 
@@ -32,7 +32,7 @@ fn tokens(folder: &TempDir) -> String {
     "tokens:\n".to_owned() + &entries.collect::<String>()
 }
 
-fn guarded(arguments: &[&str]) -> (Daemon, TempDir) {
+pub fn guarded(arguments: &[&str]) -> (Daemon, TempDir) {
     let secrets = tempfile::tempdir().unwrap();
     (Daemon::configured(&tokens(&secrets), arguments), secrets)
 }
@@ -42,13 +42,13 @@ fn request(daemon: &Daemon, token: &str, line: &str) -> RequestBuilder {
     daemon.request(method, path).bearer_auth(secret(token))
 }
 
-fn certificate() -> TempDir {
+pub fn certificate() -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     stdout(Command::new(repository().join("scripts/certificate")).arg(folder.path()));
     folder
 }
 
-fn tls(certificate: &Path, key: &Path) -> String {
+pub fn tls(certificate: &Path, key: &Path) -> String {
     format!("tls: {{certificate: {0}/server.pem, key: {1}/key.pem}}\n", certificate.display(), key.display())
 }
 

@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 use sigtag_proto::Millis;
 use sigtag_proto::time::rfc3339;
 
-use crate::support::feed::{MINUTE, ago, latencies};
+use crate::support::feed::{MINUTE, ago, latencies, write_request};
 use crate::support::{Daemon, eventually, finish, stdout};
 
 /// Two clusters with 30 minutes of data from the returned time.
-fn fed(yaml: &str) -> (Daemon, Millis) {
+pub fn fed(yaml: &str) -> (Daemon, Millis) {
     let (daemon, start) = (Daemon::configured(yaml, &["--manifest", "generic"]), ago(30));
     for (minute, cluster) in (0..=30).flat_map(|minute| [(minute, "a"), (minute, "b")]) {
         daemon.send(&format!("/api/v1/write?cluster={cluster}"), latencies(start + minute * MINUTE, minute > 20));
@@ -44,6 +44,9 @@ fn every_table_reads_and_pushed_filters_keep_the_right_rows() {
         (format!("time = '{ten}' AND cluster <> 'a' AND signal LIKE 'lat%'"), 4),
         ("cluster = 'a' AND cluster = 'b'".to_owned(), 0),
         ("cluster = 'absent'".to_owned(), 0),
+        (format!("time = '{ten}' AND signal IN ('latency', 'x', 'y', 'z') AND instance = 'node-1'"), 2),
+        (format!("cluster NOT IN ('a', 'x', 'y', 'z') AND (time = '{ten}' OR time = '{twenty}')"), 8),
+        (format!("extract(epoch FROM time) = {} AND cluster = ANY('{{a,b}}')", start / 1000 + 600), 8),
     ] {
         assert_eq!(
             daemon.sql(&format!("SELECT count(*) n FROM signals WHERE {condition}"))[0]["n"],
@@ -57,6 +60,15 @@ fn every_table_reads_and_pushed_filters_keep_the_right_rows() {
         "{behind:?}"
     );
 
+    let latest = "SELECT instance, baseline, value, expected, low, high, change FROM";
+    let stepped = format!(
+        "{latest} baselines WHERE cluster = 'a' AND time = (SELECT max(time) FROM signals_now WHERE cluster = 'a')"
+    );
+    eventually("the latest step to be the same in both", || {
+        let now = daemon.sql(&format!("{latest} baselines_now WHERE cluster = 'a' ORDER BY 1, 2"));
+        (now.len() == 20 && now == daemon.sql(&format!("{stepped} ORDER BY 1, 2"))).then_some(())
+    });
+
     let (_, joined) = daemon.try_sql("SELECT * FROM (SELECT 1 v) a, (SELECT NULL v) b");
     assert_eq!(
         serde_json::from_str::<Value>(&joined).unwrap(),
@@ -66,28 +78,62 @@ fn every_table_reads_and_pushed_filters_keep_the_right_rows() {
 }
 
 #[test]
-fn the_documented_queries_run() {
-    let (daemon, _) = fed("");
-    let page = std::fs::read_to_string(crate::support::repository().join("docs/sql.md")).unwrap();
-    let queries: Vec<_> = page.split("```sql").skip(1).map(|rest| rest.split_once("```").unwrap().0).collect();
-    assert!(queries.len() >= 4);
-    queries.into_iter().for_each(|sql| drop(daemon.sql(sql)));
-    for table in daemon.sql("SELECT table_name FROM information_schema.tables WHERE table_schema = 'public'") {
-        let table = table["table_name"].as_str().unwrap();
-        let row = page.lines().find(|line| line.starts_with(&format!("| `{table}` |"))).unwrap();
-        for column in daemon.sql(&format!("DESCRIBE {table}")) {
-            assert!(row.contains(&format!("`{}`", column["column_name"].as_str().unwrap())), "{table}: {column}");
+fn the_reference_of_columns_is_the_schemas() {
+    let (daemon, path) = (Daemon::start(&[]), crate::support::repository().join("docs/sql-tables.md"));
+    let mut page = "# SQL tables\n\nThe columns of the [SQL](sql.md) tables. This page is generated from the schema: \
+        `SIGTAG_REWRITE=1 cargo test --workspace --test daemon reference_of_columns`.\n"
+        .to_owned();
+    let text = |cell: &Value| cell.as_str().unwrap().replace('<', "&lt;");
+    for table in daemon.sql("SHOW TABLES") {
+        let (name, about) = (text(&table["table_name"]), text(&table["description"]));
+        page += &format!("\n## `{name}`\n\n{about}.\n\n| Column | Type | Holds |\n|---|---|---|\n");
+        for column in daemon.sql(&format!("DESCRIBE {name}")) {
+            let [name, kind, about] = ["column_name", "data_type", "description"].map(|key| text(&column[key]));
+            assert!(!about.is_empty(), "{name}");
+            page += &format!("| `{name}` | {kind} | {about} |\n");
         }
     }
+    if std::env::var_os("SIGTAG_REWRITE").is_some() {
+        std::fs::write(&path, &page).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(path).unwrap() == page,
+        "docs/sql-tables.md is out of date: its head says what to run"
+    );
 }
 
 #[test]
-fn nothing_writes_sets_or_touches_a_file() {
+fn everyday_postgresql_gives_its_answers() {
     let daemon = Daemon::start(&[]);
+    let time = "TIMESTAMPTZ '2026-05-21 22:30+08'";
+    for (query, answer) in [
+        ("string_agg(n::text, ',' ORDER BY n DESC) FROM generate_series(1, 3) n", json!("3,2,1")),
+        ("array_agg(DISTINCT n % 2 ORDER BY n % 2) FROM generate_series(1, 3) n", json!([0, 1])),
+        ("percentile_cont(0.5) WITHIN GROUP (ORDER BY n) FROM generate_series(1, 4) n", json!(2.5)),
+        ("DISTINCT ON (n % 1) n FROM generate_series(1, 3) n ORDER BY n % 1, n DESC", json!(3)),
+        ("n - lag(n) OVER (ORDER BY n) FROM unnest(ARRAY[1, 5]) n ORDER BY n DESC LIMIT 1", json!(4)),
+        ("count(*) FROM generate_series('2026-05-21', '2026-05-22 00:00', '6 hours')", json!(5)),
+        ("replace(lpad('7', 3, '0'), '0', repeat('#', 2)) || regexp_replace('a1', '\\d', '')", json!("####7a")),
+        ("array_to_string(string_to_array('a,b', ','), concat_ws('', '-', 1))", json!("a-1b")),
+        (&format!("extract(epoch FROM {time} - date_trunc('day', {time}))"), json!(52200.0)),
+        (&format!("to_char({time} AT TIME ZONE 'Asia/Tokyo', 'YYYY-MM-DD HH24:MI')"), json!("2026-05-21 23:30")),
+        (&format!("{time} - 1.5 * INTERVAL '1 day' + '1:05:00'::interval"), json!("2026-05-20T03:35:00Z")),
+    ] {
+        let rows = daemon.sql(&format!("SELECT {query}"));
+        assert_eq!(
+            rows.iter().flat_map(|row| row.as_object().unwrap().values()).collect::<Vec<_>>(),
+            [&answer],
+            "{query}"
+        );
+    }
+}
+
+/// Statements that would write, set, or touch a file beside the daemon.
+pub fn writes(daemon: &Daemon) -> Vec<String> {
     let [source, target] =
         ["source.csv", "target.csv"].map(|name| daemon.folder.path().join(name).display().to_string());
     std::fs::write(&source, "a\n1\n").unwrap();
-    for sql in [
+    let statements = [
         "DROP TABLE signals",
         "DELETE FROM signals",
         "UPDATE signals SET value = 0",
@@ -101,8 +147,18 @@ fn nothing_writes_sets_or_touches_a_file() {
         "PREPARE p AS SELECT 1",
         &format!("COPY (SELECT 1) TO '{target}'"),
         &format!("CREATE EXTERNAL TABLE t STORED AS CSV LOCATION '{source}'"),
-    ] {
-        assert_refused(&daemon, sql, "read-only");
+        &format!("EXPLAIN ANALYZE COPY (SELECT 1) TO '{target}'"),
+    ];
+    statements.map(String::from).into()
+}
+
+#[test]
+fn nothing_writes_sets_or_touches_a_file() {
+    let daemon = Daemon::start(&[]);
+    let [source, target] =
+        ["source.csv", "target.csv"].map(|name| daemon.folder.path().join(name).display().to_string());
+    for sql in writes(&daemon) {
+        assert_refused(&daemon, &sql, "read-only");
     }
     assert_refused(&daemon, "SELECT 1; DROP TABLE signals", "single SQL statement");
     assert_refused(&daemon, &format!("SELECT * FROM '{source}'"), "not found");
@@ -123,22 +179,46 @@ fn a_runaway_query_is_stopped_and_frees_its_turn() {
     assert_refused(&daemon, "SELECT a.value FROM signals a, signals b", "max_rows");
     assert_refused(&daemon, &format!("SELECT * FROM {product} ORDER BY a.value + e.value"), "memory_bytes");
 
-    for call in
-        ["repeat('x', 2000000000)", "lpad('x', 2000000000)", "array_repeat(1, 2000000000)", "string_agg('x', 'y')"]
+    assert_refused(&daemon, "SELECT sum(n) OVER () FROM generate_series(1, 1000000) n", "memory_bytes");
+    for call in [
+        "repeat('x', 2000000000)",
+        "lpad('x', 2000000000)",
+        "replace(repeat('x', 60000), 'x', repeat('y', 60000))",
+        "regexp_replace(repeat('x', 60000), '', repeat('y', 60000), 'g')",
+        "string_agg('12345678', ',') FROM generate_series(1, 10000)",
+        "array_agg(n) FROM generate_series(1, 10000) n",
+        "CAST(NULL AS INT[2000000000])",
+    ] {
+        assert_refused(&daemon, &format!("SELECT {call}"), "very large values");
+    }
+    for call in ["array_repeat(1, 2000000000)", "range(2000000000)", "arrow_cast(NULL, 'FixedSizeBinary(2000000000)')"]
     {
         assert_refused(&daemon, &format!("SELECT {call}"), "Invalid function");
     }
-    assert_refused(&daemon, "SELECT * FROM generate_series(1, 10000000000)", "not found");
+    assert_refused(&daemon, "SELECT count(*) FROM generate_series(1, 10000000000)", "at most 1000000 rows");
+    for step in ["SELECT s + s AS s FROM t{}", "SELECT * FROM t{} a, t{} b"] {
+        let chain: String =
+            (1..40).map(|level| format!(", t{level} AS ({})", step.replace("{}", &(level - 1).to_string()))).collect();
+        assert_refused(
+            &daemon,
+            &format!("WITH t0 AS (SELECT value s FROM signals){chain} SELECT 1 FROM t39 WHERE s > 0"),
+            "too long",
+        );
+    }
+    assert_eq!(
+        daemon.sql("SELECT cluster, max(time) t FROM signals GROUP BY 1 ORDER BY t DESC LIMIT 100000000000").len(),
+        2
+    );
     assert_refused(
         &daemon,
         "WITH RECURSIVE r AS (SELECT 1 n UNION ALL SELECT n FROM r) SELECT max(n) FROM r",
         "Recursive",
     );
     let doubling: String =
-        (1..40).map(|level| format!(", t{level} AS (SELECT s || s AS s FROM t{})", level - 1)).collect();
+        (1..8).map(|level| format!(", t{level} AS (SELECT s || s || s AS s FROM t{})", level - 1)).collect();
     assert_refused(
         &daemon,
-        &format!("WITH t0 AS (SELECT 'x' s){doubling} SELECT length(s) FROM t39"),
+        &format!("WITH t0 AS (SELECT repeat('x', 60000) s){doubling} SELECT length(s) FROM t7"),
         "very large values",
     );
     assert_refused(&daemon, &format!("SELECT 1{}", "+1".repeat(8000)), "too long");
@@ -159,4 +239,41 @@ fn the_command_prints_text_that_stays_text() {
 
     let mistake = finish(&mut daemon.cli(&["sql", "SELECT valu FROM signals"]));
     assert!(mistake.code == Some(1) && mistake.stderr.contains("value"), "{}", mistake.stderr);
+}
+
+#[test]
+fn a_narrow_query_reads_only_its_files() {
+    let (mut daemon, start) = (Daemon::start(&["--manifest", "generic"]), ago(6 * 60));
+    let series = |node: i64| {
+        let points: Vec<_> = (0..=6 * 60).map(|minute| (start + minute * MINUTE, 10.0)).collect();
+        (sigtag_proto::labels::Labels::new([("__name__", "latency"), ("instance", &format!("node-{node}"))]), points)
+    };
+    for (part, cluster) in (0..37).flat_map(|part| ["a", "b", "c"].map(|cluster| (part, cluster))) {
+        let chunk = (0..3).map(series).map(|(labels, points)| (labels, points.chunks(10).nth(part).unwrap().to_vec()));
+        daemon.send(&format!("/api/v1/write?cluster={cluster}"), write_request(&chunk.collect::<Vec<_>>()));
+    }
+    daemon.report_through("c", start + 355 * MINUTE);
+    assert!(daemon.process.terminate().success());
+    daemon.restart();
+
+    // A query that reads one of a's files now fails.
+    let index = std::fs::read_to_string(crate::state::newest_checkpoint(&daemon.state()).join("index")).unwrap();
+    let index: Value = serde_json::from_str(index.split_once('\n').unwrap().1).unwrap();
+    for file in index["history"]["clusters"]["a"]["signals"].as_array().unwrap() {
+        std::fs::write(daemon.state().join(file["path"].as_str().unwrap()), "PAR1").unwrap();
+    }
+    let old = format!("time BETWEEN '{}' AND '{}'", rfc3339(start + 61 * MINUTE), rfc3339(start + 120 * MINUTE));
+    for (condition, rows) in [
+        (format!("cluster = 'b' AND {old}"), Some(12)),
+        (format!("cluster IN ('b', 'c') AND signal = 'latency' AND {old}"), Some(24)),
+        (format!("cluster IN ('b', 'c', 'd', 'e', 'f') AND {old}"), Some(24)),
+        (format!("time > now() - INTERVAL '2 hours' AND time = '{}'", rfc3339(start + 350 * MINUTE)), Some(9)),
+        ("time > now() - INTERVAL '2 hours' AND value < 0".to_owned(), Some(0)),
+        (format!("extract(epoch FROM time) >= {} AND value < 0", ago(60) / 1000), Some(0)),
+        (old, None),
+    ] {
+        let (status, text) = daemon.try_sql(&format!("SELECT count(*) n FROM signals WHERE {condition}"));
+        let found = serde_json::from_str::<Value>(&text).unwrap()["rows"][0]["n"].as_u64();
+        assert_eq!((status, found), (if rows.is_some() { 200 } else { 503 }, rows), "{condition}: {text}");
+    }
 }

@@ -19,10 +19,11 @@ labels:
 {{/* The configuration file. It names secrets by path and holds none. */}}
 {{- define "sigtag.config" -}}
 {{- $config := deepCopy .Values.config }}
-{{- range list "listen" "advertise" "state" "brokers" "kafka" "s3" "tokens" "tls" "allow_unauthenticated" }}
+{{- range list "listen" "sql_listen" "advertise" "state" "brokers" "kafka" "s3" "tokens" "tls" "allow_unauthenticated" }}
   {{- if hasKey $config . }}{{ fail (printf "config.%s is set by the chart: see values.yaml" .) }}{{ end }}
 {{- end }}
 {{- $_ := set $config "listen" "0.0.0.0:7411" }}
+{{- $_ := set $config "sql_listen" "0.0.0.0:7432" }}
 
 {{- $tokens := list }}
 {{- range .Values.access.tokens }}

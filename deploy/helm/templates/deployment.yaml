@@ -52,6 +52,7 @@ spec:
           {{- end }}
           ports:
             - {name: http, containerPort: 7411}
+            - {name: postgresql, containerPort: 7432}
           # It answers nothing until it has read its checkpoint and the journal after it.
           startupProbe:
             httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}

@@ -10,7 +10,7 @@ spec:
   policyTypes: [Ingress{{ if .Values.networkPolicy.egress }}, Egress{{ end }}]
   ingress:
     - from: {{ prepend .Values.networkPolicy.from $replicas | toJson }}
-      ports: [{port: http}]
+      ports: [{port: http}, {port: postgresql}]
   {{- with .Values.networkPolicy.egress }}
   egress:
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]

@@ -9,3 +9,4 @@ spec:
     {{- include "sigtag.selector" . | nindent 4 }}
   ports:
     - {name: http, port: 7411, targetPort: http}
+    - {name: postgresql, port: 7432, targetPort: postgresql}

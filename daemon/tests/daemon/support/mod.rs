@@ -192,6 +192,11 @@ impl Daemon {
         eventually("readiness", || (self.get("/readyz").0 == 200).then_some(()));
     }
 
+    /// The host and port of the PostgreSQL protocol. With `--listen` on a free port, it is on one too.
+    pub fn sql_address(&self) -> String {
+        self.process.log().split_once("postgresql://").unwrap().1.split('/').next().unwrap().to_owned()
+    }
+
     pub fn state(&self) -> PathBuf {
         self.folder.path().join("sigtag-state")
     }
