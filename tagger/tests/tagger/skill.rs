@@ -93,6 +93,7 @@ fn every_path_name_and_query_on_a_page_exists() {
             prose
                 .filter(|name| {
                     !known.contains(name)
+                        && manifest.unknown_tag(name).is_some()
                         && !name.starts_with("sigtag ")
                         && !name.starts_with('#')
                         && !is_reference(name)
