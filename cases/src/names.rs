@@ -1,5 +1,7 @@
 //! Resolves the names in a case against a manifest. One that resolves to nothing is a mistake: it could never fail.
 
+use std::sync::LazyLock;
+
 use sigtag_proto::vocabulary::Source;
 use sigtag_tagger::Manifest;
 use sigtag_tagger::manifest::{Signal, spec, suggestion};
@@ -61,6 +63,12 @@ pub fn definition<'a>(id: &str, manifest: &'a Manifest) -> Option<(&'a String, &
     manifest.tags.get_key_value(id).or_else(|| manifest.tags.iter().find(|(_, tag)| is_other_name(tag)))
 }
 
+/// A built-in tag that the manifest has dropped is no misspelling. A case that expects it fails at tagging.
+fn unknown_tag(name: &str, manifest: &Manifest) -> Option<String> {
+    static BUILT_IN: LazyLock<Manifest> = LazyLock::new(Manifest::tidb);
+    manifest.unknown_tag(name).filter(|_| BUILT_IN.unknown_tag(name).is_some())
+}
+
 fn unknown_class(name: &str, manifest: &Manifest) -> Option<String> {
     let known = || manifest.classes.keys().map(String::as_str).chain([UNKNOWN_CLASS, NO_CLASS]);
     (!known().any(|own| own == name)).then(|| format!("there is no class `{name}`{}", suggestion(name, known())))
@@ -72,20 +80,20 @@ pub fn mistakes(case: &Case, manifest: &Manifest) -> Vec<String> {
     let mut note = |field: &str, mistake: Option<String>| all.extend(mistake.map(|own| format!("{field}: {own}")));
     let (tags, class) = (&case.expected_signal_tags, &case.expected_fault_class);
     for expected in &tags.must_include {
-        note("must_include", manifest.unknown_tag(&expected.tag));
+        note("must_include", unknown_tag(&expected.tag, manifest));
         let is_forbidden = tags.must_not_include.iter().any(|own| WildMatch::new(own).matches(&expected.tag));
         note("must_include", is_forbidden.then(|| format!("`{}` is in must_not_include too", expected.tag)));
         let change = expected.change.as_ref().filter(|own| !CHANGES.contains(&own.as_str()));
         note("must_include", change.map(|own| format!("there is no change `{own}`{}", suggestion(own, CHANGES))));
     }
     for name in tags.must_not_include.iter().filter(|name| claimed_class(name, manifest).is_none()) {
-        note("must_not_include", manifest.unknown_tag(name));
+        note("must_not_include", unknown_tag(name, manifest));
     }
     let secondary = class.acceptable_secondary.iter().flatten();
     for name in class.primary.iter().chain(&class.second_fault).chain(secondary) {
         note("expected_fault_class", unknown_class(name, manifest));
     }
-    class.matched_tags.iter().for_each(|name| note("matched_tags", manifest.unknown_tag(name)));
+    class.matched_tags.iter().for_each(|name| note("matched_tags", unknown_tag(name, manifest)));
     let has_class = class.primary.as_deref().is_some_and(|own| own != NO_CLASS);
     let bare = crate::case::ExpectedClass {
         primary: class.primary.clone(),

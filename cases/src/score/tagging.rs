@@ -34,7 +34,9 @@ fn why_absent(run: &Run, id: &str) -> String {
         return format!("it ended before the window: {}", describe(earlier));
     }
     let Some((base, spec)) = names::definition(id, run.manifest()) else {
-        return format!("it did not open; the tags are {}", list(run.tags().map(|tag| &tag.id)));
+        let cause =
+            if run.manifest().unknown_tag(id).is_some() { "the manifest has dropped it" } else { "it did not open" };
+        return format!("{cause}; the tags are {}", list(run.tags().map(|tag| &tag.id)));
     };
     if let Some(tag) = run.tags().find(|tag| tag.id == *base) {
         let compared = tag.comparisons.iter().map(|own| match own.expected {

@@ -76,6 +76,9 @@ fn a_failure_names_its_layer_and_its_numbers() {
     assert!(desk.read("junit.xml").contains(r#"<failure type="tagging""#));
     desk.says(0, "eval cases --baseline after.json", &["0 worse, 1 better"]);
 
+    desk.write("dropped/case.yaml", CASE.replace("[tikv_cpu_hot_node]", "[tikv_cpu_hot_node_as_usual]"));
+    desk.says(1, "eval dropped --manifest dull", &["failed at tagging", "the manifest has dropped it"]);
+
     let class =
         "classes: {read_path_hotspot: {about: x, skill: diagnoses/unknown.md, requires: [{name: TAG, weight: 99}]}}";
     for (layer, manifest) in [
