@@ -184,7 +184,8 @@ fn an_incident_becomes_an_active_case_and_a_change_is_tried_on_its_history() {
 
     assert!(daemon.process.terminate().success());
     let state = format!("--state {}", daemon.state().display());
-    desk.says(0, &format!("case draft --out cases/stored {state}"), &["duplicate of live"]);
+    desk.says(0, &format!("case draft --out cases/stored {state}"), &["and to read_path_hotspot"]);
+    desk.says(0, &format!("case draft --out cases/again {state}"), &["duplicate of"]);
     desk.says(0, &format!("try dull {state}"), &["removed", "tikv_cpu_hot_node"]);
     desk.says(0, &format!("case draft --false-alarm --out quiet {state}"), &["fails until"]);
     desk.says(1, "eval quiet", &["failed at tagging", "no incident opens", "tikv_unified_read_high"]);
