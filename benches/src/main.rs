@@ -2,6 +2,7 @@
 
 mod data;
 mod decoders;
+mod evidence;
 mod feed;
 mod history;
 mod ingest;
@@ -56,6 +57,8 @@ enum Command {
     Replay(replay::Args),
     /// Time and memory at ten times the nodes, clusters, history and digests
     Scaling(receivers::Args),
+    /// The evidence on simulated incidents, beside fetching their signals from VictoriaMetrics
+    Evidence(evidence::Args),
     /// Every decoder, and for JSON also serde_json::Value
     Decoders(decoders::Args),
     /// Log replay and grep
@@ -97,6 +100,7 @@ fn all() -> Vec<Command> {
         Command::Replay(defaults()),
         Command::Scaling(defaults()),
         Command::Sql(defaults()),
+        Command::Evidence(defaults()),
         Command::Decoders(defaults()),
     ]
 }
@@ -110,6 +114,7 @@ fn run(command: &Command, binary: &Path, data: &Data, summary: &mut Summary) -> 
         Command::Latency(args) => latency::run(args, binary, summary),
         Command::Replay(args) => replay::cores(args, binary, summary),
         Command::Scaling(args) => replay::scaling(args, binary, data, summary),
+        Command::Evidence(args) => evidence::run(args, binary, summary),
         Command::Decoders(args) => decoders::run(args, data),
         Command::Logs(args) => logs::run(args, binary, data, summary),
         Command::Sql(args) => sql::run(args, binary, summary),

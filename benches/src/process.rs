@@ -74,7 +74,7 @@ impl Server {
         let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
         let log = std::fs::File::create(folder.path().join("log"))?;
         let mut command = command(address, &folder.path().join("data"));
-        let client = Client::builder().no_proxy().timeout(PATIENCE).build()?;
+        let client = Client::builder().no_proxy().no_gzip().timeout(PATIENCE).build()?;
         let child = command.stdout(log.try_clone()?).stderr(log).spawn();
         let child = child.with_context(|| format!("cannot start {}", command.get_program().display()))?;
         let mut server = Self { child, address, client, folder };

@@ -5,6 +5,7 @@ mod agents;
 mod cases;
 mod commands;
 mod cookbook;
+mod evidence;
 mod faults;
 mod health;
 mod http;

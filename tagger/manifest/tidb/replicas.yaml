@@ -213,7 +213,7 @@ tags:
     when: [{signal: ticdc_is_failing, above: 0, hold: 3}]
   ticdc_changefeed_paused:
     about: A changefeed is paused.
-    symptom: missing
+    symptom: stall
     when: [{signal: ticdc_is_paused, above: 0, hold: 1}]
     excuses: &behind_on_purpose
       same_node: true

@@ -153,7 +153,7 @@ pub fn ask(data: &impl Data, cluster: &str, query: &Query) -> Result<Answer, Que
 pub fn report(data: &impl Data, cluster: &str, start: Millis, end: Millis) -> Result<Report, QueryError> {
     let window = asked::checked(Window { start, end })?;
     let needs = with_view(data, cluster, |view| {
-        Ok(view.record_needs(&[Table::LogEvents, Table::SlowQueries, Table::TopSql], window))
+        Ok(view.record_needs(&[Table::LogEvents, Table::SlowQueries, Table::TopSql], view.looked_at(window)))
     })?;
     let stored = Stored::load(data, cluster, &needs);
     with_view(data, cluster, |view| Ok(View { stored: &stored, ..view }.window_report(start, end)))

@@ -50,7 +50,9 @@ impl Asked {
                 && self.component.is_none_or(|own| own == node.component)
         });
         let mut wanted: Vec<_> = wanted.collect();
-        wanted.sort_by_key(|(name, node)| (!tags.contains_key(&***name), node.component));
+        wanted.sort_by_key(|(name, node)| {
+            (std::cmp::Reverse(tags.get(&***name).map_or(0, BTreeSet::len)), node.component)
+        });
         let gap = match view.outside_the_data(&DATA_SOURCES, self.window) {
             Some(outside) => Some(Gap::new(false, "incomplete", outside)),
             None if self.window.start < view.now() - RETIRE_AFTER => {

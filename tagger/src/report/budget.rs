@@ -1,7 +1,8 @@
 //! Keeps a report within its size budget. Lists are ordered most important first, so they lose their tails.
 
 use serde::Serialize;
-use sigtag_proto::report::{Omitted, Report};
+use sigtag_proto::report::{Report, TimelineItem};
+use sigtag_proto::vocabulary::{Source, TimeScope};
 
 /// Room for the id, which is set last, and for the counts of what was left out.
 const RESERVED: usize = 64;
@@ -20,8 +21,27 @@ fn shorten<T: Serialize>(list: &mut Vec<T>, keep: usize, excess: &mut isize) -> 
     (before - list.len()) as u32
 }
 
+/// A timeline is in order of time. It loses its background first, then the repeats of an event, then its latest
+/// items: what began first says most. Half of what is kept goes to the onsets of tags, if there are that many.
+fn shorten_timeline(timeline: &mut Vec<TimelineItem>, keep: usize, excess: &mut isize) -> u32 {
+    let before = timeline.len();
+    while *excess > 0 && timeline.len() > keep {
+        let is_event = |item: &TimelineItem| item.source == Source::Events.as_str();
+        let is_repeat = |position: &usize| timeline[..*position].iter().any(|own| own.what == timeline[*position].what);
+        let has_many_events = timeline.iter().filter(|item| is_event(item)).count() > keep / 2;
+        let least = timeline
+            .iter()
+            .position(|item| item.time_scope == TimeScope::Background.as_str())
+            .or_else(|| (0..timeline.len()).rfind(is_repeat))
+            .or_else(|| timeline.iter().rposition(|item| is_event(item) == has_many_events));
+        let item = timeline.remove(least.unwrap_or(timeline.len() - 1));
+        *excess -= size(&item) as isize + isize::from(!timeline.is_empty());
+    }
+    (before - timeline.len()) as u32
+}
+
 pub(super) fn fit(report: &mut Report, budget: usize) {
-    let mut omitted = Omitted::default();
+    let mut omitted = report.omitted.unwrap_or_default();
     let excess = &mut ((size(report) + report.id.len() + RESERVED) as isize - budget as isize);
     // Comparisons are a third of a tag, and its notes repeat the main ones. The leading tags keep all five.
     for tag in report.signal_tags.iter_mut().skip(LEADING_TAGS).rev() {
@@ -41,7 +61,7 @@ pub(super) fn fit(report: &mut Report, budget: usize) {
             .timeline
             .iter_mut()
             .for_each(|item| omitted.instances += shorten(&mut item.instances, names / 4, excess));
-        omitted.timeline += shorten(&mut report.timeline, items, excess);
+        omitted.timeline += shorten_timeline(&mut report.timeline, items, excess);
         if let Some(inventory) = &mut report.evidence_inventory {
             omitted.notable_observations += shorten(&mut inventory.notable_observations, findings, excess);
             omitted.collection_errors += shorten(&mut inventory.collection_errors, items, excess);

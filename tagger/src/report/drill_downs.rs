@@ -1,6 +1,6 @@
 //! Looks up, for the subjects of an incident's tags, what an engineer would look up next.
 
-use sigtag_proto::report::{DrillDown, Finding};
+use sigtag_proto::report::{DrillDown, FaultClassification, Finding};
 use sigtag_proto::vocabulary::{Level, Source};
 
 use crate::classes::Evidence;
@@ -17,9 +17,15 @@ const PLANS_EACH: usize = 2;
 const MAX_OPERATORS: usize = 10;
 
 impl Evidence<'_> {
-    pub(super) fn drill_downs(&self, window: Window) -> Vec<DrillDown> {
+    /// Those for the best class come first, because the budget cuts from the end.
+    pub(super) fn drill_downs(&self, window: Window, classes: &FaultClassification) -> Vec<DrillDown> {
+        let mut specs = Vec::from_iter(&self.view.setup.manifest.drill_downs);
+        specs.sort_by_key(|(_, spec)| {
+            let mut ranked = classes.primary.iter().chain(&classes.secondary);
+            ranked.position(|class| class.matched_tags.iter().any(|tag| spec.when.contains(tag))).unwrap_or(usize::MAX)
+        });
         let mut all = Vec::new();
-        for (name, spec) in &self.view.setup.manifest.drill_downs {
+        for (name, spec) in specs {
             let tags = spec.when.iter().flat_map(|id| self.tags.iter().filter(move |tag| tag.definition == *id));
             let mut subjects: Vec<&str> = Vec::new();
             for tag in tags.filter(|tag| tag.is_news()) {

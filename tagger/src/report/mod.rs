@@ -45,6 +45,10 @@ impl Scope<'_> {
         self.window.end >= now - step && self.window.start <= now + UNJUDGED_STEPS * step
     }
 
+    fn looked_at(&self) -> Window {
+        Window { start: self.window.start - self.lead, ..self.window }
+    }
+
     fn of_event(&self, at: Millis) -> TimeScope {
         if at >= self.window.start - self.lead { TimeScope::CanonicalWindow } else { TimeScope::Background }
     }
@@ -78,6 +82,11 @@ impl<'a> View<'a> {
         // An incident's own window must be judged as its live reports were.
         let lead = if incident.is_some_and(|own| own.started_at == start) { 2 * self.step() } else { 0 };
         Scope { window: Window { start, end }, incident, is_classified: true, lead }
+    }
+
+    /// The time whose records the drill-downs of the report on a window read.
+    pub(crate) fn looked_at(&self, window: Window) -> Window {
+        self.window_scope(window).looked_at()
     }
 
     /// The tags of the report on a window, before its budget.
@@ -169,7 +178,7 @@ impl<'a> View<'a> {
         });
         let inside: Vec<&Tag> = tags.iter().copied().filter(is_inside).collect();
         let changed = tags.iter().filter_map(|tag| changes.get_key_value(&tag.id));
-        let looked_at = Window { start: scope.window.start - scope.lead, ..scope.window };
+        let (timeline, skipped_events) = self.timeline(scope, &inside);
         Report {
             schema: "sigtag.v1".into(),
             id: self.cluster.id.clone(),
@@ -185,10 +194,14 @@ impl<'a> View<'a> {
             changes: changed.map(|(tag, change)| TagChange { tag: tag.clone(), change: change.to_string() }).collect(),
             evidence_inventory: Some(self.inventory(scope, &inside)),
             signal_tags: tags.iter().map(|tag| parts::signal_tag(tag, scope.of_tag(tag), self.step())).collect(),
-            timeline: self.timeline(scope, &inside),
-            drill_downs: if scope.is_classified { evidence.drill_downs(looked_at) } else { Vec::new() },
+            timeline,
+            drill_downs: if scope.is_classified {
+                evidence.drill_downs(scope.looked_at(), &classification)
+            } else {
+                Vec::new()
+            },
             fault_classification: Some(classification),
-            omitted: Some(Omitted::default()),
+            omitted: Some(Omitted { timeline: skipped_events, ..Omitted::default() }),
         }
     }
 }

@@ -139,12 +139,14 @@ impl View<'_> {
         }
     }
 
-    /// Events, and in an incident the onset of each tag, oldest first. One kind in one step is one item.
-    pub(super) fn timeline(&self, scope: &Scope, inside: &[&Tag]) -> Vec<TimelineItem> {
+    /// Events, and in an incident the onset of each tag, oldest first. One kind in one step is one item. Also
+    /// gives the number of older events that were left out.
+    pub(super) fn timeline(&self, scope: &Scope, inside: &[&Tag]) -> (Vec<TimelineItem>, u32) {
         let lead = if scope.is_classified { BACKGROUND } else { 0 };
         let events = self.event_list(Window { start: scope.window.start - lead, ..scope.window });
         let mut items: Vec<(Millis, TimelineItem)> = Vec::new();
-        for event in &events[events.len().saturating_sub(MAX_EVENTS)..] {
+        let skipped = events.len().saturating_sub(MAX_EVENTS);
+        for event in &events[skipped..] {
             let instance = Some(event.instance.to_string()).filter(|name| !name.is_empty());
             let mut near = items.iter_mut().rev().take_while(|(at, _)| event.at - *at < self.step().min(60_000));
             match near.find(|(_, item)| item.what == event.item.kind) {
@@ -160,7 +162,7 @@ impl View<'_> {
             items.push(item(tag.started_at, &tag.id, tag.source, instances, TimeScope::CanonicalWindow));
         }
         items.sort_by_key(|(at, _)| *at);
-        items.into_iter().map(|(_, item)| item).collect()
+        (items.into_iter().map(|(_, item)| item).collect(), skipped as u32)
     }
 }
 
