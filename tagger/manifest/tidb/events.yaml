@@ -48,6 +48,7 @@ signals:
     marks: {event: scale_in, when: rises}
     expr: max(sum by (instance) (pd_cluster_status{type="store_offline_count"}))
   # TiUP and the Operator move a store's leaders away before they stop it. A crash gives no such notice.
+  # PD moves them off a slow store too, which is no planned work.
   tikv_is_drained:
     what: whether the store has given up its leaders
     component: tikv
@@ -56,6 +57,7 @@ signals:
     expr: >-
       max by (instance) (tikv_raftstore_region_count{type="leader"}
       < bool 0.1 * scalar(avg(tikv_raftstore_region_count{type="leader"})))
+      unless on (instance) max_over_time(tikv_raftstore_slow_score[15m]) > 50
   tidb_ddl_jobs:
     what: running DDL jobs
     component: tidb

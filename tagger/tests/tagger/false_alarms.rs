@@ -120,3 +120,22 @@ fn a_node_that_gives_only_nan_is_missing_and_not_normal() {
     rig.stream(&points);
     assert_eq!(tag(&rig.present(), "no_node").unwrap().instances, ["tikv-1"]);
 }
+
+#[test]
+fn a_slow_store_that_loses_its_leaders_is_no_planned_restart() {
+    let with_slow_score = |score: f64| {
+        let mut rig = Rig::with(CATALOGUE.clone(), live());
+        scrape(&mut rig, 0..8, |second| {
+            let page = |node| {
+                let (leaders, score) = if node == "tikv-0" && second >= 300.0 { (0.0, score) } else { (900.0, 1.0) };
+                [
+                    ("tikv_raftstore_region_count", node, vec![("type", "leader")], leaders),
+                    ("tikv_raftstore_slow_score", node, vec![], score),
+                ]
+            };
+            ["tikv-0", "tikv-1", "tikv-2"].into_iter().flat_map(page).collect()
+        });
+        tag(&rig.present(), "node_planned_restart").is_some()
+    };
+    assert_eq!([with_slow_score(1.0), with_slow_score(100.0)], [true, false]);
+}
