@@ -10,6 +10,7 @@ mod faults;
 mod health;
 mod http;
 mod kafka;
+mod manual;
 mod postgres;
 mod pull;
 mod recovery;

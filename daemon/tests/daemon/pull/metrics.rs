@@ -7,51 +7,12 @@ use sigtag_proto::labels::Labels;
 use sigtag_proto::metrics::remote_write;
 use sigtag_proto::sink::Collected;
 use sigtag_simulator::{Cluster, ClusterSpec, Convention, Scenario, SinkOutput, Sources, WireOutput};
-use tempfile::TempDir;
 
 use super::*;
 use crate::support::feed::{MINUTE, ago};
 use crate::support::kafka::Topics;
+use crate::support::metrics_server::MetricsServer;
 use crate::support::{Process, answer, free_address, http, stdout};
-
-struct Server {
-    url: String,
-    _process: Process,
-    _folder: TempDir,
-}
-
-impl Server {
-    fn start(program: &str, arguments: &[&str], listen: &str) -> Self {
-        let (folder, address) = (tempfile::tempdir().unwrap(), free_address());
-        std::fs::write(folder.path().join("prometheus.yml"), "").unwrap();
-        let process = Process::start(
-            Command::new(program).current_dir(&folder).args(arguments).arg(format!("{listen}={address}")),
-        );
-        let url = format!("http://{address}");
-        eventually(program, || {
-            http().get(format!("{url}/-/ready")).send().ok().filter(|answer| answer.status().is_success())
-        });
-        Self { url, _process: process, _folder: folder }
-    }
-
-    fn prometheus() -> Self {
-        let arguments =
-            ["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.enable-remote-write-receiver"];
-        Self::start("prometheus", &arguments, "--web.listen-address")
-    }
-
-    fn victoria_metrics() -> Self {
-        Self::start("victoria-metrics", &["-storageDataPath=data"], "-httpListenAddr")
-    }
-
-    fn load(&self, bodies: &[Vec<u8>]) {
-        let client = http();
-        for body in bodies {
-            let (status, text) = answer(client.post(format!("{}/api/v1/write", self.url)).body(body.clone()));
-            assert_eq!(status, 204, "{text}");
-        }
-    }
-}
 
 /// A cluster whose scrapes fall between the ends of steps, where Prometheus 2 and 3 agree on what a range holds.
 fn cluster(id: &str, convention: Convention, start: Millis) -> Cluster {
@@ -83,7 +44,7 @@ fn await_step(daemon: &Daemon, cluster: &str, end: Millis) {
 
 #[test]
 fn backfilled_polled_and_streamed_values_agree_under_both_conventions_and_two_replicas() {
-    let (server, now) = (Server::prometheus(), ago(0));
+    let (server, now) = (MetricsServer::prometheus(), ago(0));
     let streamed = Daemon::start(&[]);
     let mut ids = Vec::new();
     for (id, convention) in [("alpha", Convention::Tiup), ("prod-beta", Convention::Operator)] {
@@ -126,7 +87,7 @@ fn backfilled_polled_and_streamed_values_agree_under_both_conventions_and_two_re
 
 #[test]
 fn victoria_metrics_is_checked_backfilled_once_and_polled_to_a_hotspot() {
-    let server = Server::victoria_metrics();
+    let server = MetricsServer::victoria_metrics();
     let mut simulated = cluster("main", Convention::Tiup, ago(45));
     let hot = simulated.inject(Scenario::HotRangeScan, ago(10), 1).instances.remove(0);
     server.load(&scrapes(&mut simulated));

@@ -2,6 +2,7 @@
 
 pub mod feed;
 pub mod kafka;
+pub mod metrics_server;
 pub mod s3;
 pub mod server;
 
