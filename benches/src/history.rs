@@ -33,7 +33,7 @@ pub fn backfill(engine: &mut Engine, span: std::ops::Range<Millis>, noise: f64) 
     }
 }
 
-/// Writes a store as docs/state.md describes it, with `engine`'s counters and the clusters in `parts`. Returns its bytes.
+/// Writes a store as docs/reference/state.md describes it, with `engine`'s counters and the clusters in `parts`. Returns its bytes.
 pub fn write_store(
     state: &Path,
     engine: &Engine,

@@ -39,7 +39,7 @@ pub struct Shared {
     pub cluster: Option<String>,
 }
 
-/// The configuration file, as docs/running.md describes it.
+/// The configuration file, as docs/reference/running.md describes it.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct File {
@@ -142,7 +142,7 @@ impl File {
         // An excerpt of the file could show a password on a nearby line.
         let options = serde_saphyr::options! { with_snippet: false };
         let file: Option<Self> = serde_saphyr::from_str_with_options(&text, options)
-            .map_err(|error| anyhow!("{}: {error}\ndocs/running.md lists the settings", path.display()))?;
+            .map_err(|error| anyhow!("{}: {error}\ndocs/reference/running.md lists the settings", path.display()))?;
         Ok(file.unwrap_or_default())
     }
 }

@@ -45,7 +45,7 @@ access:
   # A Secret of type kubernetes.io/tls. With it the listener takes nothing but TLS.
   tlsSecretName: ""
 
-# Further settings of the configuration file: see docs/running.md.
+# Further settings of the configuration file: see docs/reference/running.md.
 config: {}
 # Names of Secrets, each mounted at /etc/sigtag/secrets/NAME.
 secrets: []

@@ -26,7 +26,7 @@ use crate::secret::Value;
 /// Nothing slows guessing down, so a secret must be too long to guess.
 const SHORTEST_SECRET: usize = 16;
 
-/// One entry of `tokens:`, as docs/access.md describes it.
+/// One entry of `tokens:`, as docs/reference/access.md describes it.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TokenSettings {
@@ -139,7 +139,7 @@ impl Access {
             is_loopback || !self.is_open() || allow_unauthenticated,
             Usage(format!(
                 "{flag} {address} is not loopback, and there are no credentials to ask for. Configure `tokens:` \
-                 (docs/access.md) or, if the network keeps others out, add --allow-unauthenticated"
+                 (docs/reference/access.md) or, if the network keeps others out, add --allow-unauthenticated"
             ))
         );
         if !is_loopback && !self.is_open() && self.identity.is_none() {

@@ -154,7 +154,7 @@ impl Client {
 
 pub fn only_cluster(mut ids: Vec<String>) -> Result<String> {
     match ids.len() {
-        0 => bail!("there is no cluster yet: docs/sending.md says how to send data"),
+        0 => bail!("there is no cluster yet: docs/input.md says how to send data"),
         1 => Ok(ids.remove(0)),
         count => bail!(Usage(format!(
             "choose one of the {count} clusters with --cluster: {}",

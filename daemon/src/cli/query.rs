@@ -21,7 +21,7 @@ use crate::render::printable;
   sigtag query --cluster prod-1 inspect_sql_plan_by_digest --set sql_digest=3f2a…
   sigtag query --cluster prod-1 --start 2026-05-21T10:00:00Z --end 2026-05-21T10:30:00Z plan.yaml
 
-Channels and their operators (docs/queries.md has the fields):
+Channels and their operators (docs/reference/queries.md has the fields):
   metrics           series_window, topk_rank; `compare: yesterday` or `last_week` aligns an earlier day
   workload_query    topk_rank, detail_lookup, decode_plan
   logs              log_slice

@@ -1,4 +1,4 @@
-//! The `pull:` section of the configuration file, as docs/pull.md describes it.
+//! The `pull:` section of the configuration file, as docs/reference/pull.md describes it.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -78,7 +78,7 @@ impl Sources {
         }
         ensure!(
             mistakes.is_empty(),
-            "the sources have mistakes; docs/pull.md lists their settings:\n{}",
+            "the sources have mistakes; docs/reference/pull.md lists their settings:\n{}",
             mistakes.join("\n")
         );
         Ok(sources)

@@ -1,4 +1,4 @@
-//! What outlives the process: checkpoints and history, in a folder or in S3. docs/state.md describes the layout.
+//! What outlives the process: checkpoints and history, in a folder or in S3. docs/reference/state.md describes the layout.
 
 mod checkpoint;
 mod claim;

@@ -45,7 +45,7 @@ fn wrong_usage_is_status_2_and_failure_is_1_and_both_say_what_to_do() {
     check(&daemon, "simulate --scenario fire --out x", 2, "--list");
     check(&daemon, &format!("run --listen {taken}"), 1, "choose another with --listen");
     check(&daemon, "run --listen 127.0.0.1:0 --state s3://bucket", 2, "must be a folder");
-    check(&daemon, "explain --signal x", 1, "docs/sending.md");
+    check(&daemon, "explain --signal x", 1, "docs/input.md");
     check(&daemon, "silence expire x", 1, "silence list");
     assert!(daemon.process.terminate().success());
     check(&daemon, "sql SELECT", 1, "start `sigtag run`");
@@ -69,7 +69,7 @@ fn a_flag_overrides_a_variable_which_overrides_the_file() {
 
 #[test]
 fn the_documented_settings_load() {
-    let page = std::fs::read_to_string(crate::support::repository().join("docs/running.md")).unwrap();
+    let page = std::fs::read_to_string(crate::support::repository().join("docs/reference/running.md")).unwrap();
     let yaml = page.split_once("```yaml").unwrap().1.split_once("```").unwrap().0;
     assert_eq!(Daemon::configured(yaml, &[]).get("/readyz").0, 200);
 }

@@ -208,7 +208,7 @@ fn the_documented_queries_can_be_asked() {
     let (daemon, start) = (Daemon::start(&["--cluster", "prod"]), ago(30));
     let spec = ClusterSpec { scrape_seconds: 60, ticdc: 1, pd: 1, ..ClusterSpec::new("prod", 1) };
     feed(&daemon, &mut Cluster::new(spec, start), start, start + 10 * MINUTE);
-    let page = fs::read_to_string(repository().join("docs/queries.md")).unwrap();
+    let page = fs::read_to_string(repository().join("docs/reference/queries.md")).unwrap();
     let inline = page.split("```yaml").skip(1).map(|rest| rest.split_once("```").unwrap().0.to_owned());
     let linked =
         page.split("](../tagger/queries/examples/").skip(1).map(|rest| example(rest.split_once(".yaml").unwrap().0));

@@ -58,8 +58,7 @@ fn loaded_prometheus() -> MetricsServer {
 fn the_commands_of_every_page_work_beside_the_demo() {
     let root = tempfile::tempdir().unwrap();
     let http = free_address();
-    let mut demo =
-        Process::start(sigtag().args(["demo", "--listen", &http]).env("TMPDIR", root.path()));
+    let mut demo = Process::start(sigtag().args(["demo", "--listen", &http]).env("TMPDIR", root.path()));
     let examples = root.path().join("examples");
     fs::create_dir(&examples).unwrap();
     write_examples(&examples);

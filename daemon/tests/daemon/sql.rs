@@ -79,10 +79,11 @@ fn every_table_reads_and_pushed_filters_keep_the_right_rows() {
 
 #[test]
 fn the_reference_of_columns_is_the_schemas() {
-    let (daemon, path) = (Daemon::start(&[]), crate::support::repository().join("docs/sql-tables.md"));
-    let mut page = "# SQL tables\n\nThe columns of the [SQL](sql.md) tables. This page is generated from the schema: \
+    let (daemon, path) = (Daemon::start(&[]), crate::support::repository().join("docs/reference/sql-tables.md"));
+    let mut page =
+        "# SQL tables\n\nThe columns of the [SQL](../sql.md) tables. This page is generated from the schema: \
         `SIGTAG_REWRITE=1 cargo test --workspace --test daemon reference_of_columns`.\n"
-        .to_owned();
+            .to_owned();
     let text = |cell: &Value| cell.as_str().unwrap().replace('<', "&lt;");
     for table in daemon.sql("SHOW TABLES") {
         let (name, about) = (text(&table["table_name"]), text(&table["description"]));
@@ -98,7 +99,7 @@ fn the_reference_of_columns_is_the_schemas() {
     }
     assert!(
         std::fs::read_to_string(path).unwrap() == page,
-        "docs/sql-tables.md is out of date: its head says what to run"
+        "docs/reference/sql-tables.md is out of date: its head says what to run"
     );
 }
 

@@ -1,4 +1,4 @@
-//! Measures the catalogue on simulated clusters, beside fixed thresholds. `docs/evaluation.md` gives the method.
+//! Measures the catalogue on simulated clusters, beside fixed thresholds. `docs/reference/evaluation.md` gives the method.
 
 mod campaign;
 mod tables;

@@ -1,4 +1,4 @@
-//! The manifest's entries as they are written in YAML. `docs/manifests.md` explains them to users.
+//! The manifest's entries as they are written in YAML. `docs/reference/manifests.md` explains them to users.
 
 use std::collections::BTreeMap;
 

@@ -91,7 +91,7 @@ fn the_table_of_tags_is_current() {
 
 #[test]
 fn the_manuals_examples_load_and_its_first_one_opens_an_incident() {
-    let manual = std::fs::read_to_string(repository().join("docs/manifests.md")).unwrap();
+    let manual = std::fs::read_to_string(repository().join("docs/reference/manifests.md")).unwrap();
     let examples = manual.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap());
     let files: Vec<_> =
         examples.enumerate().map(|(index, text)| (format!("example {index}"), text.to_owned())).collect();
