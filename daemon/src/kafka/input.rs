@@ -86,7 +86,7 @@ impl Input {
                 is_busy |= topic.fetch(&mut gaps)?;
             }
             let is_awaited = Some(announced) <= routed || topics.iter().any(Topic::has_waiting);
-            if asked.elapsed() >= if is_awaited { QUICK_ROUND } else { ROUND } {
+            if is_busy || asked.elapsed() >= if is_awaited { QUICK_ROUND } else { ROUND } {
                 self.learn_ends(&mut topics).unwrap_or_else(|error| log_trouble(format_args!("{error:#}")));
                 asked = Instant::now();
             }

@@ -26,6 +26,8 @@ use crate::telemetry::{self, Tally};
 pub const ROUND: Duration = Duration::from_millis(400);
 /// How many messages one topic may deliver before the others have their turn.
 const TURN: usize = 10_000;
+/// The same in bytes. It is less than a lane holds: pausing a partition throws away all that was fetched ahead.
+const TURN_BYTES: usize = 1 << 20;
 /// A partition may end in offsets that hold no message, such as a transaction's marker. It counts as read once the
 /// broker has named the same end in this many rounds.
 const SAME_ENDS: u32 = 20;
@@ -93,9 +95,16 @@ impl<'a> Topic<'a> {
         if resumed.count() > 0 {
             self.consumer.resume(&resumed)?;
         }
+        let mut bytes = 0;
         for taken in 0..TURN {
             match self.consumer.poll(Duration::ZERO) {
-                Some(Ok(message)) => self.take(message, gaps)?,
+                Some(Ok(message)) => {
+                    bytes += message.payload_len();
+                    self.take(message, gaps)?;
+                    if bytes >= TURN_BYTES {
+                        break;
+                    }
+                }
                 Some(Err(KafkaError::PartitionEOF(number))) => {
                     self.partitions.entry(number).and_modify(|partition| partition.seems_read = true);
                 }
