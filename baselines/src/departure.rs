@@ -1,10 +1,10 @@
 //! The tests behind a history rule: a jump or ramp, a record, a level wrong for the hour, and a missing peak.
 
 use crate::DAY;
-use crate::judge::{Finding, LEAST_COUNT, Lack, Verdict, ratio_margin};
+use crate::finding::{Finding, LEAST_COUNT, Lack, Verdict};
 use crate::profile::{Profile, STRETCH};
 use crate::pulse::{PROBES, RAMP, WINDOW};
-use crate::rule::{Rule, Side};
+use crate::rule::{Rule, Side, ratio_margin};
 use crate::scene::Scene;
 use crate::stats::median;
 use crate::verdict::{Baseline, Shape};

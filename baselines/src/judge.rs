@@ -1,72 +1,16 @@
 //! Gives one rule's verdict on one scene. Live steps and explanations both come through here.
 
-use serde::{Deserialize, Serialize};
-
+use crate::finding::{Finding, LEAST_COUNT, Lack, Verdict};
 use crate::growth::{SHORTEST_SPAN, Trend};
-use crate::peers::Peers;
-use crate::rule::{Basis, Rule, Side};
+use crate::peers::{PEER_RATIO, Peers, peer_margin};
+use crate::rule::{Basis, Rule, Side, ratio_margin};
 use crate::scene::Scene;
 use crate::verdict::{Baseline, Shape};
 use crate::{DAY, departure};
 
-/// How many times its peers a value must be, or they it, unless the rule says how far apart they must be.
-const PEER_RATIO: f64 = 1.5;
-/// How many times the peers' own spread the distance must be.
-const PEER_SPREADS: f64 = 4.0;
-
 /// The least growth, as a share of the level that it began at and of the series' usual range.
 pub(crate) const GROWTH_SHARE: f64 = 0.2;
 const GROWTH_SHARE_OF_SWING: f64 = 0.25;
-
-/// The least difference that means anything between counts, unless the rule has floors.
-pub(crate) const LEAST_COUNT: f64 = 3.0;
-
-/// What one test measured.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Finding {
-    pub shape: Shape,
-    pub baseline: Baseline,
-    pub value: f64,
-    pub expected: f64,
-    /// How far past `expected` the value must be.
-    pub margin: f64,
-}
-
-/// Why a rule could not be checked.
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Lack {
-    Peers,
-    History,
-    /// A new member of a group is expected to be low.
-    Filling,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Verdict {
-    Unchecked(Lack),
-    /// Nothing rises or falls steadily.
-    NoTrend,
-    Within(Finding),
-    /// Abnormal, but smaller than the rule's floors.
-    Slight(Finding),
-    Holds(Finding),
-}
-
-impl Finding {
-    pub fn excess(&self, side: Side) -> f64 {
-        side.excess(self.value, self.expected)
-    }
-
-    pub fn verdict(self, rule: &Rule) -> Verdict {
-        if self.excess(rule.side) <= self.margin {
-            Verdict::Within(self)
-        } else if rule.clears_floors(self.value, self.expected) {
-            Verdict::Holds(self)
-        } else {
-            Verdict::Slight(self)
-        }
-    }
-}
 
 /// `origin` is the level that the series left in a recent episode on the other side.
 pub(crate) fn judge(scene: &Scene, rule: &Rule, origin: Option<f64>) -> Verdict {
@@ -86,16 +30,6 @@ pub(crate) fn judge(scene: &Scene, rule: &Rule, origin: Option<f64>) -> Verdict 
         Basis::History => departure::judge(scene, rule, origin),
         Basis::Growth => growth(scene, rule),
     }
-}
-
-/// The distance from `reference` at which the larger of two values is `ratio` times the smaller.
-pub(crate) fn ratio_margin(reference: f64, ratio: f64, side: Side) -> f64 {
-    reference.abs() * side.pick(1.0 - 1.0 / ratio, ratio - 1.0)
-}
-
-pub(crate) fn peer_margin(peers: &Peers, side: Side, with_ratio: bool) -> f64 {
-    let by_ratio = if with_ratio { ratio_margin(peers.median(side), PEER_RATIO, side) } else { 0.0 };
-    by_ratio.max(PEER_SPREADS * peers.spread(side))
 }
 
 fn among_peers(scene: &Scene, rule: &Rule, peers: &Peers) -> Verdict {

@@ -7,6 +7,7 @@
 
 mod calendar;
 mod departure;
+mod finding;
 mod growth;
 mod history;
 mod judge;

@@ -1,7 +1,7 @@
 //! Decides whether something abnormal is what the series does at this hour: the `change` of an episode.
 
 use crate::calendar::DAYS_BACK;
-use crate::judge::Finding;
+use crate::finding::Finding;
 use crate::outlook::Window;
 use crate::rule::{Rule, Side};
 use crate::scene::Scene;

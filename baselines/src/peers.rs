@@ -1,7 +1,13 @@
 //! A value among those of the other members of its group.
 
-use crate::rule::Side;
+use crate::rule::{Side, ratio_margin};
 use crate::stats::quantile;
+
+/// How many times its peers a value must be, or they it, unless the rule says how far apart they must be.
+pub(crate) const PEER_RATIO: f64 = 1.5;
+
+/// How many times the peers' own spread the distance must be.
+const PEER_SPREADS: f64 = 4.0;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Peers<'a> {
@@ -41,4 +47,9 @@ impl<'a> Peers<'a> {
         }
         quantile(&mut distances[..count], 0.49).unwrap_or(0.0)
     }
+}
+
+pub(crate) fn peer_margin(peers: &Peers, side: Side, with_ratio: bool) -> f64 {
+    let by_ratio = if with_ratio { ratio_margin(peers.median(side), PEER_RATIO, side) } else { 0.0 };
+    by_ratio.max(PEER_SPREADS * peers.spread(side))
 }

@@ -99,3 +99,8 @@ impl Rule {
             && self.min_difference.is_none_or(|difference| large - small >= difference)
     }
 }
+
+/// The distance from `reference` at which the larger of two values is `ratio` times the smaller.
+pub(crate) fn ratio_margin(reference: f64, ratio: f64, side: Side) -> f64 {
+    reference.abs() * side.pick(1.0 - 1.0 / ratio, ratio - 1.0)
+}

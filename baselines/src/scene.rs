@@ -123,7 +123,7 @@ impl Scene<'_> {
 
     fn against_peers(&self) -> Option<Comparison> {
         let peers = self.peers?;
-        let edge = |side: Side| peers.median(side) + side.sign() * crate::judge::peer_margin(&peers, side, true);
+        let edge = |side: Side| peers.median(side) + side.sign() * crate::peers::peer_margin(&peers, side, true);
         let side = if self.value < peers.median(Side::Low) { Side::Low } else { Side::High };
         Some(self.compare(Baseline::PeerNodes, peers.median(side), Some(edge(Side::Low)), Some(edge(Side::High))))
     }

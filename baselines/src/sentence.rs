@@ -1,6 +1,6 @@
 //! Puts verdicts into words.
 
-use crate::judge::{Finding, Lack, Verdict};
+use crate::finding::{Finding, Lack, Verdict};
 use crate::rule::{Basis, Rule};
 use crate::scene::Scene;
 use crate::stats::significant;

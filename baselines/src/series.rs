@@ -6,8 +6,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::calendar::{Calendar, Lookback, SlotIndex};
+use crate::finding::Verdict;
 use crate::history::{History, Slot, Summary};
-use crate::judge::{Verdict, judge};
+use crate::judge::judge;
 use crate::outlook::{Outlook, Past};
 use crate::peers::Peers;
 use crate::pulse::{Moves, Pulse};

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::judge::{Finding, GROWTH_SHARE, Verdict};
+use crate::finding::{Finding, Verdict};
+use crate::judge::GROWTH_SHARE;
 use crate::rule::{Basis, Rule, Side};
 use crate::scene::Scene;
 use crate::stats::tidy;

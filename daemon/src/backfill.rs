@@ -8,13 +8,14 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use sigtag_proto::vocabulary::Outcome;
 
-use crate::config::{Shared, Usage};
+use crate::config::Shared;
 use crate::daemon::{Daemon, Options};
 use crate::pull::health::Backoff;
 use crate::pull::progress::Progress;
 use crate::pull::prometheus::history::{Backfill, Wanted};
 use crate::pull::prometheus::{MAX_HISTORY, Prometheus, Target};
 use crate::pull::{self, Sources};
+use crate::usage::Usage;
 use crate::{clock, kafka, render};
 
 const ATTEMPTS: usize = 4;

@@ -16,7 +16,7 @@ use crate::fleet::Fleet;
 use crate::ingest::{Front, Ingest};
 use crate::journal::Journal;
 use crate::journal::local::Local;
-use crate::state::Place;
+use crate::store::Place;
 use crate::telemetry::Metrics;
 use crate::{clock, http, kafka, postgres};
 

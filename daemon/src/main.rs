@@ -1,10 +1,11 @@
 //! Signal tags and candidate fault classes for TiDB fleets: the command line, and all input and output.
 
 mod access;
+mod address;
 mod backfill;
-mod cases;
 mod check;
 mod cli;
+mod client;
 mod clock;
 mod config;
 mod daemon;
@@ -23,7 +24,9 @@ mod reports;
 mod secret;
 mod sql;
 mod state;
+mod store;
 mod telemetry;
+mod usage;
 mod web;
 
 use std::io::ErrorKind;
@@ -65,9 +68,9 @@ enum Command {
     Skill(cli::skill::Args),
     Mcp(cli::mcp::Args),
     Silence(cli::silence::Args),
-    Eval(cases::eval::Args),
-    Case(cases::case::Args),
-    Try(cases::trial::Args),
+    Eval(cli::cases::eval::Args),
+    Case(cli::cases::case::Args),
+    Try(cli::cases::trial::Args),
     Check(check::Args),
     Backfill(backfill::Args),
     Simulate(cli::simulate::Args),
@@ -91,9 +94,9 @@ fn main() -> ExitCode {
         Command::Mcp(args) => cli::mcp::run(args),
         Command::Skill(args) => cli::skill::run(args),
         Command::Silence(args) => cli::silence::run(args),
-        Command::Eval(args) => cases::eval::run(args),
-        Command::Case(args) => cases::case::run(args),
-        Command::Try(args) => cases::trial::run(args),
+        Command::Eval(args) => cli::cases::eval::run(args),
+        Command::Case(args) => cli::cases::case::run(args),
+        Command::Try(args) => cli::cases::trial::run(args),
         Command::Check(args) => check::run(args),
         Command::Backfill(args) => backfill::run(args),
         Command::Simulate(args) => cli::simulate::run(args),
@@ -108,7 +111,7 @@ fn main() -> ExitCode {
         Err(error) => {
             let lines: Vec<_> = format!("{error:#}").lines().map(render::printable).collect();
             eprintln!("sigtag: {}", lines.join("\n"));
-            ExitCode::from(if error.is::<config::Usage>() { 2 } else { 1 })
+            ExitCode::from(if error.is::<usage::Usage>() { 2 } else { 1 })
         }
     }
 }

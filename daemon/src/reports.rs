@@ -81,7 +81,8 @@ impl Reports {
     /// Notes reports that this replica's engines made.
     pub fn made(&self, reports: &[Report]) {
         metrics::counter!("sigtag_reports_total").increment(reports.len() as u64);
-        crate::telemetry::time_onsets(reports);
+        let states = reports.iter().filter(|report| !is_evidence(report));
+        crate::telemetry::time_onsets(states.map(|report| (cluster_of(report), report)));
     }
 
     /// The latest report of each cluster that is `wanted`.

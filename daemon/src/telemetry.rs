@@ -17,10 +17,8 @@ use sigtag_proto::decode::Counts;
 use sigtag_proto::sink::{Reason, Rejection};
 use tracing_subscriber::EnvFilter;
 
-pub use self::clusters::time_onsets;
-use crate::access::Caller;
+pub use self::clusters::{render as render_clusters, time_onsets};
 use crate::clock;
-use crate::fleet::Fleet;
 
 /// Logs to stderr at `level`, unless `SIGTAG_LOG` says otherwise.
 pub fn start_logging(level: &str) {
@@ -78,18 +76,9 @@ impl Metrics {
         Ok(Self { exporter, ingest: Latency::new(), sql: Arc::new(Latency::new()) })
     }
 
-    /// The process's own figures speak of all clusters, so only a caller who sees all gets them.
-    pub fn render(&self, fleet: &Fleet, caller: &Caller) -> String {
-        let mut text = if caller.sees_all() { self.render_process(fleet) } else { String::new() };
-        let mut visible = fleet.clusters();
-        visible.retain(|cluster| caller.may_see(&cluster.id));
-        clusters::render(&visible, &mut text);
-        text
-    }
-
-    fn render_process(&self, fleet: &Fleet) -> String {
+    /// `stats` has each engine's counters at the last call, and now.
+    pub fn render(&self, stats: &[(sigtag_tagger::Stats, sigtag_tagger::Stats)]) -> String {
         type Part = fn(&sigtag_tagger::Stats) -> u64;
-        let stats = fleet.count();
         let risen = |part: Part| stats.iter().map(|(before, now)| part(now).saturating_sub(part(before))).sum::<u64>();
         let total = |part: Part| stats.iter().map(|(_, now)| part(now)).sum::<u64>();
         counter!("sigtag_engine_samples_total").increment(risen(|stats| stats.samples));

@@ -169,8 +169,3 @@ fn detect(body: &[u8]) -> Format {
         Some(_) => Format::OtlpLogs,
     }
 }
-
-/// The rejection for input that could not be read on: damaged compression, or a disk error.
-pub(crate) fn unreadable(error: std::io::Error) -> Rejection {
-    Rejection::new(Reason::Malformed, format_args!("the rest cannot be read: {error}"))
-}

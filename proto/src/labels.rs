@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::json::scan;
+use crate::scan;
 
 /// The label that holds a series' metric name.
 pub const NAME: &str = "__name__";

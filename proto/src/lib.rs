@@ -12,11 +12,14 @@ pub mod metrics;
 mod numbers;
 pub mod record;
 pub mod redact;
+mod scan;
 pub mod sink;
 pub mod text;
 pub mod time;
+mod utf8;
 pub mod vocabulary;
 mod wire;
+mod words;
 
 /// The `sigtag.v1` report, generated from `schema/sigtag/v1/report.proto`.
 pub mod report {

@@ -138,3 +138,8 @@ impl Sink for Collected {
         self.rejections.push(rejection);
     }
 }
+
+/// The rejection for input that could not be read on: damaged compression, or a disk error.
+pub(crate) fn unreadable(error: std::io::Error) -> Rejection {
+    Rejection::new(Reason::Malformed, format_args!("the rest cannot be read: {error}"))
+}

@@ -1,7 +1,7 @@
 //! The engine's whole state as bytes. Whoever stores them adds a checksum.
 //!
 //! State is MessagePack with named fields, so a later release can add one with `#[serde(default)]`, or drop one,
-//! and still read it. Only the bulk, which is marked [`packed`], is positional.
+//! and still read it. Only the bulk, which is marked [`crate::packed`], is positional.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -27,19 +27,6 @@ pub enum CheckpointError {
     Damaged(Box<dyn std::error::Error + Send + Sync>),
     #[error("the stored history has steps of {stored} s, not {set} s: set the step back, or use a new state folder")]
     OtherStep { stored: i64, set: i64 },
-}
-
-/// Stores a field as postcard, which takes far less time and space for long arrays of numbers.
-pub(crate) mod packed {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
-
-    pub fn serialize<S: Serializer>(value: &impl Serialize, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(&postcard::to_stdvec(value).map_err(ser::Error::custom)?)
-    }
-
-    pub fn deserialize<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
-        postcard::from_bytes(Deserialize::deserialize(deserializer)?).map_err(de::Error::custom)
-    }
 }
 
 #[derive(Serialize, Deserialize)]

@@ -7,10 +7,10 @@ use sigtag_baselines::Confidence;
 use sigtag_proto::report::{self, FaultClass, FaultClassification};
 use sigtag_proto::vocabulary::{Source, SourceState};
 
-use crate::cluster::nodes::is_same_place;
 use crate::cluster::{Check, View};
 use crate::incident::Incident;
 use crate::manifest::spec::{Class, MetWhen, Requirement};
+use crate::nodes::is_same_place;
 use crate::skill::{Routes, UNKNOWN};
 use crate::tags::Tag;
 

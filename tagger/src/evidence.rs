@@ -12,7 +12,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::cluster::View;
 use crate::engine::Engine;
 use crate::manifest::suggestion;
-use crate::query::{self, Answer, Data, Query, QueryError, Row, STANDING_REFS, Window};
+use crate::query::{self, Answer, Data, Query, QueryError, Row, STANDING_REFS};
+use crate::time::Window;
 
 /// The report, with the file and the JSON Pointer of each reference under `evidence_refs`.
 pub const INDEX: &str = "evidences/agent-runs/evidence-agent.json";

@@ -79,7 +79,7 @@ impl Engine {
         if let Some(name) = instance.filter(|_| !has_subjects) {
             return Err(ExplainError::Instance(name.into(), suggestion(name, state.watch.subjects())));
         }
-        let at = crate::cluster::step_end(at.or(view.cluster.data_through()).unwrap_or_default(), view.step());
+        let at = crate::time::step_end(at.or(view.cluster.data_through()).unwrap_or_default(), view.step());
         let explained: Vec<_> = subjects.into_iter().filter_map(|subject| view.explain(state, subject, at)).collect();
         let cause = match view.cluster.data_through() {
             _ if !explained.is_empty() => return Ok(explained),

@@ -8,8 +8,8 @@ use sigtag_proto::Millis;
 use sigtag_proto::report::{FaultClass, Report};
 use sigtag_proto::vocabulary::Severity;
 
-use crate::records::RETENTION;
 use crate::tags::Board;
+use crate::time::RETENTION;
 
 /// A fault that comes back within this many steps is the same incident.
 const CALM_STEPS: Millis = 5;

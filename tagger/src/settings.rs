@@ -157,6 +157,14 @@ pub(crate) struct Profile {
     pub rules: Vec<Vec<Rule>>,
 }
 
+/// What a cluster is judged by. It is configuration, so it is not part of a checkpoint.
+#[derive(Clone, Copy)]
+pub(crate) struct Setup<'a> {
+    pub manifest: &'a Manifest,
+    pub settings: &'a Settings,
+    pub profile: &'a Profile,
+}
+
 impl Profile {
     pub fn new(cluster: &str, manifest: &Manifest, settings: &Settings) -> Self {
         let entries = || settings.clusters.iter().filter(|entry| WildMatch::new(&entry.id).matches(cluster));

@@ -20,8 +20,8 @@ use self::caller::Token;
 pub use self::caller::{Caller, Denied, Role};
 pub use self::limited::Limited;
 pub use self::tls::{TlsFiles, TlsListener};
-use crate::config::Usage;
 use crate::secret::Value;
+use crate::usage::Usage;
 
 /// Nothing slows guessing down, so a secret must be too long to guess.
 const SHORTEST_SECRET: usize = 16;

@@ -13,13 +13,14 @@ use sigtag_proto::report::Report;
 use sigtag_proto::sink::Origin;
 use sigtag_simulator::{Cluster, ClusterSpec, Convention, DAY, HOUR, MINUTE, SECOND, Scenario, SinkOutput, Sources};
 
+use crate::address::DEFAULT_ADDRESS;
 use crate::clock;
-use crate::config::{Shared, Usage};
+use crate::config::Shared;
 use crate::daemon::{Daemon, Options};
-use crate::http::DEFAULT_ADDRESS;
 use crate::ingest::{Ingest, Pending};
 use crate::postgres;
 use crate::render::Narrator;
+use crate::usage::Usage;
 
 const HISTORY: Millis = 8 * DAY;
 /// How much history goes into the journal at a time.

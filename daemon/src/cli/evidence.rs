@@ -55,7 +55,7 @@ pub fn run(args: Args) -> Result<()> {
             let workspace = origin.workspace(window)?;
             write(folder, &workspace)
                 .with_context(|| format!("cannot write to {}; choose another --out", folder.display()))?;
-            crate::cases::add_fixture(folder, &origin, window, &config)?;
+            crate::cli::cases::add_fixture(folder, &origin, window, &config)?;
             eprintln!("wrote {} and {} items", folder.join(INDEX).display(), workspace.items.len());
             workspace.report
         }

@@ -5,13 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 use reqwest::Method;
-use serde_json::{Value, json};
-use sigtag_tagger::Explanation;
 
 use super::Output;
-use super::client::{Server, only_cluster};
-use crate::config::{Shared, Usage};
+use crate::client::{Server, only_cluster};
+use crate::config::Shared;
 use crate::replay;
+use crate::usage::Usage;
 
 /// Show each comparison of a signal, with its numbers, and why a tag did or did not open
 #[derive(clap::Args)]
@@ -38,12 +37,6 @@ pub struct Args {
     shared: Shared,
 }
 
-/// The body of the explain endpoint.
-pub fn answer(explanations: &[Explanation]) -> Value {
-    let texts: Vec<_> = explanations.iter().map(|explanation| explanation.to_string().trim_end().to_owned()).collect();
-    json!({ "explanations": explanations, "text": texts.join("\n\n") })
-}
-
 pub fn run(args: Args) -> Result<()> {
     let config = args.shared.load()?;
     let at = args.at.as_deref().map(|text| sigtag_proto::time::parse(text, &config.decoding.zone)).transpose();
@@ -57,7 +50,7 @@ pub fn run(args: Args) -> Result<()> {
         let engine = replay::load(&args.paths, &config, at)?;
         let ids = || engine.clusters().into_iter().map(|cluster| cluster.id).collect();
         let cluster = config.cluster.clone().map_or_else(|| only_cluster(ids()), Ok)?;
-        answer(
+        crate::http::explained(
             &engine
                 .explain(&cluster, &args.signal, args.instance.as_deref(), at)
                 .map_err(|error| anyhow!("{error}"))?,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use rmcp::ServiceExt;
 
-use super::client::Server;
+use crate::client::Server;
 use crate::mcp;
 
 /// Serve a running daemon's tools and skill pack by the Model Context Protocol, on stdin and stdout

@@ -1,6 +1,6 @@
 //! The commands that start a daemon or talk to one.
 
-pub mod client;
+pub mod cases;
 pub mod completions;
 pub mod demo;
 pub mod evidence;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use reqwest::blocking::RequestBuilder;
 use reqwest::{Method, StatusCode};
 use serde::de::DeserializeOwned;
@@ -12,11 +12,12 @@ use sigtag_proto::time::{self, rfc3339};
 use sigtag_tagger::evidence::{self, Workspace};
 use sigtag_tagger::query::{self, QueryError, Reply, Request, Window};
 
-use super::client::{Client, Refused, Server, only_cluster};
-use crate::config::{Config, Shared, Usage};
+use crate::client::{Client, Refused, Server, only_cluster};
+use crate::config::{Config, Shared};
+use crate::fleet::Archive;
 use crate::fleet::Fleet;
-use crate::history::Archive;
-use crate::{replay, state};
+use crate::usage::Usage;
+use crate::{replay, store};
 
 /// A replay goes on for this long after the window, for what is logged late. Much longer, and the window's records
 /// would have left the engine.
@@ -86,7 +87,7 @@ impl Args {
     pub fn place(&self, paths: &[PathBuf], config: &Config, end: Option<Millis>) -> Result<Place> {
         ensure!(paths.is_empty() || self.state.is_none(), Usage("give files to replay or --state, not both".into()));
         Ok(match &self.state {
-            Some(folder) => Place::State(state::open(folder, config)?.into()),
+            Some(folder) => Place::State(open_state(folder, config)?.into()),
             None if paths.is_empty() => Place::Daemon(self.server.client()?),
             None => Place::Files(replay::load(paths, config, end.map(|end| end + REPLAYED_AFTER))?.into()),
         })
@@ -176,4 +177,22 @@ impl Origin {
             |data| { query::run(data, &self.cluster, request) }
         )
     }
+}
+
+/// The fleet as of the state's last checkpoints, for reading. Nothing is written.
+fn open_state(state: &std::path::Path, config: &Config) -> Result<Fleet> {
+    let shown = state.display().to_string();
+    let nothing = || format!("{shown} holds no state: give the --state of `sigtag run` or `sigtag replay`");
+    anyhow::ensure!(state.is_dir() || shown.contains("://"), nothing());
+    let topic = config.file.brokers.as_ref().map(|_| config.file.topics.journal.as_str());
+    let place = store::Place::open(state, &config.file.s3, topic)
+        .context("to ask a daemon that is running, leave --state out")?;
+    let partitions = place.recorded_partitions()?.with_context(nothing)?;
+    let fleet = Fleet::new(config, place.settle(partitions)?)?;
+    for partition in 0..partitions {
+        if let Some(engine) = fleet.store.engine(partition, &fleet.empty)? {
+            fleet.take(partition, engine);
+        }
+    }
+    Ok(fleet)
 }

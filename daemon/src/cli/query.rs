@@ -10,8 +10,8 @@ use sigtag_tagger::query::{Answer, MAX_REQUEST_BYTES, Reply, Request, Status, te
 
 use super::origin::{self, read_time, usage};
 use super::{Output, print_table};
-use crate::config::Usage;
 use crate::render::printable;
+use crate::usage::Usage;
 
 /// Ask for a series, a ranking, a statement, its plan, logs, events or a changefeed; or chain such queries
 #[derive(clap::Args)]

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use crate::address::DEFAULT_ADDRESS;
 use crate::config::Shared;
 use crate::daemon::{Daemon, Options};
-use crate::http::DEFAULT_ADDRESS;
 use crate::{kafka, postgres, pull};
 
 /// Run the daemon: take metrics and logs, publish reports, answer SQL

@@ -4,7 +4,7 @@ use anyhow::Result;
 use reqwest::Method;
 
 use super::Output;
-use super::client::Server;
+use crate::client::Server;
 use crate::clock;
 use crate::http::silences::{List, Shown, Wanted};
 

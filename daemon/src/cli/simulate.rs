@@ -12,9 +12,9 @@ use sigtag_proto::sink::Origin;
 use sigtag_proto::time::{self, rfc3339};
 use sigtag_simulator::{Cluster, ClusterSpec, Convention, DAY, MINUTE, Scenario, WireOutput, write_folder};
 
-use super::client::{self, Client};
+use crate::client::{self, Client};
 use crate::clock;
-use crate::config::Usage;
+use crate::usage::Usage;
 
 const LONGEST: Millis = 60 * DAY;
 

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use sigtag_tagger::skill::{DEFAULT_NAME, ENTRY, Routes, is_skill_name};
 
-use crate::config::{Shared, Usage};
+use crate::config::Shared;
+use crate::usage::Usage;
 
 /// Work with the skill pack, which teaches an agent to diagnose from reports
 #[derive(clap::Args)]

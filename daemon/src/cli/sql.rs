@@ -7,7 +7,7 @@ use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::client::Server;
+use crate::client::Server;
 
 /// Query a running daemon's signals, baselines, tags and incidents
 #[derive(clap::Args)]

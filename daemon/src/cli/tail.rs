@@ -10,7 +10,7 @@ use reqwest::Method;
 use sigtag_proto::report::Report;
 
 use super::Output;
-use super::client::{Client, Server};
+use crate::client::{Client, Server};
 use crate::config::File;
 use crate::render::Narrator;
 use crate::{kafka, reports};

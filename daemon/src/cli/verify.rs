@@ -8,8 +8,8 @@ use reqwest::Method;
 use sigtag_tagger::evidence::Workspace;
 use sigtag_tagger::verify::{Conclusion, MAX_CONCLUSION_BYTES, Verdict, Verifier};
 
-use super::client::Server;
 use super::{Output, printable};
+use crate::client::Server;
 use crate::config::Shared;
 
 /// Check an agent's conclusion against the evidence, and give every reason why it fails
@@ -57,7 +57,7 @@ pub fn run(args: Args) -> Result<()> {
         let time = |name, text: &Option<String>| {
             let time = text.as_deref().map(|text| sigtag_proto::time::parse(text, &config.decoding.zone)).transpose();
             let time = time.map_err(|error| {
-                crate::config::Usage(format!("--{name}: {error}; write it like 2026-05-21T10:04:00Z"))
+                crate::usage::Usage(format!("--{name}: {error}; write it like 2026-05-21T10:04:00Z"))
             })?;
             anyhow::Ok((name, time.map(sigtag_proto::time::rfc3339)))
         };

@@ -2,6 +2,8 @@
 //!
 //! The methods here see this replica's partitions. Those in `peers` answer for the whole fleet.
 
+mod archive;
+mod partition;
 mod peers;
 
 use std::collections::BTreeSet;
@@ -13,13 +15,17 @@ use anyhow::Result;
 use sigtag_proto::report::Report;
 use sigtag_tagger::{ClusterSummary, Engine, Stats};
 
+pub use self::archive::Archive;
+pub use self::partition::partition_of;
 pub use self::peers::{Credentials, FORWARDED, Listed, PARTITIONS, Unreachable};
 use crate::config::Config;
-use crate::kafka::{Publisher, partition_of};
 use crate::reports::Reports;
 use crate::state::Store;
 
 const PUBLISHED_WITHIN: Duration = Duration::from_secs(10);
+
+/// Returns once the brokers have the reports, or the last argument says to give up.
+pub type Deliver = dyn Fn(&Fleet, &[Report], &dyn Fn() -> bool) -> Result<()> + Send + Sync;
 
 /// A cluster lives in one partition, and each partition has its own engine, so the result does not depend on how
 /// partitions interleave.
@@ -30,7 +36,7 @@ pub struct Fleet {
     pub store: Arc<Store>,
     pub reports: Reports,
     /// Set on Kafka, where followers get their reports from the topics.
-    pub publisher: OnceLock<Publisher>,
+    pub publisher: OnceLock<Box<Deliver>>,
     peers: peers::Peers,
 }
 
@@ -65,8 +71,8 @@ impl Fleet {
     /// Sends subscribers a report that was asked for. Returns once the brokers, if there are any, have it.
     pub fn publish(&self, report: &Report) -> Result<()> {
         let (reports, began) = (std::slice::from_ref(report), Instant::now());
-        if let Some(publisher) = self.publisher.get() {
-            return publisher.deliver(self, reports, &|| began.elapsed() > PUBLISHED_WITHIN);
+        if let Some(deliver) = self.publisher.get() {
+            return deliver(self, reports, &|| began.elapsed() > PUBLISHED_WITHIN);
         }
         self.reports.made(reports);
         self.reports.relay(reports);

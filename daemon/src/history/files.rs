@@ -11,11 +11,11 @@ use sigtag_tagger::Span;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::File;
-use crate::state::{Claim, Store};
+use crate::store::{Claim, Place};
 
 /// The name ends in a hash of the content, which is the file's checksum.
 pub fn write(
-    store: &Store,
+    store: &Place,
     claim: &Claim,
     span: &Span,
     rows: impl Iterator<Item = Result<RecordBatch>>,
@@ -27,7 +27,7 @@ pub fn write(
     Ok(File { from, through, path })
 }
 
-pub fn open(store: &Store, file: &File) -> Result<ParquetRecordBatchReaderBuilder<Bytes>> {
+pub fn open(store: &Place, file: &File) -> Result<ParquetRecordBatchReaderBuilder<Bytes>> {
     let path = &file.path;
     let bytes = store.get(&path.as_str().into())?.with_context(|| format!("{path} is missing"))?;
     ensure!(path.ends_with(&format!("-{:016x}.parquet", xxh3_64(&bytes))), "{path} is damaged");
@@ -45,7 +45,7 @@ pub fn in_schema(schema: &SchemaRef, stored: &RecordBatch) -> Result<RecordBatch
 }
 
 /// Each file is sorted by signal, where it has one, and so is the result. Only a batch of each is decoded at a time.
-pub fn merge(store: &Store, claim: &Claim, span: &Span, files: &[File]) -> Result<File> {
+pub fn merge(store: &Place, claim: &Claim, span: &Span, files: &[File]) -> Result<File> {
     let start = |file| {
         let mut rest = open(store, file)?.build()?;
         Ok(rest.next().transpose()?.map(|head| Cursor { head, rest }))

@@ -3,7 +3,6 @@
 //! The engine keeps detail for hours. A file takes over a span of it before it goes, and from then on that file
 //! alone answers for the span. A checkpoint's index names the files, so they commit together with the state.
 
-mod archive;
 mod files;
 mod read;
 
@@ -16,10 +15,9 @@ use serde::{Deserialize, Serialize};
 use sigtag_proto::Millis;
 use sigtag_tagger::{Engine, RETENTION, Table};
 
-pub use self::archive::Archive;
 pub use self::files::in_schema;
 pub use self::read::{stored_rows, unstored};
-use crate::state::{Claim, Store};
+use crate::store::{Claim, Place};
 
 const DAY: Millis = 24 * 3_600_000;
 /// A day that is still filling is merged when it has this many files.
@@ -37,8 +35,8 @@ pub struct Catalog {
 /// Holds all of one cluster's rows of one table from `from` through `through`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct File {
-    from: Millis,
-    through: Millis,
+    pub from: Millis,
+    pub through: Millis,
     path: String,
 }
 
@@ -57,7 +55,7 @@ impl Catalog {
 }
 
 /// Writes the spans that are due, those that have waited longest first.
-pub fn export(store: &Store, claim: &Claim, engine: &Mutex<Engine>, catalog: &mut Catalog) -> Result<()> {
+pub fn export(store: &Place, claim: &Claim, engine: &Mutex<Engine>, catalog: &mut Catalog) -> Result<()> {
     let locked = || engine.lock().unwrap_or_else(PoisonError::into_inner);
     let mut due =
         locked().spans_to_archive(|cluster, table| catalog.of(cluster, table).last().map(|file| file.through));
@@ -79,7 +77,7 @@ pub fn export(store: &Store, claim: &Claim, engine: &Mutex<Engine>, catalog: &mu
 }
 
 /// Forgets files past retention, and merges each day's files into one. The caller removes what is no longer named.
-pub fn compact(store: &Store, claim: &Claim, catalog: &mut Catalog) -> Result<()> {
+pub fn compact(store: &Place, claim: &Claim, catalog: &mut Catalog) -> Result<()> {
     let all = catalog.clusters.values().flat_map(BTreeMap::values).flatten();
     let Some(newest) = all.map(|file| file.through).max() else { return Ok(()) };
     let mut budget = catalog.budget();

@@ -11,7 +11,7 @@ use sigtag_proto::Millis;
 use sigtag_tagger::Filter;
 
 use super::{File, files};
-use crate::state::Store;
+use crate::store::Place;
 
 impl File {
     pub fn overlaps(&self, filter: &Filter) -> bool {
@@ -21,7 +21,7 @@ impl File {
 
 /// The `columns` of the file's row groups that may hold one of `signals`, decoded as they are asked for.
 pub fn stored_rows(
-    store: &Store,
+    store: &Place,
     file: &File,
     columns: &SchemaRef,
     signals: Option<&BTreeSet<String>>,

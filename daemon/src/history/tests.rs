@@ -8,7 +8,8 @@ use sigtag_proto::labels::Labels;
 use sigtag_tagger::{Filter, Manifest, Settings};
 
 use super::*;
-use crate::state::{Place, S3};
+use crate::state::Store;
+use crate::store::{Place, S3};
 
 const MINUTE: Millis = 60_000;
 const HOUR: Millis = 60 * MINUTE;

@@ -13,7 +13,7 @@ use sigtag_tagger::query::{self, QueryError, Reply, Request};
 
 use super::{App, Refusal, Shared};
 use crate::access::Caller;
-use crate::history::Archive;
+use crate::fleet::Archive;
 use crate::{clock, reports};
 
 #[derive(Deserialize)]

@@ -1,6 +1,5 @@
 //! The one layer that every request passes: it keeps web pages out, finds the caller, and checks its role.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, MatchedPath, RawPathParams, Request, State};
@@ -10,6 +9,7 @@ use axum::http::{HeaderMap, Method, StatusCode, header};
 
 use super::Refusal;
 use crate::access::{Access, Caller, Denied, Role};
+use crate::address::is_loopback_name;
 use crate::telemetry;
 
 const CLUSTER_ROUTES: &str = "/api/v1/clusters/{id}/";
@@ -113,12 +113,6 @@ impl From<Denied> for Refusal {
     fn from(denied: Denied) -> Self {
         Self(StatusCode::FORBIDDEN, denied.to_string())
     }
-}
-
-/// Whether `name`, a host without its port, can only be this machine.
-pub fn is_loopback_name(name: &str) -> bool {
-    let address = name.trim_matches(['[', ']']).parse::<IpAddr>();
-    name.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
 }
 
 #[cfg(test)]

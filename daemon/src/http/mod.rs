@@ -26,15 +26,13 @@ use sigtag_proto::Millis;
 use sigtag_tagger::{Manifest, Settings};
 use tokio::sync::watch;
 
-pub use self::guard::is_loopback_name;
+pub use self::read::explained;
 use crate::access::{Access, Caller, TlsListener};
 use crate::config::Config;
 use crate::fleet::Fleet;
 use crate::ingest::{Ingest, Unavailable};
 use crate::sql::Sql;
 use crate::telemetry::Metrics;
-
-pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7411";
 
 /// How long the requests under way may take once the daemon is told to stop.
 const DRAIN: Duration = Duration::from_secs(8);

@@ -43,7 +43,7 @@ pub(super) async fn explain(
         app.check_known(&caller, &cluster)?;
         let found = app.fleet.engine_of(&cluster).explain(&cluster, &question.signal, question.instance.as_deref(), at);
         let found = found.map_err(|error| Refusal(StatusCode::NOT_FOUND, error.to_string()))?;
-        Ok(Json(crate::cli::explain::answer(&found)))
+        Ok(Json(explained(&found)))
     })
     .await
 }
@@ -100,7 +100,15 @@ pub(super) async fn sql(
 }
 
 pub(super) async fn metrics(State(app): Shared, caller: Caller) -> Result<Response, Refusal> {
-    let text = app.read(move |app| Ok(app.metrics.render(&app.fleet, &caller))).await?;
+    let render = move |app: &super::App| {
+        // The process's own figures speak of all clusters, so only a caller who sees all gets them.
+        let mut text = if caller.sees_all() { app.metrics.render(&app.fleet.count()) } else { String::new() };
+        let mut visible = app.fleet.clusters();
+        visible.retain(|cluster| caller.may_see(&cluster.id));
+        crate::telemetry::render_clusters(&visible, &mut text);
+        Ok(text)
+    };
+    let text = app.read(render).await?;
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
 }
 
@@ -113,4 +121,10 @@ pub(super) async fn ready(State(app): Shared) -> Result<&'static str, Refusal> {
         return Ok("ready\n");
     };
     Err(Refusal(StatusCode::SERVICE_UNAVAILABLE, cause.into()))
+}
+
+/// The body of the explain endpoint.
+pub fn explained(explanations: &[sigtag_tagger::Explanation]) -> serde_json::Value {
+    let texts: Vec<_> = explanations.iter().map(|explanation| explanation.to_string().trim_end().to_owned()).collect();
+    json!({ "explanations": explanations, "text": texts.join("\n\n") })
 }

@@ -12,7 +12,7 @@ use tokio::sync::Semaphore;
 
 use super::{Refusal, Shared};
 use crate::access::Caller;
-use crate::history::Archive;
+use crate::fleet::Archive;
 
 /// A recording holds weeks of a cluster's history, so requests for one take turns.
 static TURN: Semaphore = Semaphore::const_new(1);

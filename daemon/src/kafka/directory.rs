@@ -17,8 +17,8 @@ use sigtag_proto::Millis;
 use super::client::{Brokers, Consumer, log_trouble};
 use super::{Topics, group};
 use crate::clock::{self, SECOND};
-use crate::config::Usage;
 use crate::fleet::Fleet;
+use crate::usage::Usage;
 
 /// How often owners write their notes, and replicas read them.
 pub const REFRESH: Duration = Duration::from_secs(1);

@@ -19,60 +19,17 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::Result;
-use serde::Deserialize;
 
 pub use self::client::Brokers;
 pub use self::directory::advertised;
 pub use self::follow::follow;
-pub use self::journal::{JournalTopic, partition_of};
-pub use self::output::Publisher;
+pub use self::journal::JournalTopic;
 pub use self::topic::origin;
 use crate::config::Config;
+pub use crate::config::kafka::{Encoding, Topics};
 use crate::fleet::Fleet;
 use crate::ingest::Front;
-use crate::state::Place;
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Topics {
-    /// Each may carry any format.
-    pub inputs: Vec<String>,
-    pub journal: String,
-    pub tags: String,
-    pub evidence: String,
-    /// The consumer group of the input topics. That of the journal has `-journal` after it.
-    pub group: String,
-    /// For topics that sigtag creates.
-    pub partitions: std::num::NonZeroU16,
-}
-
-impl Topics {
-    fn journal_group(&self) -> String {
-        format!("{}-journal", self.group)
-    }
-}
-
-impl Default for Topics {
-    fn default() -> Self {
-        Self {
-            inputs: ["sigtag.metrics", "sigtag.logs", "sigtag.events"].map(String::from).into(),
-            journal: "sigtag.journal".into(),
-            tags: "sigtag.tags".into(),
-            evidence: "sigtag.evidence".into(),
-            group: "sigtag".into(),
-            partitions: 4.try_into().expect("it is not zero"),
-        }
-    }
-}
-
-/// How reports are written to their topics.
-#[derive(Debug, Clone, Copy, Default, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Encoding {
-    #[default]
-    Json,
-    Protobuf,
-}
+use crate::store::Place;
 
 pub struct Options {
     pub brokers: Brokers,
@@ -107,7 +64,10 @@ pub fn connect(options: Options, state: &Path, config: &Config, interval: Durati
     let directory = directory::Directory::new(&brokers, names, &url, fleet.clone())?;
     let relay = follow::Relay::new(&brokers, names, fleet.clone())?;
     let publisher = output::Publisher { producer, topics: names.clone(), encoding };
-    fleet.publisher.get_or_init(|| publisher.clone());
+    let on_request = publisher.clone();
+    fleet
+        .publisher
+        .get_or_init(|| Box::new(move |fleet, reports, give_up| on_request.deliver(fleet, reports, give_up)));
     let output = output::Output::new(&brokers, publisher, fleet.clone(), url, interval)?;
     let caught_up = output.caught_up.clone();
     let mut workers: Vec<Worker> = vec![

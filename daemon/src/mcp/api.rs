@@ -11,7 +11,7 @@ use serde_json::Value;
 use sigtag_tagger::skill::Pack;
 use tower_service::Service;
 
-use crate::cli::client::Client;
+use crate::client::Client;
 use crate::fleet::Credentials;
 
 #[derive(Clone)]

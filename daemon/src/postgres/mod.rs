@@ -22,6 +22,7 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, watch};
 
 use self::session::Session;
 use crate::access::Access;
+use crate::config::sql::Limits;
 use crate::sql::{self, Sql};
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7432";
@@ -61,7 +62,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(access: Arc<Access>, sql: Arc<Sql>, limits: &sql::Limits) -> Self {
+    pub fn new(access: Arc<Access>, sql: Arc<Sql>, limits: &Limits) -> Self {
         Self { access, sql, max_connections: limits.max_connections.into(), sessions: Mutex::default() }
     }
 

@@ -11,8 +11,8 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue, RETRY_A
 use reqwest::{Certificate, Url, redirect};
 use sigtag_proto::redact;
 
-use super::config::{Server, Value, span_or};
 use crate::clock::MINUTE;
+use crate::config::pull::{Server, Value, span_or};
 
 /// Longer queries go in a body, as servers and proxies limit the length of a URL.
 const LONGEST_GET: usize = 2000;

@@ -8,7 +8,6 @@ use sigtag_proto::vocabulary::{Outcome, Source};
 
 use super::Sources;
 use super::client::{Client, Failure};
-use super::config::{Server, Value};
 use super::health::Ending;
 use super::loki::Loki;
 use super::prometheus::Prometheus;
@@ -16,6 +15,7 @@ use super::records::{MILLISECOND, Nanos, Page, Protocol, Records, unreadable};
 use super::top_sql::TopSql;
 use crate::clock::{MINUTE, SECOND};
 use crate::config::Config;
+use crate::config::pull::{Server, Value};
 
 pub const SETTINGS: &[&str] = &["org_id", "cluster_id", "cloud", "sources", "query", "history", "poll", "concurrency"];
 const ALL: [Source; 5] = [Source::Metrics, Source::Logs, Source::SlowQuery, Source::TopSql, Source::Events];

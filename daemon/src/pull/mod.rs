@@ -2,7 +2,6 @@
 
 mod client;
 mod clinic;
-mod config;
 pub mod health;
 mod loki;
 pub mod progress;
@@ -16,8 +15,6 @@ use anyhow::{Context, Result, ensure};
 use sigtag_proto::Millis;
 use sigtag_proto::vocabulary::Source;
 
-pub use self::config::Config;
-use self::config::Server;
 use self::loki::Loki;
 use self::progress::Progress;
 use self::prometheus::Prometheus;
@@ -26,9 +23,11 @@ use self::prometheus::poll::Poller;
 use self::records::Records;
 use self::top_sql::TopSql;
 use crate::clock::{MINUTE, SECOND};
-use crate::config::{self as settings, Usage};
+use crate::config::pull::Server;
+use crate::config::{self as settings};
 use crate::daemon::Daemon;
 use crate::ingest::Ingest;
+use crate::usage::Usage;
 
 const HOUR: Millis = 60 * MINUTE;
 const DAY: Millis = 24 * HOUR;

@@ -9,12 +9,12 @@ use sigtag_proto::text::TextDecoder;
 use sigtag_proto::vocabulary::{Outcome, Source};
 
 use super::client::{Blame, Client, Failure};
-use super::config::Server;
 use super::health::{Ending, Halt, Health, repeat};
 use super::progress::{Cursor, Progress};
 use super::{DAY, HOUR, floor};
 use crate::clock::{self, MINUTE, SECOND};
 use crate::config::Config;
+use crate::config::pull::Server;
 use crate::ingest::Ingest;
 use crate::telemetry;
 

@@ -23,7 +23,6 @@ use datafusion::arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
 use datafusion::execution::memory_pool::MemoryReservation;
 use futures::StreamExt;
-use serde::Deserialize;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
@@ -35,30 +34,11 @@ pub use self::parameters::{Kind, Parameter, Shape};
 pub use self::rows::Reader;
 pub use self::statement::Statement;
 use crate::access::Caller;
+use crate::config::sql::Limits;
 use crate::fleet::{Credentials, Fleet};
 use crate::telemetry::Latency;
 
 const ANSWER_BYTES: usize = 64 << 20;
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Limits {
-    timeout_seconds: u32,
-    max_rows: usize,
-    /// For the sorts, joins, groups, windows and answers of all queries together.
-    memory_bytes: usize,
-    /// Each running query keeps at most one core busy. Others wait for a turn, up to the timeout.
-    max_concurrent: NonZeroUsize,
-    /// Of the PostgreSQL protocol.
-    pub max_connections: u16,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        let max_concurrent = NonZeroUsize::new(2).expect("it is not zero");
-        Self { timeout_seconds: 10, max_rows: 100_000, memory_bytes: 256 << 20, max_concurrent, max_connections: 100 }
-    }
-}
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {

@@ -7,9 +7,10 @@ use anyhow::{Context, Result, bail, ensure};
 use sigtag_proto::Millis;
 use sigtag_tagger::Engine;
 
+use super::Store;
 use super::index::{Damaged, Index, Name};
-use super::{Claim, Store};
 use crate::history::{self, Catalog};
+use crate::store::Claim;
 use crate::{clock, telemetry};
 
 /// A part ends with the cluster that takes it past this size. It is all the memory that a checkpoint needs.
@@ -127,7 +128,7 @@ impl Store {
     }
 
     /// The partition's engine as of its last checkpoint, without claiming it.
-    pub(super) fn engine(&self, partition: usize, empty: &Engine) -> Result<Option<Engine>> {
+    pub fn engine(&self, partition: usize, empty: &Engine) -> Result<Option<Engine>> {
         Ok(newest(self, partition, drop, |name, index| restore(self, name, index, empty))?.map(|(.., engine)| engine))
     }
 

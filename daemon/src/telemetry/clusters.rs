@@ -11,7 +11,7 @@ use sigtag_proto::report::Report;
 use sigtag_proto::vocabulary::SourceState;
 use sigtag_tagger::ClusterSummary;
 
-use crate::{clock, reports};
+use crate::clock;
 
 const THROUGH: &str = "sigtag_data_through_timestamp_seconds";
 const AVAILABLE: &str = "sigtag_source_available";
@@ -31,7 +31,7 @@ pub(super) fn describe() {
 }
 
 /// Written afresh for each scrape, so that a series goes away with its incident, or to the cluster's next owner.
-pub(super) fn render(clusters: &[ClusterSummary], text: &mut String) {
+pub fn render(clusters: &[ClusterSummary], text: &mut String) {
     let quoted = |value: &str| format!("\"{}\"", value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"));
     let (mut through, mut available, mut open) = (String::new(), String::new(), String::new());
     for summary in clusters {
@@ -58,13 +58,13 @@ pub(super) fn render(clusters: &[ClusterSummary], text: &mut String) {
 }
 
 /// Times each incident's first report, among those that this replica's engines made.
-pub fn time_onsets(made: &[Report]) {
+pub fn time_onsets<'a>(made: impl Iterator<Item = (&'a str, &'a Report)>) {
     /// Each cluster's last sequence number and incident.
     static LAST: Mutex<BTreeMap<String, (u64, Option<String>)>> = Mutex::new(BTreeMap::new());
     let (mut last, now) = (LAST.lock().expect("timing does not panic"), clock::now());
-    for report in made.iter().filter(|report| !reports::is_evidence(report)) {
+    for (cluster, report) in made {
         let incident = report.incident.as_ref().map(|incident| incident.id.clone());
-        let before = last.insert(reports::cluster_of(report).to_owned(), (report.sequence, incident.clone()));
+        let before = last.insert(cluster.to_owned(), (report.sequence, incident.clone()));
         // After a restart or a rebalance, an incident that is new here may have been reported long ago.
         let is_first = before
             .map_or(report.sequence == 1, |(sequence, earlier)| sequence + 1 == report.sequence && earlier != incident);

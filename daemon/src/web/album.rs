@@ -16,8 +16,8 @@ use super::cards::{self, Card};
 use super::incident::{self, Incident};
 use super::rows::{Tables, Window};
 use super::{assets, fleet, millis};
-use crate::config::Usage;
 use crate::reports::{cluster_of, is_evidence};
+use crate::usage::Usage;
 
 /// Of a cluster's incidents, the latest this many are shown in full. All are listed.
 const MOST_INCIDENTS: usize = 20;

@@ -6,8 +6,9 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::lines::{Syntax, begins_json, continues};
 use super::tally::Tally;
-use super::{Decoder, Format, unreadable};
+use super::{Decoder, Format};
 use crate::metrics::{UNNAMED, csv};
+use crate::sink::unreadable;
 use crate::sink::{Reason, Rejection, Sink};
 use crate::{Millis, compression, limits};
 

@@ -5,10 +5,10 @@
 
 use std::borrow::Cow;
 
-use super::scan::{closing_quote, unescaped};
 use crate::limits;
+use crate::scan::{closing_quote, unescaped};
 use crate::sink::{Reason, Rejection};
-use crate::text::utf8;
+use crate::utf8::utf8;
 
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {

@@ -4,7 +4,6 @@
 //! A [`Tape`] notes where every value lies, for objects whose kind shows only in keys that come in any order.
 
 mod cursor;
-pub mod scan;
 mod tape;
 
 pub use self::cursor::{Cursor, unescape};

@@ -6,10 +6,10 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::scan::{self, closing_quote};
 use crate::digits;
+use crate::scan::{self, closing_quote};
 use crate::sink::{Reason, Rejection};
-use crate::text::utf8;
+use crate::utf8::utf8;
 
 const MAX_DEPTH: usize = 64;
 const MAX_VALUES: usize = 4_000_000;

@@ -6,7 +6,7 @@ use super::{Counts, Pairs, bad_time, bad_value, float, series};
 use crate::labels::NAME;
 use crate::limits::Limits;
 use crate::sink::{Reason, Rejection, Sink};
-use crate::text::utf8;
+use crate::utf8::utf8;
 use crate::{Millis, time};
 
 /// Reads one line. A sample without a timestamp takes `default_time`.
@@ -95,7 +95,7 @@ fn split_selector(line: &[u8]) -> Option<(&[u8], &[u8])> {
 /// The inside of the quoted text that `text` begins with, and what follows it.
 fn quoted(text: &[u8]) -> Option<(&[u8], &[u8])> {
     let text = text.strip_prefix(b"\"")?;
-    let (end, _) = crate::json::scan::closing_quote(text, 0)?;
+    let (end, _) = crate::scan::closing_quote(text, 0)?;
     Some((&text[..end], &text[end + 1..]))
 }
 

@@ -10,7 +10,7 @@ use crate::Millis;
 use crate::labels::{Labels, NAME};
 use crate::limits::{self, Limits};
 use crate::sink::{Rejection, Sink};
-use crate::text::utf8;
+use crate::utf8::utf8;
 use crate::wire::{Damaged, Fields, Packing};
 
 /// The field of a series that holds its float samples, in both versions.

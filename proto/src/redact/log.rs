@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use super::scrub::LONG_NUMBER;
 use super::{MAX_EXCERPT, Words, capped, is_address, is_word, sql, text, words};
 use crate::sink::LogLine;
-use crate::text::{number, snake_case};
+use crate::words::{number, snake_case};
 
 /// A key with one of these words holds users' data, or noise.
 static WITHHELD: LazyLock<Words> = LazyLock::new(|| {

@@ -13,7 +13,7 @@ pub use self::log::log_line;
 
 use self::scrub::scrub;
 use crate::record::{Record, SlowQuery};
-use crate::text::snake_case;
+use crate::words::snake_case;
 
 /// The most bytes that an excerpt or a detail takes.
 pub const MAX_EXCERPT: usize = 320;

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::json::scan;
+use crate::scan;
 use crate::sink::LogLine;
 
 impl LogLine<'_> {

@@ -12,13 +12,12 @@ mod stderr;
 mod top_sql;
 mod topology;
 mod unified;
-mod words;
 
 use jiff::tz::TimeZone;
 
 pub use self::origin::{file_origin, pod_origin};
 pub use self::topology::ClusterFile;
-pub use self::words::{number, snake_case};
+pub use crate::words::{number, snake_case};
 
 use self::envelope::Buffers;
 use self::slow_log::SlowLogs;
@@ -27,6 +26,7 @@ use self::unified::Clock;
 use crate::Millis;
 use crate::json::{Json, Tape};
 use crate::sink::{LogLine, Origin, Reason, Rejection, Sink};
+use crate::utf8::utf8;
 use crate::vocabulary::Level;
 
 /// Reads text lines and JSON objects. Between two calls of [`finish`](Self::finish) it remembers what spans lines.
@@ -269,12 +269,6 @@ impl Lines {
             ))
         }
     }
-}
-
-/// Logs quote keys and values as they are, so a stray byte must not cost the line.
-#[inline]
-pub(crate) fn utf8(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
-    encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
 }
 
 /// Reads every item of a list. A bad one is rejected with its position and costs no other.

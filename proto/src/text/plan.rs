@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 use base64::Engine;
 use prost::Message;
 
-use super::{malformed, utf8};
+use super::malformed;
 use crate::record::PlanOperator;
 use crate::sink::{Reason, Rejection};
+use crate::utf8::utf8;
 
 /// Above the size at which TiDB itself discards a plan.
 const MAX_BYTES: usize = 2 << 20;

@@ -4,8 +4,8 @@ use jiff::tz::TimeZone;
 
 use super::{malformed, moment, plan};
 use crate::Millis;
-use crate::json::scan;
 use crate::record::{Record, SlowQuery, ToolStatus};
+use crate::scan;
 use crate::sink::{Origin, Reason, Rejection, Sink};
 use crate::vocabulary::{Component, Outcome, Source};
 

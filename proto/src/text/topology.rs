@@ -2,11 +2,12 @@
 
 use jiff::tz::TimeZone;
 
-use super::{json_moment, malformed, pod_origin, utf8};
+use super::{json_moment, malformed, pod_origin};
 use crate::Millis;
 use crate::json::{Json, Tape, string};
 use crate::record::{Node, Record, Topology};
 use crate::sink::{Origin, Reason, Rejection, Sink};
+use crate::utf8::utf8;
 use crate::vocabulary::Component;
 
 /// What a diag directory says about the cluster that it was collected from.

@@ -5,7 +5,8 @@ use jiff::tz::TimeZone;
 use super::fields::token;
 use super::{malformed, moment};
 use crate::Millis;
-use crate::json::{Json, scan};
+use crate::json::Json;
+use crate::scan;
 use crate::sink::{LogLine, Reason, Rejection};
 use crate::vocabulary::Level;
 

@@ -5,15 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use sigtag_proto::Millis;
 
-/// The end of the step that holds `at`.
-pub fn step_end(at: Millis, step: Millis) -> Millis {
-    (at - 1).div_euclid(step) * step + step
-}
-
 /// The steps of one kind of data. Metrics and records have a lane each, so that logs cannot close the steps whose
 /// samples a Prometheus will resend after its outage.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(super) struct Lane {
+pub(crate) struct Lane {
     closed: Option<Millis>,
     /// For open steps that have data: when the first and the last of it arrived.
     arrivals: BTreeMap<Millis, (Millis, Millis)>,

@@ -1,14 +1,9 @@
-//! One cluster's state. `accept` takes its input, `steps` decides when to judge it, and a `View` reads the result.
+//! One cluster's state. The engine changes it, and a `View` reads it.
 
-mod accept;
 mod clock;
-pub(crate) mod nodes;
 mod past;
-mod playback;
-mod runs;
 pub(crate) mod signals;
 pub(crate) mod sources;
-mod steps;
 mod view;
 
 use std::collections::BTreeMap;
@@ -20,29 +15,19 @@ use sigtag_proto::labels::Labels;
 
 use crate::incident::Incidents;
 use crate::manifest::Manifest;
+use crate::nodes::Nodes;
 use crate::promql::Store;
-use crate::query::Stored;
+use crate::publisher::Publisher;
 use crate::records::Records;
-use crate::report::Publisher;
-use crate::settings::{Profile, Settings};
+use crate::records::Stored;
+use crate::settings::Setup;
 use crate::tags::Board;
 use clock::Lane;
-pub use clock::step_end;
-use nodes::Nodes;
 use past::Attendance;
 pub(crate) use past::UNJUDGED_STEPS;
-pub(crate) use runs::{Extent, Runs};
 use signals::{SignalState, Signals};
 use sources::Sources;
 pub(crate) use view::{Check, View};
-
-/// What a cluster is judged by. It is configuration, so it is not part of a checkpoint.
-#[derive(Clone, Copy)]
-pub(crate) struct Setup<'a> {
-    pub manifest: &'a Manifest,
-    pub settings: &'a Settings,
-    pub profile: &'a Profile,
-}
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Cluster {
@@ -50,34 +35,34 @@ pub(crate) struct Cluster {
     /// As a topology record gave it.
     pub declared_type: Option<String>,
 
-    feeds: BTreeMap<Feed, Carrier>,
+    pub feeds: BTreeMap<Feed, Carrier>,
     /// The arrival time through which all of this cluster's input is in the journal.
-    clock: Option<Millis>,
+    pub clock: Option<Millis>,
     /// The Prometheus replica that is followed, and its newest sample's time.
-    replica: Option<(String, Millis)>,
-    metric_lane: Lane,
+    pub replica: Option<(String, Millis)>,
+    pub metric_lane: Lane,
     /// The step for which the store counts the series that are behind.
-    awaited_step: Millis,
-    record_lane: Lane,
+    pub awaited_step: Millis,
+    pub record_lane: Lane,
     /// The newest step that had a record.
-    last_record_step: Millis,
-    was_ahead: bool,
-    #[serde(with = "crate::checkpoint::packed")]
-    store: Store,
+    pub last_record_step: Millis,
+    pub was_ahead: bool,
+    #[serde(with = "crate::packed")]
+    pub store: Store,
     /// Ready values of open steps, by step and signal.
-    ready: BTreeMap<Millis, BTreeMap<String, Vec<(Labels, f64)>>>,
+    pub ready: BTreeMap<Millis, BTreeMap<String, Vec<(Labels, f64)>>>,
     /// Records of open steps, by their time.
-    pending: BTreeMap<Millis, Vec<Located>>,
+    pub pending: BTreeMap<Millis, Vec<Located>>,
 
     pub nodes: Nodes,
     pub sources: Sources,
     #[serde(default)]
-    attendance: Attendance,
+    pub attendance: Attendance,
     pub signals: Signals,
     /// Histories that the present manifest does not define. A start under the wrong manifest must not cost weeks.
-    dormant_signals: Vec<SignalState>,
+    pub dormant_signals: Vec<SignalState>,
     /// The event time at which the manifest last changed.
-    adopted_at: Option<Millis>,
+    pub adopted_at: Option<Millis>,
     pub records: Records,
     pub silences: BTreeMap<String, Silence>,
 
@@ -90,12 +75,12 @@ pub(crate) struct Cluster {
 
 /// A feed that brings this cluster's input.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-struct Carrier {
-    last_offset: Option<i64>,
+pub(crate) struct Carrier {
+    pub last_offset: Option<i64>,
     /// Whether a batch that ended at `last_offset` had records.
-    had_records: bool,
-    last_arrival: Millis,
-    has_samples: bool,
+    pub had_records: bool,
+    pub last_arrival: Millis,
+    pub has_samples: bool,
 }
 
 impl Cluster {

@@ -7,11 +7,11 @@ use sigtag_proto::Millis;
 use sigtag_proto::time::rfc3339;
 use sigtag_proto::vocabulary::{Source, SourceState};
 
-use super::runs::{Extent, Runs};
 use super::signals::SignalState;
 use super::sources::{DATA_SOURCES, patience};
 use super::{Check, View};
-use crate::query::{QUARTER_HOUR, Window};
+use crate::runs::{Extent, Runs};
+use crate::time::{QUARTER_HOUR, Window};
 
 /// Steps are judged a little after they end, so a window that ends this soon after the latest is the present.
 pub(crate) const UNJUDGED_STEPS: Millis = 3;
@@ -102,7 +102,7 @@ impl View<'_> {
     }
 
     /// Whether the tag's rule on this signal had a verdict throughout the window.
-    pub(super) fn was_checked(&self, state: &SignalState, tag: &str, node: Option<&str>, window: Window) -> bool {
+    pub(crate) fn was_checked(&self, state: &SignalState, tag: &str, node: Option<&str>, window: Window) -> bool {
         let (signal, judged) = (self.definition(state), self.judged_part(window));
         let covers = |node| {
             let calendar = &self.setup.profile.calendar;
@@ -122,7 +122,7 @@ impl View<'_> {
     }
 
     /// What it means that no tag tells of trouble with the input during the window.
-    pub(super) fn check_fact_in(&self, window: Window) -> Check {
+    pub(crate) fn check_fact_in(&self, window: Window) -> Check {
         let was_watched = DATA_SOURCES.into_iter().any(|source| self.heard(source, window) == Extent::Whole);
         if was_watched && !self.cluster.tags.has_forgotten(window.start) { Check::Normal } else { Check::NotCheckable }
     }

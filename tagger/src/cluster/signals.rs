@@ -13,16 +13,17 @@ use sigtag_proto::record::Event;
 use sigtag_proto::vocabulary::{Component, Source};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::nodes::Nodes;
 use super::sources::Sources;
-use super::{Runs, Setup};
 use crate::manifest::spec::{Edge, Mark};
 use crate::manifest::{Manifest, Signal, Use};
+use crate::nodes::Nodes;
 use crate::promql::Store;
 use crate::records::{Kept, Records};
+use crate::runs::Runs;
+use crate::settings::Setup;
 
 /// Where a step's metric values come from.
-pub(super) enum Input<'a> {
+pub(crate) enum Input<'a> {
     Samples(&'a mut Store),
     Ready(&'a BTreeMap<String, Vec<(Labels, f64)>>),
 }
@@ -33,7 +34,7 @@ pub(crate) struct SignalState {
     /// The position of its definition in the manifest.
     pub definition: usize,
     identity: u64,
-    #[serde(with = "crate::checkpoint::packed")]
+    #[serde(with = "crate::packed")]
     pub watch: Watch,
     /// The latest step's readings, by subject.
     pub readings: Vec<Reading>,
@@ -103,7 +104,7 @@ impl SignalState {
         }
     }
 
-    pub(super) fn checked(&self, tag: &str) -> Option<&Runs> {
+    pub(crate) fn checked(&self, tag: &str) -> Option<&Runs> {
         self.checked.iter().find(|(own, _)| own == tag).map(|(_, runs)| runs)
     }
 
@@ -217,7 +218,7 @@ impl Signals {
     }
 
     /// Judges the step of every metric signal, and returns the events that they mark.
-    pub(super) fn observe_metrics(
+    pub(crate) fn observe_metrics(
         &mut self,
         setup: Setup,
         nodes: &mut Nodes,

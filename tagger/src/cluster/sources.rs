@@ -52,7 +52,7 @@ pub(crate) struct Sources {
 }
 
 /// How long a source may be quiet. Slow queries and events are rare, so their quiet says nothing.
-pub(super) fn patience(source: Source, step: Millis) -> Option<Millis> {
+pub(crate) fn patience(source: Source, step: Millis) -> Option<Millis> {
     let minutes = match source {
         Source::Metrics => 3,
         Source::TopSql => 10,

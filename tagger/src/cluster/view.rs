@@ -3,11 +3,13 @@
 use sigtag_proto::Millis;
 use sigtag_proto::vocabulary::{Component, Source, SourceState, Symptom};
 
+use super::Cluster;
 use super::signals::SignalState;
-use super::{Cluster, Setup};
 use crate::manifest::Signal;
-use crate::query::{Stored, Window};
+use crate::records::Stored;
+use crate::settings::Setup;
 use crate::tags::Tag;
+use crate::time::Window;
 
 #[derive(Clone, Copy)]
 pub(crate) struct View<'a> {

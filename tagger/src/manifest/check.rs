@@ -3,9 +3,10 @@
 use sigtag_proto::vocabulary::Source;
 use wildmatch::WildMatch;
 
+use super::measurable::vocabulary;
 use super::read::{Draft, Place, Problem, Section, suggestion};
 use super::spec::{Class, Condition, Guard, Measure, MetWhen, Signal, Tag, Take};
-use crate::records;
+use crate::time::LONGEST_WINDOW;
 
 /// Collects the problems of one entry.
 struct Entry<'a> {
@@ -69,7 +70,7 @@ fn check_signal(entry: &mut Entry, signal: &Signal, draft: &Draft) {
 }
 
 fn check_measure(entry: &mut Entry, measure: &Measure, by: &str, draft: &Draft) {
-    let Some((keys, numbers)) = records::vocabulary(measure.from) else {
+    let Some((keys, numbers)) = vocabulary(measure.from) else {
         return entry.expect(false, "from", "`from` must be logs, slow_query, topsql or events");
     };
     entry.one_of("record key", by, keys);
@@ -84,7 +85,7 @@ fn check_measure(entry: &mut Entry, measure: &Measure, by: &str, draft: &Draft) 
     }
     let has_number = measure.take == Take::Count || measure.field.is_some() || measure.from == Source::Logs;
     entry.expect(has_number, "take", "this `take` needs a `field`");
-    let fits = (1..=records::LONGEST_WINDOW).contains(&(measure.window.as_secs() * 1000));
+    let fits = (1..=LONGEST_WINDOW).contains(&(measure.window.as_secs() * 1000));
     entry.expect(fits, "window", "`window` must be from 1s to 1h");
 }
 

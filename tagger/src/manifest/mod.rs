@@ -1,6 +1,7 @@
 //! Knowledge as data: log patterns, signals, tags, classes, drill-downs, specialists and guards, read from YAML.
 
 mod check;
+mod measurable;
 mod read;
 pub mod spec;
 

@@ -6,8 +6,10 @@ use serde_json::{Map, Value};
 use sigtag_proto::Millis;
 use sigtag_proto::time::{self, rfc3339};
 
+use super::Trace;
 use super::contract::{Contract, facet};
-use super::{Trace, Window};
+use crate::records::Gap;
+use crate::time::Window;
 use crate::units::significant;
 
 /// A row carries its own time, as `at` or as `start` and `end`. Users' text is only under the key `excerpt`.
@@ -60,21 +62,6 @@ impl Reply {
 pub fn row_span(row: &Row) -> Option<(Millis, Millis)> {
     let read = |key: &str| time::parse(row.get(key)?.as_str()?, &jiff::tz::TimeZone::UTC).ok();
     read("start").zip(read("end")).or_else(|| read("at").map(|at| (at, at)))
-}
-
-/// Something that kept a look-up from seeing everything.
-#[derive(Debug, Clone)]
-pub(crate) struct Gap {
-    /// It left nothing to look at.
-    pub is_total: bool,
-    pub code: &'static str,
-    pub message: String,
-}
-
-impl Gap {
-    pub fn new(is_total: bool, code: &'static str, message: impl Into<String>) -> Self {
-        Self { is_total, code, message: message.into() }
-    }
 }
 
 /// An operator's result.

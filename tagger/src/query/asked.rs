@@ -7,15 +7,18 @@ use sigtag_proto::time::{self, rfc3339};
 use sigtag_proto::vocabulary::Component;
 use wildmatch::WildMatch;
 
-use super::answer::{Answer, Found, Gap, Status, Trouble};
+use super::answer::{Answer, Found, Status, Trouble};
 use super::contract::{CONTRACTS, Channel, Contract, Offer, Operator, ReturnShape, Scope, TimeContract};
 use super::request::{Compare, EXAMPLE, Query, advice};
 use super::stored::Need;
-use super::{QueryError, Selection, Window, invalid};
+use super::{QueryError, Selection, invalid};
+use crate::cluster::View;
 use crate::cluster::signals::SignalState;
-use crate::cluster::{View, step_end};
 use crate::manifest::Signal;
+use crate::records::Gap;
 use crate::tables::Table;
+use crate::time::Window;
+use crate::time::step_end;
 
 pub(super) const MAX_ROWS: usize = 500;
 const AROUND_AN_EVENT: Millis = 5 * 60_000;

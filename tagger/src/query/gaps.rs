@@ -3,10 +3,11 @@
 use sigtag_proto::time::rfc3339;
 use sigtag_proto::vocabulary::{Source, SourceState};
 
-use super::Window;
-use super::answer::Gap;
-use crate::cluster::{Extent, View};
+use crate::cluster::View;
+use crate::records::Gap;
+use crate::runs::Extent;
 use crate::tables::Table;
+use crate::time::Window;
 
 fn table_of(source: Source) -> Table {
     match source {

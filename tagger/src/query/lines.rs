@@ -8,13 +8,15 @@ use sigtag_proto::time::rfc3339;
 use sigtag_proto::vocabulary::{Component, Level, Source};
 use wildmatch::WildMatch;
 
-use super::answer::{Found, Gap, Row, rounded, row, timed};
+use super::answer::{Found, Row, rounded, row, timed};
 use super::asked::Asked;
 use super::request::advice;
 use super::series::is_same_subject;
-use super::{QueryError, Selection, Window, invalid};
+use super::{QueryError, Selection, invalid};
 use crate::cluster::View;
+use crate::records::Gap;
 use crate::records::{Kept, Log};
+use crate::time::Window;
 
 const LONGEST_NAME: usize = 128;
 

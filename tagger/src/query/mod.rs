@@ -18,7 +18,6 @@ mod statements;
 mod stored;
 
 use arrow_array::RecordBatch;
-use serde::{Deserialize, Serialize};
 use sigtag_proto::Millis;
 use sigtag_proto::report::Report;
 
@@ -28,43 +27,15 @@ pub(crate) use lines::LogGroup;
 pub use plan::{Call, Plan, Relation, Step, StepTrace, TimePropagation, Trace};
 pub(crate) use refs::{STANDING_REFS, lines_ref, statements_ref};
 pub use request::{Aggregate, Compare, MAX_REQUEST_BYTES, Order, Query, Request, templates};
-pub(crate) use statements::{STATEMENT_SOURCES, Statement, number, operator};
-pub(crate) use stored::Stored;
+pub(crate) use statements::{STATEMENT_SOURCES, Statement};
 
 use crate::cluster::View;
 use crate::engine::Engine;
 use crate::manifest::{Signal, suggestion};
+use crate::records::Stored;
 use crate::tables::{Filter, Table};
+pub use crate::time::Window;
 use asked::Asked;
-
-/// Older history has one value for each of these.
-pub(crate) const QUARTER_HOUR: Millis = 15 * 60_000;
-
-/// Both ends are inside it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Window {
-    pub start: Millis,
-    pub end: Millis,
-}
-
-impl Window {
-    pub(crate) fn at(at: Millis) -> Self {
-        Self { start: at, end: at }
-    }
-
-    pub(crate) fn holds(self, at: Millis) -> bool {
-        (self.start..=self.end).contains(&at)
-    }
-
-    pub(crate) fn overlaps(self, other: Self) -> bool {
-        self.start <= other.end && other.start <= self.end
-    }
-
-    /// The shortest window that holds both.
-    pub(crate) fn hull(self, other: Self) -> Self {
-        Self { start: self.start.min(other.start), end: self.end.max(other.end) }
-    }
-}
 
 /// Which records a look-up is about.
 #[derive(Default, Clone, Copy)]

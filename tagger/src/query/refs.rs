@@ -6,10 +6,11 @@ use sigtag_proto::vocabulary::{Component, Source, TimeScope};
 use super::answer::{Answer, Status};
 use super::contract::{Channel, Operator};
 use super::request::{Query, advice};
-use super::{Data, QueryError, Window, ask, invalid, with_view};
+use super::{Data, QueryError, ask, invalid, with_view};
 use crate::cluster::View;
 use crate::manifest::spec::Fact;
-use crate::report::BACKGROUND;
+use crate::time::BACKGROUND;
+use crate::time::Window;
 
 /// These resolve in any window, whatever its report cites.
 pub(crate) const STANDING_REFS: [&str; 7] = [

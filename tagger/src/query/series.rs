@@ -10,15 +10,18 @@ use sigtag_proto::Millis;
 use sigtag_proto::time::rfc3339;
 use sigtag_proto::vocabulary::Source;
 
-use super::answer::{Found, Gap, Row, rounded, row, timed};
+use super::answer::{Found, Row, rounded, row, timed};
 use super::asked::{Asked, scope_of};
 use super::contract::{Channel, Operator, Scope};
 use super::request::{Aggregate, Compare, Order, advice};
-use super::stored::Points;
-use super::{QUARTER_HOUR, QueryError, Window, invalid};
+use super::{QueryError, invalid};
+use crate::cluster::View;
 use crate::cluster::signals::SignalState;
-use crate::cluster::{View, step_end};
+use crate::records::Gap;
+use crate::records::Points;
 use crate::tables::Table;
+use crate::time::step_end;
+use crate::time::{QUARTER_HOUR, Window};
 
 /// An answer's series share this many points, and none has more than the second number.
 const MAX_POINTS: (usize, usize) = (2_400, 360);

@@ -6,17 +6,19 @@ use std::sync::Arc;
 use sigtag_proto::time::rfc3339;
 use sigtag_proto::vocabulary::{Component, Source};
 
-use super::answer::{Found, Gap, Row, rounded, row, timed};
+use super::answer::{Found, Row, rounded, row, timed};
 use super::asked::{Asked, MAX_ROWS, scope_of};
 use super::contract::Scope;
 use super::request::{Aggregate, advice};
 use super::series::{aggregate, is_same_subject, span};
-use super::{QueryError, Window, invalid};
+use super::{QueryError, invalid};
 use crate::cluster::View;
-use crate::cluster::nodes::RETIRE_AFTER;
 use crate::cluster::signals::SignalState;
 use crate::cluster::sources::DATA_SOURCES;
+use crate::nodes::RETIRE_AFTER;
+use crate::records::Gap;
 use crate::tags::Tag;
+use crate::time::Window;
 
 const MAX_NAMES: usize = 20;
 

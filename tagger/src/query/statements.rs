@@ -2,18 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sigtag_proto::record::{PlanOperator, SlowQuery};
-use sigtag_proto::report;
+use sigtag_proto::record::SlowQuery;
 use sigtag_proto::time::rfc3339;
 use sigtag_proto::vocabulary::Source;
 
 use super::answer::{Found, Row, rounded, row, timed};
 use super::asked::Asked;
 use super::contract::Operator;
-use super::{QueryError, Selection, Window, invalid};
+use super::{QueryError, Selection, invalid};
 use crate::cluster::View;
 use crate::records::Kept;
-use crate::units::significant;
+use crate::records::{number, operator};
+use crate::time::Window;
 
 pub(crate) const STATEMENT_SOURCES: [Source; 2] = [Source::TopSql, Source::SlowQuery];
 const MAX_OPERATORS: usize = 100;
@@ -39,22 +39,6 @@ pub(crate) struct Statement<'a> {
     span: Option<Window>,
     nodes: BTreeSet<&'a str>,
     plans: BTreeSet<&'a str>,
-}
-
-pub(crate) fn number(query: &SlowQuery, name: &str) -> f64 {
-    query.numbers.get(name).copied().unwrap_or_default()
-}
-
-/// A plan's operator in its published form.
-pub(crate) fn operator(step: &PlanOperator) -> report::PlanOperator {
-    report::PlanOperator {
-        depth: step.depth,
-        operator: step.operator.clone(),
-        task: step.task.clone(),
-        estimated_rows: step.estimated_rows.filter(|rows| rows.is_finite()).map(|rows| significant(rows, 6)),
-        actual_rows: step.actual_rows.filter(|rows| rows.is_finite()),
-        excerpt: Some(step.info.clone()).filter(|info| !info.is_empty()),
-    }
 }
 
 impl<'a> Statement<'a> {

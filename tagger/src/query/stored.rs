@@ -1,6 +1,5 @@
 //! Reads rows back from the files that took them over, and joins them with those that the engine still has.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -11,37 +10,22 @@ use sigtag_proto::record::{LogEvent, PlanOperator, SlowQuery, TopSql};
 use sigtag_proto::time::rfc3339;
 use sigtag_proto::vocabulary::{Component, Level, Source};
 
-use super::answer::Gap;
-use super::{Data, QUARTER_HOUR, Window};
+use super::Data;
 use crate::cluster::View;
-use crate::records::{Kept, Log, Shelf};
+use crate::records::{Gap, Kept, Log, Points, Shelf, Stored};
 use crate::tables::{Filter, KEPT_STEPS, Table};
+use crate::time::{QUARTER_HOUR, Window};
 
 /// No further file is read once a table has given this many rows. They bound a query's memory, and how long the
 /// engine is held for it.
 const MAX_RECORDS: usize = 200_000;
 const MAX_POINTS: usize = 2_000_000;
 
-pub(super) type Points = Vec<(Millis, f64)>;
-
 /// Rows that only files may have.
 pub(super) struct Need {
     table: Table,
     signal: Option<String>,
     windows: Vec<Window>,
-}
-
-#[derive(Default)]
-pub(crate) struct Stored {
-    /// The files that were read, oldest first. A file alone answers for its time.
-    spans: BTreeMap<Table, Vec<Window>>,
-    unread: BTreeMap<Table, Gap>,
-    pub logs: Vec<Kept<Log>>,
-    pub slow_queries: Vec<Kept<SlowQuery>>,
-    pub top_sql: Vec<Kept<TopSql>>,
-    pub statements: BTreeMap<String, String>,
-    /// By signal and subject.
-    points: BTreeMap<String, BTreeMap<Arc<str>, Points>>,
 }
 
 /// One row of a batch. A column that is absent reads as empty.
@@ -129,11 +113,6 @@ impl<'a> Cells<'a> {
 }
 
 impl Stored {
-    pub(crate) fn none() -> &'static Self {
-        static NONE: std::sync::LazyLock<Stored> = std::sync::LazyLock::new(Stored::default);
-        &NONE
-    }
-
     /// The window's logs, slow queries and TopSQL.
     pub(crate) fn records(data: &impl Data, cluster: &str, window: Window) -> Self {
         let tables = [Table::LogEvents, Table::SlowQueries, Table::TopSql];
@@ -144,7 +123,7 @@ impl Stored {
         let mut stored = Self::default();
         for need in needs {
             if let Err(gap) = stored.read(data, cluster, need) {
-                stored.unread.insert(need.table, gap);
+                stored.unread.insert(need.table.name(), gap);
             }
         }
         stored.spans.values_mut().for_each(|spans| spans.sort_by_key(|span| span.start));
@@ -168,7 +147,7 @@ impl Stored {
             match data.rows(cluster, table, file, &filter) {
                 Ok(batches) => {
                     count += batches.iter().map(|batch| self.take(batch, need)).sum::<usize>();
-                    self.spans.entry(table).or_default().push(span);
+                    self.spans.entry(table.name()).or_default().push(span);
                 }
                 Err(cause) => outcome = Err(unreadable(cause)),
             }
@@ -202,11 +181,11 @@ impl Stored {
     }
 
     pub(super) fn spans(&self, table: Table) -> &[Window] {
-        self.spans.get(&table).map_or(&[], Vec::as_slice)
+        self.spans.get(table.name()).map_or(&[], Vec::as_slice)
     }
 
     pub(super) fn unread(&self, table: Table) -> Option<&Gap> {
-        self.unread.get(&table)
+        self.unread.get(table.name())
     }
 
     pub(super) fn points(&self, signal: &str) -> impl Iterator<Item = (&Arc<str>, &Points)> {

@@ -6,6 +6,7 @@
 
 mod fixture;
 mod gaps;
+mod playback;
 mod stored;
 mod verdicts;
 
@@ -24,12 +25,15 @@ pub use self::gaps::Unjudged;
 pub use self::stored::collect;
 pub use self::verdicts::{IncidentVerdict, TagVerdict, Verdicts};
 use crate::cluster::sources::Health;
-use crate::cluster::{Cluster, Setup, View, step_end};
+use crate::cluster::{Cluster, View};
 use crate::engine::Engine;
 use crate::manifest::Manifest;
 use crate::manifest::spec::{self, Fact};
-use crate::records::{self, LONGEST_WINDOW, RETENTION};
+use crate::records::{self};
+use crate::settings::Setup;
 use crate::settings::{ClusterSettings, Profile, Settings};
+use crate::time::step_end;
+use crate::time::{LONGEST_WINDOW, RETENTION};
 
 const VERSION: u64 = 1;
 /// History is summarised by the quarter of an hour, and a recording begins where a summary ends.
@@ -132,7 +136,7 @@ impl View<'_> {
         let first = subjects.filter_map(|own| Some(own.start(calendar)? * 1000)).chain(sources.first_seen()).min();
         let entries = self.setup.settings.clusters.iter();
         let own_entries = entries.filter(|entry| wildmatch::WildMatch::new(&entry.id).matches(&cluster.id));
-        let node = |(instance, node): (&Arc<str>, &crate::cluster::nodes::Node)| Node {
+        let node = |(instance, node): (&Arc<str>, &crate::nodes::Node)| Node {
             instance: instance.clone(),
             component: node.component,
             is_measured: node.measured_at.is_some(),

@@ -7,9 +7,12 @@ use hashbrown::HashMap;
 use sigtag_proto::Millis;
 
 use super::Recording;
-use crate::query::{Data, Stored, Window};
-use crate::records::{DETAIL_RETENTION, LONGEST_WINDOW};
+use crate::query::Data;
+use crate::records::DETAIL_RETENTION;
+use crate::records::Stored;
 use crate::tables::{Filter, Table};
+use crate::time::LONGEST_WINDOW;
+use crate::time::Window;
 
 /// By signal and subject, with times in seconds.
 type Points = HashMap<String, HashMap<String, Vec<(i64, f64)>>>;

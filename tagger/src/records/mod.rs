@@ -4,6 +4,8 @@ mod measure;
 mod novelty;
 mod recorded;
 mod restarts;
+mod slow_query;
+mod stored;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -13,22 +15,20 @@ use sigtag_proto::Millis;
 use sigtag_proto::record::{Event, LogEvent, SlowQuery, TopSql};
 use sigtag_proto::vocabulary::{Component, Source};
 
-use crate::cluster::Runs;
-use crate::query::{QUARTER_HOUR, Window};
-pub(crate) use measure::{Context, vocabulary};
+use crate::runs::Runs;
+use crate::time::{HOUR, RETENTION};
+use crate::time::{QUARTER_HOUR, Window};
+pub(crate) use measure::Context;
 use novelty::Novelty;
 pub(crate) use recorded::Recorded;
 use restarts::Restarts;
 pub(crate) use restarts::Witness;
+pub(crate) use slow_query::{number, operator};
+pub(crate) use stored::{Gap, Points, Stored};
 
-const HOUR: Millis = 3_600_000;
-/// The longest window that a signal may have, and the latest that a record may come.
-pub(crate) const LONGEST_WINDOW: Millis = HOUR;
 pub(crate) const DETAIL_RETENTION: Millis = 6 * HOUR;
 /// By this age a record is in a file, where there is a state to write to.
 const STORED_WITHIN: Millis = 3 * HOUR;
-/// How long tags, incidents, events and stored history are kept.
-pub const RETENTION: Millis = 35 * 24 * HOUR;
 
 /// A record, placed on a node.
 #[derive(Debug, Clone, Serialize, Deserialize)]

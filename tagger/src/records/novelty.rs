@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use sigtag_proto::Millis;
 use sigtag_proto::record::{SlowQuery, TopSql};
 
-use super::HOUR;
+use crate::time::HOUR;
 
 /// Until a source has been watched for this long, everything in it would look new.
 const WARM_UP: Millis = HOUR;

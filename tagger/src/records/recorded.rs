@@ -7,9 +7,10 @@ use sigtag_proto::Millis;
 use sigtag_proto::record::{Event, SlowQuery, TopSql};
 use sigtag_proto::vocabulary::Source;
 
-use super::{DETAIL_RETENTION, Kept, Log, RETENTION, Records, Shelf};
-use crate::cluster::step_end;
-use crate::query::Stored;
+use super::Stored;
+use super::{DETAIL_RETENTION, Kept, Log, Records, Shelf};
+use crate::time::RETENTION;
+use crate::time::step_end;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 struct Part<T> {

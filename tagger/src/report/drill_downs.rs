@@ -6,9 +6,9 @@ use sigtag_proto::vocabulary::{Level, Source};
 use crate::classes::Evidence;
 use crate::cluster::Check;
 use crate::manifest::spec;
-use crate::query::{
-    LogGroup, STATEMENT_SOURCES, Selection, Statement, Window, lines_ref, number, operator, statements_ref,
-};
+use crate::query::{LogGroup, STATEMENT_SOURCES, Selection, Statement, lines_ref, statements_ref};
+use crate::records::{number, operator};
+use crate::time::Window;
 use crate::units::Unit;
 
 const SUBJECTS_EACH: usize = 2;

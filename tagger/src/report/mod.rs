@@ -3,7 +3,6 @@
 mod budget;
 mod drill_downs;
 mod parts;
-mod publisher;
 
 use std::cmp::Reverse;
 use std::hash::{Hash, Hasher};
@@ -18,13 +17,12 @@ use crate::classes::Evidence;
 use crate::cluster::sources::DATA_SOURCES;
 use crate::cluster::{UNJUDGED_STEPS, View};
 use crate::incident::Incident;
-use crate::query::Window;
+use crate::publisher;
 use crate::tags::Tag;
-pub(crate) use publisher::Publisher;
+use crate::time::BACKGROUND;
+use crate::time::Window;
 
 const REPEAT_EVERY: Millis = 5 * 60_000;
-/// What ended this long before an incident is shown as its background.
-pub(crate) const BACKGROUND: Millis = 60 * 60_000;
 /// Without an incident, a report covers this many steps.
 const QUIET_STEPS: Millis = 5;
 /// A history variant is listed this many places after its base tag: behind a class's main tags, ahead of its lesser.

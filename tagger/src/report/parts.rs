@@ -9,11 +9,12 @@ use sigtag_proto::report::{
 use sigtag_proto::time::rfc3339;
 use sigtag_proto::vocabulary::{Source, SourceState, TagDuration, TimeScope};
 
-use super::{BACKGROUND, Scope};
+use super::Scope;
 use crate::cluster::View;
 use crate::cluster::sources::DATA_SOURCES;
-use crate::query::Window;
 use crate::tags::Tag;
+use crate::time::BACKGROUND;
+use crate::time::Window;
 use crate::units::significant;
 
 const MAX_OBSERVATIONS: usize = 5;

@@ -7,10 +7,11 @@ use super::{Builder, Filter, Table};
 use crate::cluster::View;
 use crate::cluster::signals::SignalState;
 use crate::engine::Engine;
-use crate::query::{QUARTER_HOUR, Window};
-use crate::records::{DETAIL_RETENTION, LONGEST_WINDOW};
+use crate::records::DETAIL_RETENTION;
+use crate::time::HOUR;
+use crate::time::LONGEST_WINDOW;
+use crate::time::{QUARTER_HOUR, Window};
 
-const HOUR: Millis = 4 * QUARTER_HOUR;
 /// The detector keeps 360 single steps. Those that have been there for this many are archived.
 const SETTLED_STEPS: Millis = 180;
 pub(crate) const KEPT_STEPS: Millis = 360;

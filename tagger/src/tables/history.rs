@@ -11,7 +11,7 @@ use super::columns::Columns;
 use super::{CLUSTER, Filter};
 use crate::cluster::View;
 use crate::cluster::signals::SignalState;
-use crate::query::Window;
+use crate::time::Window;
 
 /// A page ends with the series that takes it to this many rows. It bounds how long input waits for a reader.
 pub(super) const PAGE_ROWS: usize = 16_384;

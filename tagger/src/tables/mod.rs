@@ -14,7 +14,7 @@ use sigtag_proto::Millis;
 
 use crate::cluster::View;
 use crate::engine::Engine;
-use crate::query::Window;
+use crate::time::Window;
 pub(crate) use archive::KEPT_STEPS;
 pub use archive::Span;
 use history::History;

@@ -71,13 +71,13 @@ pub(super) fn slow_queries(views: &[View], filter: &Filter) -> RecordBatch {
     let numbers = SLOW_QUERY_NUMBERS.into_iter();
     numbers
         .fold(columns, |columns, (name, about)| {
-            columns.number(name, about, |(_, kept)| crate::query::number(&kept.item, name))
+            columns.number(name, about, |(_, kept)| crate::records::number(&kept.item, name))
         })
         .text("operators", "The plan's operators from the root down, separated by commas", |(_, kept)| {
             kept.item.plan.iter().map(|step| step.operator.as_str()).collect::<Vec<_>>().join(",")
         })
         .optional_text("plan", "The operators as JSON, with estimated and actual rows", |(_, kept)| {
-            serde_json::to_string(&Vec::from_iter(kept.item.plan.iter().map(crate::query::operator))).ok()
+            serde_json::to_string(&Vec::from_iter(kept.item.plan.iter().map(crate::records::operator))).ok()
         })
         .optional_text("numbers", "Every measurement of the entry, as JSON", |(_, kept)| {
             serde_json::to_string(&kept.item.numbers).ok()

@@ -1,7 +1,5 @@
 //! Tags as episodes: each opens, may widen or gain confidence, and closes.
 
-mod facts;
-mod from_episodes;
 mod quiet;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -13,9 +11,9 @@ use sigtag_proto::Millis;
 use sigtag_proto::journal::Silence;
 use sigtag_proto::vocabulary::{Component, Direction, Locality, Severity, Source, Symptom};
 
-use crate::cluster::Setup;
-use crate::cluster::nodes::Nodes;
-use crate::records::RETENTION;
+use crate::nodes::Nodes;
+use crate::settings::Setup;
+use crate::time::RETENTION;
 use crate::units::Unit;
 
 const MAX_CLOSED: usize = 2_000;

@@ -9,8 +9,8 @@ use sigtag_proto::vocabulary::Severity;
 use wildmatch::WildMatch;
 
 use super::{Board, Tag};
-use crate::cluster::Setup;
-use crate::cluster::nodes::{Nodes, is_same_place};
+use crate::nodes::{Nodes, is_same_place};
+use crate::settings::Setup;
 
 /// No excuse lingers for longer.
 const LONGEST_EXCUSE: Millis = 6 * 3_600_000;

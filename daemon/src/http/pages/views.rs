@@ -10,8 +10,9 @@ use sigtag_tagger::{Filter, RETENTION, Table, Unit};
 
 use super::{Asked, Visit, not_found};
 use crate::access::Role;
+use crate::address::DEFAULT_ADDRESS;
 use crate::clock::{self, MINUTE};
-use crate::http::{DEFAULT_ADDRESS, Refusal, silences};
+use crate::http::{Refusal, silences};
 use crate::web::incident::{self, Incident};
 use crate::web::plot::{Focus, Values};
 use crate::web::rows::{Tables, Window};

@@ -21,12 +21,12 @@ use sigtag_tagger::{Manifest, identify};
 
 pub use self::discover::Target;
 use super::client::{Blame, Client, Failure};
-use super::config::{Server, span_or};
 use super::health::{Ending, Halt};
 use super::progress::Span;
 use super::{DAY, floor};
 use crate::clock::SECOND;
 use crate::config::Config;
+use crate::config::pull::{Server, span_or};
 use crate::ingest::Unavailable;
 
 /// Prometheus refuses a range of more than 11,000 points.

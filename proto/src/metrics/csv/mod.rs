@@ -51,7 +51,7 @@ pub(crate) fn read(
     };
     let (mut rows, mut row, mut seen) = (Rows::new(input, layout.separator, limits.line_bytes), Row::default(), 0);
     let (mut waiting, mut waiting_bytes, mut doubt) = (Vec::new(), 0, None);
-    while waiting_bytes <= limits.document_bytes && rows.read(&mut row).map_err(crate::decode::unreadable)? {
+    while waiting_bytes <= limits.document_bytes && rows.read(&mut row).map_err(crate::sink::unreadable)? {
         seen += 1;
         if seen <= layout.leading_rows {
             continue;

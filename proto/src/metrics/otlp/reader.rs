@@ -6,7 +6,7 @@ use crate::digits;
 use crate::json::Cursor;
 use crate::metrics::{bad_value, float};
 use crate::sink::Rejection;
-use crate::text::utf8;
+use crate::utf8::utf8;
 use crate::wire::{Fields, Packing, Value};
 
 /// The JSON name and the number of each field to read.

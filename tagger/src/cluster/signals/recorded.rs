@@ -9,7 +9,7 @@ use crate::cluster::sources::Sources;
 use crate::records::Records;
 
 /// For each signal, in the order of [`Signals`], its recorded subjects.
-pub(in crate::cluster) type Tracks<'a> = Vec<&'a [Recorded]>;
+pub(crate) type Tracks<'a> = Vec<&'a [Recorded]>;
 
 impl SignalState {
     fn read_recorded(&mut self, setup: Setup, subjects: &[Recorded], end: Millis) {
@@ -33,12 +33,7 @@ impl SignalState {
 
 impl Signals {
     /// Gives each named signal its history up to `start`.
-    pub(in crate::cluster) fn recall<'a>(
-        &mut self,
-        setup: Setup,
-        named: &[(&str, &'a [Recorded])],
-        start: Millis,
-    ) -> Tracks<'a> {
+    pub(crate) fn recall<'a>(&mut self, setup: Setup, named: &[(&str, &'a [Recorded])], start: Millis) -> Tracks<'a> {
         for (name, subjects) in named {
             if let Some(state) = self.entry(name, setup.manifest) {
                 subjects.iter().for_each(|own| state.watch.recall(&setup.profile.calendar, own, start / 1000));
@@ -49,13 +44,7 @@ impl Signals {
     }
 
     /// Judges a step of every metric signal, unless none has a value in it. It marks no events: they were recorded.
-    pub(in crate::cluster) fn play_metrics(
-        &mut self,
-        setup: Setup,
-        nodes: &mut Nodes,
-        tracks: &Tracks,
-        end: Millis,
-    ) -> bool {
+    pub(crate) fn play_metrics(&mut self, setup: Setup, nodes: &mut Nodes, tracks: &Tracks, end: Millis) -> bool {
         let signals = &setup.manifest.signals;
         let is_metric = |state: &SignalState| signals[state.definition].source() == Source::Metrics;
         let mut recorded = self.0.iter().zip(tracks).filter(|(state, _)| is_metric(state)).flat_map(|own| *own.1);
@@ -84,7 +73,7 @@ impl Signals {
 
     /// Judges a step of every signal that reads records: from those, where all in its window are at hand, and
     /// otherwise from the values that it had.
-    pub(in crate::cluster) fn play_records(
+    pub(crate) fn play_records(
         &mut self,
         setup: Setup,
         (nodes, sources, records): (&Nodes, &Sources, &Records),

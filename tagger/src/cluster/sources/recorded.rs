@@ -31,7 +31,7 @@ fn remember<T>(list: &mut Vec<T>, item: T) {
 }
 
 impl Past {
-    pub(super) fn note_status(&mut self, at: Millis, status: &ToolStatus) {
+    pub(crate) fn note_status(&mut self, at: Millis, status: &ToolStatus) {
         let last = self.statuses.iter().rfind(|(_, own)| own.source == status.source && own.tool == status.tool);
         let is_repeat = last.is_some_and(|(then, own)| {
             (own.outcome, own.code) == (status.outcome, status.code)
@@ -42,7 +42,7 @@ impl Past {
         }
     }
 
-    pub(super) fn note_lead(&mut self, source: Source, lead: Lead) {
+    pub(crate) fn note_lead(&mut self, source: Source, lead: Lead) {
         if lead.last - lead.since >= STEADY_FOR {
             remember(&mut self.leads, (source, lead));
         }

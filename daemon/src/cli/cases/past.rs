@@ -8,7 +8,7 @@ use sigtag_proto::time::rfc3339;
 use sigtag_tagger::recording::{self, IncidentVerdict, Recording};
 
 use crate::cli::origin::Place;
-use crate::history::Archive;
+use crate::fleet::Archive;
 
 impl Place {
     pub(super) fn kind(&self) -> &'static str {

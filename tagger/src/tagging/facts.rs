@@ -6,10 +6,10 @@ use sigtag_baselines::{Baseline, Change, Confidence};
 use sigtag_proto::Millis;
 use sigtag_proto::vocabulary::{Component, Direction, Outcome, Source};
 
-use super::Tag;
 use crate::cluster::View;
 use crate::cluster::signals::SignalState;
 use crate::manifest::spec::{self, Fact};
+use crate::tags::Tag;
 use crate::units::Unit;
 
 /// A node that stays away for longer was scaled in. A whole component does not leave like that.

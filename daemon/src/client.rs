@@ -10,9 +10,9 @@ use reqwest::{Certificate, Method, StatusCode, Url};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::config::Usage;
-use crate::http::{DEFAULT_ADDRESS, is_loopback_name};
+use crate::address::{DEFAULT_ADDRESS, is_loopback_name};
 use crate::secret;
+use crate::usage::Usage;
 
 #[derive(clap::Args)]
 pub struct Server {

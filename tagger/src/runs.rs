@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use sigtag_proto::Millis;
 
-use crate::query::Window;
-use crate::records::RETENTION;
+use crate::time::RETENTION;
+use crate::time::Window;
 
 const MAX_RUNS: usize = 128;
 

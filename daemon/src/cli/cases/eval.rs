@@ -9,7 +9,7 @@ use sigtag_cases::render;
 use sigtag_cases::results::{Entry, Results};
 
 use super::{Rules, folders, print, read_conclusion};
-use crate::config::Usage;
+use crate::usage::Usage;
 
 /// Run regression cases through the engine, and name the first layer at which each fails
 #[derive(clap::Args)]

@@ -1,5 +1,8 @@
 //! Hands journal entries to their clusters, and keeps each feed's arrival clock.
 
+mod accept;
+mod steps;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -8,10 +11,11 @@ use sigtag_proto::Millis;
 use sigtag_proto::journal::{Batch, Entry, Feed, Silence};
 use sigtag_proto::report::Report;
 
-use crate::cluster::{Cluster, Setup, View};
+use crate::cluster::{Cluster, View};
 use crate::manifest::Manifest;
-use crate::records::RETENTION;
+use crate::settings::Setup;
 use crate::settings::{Profile, Settings};
+use crate::time::RETENTION;
 
 /// Plain counters for the daemon to export.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

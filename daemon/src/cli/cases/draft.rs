@@ -14,10 +14,11 @@ use sigtag_tagger::query::Window;
 use sigtag_tagger::recording::{Fixture, IncidentVerdict, Recording, TagVerdict};
 
 use super::{print, read_conclusion};
-use crate::cli::client::only_cluster;
 use crate::cli::origin::{self, Origin, Place, read_time};
-use crate::config::{Config, Usage};
+use crate::client::only_cluster;
+use crate::config::Config;
 use crate::render::printable;
+use crate::usage::Usage;
 
 /// Of a longer incident a case holds the beginning or, while it is open, the present.
 const LONGEST_WINDOW: Millis = 3 * 3_600_000;

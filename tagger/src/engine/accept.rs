@@ -6,11 +6,13 @@ use sigtag_proto::record::{Alert, Event, Record, Topology};
 use sigtag_proto::report::Report;
 use sigtag_proto::vocabulary::{Component, Source};
 
-use super::clock::step_end;
-use super::{Cluster, Setup};
-use crate::engine::Stats;
+use super::Stats;
+use crate::cluster::Cluster;
 use crate::promql::Pushed;
-use crate::records::{Kept, LONGEST_WINDOW, Witness};
+use crate::records::{Kept, Witness};
+use crate::settings::Setup;
+use crate::time::LONGEST_WINDOW;
+use crate::time::step_end;
 
 /// Input dated further than this after its arrival is dropped.
 const FAR_FUTURE: Millis = 3_600_000;

@@ -7,8 +7,8 @@ use datafusion::arrow::array::RecordBatch;
 use sigtag_tagger::query::{Data, Window};
 use sigtag_tagger::{Engine, Filter, Table};
 
-use super::{Catalog, File, stored_rows};
-use crate::fleet::Fleet;
+use super::Fleet;
+use crate::history::{Catalog, File, stored_rows};
 
 /// For one request, about one cluster that this replica owns.
 pub struct Archive<'a> {

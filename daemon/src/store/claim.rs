@@ -4,7 +4,7 @@
 use anyhow::{Result, bail};
 use object_store::path::Path;
 
-use super::Store;
+use super::Place;
 
 /// Each lost race means that another replica has just claimed the partition, so there are never many.
 const ATTEMPTS: usize = 5;
@@ -17,7 +17,7 @@ pub struct Claim {
 
 impl Claim {
     /// Takes the partition's next epoch with a put that only creates, and removes the older ones.
-    pub(super) fn next(store: &Store, partition: usize) -> Result<Self> {
+    pub fn next(store: &Place, partition: usize) -> Result<Self> {
         for _ in 0..ATTEMPTS {
             let claim = Self { partition, epoch: epochs(store, partition)?.into_iter().max().unwrap_or(0) + 1 };
             // A claimant that slept can create an epoch that others have used and removed meanwhile.
@@ -30,7 +30,7 @@ impl Claim {
         bail!("other replicas keep claiming it")
     }
 
-    pub(super) fn is_newest(&self, store: &Store) -> Result<bool> {
+    pub fn is_newest(&self, store: &Place) -> Result<bool> {
         Ok(epochs(store, self.partition)?.into_iter().max() == Some(self.epoch))
     }
 
@@ -44,7 +44,7 @@ impl Claim {
     }
 }
 
-fn epochs(store: &Store, partition: usize) -> Result<Vec<u64>> {
+fn epochs(store: &Place, partition: usize) -> Result<Vec<u64>> {
     let listed = store.list(&format!("epochs/{partition:04}").into())?;
     Ok(listed.iter().filter_map(|object| object.location.filename()?.parse().ok()).collect())
 }

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use sigtag_baselines::{Baseline, Basis, Change, Comparison, Episode, Side};
 use sigtag_proto::vocabulary::{Component, Direction, Locality, Source};
 
-use super::Tag;
 use crate::cluster::View;
-use crate::cluster::nodes::is_same_place;
 use crate::cluster::signals::SignalState;
 use crate::manifest::{Use, spec};
+use crate::nodes::is_same_place;
 use crate::records::Context;
+use crate::tags::Tag;
 use crate::units::Unit;
 
 /// One episode, with where it comes from.

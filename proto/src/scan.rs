@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use wide::u8x16;
 
-use crate::text::utf8;
+use crate::utf8::utf8;
 
 const LANE: usize = 16;
 /// Most strings end within this many bytes.

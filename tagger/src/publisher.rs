@@ -13,9 +13,9 @@ const MAX_KEPT: usize = 64;
 pub(crate) struct Publisher {
     pub sequence: u64,
     /// A hash of what was material in the last report.
-    pub(super) fingerprint: u64,
+    pub(crate) fingerprint: u64,
     /// The arrival time of the last report.
-    pub(super) published_at: Millis,
+    pub(crate) published_at: Millis,
     /// The latest reports that told of a change.
     pub recent: VecDeque<Report>,
 }
@@ -36,7 +36,7 @@ impl Publisher {
 }
 
 /// Completes the id of a report whose `id` holds only its cluster so far.
-pub(super) fn identified(mut report: Report, sequence: u64) -> Report {
+pub(crate) fn identified(mut report: Report, sequence: u64) -> Report {
     report.sequence = sequence;
     let content = xxh3_64(&postcard::to_stdvec(&report).expect("a report has known lengths"));
     report.id = format!("{}/{sequence}-{:08x}", report.id, content as u32);

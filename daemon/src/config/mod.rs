@@ -1,5 +1,9 @@
 //! Settings: flags first, then `SIGTAG_*` variables, then the YAML file.
 
+pub mod kafka;
+pub mod pull;
+pub mod sql;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -11,13 +15,9 @@ use sigtag_proto::decode::{Limits, Options};
 use sigtag_tagger::{ClusterSettings, Manifest, Settings, SpecialistSettings};
 
 use crate::access::{Access, TlsFiles, TokenSettings};
+use crate::clock;
 use crate::secret::Value;
-use crate::{clock, kafka, pull, sql};
-
-/// The command line is wrong in a way that clap cannot see. The exit status is 2.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Usage(pub String);
+use crate::usage::Usage;
 
 /// The arguments of every command that runs the engine.
 #[derive(Debug, Default, clap::Args)]
@@ -62,7 +62,7 @@ pub struct File {
     #[serde(deserialize_with = "required")]
     tls: Option<TlsFiles>,
     pub state: Option<PathBuf>,
-    pub s3: crate::state::S3,
+    pub s3: crate::store::S3,
     pub advertise: Option<String>,
     pub checkpoint_interval: Option<String>,
     pub brokers: Option<String>,

@@ -3,8 +3,9 @@
 use sigtag_proto::report::Report;
 use sigtag_proto::vocabulary::Source;
 
-use super::{Cluster, Setup};
-use crate::recording::Recording;
+use super::Recording;
+use crate::cluster::Cluster;
+use crate::settings::Setup;
 
 impl Cluster {
     pub fn play(&mut self, setup: Setup, recording: &Recording, publish: &mut dyn FnMut(Report)) {

@@ -8,11 +8,12 @@ use sigtag_proto::record::{Event, Record};
 use sigtag_proto::report::Report;
 use sigtag_proto::vocabulary::{Component, Source, SourceState};
 
-use super::signals::Input;
-use super::sources::DATA_SOURCES;
-use super::{Cluster, Setup};
-use crate::engine::Stats;
+use super::Stats;
+use crate::cluster::Cluster;
+use crate::cluster::signals::Input;
+use crate::cluster::sources::DATA_SOURCES;
 use crate::records::{Kept, Witness};
+use crate::settings::Setup;
 
 /// How long a step waits for stragglers once newer data exists. Prometheus sends at least every 5 s.
 const ALLOWANCE: Millis = 20_000;
@@ -77,7 +78,7 @@ impl Cluster {
         Some(alive.filter(|_| is_starting).fold(own, |slowest, at| slowest.min(*at)))
     }
 
-    pub(super) fn set_clock(&mut self, setup: Setup, clock: Millis) {
+    pub(crate) fn set_clock(&mut self, setup: Setup, clock: Millis) {
         let elapsed = clock.saturating_sub(*self.clock.get_or_insert(clock));
         if elapsed > 0 {
             self.clock = Some(clock);
@@ -228,7 +229,7 @@ impl Cluster {
     }
 
     /// From episodes to tags, the incident and, if anything material changed, a report.
-    pub(super) fn judge(&mut self, setup: Setup, at: Millis, reports: &mut Vec<Report>) {
+    pub(crate) fn judge(&mut self, setup: Setup, at: Millis, reports: &mut Vec<Report>) {
         let before = self.now.unwrap_or(at);
         let now = before.max(at);
         self.now = Some(now);
