@@ -280,11 +280,7 @@ fn a_diag_directory_is_one_cluster_whose_logs_and_metrics_share_their_nodes() {
 
 #[test]
 fn real_logs_show_their_disk_stall_and_their_restarts() {
-    let shared = std::env::var_os("SIGTAG_SHARED").map_or_else(|| repository().join("../shared"), PathBuf::from);
-    let logs = shared.join("data/tidb/logs/compose-a");
-    if !logs.is_dir() {
-        return writeln!(std::io::stderr(), "skipped: {} is absent", logs.display()).unwrap();
-    }
+    let Some(logs) = sigtag_testing::shared("data/tidb/logs/compose-a") else { return };
     let finished = finish(&mut replay(&[], &logs));
     let told = |parts: [&str; 2]| finished.stdout.lines().any(|line| parts.iter().all(|part| line.contains(part)));
     assert!(told(["2024-07-29 22:09", "opened    pd_etcd_disk_latency_spike"]), "{}", finished.stdout);

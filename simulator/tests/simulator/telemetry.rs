@@ -1,8 +1,6 @@
 //! What holds for all telemetry, whatever the scenario.
 
 use std::collections::{BTreeSet, HashMap};
-use std::io::Write as _;
-use std::path::{Path, PathBuf};
 
 use sigtag_proto::decode::{Decoder, Format, Options};
 use sigtag_proto::labels::Labels;
@@ -96,14 +94,9 @@ fn names_in(text: &str) -> BTreeSet<String> {
 
 #[test]
 fn every_metric_name_is_a_real_one() {
-    let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared");
-    let domain = std::env::var_os("SIGTAG_SHARED").map_or_else(beside, PathBuf::from).join("domain");
-    let [Ok(index), Ok(notes)] =
-        ["metric-index.tsv", "metrics.md"].map(|file| std::fs::read_to_string(domain.join(file)))
-    else {
-        return writeln!(std::io::stderr(), "SKIPPED every_metric_name_is_a_real_one: no {}", domain.display())
-            .unwrap();
-    };
+    let Some(domain) = sigtag_testing::shared("domain") else { return };
+    let [index, notes] =
+        ["metric-index.tsv", "metrics.md"].map(|file| std::fs::read_to_string(domain.join(file)).unwrap());
     let known = names_in(&(index + &notes));
     let emitted: BTreeSet<_> =
         every_shape().flat_map(|run| run.series.into_values()).map(|(series, _)| series.metric).collect();

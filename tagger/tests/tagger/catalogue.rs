@@ -4,25 +4,15 @@ mod real;
 mod reference;
 
 use std::collections::BTreeSet;
-use std::io::Write;
 use std::path::PathBuf;
 
 use sigtag_tagger::Manifest;
+use sigtag_testing::shared;
 
 use crate::support::*;
 
 fn repository() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("..")
-}
-
-/// A path in the shared folder, or `None`, said aloud, where it is absent.
-fn shared(path: &str) -> Option<PathBuf> {
-    let path =
-        std::env::var_os("SIGTAG_SHARED").map_or_else(|| repository().join("../shared"), PathBuf::from).join(path);
-    if !path.exists() {
-        _ = writeln!(std::io::stderr(), "skipped: {} is absent", path.display());
-    }
-    path.exists().then_some(path)
 }
 
 #[test]

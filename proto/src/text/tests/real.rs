@@ -1,20 +1,11 @@
 //! The output of real TiDB software, read where it lies.
 
-use std::io::Write;
-use std::path::PathBuf;
-
 use super::*;
 use crate::redact;
 use crate::text::{ClusterFile, number, plan};
 
 fn real(path: &str) -> Option<String> {
-    let default = || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../shared");
-    let folder = std::env::var_os("SIGTAG_SHARED").map_or_else(default, PathBuf::from).join("data/tidb");
-    if !folder.exists() {
-        writeln!(std::io::stderr(), "skipped: no real samples at {}", folder.display()).unwrap();
-        return None;
-    }
-    Some(std::fs::read_to_string(folder.join(path)).unwrap())
+    Some(std::fs::read_to_string(sigtag_testing::shared("data/tidb")?.join(path)).unwrap())
 }
 
 fn real_json(path: &str) -> Option<Collected> {

@@ -1,7 +1,6 @@
 //! Half an hour of samples: real scrapes set in motion, and series made up to fit each selector of some queries.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
 use promql_parser::label::{MatchOp, Matcher};
 use promql_parser::parser::{self, Expr, LabelModifier, VectorSelector};
@@ -11,8 +10,6 @@ use sigtag_proto::decode::{Decoder, Format, Options};
 use sigtag_proto::labels::{Labels, NAME};
 use sigtag_proto::sink::{Collected, STALE_BITS};
 use sigtag_tagger::promql::{Program, Query};
-
-use super::skip;
 
 pub type Samples = BTreeMap<Labels, Vec<(Millis, f64)>>;
 
@@ -25,13 +22,8 @@ const STALE: f64 = f64::from_bits(STALE_BITS);
 /// The real scrapes' series that `program` reads, under TiUP's and the Operator's labels. Each value grows by its own
 /// proportion, so the many zeros stay flat. The Operator's nodes restart halfway.
 pub fn scraped(program: &Program) -> Samples {
-    let beside = || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../shared");
-    let folder = std::env::var_os("SIGTAG_SHARED").map_or_else(beside, PathBuf::from).join("data/tidb/scrapes");
     let mut samples = Samples::new();
-    if !folder.is_dir() {
-        skip("the real scrapes are absent, so only made-up series are compared");
-        return samples;
-    }
+    let Some(folder) = sigtag_testing::shared("data/tidb/scrapes") else { return samples };
     for (component, file, port) in [
         ("tikv", "v5.3-nightly/tikv.prom.gz", 20180),
         ("tidb", "v5.3-nightly/tidb.prom", 10080),
