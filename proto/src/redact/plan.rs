@@ -37,7 +37,8 @@ pub fn redact(plan: &mut [PlanOperator], statement: &str) {
     }
     let tables = plan.iter().filter_map(|step| Some(&TABLE.find(&step.info)?.as_str()["table:".len()..]));
     let names = tables.chain([statement]).collect::<Vec<_>>().join(" ").to_lowercase();
-    let known: HashSet<&str> = names.split(|letter| !is_name_letter(letter)).collect();
+    let mut known = HashSet::with_capacity(names.len() / 4);
+    known.extend(names.split(|letter| !is_name_letter(letter)).filter(|name| !name.is_empty()));
     for step in plan {
         let info = head(&step.info);
         let (access, rest) = info.split_at(ACCESS.find(info).map_or(0, |access| access.end()));

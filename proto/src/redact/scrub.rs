@@ -102,7 +102,10 @@ pub fn scrub(text: &str) -> String {
 }
 
 pub fn holds_token(text: &str) -> bool {
-    text.len() > 10 && KNOWN_TOKEN.is_match(text)
+    static LEADING_TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("^(?:{})", *KNOWN_TOKEN)));
+    // A token begins a word, so in a single word there is one place to look.
+    let is_one_word = || every_byte(text, |byte| byte.is_ascii_alphanumeric() | (byte == b'_'));
+    text.len() > 10 && if is_one_word() { &LEADING_TOKEN } else { &KNOWN_TOKEN }.is_match(text)
 }
 
 /// Whether a long word is a token or an encoded key rather than a name or a path.
