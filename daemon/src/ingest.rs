@@ -26,7 +26,7 @@ const GROUP_JOBS: usize = 1024;
 /// A message with fewer samples than this costs less to decode than to wake a thread for and sync.
 const SMALL_MESSAGE: u64 = 1000;
 /// After a write that several small messages shared, the next waits this long for each of them, up to a limit.
-const LINGER: (Duration, Duration) = (Duration::from_micros(120), Duration::from_millis(2));
+const LINGER: (Duration, Duration) = (Duration::from_micros(300), Duration::from_millis(4));
 
 /// Turns bytes into batches: the part of the way in that HTTP and Kafka share.
 pub struct Front {
