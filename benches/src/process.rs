@@ -94,13 +94,13 @@ impl Server {
         }
     }
 
-    /// Its CPU seconds so far, once it has used next to none for two seconds.
+    /// Its CPU seconds so far, once it has used next to none for a second.
     pub fn cpu_when_idle(&mut self) -> Result<f64> {
         let cpu = self.cpu();
         let mut last = cpu.seconds()?;
-        self.wait("come to rest", Duration::from_secs(2), |_| {
+        self.wait("come to rest", Duration::from_secs(1), |_| {
             let before = std::mem::replace(&mut last, cpu.seconds()?);
-            Ok(last - before < 0.035)
+            Ok(last - before < 0.025)
         })?;
         Ok(last)
     }

@@ -47,8 +47,12 @@ pub fn read(paths: &[PathBuf], config: &Config, threads: usize, progress: &mut P
 
     let threads = threads.min(others.len()).max(1);
     let (readers, is_alone) = (Readers::start(&listing, config, threads), listing.inputs.len() == 1);
-    let mut store =
-        Store { span: (Millis::MAX, Millis::MIN), numbers: vec![BySubject::default(); threads], ..Store::default() };
+    let mut store = Store {
+        span: (Millis::MAX, Millis::MIN),
+        numbers: vec![BySubject::default(); threads],
+        run: Slice::with_room(RUN_BYTES),
+        ..Store::default()
+    };
     others.iter().for_each(|(number, _)| readers.order(*number, None));
     others.iter().try_for_each(|(_, input)| store.take_file(input, is_alone, &readers, progress))?;
     // A crash report has no time of its own, and is dated within the rest of the data, so it comes last.

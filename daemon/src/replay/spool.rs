@@ -57,6 +57,11 @@ pub struct Slice {
 }
 
 impl Slice {
+    /// One that grows to `size` without being copied. Room that stays unused is never touched, and takes no memory.
+    pub fn with_room(size: usize) -> Self {
+        Self { items: Vec::with_capacity(size / size_of::<Item>() + 1), bytes: Vec::with_capacity(size) }
+    }
+
     /// `Content::Bytes` must not be empty.
     #[inline]
     pub fn push(&mut self, at: Millis, subject: u32, content: Content<'_>) -> Item {
