@@ -17,7 +17,7 @@ impl Summary {
             Bound::AtLeast(limit) => (measured >= limit, "at least", limit),
             Bound::AtMost(limit) => (measured <= limit, "at most", limit),
         };
-        let (digits, verdict) = (if measured < 2.0 { 2 } else { usize::from(measured < 20.0) }, ["**no**", "yes"]);
+        let (digits, verdict) = (if measured < 10.0 { 2 } else { usize::from(measured < 20.0) }, ["**no**", "yes"]);
         let verdict = verdict[usize::from(holds)];
         self.0.push(format!("| {what} | {beside} | {measured:.digits$}{unit} | {words} {limit}{unit} | {verdict} |"));
     }
