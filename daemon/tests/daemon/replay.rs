@@ -12,7 +12,7 @@ use sigtag_proto::time::rfc3339;
 use tempfile::TempDir;
 
 use crate::support::feed::{MINUTE, ago, log_line};
-use crate::support::{Daemon, finish, repository, sigtag, stdout};
+use crate::support::{Daemon, finish, sigtag, stdout};
 
 /// 2026-05-21T10:00:00Z.
 const TEN: Millis = 1_779_357_600_000;
