@@ -5,20 +5,11 @@ use sigtag_proto::time::rfc3339;
 
 use crate::postgres::psql;
 use crate::support::feed::ago;
-use crate::support::{Process, http, repository, sigtag, stdout};
+use crate::support::{http, repository, stdout};
 
 type Rows = Vec<Value>;
 
-#[test]
-fn the_cookbook_and_grafana_find_the_demos_hot_node() {
-    // The demo's fault begins eight minutes before it starts.
-    let (temporary, fault) = (tempfile::tempdir().unwrap(), rfc3339(ago(8)));
-    let mut demo = Process::start(sigtag().args(["demo", "--listen", "127.0.0.1:0"]).env("TMPDIR", temporary.path()));
-    let host = |rest: String| rest.split([' ', '/']).next().unwrap().to_owned();
-    let (address, url) = (host(demo.after("psql postgresql://")), host(demo.after("curl http://")));
-    let printed = format!("psql {}", demo.after("  psql "));
-    assert!(stdout(std::process::Command::new("bash").args(["-c", &printed])).contains("tikv_cpu_hot_node"));
-
+pub fn finds_the_hot_node(url: &str, address: &str, fault: &str) {
     let ask = |sql: &str| -> Rows {
         let request = http().post(format!("http://{url}/api/v1/sql")).json(&json!({ "sql": sql }));
         let mut answer: Value = request.send().unwrap().json().unwrap();
@@ -27,7 +18,7 @@ fn the_cookbook_and_grafana_find_the_demos_hot_node() {
     let hot =
         ask("SELECT instance FROM tags WHERE tag = 'tikv_cpu_hot_node' AND ended_at IS NULL")[0]["instance"].clone();
     cookbook(&ask, &hot, &fault[..16].replace('T', " "));
-    grafana(&|sql| stdout(&mut psql(&address, "grafana", &[sql])), hot.as_str().unwrap());
+    grafana(&|sql| stdout(&mut psql(address, "grafana", &[sql])), hot.as_str().unwrap());
 }
 
 fn cookbook(ask: &dyn Fn(&str) -> Rows, hot: &Value, deploy: &str) {

@@ -211,7 +211,7 @@ fn the_documented_queries_can_be_asked() {
     let page = fs::read_to_string(repository().join("docs/reference/queries.md")).unwrap();
     let inline = page.split("```yaml").skip(1).map(|rest| rest.split_once("```").unwrap().0.to_owned());
     let linked =
-        page.split("](../tagger/queries/examples/").skip(1).map(|rest| example(rest.split_once(".yaml").unwrap().0));
+        page.split("](../../tagger/queries/examples/").skip(1).map(|rest| example(rest.split_once(".yaml").unwrap().0));
     let queries: Vec<_> = inline.chain(linked).collect();
     assert!(queries.len() >= 8);
     for query in queries {

@@ -5,6 +5,7 @@ mod agents;
 mod cases;
 mod commands;
 mod cookbook;
+mod demo;
 mod evidence;
 mod faults;
 mod health;

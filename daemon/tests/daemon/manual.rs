@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 use crate::support::feed::{ago, log_line};
 use crate::support::kafka::brokers;
 use crate::support::metrics_server::MetricsServer;
-use crate::support::{Process, finish, free_address, repository, sigtag, stdout};
+use crate::support::{finish, repository, sigtag, stdout};
 
 fn pages() -> Vec<(PathBuf, String)> {
     let docs =
@@ -54,21 +54,17 @@ fn loaded_prometheus() -> MetricsServer {
     server
 }
 
-#[test]
-fn the_commands_of_every_page_work_beside_the_demo() {
+/// `http` and `sql` are a running demo's addresses.
+pub fn commands_work(http: &str, sql: &str) {
     let root = tempfile::tempdir().unwrap();
-    let http = free_address();
-    let mut demo = Process::start(sigtag().args(["demo", "--listen", &http]).env("TMPDIR", root.path()));
     let examples = root.path().join("examples");
     fs::create_dir(&examples).unwrap();
     write_examples(&examples);
     let (prometheus, kafka_state) = (loaded_prometheus(), root.path().join("kafka-state").display().to_string());
-    let sql = demo.after("postgresql://").split('/').next().unwrap().rsplit('@').next().unwrap().to_owned();
-    demo.after("Ctrl-C");
 
     let replacements = [
-        ("127.0.0.1:7411", &*http),
-        ("127.0.0.1:7432", &sql),
+        ("127.0.0.1:7411", http),
+        ("127.0.0.1:7432", sql),
         ("http://prometheus:9090", &prometheus.url),
         ("kafka-1:9092", brokers()),
         ("s3://bucket/dir", &kafka_state),
