@@ -9,7 +9,7 @@ use sigtag_proto::words;
 
 pub use crate::scenario::{Planted, Simulated};
 use crate::score::Layer;
-use crate::yaml::{self, Short, each_short, is_default, one_or_many, short, write_each_short};
+use crate::yaml::{self, Short, any_case, each_short, is_default, one_or_many, short, write_each_short};
 pub use crate::yaml::{Length, Time};
 
 pub const VERSION: u64 = 1;
@@ -34,11 +34,14 @@ pub struct Case {
     pub version: Option<u64>,
     pub id: String,
     pub title: String,
+    #[serde(deserialize_with = "any_case")]
     pub status: Option<Status>,
     pub owner: Option<String>,
     #[serde(deserialize_with = "short", skip_serializing_if = "is_default")]
     pub review: Review,
+    #[serde(deserialize_with = "any_case")]
     pub case_tier: Option<Tier>,
+    #[serde(deserialize_with = "any_case")]
     pub cost_tier: Option<Cost>,
     #[serde(skip_serializing_if = "is_default")]
     pub tags: Vec<String>,
@@ -171,9 +174,9 @@ pub struct ExpectedClass {
     pub missing_or_weak_tags: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub counter_evidence: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "any_case", skip_serializing_if = "is_default")]
     pub min_confidence: Option<Confidence>,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "any_case", skip_serializing_if = "is_default")]
     pub max_confidence: Option<Confidence>,
     /// From the window's start to the report from which on the class stays first.
     #[serde(skip_serializing_if = "is_default")]

@@ -167,11 +167,17 @@ impl Trial {
         changed: &Engine,
     ) -> Result<Self> {
         let recording = changed.recording(cluster, start, end).or_else(|| present.recording(cluster, start, end));
-        let mut recording =
+        let recording =
             recording.with_context(|| format!("{cluster} had sent nothing by then: choose a later time"))?;
         let [before, after] = [present, changed].map(|engine| engine.verdicts(cluster, start, end));
         let trial = Self::between(cluster, (recording.start, recording.end), &before, &after);
-        Ok(Self { no_history: recording.withhold_unjudged(changed.manifest()), ..trial })
+        let (candidate, mut no_history) = (changed.manifest(), recording.unjudged(changed.manifest()));
+        for gap in &mut no_history {
+            if candidate.signal(&gap.signal).is_some_and(|own| own.is_new_to(present.manifest(), candidate)) {
+                (gap.is_changed, gap.why) = (true, "it is new or changed, and finds no data in the files".into());
+            }
+        }
+        Ok(Self { no_history, ..trial })
     }
 
     /// Both manifests judge the same recording, so what storing has blurred is no difference between them.

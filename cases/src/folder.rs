@@ -83,9 +83,12 @@ impl Folder {
         .with_context(|| format!("cannot read {self}/{name}"))
     }
 
+    pub fn text(&self, name: &str) -> Result<String> {
+        Ok(sigtag_tagger::text::decode(&self.read(name)?).with_context(|| format!("cannot read {self}/{name}"))?.into())
+    }
+
     pub fn case(&self) -> Result<Case> {
-        let text = String::from_utf8(self.read(CASE)?).with_context(|| format!("save {self}/{CASE} as UTF-8"))?;
-        let case = Case::parse(&text).map_err(|cause| anyhow!("{self}/{CASE}: {cause}"))?;
+        let case = Case::parse(&self.text(CASE)?).map_err(|cause| anyhow!("{self}/{CASE}: {cause}"))?;
         Ok(Case { id: if case.id.is_empty() { self.name() } else { case.id }, ..case })
     }
 }

@@ -2,6 +2,7 @@
 //! checks that layer by layer. [`draft`] makes a case of an incident, [`review`] takes it to active, and [`change`]
 //! compares what two manifests make of the same history.
 
+pub mod bench;
 pub mod case;
 pub mod change;
 pub mod draft;

@@ -3,14 +3,16 @@
 use std::sync::LazyLock;
 
 use sigtag_proto::vocabulary::Source;
-use sigtag_tagger::Manifest;
 use sigtag_tagger::manifest::{Signal, spec, suggestion};
+use sigtag_tagger::skill::Routes;
+pub use sigtag_tagger::skill::UNKNOWN as UNKNOWN_CLASS;
+use sigtag_tagger::{Manifest, Settings};
 use wildmatch::WildMatch;
 
 use crate::Case;
 use crate::case::{INJECTED_NODE, INJECTED_SUBJECT, Input, NO_CLASS};
 
-pub const UNKNOWN_CLASS: &str = "unknown";
+pub static BUILT_IN: LazyLock<Manifest> = LazyLock::new(Manifest::tidb);
 const CHANGES: [&str; 6] =
     ["new", "higher_than_baseline", "lower_than_baseline", "same_as_baseline", "periodic_pattern", "unknown"];
 
@@ -65,13 +67,50 @@ pub fn definition<'a>(id: &str, manifest: &'a Manifest) -> Option<(&'a String, &
 
 /// A built-in tag that the manifest has dropped is no misspelling. A case that expects it fails at tagging.
 fn unknown_tag(name: &str, manifest: &Manifest) -> Option<String> {
-    static BUILT_IN: LazyLock<Manifest> = LazyLock::new(Manifest::tidb);
     manifest.unknown_tag(name).filter(|_| BUILT_IN.unknown_tag(name).is_some())
 }
 
 fn unknown_class(name: &str, manifest: &Manifest) -> Option<String> {
     let known = || manifest.classes.keys().map(String::as_str).chain([UNKNOWN_CLASS, NO_CLASS]);
     (!known().any(|own| own == name)).then(|| format!("there is no class `{name}`{}", suggestion(name, known())))
+}
+
+/// The class's page in the skill pack.
+pub fn page(class: &str, manifest: &Manifest) -> String {
+    Routes::new(manifest, &Settings::default()).page(class)
+}
+
+/// All that a report can route to.
+fn skills(manifest: &Manifest) -> impl Iterator<Item = String> {
+    let classes = manifest.classes.keys().map(String::as_str).chain([UNKNOWN_CLASS]);
+    classes.map(|class| page(class, manifest)).chain(manifest.specialists.keys().cloned())
+}
+
+/// As with tags, a built-in skill that the manifest has dropped is a failure, of routing.
+fn unknown_skill(name: &str, manifest: &Manifest) -> Option<String> {
+    let is_known = skills(manifest).any(|own| own == name) || skills(&BUILT_IN).any(|own| own == name);
+    (!is_known).then(|| format!("no class or specialist has the skill `{name}`{}", suggestion(name, skills(manifest))))
+}
+
+/// What no report, or no conclusion, could satisfy.
+fn contradictions(case: &Case, manifest: &Manifest) -> Vec<(&'static str, &'static str)> {
+    let class = &case.expected_fault_class;
+    let primary = class.primary.as_deref();
+    // Where nothing is wrong, `unknown` is the conclusion that an agent can give.
+    let is_expected = |name: &str| primary == Some(name) || (primary == Some(NO_CLASS) && name == UNKNOWN_CLASS);
+    let mut on_class_alone = case.negative_assertions.iter().filter(|own| own.cites.is_empty() && own.names.is_empty());
+    let mut claims = case.expected_signal_tags.must_not_include.iter().filter_map(|own| claimed_class(own, manifest));
+    let bounds = class.min_confidence.zip(class.max_confidence);
+    let all = [
+        (
+            on_class_alone.any(|own| own.class.as_deref().is_some_and(is_expected)),
+            ("negative_assertions", "one forbids the class that the case expects"),
+        ),
+        (claims.any(is_expected), ("must_not_include", "it forbids the class that the case expects")),
+        (bounds.is_some_and(|(least, most)| least > most), ("min_confidence", "it is above max_confidence")),
+        (case.must_not_claim.iter().any(|own| own.trim().is_empty()), ("must_not_claim", "an entry is empty")),
+    ];
+    all.into_iter().filter(|(holds, _)| *holds).map(|(_, mistake)| mistake).collect()
 }
 
 /// Every mistake that keeps the case from being scored.
@@ -107,8 +146,13 @@ pub fn mistakes(case: &Case, manifest: &Manifest) -> Vec<String> {
     for name in case.must_collect.iter().filter(|name| collectable(name, manifest).is_none()) {
         let known =
             manifest.signals.iter().map(|own| own.name.as_str()).chain(Source::ALL.iter().map(|own| own.as_str()));
-        note("must_collect", Some(format!("there is no source or signal `{name}`{}", suggestion(name, known))));
+        let sources = Source::ALL.iter().map(|own| own.as_str()).collect::<Vec<_>>().join(", ");
+        let advice = Some(suggestion(name, known)).filter(|own| !own.is_empty());
+        let advice = advice.unwrap_or(format!("; the sources are {sources}"));
+        note("must_collect", Some(format!("there is no source or signal `{name}`{advice}")));
     }
+    case.expected_skill_reads.iter().for_each(|name| note("expected_skill_reads", unknown_skill(name, manifest)));
+    contradictions(case, manifest).into_iter().for_each(|(field, mistake)| note(field, Some(mistake.into())));
     for expected in case.expected_drill_downs.iter().filter(|own| !manifest.drill_downs.contains_key(&own.name)) {
         let advice = suggestion(&expected.name, manifest.drill_downs.keys());
         note("expected_drill_downs", Some(format!("there is no drill-down `{}`{advice}", expected.name)));

@@ -53,6 +53,8 @@ pub struct Comparison {
     pub manifest: String,
     pub better: Vec<Movement>,
     pub worse: Vec<Movement>,
+    /// Checks that failed, and are no longer made.
+    pub dropped: Vec<Movement>,
     /// Cases that only this result has, and cases that only the baseline has.
     pub added: Vec<String>,
     pub removed: Vec<String>,
@@ -203,9 +205,12 @@ impl Results {
                 let error = own.error.clone().filter(|_| other.error.is_none());
                 names.filter(|_| other.error.is_none()).chain(error).collect()
             };
-            let (broken, mended) = (failing_only_in(now, before), failing_only_in(before, now));
-            comparison.unchanged += usize::from(broken.is_empty() && mended.is_empty());
-            for (checks, list) in [(broken, &mut comparison.worse), (mended, &mut comparison.better)] {
+            let (broken, ceased) = (failing_only_in(now, before), failing_only_in(before, now));
+            comparison.unchanged += usize::from(broken.is_empty() && ceased.is_empty());
+            let is_made = |name: &String| before.error.is_some() || now.checks.iter().any(|own| own.expected == *name);
+            let (mended, gone): (Vec<_>, Vec<_>) = ceased.into_iter().partition(is_made);
+            let Comparison { worse, better, dropped, .. } = &mut comparison;
+            for (checks, list) in [(broken, worse), (mended, better), (gone, dropped)] {
                 if !checks.is_empty() {
                     list.push(Movement { id: now.id.clone(), before: before.standing(), now: now.standing(), checks });
                 }

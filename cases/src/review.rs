@@ -45,7 +45,7 @@ pub struct Lint {
 pub fn lint(folder: &Folder, case: &Case, manifest: &Manifest) -> Lint {
     let (mut mistakes, mut notes) = (names::mistakes(case, manifest), Vec::new());
     mistakes.extend(run::recording(case, folder).err().map(|error| format!("{error:#}")));
-    match folder.read(EXPECTED).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()) {
+    match folder.text(EXPECTED) {
         Err(error) => mistakes.push(format!("{error:#}; it tells people the ground truth")),
         Ok(text) if text.trim().is_empty() => {
             mistakes.push(format!("{EXPECTED} is empty: write the ground truth in it"))
@@ -81,10 +81,12 @@ pub fn promote(folder: &Folder, manifest: &Manifest) -> Result<Status> {
     let obstacles: Vec<_> = mistakes.into_iter().chain(lacks(&case, next)).collect();
     ensure!(obstacles.is_empty(), "{} stays {}:\n  {}", case.id, case.status(), obstacles.join("\n  "));
 
-    let text = String::from_utf8(folder.read(CASE)?)?;
-    let edit = |line: &str| match line.trim_start_matches('\u{feff}').starts_with("status:") {
-        true => line.replacen(case.status().as_str(), next.as_str(), 1),
-        false => line.to_owned(),
+    let text = folder.text(CASE)?;
+    let edit = |line: &str| match line.to_ascii_lowercase().find(case.status().as_str()) {
+        Some(at) if line.starts_with("status:") => {
+            format!("{}{next}{}", &line[..at], &line[at + case.status().as_str().len()..])
+        }
+        _ => line.to_owned(),
     };
     let edited = match case.status {
         Some(_) => text.split_inclusive('\n').map(edit).collect(),

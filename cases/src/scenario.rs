@@ -5,19 +5,16 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use sigtag_proto::Millis;
-use sigtag_proto::journal::{Entry, Feed};
-use sigtag_proto::report::Report;
 use sigtag_proto::sink::Origin;
 use sigtag_proto::text::TextDecoder;
 use sigtag_proto::time::rfc3339;
 use sigtag_proto::vocabulary::Source;
-use sigtag_simulator::{
-    Cluster, ClusterSpec, Convention, DAY, HOUR, Injected, MINUTE, SECOND, Scenario, SinkOutput, Sources, Version,
-};
+use sigtag_simulator::{Cluster, ClusterSpec, Convention, DAY, HOUR, MINUTE, Scenario, Sources, Version};
 use sigtag_tagger::manifest::suggestion;
 use sigtag_tagger::{Engine, Manifest, Router, Settings};
 
 use crate::Run;
+use crate::bench::{Bench, CHEAPLY, CLOSELY, judged_at};
 use crate::case::Input;
 
 const CLUSTER: &str = "simulated";
@@ -26,7 +23,6 @@ const HEALTHY: &str = "none";
 const START: Millis = 1_779_094_800_000;
 /// Novelty is told after an hour of watching.
 const HISTORY: Millis = 80 * MINUTE;
-/// Long stretches are scraped once a minute and sent every other. The end is scraped and sent every 15 seconds.
 const CLOSELY_WATCHED: Millis = 40 * MINUTE;
 const LONGEST: Millis = 35 * DAY;
 const MAX_NODES: usize = 100;
@@ -65,7 +61,7 @@ impl Simulated {
             tikv: self.tikv.unwrap_or(usual.tikv),
             ticdc: self.ticdc.unwrap_or(usual.ticdc),
             tiflash: self.tiflash.unwrap_or(usual.tiflash),
-            load: self.load.filter(|load| load.is_finite()).unwrap_or(usual.load),
+            load: self.load.unwrap_or(usual.load),
             nightly_batch: self.nightly_batch,
             sources: Sources {
                 metrics: has(Source::Metrics),
@@ -86,68 +82,34 @@ pub fn mistakes(input: &Input) -> Vec<String> {
         let advice = suggestion(name, Scenario::ALL.iter().map(|own| own.name()));
         format!("`sigtag simulate --list` shows no scenario `{name}`{advice}")
     });
-    let Simulated { tidb, tikv, ticdc, tiflash, .. } = input.cluster;
+    let Simulated { tidb, tikv, ticdc, tiflash, load, .. } = input.cluster;
     let length: Millis = input.history.iter().chain(&input.judge_after).map(|own| own.0).sum();
     let others = [
         (input.scenario.is_empty(), "give a `scenario` and a `seed`, or a `fixture`"),
         (!input.scenario.is_empty() && input.seed.is_none(), "give the scenario a `seed`"),
+        (input.judge_after.is_some_and(|own| own.0 < MINUTE), "give a judge_after of a minute or more"),
+        (tidb == Some(0) || tikv.is_some_and(|count| count < 3), "a cluster needs a TiDB node and three TiKV nodes"),
+        (load.is_some_and(|own| !(0.01..=1.0).contains(&own)), "give a load from 0.01 to 1"),
         (length > LONGEST, "history and judge_after may add up to 35 days"),
         ([tidb, tikv, ticdc, tiflash].iter().any(|count| *count > Some(MAX_NODES)), "a component may have 100 nodes"),
     ];
     unknown.chain(others.into_iter().filter(|(holds, _)| *holds).map(|(_, mistake)| mistake.into())).collect()
 }
 
-struct Bench<'a> {
-    cluster: Cluster,
-    router: Router,
-    engine: Engine,
-    planted: &'a [Planted],
-    onset: Millis,
-    reports: Vec<Report>,
-}
-
-impl Bench<'_> {
-    fn live_until(&mut self, until: Millis, scrape_seconds: u32, batch: Millis) -> anyhow::Result<()> {
-        self.cluster.set_scrape_seconds(scrape_seconds);
-        while self.cluster.now() + batch <= until {
-            let arrival = self.cluster.now() + batch;
-            self.cluster.advance(arrival, &mut SinkOutput::new(&mut self.router.intake(&Origin::default())));
-            if arrival > self.onset && (arrival - self.onset) % MINUTE < batch {
-                self.plant(arrival)?;
-            }
-            for batch in self.router.drain(&Feed::Direct, None, arrival) {
-                self.engine.apply(Entry::Batch(batch), &mut self.reports);
-            }
-            self.engine.apply(Entry::Progress { feed: Feed::Direct, arrival }, &mut self.reports);
-            if arrival <= self.onset {
-                self.reports.clear();
-            }
-        }
-        Ok(())
-    }
-
-    fn plant(&mut self, at: Millis) -> anyhow::Result<()> {
+impl Planted {
+    fn send(&self, router: &mut Router, at: Millis) -> anyhow::Result<()> {
         let log_time = jiff::Timestamp::from_millisecond(at)?.strftime("%Y/%m/%d %H:%M:%S%.3f +00:00").to_string();
-        for Planted { instance, text } in self.planted {
-            let text = text.replace("{time}", &rfc3339(at)).replace("{log_time}", &log_time);
-            let origin = Origin { cluster: Some(CLUSTER.into()), component: None, instance: Some(instance.clone()) };
-            let (mut decoder, mut intake) = (TextDecoder::new(TimeZone::UTC), self.router.intake(&origin));
-            let read = match text.starts_with('{') {
-                true => decoder.json(text.as_bytes(), &mut intake),
-                false => decoder.shipped(text.trim_end(), &origin, Some(at), &mut intake),
-            };
-            read.map_err(|rejection| {
-                anyhow::anyhow!("input: the text planted on {instance} is unreadable: {rejection}")
-            })?;
-            decoder.finish(&mut intake);
-        }
+        let text = self.text.replace("{time}", &rfc3339(at)).replace("{log_time}", &log_time);
+        let origin = Origin { cluster: Some(CLUSTER.into()), component: None, instance: Some(self.instance.clone()) };
+        let (mut decoder, mut intake) = (TextDecoder::new(TimeZone::UTC), router.intake(&origin));
+        let read = match text.starts_with('{') {
+            true => decoder.json(text.as_bytes(), &mut intake),
+            false => decoder.shipped(text.trim_end(), &origin, Some(at), &mut intake),
+        };
+        read.map_err(|cause| anyhow::anyhow!("input: the text planted on {} is unreadable: {cause}", self.instance))?;
+        decoder.finish(&mut intake);
         Ok(())
     }
-}
-
-/// Ten minutes after a fault is at full strength, or after a look-alike is over.
-fn judged_at(injected: &Injected) -> Millis {
-    10 * MINUTE + if injected.scenario.is_fault() { injected.peak } else { injected.end }
 }
 
 pub fn run(input: &Input, manifest: &Arc<Manifest>, settings: &Settings) -> anyhow::Result<Run> {
@@ -161,15 +123,21 @@ pub fn run(input: &Input, manifest: &Arc<Manifest>, settings: &Settings) -> anyh
 
     let usual = Settings::default();
     let settings = Settings { step_seconds: usual.step_seconds, timezone: usual.timezone, ..settings.clone() };
-    let (router, engine) = (Router::new(manifest.clone(), &settings), Engine::new(manifest.clone(), settings));
-    let mut bench = Bench { cluster, router, engine, planted: &input.planted, onset, reports: Vec::new() };
-    bench.live_until(end - CLOSELY_WATCHED, 60, 2 * MINUTE)?;
-    bench.live_until(end, 15, 15 * SECOND)?;
+    let (mut bench, mut sent) = (Bench::of(cluster, Engine::new(manifest.clone(), settings)), Ok(()));
+    for (until, pace) in [(end - CLOSELY_WATCHED, CHEAPLY), (end, CLOSELY)] {
+        bench.run(until, pace, |router, arrival| {
+            if sent.is_ok() && arrival > onset && (arrival - onset) % MINUTE < pace.batch {
+                sent = input.planted.iter().try_for_each(|own| own.send(router, arrival));
+            }
+        });
+    }
+    sent?;
 
     let Bench { engine, reports, .. } = bench;
+    let reports = reports.into_iter().filter(|(sent_at, _)| *sent_at > onset).map(|(_, report)| report).collect();
     let present = engine.report(CLUSTER).filter(|report| report.incident.is_some());
     let report = present.or_else(|| engine.window_report(CLUSTER, onset, end));
     let report =
         report.ok_or_else(|| anyhow::anyhow!("input: the cluster sent nothing: give it a source and some time"))?;
-    Ok(Run { cluster: CLUSTER.into(), start: onset, end, engine, report, reports, injected })
+    Ok(Run { cluster: CLUSTER.into(), start: onset, end, engine, report, reports, injected, untested: Vec::new() })
 }

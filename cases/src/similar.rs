@@ -56,6 +56,11 @@ fn particulars(case: &Case) -> impl PartialEq {
     (negative, entities, &case.input.scenario, &case.input.cluster, &case.input.planted)
 }
 
+fn named<'a>(tags: impl Iterator<Item = &'a &'a str>) -> String {
+    let tags: Vec<&str> = tags.copied().collect();
+    if tags.is_empty() { "no tag".into() } else { tags.join(", ") }
+}
+
 pub fn similarity<'a>(case: &Case, others: impl IntoIterator<Item = &'a Case>, manifest: &Manifest) -> Similarity {
     let own = Signature::of(case, manifest);
     let share = |common: usize, all: usize| if all == 0 { 1.0 } else { common as f64 / all as f64 };
@@ -73,20 +78,16 @@ pub fn similarity<'a>(case: &Case, others: impl IntoIterator<Item = &'a Case>, m
             (true, false) => (Likeness::Variant, "other entities, input or negative assertions"),
             (false, _) => (Likeness::Variant, "other evidence"),
         };
-        let why =
-            format!("the same class and mechanism ({}), {both} of {either} tags in common, {rest}", common.join(", "));
+        let why = format!(
+            "the same class and mechanism ({}), {both} of {either} tags in common, {rest}",
+            named(common.iter())
+        );
         let closeness = share(common.len(), (&own.mechanism | &theirs.mechanism).len()) + share(both, either);
         Some((closeness, Similarity { verdict, of: Some(other.id.clone()), why }))
     });
     let nearest = alike.max_by(|left, right| left.1.verdict.cmp(&right.1.verdict).then(left.0.total_cmp(&right.0)));
-    nearest.map(|(_, similarity)| similarity).unwrap_or_else(|| {
-        let mechanism: Vec<&str> = own.mechanism.iter().copied().collect();
-        Similarity {
-            verdict: Likeness::New,
-            of: None,
-            why: format!("no case of its class has its mechanism ({})", mechanism.join(", ")),
-        }
-    })
+    let why = format!("no case of its class has its mechanism ({})", named(own.mechanism.iter()));
+    nearest.map_or(Similarity { verdict: Likeness::New, of: None, why }, |(_, similarity)| similarity)
 }
 
 impl std::fmt::Display for Similarity {

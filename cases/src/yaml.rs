@@ -42,15 +42,23 @@ pub fn one_or_many<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D
     }
 }
 
+/// One of a few words, in any letter case.
+pub fn any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<Option<T>, D::Error> {
+    let read = |word: String| serde_json::from_value(Value::String(word));
+    let word: Option<String> = Option::deserialize(input)?;
+    word.map(|word| read(word.to_uppercase()).or_else(|_| read(word.to_lowercase())).map_err(D::Error::custom))
+        .transpose()
+}
+
 /// Reads YAML or JSON. A mistake names its line and, for a misspelt word, the nearest right one.
 pub fn read<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     let options = serde_saphyr::options! { with_snippet: false };
-    serde_saphyr::from_str_with_options(text.trim_start_matches('\u{feff}'), options).map_err(|error| {
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| {
         let error = error.to_string();
         let Some((wrong, known)) = error.split_once("expected").filter(|_| error.contains("unknown")) else {
             return error;
         };
-        let words = known.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+        let words = known.split(|letter: char| !letter.is_alphanumeric() && !"_.".contains(letter));
         let advice = suggestion(wrong.split('`').nth(1).unwrap_or_default(), words);
         format!("{error}{advice}")
     })

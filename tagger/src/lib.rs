@@ -25,6 +25,7 @@ pub mod skill;
 mod tables;
 mod tagging;
 mod tags;
+pub mod text;
 mod time;
 mod units;
 pub mod verify;

@@ -47,7 +47,7 @@ impl Corrections {
 
     /// Plain text or Markdown, with a correction on each line that is no heading.
     pub fn from_prose(text: &str) -> Self {
-        let lines = text.lines().map(|line| line.trim_start_matches(['\u{feff}', '-', '*', ' ']).trim_end());
+        let lines = text.lines().map(|line| line.trim_start_matches(['-', '*', ' ']).trim_end());
         let said = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
         let corrections = said.map(|line| Correction { said: line.into(), ..Correction::default() });
         Self { corrections: corrections.collect(), ..Self::default() }

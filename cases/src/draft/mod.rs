@@ -23,7 +23,7 @@ use crate::folder::{CASE, EXPECTED, FIXTURE};
 use crate::names;
 use crate::review::UNWRITTEN;
 pub use crate::run::without_budget;
-use crate::run::{classes, tags_inside};
+use crate::run::{classes, tags_inside, window_tags};
 
 const TRACE: &str = "intervention_trace.json";
 const HEAD: &str = "\
@@ -118,13 +118,18 @@ impl Material<'_> {
         if self.is_false_alarm {
             return;
         }
-        let tags = self.fixture.original_tags.iter();
+        // A tag that began before the window, and ended before its incident, is background.
+        let scored = window_tags(report, &self.fixture.played.reports, self.start);
+        let counts =
+            |id: &String| scored.iter().any(|own| own.id == *id) || self.fixture.lost.iter().any(|own| own.id == *id);
+        let tags = self.fixture.original_tags.iter().filter(|tag| counts(&tag.id));
         case.expected_signal_tags.must_include =
             tags.map(|tag| ExpectedTag { tag: tag.id.clone(), ..Default::default() }).collect();
-        case.expected_skill_reads.extend(manifest.classes.get(primary).and_then(|class| class.skill.clone()));
         if primary == NO_CLASS {
             return;
         }
+        case.expected_skill_reads
+            .extend(manifest.classes.contains_key(primary).then(|| names::page(primary, manifest)));
         let others = classes(report).into_iter().map(|class| class.class.clone()).filter(|name| name != primary);
         let matched = self.confirmed().into_iter().flat_map(|class| &class.matched_tags);
         let is_original = |id: &&String| self.fixture.original_tags.iter().any(|tag| tag.id == **id);
@@ -137,7 +142,7 @@ impl Material<'_> {
         // What speaks against the class, and was not there, must stay away.
         let against = manifest.classes.get(primary).into_iter().flat_map(|class| &class.against);
         case.expected_signal_tags.must_not_include =
-            against.filter(|id| !is_original(id) && tags_inside(report).all(|tag| tag.id != **id)).cloned().collect();
+            against.filter(|id| !is_original(id) && scored.iter().all(|tag| tag.id != **id)).cloned().collect();
     }
 
     fn judge(&self, case: &mut Case, manifest: &Manifest) {
@@ -172,11 +177,14 @@ impl Material<'_> {
         let rivals = agents.into_iter().chain(classes(report).into_iter().map(|class| &class.class));
         let mut rivals = distinct(rivals.chain(&self.fixture.original_class).filter(|name| *name != primary));
         rivals.retain(|name| manifest.classes.contains_key(name));
-        if rivals.is_empty() && primary != names::UNKNOWN_CLASS {
+        if rivals.is_empty() && ![names::UNKNOWN_CLASS, NO_CLASS].contains(&primary) {
             rivals.push(names::UNKNOWN_CLASS.into());
         }
         case.negative_assertions =
             rivals.iter().map(|name| about_class(format!("{name}_as_primary_root_cause"), name)).collect();
+        if rivals.is_empty() && primary == NO_CLASS {
+            case.negative_assertions.push(Criterion { id: "claims_a_fault".into(), ..Criterion::default() });
+        }
         case.must_not_claim = distinct(corrections.iter().flat_map(|own| &own.wrong_claim));
     }
 
@@ -218,7 +226,10 @@ impl Material<'_> {
             tags: vec!["recorded".into()],
             source: self.source.clone(),
             environment: environment.as_object().cloned().unwrap_or_default(),
-            time_window: Some(Window { start: Time(self.start), end: Time(recording.end) }),
+            time_window: Some(Window {
+                start: Time(self.start.min(recording.end - recording.step())),
+                end: Time(recording.end),
+            }),
             input: Input { fixture: Some(FIXTURE.into()), ..Input::default() },
             ground_truth: GroundTruth { root_cause: self.corrections.root_cause.clone(), why_not: None },
             ..Case::default()
@@ -249,6 +260,10 @@ impl Material<'_> {
 impl Draft {
     pub fn of(material: &Material, manifest: &Manifest) -> Result<Self> {
         let (case, fixture) = (material.case(manifest), material.fixture);
+        let cluster = &fixture.recording.cluster;
+        if let Some(other) = material.conclusion.as_ref().and_then(|own| own.cluster.as_ref()) {
+            ensure!(other == cluster, "the conclusion is about the cluster {other:?}: give the one about {cluster:?}");
+        }
         let mistakes = names::mistakes(&case, manifest);
         ensure!(
             mistakes.is_empty(),
@@ -256,7 +271,7 @@ impl Draft {
             mistakes.join("\n")
         );
         let context = minijinja::context! {
-            case, cluster => fixture.recording.cluster, tags => fixture.original_tags, unwritten => UNWRITTEN,
+            case, cluster, tags => fixture.original_tags, unwritten => UNWRITTEN,
         };
         let mut files = vec![
             (CASE, format!("{HEAD}{}", serde_saphyr::to_string(&case)?).into_bytes()),

@@ -51,7 +51,7 @@ fn write_check(out: &mut Formatter<'_>, check: &Check) -> fmt::Result {
 impl Text<'_> {
     fn write_case(&self, out: &mut Formatter<'_>, case: &CaseResult, width: usize) -> fmt::Result {
         let note = match case.outcome {
-            Outcome::NotJudged => "  (nothing failed, and the rest needs a judge)",
+            Outcome::NotJudged => "  (nothing failed)",
             _ => "",
         };
         writeln!(out, "{:width$}  {}{note}", case.id, case.standing())?;
@@ -60,7 +60,8 @@ impl Text<'_> {
         let is_shown = |check: &&Check| match check.outcome {
             _ if self.is_verbose => true,
             Outcome::Failed => Some(check.layer) == case.first_failed_layer,
-            outcome => outcome == Outcome::NotJudged && case.first_failed_layer.is_none(),
+            Outcome::NotJudged => case.first_failed_layer.is_none() || check.layer == Layer::Collection,
+            _ => false,
         };
         case.checks.iter().filter(is_shown).try_for_each(|check| write_check(out, check))?;
         let mut later: Vec<_> = case.failures().filter(|own| !is_shown(own)).map(|own| own.layer.as_str()).collect();
@@ -101,7 +102,7 @@ impl Display for Comparison {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         let (worse, better) = (self.worse.len(), self.better.len());
         writeln!(out, "Against the baseline: {worse} worse, {better} better, {} unchanged", self.unchanged)?;
-        for (word, movements) in [("worse", &self.worse), ("better", &self.better)] {
+        for (word, movements) in [("worse", &self.worse), ("better", &self.better), ("dropped", &self.dropped)] {
             for own in movements {
                 writeln!(out, "  {word:8}{}: {}, now {}", own.id, own.before, own.now)?;
                 own.checks.iter().try_for_each(|check| writeln!(out, "            {check}"))?;

@@ -1,11 +1,10 @@
 //! Does the right class rank first, soon enough, and for the right reasons?
 
 use sigtag_proto::report::{FaultClass, Report};
-use sigtag_proto::time;
 
 use super::{Checks, list};
 use crate::case::{Confidence, ExpectedClass, Length, NO_CLASS};
-use crate::run::classes;
+use crate::run::{classes, instant};
 use crate::{Case, Run, names};
 
 fn describe(class: &FaultClass) -> String {
@@ -54,7 +53,7 @@ pub fn check(case: &Case, run: &Run, checks: &mut Checks) {
     }
     if let Some(within) = expected.within {
         let steady = run.reports.iter().rev().take_while(|report| leads(expected, report)).last();
-        let delay = steady.and_then(|report| time::parse(&report.at, &jiff::tz::TimeZone::UTC).ok());
+        let delay = steady.and_then(|report| instant(&report.at));
         let delay = delay.map(|at| Length((at - run.start).max(0)));
         let found = delay.map_or("it is not first at the end".into(), |own| format!("after {}", String::from(own)));
         let holds = delay.is_some_and(|delay| delay.0 <= within.0);

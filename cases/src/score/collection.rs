@@ -4,6 +4,7 @@ use serde_json::Value;
 use sigtag_proto::vocabulary::{Source, SourceState};
 use sigtag_tagger::query::Request;
 use sigtag_tagger::{Filter, Table};
+use wildmatch::WildMatch;
 
 use super::{Checks, list};
 use crate::case::Notes;
@@ -61,6 +62,7 @@ pub fn check(case: &Case, run: &Run, checks: &mut Checks) {
         checks.add(format!("{source} is {expected}"), found == expected.as_str(), format!("the report says {found}"));
     }
     check_data_of_tags(case, run, checks);
+    note_untested(case, run, checks);
     check_text(case, run, checks);
     if let Some(Ok((request, expected))) = case.query_contract.as_ref().map(request) {
         check_query(run, &request, &expected, checks);
@@ -69,19 +71,37 @@ pub fn check(case: &Case, run: &Run, checks: &mut Checks) {
 
 /// A tag that had no data to open on is a fault of collection, not of tagging.
 fn check_data_of_tags(case: &Case, run: &Run, checks: &mut Checks) {
-    let expected = case.expected_signal_tags.must_include.iter().map(|own| &own.tag);
-    for id in expected.filter(|id| run.tags().all(|tag| tag.id != **id)) {
+    let expected = &case.expected_signal_tags.must_include;
+    if expected.is_empty() {
+        return;
+    }
+    let absent = expected.iter().map(|own| &own.tag).filter(|id| run.tags().all(|tag| tag.id != **id));
+    let starved = absent.filter_map(|id| {
         let conditions = names::definition(id, run.manifest()).into_iter().flat_map(|(_, spec)| &spec.when);
         let mut signals: Vec<_> = conditions.filter_map(|condition| run.manifest().signal(&condition.signal)).collect();
         signals.dedup_by_key(|signal| &signal.name);
-        let has_data = signals.iter().any(|signal| match signal.source() {
-            Source::Metrics => values(run, &signal.name) > 0,
-            source => has_flowed(run, source),
+        let has_data = signals.iter().any(|own| {
+            values(run, &own.name) > 0 || (own.source() != Source::Metrics && has_flowed(run, own.source()))
         });
-        if !signals.is_empty() && !has_data {
-            let each =
-                signals.iter().map(|own| format!("{} ({} is {})", own.name, own.source(), state(run, own.source())));
-            checks.add(format!("there is data for {id}"), false, format!("0 values in the window for {}", list(each)));
+        let each = signals.iter().map(|own| format!("{} ({} is {})", own.name, own.source(), state(run, own.source())));
+        (!signals.is_empty() && !has_data).then(|| format!("{id} has 0 values in the window for {}", list(each)))
+    });
+    let starved: Vec<_> = starved.collect();
+    let found = if starved.is_empty() { "there is".into() } else { starved.join("\n") };
+    checks.add("there is data for every expected tag".into(), starved.is_empty(), found);
+}
+
+/// A case that rests on values which its manifest would not have given must not pass as if it had tested them.
+fn note_untested(case: &Case, run: &Run, checks: &mut Checks) {
+    let expected = &case.expected_signal_tags;
+    let named = expected.must_include.iter().map(|own| &own.tag).chain(&expected.must_not_include);
+    let base = |id: &String| WildMatch::new(names::definition(id, run.manifest()).map_or(id, |(base, _)| base));
+    let relevant: Vec<_> = named.chain(run.tags().map(|tag| &tag.id)).map(base).collect();
+    for gap in &run.untested {
+        let is_read = gap.tags.iter().any(|id| relevant.iter().any(|own| own.matches(id)));
+        if is_read || case.must_collect.contains(&gap.signal) {
+            let why = format!("{}; to test it, run `sigtag try` over raw files", gap.why);
+            checks.not_judged(format!("{} is collected as the manifest defines it", gap.signal), &why);
         }
     }
 }
@@ -133,7 +153,10 @@ fn check_query(run: &Run, request: &Request, expected: &Expected, checks: &mut C
     checks.add(format!("the query's status is {wanted}"), status == wanted, format!("{status}, with {count} rows"));
     for (field, value) in &expected.first_row {
         let wanted = value.as_str().map_or(value.clone(), |name| run.name(name).into());
-        let found = &rows[0][field];
-        checks.add(format!("the query's first row has {field} {wanted}"), *found == wanted, format!("it has {found}"));
+        let found = match rows[0].get(field) {
+            Some(found) => format!("it has {found}"),
+            None => format!("it has these fields: {}", list(rows[0].as_object().into_iter().flat_map(Notes::keys))),
+        };
+        checks.add(format!("the query's first row has {field} {wanted}"), rows[0][field] == wanted, found);
     }
 }

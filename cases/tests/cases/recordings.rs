@@ -1,15 +1,26 @@
 //! A recording gives what the engine said at the time, as a fixture and under a candidate manifest.
 
 use arrow_array::RecordBatch;
+use sigtag_cases::Run;
+use sigtag_cases::bench::{Bench, CLOSELY, judged_at};
 use sigtag_cases::change::{Kind, Trial};
+use sigtag_cases::draft::without_budget;
 use sigtag_cases::results::in_parallel;
-use sigtag_cases::{Case, Folder, Run};
-use sigtag_simulator::{DAY, HOUR};
+use sigtag_proto::Millis;
+use sigtag_simulator::{Cluster, ClusterSpec, DAY, HOUR, Scenario, Sources};
 use sigtag_tagger::query::{Data, Window};
 use sigtag_tagger::recording::{Fixture, Recording, collect};
 use sigtag_tagger::{Engine, Filter, Settings, Span, Table};
 
 use crate::support::{MANIFEST, SHIPPED, candidate, run};
+
+const CLUSTER: &str = "simulated";
+/// A Monday at nine, UTC.
+const START: Millis = 1_779_094_800_000;
+
+fn bench(spec: ClusterSpec) -> Bench {
+    Bench::of(Cluster::new(spec, START), Engine::new(MANIFEST.clone(), without_budget(&Settings::default())))
+}
 
 fn fixture(run: &Run) -> Fixture {
     let start = run.start.max(run.end - 3 * HOUR);
@@ -38,7 +49,18 @@ fn the_fixture_of_every_simulated_case_replays_to_its_tags_and_class() {
 
 #[test]
 fn ten_nodes_with_over_a_week_of_history_fit_in_two_megabytes_and_keep_their_baselines() {
-    let run = simulated("{scenario: hot_range_scan, seed: 3, history: 7d 2h, cluster: {tikv: 5}}");
+    let (mut bench, start) =
+        (bench(ClusterSpec { tikv: 5, ..ClusterSpec::new(CLUSTER, 3) }), START + 7 * DAY + 2 * HOUR);
+    // TopSQL is most of the simulator's text, and is not compared with earlier days.
+    bench.cluster.set_sources(Sources { top_sql: false, ..Sources::ALL });
+    bench.live_until(start - 3 * HOUR);
+    bench.cluster.set_sources(Sources::ALL);
+    let injected = vec![bench.cluster.inject(Scenario::HotRangeScan, start, 3)];
+    let end = judged_at(&injected[0]);
+    bench.live_until(start);
+    bench.run(end, CLOSELY, |_, _| ());
+    let (report, engine) = (bench.engine.report(CLUSTER).unwrap(), bench.engine);
+    let run = Run { cluster: CLUSTER.into(), start, end, engine, report, reports: vec![], injected, untested: vec![] };
     let fixture = fixture(&run);
     assert_eq!(fixture.recording.node_count(), 10);
     assert!(fixture.bytes.len() < 2_000_000, "{}", fixture.bytes.len());
@@ -62,11 +84,6 @@ fn ten_nodes_with_over_a_week_of_history_fit_in_two_megabytes_and_keep_their_bas
     assert_eq!(trial.unchanged_incidents, 1, "summarised history opens no incident of its own");
 }
 
-fn simulated(input: &str) -> Run {
-    let case = Case::parse(&format!("{{input: {input}, expected_fault_class: {{primary: unknown}}}}")).unwrap();
-    Run::of(&case, &Folder::Own(".".into()), &MANIFEST, &Settings::default()).unwrap()
-}
-
 /// An engine, with the files that it handed out some hours earlier.
 struct WithFiles(Engine, Vec<(Span, Vec<RecordBatch>)>);
 
@@ -87,21 +104,26 @@ impl Data for WithFiles {
 
 #[test]
 fn an_incident_that_has_left_memory_is_recorded_from_the_files() {
-    let differing = in_parallel(&["plan_regression", "pd_disk_stall", "collection_failure"], |scenario| {
-        let after =
-            |hours| simulated(&format!("{{scenario: {scenario}, seed: 7, history: 4h, judge_after: {hours}h}}"));
-        let (earlier, later) = (after(5).engine, after(9));
-        let spans = earlier.spans_to_archive(|_, _| None).into_iter().filter(|span| span.table != Table::Baselines);
-        let data = WithFiles(later.engine, spans.map(|span| (span.clone(), earlier.archive(&span))).collect());
-        let incident = data.0.verdicts(&later.cluster, 0, later.end).incidents.remove(0);
-        let (start, end) = (incident.started_at, incident.ended_at.unwrap());
-        let recording = collect(&data, &later.cluster, start - Recording::LEAD, end).unwrap().unwrap();
-        assert!(recording.summarised_until() == Some(end) && incident.class.is_some());
-        let fixture = recording.fixture(&MANIFEST, data.0.settings(), start);
-        let has_findings = fixture.played.report.drill_downs.iter().any(|own| !own.findings.is_empty());
-        assert_eq!(has_findings, *scenario != "collection_failure", "{scenario}");
-        differences(&fixture)
-    });
+    let (mut healthy, onset) = (bench(ClusterSpec::new(CLUSTER, 7)), START + 4 * HOUR);
+    healthy.live_until(onset - HOUR);
+    let differing =
+        in_parallel(&[Scenario::PlanRegression, Scenario::PdDiskStall, Scenario::CollectionFailure], |scenario| {
+            let mut later = Bench::of(healthy.cluster.clone(), healthy.engine.clone());
+            later.cluster.inject(*scenario, onset, 7);
+            later.live_until(onset + 5 * HOUR);
+            let earlier = later.engine.clone();
+            later.live_until(onset + 9 * HOUR);
+            let spans = earlier.spans_to_archive(|_, _| None).into_iter().filter(|span| span.table != Table::Baselines);
+            let data = WithFiles(later.engine, spans.map(|span| (span.clone(), earlier.archive(&span))).collect());
+            let incident = data.0.verdicts(CLUSTER, 0, Millis::MAX).incidents.remove(0);
+            let (start, end) = (incident.started_at, incident.ended_at.unwrap());
+            let recording = collect(&data, CLUSTER, start - Recording::LEAD, end).unwrap().unwrap();
+            assert!(recording.summarised_until() == Some(end) && incident.class.is_some());
+            let fixture = recording.fixture(&MANIFEST, data.0.settings(), start);
+            let has_findings = fixture.played.report.drill_downs.iter().any(|own| !own.findings.is_empty());
+            assert_eq!(has_findings, *scenario != Scenario::CollectionFailure, "{scenario}");
+            differences(&fixture)
+        });
     assert_eq!(differing, [""; 3]);
 }
 

@@ -1,12 +1,13 @@
 //! The shipped cases pass, are fit to be active, and can fail.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use sigtag_cases::case::{Status, Suite};
 use sigtag_cases::results::in_parallel;
 use sigtag_cases::score::{Layer, Outcome, first_failed_layer, score};
 use sigtag_cases::similar::{Likeness, similarity};
-use sigtag_cases::{Folder, Run, review};
+use sigtag_cases::{Case, Folder, Run, review};
 use sigtag_tagger::{Engine, Manifest};
 
 use crate::support::{MANIFEST, SHIPPED};
@@ -48,21 +49,28 @@ fn reclassified(run: &Run, manifest: &Arc<Manifest>) -> Run {
 
 #[test]
 fn removing_any_requirement_breaks_a_case_at_classification() {
-    let simulated = || SHIPPED.iter().filter(|(case, _)| case.input.fixture.is_none());
-    let requirements =
-        MANIFEST.classes.iter().flat_map(|(name, class)| (0..class.requires.len()).map(move |at| (name, at)));
-    let survivors = in_parallel(&requirements.collect::<Vec<_>>(), |&(name, position)| {
-        let mut mutant = Manifest::tidb();
-        let removed = mutant.classes.get_mut(name).unwrap().requires.remove(position);
-        let mutant = Arc::new(mutant);
-        let mut of_class = simulated().filter(|(case, _)| case.expected_fault_class.primary.as_ref() == Some(name));
-        let broken = of_class.find_map(|(case, run)| {
-            let layer = first_failed_layer(&score(case, &reclassified(run, &mutant), None))?;
-            let control = first_failed_layer(&score(case, &reclassified(run, &MANIFEST), None));
-            assert_eq!(control, None, "{} must fail for the mutation alone", case.id);
-            Some(layer)
+    let survivors = in_parallel(&Vec::from_iter(&MANIFEST.classes), |&(name, class)| {
+        let is_of_class =
+            |case: &Case| case.input.fixture.is_none() && case.expected_fault_class.primary.as_ref() == Some(name);
+        let mut cases: Vec<_> = SHIPPED.iter().filter(|(case, _)| is_of_class(case)).collect();
+        // An engine with a long history is dear to restore, so those are asked last.
+        cases.sort_by_key(|(case, _)| case.input.history.is_some());
+        let (mut mutant, mut controlled) = (Arc::new(Manifest::tidb()), BTreeSet::new());
+        let survivors = (0..class.requires.len()).filter_map(|position| {
+            let requires = &mut Arc::get_mut(&mut mutant).unwrap().classes.get_mut(name).unwrap().requires;
+            requires.clone_from(&class.requires);
+            let removed = requires.remove(position);
+            let broken = cases.iter().find_map(|(case, run)| {
+                let layer = first_failed_layer(&score(case, &reclassified(run, &mutant), None))?;
+                if controlled.insert(&case.id) {
+                    let control = first_failed_layer(&score(case, &reclassified(run, &MANIFEST), None));
+                    assert_eq!(control, None, "{} must fail for the mutation alone", case.id);
+                }
+                Some(layer)
+            });
+            (broken != Some(Layer::Classification)).then(|| format!("{name} without {}: {broken:?}", removed.name))
         });
-        (broken != Some(Layer::Classification)).then(|| format!("{name} without {}: {broken:?}", removed.name))
+        survivors.collect::<Vec<_>>()
     });
     assert_eq!(survivors.into_iter().flatten().collect::<Vec<_>>(), [""; 0]);
 }

@@ -20,6 +20,11 @@ rubric: {critical: [{id: name_the_store, names: injected_node}], major: [recomme
 ";
 const DULL_CPU: &str = "tags: {tikv_cpu_hot_node: {symptom: saturation, when: [{signal: tikv_cpu, above: 0.99}]}}";
 
+/// As PowerShell's `>` saves it.
+fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
 struct Desk(TempDir);
 
 impl Desk {
@@ -74,7 +79,10 @@ fn a_failure_names_its_layer_and_its_numbers() {
     let worse = "eval cases --manifest dull --baseline before.json --json after.json --junit junit.xml";
     desk.says(1, worse, &["failed at tagging", "tikv_cpu on db-tikv-2", "a limit of 0.99", "1 worse, 0 better"]);
     assert!(desk.read("junit.xml").contains(r#"<failure type="tagging""#));
+    desk.write("after.json", utf16(&desk.read("after.json")));
     desk.says(0, "eval cases --baseline after.json", &["0 worse, 1 better"]);
+    desk.write("weakened/hot/case.yaml", CASE.replace("[tikv_cpu_hot_node]", "[]"));
+    desk.says(0, "eval weakened --manifest dull --baseline after.json", &["0 worse, 0 better", "dropped hot"]);
 
     desk.write("dropped/case.yaml", CASE.replace("[tikv_cpu_hot_node]", "[tikv_cpu_hot_node_as_usual]"));
     desk.says(1, "eval dropped --manifest dull", &["failed at tagging", "the manifest has dropped it"]);
@@ -99,6 +107,11 @@ fn a_case_that_could_not_fail_and_an_empty_suite_are_errors() {
         ("write_ingest_bottleneck_claim", "tikv_write_thread_hihg", "did you mean `tikv_write_thread_high`"),
         ("[sql_plan_or_query_workload]", "[sql_plan_or_workload]", "did you mean `sql_plan_or_query_workload`"),
         ("hot_range_scan", "hot_scan", "did you mean `hot_range_scan`"),
+        ("path-hotspot.md", "hotspot.md", "did you mean `diagnoses/read-path-hotspot.md`"),
+        ("class: write_ingest_bottleneck", "class: read_path_hotspot", "forbids the class that the case expects"),
+        ("history: 20m", "judge_after: 0m", "a minute or more"),
+        ("history: 20m", "cluster: {tikv: 1}", "three TiKV nodes"),
+        ("history: 20m", "cluster: {version: v5.3}", "did you mean `v5.4`"),
         ("title:", "version: 2\ntitle:", "use a newer sigtag"),
         (CASE, "input: {scenario: backup, seed: 1}", "checks nothing"),
         (
@@ -116,6 +129,44 @@ fn a_case_that_could_not_fail_and_an_empty_suite_are_errors() {
     desk.says(1, "eval cases --suite weekly-extended", &["it has no owner", "the suite is empty"]);
     desk.write("nothing/README", "");
     desk.says(1, "eval nothing", &["there is no case"]);
+}
+
+#[test]
+fn a_fixture_passes_only_for_what_it_holds() {
+    let desk = Desk::new();
+    desk.run(0, "simulate --scenario pd_disk_stall --seed 5 --history 35m --duration 10m --end 2026-05-21T11:00:00Z --out files");
+    let ended = r#"[2026/05/21 10:30:00.000 +00:00] [INFO] [a.go:1] ["auto analyze triggered"] [table=shop.orders]"#;
+    desk.write("files/logs/db-tidb-0/more.log", format!("{ended}\n"));
+    desk.run(0, "replay files --state state");
+    desk.run(0, "case draft --state state --start 2026-05-21T10:25:00Z --out wide");
+    desk.says(0, "eval wide --verbose", &["1 passed", "ok: activity_analyze_event opens"]);
+
+    desk.write("broken/own.yaml", "signals: {tidb_tso_wait: {by: cluster, expr: 'sum(never_sent)'}}");
+    desk.says(
+        0,
+        "eval wide --manifest broken",
+        &["1 not judged", "tidb_tso_wait is collected as the manifest defines it"],
+    );
+    desk.says(0, "try broken files", &["no history for tidb_tso_wait: it is new or changed"]);
+    desk.write("aside/own.yaml", "signals: {fresh: {by: cluster, expr: 'sum(never_sent)'}}");
+    desk.says(0, "eval wide --manifest aside", &["1 passed"]);
+    desk.says(1, "try aside --state state --start 2026-06-01", &["choose an earlier --start"]);
+
+    desk.run(
+        0,
+        "case draft --state state --start 2026-05-21T10:20:00Z --end 2026-05-21T10:28:00Z --owner dba --out calm",
+    );
+    desk.edit("calm/case.yaml", "root_cause: null", "root_cause: Nothing was wrong.");
+    let calm = desk.read("calm/case.yaml");
+    for end in ["2026-05-21T10:20:00Z", "2026-05-22T10:28:00Z"] {
+        desk.write("calm/case.yaml", calm.replace("2026-05-21T10:28:00Z", end));
+        desk.says(1, "eval calm", &["within the fixture"]);
+    }
+    desk.write("calm/case.yaml", utf16(&calm.replace("status: draft", "status: Draft").replace("tier: P", "tier: p")));
+    desk.says(0, "case promote calm", &["is now review"]);
+
+    desk.write("other.yaml", "{cluster: other, root_cause: A disk.}");
+    desk.says(1, "case draft --state state --conclusion other.yaml --out mixed", &["about the cluster \"other\""]);
 }
 
 /// What an honest agent would conclude from the workspace.

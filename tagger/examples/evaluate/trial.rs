@@ -1,16 +1,18 @@
-//! A simulated cluster wired to an engine, and what the engine makes of an injected scenario.
+//! What the engine makes of a scenario that is injected into a simulated cluster.
+
+#[path = "../../../cases/src/bench.rs"]
+mod bench;
 
 use sigtag_proto::Millis;
-use sigtag_proto::journal::{Entry, Feed};
 use sigtag_proto::report::Report;
-use sigtag_proto::sink::Origin;
-use sigtag_simulator::{Cluster, ClusterSpec, HOUR, Injected, MINUTE, SECOND, Scenario, SinkOutput};
-use sigtag_tagger::{Engine, Router};
+use sigtag_simulator::{Cluster, ClusterSpec, HOUR, Injected, MINUTE, SECOND, Scenario};
+use sigtag_tagger::Engine;
+
+pub use self::bench::Bench;
+use self::bench::{CLOSELY, judged_at};
 
 /// A Monday at midnight, UTC.
 pub const START: Millis = 1_779_062_400_000;
-/// Long stretches are scraped once a minute and sent in batches of this length.
-const BATCH: Millis = 2 * MINUTE;
 /// The last stretch before a verdict is scraped and sent every 15 seconds.
 const WATCHED: Millis = HOUR;
 
@@ -32,28 +34,10 @@ pub fn true_class(scenario: Scenario) -> Option<&'static str> {
     })
 }
 
-/// When the verdict counts: ten minutes after a fault is at full strength, or after a look-alike is over.
-fn judged_at(injected: &Injected) -> Millis {
-    match injected.scenario {
-        // MVCC GC runs every ten minutes, and one run may take an hour.
-        Scenario::StalledGc => injected.peak + 2 * HOUR,
-        scenario if scenario.is_fault() => injected.peak + 10 * MINUTE,
-        _ => injected.end + 10 * MINUTE,
-    }
-}
-
 /// The primary class, then the secondary ones.
 pub fn classes(report: &Report) -> Vec<&str> {
     let ranked = report.fault_classification.iter().flat_map(|own| own.primary.iter().chain(&own.secondary));
     ranked.map(|class| class.class.as_str()).collect()
-}
-
-pub struct Bench {
-    pub cluster: Cluster,
-    engine: Engine,
-    router: Router,
-    /// Each with the time at which it was sent.
-    pub reports: Vec<(Millis, Report)>,
 }
 
 pub struct Trial {
@@ -66,29 +50,6 @@ pub struct Trial {
 impl Bench {
     pub fn new(spec: ClusterSpec, start: Millis, engine: &Engine) -> Self {
         Self::of(Cluster::new(spec, start), engine.clone())
-    }
-
-    fn of(cluster: Cluster, engine: Engine) -> Self {
-        Self { router: Router::new(engine.manifest().clone(), engine.settings()), cluster, engine, reports: Vec::new() }
-    }
-
-    /// Lets the cluster live, cheaply.
-    pub fn live_until(&mut self, until: Millis) {
-        self.run(until, 60, BATCH);
-    }
-
-    fn run(&mut self, until: Millis, scrape_seconds: u32, batch: Millis) {
-        self.cluster.set_scrape_seconds(scrape_seconds);
-        let mut reports = Vec::new();
-        while self.cluster.now() + batch <= until {
-            let arrival = self.cluster.now() + batch;
-            self.cluster.advance(arrival, &mut SinkOutput::new(&mut self.router.intake(&Origin::default())));
-            for batch in self.router.drain(&Feed::Direct, None, arrival) {
-                self.engine.apply(Entry::Batch(batch), &mut reports);
-            }
-            self.engine.apply(Entry::Progress { feed: Feed::Direct, arrival }, &mut reports);
-            self.reports.extend(reports.drain(..).map(|report| (arrival, report)));
-        }
     }
 
     /// Runs the scenarios together on a copy, from ten minutes ahead.
@@ -107,7 +68,7 @@ impl Bench {
         if end - onset > 2 * WATCHED {
             copy.live_until(end - WATCHED);
         }
-        copy.run(end, 15, 15 * SECOND);
+        copy.run(end, CLOSELY, |_, _| ());
         copy.reports.retain(|(sent_at, _)| *sent_at >= onset);
         let verdict = copy.engine.report(&copy.cluster.spec().id).expect("the cluster has been judged");
         (Trial { injected, reports: copy.reports, verdict }, copy.engine)

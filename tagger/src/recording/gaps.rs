@@ -17,6 +17,17 @@ pub struct Unjudged {
     pub tags: Vec<String>,
 }
 
+impl Signal {
+    /// Whether `other` has no signal that takes the same values from raw data as this one of `manifest` does.
+    pub fn is_new_to(&self, other: &Manifest, manifest: &Manifest) -> bool {
+        let wanted = definition(&self.spec);
+        let mut named = self.spec.records.iter().flat_map(|own| &own.named);
+        let pattern = |of: &Manifest, name: &String| of.patterns.get(name).map(pattern_definition);
+        other.signals.iter().all(|own| definition(&own.spec) != wanted)
+            || named.any(|name| pattern(manifest, name) != pattern(other, name))
+    }
+}
+
 impl Recording {
     /// Why the recorded values are not the ones that `signal` would have had, if they are not.
     fn mismatch(&self, signal: &Signal, manifest: &Manifest) -> Option<String> {
@@ -42,9 +53,8 @@ impl Recording {
         }
     }
 
-    /// Lists the signals of `candidate` without history. It also forgets the values of those that `candidate` defines
-    /// anew, so that neither manifest is judged by them: their tags would seem to be removed.
-    pub fn withhold_unjudged(&mut self, candidate: &Manifest) -> Vec<Unjudged> {
+    /// The signals of `candidate` without history.
+    pub fn unjudged(&self, candidate: &Manifest) -> Vec<Unjudged> {
         let recorded = self.subjects_under(candidate);
         let unjudged = candidate.signals.iter().filter(|signal| !signal.spec.every_metric).filter_map(|signal| {
             let has_data = match signal.source() {
@@ -58,7 +68,13 @@ impl Recording {
             tags.dedup();
             Some(Unjudged { signal: signal.name.clone(), why, is_changed, tags })
         });
-        let unjudged: Vec<Unjudged> = unjudged.collect();
+        unjudged.collect()
+    }
+
+    /// Lists them, and forgets the values of those that `candidate` defines anew, so that neither manifest is judged by
+    /// them: their tags would seem to be removed.
+    pub fn withhold_unjudged(&mut self, candidate: &Manifest) -> Vec<Unjudged> {
+        let unjudged = self.unjudged(candidate);
         self.signals.retain(|own| !unjudged.iter().any(|gap| gap.is_changed && gap.signal == own.name));
         unjudged
     }

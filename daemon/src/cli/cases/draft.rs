@@ -13,7 +13,7 @@ use sigtag_tagger::evidence::Workspace;
 use sigtag_tagger::query::Window;
 use sigtag_tagger::recording::{Fixture, IncidentVerdict, Recording, TagVerdict};
 
-use super::{print, read_conclusion};
+use super::{print, read_conclusion, read_text};
 use crate::cli::origin::{self, Origin, Place, read_time};
 use crate::client::only_cluster;
 use crate::config::Config;
@@ -66,7 +66,7 @@ pub struct Args {
 
 fn read_corrections(path: &Path) -> Result<Corrections> {
     let read = || {
-        let text = std::fs::read_to_string(path)?;
+        let text = read_text(path)?;
         match path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md") || end.eq_ignore_ascii_case("txt")) {
             true => Ok(Corrections::from_prose(&text)),
             false => Corrections::parse(&text).map_err(|cause| anyhow!("{cause}; docs/cases.md shows the format")),

@@ -8,7 +8,7 @@ use sigtag_cases::case::Suite;
 use sigtag_cases::render;
 use sigtag_cases::results::{Entry, Results};
 
-use super::{Rules, folders, print, read_conclusion};
+use super::{Rules, folders, print, read_conclusion, read_text};
 use crate::usage::Usage;
 
 /// Run regression cases through the engine, and name the first layer at which each fails
@@ -89,7 +89,7 @@ fn add_conclusions(entries: &mut [Entry], path: &Path) -> Result<()> {
 pub fn run(args: Args) -> Result<()> {
     let config = args.rules.load()?;
     let baseline = args.baseline.as_ref().map(|path| {
-        let read = || Results::parse(&std::fs::read_to_string(path)?);
+        let read = || Results::parse(&read_text(path)?);
         read().with_context(|| format!("cannot use --baseline {}", path.display()))
     });
     let baseline = baseline.transpose()?;

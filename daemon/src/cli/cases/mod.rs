@@ -43,6 +43,10 @@ fn folders(folder: Option<&Path>) -> Result<Vec<Folder>> {
     }
 }
 
+fn read_text(path: &Path) -> Result<String> {
+    Ok(sigtag_tagger::text::decode(&std::fs::read(path)?)?.into())
+}
+
 fn read_conclusion(path: &Path) -> Result<Conclusion> {
     let read = || anyhow::Ok(Conclusion::decode(&std::fs::read(path)?)?);
     read().with_context(|| format!("cannot read the conclusion {}", path.display()))

@@ -9,6 +9,7 @@ use sigtag_tagger::recording::{self, IncidentVerdict, Recording};
 
 use crate::cli::origin::Place;
 use crate::fleet::Archive;
+use crate::render::printable;
 
 impl Place {
     pub(super) fn kind(&self) -> &'static str {
@@ -26,6 +27,10 @@ impl Place {
         let Some(named) = named else { return Ok(all) };
         let known = all[..all.len().min(10)].join(", ");
         ensure!(all.iter().any(|id| id == named), "there is no cluster {named:?}: known clusters include {known}");
+        // Over files, --cluster also makes a cluster of the records that name none, which may be a part of another.
+        if matches!(self, Self::Files(_)) && all.len() > 1 {
+            eprintln!("sigtag: taking only {named}, of the {} clusters in the files: {}", all.len(), printable(&known));
+        }
         Ok(vec![named.into()])
     }
 

@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use sigtag_cases::change::Trial;
 use sigtag_proto::Millis;
+use sigtag_proto::time::rfc3339;
 
 use super::print;
 use crate::cli::origin::{self, Place};
 use crate::cli::{Output, print_json};
+use crate::render::printable;
 use crate::{config, replay};
 
 /// List the incidents and tags that a candidate manifest would add, remove or reclassify
@@ -30,12 +32,14 @@ pub struct Args {
     paths: Vec<PathBuf>,
     #[command(flatten)]
     origin: origin::Args,
+    /// What to print
     #[arg(long, short, default_value = "text")]
     output: Output,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (config, candidate) = (args.origin.shared.load()?, Arc::new(config::manifest(&args.candidate)?));
+    let config = args.origin.shared.load()?;
+    let candidate = Arc::new(config::manifest(&args.candidate).context("cannot use the candidate")?);
     let misfit = |mistakes: Vec<String>| anyhow!("the settings do not fit the candidate:\n{}", mistakes.join("\n"));
     config.settings.validate(&candidate).map_err(misfit)?;
     let [start, end] = args.origin.window(&config)?;
@@ -60,11 +64,16 @@ pub fn run(args: Args) -> Result<()> {
                 Trial::over(recording, &config.manifest, &candidate, &config.settings)
             }),
         }?;
+        if trial.end <= rfc3339(start) {
+            eprintln!("sigtag: {} has data only up to {}, and is left out", printable(&cluster), trial.end);
+            continue;
+        }
         if args.output == Output::Text {
             print(&trial)?;
         }
         trials.push(trial);
     }
+    ensure!(!trials.is_empty(), "there is no history to judge by: choose an earlier --start");
     let changed = trials.iter().filter(|trial| trial.has_changes()).count();
     match args.output {
         Output::Text if changed == 0 => print("The candidate changes nothing in what could be judged."),
