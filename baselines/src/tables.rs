@@ -1,8 +1,8 @@
-//! A subject's values and comparisons as Arrow batches.
+//! A subject's values and comparisons over a span of time.
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Float64Array, RecordBatch, StringArray, TimestampSecondArray};
+use arrow_array::{ArrayRef, Float64Array, RecordBatch, TimestampSecondArray};
 
 use crate::Seconds;
 use crate::calendar::Calendar;
@@ -11,21 +11,15 @@ use crate::review::Review;
 use crate::verdict::Comparison;
 use crate::watch::Watch;
 
-fn times(times: Vec<Seconds>) -> ArrayRef {
-    Arc::new(TimestampSecondArray::from(times).with_timezone("UTC"))
-}
-
-fn batch<const N: usize>(columns: [(&str, ArrayRef, bool); N]) -> RecordBatch {
-    RecordBatch::try_from_iter_with_nullable(columns).expect("the columns have one length")
-}
-
 impl Watch {
     /// Columns `time` and `value`, from `from` to `to` inclusive: each of the last 360 steps, and before them the mean
     /// of every 15 minutes. An absent step has no row, and an undefined one is NaN.
     pub fn values(&self, calendar: &Calendar, subject: &str, from: Seconds, to: Seconds) -> RecordBatch {
         let points = self.position(subject).map(|position| self.series[position].points(calendar, from, to));
         let (at, values): (Vec<_>, Vec<_>) = points.unwrap_or_default().into_iter().unzip();
-        batch([("time", times(at), false), ("value", Arc::new(Float64Array::from(values)), false)])
+        let at: ArrayRef = Arc::new(TimestampSecondArray::from(at).with_timezone("UTC"));
+        let columns = [("time", at, false), ("value", Arc::new(Float64Array::from(values)), false)];
+        RecordBatch::try_from_iter_with_nullable(columns).expect("the columns have one length")
     }
 
     /// Visits the times and values of [`Self::values`] in each of `spans`.
@@ -54,29 +48,5 @@ impl Watch {
         self.each_value(calendar, subject, spans, |at, value| {
             visit(at, value, review.visit(at, value, Moves::default(), |scene| series.comparisons_in(scene, limit)));
         });
-    }
-
-    /// Columns `time`, `baseline`, `value`, `expected`, `low`, `high` and `change`: five rows for each of
-    /// [`Self::values`].
-    pub fn comparisons(&self, calendar: &Calendar, subject: &str, from: Seconds, to: Seconds) -> RecordBatch {
-        let mut rows = Vec::new();
-        self.each_comparison(calendar, subject, &[(from, to)], |at, value, five| {
-            rows.extend(five.map(|comparison| (at, value, comparison)));
-        });
-        let numbers = |pick: fn(&Comparison) -> Option<f64>| -> ArrayRef {
-            Arc::new(rows.iter().map(|row| pick(&row.2)).collect::<Float64Array>())
-        };
-        let words = |pick: fn(&Comparison) -> &'static str| -> ArrayRef {
-            Arc::new(StringArray::from_iter_values(rows.iter().map(|row| pick(&row.2))))
-        };
-        batch([
-            ("time", times(rows.iter().map(|row| row.0).collect()), false),
-            ("baseline", words(|comparison| comparison.baseline.as_str()), false),
-            ("value", Arc::new(Float64Array::from_iter_values(rows.iter().map(|row| row.1))), false),
-            ("expected", numbers(|comparison| comparison.expected), true),
-            ("low", numbers(|comparison| comparison.low), true),
-            ("high", numbers(|comparison| comparison.high), true),
-            ("change", words(|comparison| comparison.change.as_str()), false),
-        ])
     }
 }

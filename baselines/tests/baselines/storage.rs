@@ -99,10 +99,11 @@ fn the_comparisons_table_shows_what_an_episode_carries() {
     let level = |t| daily(t) * times(3.0, t, 8 * DAY + 12 * HOUR, 5 * MINUTE);
     story.play_all(8 * DAY + 14 * HOUR, |t| vec![reading("a", 0, level(t)), reading("b", 0, daily(t + 1))]);
     let episode = story.alarms(0)[0];
-    let table = story.watch.comparisons(&story.calendar, "a", START + episode.started_at, START + episode.last_held_at);
-    let [value, expected] = ["value", "expected"].map(|name| table[name].as_primitive::<Float64Type>());
-    let rows = value.values().iter().zip(expected).filter(|(value, _)| **value == episode.value);
-    assert_eq!(rows.map(|row| row.1).collect::<Vec<_>>(), episode.comparisons.map(|comparison| comparison.expected));
+    let (span, mut expected) = ((START + episode.started_at, START + episode.last_held_at), Vec::new());
+    story.watch.each_comparison(&story.calendar, "a", &[span], |_, value, five| {
+        expected.extend((value == episode.value).then_some(five.map(|comparison| comparison.expected)));
+    });
+    assert_eq!(expected, [episode.comparisons.map(|comparison| comparison.expected)]);
 }
 
 proptest! {
@@ -145,6 +146,8 @@ proptest! {
         }
         prop_assert_eq!(bytes(&plain), bytes(&restarted));
         let rows = plain.values(&calendar, "b", 0, at).num_rows();
-        prop_assert_eq!(plain.comparisons(&calendar, "b", 0, at).num_rows(), 5 * rows);
+        let mut compared = 0;
+        plain.each_comparison(&calendar, "b", &[(0, at)], |_, _, _| compared += 1);
+        prop_assert_eq!(compared, rows);
     }
 }

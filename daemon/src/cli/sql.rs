@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -17,6 +17,7 @@ use crate::client::Server;
 pub struct Args {
     /// The query, or - to read it from stdin
     query: String,
+    /// What to print
     #[arg(long, short, default_value = "table")]
     output: Output,
     #[command(flatten)]
@@ -38,7 +39,11 @@ struct Answer {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let sql = if args.query == "-" { std::io::read_to_string(std::io::stdin())? } else { args.query };
+    let sql = if args.query == "-" {
+        std::io::read_to_string(std::io::stdin()).context("cannot read the query: save it as UTF-8")?
+    } else {
+        args.query
+    };
     let client = args.server.client()?;
     let answer: Answer = client.json(client.request(Method::POST, &["sql"]).json(&json!({ "sql": sql })))?;
     let rows = |cell: fn(&Value) -> String| {

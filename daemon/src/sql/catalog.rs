@@ -165,9 +165,11 @@ impl Postgres {
             return Statement::single(&format!("SELECT {} WHERE false", vec!["''"; columns].join(", ")))?.parse();
         }
         let _ = ast::visit_expressions_mut(&mut parsed, |expression| {
-            // psql lists a table's storage options, of which ours have none, with `array(SELECT ...)`.
-            if matches!(expression, Expr::Function(call) if last_name(&call.name) == "array_to_string")
-                && expression.to_string().contains("reloptions")
+            // psql lists a table's storage options and a role's groups, both none here, with `array(SELECT ...)`.
+            if let Expr::Function(call) = expression
+                && [("array_to_string", "reloptions"), ("array", "pg_auth_members")]
+                    .iter()
+                    .any(|(name, source)| last_name(&call.name) == *name && call.to_string().contains(source))
             {
                 *expression = text("");
             }

@@ -182,7 +182,7 @@ fn check_pattern(expression: &Expr, children: &[&Expr]) -> Result<(), Error> {
     let has_pattern = match expression {
         Expr::BinaryExpr(binary) => [RegexMatch, RegexIMatch, RegexNotMatch, RegexNotIMatch].contains(&binary.op),
         Expr::ScalarFunction(call) => call.name().starts_with("regexp_"),
-        other => matches!(other, Expr::SimilarTo(_)),
+        _ => false,
     };
     let varies = |pattern: &&Expr| pattern.any_column_refs() || pattern.contains_outer() || pattern.is_volatile();
     if has_pattern && children.get(1).is_some_and(varies) {

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    self, BinaryOperator, DataType, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, Query,
-    SelectItem, SetExpr, TableAliasColumnDef, TableFactor, Value, VisitMut, VisitorMut,
+    self, BinaryOperator, DataType, ExactNumberInfo, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident,
+    ObjectName, Query, SelectItem, SetExpr, TableAliasColumnDef, TableFactor, Value, VisitMut, VisitorMut,
 };
 
+use super::parameters::position_of;
 use super::times::{spell_out_clock, to_strftime, with_seconds};
 use super::{Error, Kind, Parameter, Statement};
 
@@ -86,6 +87,11 @@ impl VisitorMut for Adapter<'_> {
                 text_of(expr).into_iter().for_each(spell_out_clock);
             }
             Expr::Cast { expr, data_type: DataType::Array(_), .. } => read_list(expr),
+            // DataFusion's has ten decimals, and its quotients fewer.
+            Expr::Cast {
+                data_type: kind @ (DataType::Numeric(ExactNumberInfo::None) | DataType::Decimal(ExactNumberInfo::None)),
+                ..
+            } => *kind = DataType::DoublePrecision,
             Expr::AnyOp { left, compare_op: BinaryOperator::Eq, right, .. } => {
                 if let Some(test) = membership(left, right, false) {
                     *expression = test;
@@ -96,17 +102,9 @@ impl VisitorMut for Adapter<'_> {
                     *expression = test;
                 }
             }
-            Expr::BinaryOp { left, op: BinaryOperator::Multiply, right } if is_interval(left) || is_interval(right) => {
-                let (interval, factor) = if is_interval(left) { (left, right) } else { (right, left) };
-
-                if let SelectItem::UnnamedExpr(Expr::Function(call)) =
-                    &mut select("SELECT interval_mul()").projection[0]
-                    && let FunctionArguments::List(list) = &mut call.args
-                {
-                    let arguments = [(**interval).clone(), cast((**factor).clone(), DataType::DoublePrecision)];
-                    list.args = arguments.map(|own| FunctionArg::Unnamed(FunctionArgExpr::Expr(own))).into();
-                    *expression = Expr::Function(call.clone());
-                }
+            // DataFusion would read the pattern as a regular expression, and find the wrong rows.
+            Expr::SimilarTo { .. } => {
+                return ControlFlow::Break(Error::Invalid("there is no SIMILAR TO: use LIKE or ~".into()));
             }
             // Grafana asks whether a schema is on the search path with a subquery that DataFusion cannot plan.
             Expr::InSubquery { expr, subquery, negated }
@@ -116,7 +114,15 @@ impl VisitorMut for Adapter<'_> {
             }
             Expr::Function(call) => match (last_name(&call.name).as_str(), &mut call.args) {
                 ("current_user" | "session_user" | "user", FunctionArguments::None) => *expression = text(self.user),
-                ("to_char", FunctionArguments::List(list)) => {
+                // A parameter of no declared type is a number here.
+                ("to_timestamp" | "percentile_cont", FunctionArguments::List(list)) if list.args.len() == 1 => {
+                    if let FunctionArg::Unnamed(FunctionArgExpr::Expr(only)) = &mut list.args[0]
+                        && position_of(only).is_some()
+                    {
+                        *only = cast(only.clone(), DataType::DoublePrecision);
+                    }
+                }
+                ("to_char" | "to_date" | "to_timestamp", FunctionArguments::List(list)) => {
                     if let [_, FunctionArg::Unnamed(FunctionArgExpr::Expr(format))] = &mut list.args[..] {
                         text_of(format).into_iter().for_each(to_strftime);
                     }
@@ -146,10 +152,6 @@ fn text_of(expression: &mut Expr) -> Option<&mut String> {
         Expr::Value(ast::ValueWithSpan { value: Value::SingleQuotedString(text), .. }) => Some(text),
         _ => None,
     }
-}
-
-fn is_interval(expression: &Expr) -> bool {
-    matches!(expression, Expr::Interval(_) | Expr::Cast { data_type: DataType::Interval { .. }, .. })
 }
 
 /// A piece of our own SQL, to fill in.

@@ -1,7 +1,7 @@
 //! The one way from a statement to its rows, for every interface. Only a query that reads gets through, with no
 //! means to reach a file or a setting, and with bounds on what it builds.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
@@ -16,7 +16,9 @@ use tokio::sync::OnceCell;
 use super::catalog::{self, DATABASE, Postgres};
 use super::cost::Cost;
 use super::rows::Reader;
-use super::{Error, Kind, Parameter, Shape, Statement, dialect, functions, pace, parameters, tables, times};
+use super::{
+    Error, Kind, Parameter, Shape, Statement, dialect, functions, intervals, pace, parameters, semantics, tables,
+};
 
 pub struct Guard {
     context: SessionContext,
@@ -38,18 +40,19 @@ impl Guard {
             RuntimeEnvBuilder::new().with_memory_limit(memory_bytes, 1.0).with_disk_manager_builder(no_disk);
         let series =
             SessionStateDefaults::default_table_functions().into_iter().filter(|own| own.name() == "generate_series");
+        let mut planners = SessionStateDefaults::default_expr_planners();
+        planners.push(Arc::new(intervals::Operators));
         // No file formats or table factories: a query can reach our tables and nothing else.
         let state = SessionStateBuilder::new()
             .with_config(config)
             .with_runtime_env(resources.build_arc()?)
-            .with_expr_planners(SessionStateDefaults::default_expr_planners())
+            .with_expr_planners(planners)
             .with_scalar_functions(functions::scalar_functions())
             .with_aggregate_functions(functions::aggregate_functions())
             .with_window_functions(SessionStateDefaults::default_window_functions())
             .with_table_function_list(series.collect());
         let context = SessionContext::new_with_state(state.build());
-        context.add_analyzer_rule(Arc::new(times::Seconds));
-        context.register_udf(times::interval_mul());
+        context.add_analyzer_rule(Arc::new(semantics::AsInPostgres));
         tables::register(&context)?;
         catalog::register(&context)?;
         Ok(Self { context, postgres: OnceCell::new() })
@@ -103,12 +106,14 @@ impl Guard {
         Ok(plan.schema().inner().clone())
     }
 
+    /// `client` lives for as long as someone waits for them.
     pub async fn rows(
         &self,
         statement: &Statement,
         values: Vec<Parameter>,
         user: &str,
         reader: Reader,
+        client: Weak<()>,
     ) -> Result<SendableRecordBatchStream, Error> {
         if statement.parameters() > values.len() {
             return Err(Error::Invalid(format!("there is no value for ${}", values.len() + 1)));
@@ -117,7 +122,7 @@ impl Guard {
             self.plan(statement, &values.into_iter().map(Some).collect::<Vec<_>>(), user).await?;
         let config = std::mem::take(state.config_mut());
         *state.config_mut() = config.with_batch_size(cost.batch_rows()).with_extension(Arc::new(reader));
-        let plan = pace::paced(state.create_physical_plan(&plan).await?, cost)?;
+        let plan = pace::paced(state.create_physical_plan(&plan).await?, cost, &client)?;
         Ok(datafusion::physical_plan::execute_stream(plan, state.task_ctx())?)
     }
 }

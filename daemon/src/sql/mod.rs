@@ -3,24 +3,24 @@
 mod catalog;
 mod cost;
 mod dialect;
+mod error;
 mod functions;
 mod guard;
+mod intervals;
 mod json;
 mod pace;
 mod parameters;
 mod rows;
+mod semantics;
 mod statement;
 mod tables;
 mod times;
 
-use std::num::NonZeroUsize;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::arrow::error::ArrowError;
-use datafusion::error::DataFusionError;
 use datafusion::execution::memory_pool::MemoryReservation;
 use futures::StreamExt;
 use tokio::runtime::{Builder, Runtime};
@@ -28,6 +28,7 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 pub use self::catalog::{DATABASE, SETTINGS, setting};
+pub use self::error::Error;
 use self::guard::Guard;
 use self::json::Json;
 pub use self::parameters::{Kind, Parameter, Shape};
@@ -39,58 +40,6 @@ use crate::fleet::{Credentials, Fleet};
 use crate::telemetry::Latency;
 
 const ANSWER_BYTES: usize = 64 << 20;
-
-#[derive(Debug, Clone, thiserror::Error)]
-pub enum Error {
-    #[error("SQL is read-only: send SELECT, SHOW, DESCRIBE or EXPLAIN")]
-    NotReadOnly,
-    #[error("the query is too long or too deeply nested: split it up")]
-    TooComplex,
-    #[error("send a single SQL statement")]
-    NotSingle,
-    #[error("syntax error: {0}")]
-    Syntax(String),
-    #[error("the query would build very large values: keep each text and list under 64 KiB, and build fewer")]
-    HugeValues,
-    #[error("generate_series gives at most {} rows: take a longer step", pace::SERIES_ROWS)]
-    LongSeries,
-    #[error("the query ran past sql.timeout_seconds, {0}: narrow it by cluster, signal and time")]
-    Timeout(u32),
-    #[error("the answer is over sql.max_rows, {0}, or over 64 MiB: add a LIMIT or a filter")]
-    TooManyRows(usize),
-    #[error("the query needs more than sql.memory_bytes: narrow it by cluster, signal and time")]
-    Memory,
-    #[error("sql.max_concurrent, {0}, queries are running: try again")]
-    Busy(NonZeroUsize),
-    #[error("{0}\nSHOW TABLES and DESCRIBE list the tables and columns; docs/sql.md lists the functions")]
-    Invalid(String),
-    #[error("some rows cannot be read now: {0}")]
-    Unavailable(String),
-    #[error("sigtag failed on this query: please report this")]
-    Failed,
-}
-
-impl From<DataFusionError> for Error {
-    fn from(error: DataFusionError) -> Self {
-        match error.find_root() {
-            DataFusionError::ResourcesExhausted(_) => Self::Memory,
-            DataFusionError::External(own) if let Some(own) = own.downcast_ref::<Self>() => own.clone(),
-            root => Self::Invalid(root.strip_backtrace()),
-        }
-    }
-}
-
-impl From<ArrowError> for Error {
-    fn from(error: ArrowError) -> Self {
-        DataFusionError::from(error).into()
-    }
-}
-
-impl From<Error> for DataFusionError {
-    fn from(error: Error) -> Self {
-        Self::External(Box::new(error))
-    }
-}
 
 /// Turns rows into an interface's bytes.
 pub trait Encoder: Send + 'static {
@@ -129,9 +78,10 @@ impl Sql {
     ) -> Result<(E, MemoryReservation), Error> {
         let user = Some(caller.name()).filter(|name| !name.is_empty()).unwrap_or(DATABASE).to_owned();
         let (reader, max_rows) = (Reader::new(self.fleet.clone(), caller, credentials), self.limits.max_rows);
-        let started = Instant::now();
+        let (started, waiting) = (Instant::now(), Arc::new(()));
+        let client = Arc::downgrade(&waiting);
         let outcome = self.run(async move |guard| {
-            let mut batches = guard.rows(&statement, values, &user, reader).await?;
+            let mut batches = guard.rows(&statement, values, &user, reader, client).await?;
             let (mut encoder, memory, mut rows) = (begin(&batches.schema())?, guard.reservation(), 0);
             while let Some(batch) = batches.next().await.transpose()? {
                 rows += batch.num_rows();

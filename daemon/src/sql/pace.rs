@@ -1,15 +1,19 @@
 //! Watches a running plan where DataFusion does not: it neither yields within a join, nor counts what a window holds,
 //! nor bounds a series or a collected value.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
 use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::PhysicalExpr;
+use datafusion::logical_expr::{ColumnarValue, JoinType, Volatility, create_udf};
+use datafusion::physical_expr::expressions::lit;
+use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
+use datafusion::physical_plan::joins::utils::JoinFilter;
+use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -20,9 +24,10 @@ use super::functions::{ITEM_BYTES, VALUE_BYTES};
 
 pub const SERIES_ROWS: usize = 1_000_000;
 
-pub fn paced(plan: Arc<dyn ExecutionPlan>, cost: Cost) -> Result<Arc<dyn ExecutionPlan>> {
+pub fn paced(plan: Arc<dyn ExecutionPlan>, cost: Cost, client: &Weak<()>) -> Result<Arc<dyn ExecutionPlan>> {
     let watch = |input, check| Arc::new(Paced { input, check }) as Arc<dyn ExecutionPlan>;
     let watched = plan.transform_up(|node| {
+        let node = stoppable(node, client)?;
         let is_window = node.name().ends_with("WindowAggExec");
         let check = match node.name() {
             "LazyMemoryExec" => Check::Series,
@@ -40,6 +45,38 @@ pub fn paced(plan: Arc<dyn ExecutionPlan>, cost: Cost) -> Result<Arc<dyn Executi
         Ok(Transformed::yes(watch(node.data, check)))
     });
     Ok(watched?.data)
+}
+
+/// A join that keeps few pairs tries billions of them between two batches. All that it calls meanwhile is its
+/// condition, so that is made to fail once the client has gone.
+fn stoppable(node: Arc<dyn ExecutionPlan>, client: &Weak<()>) -> Result<Arc<dyn ExecutionPlan>> {
+    let checked = |filter: &JoinFilter| -> Result<_> {
+        let client = client.clone();
+        let pass = move |condition: &[ColumnarValue]| {
+            client.upgrade().map(|_| condition[0].clone()).ok_or_else(|| Error::Failed.into())
+        };
+        let kind = filter.expression().data_type(filter.schema())?;
+        let pass = create_udf("while_wanted", vec![kind.clone()], kind, Volatility::Volatile, Arc::new(pass));
+        let condition = vec![filter.expression().clone()];
+        let call = ScalarFunctionExpr::try_new(Arc::new(pass), condition, filter.schema(), Arc::default())?;
+        Ok(Some(JoinFilter::new(Arc::new(call), filter.column_indices().to_vec(), filter.schema().clone())))
+    };
+    if let Some(join) = node.downcast_ref::<HashJoinExec>() {
+        // `EXISTS` and `IN` drop pairs without any condition.
+        let kind = join.join_type();
+        let drops_pairs = *kind != JoinType::Inner && !kind.is_outer() && !join.null_aware;
+        let always = drops_pairs.then(|| JoinFilter::new(lit(true), Vec::new(), Arc::new(Schema::empty())));
+        if let Some(filter) = join.filter().or(always.as_ref()) {
+            return join.builder().with_filter(checked(filter)?).build_exec();
+        }
+    } else if let Some(join) = node.downcast_ref::<NestedLoopJoinExec>()
+        && let Some(filter) = join.filter()
+    {
+        let (left, right) = (join.left().clone(), join.right().clone());
+        let columns = join.projection().as_deref().map(<[usize]>::to_vec);
+        return Ok(Arc::new(NestedLoopJoinExec::try_new(left, right, checked(filter)?, join.join_type(), columns)?));
+    }
+    Ok(node)
 }
 
 #[derive(Debug, Clone, Copy)]

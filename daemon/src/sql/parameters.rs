@@ -135,7 +135,7 @@ pub(super) fn position(name: &str) -> Option<usize> {
     usize::from(name.strip_prefix('$')?.parse::<u16>().ok()?).checked_sub(1)
 }
 
-fn position_of(expression: &Expr) -> Option<usize> {
+pub(super) fn position_of(expression: &Expr) -> Option<usize> {
     match expression {
         Expr::Value(value) if let Value::Placeholder(name) = &value.value => position(name),
         _ => None,

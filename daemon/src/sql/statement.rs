@@ -21,7 +21,7 @@ impl Statement {
         if sql.len() > SQL_BYTES {
             return Err(Error::TooComplex);
         }
-        let tokens = Tokenizer::new(&PostgreSqlDialect {}, sql).tokenize_with_location();
+        let tokens = Tokenizer::new(&PostgreSqlDialect {}, sql.trim_start_matches('\u{feff}')).tokenize_with_location();
         let mut tokens = tokens.map_err(|error| Error::Syntax(error.to_string()))?;
         tokens.retain(|own| !matches!(own.token, Token::Whitespace(_)));
         // Long lists of constants cost little.
@@ -73,7 +73,8 @@ impl Statement {
         let listing = match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             ["show", "tables"] => "SELECT table_name, description FROM information_schema.tables".to_owned(),
             ["show", "columns", "from" | "in", .., table] | ["describe" | "desc", .., table] => {
-                let table = Table::parse(table).ok_or_else(|| Error::Invalid(format!("table '{table}' not found")))?;
+                let table = Table::parse(table)
+                    .ok_or_else(|| Error::Invalid(format!("table '{table}' not found: SHOW TABLES lists them")))?;
                 let columns = "SELECT column_name, data_type, description FROM information_schema.columns";
                 format!("{columns} WHERE table_name = '{table}' ORDER BY ordinal_position")
             }

@@ -1,22 +1,10 @@
 //! Times and intervals as people write them for PostgreSQL, where Arrow reads less.
 
-use std::sync::Arc;
-
-use datafusion::arrow::array::AsArray;
-use datafusion::arrow::compute::binary;
-use datafusion::arrow::datatypes::{
-    DataType, Float64Type, IntervalMonthDayNano, IntervalMonthDayNanoType, IntervalUnit,
-};
-use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::error::Result;
-use datafusion::logical_expr::expr_rewriter::NamePreserver;
-use datafusion::logical_expr::{ColumnarValue, Expr, LogicalPlan, ScalarUDF, Volatility, create_udf, lit};
-use datafusion::optimizer::AnalyzerRule;
-
 /// PostgreSQL's patterns for `to_char`, longer ones first, and strftime's.
-const TIME_PATTERNS: [(&str, &str); 15] = [
+const TIME_PATTERNS: [(&str, &str); 22] = [
     ("YYYY", "%Y"),
+    ("IYYY", "%G"),
+    ("DDD", "%j"),
     ("HH24", "%H"),
     ("HH12", "%I"),
     ("Month", "%B"),
@@ -30,7 +18,12 @@ const TIME_PATTERNS: [(&str, &str); 15] = [
     ("MI", "%M"),
     ("SS", "%S"),
     ("MS", "%3f"),
+    ("US", "%6f"),
     ("AM", "%p"),
+    ("PM", "%p"),
+    ("IW", "%V"),
+    ("TZ", "%Z"),
+    ("FM", ""),
 ];
 
 /// `1 day 2:30:00` becomes `1 day 2 hours 30 minutes 00 seconds`.
@@ -67,59 +60,4 @@ pub fn to_strftime(format: &mut String) {
 pub fn with_seconds(time: &str) -> Option<String> {
     let (start, rest) = time.split_at_checked(16)?;
     (start.as_bytes()[13] == b':' && !rest.starts_with(':')).then(|| format!("{start}:00{rest}"))
-}
-
-/// Applies [`with_seconds`] to each text that has turned out to stand for a time.
-#[derive(Debug)]
-pub struct Seconds;
-
-impl AnalyzerRule for Seconds {
-    fn name(&self) -> &str {
-        "seconds"
-    }
-
-    fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
-        let complete = |mut expression: Expr| {
-            if let Expr::Cast(cast) = &mut expression
-                && matches!(cast.field.data_type(), DataType::Timestamp(..))
-                && let Some(time) = cast.expr.as_literal().and_then(|text| with_seconds(text.try_as_str()??))
-            {
-                *cast.expr = lit(time);
-                return Ok(Transformed::yes(expression));
-            }
-            Ok(Transformed::no(expression))
-        };
-        let completed = plan.transform_up_with_subqueries(|node| {
-            let names = NamePreserver::new(&node);
-            node.map_expressions(|expression| {
-                let name = names.save(&expression);
-                Ok(expression.transform_up(complete)?.update_data(|expression| name.restore(expression)))
-            })
-        });
-        Ok(completed?.data)
-    }
-}
-
-/// `interval_mul(interval, number)`. As in PostgreSQL, a fraction of a month is of 30 days.
-pub fn interval_mul() -> ScalarUDF {
-    let multiply = |interval: IntervalMonthDayNano, factor: f64| {
-        let months = f64::from(interval.months) * factor;
-        let days = f64::from(interval.days) * factor + months.fract() * 30.0;
-        let nanoseconds = interval.nanoseconds as f64 * factor + days.fract() * 86_400e9;
-        IntervalMonthDayNano::new(months as i32, days as i32, nanoseconds.round() as i64)
-    };
-    let call = move |arguments: &[ColumnarValue]| {
-        let columns = ColumnarValue::values_to_arrays(arguments)?;
-        let (intervals, factors) =
-            (columns[0].as_primitive::<IntervalMonthDayNanoType>(), columns[1].as_primitive::<Float64Type>());
-        Ok(ColumnarValue::Array(Arc::new(binary::<_, _, _, IntervalMonthDayNanoType>(intervals, factors, multiply)?)))
-    };
-    let interval = DataType::Interval(IntervalUnit::MonthDayNano);
-    create_udf(
-        "interval_mul",
-        vec![interval.clone(), DataType::Float64],
-        interval,
-        Volatility::Immutable,
-        Arc::new(call),
-    )
 }

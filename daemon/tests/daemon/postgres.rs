@@ -71,6 +71,7 @@ fn psql_lists_and_describes_the_tables_and_drivers_bind_parameters() {
         (r"\d signals", "time|timestamp with time zone|"),
         (r"\d+ baselines", "The upper edge of the normal band"),
         (r"\l", "sigtag|sigtag|"),
+        (r"\du", ""),
         ("SHOW server_version", "15.0\n"),
         ("-- ping", ""),
     ] {

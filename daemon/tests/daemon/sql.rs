@@ -107,6 +107,8 @@ fn the_reference_of_columns_is_the_schemas() {
 fn everyday_postgresql_gives_its_answers() {
     let daemon = Daemon::start(&[]);
     let time = "TIMESTAMPTZ '2026-05-21 22:30+08'";
+    let lasted =
+        format!("FROM (SELECT {time} - t AS d FROM unnest(ARRAY[TIMESTAMPTZ '2026-05-14 02:29:59.5']) t) AS q");
     for (query, answer) in [
         ("string_agg(n::text, ',' ORDER BY n DESC) FROM generate_series(1, 3) n", json!("3,2,1")),
         ("array_agg(DISTINCT n % 2 ORDER BY n % 2) FROM generate_series(1, 3) n", json!([0, 1])),
@@ -119,6 +121,24 @@ fn everyday_postgresql_gives_its_answers() {
         (&format!("extract(epoch FROM {time} - date_trunc('day', {time}))"), json!(52200.0)),
         (&format!("to_char({time} AT TIME ZONE 'Asia/Tokyo', 'YYYY-MM-DD HH24:MI')"), json!("2026-05-21 23:30")),
         (&format!("{time} - 1.5 * INTERVAL '1 day' + '1:05:00'::interval"), json!("2026-05-20T03:35:00Z")),
+        ("ARRAY[2.7::int, -2.7::int, 2.7::numeric(5, 1)::int, 2.2::int]", json!([3, -3, 3, 2])),
+        ("1e-12::numeric / 4", json!(2.5e-13)),
+        ("to_timestamp('21.05.2026 14:00', 'DD.MM.YYYY HH24:MI')", json!("2026-05-21T14:00:00Z")),
+        (&format!("to_char({time}, 'IYYY-IW FMDay TZ')"), json!("2026-21 Thursday +00:00")),
+        ("INTERVAL '1 day' = INTERVAL '24 hours' AND INTERVAL '1 day -1 hour' < INTERVAL '23.5 hours'", json!(true)),
+        (&format!("d > INTERVAL '7 days' AND d < INTERVAL '1 month' AND d > '179 hours' {lasted}"), json!(true)),
+        (&format!("d BETWEEN INTERVAL '1 day' AND INTERVAL '8 days' {lasted}"), json!(true)),
+        (&format!("count(*) {lasted} WHERE d < INTERVAL '1 day'"), json!(0)),
+        (&format!("extract(epoch FROM least(d, INTERVAL '1 day')) {lasted}"), json!(86400.0)),
+        (&format!("extract(epoch FROM 3 * d / 2) {lasted}"), json!(972_000.75)),
+        (&format!("ARRAY[extract(day FROM d), extract(hour FROM d)] {lasted}"), json!([7, 12])),
+        (&format!("d {lasted}"), json!("7 days 12 hours 0 mins 0.500000000 secs")),
+        ("count(*) FROM generate_series(1, 9) a WHERE a IN (SELECT b * 2 FROM generate_series(1, 9) b)", json!(4)),
+        (
+            "count(*) FROM generate_series(1, 9) a WHERE NOT EXISTS (SELECT 1 FROM generate_series(1, 3) b WHERE a = b)",
+            json!(6),
+        ),
+        ("count(b) FROM generate_series(1, 4) a LEFT JOIN generate_series(1, 4) b ON a < b", json!(6)),
     ] {
         let rows = daemon.sql(&format!("SELECT {query}"));
         assert_eq!(
@@ -126,6 +146,35 @@ fn everyday_postgresql_gives_its_answers() {
             [&answer],
             "{query}"
         );
+    }
+}
+
+#[test]
+fn a_mistake_is_named_without_the_engines_innards() {
+    let daemon = Daemon::start(&[]);
+    for (sql, cause) in [
+        ("SELECT 'a' SIMILAR TO '%'", "use LIKE or ~"),
+        ("SELECT date_trunc('day', now(), 'UTC')", "there is no function date_trunc("),
+        ("SELECT t FROM incidents, unnest(string_to_array(matched_tags, ',')) t", "in the select list"),
+        ("\u{feff}SELECT * FROM signal", "not found: SHOW TABLES lists them"),
+        ("SELECT 1 / 0", r#""Divide by zero error""#),
+    ] {
+        assert_refused(&daemon, sql, cause);
+    }
+}
+
+#[test]
+fn a_join_that_keeps_no_pair_is_stopped() {
+    let daemon = Daemon::configured("sql: {timeout_seconds: 2, max_concurrent: 1}", &[]);
+    let rows = "(SELECT n::float AS v, n % 2 AS k FROM generate_series(1, 1000000) n)";
+    for join in [
+        format!(", {rows} b WHERE a.v + b.v = 0.5"),
+        format!("JOIN {rows} b ON a.k = b.k AND a.v + b.v = 0.5"),
+        format!("WHERE NOT EXISTS (SELECT 1 FROM {rows} b WHERE a.k = b.k)"),
+    ] {
+        assert_refused(&daemon, &format!("SELECT count(*) FROM {rows} a {join}"), "timeout_seconds");
+        // It waits for the one turn, and gets 429 if the join goes on.
+        assert_eq!(daemon.sql("SELECT 1 AS n"), [json!({ "n": 1 })], "{join}");
     }
 }
 

@@ -25,6 +25,8 @@ CASES = [
     ("SELECT count(*) FROM signals WHERE value > %s AND time = %s", [Decimal("89.95"), at], [2]),
     ("SELECT min(time) FROM signals WHERE time > now() - %s AND time >= %s", [timedelta(1, 90), at], [at]),
     ("SELECT min(time) FROM signals WHERE time > now() - %s * INTERVAL '1 hour' AND time >= %s", [2, at], [at]),
+    ("SELECT count(*) FROM signals WHERE time = to_timestamp(%s)", [int(at.timestamp())], [8]),
+    ("SELECT percentile_cont(%s) WITHIN GROUP (ORDER BY value) FROM signals WHERE time = %s", [1.0, at], [90.0]),
     ("SELECT count(*) > 0 FROM signals WHERE time > %s", [date(2020, 1, 1)], [True]),
     ("SELECT instance FROM signals WHERE instance LIKE %s ORDER BY 1 LIMIT %s", ["%-3", 1], ["node-3"]),
     ("SELECT %s::text, %s::text IS NULL, NOT %s::boolean", [NASTY, None, False], [NASTY, True, True]),
