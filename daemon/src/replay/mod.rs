@@ -30,7 +30,7 @@ use self::progress::Progress;
 use crate::config::{self, Config};
 use crate::render::Narrator;
 use crate::state;
-use crate::web::Album;
+use crate::web::{Album, ClockDoubt};
 
 /// One thread sorts and merges for all the others, and cannot keep more of them busy.
 const MOST_THREADS: usize = 8;
@@ -51,7 +51,7 @@ pub struct Args {
     #[command(flatten)]
     shared: config::Shared,
     /// `json` prints one report a line and nothing else
-    #[arg(long, value_enum, default_value_t = Output::Text)]
+    #[arg(long, short, value_enum, default_value_t = Output::Text)]
     output: Output,
     /// Save what was learnt, for `sigtag run --state` to go on from
     #[arg(long, value_name = "DIR")]
@@ -123,6 +123,7 @@ fn unchecked(engine: &Engine, cluster: &str, sample_span: Option<Millis>) -> Vec
     let undecidable = classes.filter(|class| !class.decidable);
     history
         .into_iter()
+        .chain(ClockDoubt::of(engine, cluster).map(|doubt| doubt.to_string()))
         .chain(undecidable.map(|class| format!("{}: cannot be decided from this data", class.class)))
         .collect()
 }

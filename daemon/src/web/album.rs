@@ -3,6 +3,8 @@
 //! The engine keeps single steps for hours only, so each incident and tag is plotted as it closes.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -13,8 +15,9 @@ use sigtag_proto::report::{Report, SignalTag};
 use sigtag_tagger::Engine;
 
 use super::cards::{self, Card};
-use super::incident::{self, Incident};
-use super::rows::{Tables, Window};
+use super::clock_doubt::ClockDoubt;
+use super::incident::{self, Incident, Outline};
+use super::rows::{Tables, Window, with_tables};
 use super::{assets, fleet, millis};
 use crate::reports::{cluster_of, is_evidence};
 use crate::usage::Usage;
@@ -29,21 +32,23 @@ pub struct Album {
 
 #[derive(Default, Serialize)]
 struct Chapter {
+    /// Every incident, newest first. The engine's table forgets the old ones.
+    #[serde(skip)]
+    outlines: VecDeque<Outline>,
     incidents: VecDeque<Incident>,
     /// The latest tags outside any incident.
     cards: VecDeque<Card>,
     earlier_cards: usize,
-}
-
-fn with_tables<T>(engine: &Engine, cluster: &str, read: impl FnOnce(Tables) -> Result<T>) -> Result<T> {
-    read(Tables { engine, cluster: Some(cluster), read: &|table, filter| Ok(engine.table(table, &filter)) })
+    /// How many tags outside incidents were news.
+    news: usize,
 }
 
 impl Chapter {
     fn add_incident(&mut self, tables: Tables, report: &Report) -> Result<()> {
-        let is_its = |own: &incident::Outline| report.incident.as_ref().is_some_and(|its| its.id == own.id);
+        let is_its = |own: &Outline| report.incident.as_ref().is_some_and(|its| its.id == own.id);
         let Some(outline) = incident::outlines(tables)?.into_iter().find(is_its) else { return Ok(()) };
         let told = if outline.ended_at.is_some() { outline.telling_report(tables)? } else { report.clone() };
+        self.outlines.push_front(outline.clone());
         self.incidents.push_front(Incident::new(tables, outline, told, millis(&report.data_through))?);
         self.incidents.truncate(MOST_INCIDENTS);
         Ok(())
@@ -51,11 +56,24 @@ impl Chapter {
 
     fn add_tags(&mut self, tables: Tables, tags: &[SignalTag], report: &Report) -> Result<()> {
         let cards = cards::cards(tables, tags, None, millis(&report.data_through))?;
+        self.news += cards.iter().flat_map(|card| &card.tags).filter(|told| cards::is_news(&told.tag)).count();
         cards.into_iter().rev().for_each(|card| self.cards.push_front(card));
         self.earlier_cards += self.cards.len().saturating_sub(cards::MOST_PLOTS);
         self.cards.truncate(cards::MOST_PLOTS);
         Ok(())
     }
+}
+
+/// Whether `path` is a file with something other than a web page in it. `--html *.log` would name the first log.
+fn holds_data(path: &Path) -> bool {
+    const OPENING: &[u8] = b"<!doctype html";
+    let is_named_so = |ending| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending));
+    if !path.is_file() || is_named_so("html") || is_named_so("htm") {
+        return false;
+    }
+    let mut start = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(OPENING.len() as u64).read_to_end(&mut start));
+    read.is_err() || !(start.is_empty() || start.eq_ignore_ascii_case(OPENING))
 }
 
 impl Album {
@@ -64,6 +82,8 @@ impl Album {
         let has_folder = Path::new(".").join(&path).parent().is_some_and(Path::is_dir);
         let advice = format!("--html {}: name a file in a folder that exists", path.display());
         ensure!(has_folder && !path.is_dir(), Usage(advice));
+        let advice = format!("--html would overwrite {}: name the page, as in --html incident.html", path.display());
+        ensure!(!holds_data(&path), Usage(advice));
         Ok(Self { path, clusters: BTreeMap::new() })
     }
 
@@ -88,15 +108,18 @@ impl Album {
         for summary in engine.clusters() {
             let mut chapter = self.clusters.remove(&summary.id).unwrap_or_default();
             let report = engine.report(&summary.id).unwrap_or_default();
-            outlines.extend(with_tables(engine, &summary.id, |tables| {
+            with_tables(engine, &summary.id, |tables| {
                 if summary.incident.is_some() {
-                    chapter.add_incident(tables, &report)?;
-                } else {
-                    let open = cards::episodes(tables, Window { from: Millis::MAX, to: Millis::MAX })?;
-                    chapter.add_tags(tables, &cards::latest(open, &report), &report)?;
+                    return chapter.add_incident(tables, &report);
                 }
-                incident::outlines(tables)
-            })?);
+                let open = cards::episodes(tables, Window { from: Millis::MAX, to: Millis::MAX })?;
+                chapter.add_tags(tables, &cards::latest(open, &report), &report)
+            })?;
+            let open = chapter.incidents.front_mut().filter(|own| own.outline.ended_at.is_none());
+            if let Some((incident, doubt)) = open.zip(ClockDoubt::of(engine, &summary.id)) {
+                incident.doubt_the_clock(engine.manifest(), doubt);
+            }
+            outlines.extend(chapter.outlines.drain(..));
             shown.extend(chapter.incidents.iter().map(|own| own.outline.id.clone()));
             let unchecked = [fleet::source_gaps(&report), undecided(&summary.id)].concat();
             clusters.push(context! { summary, unchecked, ..Value::from_serialize(&chapter) });

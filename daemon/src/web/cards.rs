@@ -145,8 +145,20 @@ fn plot(tables: Tables, tag: &SignalTag, shaded: Window, data_through: Millis) -
     let tagged = [&tag.instances[..], &tag.subjects[..]].concat();
     let mut candidates = tagged.iter().map(String::as_str).chain([""]);
     let Some(subject) = candidates.find(|name| values.subjects.contains_key(*name)) else { return Ok(None) };
-    let focus = Focus { subject, tagged: &tagged, baseline: &tag.baseline, shaded: Some(shaded), moment: None };
-    values.plot(tables, Unit::parse(&tag.unit).unwrap_or(Unit::None), &focus)
+    let unit = Unit::parse(&tag.unit).unwrap_or(Unit::None);
+    let limit = named_limit(tables.manifest(), tag, unit);
+    let focus = Focus { subject, tagged: &tagged, baseline: &tag.baseline, limit, shaded: Some(shaded), moment: None };
+    values.plot(tables, unit, &focus)
+}
+
+/// Which of the manifest's limits the tag's note names. Only the note records it: `baselines` has the mildest.
+fn named_limit(manifest: &Manifest, tag: &SignalTag, unit: Unit) -> Option<f64> {
+    let named = tag.notes.split_once("a limit of ")?.1;
+    let conditions = definition(manifest, tag)?.when.iter().filter(|own| own.signal == tag.signal);
+    conditions.filter_map(|own| own.above.or(own.below)).find(|limit| {
+        let rest = named.strip_prefix(&unit.format(*limit));
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', ',', ';']))
+    })
 }
 
 impl Told {

@@ -11,7 +11,7 @@ use sigtag_tagger::{Filter, Manifest, Table};
 
 use super::cards::{self, Card};
 use super::rows::{Tables, Window};
-use super::{fleet, millis, recipe};
+use super::{ClockDoubt, fleet, millis, recipe};
 use crate::clock::MINUTE;
 
 /// What happened this long before an incident is its background, as in a report.
@@ -21,7 +21,7 @@ const LEAD_STEPS: Millis = 2;
 const MOST_MOMENTS: usize = 200;
 
 /// A row of the `incidents` table.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Outline {
     pub id: String,
     pub cluster: String,
@@ -143,6 +143,16 @@ impl Incident {
             report,
         })
     }
+
+    /// Notes that a clock may be wrong. If missing data is all that the incident is about, that is the headline.
+    pub fn doubt_the_clock(&mut self, manifest: &Manifest, doubt: ClockDoubt) {
+        self.unchecked.insert(0, doubt.to_string());
+        let class = primary(&self.report).and_then(|own| manifest.classes.get(&own.class));
+        if class.is_some_and(|own| own.about_evidence) {
+            self.headline = "A node's clock is ahead, or the other nodes' metrics have stopped".into();
+            self.nodes = vec![doubt.node];
+        }
+    }
 }
 
 fn ended_before(tag: &SignalTag, at: Millis) -> bool {
@@ -174,12 +184,14 @@ pub fn lead(manifest: &Manifest, report: &Report, tags: &[SignalTag]) -> Option<
 }
 
 /// The tag's nodes of its own component, if it has any. The others only ran the statements that showed it.
+/// A fact about the input holds for all its nodes alike.
 fn nodes(tables: Tables, tag: &SignalTag) -> Result<Vec<String>> {
     let mut own = HashSet::new();
     tables.each((Table::Instances, Filter::default()), ["instance", "component"], |[name, component]| {
         own.extend((component.text() == tag.component).then(|| name.text().to_owned()));
     })?;
-    let has_own = tag.instances.iter().any(|name| own.contains(name));
+    let is_fact = cards::definition(tables.manifest(), tag).is_some_and(|spec| spec.fact.is_some());
+    let has_own = !is_fact && tag.instances.iter().any(|name| own.contains(name));
     Ok(tag.instances.iter().filter(|name| !has_own || own.contains(*name)).cloned().collect())
 }
 
@@ -203,7 +215,7 @@ fn unchecked(report: &Report, lead: Option<&Card>) -> Vec<String> {
     gaps.extend(lacks.map(|lacks| format!("{}: no history", lacks.join(" and "))));
     let requirements = primary(report).into_iter().flat_map(|class| &class.requirements);
     let names: Vec<_> = requirements.filter(|own| own.state == "not_checkable").map(|own| own.name.as_str()).collect();
-    gaps.extend((!names.is_empty()).then(|| format!("{}: no data", names.join(", "))));
+    gaps.extend((!names.is_empty()).then(|| format!("{}: too little data", names.join(", "))));
     gaps
 }
 

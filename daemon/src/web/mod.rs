@@ -1,10 +1,11 @@
 //! What the web page and `replay --html` show: models made from the tables, and the templates that print them.
 //!
-//! Nothing here knows where rows come from. `http/pages.rs` reads them from the fleet, and [`Album`] from a replay.
+//! Nothing here knows where rows come from. `http/pages` reads them from the fleet, and [`Album`] from a replay.
 
 mod album;
 pub mod assets;
 pub mod cards;
+mod clock_doubt;
 pub mod fleet;
 pub mod incident;
 pub mod plot;
@@ -19,6 +20,7 @@ use sigtag_proto::Millis;
 use sigtag_tagger::Unit;
 
 pub use self::album::Album;
+pub use self::clock_doubt::ClockDoubt;
 use crate::clock::{MINUTE, SECOND};
 
 macro_rules! templates {

@@ -21,7 +21,8 @@ const PEERS: &str = "peer_nodes";
 const YESTERDAY: &str = "previous_day_same_time";
 const LAST_WEEK: &str = "previous_week_same_time";
 const LIMIT: &str = "absolute";
-const BANDS: [(&str, &str); 4] = [
+const BANDS: [(&str, &str); 5] = [
+    (LIMIT, "within every limit"),
     (PEERS, "normal among peers"),
     (YESTERDAY, "normal by yesterday"),
     (LAST_WEEK, "normal by last week"),
@@ -45,6 +46,8 @@ pub struct Focus<'a> {
     pub tagged: &'a [String],
     /// The comparison that decided.
     pub baseline: &'a str,
+    /// The limit to draw, in place of the one in `baselines`.
+    pub limit: Option<f64>,
     pub shaded: Option<Window>,
     pub moment: Option<Millis>,
 }
@@ -167,9 +170,15 @@ impl<'a> Values<'a> {
             }
         }
         // A limit that decided nothing may lie so far away that it would flatten the rest.
-        let limit = baselines.get(LIMIT).filter(|_| focus.baseline == LIMIT);
-        lines.extend(limit.map(|limit| line("limit", "limit", &limit.expected)));
-        let bands = BANDS.iter().filter_map(|(name, label)| Some((*name, label, baselines.get(*name)?)));
+        let by_limit = focus.baseline == LIMIT;
+        let mildest = || baselines.get(LIMIT)?.expected.values().next_back().copied();
+        if let Some(limit) = focus.limit.or_else(mildest).filter(|_| by_limit) {
+            let points = times.iter().map(|at| (*at, limit)).collect();
+            lines.push(line("limit", &format!("limit of {}", unit.format(limit)), &points));
+        }
+        // Where all nodes pass a limit, the band of their peers would show them as normal.
+        let bands = BANDS.iter().filter(|(name, _)| (*name == LIMIT) == by_limit);
+        let bands = bands.filter_map(|(name, label)| Some((*name, label, baselines.get(*name)?)));
         let band = bands.filter(|(.., band)| !band.high.is_empty()).min_by_key(|(name, ..)| *name != focus.baseline);
         if let Some((_, label, band)) = band {
             lines.extend([line("low", label, &band.low), line("high", label, &band.high)]);

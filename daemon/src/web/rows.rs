@@ -119,6 +119,11 @@ impl<'a> Tables<'a> {
     }
 }
 
+/// Reads one cluster's tables straight from an engine, as a replay does.
+pub fn with_tables<T>(engine: &Engine, cluster: &str, read: impl FnOnce(Tables) -> Result<T>) -> Result<T> {
+    read(Tables { engine, cluster: Some(cluster), read: &|table, filter| Ok(engine.table(table, &filter)) })
+}
+
 /// A column in a type that [`Cell`] reads, however it is stored.
 fn column(batch: &RecordBatch, name: &str) -> Result<ArrayRef> {
     let column = batch.column_by_name(name).with_context(|| format!("a table lacks its column {name}"))?;

@@ -17,14 +17,20 @@ fn browser(arguments: &[&str]) -> Process {
     Process::start(python("daemon/tests/daemon/support/browser.py").args(arguments))
 }
 
-/// The values of the node in each plot of `page`.
-fn plotted(page: &str) -> Vec<Vec<f64>> {
-    let own = |rest: &str| {
+/// The values of the first line of that kind in each plot of `page`.
+fn lines(page: &str, kind: &str) -> Vec<Vec<f64>> {
+    let values = |rest: &str| {
         let json = rest.split('"').next().unwrap().replace("&quot;", "\"");
         let drawing: Value = serde_json::from_str(&json).unwrap();
-        drawing["lines"][0]["values"].as_array().unwrap().iter().filter_map(Value::as_f64).collect()
+        let lines = drawing["lines"].as_array().unwrap().iter().filter(|line| line["kind"] == kind).take(1);
+        lines.flat_map(|line| line["values"].as_array().unwrap()).filter_map(Value::as_f64).collect()
     };
-    page.split("data-drawing=\"").skip(1).map(own).collect()
+    page.split("data-drawing=\"").skip(1).map(values).collect()
+}
+
+/// The values of the node in each plot of `page`.
+fn plotted(page: &str) -> Vec<Vec<f64>> {
+    lines(page, "own")
 }
 
 #[test]
@@ -120,6 +126,7 @@ fn a_link_still_shows_an_incident_once_memory_has_let_go_of_its_steps() {
     assert_eq!(high(&plotted(&page)[0]), high(&in_memory));
     assert!(daemon.get("/incidents?class=read_path_hotspot").1.contains("/incident?id=past"));
     assert!(!daemon.get("/incidents?class=transaction_contention").1.contains("/incident?id=past"));
+    assert!(daemon.get("/signal?cluster=past&signal=CPU").1.contains("tikv_cpu, "));
 }
 
 fn replayed(folder: &Path, arguments: &[&str]) -> String {
@@ -168,6 +175,66 @@ fn a_short_spike_early_in_a_long_replay_keeps_its_height() {
     };
     let rows: String = (0..900).flat_map(|minute| (0..4).map(move |node| (minute, node))).map(row).collect();
     std::fs::write(folder.path().join("latency.csv"), format!("time,instance,latency\n{rows}")).unwrap();
-    let plots = plotted(&replayed(folder.path(), &["--manifest", "generic", "latency.csv"]));
+    let page = replayed(folder.path(), &["--manifest", "generic", "latency.csv"]);
+    let plots = plotted(&page);
     assert_eq!(plots[0].iter().filter(|value| **value == 90.0).count(), 5, "{plots:?}");
+    assert!(page.contains(" opened</h1>"));
+}
+
+/// PD nodes' logs, in which every disk takes 4.8 s to sync once on each of `days`.
+fn slow_syncs(days: &[&str]) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    let day = |day: &&str| {
+        let line = |minute| {
+            let message = match minute {
+                5 => r#"[WARN] [wal.go:805] ["slow fdatasync"] [took=4.8s] [expected-duration=1s]"#,
+                _ => r#"[INFO] [server.go:1] ["alive"]"#,
+            };
+            format!("[{day} 10:{minute:02}:10.000 +00:00] {message}\n")
+        };
+        (0..40).map(line).collect::<String>()
+    };
+    for node in 0..3 {
+        std::fs::write(folder.path().join(format!("pd{node}.log")), days.iter().map(day).collect::<String>()).unwrap();
+    }
+    folder
+}
+
+#[test]
+fn a_plot_draws_the_limit_that_its_note_names_and_no_band_of_peers_that_all_pass_it() {
+    let page = replayed(slow_syncs(&["2026/05/21"]).path(), &["."]);
+    assert!(page.contains("4.8 s against a limit of 3 s"));
+    let ends = |kind| lines(&page, kind)[0].iter().copied().reduce(f64::max);
+    assert_eq!([ends("limit"), ends("high")], [Some(3.0), Some(1.0)]);
+}
+
+#[test]
+fn a_saved_file_lists_incidents_that_the_engine_has_forgotten() {
+    let page = replayed(slow_syncs(&["2026/01/21", "2026/05/21"]).path(), &["."]);
+    assert!(page.contains("<h1>2 incidents in"));
+    assert_eq!(page.matches("<tr id=\"row-").count(), 2);
+}
+
+#[test]
+fn a_saved_file_replaces_only_a_web_page() {
+    let folder = slow_syncs(&["2026/05/21"]);
+    let replay = |page| finish(sigtag().current_dir(&folder).args(["replay", "--html", page, "pd1.log"]));
+    let log = || std::fs::read(folder.path().join("pd0.log")).unwrap();
+    let (before, refused) = (log(), replay("pd0.log"));
+    assert!(refused.code == Some(2) && refused.stderr.contains("would overwrite"), "{}", refused.stderr);
+    assert_eq!(log(), before);
+    assert_eq!([replay("page").code, replay("page").code], [Some(0); 2]);
+}
+
+#[test]
+fn a_replay_names_the_node_whose_clock_may_be_ahead() {
+    let folder = tempfile::tempdir().unwrap();
+    let arguments =
+        "simulate --scenario skewed_clock --history 12m --duration 15m --end 2026-05-21T10:00:00Z --out feed";
+    let said = stdout(sigtag().current_dir(&folder).args(arguments.split(' ')));
+    let node = said.trim_end().trim_end_matches('.').rsplit(' ').next().unwrap();
+    let page = replayed(folder.path(), &["feed"]);
+    let hero = page.split("Candidate classes").next().unwrap();
+    assert!(hero.contains("clock is ahead, or") && hero.contains(&format!("the clock of {node} may be ahead")));
+    assert!(hero.split("<dt>Since").next().unwrap().contains(node));
 }

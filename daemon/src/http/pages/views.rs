@@ -91,7 +91,12 @@ impl Visit {
         let Asked { cluster, signal, instance, at, span, .. } = &self.asked;
         let (standing, manifest) = (self.standing(cluster)?, self.app.fleet.empty.manifest());
         if manifest.signal(signal).is_none() && !manifest.is_generic() {
-            let advice = sigtag_tagger::manifest::suggestion(signal, manifest.signals.iter().map(|own| &own.name));
+            let (names, part) = (manifest.signals.iter().map(|own| &own.name), signal.trim().to_lowercase());
+            let alike: Vec<_> = names.clone().filter(|name| name.contains(&part)).map(String::as_str).collect();
+            let advice = match alike[..] {
+                [] => sigtag_tagger::manifest::suggestion(signal, names),
+                _ => format!(": go back and choose one of {}", alike.join(", ")),
+            };
             return Err(not_found(format!("there is no signal {signal:?}{advice}")));
         }
         let unit = manifest.signal(signal).map_or(Unit::None, |own| own.spec.unit);
