@@ -77,6 +77,10 @@ enum Command {
     Completions(cli::completions::Args),
 }
 
+fn io_kind(error: &anyhow::Error) -> Option<ErrorKind> {
+    error.downcast_ref().map(std::io::Error::kind)
+}
+
 fn main() -> ExitCode {
     let command = Cli::parse().command;
     telemetry::start_logging(if matches!(command, Command::Demo(_)) { "warn" } else { "info" });
@@ -105,12 +109,13 @@ fn main() -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         // The reader of our output, such as `head`, has seen enough.
-        Err(error) if error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe) => {
-            ExitCode::SUCCESS
-        }
+        Err(error) if io_kind(&error) == Some(ErrorKind::BrokenPipe) => ExitCode::SUCCESS,
         Err(error) => {
             let lines: Vec<_> = format!("{error:#}").lines().map(render::printable).collect();
             eprintln!("sigtag: {}", lines.join("\n"));
+            if let (Some(ErrorKind::NotFound), Ok(folder)) = (io_kind(&error), std::env::current_dir()) {
+                eprintln!("Check the path. A relative one starts at {}", render::printable(&folder.to_string_lossy()));
+            }
             ExitCode::from(if error.is::<usage::Usage>() { 2 } else { 1 })
         }
     }

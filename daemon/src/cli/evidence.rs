@@ -33,6 +33,7 @@ pub struct Args {
     /// Also send the report to subscribers, on the topic sigtag.evidence and the HTTP stream
     #[arg(long)]
     publish: bool,
+    /// What to print
     #[arg(long, short, default_value = "json")]
     output: Output,
     #[command(flatten)]
@@ -95,6 +96,7 @@ fn tell(report: &Report, out: &mut impl Write) -> io::Result<()> {
   sigtag schema > report.schema.json
   sigtag schema plan")]
 pub struct SchemaArgs {
+    /// What the schema describes
     #[arg(default_value = "report")]
     of: Described,
 }

@@ -23,12 +23,13 @@ pub struct Args {
     /// The signal, as a tag's `signal` field names it
     #[arg(long, value_name = "NAME")]
     signal: String,
-    /// [default: every instance]
+    /// The node, changefeed or statement [default: every instance]
     #[arg(long, value_name = "NAME")]
     instance: Option<String>,
     /// The time of the step [default: the newest]
     #[arg(long, alias = "time", value_name = "TIME")]
     at: Option<String>,
+    /// What to print
     #[arg(long, short, default_value = "text")]
     output: Output,
     #[command(flatten)]

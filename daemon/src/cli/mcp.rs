@@ -10,7 +10,10 @@ use crate::mcp;
 
 /// Serve a running daemon's tools and skill pack by the Model Context Protocol, on stdin and stdout
 #[derive(clap::Args)]
-#[command(after_help = r#"Example, in an agent's list of MCP servers:
+#[command(after_help = r#"Example:
+  sigtag mcp --url http://127.0.0.1:7411
+
+The same in an agent's list of MCP servers:
   {"sigtag": {"command": "sigtag", "args": ["mcp", "--url", "http://127.0.0.1:7411"]}}
 
 An agent that speaks MCP over HTTP needs only the daemon's /mcp."#)]

@@ -40,6 +40,7 @@ pub struct Args {
     /// Sets a field of the query, or of a plan's first step
     #[arg(long, value_name = "FIELD=VALUE")]
     set: Vec<String>,
+    /// What to print
     #[arg(long, short, default_value = "json")]
     output: Output,
     #[command(flatten)]

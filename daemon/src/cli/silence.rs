@@ -14,6 +14,7 @@ use crate::http::silences::{List, Shown, Wanted};
 pub struct Args {
     #[command(subcommand)]
     action: Action,
+    /// What to print
     #[arg(long, short, default_value = "text", global = true)]
     output: Output,
     #[command(flatten)]

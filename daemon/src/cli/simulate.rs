@@ -40,6 +40,7 @@ pub struct Args {
     /// List the scenarios
     #[arg(long)]
     list: bool,
+    /// The cluster's id
     #[arg(long, value_name = "ID", default_value = "simulated")]
     cluster: String,
     /// How the cluster is deployed, which decides its labels: operator, tiup or cloud

@@ -35,6 +35,7 @@ pub struct Args {
     /// The end of that window
     #[arg(long, alias = "to", value_name = "TIME", requires = "start")]
     end: Option<String>,
+    /// What to print
     #[arg(long, short, default_value = "text")]
     output: Output,
     #[command(flatten)]

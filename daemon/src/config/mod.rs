@@ -153,7 +153,7 @@ pub fn manifest(name: &str) -> Result<Manifest> {
         "generic" => return Ok(Manifest::generic()),
         _ => ensure!(
             Path::new(name).exists(),
-            Usage(format!("--manifest {name}: give tidb, generic or a folder of YAML"))
+            Usage(format!("there is no manifest {name}: give tidb, generic or a folder of YAML"))
         ),
     }
     let mut files = Vec::new();

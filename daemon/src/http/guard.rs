@@ -59,7 +59,7 @@ impl Guard {
         let Some(route) = head.extensions.get::<MatchedPath>().cloned() else {
             return Err(Refusal(
                 StatusCode::NOT_FOUND,
-                "no such path: try /api/v1/clusters, or see docs/reference/running.md".into(),
+                "no such path: try /api/v1/clusters, the web page at /, or see docs/reference/running.md".into(),
             ));
         };
         let Need::Role(role) = need(&head.method, route.as_str()).ok_or_else(unguarded)? else { return Ok(()) };

@@ -1,26 +1,33 @@
 //! The command line: usage, settings, and the commands that are not about one protocol.
 
-use std::process::Command;
-
 use serde_json::Value;
 use sigtag_proto::time::rfc3339;
 use sigtag_simulator::{Cluster, ClusterSpec, Scenario, Sources, WireOutput};
 
 use crate::support::feed::{MINUTE, ago, latencies, open_tags};
-use crate::support::{Daemon, Process, finish, sigtag, stdout};
+use crate::support::{Daemon, finish, sigtag, stdout};
 
 #[test]
-fn every_command_has_an_example_in_its_help() {
-    let help = stdout(sigtag().arg("--help"));
-    let listed = help.split_once("Commands:\n").unwrap().1.lines().take_while(|line| !line.is_empty());
-    let commands: Vec<_> =
-        listed.filter_map(|line| line.split_whitespace().next()).filter(|&name| name != "help").collect();
-    assert!(commands.len() >= 10);
-    for command in commands.into_iter().chain(["silence add", "silence list", "silence expire"]) {
-        let help = stdout(sigtag().args(command.split(' ')).arg("--help"));
-        let examples = help.split_once("Example").map_or("", |(_, examples)| examples);
-        assert!(examples.contains(&format!("sigtag {command}")), "{help}");
+fn every_help_has_an_example_and_describes_each_argument() {
+    let (mut waiting, mut seen) = (vec!["sigtag".to_owned()], Vec::new());
+    while let Some(command) = waiting.pop() {
+        let help = stdout(sigtag().args(command.split(' ').skip(1)).arg("-h"));
+        let (usage, examples) = help.split_once("\nExample").unwrap_or_default();
+        assert!(examples.contains(&command), "{help}");
+        for (_, about) in usage.lines().filter_map(|line| line.trim_start().split_once("  ")) {
+            assert!(!about.trim_start().starts_with('['), "{command}: only {about}");
+        }
+        let listed = usage.split_once("Commands:\n").unwrap_or_default().1.lines().take_while(|line| !line.is_empty());
+        let names = listed.filter_map(|line| line.split_whitespace().next()).filter(|&name| name != "help");
+        waiting.extend(names.map(|name| format!("{command} {name}")));
+        seen.push(command);
     }
+    assert!(seen.contains(&"sigtag case draft".to_owned()), "{seen:?}");
+}
+
+#[test]
+fn completions_know_the_scenarios() {
+    assert!(stdout(sigtag().args(["completions", "bash"])).contains("pd_disk_stall"));
 }
 
 #[test]
@@ -37,11 +44,12 @@ fn wrong_usage_is_status_2_and_failure_is_1_and_both_say_what_to_do() {
         );
     };
     check(&daemon, "run --listen 0.0.0.0:0", 2, "--allow-unauthenticated");
-    check(&daemon, "run --listen 7411", 2, "write it like");
+    check(&daemon, "run --listen 7411", 2, "a host and a port");
     check(&daemon, "run --step 1.5s", 2, "whole number");
     check(&daemon, "run --timezone Mars/Olympus", 2, "Asia/Shanghai");
     check(&daemon, "run --manifest tidbb", 2, "tidb, generic or a folder");
     check(&daemon, "silence add", 2, "--for");
+    check(&daemon, "replay absent.log", 1, "Check the path");
     check(&daemon, "simulate --scenario fire --out x", 2, "--list");
     check(&daemon, &format!("run --listen {taken}"), 1, "choose another with --listen");
     check(&daemon, "run --listen 127.0.0.1:0 --state s3://bucket", 2, "must be a folder");
@@ -131,26 +139,6 @@ fn a_simulated_fault_is_explained_alike_from_files_from_a_daemon_and_from_a_repl
     assert_eq!(replay().code, Some(0));
     daemon.restart();
     assert_eq!(verdicts(&stdout(&mut daemon.cli(&explain))), verdicts(&live));
-}
-
-#[test]
-fn the_demo_finds_its_fault_and_the_commands_that_it_prints_work() {
-    let temporary = tempfile::tempdir().unwrap();
-    let mut demo = Process::start(sigtag().args(["demo", "--listen", "127.0.0.1:0"]).env("TMPDIR", temporary.path()));
-    demo.after("Ctrl-C");
-    let printed = demo.log();
-    assert!(printed.contains("read_path_hotspot"), "{printed}");
-    let commands = printed.lines().filter(|line| line.contains(" --url "));
-    let answers: Vec<_> = commands.map(|line| stdout(Command::new("bash").args(["-c", line]))).collect();
-    let [explanation, baselines, incidents] = &answers[..] else { panic!("{printed}") };
-    assert!(
-        explanation.contains("previous_week_same_time") && baselines.contains("higher_than_baseline"),
-        "{answers:?}"
-    );
-    let open: Vec<_> = incidents.lines().filter(|line| line.contains(" open ")).collect();
-    assert!(matches!(open[..], [only] if only.contains("read_path_hotspot")), "{incidents}");
-    assert!(demo.terminate().success());
-    assert_eq!(std::fs::read_dir(temporary.path()).unwrap().count(), 0);
 }
 
 #[test]

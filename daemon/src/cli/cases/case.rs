@@ -29,7 +29,7 @@ enum Action {
     /// List cases with their status and tiers
     #[command(after_help = "Example:\n  sigtag case list cases/")]
     List {
-        /// [default: the shipped cases]
+        /// A folder of cases [default: the shipped cases]
         #[arg(value_name = "DIR")]
         folder: Option<PathBuf>,
     },
@@ -39,6 +39,7 @@ enum Action {
         /// A folder of cases, or one case's folder [default: the shipped cases]
         #[arg(value_name = "DIR")]
         folder: Option<PathBuf>,
+        /// What to print
         #[arg(long, short, default_value = "text")]
         output: Output,
         #[command(flatten)]
@@ -52,6 +53,7 @@ enum Action {
         /// The cases to compare it with [default: those beside it, and the shipped ones]
         #[arg(long, value_name = "DIR")]
         against: Option<PathBuf>,
+        /// What to print
         #[arg(long, short, default_value = "text")]
         output: Output,
         #[command(flatten)]
