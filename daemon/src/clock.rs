@@ -24,15 +24,24 @@ pub fn span(text: &str) -> Result<Millis, String> {
     }
 }
 
+/// As [`span`], where seconds would be an unlikely reading of a bare number.
+pub fn span_with_unit(text: &str) -> Result<Millis, String> {
+    if text.parse::<u32>().is_ok() {
+        return Err(format!("{text:?} has no unit: write it like {text}m or {text}h"));
+    }
+    span(text)
+}
+
 #[cfg(test)]
 mod tests {
-    use super::{MINUTE, span};
+    use super::{MINUTE, span, span_with_unit};
 
     #[test]
     fn spans_are_read_with_or_without_units() {
         assert_eq!(span("60"), Ok(MINUTE));
         assert_eq!(span("1h 30m"), Ok(90 * MINUTE));
         assert_eq!(span("2d"), Ok(2 * 24 * 60 * MINUTE));
+        assert_eq!((span_with_unit("2").is_err(), span_with_unit("2m")), (true, Ok(2 * MINUTE)));
         for bad in ["0", "-5m", "soon", "1 month", ""] {
             assert!(span(bad).is_err(), "{bad}");
         }

@@ -60,7 +60,7 @@ enum Action {
 }
 
 fn span(text: &str) -> Result<String, String> {
-    clock::span(text).map(|_| text.to_owned())
+    clock::span_with_unit(text).map(|_| text.to_owned())
 }
 
 pub fn run(args: Args) -> Result<()> {

@@ -102,7 +102,7 @@ pub(super) async fn create(
     let start = app.time("start", wanted.start.as_deref())?.unwrap_or_else(clock::now);
     let end = match (app.time("end", wanted.end.as_deref())?, &wanted.duration) {
         (Some(end), None) if end > start => end,
-        (None, Some(duration)) => start + clock::span(duration).map_err(Refusal::bad_request)?,
+        (None, Some(duration)) => start + clock::span_with_unit(duration).map_err(Refusal::bad_request)?,
         _ => return Err(Refusal::bad_request("give either a duration, or an end that is after the start")),
     };
     if end - start > 366 * 24 * 60 * clock::MINUTE {

@@ -6,6 +6,7 @@ use sigtag_proto::vocabulary::{Component, Source, SourceState, Symptom};
 use super::Cluster;
 use super::signals::SignalState;
 use crate::manifest::Signal;
+use crate::manifest::spec::Fact;
 use crate::records::Stored;
 use crate::settings::Setup;
 use crate::tags::Tag;
@@ -72,6 +73,8 @@ impl<'a> View<'a> {
         let states = spec.when.iter().filter_map(|condition| self.cluster.signals.get(&condition.signal));
         let of_fact = match (spec.fact, self.requested) {
             (None, _) => Check::NotApplicable,
+            // Files have no time of arrival to hold a clock against.
+            (Some(Fact::ClockAhead), _) if !self.setup.settings.repeat_reports => Check::NotCheckable,
             (Some(_), Some(window)) => self.check_fact_in(window),
             (Some(_), None) => Check::Normal,
         };

@@ -210,3 +210,15 @@ fn a_quiet_cluster_is_reported_every_five_minutes() {
     let through: Vec<_> = rig.reports.iter().map(|report| (report.sequence, &report.data_through[11..16])).collect();
     assert_eq!(through, [(1, "10:01"), (2, "10:06"), (3, "10:11"), (4, "10:16"), (5, "10:21")]);
 }
+
+#[test]
+fn an_incident_does_not_last_through_a_gap_in_the_files() {
+    let hourly = MANIFEST.replace("named: [slow_sync], take: max", "named: [slow_sync], take: max, window: 1h");
+    let mut rig = Rig::with(manifest(&hourly), Default::default());
+    rig.log("pd-0", r#"["slow fdatasync"] [took=4s]"#);
+    rig.clock += 100 * 24 * 60 * MINUTE;
+    rig.log("pd-0", r#"["Welcome to PD"]"#);
+    rig.engine.finish(&mut rig.reports);
+    let closed = rig.reports.iter().find(|report| report.incident.as_ref().is_some_and(|own| own.state == "closed"));
+    assert!(closed.unwrap().at.starts_with("2026-05-21T11:"), "{closed:?}");
+}
