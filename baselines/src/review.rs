@@ -12,7 +12,7 @@ use crate::sentence;
 use crate::series::{Series, Step, first_limit};
 use crate::stats::tidy;
 use crate::track::hold;
-use crate::verdict::{Comparison, Explanation, RuleExplanation};
+use crate::verdict::{Explanation, RuleExplanation};
 use crate::watch::Watch;
 
 impl Series {
@@ -45,9 +45,10 @@ impl Series {
         points.fold(Moves::default(), |_, (at, value)| pulse.push(calendar.step(), at, value))
     }
 
-    pub(crate) fn comparisons_in(&self, scene: &Scene, limit: Option<&Rule>) -> [Comparison; 5] {
-        let open = || self.outlines().filter(|outline| outline.is_open_at(scene.at));
-        scene.comparisons(limit, open().next().is_some() && open().all(|outline| outline.change.is_usual()))
+    /// Whether something is open at the step, and all of it is usual for that time.
+    pub(crate) fn is_usual_at(&self, at: Seconds) -> bool {
+        let open = || self.outlines().filter(|outline| outline.is_open_at(at));
+        open().next().is_some() && open().all(|outline| outline.change.is_usual())
     }
 }
 
@@ -57,13 +58,15 @@ pub(crate) struct Review<'a> {
     calendar: &'a Calendar,
     pub series: &'a Series,
     rules: &'a [Rule],
+    /// Those that may be its peers.
+    pub others: &'a [Series],
     last: Option<(Lookback, Outlook)>,
 }
 
 impl<'a> Review<'a> {
     pub fn new(watch: &'a Watch, calendar: &'a Calendar, subject: &str) -> Option<Self> {
         let series = &watch.series[watch.position(subject).ok()?];
-        Some(Self { watch, calendar, series, rules: &[], last: None })
+        Some(Self { watch, calendar, series, rules: &[], others: &watch.series, last: None })
     }
 
     /// Starts from the outlook that judges the present, which saves measuring the history again for recent steps.
@@ -84,7 +87,7 @@ impl<'a> Review<'a> {
             }
         };
         let (lookback, outlook) = &*self.last.insert(current);
-        let others = self.watch.series.iter().filter(|other| {
+        let others = self.others.iter().filter(|other| {
             other.group.is_some()
                 && other.group == series.group
                 && other.subject != series.subject
@@ -126,7 +129,7 @@ impl Watch {
                 };
                 RuleExplanation { open: episode.is_some(), sentence }
             };
-            let comparisons = series.comparisons_in(scene, first_limit(rules));
+            let comparisons = scene.comparisons(first_limit(rules), series.is_usual_at(at));
             Explanation { at, value, comparisons, rules: rules.iter().enumerate().map(explain_rule).collect() }
         }))
     }

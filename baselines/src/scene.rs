@@ -87,19 +87,22 @@ impl Scene<'_> {
 
     /// `limit` is the rule that the absolute comparison shows, and `usual` is as for [`Self::previous`].
     pub fn comparisons(&self, limit: Option<&Rule>, usual: bool) -> [Comparison; 5] {
-        let earlier = |baseline, period| {
-            self.previous(period, usual).map_or(Comparison::unknown(baseline), |(_, band)| self.against(baseline, band))
+        Baseline::COMPARED.map(|baseline| self.comparison(baseline, limit, usual))
+    }
+
+    pub fn comparison(&self, baseline: Baseline, limit: Option<&Rule>, usual: bool) -> Comparison {
+        let earlier = |period| self.previous(period, usual).map(|(_, band)| self.against(baseline, band));
+        let known = match baseline {
+            Baseline::Absolute => limit.and_then(|rule| self.against_limit(rule)),
+            Baseline::PeerNodes => self.against_peers(),
+            Baseline::PreviousDay => earlier(1),
+            Baseline::PreviousWeek => earlier(7),
+            Baseline::HistoricalP95 => {
+                self.profile().map(|own| self.against(baseline, Band { mean: own.p95, low: own.low, high: own.high }))
+            }
+            Baseline::Unknown => None,
         };
-        let p95 = self.profile().map(|profile| Band { mean: profile.p95, low: profile.low, high: profile.high });
-        [
-            limit.and_then(|rule| self.against_limit(rule)).unwrap_or(Comparison::unknown(Baseline::Absolute)),
-            self.against_peers().unwrap_or(Comparison::unknown(Baseline::PeerNodes)),
-            earlier(Baseline::PreviousDay, 1),
-            earlier(Baseline::PreviousWeek, 7),
-            p95.map_or(Comparison::unknown(Baseline::HistoricalP95), |band| {
-                self.against(Baseline::HistoricalP95, band)
-            }),
-        ]
+        known.unwrap_or(Comparison::unknown(baseline))
     }
 
     fn compare(&self, baseline: Baseline, expected: f64, low: Option<f64>, high: Option<f64>) -> Comparison {

@@ -8,7 +8,7 @@ use crate::Seconds;
 use crate::calendar::Calendar;
 use crate::pulse::Moves;
 use crate::review::Review;
-use crate::verdict::Comparison;
+use crate::verdict::{Baseline, Comparison};
 use crate::watch::Watch;
 
 impl Watch {
@@ -35,18 +35,26 @@ impl Watch {
         points.for_each(|(at, value)| visit(at, value));
     }
 
-    /// The same with the five comparisons. They are worked out again from history, which costs no memory between queries.
+    /// The same with the comparison with each of `baselines`. They are worked out again from history, which costs no
+    /// memory between queries.
     pub fn each_comparison(
         &self,
         calendar: &Calendar,
         subject: &str,
         spans: &[(Seconds, Seconds)],
-        mut visit: impl FnMut(Seconds, f64, [Comparison; 5]),
+        baselines: &[Baseline],
+        mut visit: impl FnMut(Seconds, f64, Comparison),
     ) {
         let Some(mut review) = Review::new(self, calendar, subject).map(Review::resumed) else { return };
+        if !baselines.contains(&Baseline::PeerNodes) {
+            review.others = &[];
+        }
         let (series, limit) = (review.series, self.limit.as_ref());
         self.each_value(calendar, subject, spans, |at, value| {
-            visit(at, value, review.visit(at, value, Moves::default(), |scene| series.comparisons_in(scene, limit)));
+            let usual = series.is_usual_at(at);
+            review.visit(at, value, Moves::default(), |scene| {
+                baselines.iter().for_each(|&baseline| visit(at, value, scene.comparison(baseline, limit, usual)));
+            });
         });
     }
 }

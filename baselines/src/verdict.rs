@@ -27,6 +27,10 @@ pub enum Baseline {
 }
 
 impl Baseline {
+    /// Those that each step is compared with.
+    pub const COMPARED: [Self; 5] =
+        [Self::Absolute, Self::PeerNodes, Self::PreviousDay, Self::PreviousWeek, Self::HistoricalP95];
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Absolute => "absolute",

@@ -4,7 +4,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, TimestampSecondType};
 use jiff::tz::TimeZone;
 use proptest::prelude::*;
-use sigtag_baselines::{Basis, Calendar, Change, Rule, Seconds, Side, Watch};
+use sigtag_baselines::{Baseline, Basis, Calendar, Change, Rule, Seconds, Side, Watch};
 
 use crate::support::*;
 
@@ -99,11 +99,17 @@ fn the_comparisons_table_shows_what_an_episode_carries() {
     let level = |t| daily(t) * times(3.0, t, 8 * DAY + 12 * HOUR, 5 * MINUTE);
     story.play_all(8 * DAY + 14 * HOUR, |t| vec![reading("a", 0, level(t)), reading("b", 0, daily(t + 1))]);
     let episode = story.alarms(0)[0];
-    let (span, mut expected) = ((START + episode.started_at, START + episode.last_held_at), Vec::new());
-    story.watch.each_comparison(&story.calendar, "a", &[span], |_, value, five| {
-        expected.extend((value == episode.value).then_some(five.map(|comparison| comparison.expected)));
-    });
-    assert_eq!(expected, [episode.comparisons.map(|comparison| comparison.expected)]);
+    let span = (START + episode.started_at, START + episode.last_held_at);
+    let shown = |baselines: &[Baseline]| {
+        let mut expected = Vec::new();
+        story.watch.each_comparison(&story.calendar, "a", &[span], baselines, |_, value, comparison| {
+            expected.extend((value == episode.value).then_some(comparison.expected));
+        });
+        expected
+    };
+    let carried = episode.comparisons.map(|comparison| comparison.expected);
+    assert_eq!(shown(&Baseline::COMPARED), carried);
+    assert_eq!(Baseline::COMPARED.map(|alone| shown(&[alone])).concat(), carried);
 }
 
 proptest! {
@@ -147,7 +153,7 @@ proptest! {
         prop_assert_eq!(bytes(&plain), bytes(&restarted));
         let rows = plain.values(&calendar, "b", 0, at).num_rows();
         let mut compared = 0;
-        plain.each_comparison(&calendar, "b", &[(0, at)], |_, _, _| compared += 1);
-        prop_assert_eq!(compared, rows);
+        plain.each_comparison(&calendar, "b", &[(0, at)], &Baseline::COMPARED, |_, _, _| compared += 1);
+        prop_assert_eq!(compared, 5 * rows);
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::builder::{Float64Builder, StringBuilder};
 use arrow_array::{Float64Array, RecordBatch, TimestampMillisecondArray};
-use sigtag_baselines::{Calendar, Comparison, Seconds, Watch};
+use sigtag_baselines::{Baseline, Calendar, Comparison, Seconds, Watch};
 use sigtag_proto::Millis;
 
 use super::columns::Columns;
@@ -32,6 +32,8 @@ impl History {
     /// The series that follow `filter.after`, in order of signal and instance.
     pub fn page(self, view: View, filter: &Filter) -> RecordBatch {
         let (mut rows, window) = (self.rows(), filter.window());
+        let mut baselines = Baseline::COMPARED.to_vec();
+        baselines.retain(|own| filter.baseline.as_deref().is_none_or(|only| only == own.as_str()));
         let after = filter.after.as_ref().map(|(signal, instance)| (signal.as_str(), instance.as_str()));
         for state in view.cluster.signals.iter().filter(|state| filter.admits_signal(&state.name)) {
             let (mut from, to) = seconds(&window);
@@ -43,7 +45,7 @@ impl History {
                     && filter.instance.as_deref().is_none_or(|own| *own == ***subject)
             };
             for subject in state.watch.subjects().filter(is_wanted) {
-                rows.add(view, state, subject, &[(from, to)], filter.baseline.as_deref());
+                rows.add(view, state, subject, &[(from, to)], &baselines);
                 if rows.time.len() >= PAGE_ROWS {
                     return rows.finish();
                 }
@@ -55,7 +57,7 @@ impl History {
     /// One signal's rows in `windows`.
     pub fn within(self, view: View, state: &SignalState, windows: &[Window]) -> RecordBatch {
         let (mut rows, spans) = (self.rows(), windows.iter().map(seconds).collect::<Vec<_>>());
-        state.watch.subjects().for_each(|subject| rows.add(view, state, subject, &spans, None));
+        state.watch.subjects().for_each(|subject| rows.add(view, state, subject, &spans, &Baseline::COMPARED));
         rows.finish()
     }
 }
@@ -84,10 +86,10 @@ impl Rows {
         state: &SignalState,
         subject: &str,
         spans: &[(Seconds, Seconds)],
-        only: Option<&str>,
+        baselines: &[Baseline],
     ) {
         let before = self.time.len();
-        self.add_steps(&state.watch, &view.setup.profile.calendar, subject, spans, only);
+        self.add_steps(&state.watch, &view.setup.profile.calendar, subject, spans, baselines);
         for (column, name) in self.names.iter_mut().zip([&view.cluster.id, &*state.name, subject]) {
             column.append_value_n(name, self.time.len() - before);
         }
@@ -99,20 +101,17 @@ impl Rows {
         calendar: &Calendar,
         subject: &str,
         spans: &[(Seconds, Seconds)],
-        only: Option<&str>,
+        baselines: &[Baseline],
     ) {
         if !self.compared {
             return watch.each_value(calendar, subject, spans, |at, value| self.push(at, value));
         }
-        watch.each_comparison(calendar, subject, spans, |at, value, comparisons| {
-            for Comparison { baseline, expected, low, high, change } in comparisons {
-                if only.is_none_or(|only| only == baseline.as_str()) {
-                    self.push(at, value);
-                    self.baseline.append_value(baseline.as_str());
-                    self.band.iter_mut().zip([expected, low, high]).for_each(|(column, own)| column.append_option(own));
-                    self.change.append_value(change.as_str());
-                }
-            }
+        watch.each_comparison(calendar, subject, spans, baselines, |at, value, comparison| {
+            let Comparison { baseline, expected, low, high, change } = comparison;
+            self.push(at, value);
+            self.baseline.append_value(baseline.as_str());
+            self.band.iter_mut().zip([expected, low, high]).for_each(|(column, own)| column.append_option(own));
+            self.change.append_value(change.as_str());
         });
     }
 
