@@ -10,10 +10,11 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
+use datafusion::arrow::array::RecordBatch;
 use object_store::path::Path;
 use serde::{Deserialize, Serialize};
 use sigtag_proto::Millis;
-use sigtag_tagger::{Engine, RETENTION, Table};
+use sigtag_tagger::{Engine, RETENTION, Span, Table};
 
 pub use self::files::in_schema;
 pub use self::read::{stored_rows, unstored};
@@ -49,6 +50,25 @@ impl Catalog {
         self.clusters.get(cluster).and_then(|tables| tables.get(&table)).map_or(&[], Vec::as_slice)
     }
 
+    fn stored_through(&self, cluster: &str, table: Table) -> Option<Millis> {
+        self.of(cluster, table).last().map(|file| file.through)
+    }
+
+    /// The records that `engine` would lose before a checkpoint is due: of one cluster, or else of all.
+    pub fn overdue(&self, engine: &Engine, cluster: Option<&str>) -> Vec<Span> {
+        engine.overdue_spans(cluster, |cluster, table| self.stored_through(cluster, table))
+    }
+
+    /// Says whether there were rows to write.
+    pub fn add(&mut self, store: &Place, claim: &Claim, span: Span, rows: Vec<RecordBatch>) -> Result<bool> {
+        if rows.iter().all(|batch| batch.num_rows() == 0) {
+            return Ok(false);
+        }
+        let file = files::write(store, claim, &span, rows.into_iter().map(Ok))?;
+        self.clusters.entry(span.cluster).or_default().entry(span.table).or_default().push(file);
+        Ok(true)
+    }
+
     fn budget(&self) -> usize {
         FILES_AT_ONCE.max(self.clusters.len() / 2)
     }
@@ -57,18 +77,12 @@ impl Catalog {
 /// Writes the spans that are due, those that have waited longest first.
 pub fn export(store: &Place, claim: &Claim, engine: &Mutex<Engine>, catalog: &mut Catalog) -> Result<()> {
     let locked = || engine.lock().unwrap_or_else(PoisonError::into_inner);
-    let mut due =
-        locked().spans_to_archive(|cluster, table| catalog.of(cluster, table).last().map(|file| file.through));
+    let mut due = locked().spans_to_archive(|cluster, table| catalog.stored_through(cluster, table));
     due.sort_by_key(|span| span.from);
     let mut budget = catalog.budget();
     for span in due {
         let rows = locked().archive(&span);
-        if rows.iter().all(|batch| batch.num_rows() == 0) {
-            continue;
-        }
-        let file = files::write(store, claim, &span, rows.into_iter().map(Ok))?;
-        catalog.clusters.entry(span.cluster).or_default().entry(span.table).or_default().push(file);
-        budget -= 1;
+        budget -= usize::from(catalog.add(store, claim, span, rows)?);
         if budget == 0 {
             break;
         }
@@ -94,7 +108,7 @@ pub fn compact(store: &Place, claim: &Claim, catalog: &mut Catalog) -> Result<()
                     continue;
                 }
                 budget -= 1;
-                let span = sigtag_tagger::Span { cluster: cluster.clone(), table, from, through };
+                let span = Span { cluster: cluster.clone(), table, from, through };
                 match files::merge(store, claim, &span, run) {
                     Ok(merged) => kept.push(merged),
                     // One damaged file must not stop retention and merging for all the others.

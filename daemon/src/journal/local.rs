@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use sigtag_proto::journal::Entry;
 
-use super::shard::Shard;
+use super::shard::{Shard, cluster_of};
 use super::{Journal, gap_notices, segment};
 use crate::fleet::Fleet;
 use crate::state::Checkpoints;
@@ -43,8 +43,13 @@ impl Local {
                 gaps.push(format!("journal segments {next} to {} are missing", number - 1));
             }
             let path = path(&folder, number);
-            let damage = segment::recover(&path, |entry| engine.apply(entry, &mut Vec::new()))
-                .with_context(|| format!("cannot use {}", path.display()))?;
+            let apply = |entry: Entry| {
+                let cluster = cluster_of(&entry);
+                engine.apply(entry, &mut Vec::new());
+                // A folder that takes no file takes no journal either, which is refused below.
+                loaded.checkpoints.keep_records(engine, cluster.as_deref()).ok();
+            };
+            let damage = segment::recover(&path, apply).with_context(|| format!("cannot use {}", path.display()))?;
             // Only the segment that was being written can have been torn by a crash.
             let torn = if Some(&number) == numbers.last() { damage.tail } else { 0 };
             if torn > 0 {

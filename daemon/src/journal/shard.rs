@@ -10,8 +10,10 @@ use std::time::{Duration, Instant};
 use sigtag_proto::Millis;
 use sigtag_proto::journal::Entry;
 use sigtag_proto::report::Report;
+use sigtag_tagger::Engine;
 
 use crate::fleet::Fleet;
+use crate::history::Catalog;
 use crate::state::{Checkpoints, Loaded, Superseded};
 use crate::{clock, telemetry};
 
@@ -22,6 +24,13 @@ const MOST_QUEUED: usize = 64 << 20;
 /// While only ticks arrive, a checkpoint is due this many times less often.
 const IDLE_FACTOR: i64 = 12;
 const RETRY_AFTER: Duration = Duration::from_secs(30);
+/// A backlog that has needed no file for this long has ended, and a checkpoint shows its files to readers.
+const BACKLOG_PAUSE: Duration = Duration::from_secs(5);
+
+/// The only cluster that the entry can change.
+pub(super) fn cluster_of(entry: &Entry) -> Option<String> {
+    if let Entry::Batch(batch) = entry { Some(batch.cluster.clone()) } else { None }
+}
 
 pub struct Shard {
     fleet: Arc<Fleet>,
@@ -30,6 +39,10 @@ pub struct Shard {
     /// `None` while `writing` has it.
     checkpoints: Option<Checkpoints>,
     writing: Option<JoinHandle<(Checkpoints, anyhow::Result<Millis>)>>,
+    /// The files that there were when `writing` began.
+    history_before: Catalog,
+    /// When a file was last written that no checkpoint names yet.
+    kept_at: Option<Instant>,
     /// Its sender goes when the checkpoint has done with the engine.
     held: Option<mpsc::Receiver<()>>,
     queue: Vec<Entry>,
@@ -54,6 +67,8 @@ impl Shard {
             interval,
             checkpoints: Some(loaded.checkpoints),
             writing: None,
+            history_before: Catalog::default(),
+            kept_at: None,
             held: None,
             queue: Vec::new(),
             queued_bytes: 0,
@@ -80,10 +95,30 @@ impl Shard {
         (self.held, self.queued_bytes) = (None, 0);
         let mut reports = Vec::new();
         if !self.queue.is_empty() {
-            let mut engine = self.fleet.engine(self.partition);
-            self.queue.drain(..).for_each(|entry| engine.apply(entry, &mut reports));
+            let fleet = self.fleet.clone();
+            let mut engine = fleet.engine(self.partition);
+            for entry in std::mem::take(&mut self.queue) {
+                let cluster = cluster_of(&entry);
+                engine.apply(entry, &mut reports);
+                self.keep_records(&engine, cluster.as_deref());
+            }
         }
         reports
+    }
+
+    /// A backlog brings hours between two checkpoints. While the store is out, input does not wait for it.
+    fn keep_records(&mut self, engine: &Engine, cluster: Option<&str>) {
+        if self.failed.is_some() {
+            return;
+        }
+        if self.writing.is_some() && (self.history_before.overdue(engine, cluster).is_empty() || !self.wait()) {
+            return;
+        }
+        match self.checkpoints.as_mut().expect("no checkpoint is being written").keep_records(engine, cluster) {
+            Ok(true) => self.kept_at = Some(Instant::now()),
+            Ok(false) => {}
+            Err(error) => self.note_failure(&error),
+        }
     }
 
     pub fn is_writing(&mut self) -> bool {
@@ -100,6 +135,7 @@ impl Shard {
         let interval = self.interval.as_millis() as i64 * if self.has_data { 1 } else { IDLE_FACTOR };
         match self.failed {
             Some(failed) => failed.elapsed() >= RETRY_AFTER.min(self.interval),
+            None if self.kept_at.is_some_and(|kept| kept.elapsed() >= BACKLOG_PAUSE) => true,
             None => self.bytes >= MOST_BYTES || (clock::now() - self.stored_at).abs() >= interval,
         }
     }
@@ -112,6 +148,7 @@ impl Shard {
         let (fleet, partition, began, (hold, held)) =
             (self.fleet.clone(), self.partition, clock::now(), mpsc::channel());
         (self.held, self.bytes, self.has_data) = (Some(held), 0, false);
+        (self.history_before, self.kept_at) = (checkpoints.history().clone(), None);
         self.writing = Some(std::thread::spawn(move || {
             let outcome = checkpoints.write(fleet.slot(partition), position, || drop(hold));
             (checkpoints, outcome.map(stored).map(|()| began))

@@ -74,7 +74,9 @@ pub fn run(args: Args) -> Result<()> {
     let config = args.shared.load()?;
     let (mut out, mut narrator) = (BufWriter::new(io::stdout().lock()), Narrator::new());
     let album = args.html.map(Album::new).transpose()?.map(Mutex::new);
-    let look = |engine: &Engine, report: &Report| {
+    let saving = args.state.as_deref().map(state::Saving::begin).transpose()?;
+    let look = |engine: &Engine, report: Option<&Report>| {
+        let Some(report) = report else { return saving.iter().try_for_each(|saving| saving.keep_records(engine)) };
         album.iter().try_for_each(|album| album.lock().expect("no thread has panicked").note(engine, report))
     };
     let (engine, progress) = replay(&args.paths, &config, None, args.threads, &look, |report| {
@@ -92,7 +94,7 @@ pub fn run(args: Args) -> Result<()> {
         out.flush()?;
     }
     progress.summary(&engine.stats());
-    args.state.map_or(Ok(()), |folder| state::save(&folder, engine))
+    saving.map_or(Ok(()), |saving| saving.finish(engine))
 }
 
 fn sum_up(

@@ -24,8 +24,8 @@ const ROUND_STEPS: usize = 1024;
 /// How far the merge, and the quicker engines, may run ahead of the slowest.
 const ROUNDS_AHEAD: usize = 4;
 
-/// Is shown each report with the engine that has just made it, on that engine's thread.
-pub type Look<'a> = &'a (dyn Fn(&Engine, &Report) -> Result<()> + Sync);
+/// Is shown each report with the engine that has just made it, and each engine alone after a step, on its thread.
+pub type Look<'a> = &'a (dyn Fn(&Engine, Option<&Report>) -> Result<()> + Sync);
 
 /// One engine's share of some steps.
 #[derive(Default)]
@@ -151,9 +151,10 @@ impl<'a> Player<'a> {
 
     fn hand_over(&self, end: Millis, reports: &mut Vec<Report>, played: &mut Played) {
         for report in reports.drain(..) {
-            played.failure = played.failure.take().or_else(|| (self.look)(&self.engine, &report).err());
+            played.failure = played.failure.take().or_else(|| (self.look)(&self.engine, Some(&report)).err());
             played.reports.push((end, report));
         }
+        played.failure = played.failure.take().or_else(|| (self.look)(&self.engine, None).err());
     }
 
     /// Hands one step's items to the router as if they had just been read.

@@ -30,6 +30,8 @@ pub struct Checkpoints {
     claim: Claim,
     /// The checkpoint that was loaded or last written. It becomes the fallback of the next.
     latest: Option<(Name, Index)>,
+    /// The files of `latest`, and those written since.
+    history: Catalog,
     /// The next checkpoint's.
     number: u64,
 }
@@ -53,13 +55,35 @@ impl Checkpoints {
         };
         let (position, written_at) = latest.as_ref().map(|(_, index)| (index.position, index.written_at)).unzip();
         let number = latest.as_ref().map_or(FIRST, |(name, _)| name.number + 1);
-        let checkpoints = Self { store, claim, latest, number };
+        let history = latest.as_ref().map(|(_, index)| index.history.clone()).unwrap_or_default();
+        let checkpoints = Self { store, claim, latest, history, number };
         Ok(Loaded { checkpoints, engine, position: position.unwrap_or(0), written_at })
     }
 
     /// Claims the partition for a state that does not go on from the stored one.
     pub(super) fn replacing(store: Arc<Store>, partition: usize) -> Result<Self> {
-        Ok(Self { claim: Claim::next(&store, partition)?, store, latest: None, number: FIRST + 1 })
+        Ok(Self {
+            claim: Claim::next(&store, partition)?,
+            store,
+            latest: None,
+            history: Catalog::default(),
+            number: FIRST + 1,
+        })
+    }
+
+    pub fn history(&self) -> &Catalog {
+        &self.history
+    }
+
+    /// Writes the records that cannot wait for the next checkpoint, which will name the files. Call it after each
+    /// entry, with the cluster if only one has changed. It says whether there were any.
+    pub fn keep_records(&mut self, engine: &Engine, cluster: Option<&str>) -> Result<bool> {
+        let mut has_written = false;
+        for span in self.history.overdue(engine, cluster) {
+            let rows = engine.archive(&span);
+            has_written |= self.history.add(&self.store, &self.claim, span, rows)?;
+        }
+        Ok(has_written)
     }
 
     /// Stores `engine`, to which nothing may be applied until `release` is called or this returns. The result is the
@@ -70,7 +94,7 @@ impl Checkpoints {
         let name = Name { partition: self.claim.partition, epoch: self.claim.epoch, number: self.number };
         // A failed attempt may have reached the store after all, so its number is not used again.
         self.number += u64::from(self.number != FIRST);
-        let history = self.latest.as_ref().map(|(_, index)| index.history.clone()).unwrap_or_default();
+        let history = self.history.clone();
         let mut index = Index { position, written_at: clock::now(), parts: Vec::new(), history };
 
         let written = write_parts(store, name, &mut index, engine)
@@ -88,7 +112,7 @@ impl Checkpoints {
         }
         name.write_index(store, &index)?;
 
-        self.number = name.number + 1;
+        (self.number, self.history) = (name.number + 1, index.history.clone());
         let fallback = self.latest.replace((name, index));
         // Whoever claims after this check loads the index above, and so needs nothing that is removed below.
         ensure!(self.claim.is_newest(store)?, Superseded);

@@ -13,12 +13,30 @@ pub use self::checkpoint::{Checkpoints, Loaded, Superseded};
 pub use self::store::Store;
 use crate::store::{Place, S3};
 
-/// Writes `engine` as the state from which `sigtag run --state` goes on. A daemon's folder is never overwritten.
-pub fn save(folder: &std::path::Path, engine: Engine) -> Result<()> {
-    let place = Place::open(folder, &S3::default(), None)?;
-    let shown = folder.display();
-    ensure!(!place.journal().is_some_and(|own| own.exists()), "{shown} holds a daemon's state: choose another --state");
-    let mut checkpoints = Checkpoints::replacing(place.settle(1)?.into(), 0)?;
-    let written = checkpoints.write(&Mutex::new(engine), 0, || ());
-    written.map(drop).with_context(|| format!("cannot write a checkpoint to {shown}"))
+/// The state that a replay leaves, for `sigtag run --state` to go on from.
+pub struct Saving {
+    checkpoints: Mutex<Checkpoints>,
+    cannot_write: String,
+}
+
+impl Saving {
+    /// A daemon's folder is never overwritten.
+    pub fn begin(folder: &std::path::Path) -> Result<Self> {
+        let place = Place::open(folder, &S3::default(), None)?;
+        let (shown, is_a_daemons) = (folder.display(), place.journal().is_some_and(|own| own.exists()));
+        ensure!(!is_a_daemons, "{shown} holds a daemon's state: choose another --state");
+        let checkpoints = Mutex::new(Checkpoints::replacing(place.settle(1)?.into(), 0)?);
+        Ok(Self { checkpoints, cannot_write: format!("cannot write a checkpoint to {shown}") })
+    }
+
+    /// Call it after each step.
+    pub fn keep_records(&self, engine: &Engine) -> Result<()> {
+        let mut checkpoints = self.checkpoints.lock().expect("no thread has panicked");
+        checkpoints.keep_records(engine, None).map(drop).with_context(|| self.cannot_write.clone())
+    }
+
+    pub fn finish(self, engine: Engine) -> Result<()> {
+        let mut checkpoints = self.checkpoints.into_inner().expect("no thread has panicked");
+        checkpoints.write(&Mutex::new(engine), 0, || ()).map(drop).context(self.cannot_write)
+    }
 }

@@ -67,8 +67,10 @@ fn a_window_gives_the_same_evidence_from_memory_from_parquet_and_from_the_state(
     assert!(daemon.process.terminate().success());
     daemon.restart();
     feed(&daemon, &mut cluster, start + 8 * HOUR, start + 8 * HOUR + 5 * MINUTE);
-    let held = daemon.request("GET", &format!("/api/v1/clusters/prod/tables/top_sql?to={}", start + HOUR)).send();
-    assert!(held.unwrap().bytes().unwrap().len() < 4096, "memory holds only the table's schema");
+    eventually("memory to hold only the table's schema", || {
+        let held = daemon.request("GET", &format!("/api/v1/clusters/prod/tables/top_sql?to={}", start + HOUR)).send();
+        (held.unwrap().bytes().unwrap().len() < 4096).then_some(())
+    });
     assert_eq!(answers(&daemon, &[]), fresh);
 
     let out = tempfile::tempdir().unwrap();
@@ -102,6 +104,33 @@ fn a_window_gives_the_same_evidence_from_memory_from_parquet_and_from_the_state(
     logs.for_each(|path| fs::write(path, "PAR1").unwrap());
     let damaged = finish(daemon.cli(&["query", "channel: logs", "--state", &state]).args(window));
     assert_eq!((damaged.code, &parsed(&damaged.stdout)["error"]["code"]), (Some(1), &json!("storage_failed")));
+}
+
+#[test]
+fn a_backlog_and_a_long_replay_keep_their_oldest_records() {
+    // An entry every ten minutes for nine hours, and one more after a pause that is longer than memory.
+    let start = ago(20 * 60);
+    let entry = |minute: Millis| {
+        format!("# Time: {}\n# Query_time: 2\n# Digest: ab\nselect 1;\n", rfc3339(start + minute * MINUTE))
+    };
+    let log: String = (0..54).map(|number| number * 10).chain([19 * 60, 19 * 60 + 10]).map(entry).collect();
+    let (from, to) = (rfc3339(start), rfc3339(start + 9 * HOUR));
+    let question = ["query", "channel: workload_query", "--cluster", "prod", "--start", &from, "--end", &to];
+    let is_whole = |answer: &str| {
+        serde_json::from_str(answer)
+            .is_ok_and(|own: Value| own["rows"][0]["slow_runs"] == 54 && own["error"]["code"] != "not_kept")
+    };
+
+    let folder = tempfile::tempdir().unwrap();
+    let (file, state) = (folder.path().join("tidb-slow.log"), folder.path().join("state"));
+    fs::write(&file, &log).unwrap();
+    stdout(sigtag().args(["replay", "--cluster", "prod", "--state"]).arg(&state).arg(&file));
+    let answer = finish(sigtag().args(question).arg("--state").arg(&state)).stdout;
+    assert!(is_whole(&answer), "{answer}");
+
+    let daemon = Daemon::start(&["--cluster", "prod"]);
+    daemon.send("/api/v1/ingest?instance=tidb-0", log);
+    eventually("all entries", || is_whole(&finish(&mut daemon.cli(&question)).stdout).then_some(()));
 }
 
 #[test]

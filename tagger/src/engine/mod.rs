@@ -62,6 +62,7 @@ impl Engine {
                 self.note_progress(&feed, arrival);
                 for (profile, cluster) in self.clusters.values_mut() {
                     let setup = Setup { manifest: &self.manifest, settings: &self.settings, profile };
+                    cluster.records.expire(cluster.now);
                     cluster.advance(setup, &self.progress, &mut self.stats, reports);
                 }
                 self.clusters.retain(|_, (_, cluster)| cluster.quiet_for() < RETENTION);
@@ -93,6 +94,7 @@ impl Engine {
         }
         let (profile, cluster) = self.clusters.get_mut(&batch.cluster).expect("inserted above");
         let setup = Setup { manifest: &self.manifest, settings: &self.settings, profile };
+        cluster.records.expire(cluster.now);
         if is_direct && !self.settings.repeat_reports {
             // A replay has no ticks, so a gap in it shows only when the input after it comes.
             cluster.notice_silence(setup, batch.arrival, reports);

@@ -14,6 +14,7 @@ use crate::cluster::signals::Input;
 use crate::cluster::sources::DATA_SOURCES;
 use crate::records::{Kept, Witness};
 use crate::settings::Setup;
+use crate::time::LONGEST_WINDOW;
 
 /// How long a step waits for stragglers once newer data exists. Prometheus sends at least every 5 s.
 const ALLOWANCE: Millis = 20_000;
@@ -25,7 +26,7 @@ const CROWDED: (usize, usize) = (500_000, 16_000_000);
 /// A longer pause between ticks was sigtag's own, and is not held against a source.
 const LONGEST_TICK: Millis = 30_000;
 /// Steps without data are judged, so that tags can close, for this long. The rest of a gap is skipped.
-const JUDGED_GAP: Millis = 15 * 60_000;
+const JUDGED_GAP: Millis = LONGEST_WINDOW + 30 * 60_000;
 const TIDY_EVERY: Millis = 10 * 60_000;
 const DORMANT_FOR: Millis = 7 * 24 * 3_600_000;
 const FEED_RETIRES_AFTER: Millis = 24 * 3_600_000;
@@ -262,7 +263,6 @@ impl Cluster {
     }
 
     fn tidy(&mut self, now: Millis) {
-        self.records.expire(now);
         if now - *self.adopted_at.get_or_insert(now) > DORMANT_FOR {
             self.dormant_signals = Vec::new();
         }

@@ -28,7 +28,7 @@ pub(crate) use stored::{Gap, Points, Stored};
 
 pub(crate) const DETAIL_RETENTION: Millis = 6 * HOUR;
 /// By this age a record is in a file, where there is a state to write to.
-const STORED_WITHIN: Millis = 3 * HOUR;
+pub(crate) const STORED_WITHIN: Millis = 3 * HOUR;
 
 /// A record, placed on a node.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -106,6 +106,15 @@ impl<T, const CAPACITY: usize> Shelf<T, CAPACITY> {
 
     fn counted_after(&self, after: Millis) -> impl DoubleEndedIterator<Item = &Kept<T>> {
         self.0.range(self.0.partition_point(|kept| kept.counted_at <= after)..)
+    }
+
+    /// The own time of the first record to be counted of those after `after`.
+    pub fn first_after(&self, after: Millis) -> Option<Millis> {
+        self.counted_after(after).map(|kept| kept.at).find(|at| *at > after)
+    }
+
+    pub fn oldest(&self) -> Option<Millis> {
+        self.0.iter().map(|kept| kept.at).min()
     }
 
     /// The records whose own time is from `start` through `end`.
@@ -197,7 +206,9 @@ impl Records {
         self.novelty.statement(digest)
     }
 
-    pub fn expire(&mut self, now: Millis) {
+    /// Called before an entry moves the clock: however far one does, a file can take its records over until the next.
+    pub fn expire(&mut self, now: Option<Millis>) {
+        let Some(now) = now else { return };
         self.logs.expire(now - DETAIL_RETENTION);
         self.slow_queries.expire(now - DETAIL_RETENTION);
         self.top_sql.expire(now - DETAIL_RETENTION);

@@ -2,12 +2,13 @@
 
 use arrow_array::RecordBatch;
 use sigtag_proto::Millis;
+use sigtag_proto::vocabulary::Source;
 
 use super::{Builder, Filter, Table};
 use crate::cluster::View;
 use crate::cluster::signals::SignalState;
 use crate::engine::Engine;
-use crate::records::DETAIL_RETENTION;
+use crate::records::{DETAIL_RETENTION, STORED_WITHIN};
 use crate::time::HOUR;
 use crate::time::LONGEST_WINDOW;
 use crate::time::{QUARTER_HOUR, Window};
@@ -51,10 +52,39 @@ impl View<'_> {
                 (after_archived.map_or(oldest, |from| from.max(oldest)), now - SETTLED_STEPS * step, HOUR)
             }
             Table::Reports => (after_archived.unwrap_or(0), now - 1, 2 * QUARTER_HOUR),
-            // A record may come an hour late.
-            _ => (after_archived.unwrap_or(now - DETAIL_RETENTION), now - LONGEST_WINDOW - step, HOUR),
+            _ => return self.records_to_archive(table, archived),
         };
         (through - from + 1 >= shortest).then(|| Span { cluster: self.cluster.id.clone(), table, from, through })
+    }
+
+    fn records_to_archive(&self, table: Table, archived: Option<Millis>) -> Option<Span> {
+        let (now, records) = (self.cluster.now?, &self.cluster.records);
+        let (source, oldest): (_, &dyn Fn() -> Option<Millis>) = match table {
+            Table::LogEvents => (Source::Logs, &|| records.logs.oldest()),
+            Table::SlowQueries => (Source::SlowQuery, &|| records.slow_queries.oldest()),
+            _ => (Source::TopSql, &|| records.top_sql.oldest()),
+        };
+        let first = || oldest().unwrap_or(now).min(now - DETAIL_RETENTION);
+        // A record may come an hour late.
+        let (from, through) = (archived.map_or_else(first, |end| end + 1), now - LONGEST_WINDOW - self.step());
+        // A file vouches for its whole span, so it begins after what was lost.
+        let kept = records.losses(source)?.gone.map_or(from, |gone| from.max(gone.end + 1));
+        let span = || Span { cluster: self.cluster.id.clone(), table, from: kept, through };
+        (through - from + 1 >= HOUR && kept <= through).then(span)
+    }
+
+    /// Of the tables of records, those with one that should be in a file by now.
+    fn overdue(self, archived: impl Fn(Table) -> Option<Millis>) -> impl Iterator<Item = Span> {
+        [Table::LogEvents, Table::SlowQueries, Table::TopSql].into_iter().filter_map(move |table| {
+            let (through, records) = (archived(table), &self.cluster.records);
+            let first = match (table, through.unwrap_or(Millis::MIN)) {
+                (Table::LogEvents, after) => records.logs.first_after(after),
+                (Table::SlowQueries, after) => records.slow_queries.first_after(after),
+                (_, after) => records.top_sql.first_after(after),
+            };
+            let is_overdue = self.cluster.now? - first? >= STORED_WITHIN;
+            is_overdue.then(|| self.records_to_archive(table, through))?
+        })
     }
 
     /// Every step around the signal's tags, and otherwise the steps that end a quarter of an hour.
@@ -92,6 +122,13 @@ impl Engine {
             .views()
             .flat_map(|view| Table::ALL.iter().filter(|table| table.is_archived()).map(move |&table| (view, table)));
         tables.filter_map(|(view, table)| view.span_to_archive(table, archived(&view.cluster.id, table))).collect()
+    }
+
+    /// The spans of records that cannot wait for a checkpoint, as in a backlog: of one cluster, or else of all.
+    pub fn overdue_spans(&self, cluster: Option<&str>, archived: impl Fn(&str, Table) -> Option<Millis>) -> Vec<Span> {
+        let all = cluster.is_none().then(|| self.views()).into_iter().flatten();
+        let (views, archived) = (all.chain(cluster.and_then(|id| self.view(id))), &archived);
+        views.flat_map(|view| view.overdue(move |table| archived(&view.cluster.id, table))).collect()
     }
 
     pub fn archive(&self, span: &Span) -> Vec<RecordBatch> {
