@@ -27,6 +27,9 @@ const LONGEST_STEM: usize = 80;
 pub struct Workspace {
     pub report: Report,
     pub omitted_tags: Vec<SignalTag>,
+    /// The manifest's tags that began in the window but opened only after it: no report sent in it had them.
+    #[serde(default)]
+    pub late_tags: BTreeSet<String>,
     /// By `evidence_ref`.
     pub items: BTreeMap<String, Answer>,
 }
@@ -61,11 +64,20 @@ pub fn collect(data: &impl Data, cluster: &str, start: Millis, end: Millis) -> R
             Err(error) => return Err(error),
         }
     }
-    let omitted_tags = query::with_view(data, cluster, |view| Ok(view.omitted_tags(&report, Window { start, end })))?;
-    Ok(Workspace { report, omitted_tags, items })
+    let window = Window { start, end };
+    let (omitted_tags, late_tags) =
+        query::with_view(data, cluster, |view| Ok((view.omitted_tags(&report, window), view.late_tags(window))))?;
+    Ok(Workspace { report, omitted_tags, late_tags, items })
 }
 
 impl View<'_> {
+    fn late_tags(&self, window: Window) -> BTreeSet<String> {
+        let tags = self.window_tags(window).into_iter().filter(|tag| !tag.is_variant && tag.last_seen >= window.start);
+        let (late, known): (Vec<_>, Vec<_>) = tags.partition(|tag| tag.known_at > window.end);
+        let late = late.into_iter().filter(|tag| known.iter().all(|own| own.definition != tag.definition));
+        late.map(|tag| tag.definition.clone()).collect()
+    }
+
     /// What the report cites or would cite without its budget, and the signals that its primary class rests on.
     fn references(&self, report: &Report, window: Window) -> BTreeSet<String> {
         let manifest = self.setup.manifest;
@@ -77,6 +89,8 @@ impl View<'_> {
         let signals = signals.map(|state| format!("{}/{}", self.definition(state).source(), state.name));
         let tags = self.window_tags(window).into_iter().map(|tag| tag.evidence_ref());
         let drill_downs = report.drill_downs.iter().map(|own| own.evidence_ref.clone());
+        let branches = report.drill_downs.iter().filter_map(|own| manifest.drill_downs.get(&own.name)?.branch.as_ref());
+        let drill_downs = drill_downs.chain(branches.filter_map(|branch| self.branch_ref(branch)));
         STANDING_REFS.map(String::from).into_iter().chain(signals).chain(tags).chain(drill_downs).collect()
     }
 }
@@ -111,6 +125,7 @@ impl Workspace {
         };
         let mut index = json!(self.report);
         index["evidence_refs"] = Value::Object(self.items.iter().map(place).collect());
+        index["late_tags"] = json!(self.late_tags);
         let items = self.items.iter().map(|(reference, answer)| (file_of(reference), json!(answer)));
         let omitted = has_omitted_tags(&self.report).then(|| (OMITTED_TAGS.to_owned(), json!(self.omitted_tags)));
         items.chain(omitted).chain([(INDEX.to_owned(), index)]).collect()
@@ -128,14 +143,21 @@ impl Workspace {
             #[serde(flatten)]
             report: Report,
             evidence_refs: BTreeMap<String, serde::de::IgnoredAny>,
+            #[serde(default)]
+            late_tags: BTreeSet<String>,
         }
-        let Index { report, evidence_refs } = load(INDEX, read(INDEX))?;
+        let Index { report, evidence_refs, late_tags } = load(INDEX, read(INDEX))?;
         let item = |reference: String| {
             let path = file_of(&reference);
             Ok((reference, load(&path, read(&path))?))
         };
         let omitted_tags = if has_omitted_tags(&report) { load(OMITTED_TAGS, read(OMITTED_TAGS))? } else { Vec::new() };
-        Ok(Self { report, omitted_tags, items: evidence_refs.into_keys().map(item).collect::<Result<_, String>>()? })
+        Ok(Self {
+            report,
+            omitted_tags,
+            late_tags,
+            items: evidence_refs.into_keys().map(item).collect::<Result<_, String>>()?,
+        })
     }
 
     /// A citation is an `evidence_ref` or its file, and may go on with `#` and a JSON Pointer into that file.

@@ -68,8 +68,13 @@ impl Engine {
         let unknown_cluster = || ExplainError::Cluster(cluster.into(), suggestion(cluster, self.clusters.keys()));
         let view = self.view(cluster).ok_or_else(unknown_cluster)?;
         let signals = &view.cluster.signals;
-        let unknown_signal =
-            || ExplainError::Signal(signal.into(), suggestion(signal, signals.iter().map(|own| &own.name)));
+        let unknown_signal = || {
+            let advice = match view.setup.manifest.tags.get(signal).and_then(|tag| tag.when.first()) {
+                Some(condition) => format!("; that is a tag, so ask for its signal, `{}`", condition.signal),
+                None => suggestion(signal, signals.iter().map(|own| &own.name)),
+            };
+            ExplainError::Signal(signal.into(), advice)
+        };
         let state = signals.get(signal).ok_or_else(unknown_signal)?;
 
         let wanted = instance.map(|name| view.cluster.nodes.resolve(name, view.definition(state).spec.component));

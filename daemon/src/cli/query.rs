@@ -48,7 +48,14 @@ pub struct Args {
 }
 
 fn text_of(given: &str) -> Result<String> {
-    let read = |source: &mut dyn Read| io::read_to_string(source.take(MAX_REQUEST_BYTES as u64 + 1));
+    let read = |source: &mut dyn Read| {
+        let mut bytes = Vec::new();
+        source.take(MAX_REQUEST_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        if bytes.len() > MAX_REQUEST_BYTES {
+            return Err(io::Error::other(format!("a query or plan has at most {MAX_REQUEST_BYTES} bytes")));
+        }
+        sigtag_tagger::text::decode(&bytes).map(String::from).map_err(io::Error::other)
+    };
     if given == "-" {
         ensure!(
             !io::IsTerminal::is_terminal(&io::stdin()),
@@ -57,9 +64,7 @@ fn text_of(given: &str) -> Result<String> {
         read(&mut io::stdin()).context("cannot read the query from stdin")
     } else if Path::new(given).exists() {
         std::fs::File::open(given).and_then(|mut file| read(&mut file)).with_context(|| format!("cannot read {given}"))
-    } else if templates().contains_key(given) {
-        Ok(format!("sub_query_template: {given}"))
-    } else if given.contains(':') {
+    } else if templates().contains_key(given) || given.contains(':') {
         Ok(given.into())
     } else {
         let names = Vec::from_iter(templates().keys().map(String::as_str)).join(", ");

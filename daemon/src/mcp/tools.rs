@@ -31,9 +31,9 @@ struct ReportCall {
 #[serde(deny_unknown_fields)]
 struct EvidenceCall {
     cluster: Option<String>,
-    /// Like 2026-05-21T10:04:00Z
+    /// Like 2026-05-21T10:04:00Z. Default: the present report's window
     #[serde(alias = "from")]
-    start: String,
+    start: Option<String>,
     /// Default: now
     #[serde(alias = "to")]
     end: Option<String>,
@@ -154,7 +154,7 @@ pub(super) async fn call(api: &Api, name: &str, mut arguments: JsonObject) -> Re
         "evidence" => {
             let EvidenceCall { cluster, start, end, evidence_ref } = read(name, arguments)?;
             let is_item = evidence_ref.is_some();
-            let query = [("start", Some(start)), ("end", end), ("ref", evidence_ref)];
+            let query = [("start", start), ("end", end), ("ref", evidence_ref)];
             let reply = api.about(cluster, if is_item { "evidence" } else { "report" }, &query, None).await?;
             if is_item { fit(reply) } else { budget.fit_report(reply) }
         }

@@ -38,12 +38,14 @@ guards:
       - '\bind(ex|exes|ices)( on [^;]{1,60}?)? (is missing|are missing|is needed|is required|(should|must|could|needs to) be (added|created|built|dropped)|would (help|fix|avoid|remove))'
       - '\b(should|must|needs? to) be indexed\b|(^|[.;:] |\bshould |\bto )index (the |\S+ )(\S+ )?(columns?|fields?)\b'
       - '\b(use|force|ignore) ?index ?\('
+      - '\b(use|consider|try) an? ((new|composite|compound|covering|secondary) )+index\b|\b(consider|try) an index on\b'
       - '(加|建|删除|缺少|缺失).{0,8}索引'
     unless_holds: [plan, operators, schema]
   plan_change_without_plan:
     must_not_claim: Do not claim that a plan changed unless a changed plan was seen.
     classes: [sql_plan_or_query_workload]
-    claims: ['\bplan (has |had )?(regress|flip|chang)\w*', '\b(regressed|changed) (its |the )?(execution |query )?plan\b', '执行计划(回退|突变|变化)']
+    claims: ['\bplan (has |had )?(regress|flip|chang)\w*', '\b(regressed|changed) (its |the )?(execution |query )?plan\b', '执行计划(回退|突变|变化)',
+      '\b(chose|picked|switched to) (another|a (different|new|worse)) (execution |query )?plan\b']
     unless_tags: [slow_query_plan_changed, tidb_operator_mix_changed]
   cleared_by_topsql_absence:
     must_not_claim: Do not clear SQL because TopSQL shows nothing. It keeps only the heaviest statements.
@@ -56,14 +58,14 @@ guards:
     classes: [control_plane_or_storage_io_stall, write_ingest_bottleneck]
     claims:
       - '\b(slow|stalled|stalling|throttled|failing|degraded) (disk|ebs|ssd)s?\b'
-      - '\b(disk|ebs|iops)( i/?o)? (stall|throttl|bottleneck)\w*'
+      - '\b(disk|ebs|iops)( i/?o)? ((is|was) the )?(stall|throttl|bottleneck)\w*'
       - '\b(disk|ebs|ssd)s? (is|are|was|were) (too )?(slow|throttled|degraded)\b'
     unless_tags: [pd_etcd_disk_latency_spike, tikv_disk_sync_slow, host_disk_latency_high, tikv_slow_store,
       tikv_raft_append_slow, tikv_disk_reads_slow, tikv_reads_wait_for_disk, tikv_storage_read_wait]
   leak_without_growth:
     must_not_claim: Do not claim a memory leak from one high reading. It takes growth over hours or days.
     classes: [tidb_runtime_or_compute]
-    claims: ['\b(memory|heap) leak', '\bleak(s|ing|ed) memory\b', '内存泄[漏露]']
+    claims: ['\b(memory|heap) leak', '\bleak(s|ing|ed) memory\b', '\b(memory|heap) (is|was) leaking\b', '内存泄[漏露]']
     unless_tags: [tidb_memory_growth, tikv_memory_growth]
   deadlock_without_deadlocks:
     must_not_claim: Do not call lock waits a deadlock unless deadlocks were counted.

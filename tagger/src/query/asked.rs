@@ -5,10 +5,10 @@ use jiff::tz::TimeZone;
 use sigtag_proto::Millis;
 use sigtag_proto::time::{self, rfc3339};
 use sigtag_proto::vocabulary::Component;
-use wildmatch::WildMatch;
 
 use super::answer::{Answer, Found, Status, Trouble};
 use super::contract::{CONTRACTS, Channel, Contract, Offer, Operator, ReturnShape, Scope, TimeContract};
+use super::lines::is_of_kind;
 use super::request::{Compare, EXAMPLE, Query, advice};
 use super::stored::Need;
 use super::{QueryError, Selection, invalid};
@@ -112,6 +112,7 @@ fn offer(query: &Query) -> Result<&'static Offer, QueryError> {
         Some(Operator::DetailLookup) if query.changefeed_id.is_some() || query.scope == Some(Scope::Changefeed) => {
             Some(Channel::TaskState)
         }
+        None if query.kinds.is_some() => Some(Channel::ChangeEvent),
         None if query.signal.is_some() => Some(Channel::Metrics),
         _ => None,
     };
@@ -198,6 +199,11 @@ impl Asked {
         if query.limit.is_some_and(|limit| !(1..=MAX_ROWS).contains(&limit)) {
             return invalid(format!("`limit` is from 1 to {MAX_ROWS}"));
         }
+        for (name, digest) in [("sql_digest", &query.sql_digest), ("plan_digest", &query.plan_digest)] {
+            if digest.as_deref().is_some_and(|own| own.is_empty() || own == "DIGEST") {
+                return invalid(format!("give `{name}` a digest that workload_query topk_rank lists"));
+            }
+        }
         let signal = query.signal.as_deref().map(|name| view.signal_named(name)).transpose()?;
         let signal = signal.map(|state| view.definition(state));
         let (scope, time_contract) = (scope(&query, offer, signal)?, time_contract(&query, offer)?);
@@ -235,8 +241,8 @@ impl Asked {
         let query = &self.query;
         let mut at = view.time("at", query.at.as_deref())?;
         if let Some(kind) = &query.event {
-            let (pattern, events) = (WildMatch::new(kind), view.event_list(self.window));
-            at = events.iter().rfind(|event| pattern.matches(&event.item.kind)).map(|event| event.at);
+            let events = view.event_list(self.window);
+            at = events.iter().rfind(|event| is_of_kind(&event.item.kind, kind)).map(|event| event.at);
             if at.is_none() {
                 let message = format!("the window holds no event `{kind}`: widen it, or list its events");
                 self.lack = Some(Gap::new(true, "no_such_event", message));

@@ -47,6 +47,12 @@ impl<'a> LogGroup<'a> {
     }
 }
 
+/// `restart` also names `crash_restart`, and `*` stands for any text.
+pub(super) fn is_of_kind(kind: &str, wanted: &str) -> bool {
+    WildMatch::new_case_insensitive(wanted).matches(kind)
+        || kind.split('_').any(|word| word.eq_ignore_ascii_case(wanted))
+}
+
 fn line(kept: &Kept<Log>) -> Row {
     let event = &kept.item.event;
     // A subject is cut from the line, so only what looks like a name may stand outside the excerpt.
@@ -111,7 +117,8 @@ impl Asked {
     pub(super) fn log_slice(&self, view: View) -> Result<Found, QueryError> {
         self.check_signal_source(view, &[Source::Logs])?;
         let (query, patterns) = (&self.query, &view.setup.manifest.patterns);
-        let Some(level) = query.level.as_deref().map_or(Some(Level::Debug), Level::parse) else {
+        let level = query.level.as_ref().map(|own| own.to_lowercase().replace("warning", "warn"));
+        let Some(level) = level.as_deref().map_or(Some(Level::Debug), Level::parse) else {
             return invalid("`level` is debug, info, warn, error or fatal");
         };
         if let Some(name) = query.pattern.as_ref().filter(|name| !patterns.contains_key(*name)) {
@@ -142,12 +149,11 @@ impl Asked {
     pub(super) fn events(&self, view: View) -> Result<Found, QueryError> {
         self.check_signal_source(view, &[Source::Events])?;
         let (window, Selection { node, signal, .. }) = (self.window, self.selection(view));
-        let kinds: Vec<_> =
-            self.query.kinds.iter().flatten().map(|kind| WildMatch::new_case_insensitive(kind)).collect();
+        let kinds = self.query.kinds.as_deref().unwrap_or_default();
         let mut events = view.event_list(window);
         let others: BTreeSet<&str> = events.iter().map(|kept| &*kept.item.kind).collect();
         events.retain(|kept| {
-            (kinds.is_empty() || kinds.iter().any(|kind| kind.matches(&kept.item.kind)))
+            (kinds.is_empty() || kinds.iter().any(|kind| is_of_kind(&kept.item.kind, kind)))
                 && node.is_none_or(|node| *kept.instance == *node)
                 && signal.is_none_or(|signal| signal.counts(Source::Events, kept))
         });

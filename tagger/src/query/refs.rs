@@ -71,7 +71,13 @@ impl View<'_> {
             (_, name, None) if Source::parse(source).is_some() && Fact::parse(name).is_some() => {
                 of(Channel::CollectionState, Operator::DetailLookup)
             }
+            _ if reference.contains("#/") => {
+                return invalid("a pointer to a row belongs in a conclusion: ask without `#` and what follows it");
+            }
             _ => {
+                if let Some(tag) = self.cluster.tags.since(0).filter(|tag| tag.id == reference).last() {
+                    return invalid(format!("`{reference}` is a tag: its evidence_ref is `{}`", tag.evidence_ref()));
+                }
                 let signals = self.cluster.signals.iter();
                 let signals = signals.map(|state| format!("{}/{}", self.definition(state).source(), state.name));
                 let known = STANDING_REFS.map(String::from).into_iter().chain(signals);
@@ -84,6 +90,10 @@ impl View<'_> {
     /// surely has: a tag that was over before the window began is shown as background.
     fn before(&self, reference: &str, window: Window) -> Option<(Window, bool)> {
         let lead = Window { start: window.start - 2 * self.step(), end: window.start - 1 };
+        let is_an_incidents = || self.cluster.incidents.iter().any(|own| own.started_at == window.start);
+        if reference == "slow_query/statements" && is_an_incidents() {
+            return Some((lead, false));
+        }
         if reference.starts_with("slow_query/statements/") || reference.starts_with("logs/lines/") {
             return Some((lead, false));
         }

@@ -16,7 +16,8 @@ pub const MAX_REQUEST_BYTES: usize = 64 * 1024;
 pub(super) const EXAMPLE: &str = r#"{"channel": "workload_query", "operator": "topk_rank", "limit": 3}"#;
 
 /// Keys that describe a query to its reader, or to a test of it, and change nothing.
-const LABELS: [&str; 9] = [
+const LABELS: [&str; 10] = [
+    "prompt",
     "name",
     "description",
     "coverage_tags",
@@ -28,7 +29,22 @@ const LABELS: [&str; 9] = [
     "required_filters",
 ];
 /// Keys whose own keys belong to the query around them.
-const GROUPS: [&str; 6] = ["query_contract", "query", "params", "filters", "time_range", "time_window"];
+const GROUPS: [&str; 8] =
+    ["case", "judge", "query_contract", "query", "params", "filters", "time_range", "time_window"];
+/// Keys whose values are our own words, in any letter case.
+const WORDS: [&str; 11] = [
+    "channel",
+    "scope",
+    "operator",
+    "time_contract",
+    "return_shape",
+    "compare",
+    "component",
+    "aggregate",
+    "order",
+    "relation",
+    "time_propagation",
+];
 const ALIASES: [(&str, &str); 10] = [
     ("from", "start"),
     ("to", "end"),
@@ -148,6 +164,11 @@ impl Request {
             return invalid(format!("a query or plan has at most {MAX_REQUEST_BYTES} bytes"));
         }
         let (text, options) = (text.trim_start_matches('\u{feff}'), serde_saphyr::options! { with_snippet: false });
+        if templates().contains_key(text) {
+            return Ok(Self::Query(Query { sub_query_template: Some(text.into()), ..Query::default() }.into()));
+        }
+        let fenced = text.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```")?.split_once('\n'));
+        let text = fenced.map_or(text, |(_language, inside)| inside);
         match serde_json::from_str(text).or_else(|_| serde_saphyr::from_str_with_options(text, options)) {
             Ok(value) => Self::from_value(value),
             Err(error) => invalid(format!("the query is neither JSON nor YAML: {error}; write it like {EXAMPLE}")),
@@ -202,6 +223,11 @@ fn step(number: usize, step: Value) -> Result<Value, QueryError> {
     if let Some(one) = own.get_mut("depends_on").filter(|own| own.is_string()) {
         *one = vec![one.take()].into();
     }
+    for (_, word) in own.iter_mut().filter(|(key, _)| WORDS.contains(&key.as_str())) {
+        if let Value::String(word) = word {
+            word.make_ascii_lowercase();
+        }
+    }
     own.insert("query".into(), query.fields().into());
     Ok(own.into())
 }
@@ -227,6 +253,7 @@ fn flattened(fields: Map<String, Value>) -> Map<String, Value> {
                 label = inner.remove("id");
                 continue;
             }
+            (key, Value::String(word)) if WORDS.contains(&key) => word.to_lowercase().into(),
             ("kinds", Value::String(kind)) => vec![kind].into(),
             (key, Value::Number(number)) if key != "limit" => number.to_string().into(),
             (_, value) => value,

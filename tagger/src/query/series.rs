@@ -8,12 +8,13 @@ use arrow_array::types::{Float64Type, TimestampSecondType};
 use serde_json::{Value, json};
 use sigtag_proto::Millis;
 use sigtag_proto::time::rfc3339;
-use sigtag_proto::vocabulary::Source;
+use sigtag_proto::vocabulary::{Component, Source};
 
 use super::answer::{Found, Row, rounded, row, timed};
 use super::asked::{Asked, scope_of};
 use super::contract::{Channel, Operator, Scope};
 use super::request::{Aggregate, Compare, Order, advice};
+use super::statements::is_same_digest;
 use super::{QueryError, invalid};
 use crate::cluster::View;
 use crate::cluster::signals::SignalState;
@@ -155,13 +156,20 @@ impl Asked {
         }
         let mut all = view.points(state, window);
         let gap = view.signal_gap(signal.source(), window, all.values().map(|points| points[0].0).min());
+        let gap = gap.or_else(|| {
+            let component = signal.spec.component;
+            let is_absent = Component::SERVERS.contains(&component) && !view.cluster.nodes.has(component);
+            let message = || format!("no metrics come from {component}: that is no proof that it is well");
+            (is_absent && all.is_empty()).then(|| Gap::new(false, "not_configured", message()))
+        });
         if let Some(name) = self.node.as_deref().or(self.selection(view).subject) {
+            let is_named = |own: &str| is_same_subject(own, name) || (key == "sql_digest" && is_same_digest(own, name));
             let known: Vec<_> = state.watch.subjects().chain(all.keys()).cloned().collect();
-            if !known.is_empty() && !known.iter().any(|own| is_same_subject(own, name)) {
+            if !known.is_empty() && !known.iter().any(|own| is_named(own)) {
                 let known: std::collections::BTreeSet<_> = known.into_iter().collect();
                 return invalid(format!("{} has no series of `{name}`{}", state.name, advice(name, known)));
             }
-            all.retain(|subject, _| is_same_subject(subject, name));
+            all.retain(|subject, _| is_named(subject));
         }
 
         let is_series = self.contract.operator == Operator::SeriesWindow;

@@ -19,6 +19,13 @@ pub(crate) const STATEMENT_SOURCES: [Source; 2] = [Source::TopSql, Source::SlowQ
 const MAX_OPERATORS: usize = 100;
 const MAX_LISTED: usize = 10;
 
+/// Text for people shows only a digest's first digits, and those name it too.
+pub(super) fn is_same_digest(digest: &str, wanted: &str) -> bool {
+    const SHORTEST: usize = 8;
+    let compared = if wanted.len() < SHORTEST { Some(digest) } else { digest.get(..wanted.len()) };
+    compared.is_some_and(|own| own.eq_ignore_ascii_case(wanted))
+}
+
 /// What one statement, or one of its plans, used during a window.
 #[derive(Debug, Default)]
 pub(crate) struct Statement<'a> {
@@ -122,7 +129,7 @@ impl<'a> View<'a> {
                 statement.slowest.filter(|own| number(&own.item, "query_time") >= seconds).or(Some(kept));
         }
         let all_slow = statements.values().map(|statement| statement.slow_seconds).sum::<f64>().max(f64::MIN_POSITIVE);
-        statements.retain(|digest, _| selection.subject.is_none_or(|own| own.eq_ignore_ascii_case(digest)));
+        statements.retain(|digest, _| selection.subject.is_none_or(|own| is_same_digest(digest, own)));
         let complete = |(digest, own): (&'a str, Statement<'a>)| {
             let logged = own.slowest.map(|kept| &*kept.item.statement).filter(|text| !text.is_empty());
             Statement {
@@ -142,7 +149,7 @@ impl<'a> View<'a> {
 
 impl Asked {
     fn is_its_plan(&self, plan: &str) -> bool {
-        self.query.plan_digest.as_deref().is_none_or(|own| own.eq_ignore_ascii_case(plan))
+        self.query.plan_digest.as_deref().is_none_or(|own| is_same_digest(plan, own))
     }
 
     pub(super) fn statements(&self, view: View) -> Result<Found, QueryError> {
@@ -176,7 +183,7 @@ impl Asked {
         let runs = view.selected_slow_queries(self.window, selection).filter(|Kept { item: query, .. }| {
             !query.plan.is_empty()
                 && self.is_its_plan(&query.plan_digest)
-                && selection.subject.is_none_or(|own| own.eq_ignore_ascii_case(&query.digest))
+                && selection.subject.is_none_or(|own| is_same_digest(&query.digest, own))
         });
         let mut plans: BTreeMap<(&str, &str), Vec<&Kept<SlowQuery>>> = BTreeMap::new();
         runs.for_each(|kept| plans.entry((&kept.item.digest, &kept.item.plan_digest)).or_default().push(kept));

@@ -4,7 +4,7 @@ use sigtag_proto::report::{DrillDown, FaultClassification, Finding};
 use sigtag_proto::vocabulary::{Level, Source};
 
 use crate::classes::Evidence;
-use crate::cluster::Check;
+use crate::cluster::{Check, View};
 use crate::manifest::spec;
 use crate::query::{LogGroup, STATEMENT_SOURCES, Selection, Statement, lines_ref, statements_ref};
 use crate::records::{number, operator};
@@ -66,8 +66,12 @@ impl Evidence<'_> {
             (true, true) => "empty",
             (true, false) => "not_checkable",
         };
-        let evidence_ref = match spec.logs {
-            Some(component) if !spec.statements => lines_ref(component, about),
+        // Where only the branch has something to say, the data behind the drill-down is the branch's signal.
+        let has_records = findings.iter().any(|finding| finding.excerpt.is_some());
+        let branch = spec.branch.as_ref().filter(|_| !findings.is_empty() && !has_records && !spec.statements);
+        let evidence_ref = match (branch.and_then(|branch| view.branch_ref(branch)), spec.logs) {
+            (Some(signal), _) => signal,
+            (_, Some(component)) if !spec.statements => lines_ref(component, about),
             _ => statements_ref(about.filter(|name| view.cluster.nodes.get(name).is_some())),
         };
         DrillDown { name: name.into(), subject: subject.into(), status: status.into(), evidence_ref, findings }
@@ -80,6 +84,16 @@ impl Evidence<'_> {
         let is_normal = self.view.check(&branch.tag, None) == Check::Normal;
         let summary = is_open.then_some(&branch.open).or(is_normal.then_some(&branch.normal))?;
         Some(vec![Finding { subject: subject.into(), summary: summary.clone(), ..Finding::default() }])
+    }
+}
+
+impl View<'_> {
+    /// The first signal with values of those that decide the branch.
+    pub(crate) fn branch_ref(&self, branch: &spec::Branch) -> Option<String> {
+        let conditions = &self.setup.manifest.tags.get(&branch.tag)?.when;
+        let mut states = conditions.iter().filter_map(|own| self.cluster.signals.get(&own.signal));
+        let state = states.find(|state| state.watch.subjects().next().is_some())?;
+        Some(format!("{}/{}", self.definition(state).source(), state.name))
     }
 }
 

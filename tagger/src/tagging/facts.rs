@@ -182,6 +182,7 @@ impl View<'_> {
             ended_at: None,
             silenced_by: None,
             news_at: None,
+            known_at: self.now(),
         }
     }
 }

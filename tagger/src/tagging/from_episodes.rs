@@ -151,6 +151,7 @@ impl<'a> View<'a> {
             ended_at: None,
             silenced_by: None,
             news_at: None,
+            known_at: self.now(),
         })
     }
 

@@ -62,6 +62,9 @@ pub(crate) struct Tag {
     pub silenced_by: Option<String>,
     /// The last judgement at which it was news.
     pub news_at: Option<Millis>,
+    /// The judgement that opened it, which may be some steps after its start.
+    #[serde(default)]
+    pub known_at: Millis,
 }
 
 impl Tag {
@@ -80,6 +83,7 @@ impl Tag {
 
     /// Carries over what an episode keeps from step to step.
     fn continue_from(&mut self, before: &Self) {
+        self.known_at = before.known_at;
         if before.change.is_usual() && !self.change.is_usual() {
             // The news begins where the usual pattern was left, not where the pattern began.
             self.started_at = if self.started_at > before.started_at { self.started_at } else { self.last_seen };

@@ -13,6 +13,16 @@ use crate::query::{Row, Status, row_span};
 pub(super) struct Support<'a> {
     pub refs: BTreeSet<&'a str>,
     pub rows: Vec<&'a Row>,
+    /// Each citation's item, with the node whose series alone it points at.
+    narrowed: Vec<(&'a str, Option<&'a str>)>,
+}
+
+impl Support<'_> {
+    /// A healthy peer's series does not show a tag that is on `node`.
+    pub fn shows(&self, evidence_ref: &str, node: Option<&str>) -> bool {
+        let mut cited = self.narrowed.iter().filter(|(own, _)| *own == evidence_ref);
+        cited.any(|(_, own)| own.zip(node).is_none_or(|(own, node)| own == node))
+    }
 }
 
 pub(super) fn holds(row: &Row, field: &str) -> bool {
@@ -37,6 +47,9 @@ impl<'a> Review<'a> {
             match self.supporting(citation) {
                 Ok((evidence_ref, rows)) => {
                     support.refs.insert(evidence_ref);
+                    let is_narrowed = evidence_ref.starts_with("metrics/") && citation.evidence_ref.contains("#/rows/");
+                    let node = rows.first().filter(|_| is_narrowed).and_then(|&row| row.get("instance_id")?.as_str());
+                    support.narrowed.push((evidence_ref, node));
                     support.rows.extend(rows);
                 }
                 Err(refusal) => self.refuse(&format!("supporting_evidence[{index}]"), citation, refusal),
@@ -92,7 +105,9 @@ impl<'a> Review<'a> {
         let inside =
             cited.rows.iter().copied().filter(|row| !is_marked(row) && row_span(row).or(asked).is_some_and(overlaps));
         let mut inside: Vec<&Row> = inside.collect();
-        if inside.is_empty() && self.tags.counts_records(cited.evidence_ref) {
+        let mut drill_downs = self.workspace.report.drill_downs.iter();
+        let is_drilled = drill_downs.any(|own| own.evidence_ref == cited.evidence_ref && !own.findings.is_empty());
+        if inside.is_empty() && (is_drilled || self.tags.counts_records(cited.evidence_ref)) {
             // Rates lag their cause, so a report counts a record from just before its incident, such as a DDL's start.
             let is_lead = |(start, end)| start <= self.window.0 && end >= self.window.0 - self.lead;
             let has_none_inside = cited.answer.rows.iter().all(is_marked);

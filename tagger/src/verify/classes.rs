@@ -2,7 +2,7 @@
 
 use sigtag_baselines::Confidence;
 use sigtag_proto::report::{FaultClassification, Specialist};
-use sigtag_proto::vocabulary::SourceState;
+use sigtag_proto::vocabulary::{Component, SourceState};
 
 use super::citations::Support;
 use super::conclusion::word;
@@ -11,6 +11,7 @@ use super::{ChosenClass, Review, Rule, quoted};
 use crate::classes::State;
 use crate::manifest::spec::{Class, MetWhen, Requirement};
 use crate::manifest::suggestion;
+use crate::query::{Row, Status};
 use crate::skill::UNKNOWN;
 
 pub(super) const PRIMARY: &str = "fault_classification.primary";
@@ -98,6 +99,21 @@ impl<'a> Review<'a> {
         found.map(|(id, _)| id.as_str())
     }
 
+    /// The tag's component, if the cluster has no node of it and the report does not call the tag normal itself.
+    fn absent_component(&self, id: &str, name: &str) -> Option<Component> {
+        let mut classes = self.reported().into_iter().flat_map(|own| own.primary.iter().chain(&own.secondary));
+        let nodes =
+            self.workspace.items.get("topology/nodes").filter(|own| own.status == Status::Ok && own.omitted == 0)?;
+        let signals = self.manifest.tags[id].when.iter().filter_map(|own| self.manifest.signal(&own.signal));
+        let components: Vec<Component> = signals.map(|signal| signal.spec.component).collect();
+        let is_absent = |own: &Component| {
+            let is_its = |node: &Row| node.get("component").is_some_and(|component| component == own.as_str());
+            Component::SERVERS.contains(own) && !nodes.rows.iter().any(is_its)
+        };
+        let is_reported = classes.any(|class| class.counter_evidence.iter().any(|own| own == name));
+        components.first().copied().filter(|_| !is_reported && components.iter().all(is_absent))
+    }
+
     fn check_normal(&mut self, field: &str, name: &str) {
         let Some(id) = self.normal_of(name) else { return };
         let inventory = self.workspace.report.evidence_inventory.as_ref();
@@ -108,15 +124,13 @@ impl<'a> Review<'a> {
         let has_data = |state: &serde_json::Value| {
             *state == SourceState::Available.as_str() || *state == SourceState::Partial.as_str()
         };
-        if self.tags.counts(id) {
-            self.fail(
-                Rule::Tag,
-                field,
-                format!(
-                    "{} is untrue: `{id}` is in the window, perhaps by data that came after your report. Take it out",
-                    quoted(name)
-                ),
-            );
+        if self.tags.counts(id) && self.workspace.late_tags.contains(id) {
+            self.not_judged.push(format!("what `{id}` changes: it opened after the window's end, and began inside it"));
+        } else if self.tags.counts(id) {
+            self.fail(Rule::Tag, field, format!("{} is untrue: `{id}` is in the window. Take it out", quoted(name)));
+        } else if let Some(component) = self.absent_component(id, name) {
+            let cause = format!("no data comes from {component}, and missing is not normal");
+            self.fail(Rule::Tag, field, format!("{} cannot be known: {cause}", quoted(name)));
         } else if !sources.is_empty() && !sources.iter().any(|source| has_data(&states[source.as_str()])) {
             let cause = format!("the source {} has no data in the window, and missing is not normal", sources[0]);
             self.fail(Rule::Tag, field, format!("{} cannot be known: {cause}", quoted(name)));
@@ -190,7 +204,15 @@ impl<'a> Review<'a> {
     fn check_change(&mut self, chosen: &ChosenClass) {
         let reported = self.reported().and_then(|own| own.primary.as_ref()).map_or(UNKNOWN, |own| &own.class);
         let letters = self.conclusion.override_reason.chars().filter(|letter| letter.is_alphabetic()).count();
-        if chosen.class != reported && letters < SHORTEST_REASON {
+        // The report that was sent at the window's end could not name a class that rests on tags which opened later.
+        let keys = self.manifest.classes.get(reported).into_iter().flat_map(Class::key_tags);
+        let keys: Vec<_> = keys.filter(|tag| self.tags.counts(tag)).collect();
+        if chosen.class != reported
+            && !keys.is_empty()
+            && keys.iter().all(|tag| self.workspace.late_tags.contains(*tag))
+        {
+            self.not_judged.push(format!("whether it is {reported}, which leads by tags that opened after the window"));
+        } else if chosen.class != reported && letters < SHORTEST_REASON {
             let message =
                 format!("the evidence's class is {reported}: give the reason, in a sentence, for {}", chosen.class);
             self.fail(Rule::Override, "override_reason", message);

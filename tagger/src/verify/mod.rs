@@ -157,7 +157,9 @@ impl<'a> Verifier<'a> {
         review.check_listed_tags();
         review.check_classes(&support);
         review.check_guards(&support);
-        let Review { failures, not_judged, .. } = review;
+        let Review { failures, mut not_judged, .. } = review;
+        let mut said = std::collections::BTreeSet::new();
+        not_judged.retain(|line| said.insert(line.clone()));
         Verdict { passed: failures.is_empty(), failures, not_judged, window: Some([window.0, window.1].map(rfc3339)) }
     }
 }

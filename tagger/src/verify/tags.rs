@@ -2,7 +2,7 @@
 
 use sigtag_baselines::Change;
 use sigtag_proto::report::SignalTag;
-use sigtag_proto::vocabulary::{Source, TimeScope};
+use sigtag_proto::vocabulary::{Locality, Source, TimeScope};
 
 use super::citations::Support;
 use super::{Review, Rule, Span, quoted, time};
@@ -25,6 +25,8 @@ struct Seen<'a> {
     standing: Standing,
     /// Its own first.
     refs: Vec<String>,
+    /// The node, if it is on one alone.
+    node: Option<&'a str>,
 }
 
 pub(super) struct Tags<'a>(Vec<Seen<'a>>);
@@ -52,7 +54,8 @@ impl<'a> Tags<'a> {
             let signals = conditions.filter_map(|condition| manifest.signal(&condition.signal));
             let others = signals.map(|signal| format!("{}/{}", signal.source(), signal.name));
             let refs = [tag.evidence_ref.clone()].into_iter().chain(others).collect();
-            Seen { id: &tag.id, definition, standing: standing(tag), refs }
+            let node = tag.instances.first().filter(|_| tag.locality == Locality::SingleNode.as_str());
+            Seen { id: &tag.id, definition, standing: standing(tag), refs, node: node.map(String::as_str) }
         };
         Self(report.signal_tags.iter().chain(&workspace.omitted_tags).map(seen).collect())
     }
@@ -80,7 +83,7 @@ impl<'a> Tags<'a> {
 
     /// Whether the tag counts and its data is among the support.
     pub fn is_cited(&self, name: &str, support: &Support) -> bool {
-        self.counting(name).flat_map(|tag| &tag.refs).any(|own| support.refs.contains(own.as_str()))
+        self.counting(name).any(|tag| tag.refs.iter().any(|own| support.shows(own, tag.node)))
     }
 
     /// Whether a tag that counts is on this item of events, lines or statements.

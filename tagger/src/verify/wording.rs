@@ -13,12 +13,15 @@ static DENIED_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
     let filler = "a|an|any|the|it|this|that|there|is|was|be|to|of|for|as|yet|enough|read|write|path|region|tikv|evidence|\
                   signs?|proof|claim|conclude|confirm|prove|show|establish|call|say|recommend|advise|suggest|whether";
     let other = r"(\w+ ){1,2}n?or (an? )?";
-    Regex::new(&format!("(({denial}) (({filler}) )*({other})?|\\b(avoid|prevent|(check|look|watch) for) |(不是|并非|没有|排除|不建议)[读写]?)$"))
-        .expect("a valid expression")
+    let listed = r"\brule[sd]? out (an? )?(\w+ ){1,2}and (an? )?";
+    let open = r"\b(avoid|prevent|(check|look|watch) for) (an? )?|\b(check|see|ask) (whether|if) (the |an? )?";
+    let chinese = "(不是|并非|没有|排除|不建议)[读写]?";
+    let pattern = format!("(({denial}) (({filler}) )*({other})?|{listed}|{open}|{chinese})$");
+    Regex::new(&pattern).expect("a valid expression")
 });
 static DENIED_AFTER: LazyLock<Regex> = LazyLock::new(|| {
-    let verdict =
-        "(ruled out|excluded|unproven|not (shown|seen|proven|supported|established|confirmed|claimed|advised))";
+    let verdict = "(ruled out|excluded|unproven|unlikely|\
+                   not (shown|seen|proven|supported|established|confirmed|claimed|advised))";
     let pattern = format!(r"^\w* ((is|are|was|were|can be) {verdict}|cannot be (claimed|concluded|confirmed|shown))");
     Regex::new(&pattern).expect("a valid expression")
 });

@@ -96,7 +96,7 @@ fn assert_references_resolve(engine: &Engine, report: &Report) -> usize {
     let tags = report.signal_tags.iter().map(|tag| (&tag.evidence_ref, true));
     let observations = inventory.notable_observations.iter().map(|own| (&own.evidence_ref, true));
     let drill_downs = report.drill_downs.iter();
-    let drill_downs = drill_downs.map(|own| (&own.evidence_ref, own.findings.iter().any(|it| it.excerpt.is_some())));
+    let drill_downs = drill_downs.map(|own| (&own.evidence_ref, !own.findings.is_empty()));
     let references: Vec<_> = tags.chain(observations).chain(drill_downs).collect();
     for (reference, has_data) in &references {
         let query = json!({ "evidence_ref": reference, "start": window.start, "end": window.end });
@@ -240,6 +240,7 @@ fn empty_failed_and_partial_are_different_answers() {
     assert_eq!(logs((10, 20), "component: tikv"), "partial_with_error not_configured 0");
     assert_eq!(outcome(&rig.engine, (10, 20), "channel: workload_query"), "partial_with_error not_configured 0");
     assert_eq!(outcome(&rig.engine, (10, 20), "channel: task_state"), "partial_with_error not_configured 0");
+    assert_eq!(outcome(&TROUBLED.engine, (10, 20), "signal: tiflash_cpu"), "partial_with_error not_configured 0");
     assert_eq!(outcome(&rig.engine, (10, 20), "{signal: cpu, compare: last_week}"), "partial_with_error no_history 3");
 }
 
@@ -249,6 +250,23 @@ fn records_that_have_left_memory_are_not_called_empty() {
     assert_eq!(outcome(&TROUBLED.engine, old, "channel: workload_query"), "failed not_kept 0");
     assert_eq!(outcome(&TROUBLED.engine, old, "signal: tikv_cpu"), "ok - 3");
     assert_eq!(outcome(&TROUBLED.engine, (old.0 + 2, old.0 + 7), "signal: tikv_cpu"), "ok - 3");
+}
+
+#[test]
+fn a_query_is_understood_as_people_write_it() {
+    let digest = ask("channel: workload_query")["rows"][0]["sql_digest"].as_str().unwrap().to_owned();
+    for operator in ["decode_plan", "detail_lookup"] {
+        let of = |digest: &str| ask(&format!("{{channel: workload_query, operator: {operator}, digest: '{digest}'}}"));
+        assert_eq!((of(&digest[..12]), &of(&digest)["status"]), (of(&digest), &json!("ok")));
+    }
+    for (written, plain) in [
+        ("{channel: LOGS, component: TiKV, level: WARNING}", "{channel: logs, component: tikv, level: warn}"),
+        ("```yaml\nsignal: tikv_cpu\n```\n", "signal: tikv_cpu"),
+        ("rank_tikv_cpu_in_window", "template: rank_tikv_cpu_in_window"),
+        ("kinds: analyze", "{channel: change_event, kinds: ['*analyze*']}"),
+    ] {
+        assert_eq!(ask(written), ask(plain), "{written}");
+    }
 }
 
 #[test]
@@ -268,6 +286,9 @@ fn a_mistake_is_answered_with_its_correction() {
         ("{signal: tikv_cpu, cluster: other}", "make them agree"),
         ("{evidence_ref: metrics/tikv_cpuu}", "did you mean `metrics/tikv_cpu`"),
         ("{template: rank_tikv_cpu}", "did you mean `rank_tikv_cpu_in_window`"),
+        ("{evidence_ref: tikv_cpu_hot_node}", "its evidence_ref is `metrics/tikv_cpu`"),
+        ("{evidence_ref: 'metrics/tikv_cpu#/rows/0'}", "ask without `#`"),
+        ("{operator: decode_plan, sql_digest: DIGEST}", "topk_rank lists"),
         ("[1, 2", "neither JSON nor YAML"),
         ("{}", "give a `channel` and an `operator`"),
     ] {

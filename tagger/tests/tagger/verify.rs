@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 use sigtag_proto::Millis;
+use sigtag_proto::report::Report;
 use sigtag_proto::time::rfc3339;
 use sigtag_simulator::Scenario::{self, *};
 use sigtag_simulator::{HOUR, MINUTE};
@@ -112,6 +113,32 @@ fn a_conclusion_that_repeats_the_report_passes_for_every_class() {
 }
 
 #[test]
+fn a_conclusion_from_an_incidents_first_report_passes_after_more_data_has_come() {
+    let mut failed = Vec::new();
+    for fault in [PlanRegression, Deadlocks, PdDiskStall, FlowControl, OomCrashLoop, SlowSinkCatchUp] {
+        let (trial, engine) = BENCH.trial_with_engine(&[fault], 3);
+        let is_classified =
+            |report: &&Report| report.fault_classification.as_ref().is_some_and(|own| own.primary.is_some());
+        let first = trial.reports.iter().map(|(_, report)| report).find(is_classified).unwrap();
+        let mut honest = draft(first);
+        let found = first.drill_downs.iter().filter(|own| own.status == "ok").map(|own| json!(own.evidence_ref));
+        honest["supporting_evidence"].as_array_mut().unwrap().extend(found);
+        let verifier = Verifier::new(engine.manifest(), engine.settings());
+        let verdict = verifier.verify_live(&parsed(&honest), &engine, "prod", None).unwrap();
+        failed.extend(verdict.failures.into_iter().map(|failure| (fault, failure)));
+    }
+    assert!(failed.is_empty(), "{failed:#?}");
+}
+
+#[test]
+fn what_has_no_node_is_not_normal() {
+    let claim = json!({ "/fault_classification/primary/counter_evidence/-": "ticdc_checkpoint_lag_high_not_seen" });
+    let mut workspace = HOT.workspace.clone();
+    workspace.items.get_mut("topology/nodes").unwrap().rows.retain(|node| node["component"] != "ticdc");
+    assert_breaks(HOT.verifier().verify(&HOT.edited(claim), &workspace, None), &[Rule::Tag]);
+}
+
+#[test]
 fn each_way_around_the_evidence_fails() {
     use Rule::*;
     let (start, end) = HOT.window;
@@ -122,6 +149,8 @@ fn each_way_around_the_evidence_fails() {
         (json!({ "/supporting_evidence/-": "evidences/raw/metrics/tikv_cpu.json#/rows/0" }), &[]),
         (json!({ "/supporting_evidence": [] }), &[Citation, RequiredEvidence, Guard]),
         (json!({ "/supporting_evidence": only_cpu }), &[RequiredEvidence, Guard]),
+        (json!({ "/supporting_evidence": ["metrics/tikv_unified_read_cpu#/rows/0"] }), &[]),
+        (json!({ "/supporting_evidence": ["metrics/tikv_unified_read_cpu#/rows/2"] }), &[RequiredEvidence, Guard]),
         (json!({ "/supporting_evidence/-": "metrics/invented" }), &[Citation]),
         (json!({ "/supporting_evidence/-": "metrics/tikv_cpu#/rows/99999" }), &[Citation]),
         (json!({ "/supporting_evidence/-": { "note": "trust me" } }), &[Citation]),
@@ -226,6 +255,11 @@ fn guards_find_a_claim_in_any_spelling_but_not_its_denial() {
         "create INDEX idx_a ON t (a)",
         "ALTER TABLE t ADD KEY (a)",
         "The cause is a missing index.",
+        "Use a covering index",
+        "Consider a composite index on (a, b)",
+        "The optimizer chose a different plan.",
+        "Memory is leaking in TiDB.",
+        "Disk I/O is the bottleneck",
         "An index on t(a) would help.",
         "Nothing shows in TopSQL, so SQL is not the cause.",
     ];
@@ -236,6 +270,9 @@ fn guards_find_a_claim_in_any_spelling_but_not_its_denial() {
         "There was no deadlock or hotspot.",
         "Lock rows in one order to avoid deadlocks.",
         "Do not add an index yet.",
+        "We ruled out a deadlock and a memory leak.",
+        "Check whether the plan changed.",
+        "A deadlock is unlikely.",
         "Do not add an index.",
         "The index lookup is cheap, and it needs an index scan.",
         "An ADD INDEX job ran yesterday.",
