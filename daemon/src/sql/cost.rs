@@ -4,9 +4,9 @@
 //! So their size is bounded here, before the query runs, and a query with large values gets short batches.
 
 use datafusion::arrow::datatypes::{DataType, Field};
-use datafusion::common::Column;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::logical_expr::{Expr, LogicalPlan, Operator};
+use datafusion::common::{Column, ScalarValue};
+use datafusion::logical_expr::{Expr, LogicalPlan, Operator, WindowFrame, WindowFrameBound, WindowFrameUnits};
 
 use super::Error;
 use super::functions::{self, ITEM_BYTES, JOINING, VALUE_BYTES};
@@ -20,6 +20,8 @@ const STORED_BYTES: usize = 256;
 const REPORT_BYTES: usize = 16 << 10;
 const LONGEST_SEPARATOR: usize = 32;
 const COLLECTING: [&str; 2] = ["array_agg", "string_agg"];
+/// A quantile goes through its whole frame for each row, and cannot be stopped meanwhile.
+const LONGEST_SORTED_FRAME: u64 = 500;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Cost {
@@ -50,6 +52,22 @@ impl Size {
 
 pub fn is_fixed(data_type: &DataType) -> bool {
     data_type.is_primitive() || matches!(data_type, DataType::Boolean | DataType::Null)
+}
+
+fn sorts(function: &str) -> bool {
+    function.contains("median") || function.contains("percentile")
+}
+
+fn is_short_or_whole(frame: &WindowFrame) -> bool {
+    let bounds = [&frame.start_bound, &frame.end_bound];
+    let is_near = |bound: &&WindowFrameBound| match bound {
+        WindowFrameBound::CurrentRow => true,
+        WindowFrameBound::Preceding(rows) | WindowFrameBound::Following(rows) => {
+            matches!(rows, ScalarValue::UInt64(Some(..=LONGEST_SORTED_FRAME)))
+        }
+    };
+    bounds.iter().all(|bound| bound.is_unbounded())
+        || (frame.units == WindowFrameUnits::Rows && bounds.iter().all(is_near))
 }
 
 /// A plan's inputs, each with the sizes of its columns.
@@ -156,6 +174,10 @@ impl Cost {
             }
             Expr::WindowFunction(call) if COLLECTING.contains(&call.fun.name()) => {
                 return Err(Error::Invalid(format!("{} takes no OVER: use GROUP BY", call.fun.name())));
+            }
+            Expr::WindowFunction(call) if sorts(call.fun.name()) && !is_short_or_whole(&call.params.window_frame) => {
+                let frames = format!("the whole partition, or ROWS of at most {LONGEST_SORTED_FRAME} on each side");
+                return Err(Error::Invalid(format!("a moving {} takes {frames}", call.fun.name())));
             }
             _ => parts.iter().map(|part| part.bytes).max().unwrap_or(0),
         };

@@ -229,6 +229,11 @@ fn a_runaway_query_is_stopped_and_frees_its_turn() {
     assert_refused(&daemon, "SELECT a.value FROM signals a, signals b", "max_rows");
     assert_refused(&daemon, &format!("SELECT * FROM {product} ORDER BY a.value + e.value"), "memory_bytes");
 
+    let moving = |frame| format!("SELECT median(n) OVER ({frame}) AS m FROM generate_series(1, 3) n ORDER BY n DESC");
+    assert_refused(&daemon, &moving("ORDER BY n"), "a moving median");
+    for frame in ["", "ORDER BY n ROWS 2 PRECEDING"] {
+        assert_eq!(daemon.sql(&moving(frame))[0]["m"].as_f64(), Some(2.0));
+    }
     assert_refused(&daemon, "SELECT sum(n) OVER () FROM generate_series(1, 1000000) n", "memory_bytes");
     for call in [
         "repeat('x', 2000000000)",
