@@ -119,6 +119,10 @@ impl Engine {
         cluster.publisher.sequence = cluster.publisher.sequence.max(sequence);
     }
 
+    pub fn cluster_ids(&self) -> impl Iterator<Item = &String> {
+        self.clusters.keys()
+    }
+
     pub fn cluster_count(&self) -> usize {
         self.clusters.len()
     }

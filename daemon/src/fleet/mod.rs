@@ -130,8 +130,13 @@ impl Fleet {
     /// The ids of this replica's clusters, and of those that any replica has reported on.
     pub fn known_clusters(&self) -> Vec<String> {
         let reported = self.reports.latest(|_| true).into_iter().map(|report| report.cluster.clone());
-        let ids: BTreeSet<_> = reported.chain(self.clusters().into_iter().map(|cluster| cluster.id)).collect();
+        let ids: BTreeSet<_> = reported.chain(self.own_ids()).collect();
         ids.into_iter().collect()
+    }
+
+    /// In no order. Far cheaper than [`Self::clusters`], which works out what each can decide.
+    pub fn own_ids(&self) -> Vec<String> {
+        self.engines().flat_map(|engine| engine.cluster_ids().cloned().collect::<Vec<_>>()).collect()
     }
 
     /// Each engine's counters at the last call, and now. They travel with a partition, and this process's must not.

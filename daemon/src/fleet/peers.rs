@@ -163,6 +163,18 @@ impl Fleet {
         clusters
     }
 
+    /// The ids of [`Self::all_clusters`].
+    pub async fn all_ids(self: &Arc<Self>, credentials: &Credentials) -> Vec<String> {
+        let fleet = self.clone();
+        let owns_all = |fleet: &Self| fleet.owned().len() == fleet.partitions.len();
+        let alone = move || owns_all(&fleet).then(|| fleet.own_ids()).filter(|_| owns_all(&fleet));
+        if let Ok(Some(mut ids)) = tokio::task::spawn_blocking(alone).await {
+            ids.sort();
+            return ids;
+        }
+        self.all_clusters(credentials).await.into_iter().map(|own| own.summary.id).collect()
+    }
+
     /// A page of the rows that the cluster's engine holds.
     pub async fn table(
         self: &Arc<Self>,

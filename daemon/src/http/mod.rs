@@ -98,8 +98,9 @@ impl App {
 
     fn check_known(&self, caller: &Caller, cluster: &str) -> Result<(), Refusal> {
         caller.require_cluster(cluster)?;
-        let known = self.fleet.clusters().into_iter().map(|known| known.id);
-        let known: Vec<_> = known.filter(|id| caller.may_see(id)).collect();
+        let mut known = self.fleet.own_ids();
+        known.retain(|id| caller.may_see(id));
+        known.sort();
         let advice = match &known[..] {
             known if known.iter().any(|id| id == cluster) => return Ok(()),
             [] => "no data has arrived yet".to_owned(),

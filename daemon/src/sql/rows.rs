@@ -61,7 +61,7 @@ impl Reader {
     async fn clusters(&self, named: Option<BTreeSet<String>>) -> Vec<String> {
         let mut clusters: Vec<_> = match named {
             Some(clusters) => clusters.into_iter().collect(),
-            None => self.fleet.all_clusters(&self.credentials).await.into_iter().map(|own| own.summary.id).collect(),
+            None => self.fleet.all_ids(&self.credentials).await,
         };
         clusters.retain(|cluster| self.caller.may_see(cluster));
         clusters

@@ -114,10 +114,7 @@ impl Conclusion {
         if bytes.len() > MAX_CONCLUSION_BYTES {
             return Err(ReadError::TooLarge);
         }
-        match encoding_rs::UTF_8.decode(bytes) {
-            (text, _, false) => Self::parse(&text),
-            _ => Err(ReadError::Encoding),
-        }
+        Self::parse(&crate::text::decode(bytes).map_err(|_| ReadError::Encoding)?)
     }
 
     /// All that it asserts or advises. Rejected causes and notes on background are not among it.
