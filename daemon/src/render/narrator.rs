@@ -158,6 +158,7 @@ impl Story {
         if matches!(tag.change.as_str(), "same_as_baseline" | "periodic_pattern") {
             remarks.push("usual at this time".into());
         }
+        remarks.extend((tag.time_scope == "background").then(|| "before the window".into()));
         remarks.extend(tag.silenced_by.iter().map(|silence| format!("silenced by {silence}")));
 
         let mut lines = vec![format!("{}{} ({})", tag.id, on(affected(tag)), remarks.join(", "))];
@@ -275,7 +276,7 @@ impl Story {
         let still_open: Vec<_> = self.open.keys().map(|(id, _)| id.clone()).collect();
         let mut unchecked = Vec::new();
         for (state, words) in
-            [("not_configured", "no data"), ("missing", "stopped"), ("partial", "incomplete"), ("failed", "failed")]
+            [("not_configured", "no data"), ("missing", "missing"), ("partial", "incomplete"), ("failed", "failed")]
         {
             let sources: Vec<_> = self.sources.iter().filter(|(_, own)| own == state).map(|(name, _)| *name).collect();
             unchecked.extend((!sources.is_empty()).then(|| format!("{}: {words}", sources.join(", "))));

@@ -143,7 +143,10 @@ impl Asked {
             lines[..shown].sort_by_key(|kept| kept.at);
             Found::of(lines, shown, gap, line)
         };
-        Ok(found.noting(true, "only errors, and lines that match a pattern of the manifest, are kept"))
+        let names_nothing = found.rows.is_empty() && query.changefeed_id.is_some();
+        Ok(found
+            .noting(true, "only errors, and lines that match a pattern of the manifest, are kept")
+            .noting(names_nothing, "no line names this changefeed: check its id against the channel task_state"))
     }
 
     pub(super) fn events(&self, view: View) -> Result<Found, QueryError> {
