@@ -91,6 +91,12 @@ fn run(mut deployment: Deployment, faults: &[Fault], seed: u64) {
     deployment.scale_to(1);
     deployment.settle();
     compare(&judged(&deployment.url(&mut random), &feed), &expected);
+    let (restored, newest) = (deployment.url(&mut random), rfc3339(feed.end - 2 * MINUTE));
+    let sql = format!("SELECT cluster, count(*) FROM log_events WHERE time < '{newest}' GROUP BY 1 ORDER BY 1");
+    let request =
+        crate::support::http().post(format!("{restored}/api/v1/sql")).json(&serde_json::json!({ "sql": sql }));
+    let counts: Value = request.send().unwrap().json().unwrap();
+    assert_eq!(counts["rows"], Value::from(calm.sql(&sql)), "the lines of the whole run, in memory and in Parquet");
     deployment.assert_no_gap_and_a_bounded_store();
 
     if let Some(topics) = deployment.topics {
@@ -120,6 +126,9 @@ fn judged(url: &str, feed: &Feed) -> Tables {
             let mut rows = table(url, cluster, name);
             // Of the sources, the count of metric samples. That of logs includes a router's notes that logs arrive.
             rows.retain(|row| name != "sources" || row.contains("metrics"));
+            // Memory holds six hours of lines, back from a moment that two daemons need not share.
+            let oldest = rfc3339(feed.end - 350 * MINUTE);
+            rows.retain(|row| name != "log_events" || row.split(" | ").nth(1) > Some(&oldest));
             tables.insert((cluster.clone(), name), rows);
         }
     }
