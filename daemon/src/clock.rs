@@ -10,6 +10,11 @@ pub fn now() -> Millis {
     Timestamp::now().as_millisecond()
 }
 
+/// Reads a time that sigtag wrote itself.
+pub fn millis(rfc3339: &str) -> Option<Millis> {
+    rfc3339.parse().ok().map(Timestamp::as_millisecond)
+}
+
 /// Reads a positive span such as `90s`, `2h 30m` or `7d`. A bare number counts seconds.
 pub fn span(text: &str) -> Result<Millis, String> {
     let millis = match text.parse::<u32>() {

@@ -96,12 +96,11 @@ impl Args {
 
 impl Place {
     pub fn clusters(&self) -> Result<Vec<String>> {
-        let held = match self {
-            Self::Daemon(client) => return client.clusters(),
-            Self::State(fleet) => fleet.clusters(),
-            Self::Files(engine) => engine.clusters(),
-        };
-        Ok(held.into_iter().map(|own| own.id).collect())
+        match self {
+            Self::Daemon(client) => client.clusters(),
+            Self::State(fleet) => Ok(fleet.own_ids()),
+            Self::Files(engine) => Ok(engine.cluster_ids().cloned().collect()),
+        }
     }
 }
 

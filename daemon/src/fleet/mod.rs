@@ -134,9 +134,12 @@ impl Fleet {
         ids.into_iter().collect()
     }
 
-    /// In no order. Far cheaper than [`Self::clusters`], which works out what each can decide.
+    /// In order. Far cheaper than [`Self::clusters`], which works out what each can decide.
     pub fn own_ids(&self) -> Vec<String> {
-        self.engines().flat_map(|engine| engine.cluster_ids().cloned().collect::<Vec<_>>()).collect()
+        let mut ids = Vec::new();
+        self.engines().for_each(|engine| ids.extend(engine.cluster_ids().cloned()));
+        ids.sort();
+        ids
     }
 
     /// Each engine's counters at the last call, and now. They travel with a partition, and this process's must not.

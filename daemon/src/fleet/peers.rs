@@ -168,8 +168,7 @@ impl Fleet {
         let fleet = self.clone();
         let owns_all = |fleet: &Self| fleet.owned().len() == fleet.partitions.len();
         let alone = move || owns_all(&fleet).then(|| fleet.own_ids()).filter(|_| owns_all(&fleet));
-        if let Ok(Some(mut ids)) = tokio::task::spawn_blocking(alone).await {
-            ids.sort();
+        if let Ok(Some(ids)) = tokio::task::spawn_blocking(alone).await {
             return ids;
         }
         self.all_clusters(credentials).await.into_iter().map(|own| own.summary.id).collect()

@@ -51,13 +51,15 @@ impl App {
         ask(&Archive::new(&self.fleet)).map_err(|error| match error {
             QueryError::Invalid(cause) => Refusal::bad_request(cause),
             // The engine's own advice could name a cluster that the caller may not see.
-            QueryError::Cluster(..) => self.check_known(caller, cluster).err().unwrap_or_else(not_yet),
+            QueryError::Cluster(..) => self.nothing_about(caller, cluster),
         })
     }
-}
 
-fn not_yet() -> Refusal {
-    Refusal(StatusCode::NOT_FOUND, "there is no report yet: ask again once a step has closed".into())
+    /// The cluster is unknown, or has not been judged yet.
+    fn nothing_about(&self, caller: &Caller, cluster: &str) -> Refusal {
+        let not_yet = "there is no report yet: ask again once a step has closed";
+        self.check_known(caller, cluster).err().unwrap_or_else(|| Refusal(StatusCode::NOT_FOUND, not_yet.into()))
+    }
 }
 
 fn refuse_reference(asked: &Asked) -> Result<(), Refusal> {
@@ -75,7 +77,7 @@ pub(super) async fn report(
         Some((start, end)) => app.ask(&caller, &cluster, |data| query::report(data, &cluster, start, end)),
         None => {
             let report = app.fleet.engine_of(&cluster).report(&cluster);
-            report.ok_or_else(|| app.check_known(&caller, &cluster).err().unwrap_or_else(not_yet))
+            report.ok_or_else(|| app.nothing_about(&caller, &cluster))
         }
     };
     app.read(read).await.map(Json)

@@ -100,7 +100,6 @@ impl App {
         caller.require_cluster(cluster)?;
         let mut known = self.fleet.own_ids();
         known.retain(|id| caller.may_see(id));
-        known.sort();
         let advice = match &known[..] {
             known if known.iter().any(|id| id == cluster) => return Ok(()),
             [] => "no data has arrived yet".to_owned(),

@@ -11,7 +11,7 @@ use sigtag_proto::report::Report;
 use sigtag_proto::vocabulary::SourceState;
 use sigtag_tagger::ClusterSummary;
 
-use crate::clock;
+use crate::clock::{self, millis};
 
 const THROUGH: &str = "sigtag_data_through_timestamp_seconds";
 const AVAILABLE: &str = "sigtag_source_available";
@@ -77,8 +77,4 @@ pub fn time_onsets<'a>(made: impl Iterator<Item = (&'a str, &'a Report)>) {
             histogram!(ONSET).record((now - onset).max(0) as f64 / 1e3);
         }
     }
-}
-
-fn millis(rfc3339: &str) -> Option<Millis> {
-    rfc3339.parse().ok().map(jiff::Timestamp::as_millisecond)
 }

@@ -51,7 +51,7 @@ pub fn render(template: &str, context: Value) -> Result<String> {
 
 /// Reads a time that sigtag wrote itself.
 pub fn millis(time: &str) -> Millis {
-    time.parse().map_or(0, jiff::Timestamp::as_millisecond)
+    crate::clock::millis(time).unwrap_or(0)
 }
 
 /// Any name as an element's id and a URL's fragment.
