@@ -70,7 +70,7 @@ fn cpu_seconds(mut command: Command, good_statuses: &[i32]) -> Result<f64> {
 /// The texts that the built-in manifest looks for in log lines.
 fn built_in_patterns() -> Result<Vec<String>> {
     let mut texts = Vec::new();
-    for file in std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../tagger/manifest/tidb"))? {
+    for file in std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../tidb/catalogue"))? {
         let manifest: Value = serde_saphyr::from_str(&std::fs::read_to_string(file?.path())?)?;
         let patterns = manifest["patterns"].as_object().into_iter().flat_map(|patterns| patterns.values());
         let needles = patterns.filter_map(|pattern| pattern["contains"].as_array()).flatten();

@@ -12,7 +12,7 @@ pub const CASE: &str = "case.yaml";
 pub const EXPECTED: &str = "expected.md";
 pub const FIXTURE: &str = "fixture.json.gz";
 
-static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/../tagger/cases");
+static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/../tidb/cases");
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Folder {

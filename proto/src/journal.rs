@@ -3,13 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Millis;
+use crate::component::Component;
+use crate::ids::{ClusterId, InstanceId, SignalId};
 use crate::labels::{Labels, SeriesId};
-use crate::record::Record;
-use crate::vocabulary::Component;
+use crate::record::Payload;
 
 /// The first byte of every encoded entry. The encoding is positional, so any change to a journalled type that a
-/// release has written needs a new version and a reader for the old one.
-pub const VERSION: u8 = 1;
+/// release has written needs a new version, and a reader for the old one in `sigtag-upgrade`.
+pub const VERSION: u8 = 2;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Entry {
@@ -36,7 +37,7 @@ pub enum Feed {
 /// What one request, or a run of messages from one partition, held for one cluster.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Batch {
-    pub cluster: String,
+    pub cluster: ClusterId,
     pub feed: Feed,
     /// For a partition, the offsets of the first and last message that went into this batch.
     pub offsets: Option<(i64, i64)>,
@@ -67,20 +68,20 @@ pub struct Sample {
     pub value: f64,
 }
 
-/// A record with its place and event time.
+/// A record or notice with its place and event time.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Located {
     pub at: Millis,
     pub component: Component,
-    /// Empty when the record is about the whole cluster.
-    pub instance: String,
-    pub record: Record,
+    /// `None` when it is about the whole cluster.
+    pub instance: Option<InstanceId>,
+    pub payload: Payload,
 }
 
 /// Ready values of one signal, as a server that evaluated its expression gives them.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SignalValues {
-    pub signal: String,
+    pub signal: SignalId,
     /// The labels of the expression's result.
     pub labels: Labels,
     /// Step ends and values.
@@ -104,7 +105,7 @@ pub struct Silence {
 
 #[derive(Debug, thiserror::Error)]
 pub enum EntryError {
-    #[error("the journal entry has format version {0}, and this sigtag reads version {VERSION}")]
+    #[error("the journal entry has format version {0}, and this sigtag reads up to version {VERSION}")]
     Version(u8),
     #[error("the journal entry is damaged: {0}")]
     Damaged(#[from] postcard::Error),
@@ -117,6 +118,7 @@ impl Entry {
         *bytes = postcard::to_extend(self, std::mem::take(bytes)).expect("journalled types have known lengths");
     }
 
+    /// Reads the present version only. `sigtag_upgrade::journal_entry` reads every released one.
     pub fn decode(bytes: &[u8]) -> Result<Self, EntryError> {
         match postcard::take_from_bytes::<u8>(bytes)? {
             (VERSION, body) => Ok(postcard::from_bytes(body)?),

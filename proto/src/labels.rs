@@ -2,8 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::scan;
-
 /// The label that holds a series' metric name.
 pub const NAME: &str = "__name__";
 
@@ -48,8 +46,8 @@ impl Labels {
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
         let mut rest = &*self.0;
         let mut next = move || {
-            let (text, after) = scan::split_near(SEPARATOR as u8, rest)?;
-            rest = after;
+            let (text, after) = rest.split_at(memchr::memchr(SEPARATOR as u8, rest.as_bytes())?);
+            rest = &after[1..];
             Some(text)
         };
         std::iter::from_fn(move || Some((next()?, next()?)))

@@ -1,30 +1,27 @@
-//! Every format that crosses sigtag's process boundary: the report, the journal, and the decoders that turn
-//! other programs' bytes into typed records. Nothing here detects anything or opens a socket.
+//! The model that all of sigtag shares: ids and times, tags, incidents and reports, records and journal entries.
+//! Nothing here reads another program's format, detects anything or opens a socket.
 
-mod compression;
-pub mod decode;
-mod digits;
+// The `words!` macro names this crate, and is used inside it too.
+extern crate self as sigtag_proto;
+
+pub mod component;
+pub mod ids;
+pub mod incident;
 pub mod journal;
-mod json;
 pub mod labels;
-pub mod limits;
-pub mod metrics;
-mod numbers;
+mod name;
 pub mod record;
-pub mod redact;
-mod scan;
+pub mod report;
 pub mod sink;
-pub mod text;
+pub mod source;
+pub mod suggest;
+pub mod tag;
 pub mod time;
-mod utf8;
+pub mod units;
 pub mod vocabulary;
-mod wire;
-mod words;
+pub mod wire;
 
-/// The `sigtag.v1` report, generated from `schema/sigtag/v1/report.proto`.
-pub mod report {
-    include!(concat!(env!("OUT_DIR"), "/sigtag.v1.rs"));
-}
-
-/// Milliseconds since the Unix epoch, or a span of them.
-pub type Millis = i64;
+pub use name::Name;
+pub use time::{Millis, Timestamp, Window};
+#[doc(hidden)]
+pub use {schemars, strum};

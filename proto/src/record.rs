@@ -1,57 +1,152 @@
-//! Everything that is not a metric sample, in typed form. These types are journalled: see `journal::VERSION`.
+//! Everything that is not a metric sample. These types are journalled: see `journal::VERSION`.
 
 use serde::{Deserialize, Serialize};
+pub use smol_str::SmolStr;
 
 use crate::Millis;
-pub use crate::numbers::Numbers;
-use crate::vocabulary::{Component, Level, Outcome, Source};
+use crate::component::Component;
+use crate::ids::InstanceId;
+use crate::labels::Labels;
+use crate::source::Source;
+use crate::vocabulary::{Level, Outcome};
 
+/// The number that a log pattern extracts; durations are in seconds.
+pub const VALUE: &str = "value";
+/// The number, 1 where present, with which the engine marks a log template or a subject that the cluster had not had.
+pub const IS_NEW: &str = "is_new";
+/// The number that the engine adds while a subject's plan is new: how many times as long it took as the plan before.
+pub const PLAN_SLOWDOWN: &str = "plan_slowdown";
+/// The label that says why the work backed off, with commas between the reasons.
+pub const BACKOFF_TYPES: &str = "backoff_types";
+
+/// A record, or a notice about the cluster or its collection, which no signal reads.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Record {
-    /// A log line that matched a pattern or is an error. Routers make these from log lines.
-    Log(LogEvent),
+pub enum Payload {
+    Record(Box<Record>),
     /// Stands for the log lines of a node that matched nothing: it shows that its logs arrive.
     LogActivity,
-    SlowQuery(Box<SlowQuery>),
-    TopSql(TopSql),
-    Event(Event),
     ToolStatus(ToolStatus),
     Alert(Alert),
     Topology(Topology),
 }
 
+impl From<Record> for Payload {
+    fn from(record: Record) -> Self {
+        Self::Record(Box::new(record))
+    }
+}
+
+/// The one shape of log lines, events and every kind of record that a catalogue declares. A kind leaves empty the
+/// fields for which it has no use.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct LogEvent {
-    pub level: Level,
-    /// The manifest's name for the line. `None` for an error that no pattern knows.
-    pub pattern: Option<String>,
-    /// A hash of the message without its variable parts.
-    pub template: u64,
-    /// The number that the pattern extracts; durations are in seconds.
-    pub value: Option<f64>,
-    /// What the line is about, where the pattern names a field for it: a store id, a changefeed.
-    pub subject: Option<String>,
+pub struct Record {
+    pub source: Source,
+    /// A log line's pattern, which is empty for an error that no pattern knows, or an event's kind. A kind is in lower
+    /// snake case of at most 64 ASCII characters: `BackupCluster` is `backup_cluster`.
+    pub name: SmolStr,
+    /// What it is about: a statement's digest, or the id that a log line names.
+    pub subject: SmolStr,
+    /// Tells apart the forms of one subject: a plan's digest, or a hash of a log message without its variable parts.
+    pub variant: SmolStr,
+    /// Another node that did the work, as a store does for a statement.
+    pub peer: SmolStr,
+    /// Set for log lines.
+    pub level: Option<Level>,
+    /// It tells of the system's own work and not of a user's.
+    pub is_internal: bool,
+    pub numbers: Numbers,
+    /// Short names and flags, such as the database. A flag is a label with any value.
+    pub labels: Labels,
+    /// A statement's operators from the root down, depth first.
+    pub plan: Vec<PlanOperator>,
+    /// Users' text: the line, the statement or the event's detail.
     pub excerpt: String,
 }
 
-/// One slow-log entry. Its time is the moment that the statement ended.
+impl Record {
+    pub fn new(source: Source) -> Self {
+        Self {
+            source,
+            name: SmolStr::default(),
+            subject: SmolStr::default(),
+            variant: SmolStr::default(),
+            peer: SmolStr::default(),
+            level: None,
+            is_internal: false,
+            numbers: Numbers::default(),
+            labels: Labels::default(),
+            plan: Vec::new(),
+            excerpt: String::new(),
+        }
+    }
+
+    /// Something that was done to the cluster.
+    pub fn event(kind: impl Into<SmolStr>, detail: String) -> Self {
+        Self { name: kind.into(), excerpt: detail, ..Self::new(Source::Events) }
+    }
+
+    /// A number that is absent counts as zero: decoders leave out the measurements that are.
+    #[inline]
+    pub fn amount(&self, name: &str) -> f64 {
+        self.numbers.get(name).unwrap_or_default()
+    }
+
+    /// The items of a label that holds a list.
+    pub fn list(&self, label: &str) -> impl Iterator<Item = &str> {
+        self.labels.get(label).unwrap_or_default().split_terminator(',')
+    }
+}
+
+/// `None` for an empty text, which is how records leave a field out.
+pub fn non_empty(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.is_empty())
+}
+
+/// A record's measurements by name, in the order in which they were added. There are few, so a search is a scan.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct SlowQuery {
-    pub digest: String,
-    pub plan_digest: String,
-    pub database: String,
-    /// For a `commit`, the statement before it.
-    pub statement: String,
-    pub internal: bool,
-    pub failed: bool,
-    pub pseudo_statistics: bool,
-    /// The service address of the TiKV that ran the slowest coprocessor task.
-    pub slowest_store: Option<String>,
-    pub backoff_types: Vec<String>,
-    /// Every non-zero measurement under its lower-case slow-log name: `query_time`, `total_keys`. No ids or TSOs.
-    pub numbers: Numbers,
-    /// The operators from the root down, depth first.
-    pub plan: Vec<PlanOperator>,
+pub struct Numbers(Vec<(SmolStr, f64)>);
+
+impl Numbers {
+    pub fn with_capacity(count: usize) -> Self {
+        Self(Vec::with_capacity(count))
+    }
+
+    #[inline]
+    pub fn get(&self, name: &str) -> Option<f64> {
+        self.0.iter().find(|(known, _)| known == name).map(|(_, value)| *value)
+    }
+
+    /// The number of this name, which is added as zero if it is absent.
+    #[inline]
+    pub fn entry(&mut self, name: &str) -> &mut f64 {
+        let position = self.0.iter().position(|(known, _)| known == name).unwrap_or_else(|| {
+            self.0.push((name.into(), 0.0));
+            self.0.len() - 1
+        });
+        &mut self.0[position].1
+    }
+
+    #[inline]
+    pub fn insert(&mut self, name: &str, value: f64) {
+        *self.entry(name) = value;
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&str) -> bool) {
+        self.0.retain(|(name, _)| keep(name));
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, f64)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), *value))
+    }
+}
+
+impl<N: AsRef<str>> FromIterator<(N, f64)> for Numbers {
+    fn from_iter<I: IntoIterator<Item = (N, f64)>>(pairs: I) -> Self {
+        let pairs = pairs.into_iter();
+        let mut numbers = Self::with_capacity(pairs.size_hint().0);
+        pairs.for_each(|(name, value)| numbers.insert(name.as_ref(), value));
+        numbers
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -59,7 +154,7 @@ pub struct PlanOperator {
     pub depth: u32,
     /// The type without its id: `TableFullScan`.
     pub operator: String,
-    /// `root`, `cop[tikv]`, `mpp[tiflash]` and so on.
+    /// Where it ran: `root`, or a kind of store.
     pub task: String,
     pub estimated_rows: Option<f64>,
     pub actual_rows: Option<f64>,
@@ -67,32 +162,10 @@ pub struct PlanOperator {
     pub info: String,
 }
 
-/// Amounts that one statement used on one instance since its previous point. Some senders give one amount per
-/// record and the text in another, so records of one digest and time add up.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct TopSql {
-    /// Empty for the sum of the statements outside the top N.
-    pub digest: String,
-    pub plan_digest: String,
-    pub statement: Option<String>,
-    pub cpu_ms: f64,
-    pub read_keys: f64,
-    pub write_keys: f64,
-    pub executions: f64,
-}
-
-/// Something that was done to the cluster.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Event {
-    /// An open set, in lower snake case of at most 64 ASCII characters: `BackupCluster` is `backup_cluster`.
-    pub kind: String,
-    pub detail: String,
-}
-
 /// How a collection by another tool, or by one of our pollers, ended.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ToolStatus {
-    /// In lower snake case, as for [`Event::kind`]: `loki`, `prometheus`.
+    /// In lower snake case, as an event's kind is: `loki`, `prometheus`.
     pub tool: String,
     pub source: Source,
     pub outcome: Outcome,
@@ -104,7 +177,7 @@ pub struct ToolStatus {
 /// An alert of the user's own monitoring. Its time is the moment that it began.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Alert {
-    /// In lower snake case, as for [`Event::kind`].
+    /// In lower snake case, as an event's kind is.
     pub name: String,
     pub ended_at: Option<Millis>,
     pub detail: String,
@@ -121,7 +194,7 @@ pub struct Topology {
 pub struct Node {
     pub component: Component,
     /// The name that its metrics carry.
-    pub instance: String,
+    pub instance: InstanceId,
     /// Its other names: service address, store id.
     pub aliases: Vec<String>,
 }

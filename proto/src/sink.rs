@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use crate::Millis;
+use crate::component::Component;
 use crate::labels::Labels;
-use crate::record::Record;
-use crate::vocabulary::{Component, Level};
+use crate::record::Payload;
+use crate::vocabulary::Level;
 
 /// The NaN with which Prometheus ends a series.
 pub const STALE_BITS: u64 = 0x7ff0_0000_0000_0002;
@@ -34,17 +35,7 @@ pub struct LogLine<'a> {
 
 crate::words!(
     /// Why input was dropped. Each reason is a label value of a counter.
-    Reason {
-        Malformed = "malformed",
-        Unsupported = "unsupported",
-        BadTime = "bad_time",
-        BadValue = "bad_value",
-        NoCluster = "no_cluster",
-        OverLimit = "over_limit",
-        Forbidden = "forbidden",
-        Late = "late",
-        Future = "future",
-    }
+    Reason { Malformed, Unsupported, BadTime, BadValue, NoCluster, OverLimit, Forbidden, Late, Future }
 );
 
 /// Input that was dropped. `cause` says where and why, and never quotes users' log or SQL text.
@@ -80,8 +71,8 @@ pub trait Sink {
     /// `origin` holds what the data itself says; the sink adds what the transport knows.
     fn log(&mut self, origin: &Origin, line: &LogLine<'_>);
 
-    /// `record` is as it was read: the sink redacts it.
-    fn record(&mut self, origin: &Origin, at: Millis, record: Record);
+    /// `payload` is as it was read: the sink redacts it.
+    fn record(&mut self, origin: &Origin, at: Millis, payload: Payload);
 
     /// One item was bad, and decoding goes on with the next.
     fn reject(&mut self, rejection: Rejection);
@@ -93,16 +84,9 @@ pub struct Collected {
     pub series: Vec<Labels>,
     pub samples: Vec<(SeriesSlot, Millis, f64)>,
     pub logs: Vec<(Origin, LogLine<'static>)>,
-    pub records: Vec<(Origin, Millis, Record)>,
+    pub records: Vec<(Origin, Millis, Payload)>,
     pub rejections: Vec<Rejection>,
     slots: hashbrown::HashMap<Vec<u8>, SeriesSlot>,
-}
-
-impl Collected {
-    /// Each sample with its series' labels, in the order read.
-    pub fn labelled_samples(&self) -> impl Iterator<Item = (&Labels, Millis, f64)> {
-        self.samples.iter().map(|&(slot, at, value)| (&self.series[slot.0 as usize], at, value))
-    }
 }
 
 impl Sink for Collected {
@@ -130,16 +114,11 @@ impl Sink for Collected {
         self.logs.push((origin.clone(), LogLine { at: line.at, level: line.level, message, fields }));
     }
 
-    fn record(&mut self, origin: &Origin, at: Millis, record: Record) {
-        self.records.push((origin.clone(), at, record));
+    fn record(&mut self, origin: &Origin, at: Millis, payload: Payload) {
+        self.records.push((origin.clone(), at, payload));
     }
 
     fn reject(&mut self, rejection: Rejection) {
         self.rejections.push(rejection);
     }
-}
-
-/// The rejection for input that could not be read on: damaged compression, or a disk error.
-pub(crate) fn unreadable(error: std::io::Error) -> Rejection {
-    Rejection::new(Reason::Malformed, format_args!("the rest cannot be read: {error}"))
 }

@@ -1,355 +1,235 @@
-//! Reads the times that people and programs write.
+//! Instants, windows, and the lengths of time that the parts of sigtag agree on.
 
-use jiff::Timestamp;
-use jiff::civil::{Date, DateTime, Time};
-use jiff::tz::{Offset, TimeZone};
+use std::fmt;
+use std::ops::{Add, Sub};
 
-use crate::{Millis, digits};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-pub enum TimeError {
-    #[error("expected a time such as 2026-05-21T10:00:00Z, or Unix seconds")]
-    Unreadable,
-    #[error("the day and the month could be either way round; write dates as YYYY-MM-DD")]
-    DayOrMonthFirst,
+/// A length of time in milliseconds. Decoders and the journal also use it for the raw count since the Unix epoch,
+/// which becomes a [`Timestamp`] when the engine takes it in.
+pub type Millis = i64;
+
+pub const SECOND: Millis = 1000;
+pub const MINUTE: Millis = 60 * SECOND;
+pub const HOUR: Millis = 60 * MINUTE;
+pub const DAY: Millis = 24 * HOUR;
+
+/// History that is older than [`KEPT_STEPS`] has one value for each slot of this length.
+pub const SLOT: Millis = 15 * MINUTE;
+/// For this many steps, history has the value of each.
+pub const KEPT_STEPS: i64 = 360;
+/// The longest window that a signal may have, and the latest that a record may come.
+pub const LONGEST_WINDOW: Millis = HOUR;
+/// How long tags, incidents, events and stored history are kept.
+pub const RETENTION: Millis = 35 * DAY;
+/// What ended this long before an incident is shown as its background.
+pub const BACKGROUND: Millis = HOUR;
+
+/// Rates lag their cause, so what happened this long before an incident's first abnormal step belongs to it.
+pub const fn incident_lead(step: Millis) -> Millis {
+    2 * step
 }
 
-/// Reads RFC 3339, Unix time in any unit from seconds to nanoseconds, and the usual spellings of a date with or
-/// without a clock time. `zone` applies where the text names none.
-pub fn parse(text: &str, zone: &TimeZone) -> Result<Millis, TimeError> {
-    match Written::read(text).ok_or(TimeError::Unreadable)? {
-        Written::Instant(at) => Ok(at),
-        civil => civil.resolve(zone, None, None),
+/// An instant, to the millisecond. It is RFC 3339 in UTC for people and in JSON, and a number in binary formats.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, schemars::JsonSchema)]
+#[schemars(inline, description = "")]
+pub struct Timestamp(#[schemars(with = "String")] Millis);
+
+impl Timestamp {
+    pub const MIN: Self = Self(Millis::MIN);
+    pub const MAX: Self = Self(Millis::MAX);
+    pub const EPOCH: Self = Self(0);
+
+    pub const fn from_millis(since_epoch: Millis) -> Self {
+        Self(since_epoch)
+    }
+
+    pub const fn from_seconds(since_epoch: i64) -> Self {
+        Self(since_epoch.saturating_mul(SECOND))
+    }
+
+    pub const fn millis(self) -> Millis {
+        self.0
+    }
+
+    /// Rounded down.
+    pub const fn seconds(self) -> i64 {
+        self.0.div_euclid(SECOND)
+    }
+
+    /// The latest multiple of `length` that is not after it.
+    pub const fn floor(self, length: Millis) -> Self {
+        Self(self.0.div_euclid(length).saturating_mul(length))
+    }
+
+    /// The end of the step that holds it. A step holds its own end.
+    pub fn step_end(self, step: Millis) -> Self {
+        (self - 1).floor(step) + step
+    }
+
+    /// For calendar arithmetic. A time outside the calendar is moved to its edge.
+    pub fn to_jiff(self) -> jiff::Timestamp {
+        let edge = if self.0 < 0 { jiff::Timestamp::MIN } else { jiff::Timestamp::MAX };
+        jiff::Timestamp::from_millisecond(self.0).unwrap_or(edge)
     }
 }
 
-/// The time in UTC, with a fraction only where it has one. A time outside the calendar is moved to its edge.
-pub fn rfc3339(at: Millis) -> String {
-    let edge = if at < 0 { Timestamp::MIN } else { Timestamp::MAX };
-    Timestamp::from_millisecond(at).unwrap_or(edge).to_string()
-}
-
-/// Reads `2026-05-21T10:00:00.123Z`, the spelling of nearly every program, without a general parser's cost.
-#[inline]
-fn utc(text: &[u8]) -> Option<Millis> {
-    let (head @ [_, _, _, _, b'-', _, _, b'-', _, _, b'T', _, _, b':', _, _, b':', _, _], rest) =
-        text.split_first_chunk()?
-    else {
-        return None;
-    };
-    let fraction = match rest {
-        [b'Z'] => 0,
-        [b'.', fraction @ .., b'Z'] if fraction.iter().all(u8::is_ascii_digit) => thousandths(fraction),
-        _ => return None,
-    };
-    let pair = |at: usize| {
-        let [tens, ones] = [head[at], head[at + 1]].map(|digit| digit.wrapping_sub(b'0'));
-        (tens < 10 && ones < 10).then(|| (tens * 10 + ones) as i8)
-    };
-    let year = i16::from(pair(0)?) * 100 + i16::from(pair(2)?);
-    let civil = DateTime::new(year, pair(5)?, pair(8)?, pair(11)?, pair(14)?, pair(17)?, 0).ok()?;
-    Some(Offset::UTC.to_timestamp(civil).ok()?.as_second() * 1000 + fraction)
-}
-
-/// Reads Unix time. Its size tells the unit, which is right for any time after March 1973.
-#[inline]
-pub(crate) fn unix(text: &[u8]) -> Option<Millis> {
-    match leading_unix(text, *b".,")? {
-        (at, []) => Some(at),
-        (_, [b'e' | b'E', ..]) => scientific(text),
-        _ => None,
+impl From<jiff::Timestamp> for Timestamp {
+    fn from(time: jiff::Timestamp) -> Self {
+        Self(time.as_millisecond())
     }
 }
 
-/// The Unix time that `text` begins with, and what follows it. A fraction may follow any of `points`.
-#[inline(always)]
-pub(crate) fn leading_unix<const N: usize>(text: &[u8], points: [u8; N]) -> Option<(Millis, &[u8])> {
-    let (whole, rest) = digits::leading(text)?;
-    let (fraction, rest) = match rest {
-        [point, rest @ ..] if points.into_iter().any(|mark| mark == *point) => {
-            rest.split_at(rest.iter().take_while(|byte| byte.is_ascii_digit()).count())
-        }
-        _ => (&[][..], rest),
-    };
-    let at = match whole {
-        ..100_000_000_000 => whole * 1000 + thousandths(fraction),
-        100_000_000_000..100_000_000_000_000 => whole,
-        100_000_000_000_000..100_000_000_000_000_000 => whole / 1000,
-        _ => whole / 1_000_000,
-    };
-    Some((at, rest))
-}
+// Senders choose times, and `MIN` and `MAX` stand for "no bound", so this arithmetic stops at the ends of the range.
+impl Add<Millis> for Timestamp {
+    type Output = Self;
 
-/// Go writes `1.7793216e+09` without loss. A spreadsheet's `1.78E+09` has lost the time of day, and is refused.
-#[cold]
-fn scientific(text: &[u8]) -> Option<Millis> {
-    let text = str::from_utf8(text).ok()?;
-    let (mantissa, _) = text.split_once(['e', 'E'])?;
-    let number: f64 = text.parse().ok()?;
-    let exact = mantissa.len() > 10 || text.contains('e');
-    (exact && number < 1e19).then(|| unix(format!("{number:.3}").as_bytes()))?
-}
-
-/// The first three digits of a decimal fraction.
-#[inline]
-fn thousandths(digits: &[u8]) -> i64 {
-    digits.iter().zip([100, 10, 1]).map(|(digit, weight)| i64::from(digit - b'0') * weight).sum()
-}
-
-/// Which of `01/02/2026` is the day.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum DateOrder {
-    DayFirst,
-    MonthFirst,
-}
-
-/// A time as far as its own text settles it.
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Written {
-    Instant(Millis),
-    Civil { date: WrittenDate, time: Time, offset: Option<Offset> },
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum WrittenDate {
-    Known(Date),
-    YearLast { first: i8, second: i8, year: i16 },
-}
-
-impl Written {
-    pub fn read(text: &str) -> Option<Self> {
-        if let Some(at) = utc(text.as_bytes()) {
-            return Some(Self::Instant(at));
-        }
-        let text = text.trim();
-        let compact = matches!(text.len(), 8 | 14) && text.starts_with("20");
-        if !compact && let Some(at) = unix(text.as_bytes()) {
-            return Some(Self::Instant(at));
-        }
-        if (text.ends_with(['Z', ']']) || matches!(text.as_bytes().get(8), Some(b'T')))
-            && let Ok(instant) = text.parse::<Timestamp>()
-        {
-            return Some(Self::Instant(instant.as_millisecond()));
-        }
-        if let Some(colon) = text.find(':') {
-            return spelled(text, colon);
-        }
-        let civil = match text.len() {
-            14 if compact => DateTime::strptime("%Y%m%d%H%M%S", text).ok(),
-            _ => text.parse().ok(),
-        };
-        Some(match civil {
-            Some(civil) => Self::local(civil),
-            None => Self::Civil { date: date(words(text))?, time: Time::midnight(), offset: None },
-        })
-    }
-
-    pub fn local(civil: DateTime) -> Self {
-        Self::Civil { date: WrittenDate::Known(civil.date()), time: civil.time(), offset: None }
-    }
-
-    /// The order that this date proves, by a number too large for a month.
-    pub fn order(&self) -> Option<DateOrder> {
-        match self {
-            Self::Civil { date: WrittenDate::YearLast { first: 13.., .. }, .. } => Some(DateOrder::DayFirst),
-            Self::Civil { date: WrittenDate::YearLast { second: 13.., .. }, .. } => Some(DateOrder::MonthFirst),
-            _ => None,
-        }
-    }
-
-    /// Of the two instants that a clock shows alike when summer time ends, this takes the one nearer to `near`.
-    pub fn resolve(self, zone: &TimeZone, order: Option<DateOrder>, near: Option<Millis>) -> Result<Millis, TimeError> {
-        let (date, time, offset) = match self {
-            Self::Instant(at) => return Ok(at),
-            Self::Civil { date, time, offset } => (date, time, offset),
-        };
-        let date = match date {
-            WrittenDate::Known(date) => Ok(date),
-            WrittenDate::YearLast { first, second, year } => match order.or(self.order()) {
-                Some(DateOrder::DayFirst) => Date::new(year, second, first),
-                None if first != second => return Err(TimeError::DayOrMonthFirst),
-                _ => Date::new(year, first, second),
-            },
-        };
-        let millis =
-            |instant: Result<Timestamp, _>| instant.map(Timestamp::as_millisecond).or(Err(TimeError::Unreadable));
-        let civil = date.or(Err(TimeError::Unreadable))?.to_datetime(time);
-        if let Some(offset) = offset {
-            return millis(offset.to_timestamp(civil));
-        }
-        let candidates = zone.to_ambiguous_timestamp(civil);
-        let usual = millis(candidates.compatible())?;
-        match near {
-            Some(near) if candidates.is_ambiguous() => {
-                let later = millis(candidates.later())?;
-                Ok(if later.abs_diff(near) < usual.abs_diff(near) { later } else { usual })
-            }
-            _ => Ok(usual),
-        }
+    #[inline]
+    fn add(self, length: Millis) -> Self {
+        Self(self.0.saturating_add(length))
     }
 }
 
-/// Reads a date and a clock time in either order. `colon` is the one after the hour.
-fn spelled(text: &str, colon: usize) -> Option<Written> {
-    let before = text[..colon].trim_end_matches(|letter: char| letter.is_ascii_digit());
-    let mut rest = &text[before.len()..];
-    let mut hour: i8 = digits(&mut rest).parse().ok()?;
-    let minute = after(&mut rest, &[':'])?.parse().ok()?;
-    let second = after(&mut rest, &[':']).map_or(Some(0), |second| second.parse().ok())?;
-    let fraction = after(&mut rest, &['.', ',']).map_or(0, |fraction| thousandths(fraction.as_bytes()));
+impl Sub<Millis> for Timestamp {
+    type Output = Self;
 
-    let mut offset = None;
-    for (mark, afternoon) in [("am", false), ("pm", true), ("a.m.", false), ("p.m.", true)] {
-        if eat_word(&mut rest, mark) {
-            hour = (1..=12).contains(&hour).then_some(hour % 12 + 12 * i8::from(afternoon))?;
-        }
+    #[inline]
+    fn sub(self, length: Millis) -> Self {
+        Self(self.0.saturating_sub(length))
     }
-    if ["utc", "gmt", "z"].iter().any(|name| eat_word(&mut rest, name)) {
-        offset = Some(Offset::UTC);
+}
+
+impl Sub for Timestamp {
+    type Output = Millis;
+
+    #[inline]
+    fn sub(self, earlier: Self) -> Millis {
+        self.0.saturating_sub(earlier.0)
     }
-    rest = rest.trim_start();
-    if let Some(sign) = rest.chars().next().filter(|sign| matches!(sign, '+' | '-')) {
-        let number = after(&mut rest, &[sign])?;
-        let (hours, minutes) = match number.len() {
-            4 => number.split_at(2),
-            _ => (number, after(&mut rest, &[':']).unwrap_or("0")),
-        };
-        let seconds = i32::from(hours.parse::<u8>().ok()?) * 3600 + i32::from(minutes.parse::<u8>().ok()?) * 60;
-        offset = Some(Offset::from_seconds(if sign == '-' { -seconds } else { seconds }).ok()?);
-        // Go and JavaScript name the zone after its offset.
-        if !rest.contains(|letter: char| letter.is_ascii_digit()) {
-            rest = "";
-        }
+}
+
+/// It has a fraction only where the time has one.
+impl fmt::Display for Timestamp {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.to_jiff(), formatter)
     }
-    let time = Time::new(hour, minute, second, fraction as i32 * 1_000_000).ok()?;
-    let before = before.strip_suffix('T').unwrap_or(before);
-    Some(Written::Civil { date: date(words(before).chain(words(rest)))?, time, offset })
 }
 
-fn digits<'a>(rest: &mut &'a str) -> &'a str {
-    let found;
-    (found, *rest) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
-    found
-}
-
-/// The digits that follow one of `marks`.
-fn after<'a>(rest: &mut &'a str, marks: &[char]) -> Option<&'a str> {
-    *rest = rest.strip_prefix(marks)?;
-    Some(digits(rest))
-}
-
-fn eat_word(rest: &mut &str, word: &str) -> bool {
-    let split = rest.trim_start().split_at_checked(word.len());
-    split.filter(|(start, _)| start.eq_ignore_ascii_case(word)).inspect(|(_, after)| *rest = after).is_some()
-}
-
-/// Each run of ASCII letters and digits, and whether a dot follows it.
-fn words(text: &str) -> impl Iterator<Item = (&str, bool)> {
-    let is_separator = |letter: char| !letter.is_ascii_alphanumeric();
-    let pieces = text.split_inclusive(is_separator);
-    pieces
-        .map(move |piece| (piece.trim_end_matches(is_separator), piece.ends_with('.')))
-        .filter(|(word, _)| !word.is_empty())
-}
-
-fn date<'a>(words: impl Iterator<Item = (&'a str, bool)>) -> Option<WrittenDate> {
-    const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
-    const FILLERS: [&str; 9] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun", "at", "of"];
-    let (mut numbers, mut count, mut month, mut dotted) = ([0_i16; 3], 0, None, false);
-    for (word, dot) in words {
-        let begins = |name: &&str| word.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name));
-        if word.starts_with(|letter: char| letter.is_ascii_digit()) {
-            let number = ["st", "nd", "rd", "th"].iter().find_map(|ordinal| word.strip_suffix(ordinal));
-            *numbers.get_mut(count)? = number.unwrap_or(word).parse().ok()?;
-            dotted |= dot && count == 0;
-            count += 1;
-        } else if let Some(index) = MONTHS.iter().position(begins) {
-            month = Some(index as i16 + 1);
-        } else if !FILLERS.iter().any(begins) {
-            return None;
-        }
+impl fmt::Debug for Timestamp {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
     }
-    let full = |year: i16| if year < 100 { year + if year < 70 { 2000 } else { 1900 } } else { year };
-    let known = |year, month: i16, day: i16| {
-        Date::new(full(year), month.try_into().ok()?, day.try_into().ok()?).ok().map(WrittenDate::Known)
-    };
-    match (month, &numbers[..count]) {
-        (Some(month), &[year @ (1000..), day] | &[day, year]) => known(year, month, day),
-        (None, &[year @ (1000..), month, day]) => known(year, month, day),
-        // No country writes the month first between dots.
-        (None, &[day, month, year]) if dotted => known(year, month, day),
-        (None, &[first @ 1..=31, second @ 1..=31, year]) if first.min(second) <= 12 => {
-            Some(WrittenDate::YearLast { first: first as i8, second: second as i8, year: full(year) })
-        }
-        _ => None,
+}
+
+/// Reads RFC 3339 only. `sigtag_formats::time` reads what people write.
+impl std::str::FromStr for Timestamp {
+    type Err = jiff::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.parse::<jiff::Timestamp>().map(Self::from)
+    }
+}
+
+impl Serialize for Timestamp {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if serializer.is_human_readable() { serializer.collect_str(self) } else { serializer.serialize_i64(self.0) }
+    }
+}
+
+/// Takes either form, so it needs a format that describes itself: JSON, YAML or MessagePack, but not postcard.
+impl<'de> Deserialize<'de> for Timestamp {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(TimestampVisitor)
+    }
+}
+
+struct TimestampVisitor;
+
+impl de::Visitor<'_> for TimestampVisitor {
+    type Value = Timestamp;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a time such as 2026-05-21T10:00:00Z")
+    }
+
+    fn visit_i64<E: de::Error>(self, millis: i64) -> Result<Timestamp, E> {
+        Ok(Timestamp(millis))
+    }
+
+    fn visit_u64<E: de::Error>(self, millis: u64) -> Result<Timestamp, E> {
+        millis.try_into().map(Timestamp).map_err(E::custom)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Timestamp, E> {
+        text.parse().map_err(E::custom)
+    }
+}
+
+/// Both ends are inside it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Window {
+    pub start: Timestamp,
+    pub end: Timestamp,
+}
+
+impl Window {
+    /// The years 1970 to 9000, which can all be printed. A time outside them is a mistake.
+    pub const PLAUSIBLE: Self = Self::new(Timestamp::EPOCH, Timestamp(221_845_392_000_000));
+    /// Telemetry dated in 1970 has a time that was never set, or is in the wrong unit.
+    pub const PLAUSIBLE_FOR_DATA: Self = Self::new(Timestamp(365 * DAY), Self::PLAUSIBLE.end);
+
+    pub const fn new(start: Timestamp, end: Timestamp) -> Self {
+        Self { start, end }
+    }
+
+    pub const fn at(at: Timestamp) -> Self {
+        Self { start: at, end: at }
+    }
+
+    pub fn length(self) -> Millis {
+        self.end - self.start
+    }
+
+    #[inline]
+    pub fn holds(self, at: Timestamp) -> bool {
+        self.start <= at && at <= self.end
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.start <= other.end && other.start <= self.end
+    }
+
+    /// The shortest window that holds both.
+    pub fn hull(self, other: Self) -> Self {
+        Self { start: self.start.min(other.start), end: self.end.max(other.end) }
+    }
+
+    /// The part that both hold. If they do not overlap, it ends before it starts.
+    pub fn intersection(self, other: Self) -> Self {
+        Self { start: self.start.max(other.start), end: self.end.min(other.end) }
+    }
+
+    /// The window with its start moved back by `lead`.
+    pub fn with_lead(self, lead: Millis) -> Self {
+        Self { start: self.start - lead, ..self }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-
-    const TEN: Millis = 1_779_357_600_000;
+    use super::{MINUTE, Timestamp};
 
     #[test]
-    fn the_usual_spellings_give_one_instant() {
-        for text in [
-            "2026-05-21T10:00:00Z",
-            "2026-05-21T18:00:00+08:00",
-            "2026-05-21T18:00:00+08:00[Asia/Shanghai]",
-            "2026-05-21 10:00",
-            " 2026/5/21 10:00:00.000 ",
-            "2026/05/21 05:00:00.000 -05:00",
-            "2026-05-21 18:00:00 +0800 CST",
-            "2026-05-21 10:00:00+00",
-            "2026-05-21 10:00:00 UTC",
-            "2026年5月21日 10:00:00",
-            "21.05.2026 10:00",
-            "21/05/2026, 10:00:00",
-            "5/21/26 10:00 AM",
-            "21-May-26 10:00",
-            "May 21st, 2026 at 10:00 a.m.",
-            "Thu, 21 May 2026 10:00:00 GMT",
-            "Thu May 21 10:00:00 UTC 2026",
-            "Thu May 21 2026 12:00:00 GMT+0200 (Central European Summer Time)",
-            "20260521T100000Z",
-            "20260521100000",
-            "1779357600",
-            "1779357600.000",
-            "1779357600000",
-            "1779357600000000",
-            "1779357600000000000",
-            "1.7793576e+09",
-        ] {
-            assert_eq!(parse(text, &TimeZone::UTC), Ok(TEN), "{text}");
-        }
-        assert_eq!(parse("5/21/2026 12:00:00.25 AM", &TimeZone::UTC), Ok(TEN - 36_000_000 + 250));
-        assert_eq!(parse("2026-05-21", &TimeZone::UTC), Ok(TEN - 36_000_000));
-        assert_eq!(parse("2026-05-21T10:00:00.123999Z", &TimeZone::UTC), Ok(TEN + 123));
-        assert_eq!(rfc3339(TEN), "2026-05-21T10:00:00Z");
+    fn times_order_by_instant_and_not_by_their_text() {
+        let [whole, fraction] =
+            ["2026-05-21T10:00:00Z", "2026-05-21T10:00:00.5Z"].map(|text| text.parse::<Timestamp>());
+        assert!(whole.unwrap() < fraction.unwrap());
     }
 
     #[test]
-    fn the_zone_applies_only_where_the_text_has_none() {
-        let zone = TimeZone::fixed(Offset::constant(8));
-        assert_eq!(parse("2026-05-21 18:00:00", &zone), Ok(TEN));
-        assert_eq!(parse("2026-05-21T10:00:00Z", &zone), Ok(TEN));
-    }
-
-    #[test]
-    fn nothing_is_guessed() {
-        assert_eq!(parse("01/02/2026 10:00", &TimeZone::UTC), Err(TimeError::DayOrMonthFirst));
-        for text in [
-            "",
-            "10:00",
-            "2026-02-30 10:00",
-            "2026-02-30T10:00:00Z",
-            "2026-05-21 10:00 CST",
-            "1.78E+09",
-            "13/13/2026",
-            "-4h",
-        ] {
-            assert_eq!(parse(text, &TimeZone::UTC), Err(TimeError::Unreadable), "{text}");
-        }
+    fn a_step_holds_its_own_end() {
+        let end = Timestamp::from_millis(10 * MINUTE);
+        assert_eq!([end - 1, end, end + 1].map(|at| at.step_end(MINUTE)), [end, end, end + MINUTE]);
+        assert_eq!((Timestamp::MAX + 1, Timestamp::MIN - Timestamp::MAX), (Timestamp::MAX, i64::MIN));
     }
 }

@@ -35,7 +35,7 @@ fn feed(daemon: &Daemon, cluster: &mut Cluster, from: Millis, to: Millis) {
 }
 
 fn example(name: &str) -> String {
-    repository().join(format!("tagger/queries/examples/{name}.yaml")).display().to_string()
+    repository().join(format!("evidence/queries/examples/{name}.yaml")).display().to_string()
 }
 
 #[test]
@@ -240,7 +240,7 @@ fn the_documented_queries_can_be_asked() {
     let page = fs::read_to_string(repository().join("docs/reference/queries.md")).unwrap();
     let inline = page.split("```yaml").skip(1).map(|rest| rest.split_once("```").unwrap().0.to_owned());
     let linked =
-        page.split("](../../tagger/queries/examples/").skip(1).map(|rest| example(rest.split_once(".yaml").unwrap().0));
+        page.split("](../../evidence/queries/examples/").skip(1).map(|rest| example(rest.split_once(".yaml").unwrap().0));
     let queries: Vec<_> = inline.chain(linked).collect();
     assert!(queries.len() >= 8);
     for query in queries {

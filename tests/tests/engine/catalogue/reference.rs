@@ -6,7 +6,7 @@ use sigtag_tagger::manifest::spec::{Compare, Condition, Requirement, Tag};
 
 const INTRODUCTION: &str = "# Tags and classes
 
-The built-in catalogue, generated from `tagger/manifest/tidb/`, where each signal's expression stands.
+The built-in catalogue, generated from `tidb/catalogue/`, where each signal's expression stands.
 [Manifests](reference/manifests.md) says how to read and extend it. After an edit, rewrite this page with
 `SIGTAG_WRITE_DOCS=1 cargo test -p sigtag-tagger table_of_tags`.
 

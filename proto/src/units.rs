@@ -1,18 +1,13 @@
 //! Units, and numbers as a person reads them.
 
-sigtag_proto::words!(Unit {
-    Ratio = "ratio",
-    Times = "times",
-    Cores = "cores",
-    Seconds = "seconds",
-    Bytes = "bytes",
-    BytesPerSecond = "bytes_per_second",
-    PerSecond = "per_second",
-    Count = "count",
-    None = "none",
-});
+crate::words!(Unit { Ratio, Times, Cores, Seconds, Bytes, BytesPerSecond, PerSecond, Count, None });
 
 impl Unit {
+    /// A length of time as a person reads it.
+    pub fn length(millis: crate::Millis) -> String {
+        Self::Seconds.format(millis as f64 / 1000.0)
+    }
+
     pub fn format(self, value: f64) -> String {
         let size = value.abs();
         match self {
@@ -42,7 +37,8 @@ fn rounded(value: f64) -> String {
     if value.abs() >= 100.0 { format!("{value:.0}") } else { significant(value, 3).to_string() }
 }
 
-pub(crate) fn significant(value: f64, digits: usize) -> f64 {
+/// `value` rounded to so many significant digits.
+pub fn significant(value: f64, digits: usize) -> f64 {
     format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
 }
 

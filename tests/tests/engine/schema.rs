@@ -84,7 +84,7 @@ fn generate(root: &Path) -> Value {
 #[test]
 fn the_published_schema_is_the_one_that_the_proto_gives() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
-    let (path, text) = (root.join("docs/report.schema.json"), format!("{:#}\n", generate(root)));
+    let (path, text) = (root.join("proto/schema/report.schema.json"), format!("{:#}\n", generate(root)));
     if std::env::var_os("SIGTAG_WRITE_DOCS").is_some() {
         std::fs::write(&path, &text).unwrap();
     }
