@@ -4,15 +4,13 @@ use jiff::civil::Weekday;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime};
 
-use crate::{DAY, Seconds};
+use crate::time::{DAY, SHORTEST_SLOT, Seconds};
 
 /// The number of a slot, the unit in which history is summarised.
 pub(crate) type SlotIndex = i64;
 
 /// The earlier days that a step is compared with: each of the last eight, and the same weekday for four weeks.
 pub(crate) const DAYS_BACK: [i64; 11] = [1, 2, 3, 4, 5, 6, 7, 8, 14, 21, 28];
-
-const SHORTEST_SLOT: Seconds = 900;
 
 /// How far a daily event may be early or late.
 const TIME_TOLERANCE: Seconds = 1800;
@@ -25,11 +23,11 @@ pub struct Calendar {
 }
 
 impl Calendar {
-    pub fn new(step: Seconds, zone: TimeZone) -> Self {
-        Self { step: step.max(1), zone }
+    pub fn new(step_seconds: i64, zone: TimeZone) -> Self {
+        Self { step: step_seconds.max(1), zone }
     }
 
-    pub fn step(&self) -> Seconds {
+    pub(crate) fn step(&self) -> Seconds {
         self.step
     }
 

@@ -1,5 +1,7 @@
 //! The tests behind a history rule: a jump or ramp, a record, a level wrong for the hour, and a missing peak.
 
+use sigtag_proto::vocabulary::Baseline;
+
 use crate::DAY;
 use crate::finding::{Finding, LEAST_COUNT, Lack, Verdict};
 use crate::profile::{Profile, STRETCH};
@@ -7,7 +9,7 @@ use crate::pulse::{PROBES, RAMP, WINDOW};
 use crate::rule::{Rule, Side, ratio_margin};
 use crate::scene::Scene;
 use crate::stats::median;
-use crate::verdict::{Baseline, Shape};
+use crate::verdict::Shape;
 
 /// How many times its usual move a series must move, for each probe.
 const SPIKE_FACTOR: f64 = 3.2;

@@ -1,9 +1,10 @@
 //! What one rule finds at one step.
 
 use serde::{Deserialize, Serialize};
+use sigtag_proto::vocabulary::Baseline;
 
 use crate::rule::{Rule, Side};
-use crate::verdict::{Baseline, Shape};
+use crate::verdict::Shape;
 
 /// The least difference that means anything between counts, unless the rule has floors.
 pub(crate) const LEAST_COUNT: f64 = 3.0;

@@ -1,11 +1,13 @@
 //! Gives one rule's verdict on one scene. Live steps and explanations both come through here.
 
+use sigtag_proto::vocabulary::Baseline;
+
 use crate::finding::{Finding, LEAST_COUNT, Lack, Verdict};
 use crate::growth::{SHORTEST_SPAN, Trend};
 use crate::peers::{PEER_RATIO, Peers, peer_margin};
 use crate::rule::{Basis, Rule, Side, ratio_margin};
 use crate::scene::Scene;
-use crate::verdict::{Baseline, Shape};
+use crate::verdict::Shape;
 use crate::{DAY, departure};
 
 /// The least growth, as a share of the level that it began at and of the series' usual range.

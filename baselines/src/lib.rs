@@ -1,12 +1,13 @@
 //! Rolling history and the statistics that judge a value against it. Nothing here knows TiDB or tags.
 //!
-//! A [`Watch`] holds one series for each subject of a signal. A series stores its `recent` steps and a `history` of
+//! A [`SignalDetector`] holds one series for each subject of a signal. A series stores its `recent` steps and a `history` of
 //! slots, from which come its `profile` (how it usually moves) and its `outlook` (what it usually does at this hour).
 //! At each step these form a `scene`, on which `judge` gives each rule's verdict; a `track` turns verdicts into an
 //! episode, and `pattern` says whether that episode is what the series always does. `review` rebuilds past scenes.
 
 mod calendar;
 mod departure;
+mod detector;
 mod finding;
 mod growth;
 mod history;
@@ -25,18 +26,14 @@ mod sentence;
 mod series;
 mod stats;
 mod tables;
+mod time;
 mod track;
 mod verdict;
-mod watch;
 
 pub use calendar::Calendar;
-pub use recorded::Recorded;
+pub use detector::SignalDetector;
+pub use recorded::RecordedSeries;
 pub use rule::{Basis, Rule, Side};
-pub use verdict::{Baseline, Change, Comparison, Confidence, Episode, Explanation, Reading, RuleExplanation, Shape};
-pub use watch::Watch;
+pub use verdict::{Episode, Explanation, Reading, RuleExplanation, Shape};
 
-/// Seconds since the Unix epoch, or a span of them.
-pub type Seconds = i64;
-
-const HOUR: Seconds = 3600;
-const DAY: Seconds = 24 * HOUR;
+use time::{DAY, HOUR, Seconds};

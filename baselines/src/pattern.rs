@@ -1,11 +1,13 @@
 //! Decides whether something abnormal is what the series does at this hour: the `change` of an episode.
 
+use sigtag_proto::vocabulary::{Baseline, Change};
+
 use crate::calendar::DAYS_BACK;
 use crate::finding::Finding;
 use crate::outlook::Window;
 use crate::rule::{Rule, Side};
 use crate::scene::Scene;
-use crate::verdict::{Baseline, Change, Shape};
+use crate::verdict::Shape;
 
 /// By what share of today's excess an earlier day may fall short and still have had the like.
 const SHORTFALL: f64 = 0.25;

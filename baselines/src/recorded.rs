@@ -5,13 +5,14 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use sigtag_proto::{Timestamp, Window};
 
 use crate::calendar::{Calendar, SlotIndex};
+use crate::detector::SignalDetector;
 use crate::history::Slot;
 use crate::pulse::PROBES;
 use crate::series::Series;
-use crate::watch::Watch;
-use crate::{DAY, Seconds};
+use crate::time::{DAY, Seconds, seconds_in};
 
 const INCIDENT: u8 = 1;
 const WHOLE: u8 = 2;
@@ -19,7 +20,7 @@ const WHOLE: u8 = 2;
 const MOVE_DIGITS: i32 = 2;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Recorded {
+pub struct RecordedSeries {
     pub subject: Arc<str>,
     /// Subjects of one group are peers.
     pub group: Option<u64>,
@@ -103,7 +104,7 @@ fn rounded(value: f64, digits: i32) -> f64 {
     }
 }
 
-impl Recorded {
+impl RecordedSeries {
     fn slot(&self, calendar: &Calendar, index: SlotIndex) -> Option<Slot> {
         let end = calendar.slot_end(index);
         let stretch = self.slots[..self.slots.partition_point(|own| own.first_end <= end)].last()?;
@@ -124,22 +125,24 @@ impl Recorded {
     }
 
     /// The step's own value or, where that is no longer known, its slot's mean.
-    pub fn value(&self, calendar: &Calendar, at: Seconds) -> Option<f64> {
+    pub fn value(&self, calendar: &Calendar, at: Timestamp) -> Option<f64> {
+        let at = at.seconds();
         let mean = || self.slot(calendar, calendar.slot_of(at)).map(|slot| slot.mean);
         self.step(calendar, at).or_else(|| (at < self.exact_from).then(mean)?)
     }
 
     /// The last step up to `until` for which a mean may stand in.
-    pub fn summarised_until(&self, calendar: &Calendar, until: Seconds) -> Option<Seconds> {
-        let before = until.min(self.exact_from - calendar.step());
-        self.slots.first().filter(|first| calendar.slot_of(first.first_end) <= calendar.slot_of(before)).map(|_| before)
+    pub fn summarised_until(&self, calendar: &Calendar, until: Timestamp) -> Option<Timestamp> {
+        let before = until.seconds().min(self.exact_from - calendar.step());
+        let first_slot = calendar.slot_of(self.slots.first()?.first_end);
+        (first_slot <= calendar.slot_of(before)).then_some(Timestamp::from_seconds(before))
     }
 
     /// The start of its first slot or step.
-    pub fn start(&self, calendar: &Calendar) -> Option<Seconds> {
+    pub fn start(&self, calendar: &Calendar) -> Option<Timestamp> {
         let slot = self.slots.first().map(|first| first.first_end - calendar.slot_length());
         let step = self.steps.first().map(|first| first.first_end - calendar.step());
-        slot.into_iter().chain(step).min()
+        slot.into_iter().chain(step).min().map(Timestamp::from_seconds)
     }
 
     pub fn slot_count(&self) -> usize {
@@ -147,7 +150,8 @@ impl Recorded {
     }
 
     /// Adds steps that were stored elsewhere. One that stands alone says less than its slot's mean, and is left out.
-    pub fn add_steps(&mut self, calendar: &Calendar, mut points: Vec<(Seconds, f64)>) {
+    pub fn add_steps(&mut self, calendar: &Calendar, points: Vec<(Timestamp, f64)>) {
+        let mut points: Vec<_> = points.into_iter().map(|(at, value)| (at.seconds(), value)).collect();
         points.retain(|(at, _)| *at < self.exact_from);
         points.sort_by_key(|(at, _)| *at);
         points.dedup_by_key(|(at, _)| *at);
@@ -155,8 +159,9 @@ impl Recorded {
         self.steps.splice(..0, earlier.into_iter().filter(|run| run.values.len() > 1));
     }
 
-    /// Keeps the day before `from`, and of earlier days the hours that the steps from `from` to `to` are compared with.
-    pub fn thin(&mut self, calendar: &Calendar, from: Seconds, to: Seconds) {
+    /// Keeps the day before the window, and of earlier days the hours that the window's steps are compared with.
+    pub fn thin(&mut self, calendar: &Calendar, window: Window) {
+        let (from, to) = seconds_in(window).into_inner();
         let (first, last) = (calendar.slot_of(from), calendar.slot_of(to));
         let (reach, days) = (calendar.tolerance() + 1, calendar.lookback(first).days);
         let is_needed = |index: SlotIndex| {
@@ -180,7 +185,7 @@ impl Recorded {
 }
 
 impl Series {
-    fn recorded(&self, calendar: &Calendar, after: Seconds, to: Seconds) -> Recorded {
+    fn recorded(&self, calendar: &Calendar, after: Seconds, to: Seconds) -> RecordedSeries {
         let (step, extent) = (calendar.step(), self.history.extent());
         // A subject that begins later will borrow again when it is played.
         let first = if self.own_since > calendar.slot_of(after) { self.own_since } else { extent.start };
@@ -189,7 +194,7 @@ impl Series {
         let oldest = self.recent.start(step).unwrap_or(to);
         // Unless steps have been dropped, the subject was absent for the earlier part of its first slot.
         let slot_start = calendar.slot_end(calendar.slot_of(oldest) - 1) + step;
-        Recorded {
+        RecordedSeries {
             subject: self.subject.clone(),
             group: self.group,
             exact_from: if self.recent.is_full() { oldest } else { slot_start },
@@ -200,15 +205,17 @@ impl Series {
     }
 }
 
-impl Watch {
-    /// Each subject's history up to `to`, and its steps from after `after`.
-    pub fn recorded(&self, calendar: &Calendar, after: Seconds, to: Seconds) -> Vec<Recorded> {
-        let all = self.series.iter().map(|series| series.recorded(calendar, after, to));
+impl SignalDetector {
+    /// Each subject's history up to the end of the window, and its steps inside the window.
+    pub fn recorded(&self, calendar: &Calendar, window: Window) -> Vec<RecordedSeries> {
+        let (from, to) = seconds_in(window).into_inner();
+        let all = self.series.iter().map(|series| series.recorded(calendar, from - 1, to));
         all.filter(|own| own.start(calendar).is_some()).collect()
     }
 
     /// Gives a new subject the slots that end by `until`.
-    pub fn recall(&mut self, calendar: &Calendar, recorded: &Recorded, until: Seconds) {
+    pub fn load_history(&mut self, calendar: &Calendar, recorded: &RecordedSeries, until: Timestamp) {
+        let until = until.seconds();
         let (mut series, mut newest) = (Series::new(recorded.subject.clone()), None);
         for (index, slot) in recorded.each_slot(calendar).take_while(|(index, _)| *index < calendar.slot_of(until + 1))
         {
@@ -225,7 +232,8 @@ impl Watch {
 
     /// Call after the step that ends at `at`. Where means stood in for the steps of the slot that it completed, this
     /// puts the real slot back: a flat one would teach the detector that the series never moves.
-    pub fn mend(&mut self, calendar: &Calendar, recorded: &Recorded, at: Seconds) {
+    pub fn load_slot(&mut self, calendar: &Calendar, recorded: &RecordedSeries, at: Timestamp) {
+        let at = at.seconds();
         let index = calendar.slot_of(at - calendar.step());
         let was_summarised = calendar.slot_end(index - 1) + calendar.step() < recorded.exact_from;
         if index != calendar.slot_of(at)

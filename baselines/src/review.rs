@@ -1,7 +1,10 @@
 //! Rebuilds the scene of a past step from what is stored, to show and explain it with the code that judged it.
 
+use sigtag_proto::Timestamp;
+
 use crate::Seconds;
 use crate::calendar::{Calendar, Lookback};
+use crate::detector::SignalDetector;
 use crate::judge::judge;
 use crate::outlook::Outlook;
 use crate::peers::Peers;
@@ -13,7 +16,6 @@ use crate::series::{Series, Step, first_limit};
 use crate::stats::tidy;
 use crate::track::hold;
 use crate::verdict::{Explanation, RuleExplanation};
-use crate::watch::Watch;
 
 impl Series {
     /// Whether the step is older than those kept exactly, so that only its slot's mean is left.
@@ -54,7 +56,7 @@ impl Series {
 
 /// Visits past steps of one series. Steps in rising order share most of the work.
 pub(crate) struct Review<'a> {
-    watch: &'a Watch,
+    watch: &'a SignalDetector,
     calendar: &'a Calendar,
     pub series: &'a Series,
     rules: &'a [Rule],
@@ -64,7 +66,7 @@ pub(crate) struct Review<'a> {
 }
 
 impl<'a> Review<'a> {
-    pub fn new(watch: &'a Watch, calendar: &'a Calendar, subject: &str) -> Option<Self> {
+    pub fn new(watch: &'a SignalDetector, calendar: &'a Calendar, subject: &str) -> Option<Self> {
         let series = &watch.series[watch.position(subject).ok()?];
         Some(Self { watch, calendar, series, rules: &[], others: &watch.series, last: None })
     }
@@ -101,15 +103,15 @@ impl<'a> Review<'a> {
     }
 }
 
-impl Watch {
+impl SignalDetector {
     /// Why each rule did or did not hold at the step that contains `at`, or at the latest step if `at` is later.
     /// `None` for an unknown subject, or a time before its history.
-    pub fn explain(&self, calendar: &Calendar, rules: &[Rule], subject: &str, at: Seconds) -> Option<Explanation> {
+    pub fn explain(&self, calendar: &Calendar, rules: &[Rule], subject: &str, at: Timestamp) -> Option<Explanation> {
         let mut review = Review { rules, ..Review::new(self, calendar, subject)? };
         let series = review.series;
         let oldest = series.points(calendar, Seconds::MIN, Seconds::MAX).first()?.0;
-        let at =
-            Some(at.min(self.latest.max(series.recent.end())?)).filter(|at| *at > oldest - calendar.slot_length())?;
+        let at = Some(at.seconds().min(self.latest.max(series.recent.end())?))
+            .filter(|at| *at > oldest - calendar.slot_length())?;
         let at = at + (-at).rem_euclid(calendar.step());
         let value = series.value_at(calendar, at);
         let summarised = series.is_summarised(calendar, at);
@@ -130,7 +132,12 @@ impl Watch {
                 RuleExplanation { open: episode.is_some(), sentence }
             };
             let comparisons = scene.comparisons(first_limit(rules), series.is_usual_at(at));
-            Explanation { at, value, comparisons, rules: rules.iter().enumerate().map(explain_rule).collect() }
+            Explanation {
+                at: Timestamp::from_seconds(at),
+                value,
+                comparisons,
+                rules: rules.iter().enumerate().map(explain_rule).collect(),
+            }
         }))
     }
 }

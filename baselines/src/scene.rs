@@ -1,5 +1,8 @@
 //! Everything that is known about one subject at one step, and its five comparisons.
 
+use sigtag_proto::tag::Comparison;
+use sigtag_proto::vocabulary::{Baseline, Change};
+
 use crate::Seconds;
 use crate::outlook::{Band, Outlook, Past};
 use crate::peers::Peers;
@@ -8,7 +11,6 @@ use crate::pulse::{Moves, PROBES};
 use crate::recent::Recent;
 use crate::rule::{Basis, Rule, Side};
 use crate::stats::{largest, quantile, tidy};
-use crate::verdict::{Baseline, Change, Comparison};
 
 /// By what share a value may pass a baseline's extremes and still be the same.
 const BAND_MARGIN: f64 = 0.15;
@@ -102,7 +104,7 @@ impl Scene<'_> {
             }
             Baseline::Unknown => None,
         };
-        known.unwrap_or(Comparison::unknown(baseline))
+        known.unwrap_or(crate::scene::unknown(baseline))
     }
 
     fn compare(&self, baseline: Baseline, expected: f64, low: Option<f64>, high: Option<f64>) -> Comparison {
@@ -139,4 +141,8 @@ impl Scene<'_> {
         }
         comparison
     }
+}
+
+pub(crate) fn unknown(baseline: Baseline) -> Comparison {
+    Comparison { baseline, expected: None, low: None, high: None, change: Change::Unknown }
 }

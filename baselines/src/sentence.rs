@@ -1,11 +1,13 @@
 //! Puts verdicts into words.
 
+use sigtag_proto::vocabulary::{Baseline, Change};
+
 use crate::finding::{Finding, Lack, Verdict};
 use crate::rule::{Basis, Rule};
 use crate::scene::Scene;
 use crate::stats::significant;
 use crate::track::{ACCEPT_AFTER, Outline};
-use crate::verdict::{Baseline, Change, Episode, Shape};
+use crate::verdict::{Episode, Shape};
 use crate::{DAY, HOUR, Seconds, pattern};
 
 type Format<'a> = &'a dyn Fn(f64) -> String;
@@ -15,7 +17,7 @@ fn plain(value: f64) -> String {
 }
 
 fn duration(span: Seconds) -> String {
-    let units = [(DAY, "days"), (HOUR, "hours"), (60, "minutes")];
+    let units = [(DAY, "days"), (HOUR, "hours"), (crate::time::MINUTE, "minutes")];
     let (length, name) = units.into_iter().find(|(length, _)| span >= 2 * length).unwrap_or((1, "seconds"));
     format!("{} {name}", (span + length / 2) / length)
 }

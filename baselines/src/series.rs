@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use sigtag_proto::Timestamp;
 
 use crate::calendar::{Calendar, Lookback, SlotIndex};
 use crate::finding::Verdict;
@@ -241,10 +242,10 @@ impl Series {
         self.outlook = None;
     }
 
-    pub fn backfill(&mut self, calendar: &Calendar, points: &[(Seconds, f64)]) {
+    pub fn backfill(&mut self, calendar: &Calendar, points: &[(Timestamp, f64)]) {
         let step = calendar.step();
         let step_end = |at: Seconds| at + (-at).rem_euclid(step);
-        let mut steps: Vec<_> = points.iter().map(|&(at, value)| (step_end(at), defined(value))).collect();
+        let mut steps: Vec<_> = points.iter().map(|&(at, value)| (step_end(at.seconds()), defined(value))).collect();
         if self.own_since != SlotIndex::MIN {
             self.return_borrowed(calendar);
         }

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use sigtag_proto::tag::Comparison;
+use sigtag_proto::vocabulary::{Baseline, Change, Confidence};
 
 use crate::finding::{Finding, Verdict};
 use crate::judge::GROWTH_SHARE;
 use crate::rule::{Basis, Rule, Side};
 use crate::scene::Scene;
 use crate::stats::tidy;
-use crate::verdict::{Baseline, Change, Comparison, Confidence, Episode, Shape};
+use crate::verdict::{Episode, Shape};
 use crate::{DAY, Seconds, pattern};
 
 /// After this long, a new level is the normal one.
@@ -121,7 +123,7 @@ impl Track {
             unlike_steps: 0,
             precedent,
             confidence: Confidence::Low,
-            comparisons: [Comparison::unknown(Baseline::Unknown); 5],
+            comparisons: [crate::scene::unknown(Baseline::Unknown); 5],
             days_back: 1,
         };
         track.note_worst(turn, finding);

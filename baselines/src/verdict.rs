@@ -3,6 +3,9 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use sigtag_proto::Timestamp;
+use sigtag_proto::tag::Comparison;
+use sigtag_proto::vocabulary::{Baseline, Change, Confidence};
 
 use crate::Seconds;
 
@@ -13,95 +16,6 @@ pub struct Reading {
     /// Subjects with the same number are peers.
     pub group: u64,
     pub value: f64,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Baseline {
-    Absolute,
-    PeerNodes,
-    PreviousDay,
-    PreviousWeek,
-    HistoricalP95,
-    /// No stored baseline decided it, only the last few steps.
-    Unknown,
-}
-
-impl Baseline {
-    /// Those that each step is compared with.
-    pub const COMPARED: [Self; 5] =
-        [Self::Absolute, Self::PeerNodes, Self::PreviousDay, Self::PreviousWeek, Self::HistoricalP95];
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Absolute => "absolute",
-            Self::PeerNodes => "peer_nodes",
-            Self::PreviousDay => "previous_day_same_time",
-            Self::PreviousWeek => "previous_week_same_time",
-            Self::HistoricalP95 => "historical_p95",
-            Self::Unknown => "unknown",
-        }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Change {
-    New,
-    Higher,
-    Lower,
-    Same,
-    Periodic,
-    Unknown,
-}
-
-impl Change {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::New => "new",
-            Self::Higher => "higher_than_baseline",
-            Self::Lower => "lower_than_baseline",
-            Self::Same => "same_as_baseline",
-            Self::Periodic => "periodic_pattern",
-            Self::Unknown => "unknown",
-        }
-    }
-
-    /// Whether history says that this is what the series does.
-    pub fn is_usual(self) -> bool {
-        matches!(self, Self::Same | Self::Periodic)
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Confidence {
-    Low,
-    Medium,
-    High,
-}
-
-impl Confidence {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Low => "low",
-            Self::Medium => "medium",
-            Self::High => "high",
-        }
-    }
-}
-
-/// A value against one baseline. Without enough data the numbers are `None` and the change is unknown.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Comparison {
-    pub baseline: Baseline,
-    pub expected: Option<f64>,
-    pub low: Option<f64>,
-    pub high: Option<f64>,
-    pub change: Change,
-}
-
-impl Comparison {
-    pub(crate) fn unknown(baseline: Baseline) -> Self {
-        Self { baseline, expected: None, low: None, high: None, change: Change::Unknown }
-    }
 }
 
 /// Which test found a value abnormal, and so what its `expected` means.
@@ -132,12 +46,9 @@ pub struct Episode {
     /// The rule's position in the list that the detector was given.
     pub rule: usize,
     pub subject: Arc<str>,
-    /// The first step at which the condition held.
-    pub started_at: Seconds,
-    /// The step at which it had held long enough to open.
-    pub opened_at: Seconds,
-    /// The newest step at which it held.
-    pub last_held_at: Seconds,
+    pub(crate) started_at: Seconds,
+    pub(crate) opened_at: Seconds,
+    pub(crate) last_held_at: Seconds,
     /// The baseline that decided, and what it expected.
     pub baseline: Baseline,
     pub expected: f64,
@@ -153,11 +64,28 @@ pub struct Episode {
     pub accepted: bool,
 }
 
+impl Episode {
+    /// The first step at which the condition held.
+    pub fn started_at(&self) -> Timestamp {
+        Timestamp::from_seconds(self.started_at)
+    }
+
+    /// The step at which it had held long enough to open.
+    pub fn opened_at(&self) -> Timestamp {
+        Timestamp::from_seconds(self.opened_at)
+    }
+
+    /// The newest step at which it held.
+    pub fn last_held_at(&self) -> Timestamp {
+        Timestamp::from_seconds(self.last_held_at)
+    }
+}
+
 /// Why each rule did or did not hold for one subject at one step.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Explanation {
     /// The step that was judged.
-    pub at: Seconds,
+    pub at: Timestamp,
     /// `None` if the subject was absent, NaN if it was present and undefined.
     pub value: Option<f64>,
     pub comparisons: [Comparison; 5],

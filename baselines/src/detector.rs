@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use sigtag_proto::Timestamp;
 
 use crate::calendar::{Calendar, Lookback};
 use crate::history::History;
@@ -21,7 +22,7 @@ const LONGEST_FILLING: Seconds = DAY;
 
 /// One signal of one cluster, with all its subjects. Every call must be given the same [`Calendar`].
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Watch {
+pub struct SignalDetector {
     /// In the order of their subjects.
     pub(crate) series: Vec<Series>,
     pub(crate) latest: Option<Seconds>,
@@ -45,10 +46,11 @@ struct Scratch {
     values: Vec<f64>,
 }
 
-impl Watch {
+impl SignalDetector {
     /// Judges and stores one step. `at` rises but may skip any distance; a step that does not is ignored. Readings may
     /// be empty and in any order. Of two readings for one subject, the first counts.
-    pub fn observe(&mut self, calendar: &Calendar, rules: &[Rule], at: Seconds, readings: &[Reading]) {
+    pub fn observe(&mut self, calendar: &Calendar, rules: &[Rule], at: Timestamp, readings: &[Reading]) {
+        let at = at.seconds();
         if self.latest.is_some_and(|latest| at <= latest) {
             return;
         }
@@ -179,8 +181,8 @@ impl Watch {
     }
 
     /// The latest step that was judged.
-    pub fn latest(&self) -> Option<Seconds> {
-        self.latest
+    pub fn latest(&self) -> Option<Timestamp> {
+        self.latest.map(Timestamp::from_seconds)
     }
 
     pub(crate) fn lookback(&self, calendar: &Calendar, slot: i64) -> Lookback {
@@ -193,7 +195,7 @@ impl Watch {
 
     /// Fills empty past slots of one subject and opens nothing. Chunks may come in any order, before or between live
     /// steps. A chunk should span hours, because its first steps have nothing before them to measure moves from.
-    pub fn backfill(&mut self, calendar: &Calendar, subject: &Arc<str>, points: &[(Seconds, f64)]) {
+    pub fn backfill(&mut self, calendar: &Calendar, subject: &Arc<str>, points: &[(Timestamp, f64)]) {
         if points.is_empty() {
             return;
         }
@@ -221,6 +223,27 @@ impl Watch {
         self.episodes.clear();
         self.checked.clear();
         self.series.iter_mut().for_each(Series::forget_episodes);
+    }
+
+    /// Adopts a new numbering of the peer groups, without taking it for a change of role. `readings` are those of the
+    /// latest step with their new numbers. A subject that has no reading follows the other members of its group; if
+    /// none has a reading, or they do not stay together, its group is unknown until it returns.
+    pub fn regroup(&mut self, readings: &[Reading]) {
+        let mut new_groups = vec![None; self.series.len()];
+        let mut renumbering = BTreeMap::new();
+        for reading in readings {
+            let Ok(position) = self.position(&reading.subject) else { continue };
+            let new = *new_groups[position].get_or_insert(reading.group);
+            if let Some(old) = self.series[position].group {
+                let agreed = renumbering.entry(old).or_insert(Some(new));
+                if *agreed != Some(new) {
+                    *agreed = None;
+                }
+            }
+        }
+        for (series, new) in self.series.iter_mut().zip(new_groups) {
+            series.group = new.or_else(|| *renumbering.get(&series.group?)?);
+        }
     }
 
     /// The subjects that have not retired, in order.
