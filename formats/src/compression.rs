@@ -2,8 +2,9 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
+use sigtag_proto::sink::{Reason, Rejection};
+
 use crate::limits;
-use crate::sink::{Reason, Rejection};
 
 const GZIP: &[u8] = &[0x1f, 0x8b];
 const ZSTD: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];

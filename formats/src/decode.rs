@@ -4,32 +4,23 @@ mod file;
 mod lines;
 mod tally;
 
-use jiff::tz::TimeZone;
+use sigtag_proto::Millis;
+use sigtag_proto::sink::{Reason, Rejection, Sink};
 
-pub use self::file::{EXPECTED_FILES, FileHints, is_unrecognised};
+pub use self::file::FileError;
+pub use self::lines::FileHints;
 use self::lines::Syntax;
 use self::tally::Tally;
+use crate::dialect::Dialect;
 pub use crate::limits::Limits;
 pub use crate::metrics::Counts;
 use crate::metrics::event::LastTime;
 use crate::metrics::{otlp, remote_write};
-use crate::sink::{Reason, Rejection, Sink};
+pub use crate::options::Options;
+use crate::protobuf::{self, Fields, Value};
 use crate::text::TextDecoder;
-use crate::wire::{self, Fields, Value};
-use crate::{Millis, compression, limits};
-
-#[derive(Debug, Clone)]
-pub struct Options {
-    /// The zone of times that name none.
-    pub zone: TimeZone,
-    pub limits: Limits,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { zone: TimeZone::UTC, limits: Limits::default() }
-    }
-}
+use crate::utf8::bom_length;
+use crate::{compression, limits};
 
 /// What a message holds. Any of them may be compressed with gzip or zstd.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,8 +59,8 @@ struct PlainDecoder {
 }
 
 impl Decoder {
-    pub fn new(options: Options) -> Self {
-        let text = TextDecoder::new(options.zone.clone());
+    pub fn new(options: Options, dialect: Box<dyn Dialect>) -> Self {
+        let text = TextDecoder::new(options.clone(), dialect);
         Self {
             buffer: compression::Buffer::default(),
             plain: PlainDecoder { options, text, counts: Counts::default(), after_text: false, last_time: None },
@@ -102,6 +93,11 @@ impl Decoder {
     /// Gives a time to a crash report in the next message or file, should no line near it have one.
     pub fn assume_time(&mut self, at: Millis) {
         self.plain.text.assume_time(at);
+    }
+
+    /// For a caller that has lines or JSON objects in hand, and perhaps knows where they come from.
+    pub fn text(&mut self) -> &mut TextDecoder {
+        &mut self.plain.text
     }
 
     /// What the last message held.
@@ -139,8 +135,7 @@ impl PlainDecoder {
     ) -> Result<(), Rejection> {
         let mut tally = Tally::new(sink);
         tally.line = 1;
-        let text = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-        self.lines(text, syntax, &FileHints { at, ..FileHints::default() }, &mut tally);
+        self.lines(&body[bom_length(body)..], syntax, &FileHints { at, ..FileHints::default() }, &mut tally);
         self.text.finish(&mut tally);
         tally.finish().or_else(|first| first.map_or(Ok(()), Err))
     }
@@ -148,10 +143,10 @@ impl PlainDecoder {
 
 /// Tells the protobuf formats apart by the types of their first fields.
 fn detect(body: &[u8]) -> Format {
-    if !matches!(body, [0x0a | 0x1a | 0x22, ..]) || !wire::is_message(body) {
+    if !matches!(body, [0x0a | 0x1a | 0x22, ..]) || !protobuf::is_message(body) {
         return Format::Lines;
     }
-    let Some(first) = Fields(body).child(1).filter(|first| body[0] == 0x0a && wire::is_message(first.0)) else {
+    let Some(first) = Fields(body).child(1).filter(|first| body[0] == 0x0a && protobuf::is_message(first.0)) else {
         return match body {
             [0x22, 0, ..] => Format::RemoteWrite2,
             // A request with nothing but metadata.

@@ -1,4 +1,6 @@
-//! Numbers and names as logs spell them.
+//! Numbers, levels and names as logs spell them.
+
+use sigtag_proto::vocabulary::Level;
 
 const DURATIONS: [(&str, f64); 8] =
     [("ns", 1e-9), ("us", 1e-6), ("µs", 1e-6), ("μs", 1e-6), ("ms", 1e-3), ("s", 1.0), ("m", 60.0), ("h", 3600.0)];
@@ -31,13 +33,34 @@ fn duration(mut text: &str) -> Option<f64> {
     }
 }
 
-/// TiDB and TiKV both mean powers of 1024 by `KB` and `MB`.
+/// Servers mean powers of 1024 by `KB` and `MB`.
 fn size(text: &str) -> Option<f64> {
     let (amount, unit) = leading_number(text)?;
     let unit = unit.trim_start().to_ascii_lowercase();
     let prefix = ["bytes", "ib", "b"].iter().find_map(|suffix| unit.strip_suffix(suffix))?;
     let power = ["", "k", "m", "g", "t", "p"].iter().position(|known| *known == prefix)?;
     Some(amount * 1024f64.powi(power as i32))
+}
+
+#[inline]
+pub fn level(word: &str) -> Option<Level> {
+    const OTHER_SPELLINGS: [(&str, Level); 8] = [
+        ("trace", Level::Debug),
+        ("information", Level::Info),
+        ("header", Level::Info),
+        ("warning", Level::Warn),
+        ("dpanic", Level::Error),
+        ("panic", Level::Fatal),
+        ("crit", Level::Fatal),
+        ("critical", Level::Fatal),
+    ];
+    match word {
+        "INFO" => return Some(Level::Info),
+        "WARN" => return Some(Level::Warn),
+        _ => {}
+    }
+    let other = || OTHER_SPELLINGS.iter().find(|(spelling, _)| spelling.eq_ignore_ascii_case(word));
+    Level::parse(word).or_else(|| other().map(|&(_, level)| level))
 }
 
 /// `text` in lower snake case, of at most 64 ASCII characters: `BackupCluster` is `backup_cluster`.
@@ -71,3 +94,15 @@ pub fn snake_case(text: &str) -> String {
     }
     name
 }
+
+/// Compiles a pattern that is written in the code.
+pub fn pattern(source: &str) -> regex::Regex {
+    regex::Regex::new(source).expect("the pattern is valid")
+}
+
+/// The words of a list with spaces between them.
+pub(crate) fn words(list: &'static str) -> Words {
+    list.split(' ').collect()
+}
+
+pub(crate) type Words = hashbrown::HashSet<&'static str>;

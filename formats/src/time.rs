@@ -1,10 +1,12 @@
-//! Reads the times that people and programs write.
+//! Reads the times and lengths of time that people and programs write.
 
-use jiff::Timestamp;
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::{Offset, TimeZone};
+use jiff::{Span, SpanRelativeTo, Timestamp, Unit};
+use sigtag_proto::Millis;
+use sigtag_proto::sink::{Reason, Rejection};
 
-use crate::{Millis, digits};
+use crate::digits;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum TimeError {
@@ -23,10 +25,31 @@ pub fn parse(text: &str, zone: &TimeZone) -> Result<Millis, TimeError> {
     }
 }
 
-/// The time in UTC, with a fraction only where it has one. A time outside the calendar is moved to its edge.
-pub fn rfc3339(at: Millis) -> String {
-    let edge = if at < 0 { Timestamp::MIN } else { Timestamp::MAX };
-    Timestamp::from_millisecond(at).unwrap_or(edge).to_string()
+/// As [`parse`], for the field called `name`. The error leaves the value out, because it may be anything.
+pub fn field(text: &str, name: &str, zone: &TimeZone) -> Result<Millis, Rejection> {
+    parse(text, zone).map_err(|_| Rejection::new(Reason::BadTime, format_args!("`{name}` is not a time")))
+}
+
+/// Reads a positive span such as `90s`, `2h 30m` or `7d`. A bare number counts seconds.
+pub fn span(text: &str) -> Result<Millis, String> {
+    let millis = match text.parse::<u32>() {
+        Ok(seconds) => Ok(f64::from(seconds) * 1e3),
+        Err(_) => {
+            text.parse::<Span>().and_then(|span| span.total((Unit::Millisecond, SpanRelativeTo::days_are_24_hours())))
+        }
+    };
+    match millis {
+        Ok(millis) if millis >= 1.0 => Ok(millis as Millis),
+        _ => Err(format!("{text:?} is no length of time: write it like 30s, 15m, 2h or 7d")),
+    }
+}
+
+/// As [`span`], where seconds would be an unlikely reading of a bare number.
+pub fn span_with_unit(text: &str) -> Result<Millis, String> {
+    if text.parse::<u32>().is_ok() {
+        return Err(format!("{text:?} has no unit: write it like {text}m or {text}h"));
+    }
+    span(text)
 }
 
 /// Reads `2026-05-21T10:00:00.123Z`, the spelling of nearly every program, without a general parser's cost.
@@ -239,8 +262,13 @@ fn after<'a>(rest: &mut &'a str, marks: &[char]) -> Option<&'a str> {
 }
 
 fn eat_word(rest: &mut &str, word: &str) -> bool {
-    let split = rest.trim_start().split_at_checked(word.len());
-    split.filter(|(start, _)| start.eq_ignore_ascii_case(word)).inspect(|(_, after)| *rest = after).is_some()
+    match rest.trim_start().split_at_checked(word.len()) {
+        Some((start, after)) if start.eq_ignore_ascii_case(word) => {
+            *rest = after;
+            true
+        }
+        _ => false,
+    }
 }
 
 /// Each run of ASCII letters and digits, and whether a dot follows it.
@@ -287,6 +315,8 @@ fn date<'a>(words: impl Iterator<Item = (&'a str, bool)>) -> Option<WrittenDate>
 
 #[cfg(test)]
 mod tests {
+    use sigtag_proto::time::MINUTE;
+
     use super::*;
 
     const TEN: Millis = 1_779_357_600_000;
@@ -326,7 +356,6 @@ mod tests {
         assert_eq!(parse("5/21/2026 12:00:00.25 AM", &TimeZone::UTC), Ok(TEN - 36_000_000 + 250));
         assert_eq!(parse("2026-05-21", &TimeZone::UTC), Ok(TEN - 36_000_000));
         assert_eq!(parse("2026-05-21T10:00:00.123999Z", &TimeZone::UTC), Ok(TEN + 123));
-        assert_eq!(rfc3339(TEN), "2026-05-21T10:00:00Z");
     }
 
     #[test]
@@ -334,6 +363,17 @@ mod tests {
         let zone = TimeZone::fixed(Offset::constant(8));
         assert_eq!(parse("2026-05-21 18:00:00", &zone), Ok(TEN));
         assert_eq!(parse("2026-05-21T10:00:00Z", &zone), Ok(TEN));
+    }
+
+    #[test]
+    fn spans_are_read_with_or_without_units() {
+        assert_eq!(span("60"), Ok(MINUTE));
+        assert_eq!(span("1h 30m"), Ok(90 * MINUTE));
+        assert_eq!(span("2d"), Ok(2 * 24 * 60 * MINUTE));
+        assert_eq!((span_with_unit("2").is_err(), span_with_unit("2m")), (true, Ok(2 * MINUTE)));
+        for bad in ["0", "-5m", "soon", "1 month", ""] {
+            assert!(span(bad).is_err(), "{bad}");
+        }
     }
 
     #[test]

@@ -3,57 +3,45 @@
 use std::io::{self, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use sigtag_proto::sink::{Reason, Rejection, Sink};
 
-use super::lines::{Syntax, begins_json, continues};
+use super::lines::{FileHints, Syntax, begins_json, continues};
 use super::tally::Tally;
 use super::{Decoder, Format};
-use crate::metrics::{UNNAMED, csv};
-use crate::sink::unreadable;
-use crate::sink::{Reason, Rejection, Sink};
-use crate::{Millis, compression, limits};
+use crate::metrics::csv;
+use crate::rejection::{malformed, unreadable};
+use crate::{compression, limits};
 
 const BLOCK_BYTES: u64 = 256 << 10;
 
-/// What to tell someone whose files yielded nothing.
-pub const EXPECTED_FILES: &str = "expected TiDB logs or slow logs, CSV with a header and a time column, Prometheus query results, \
-    exposition text with timestamps, or JSON lines of metrics, logs or events";
-
-const ENCRYPTED: &str = "a .diag package is encrypted, and only the Clinic server has the key; replay the directory \
-    that `tiup diag collect` wrote, from which this package was made";
-
-/// What a file's name says that its content may lack.
-#[derive(Debug, Clone, Copy)]
-pub struct FileHints<'a> {
-    /// The name for a metric that has none, such as that of a wide CSV file.
-    pub metric: &'a str,
-    /// The time for a scrape, or for a failed query's answer.
-    pub at: Option<Millis>,
+/// Why a file yielded nothing, or was not read to its end.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{rejection}")]
+pub struct FileError {
+    pub rejection: Rejection,
+    /// The file is no telemetry at all, as a configuration file is none.
+    pub is_unrecognised: bool,
 }
 
-impl Default for FileHints<'_> {
-    fn default() -> Self {
-        Self { metric: UNNAMED, at: None }
+impl From<Rejection> for FileError {
+    fn from(rejection: Rejection) -> Self {
+        Self { rejection, is_unrecognised: false }
     }
-}
-
-/// Whether [`Decoder::file`] failed because the file is no telemetry at all, as a configuration file is none.
-pub fn is_unrecognised(rejection: &Rejection) -> bool {
-    rejection.reason == Reason::Unsupported && rejection.cause.contains(EXPECTED_FILES)
 }
 
 impl Decoder {
     /// Decodes a whole file, plain, gzip or zstd. A file that yields no record is an error.
-    pub fn file(&mut self, input: impl Read, sink: &mut dyn Sink) -> Result<(), Rejection> {
+    pub fn file(&mut self, input: impl Read, sink: &mut dyn Sink) -> Result<(), FileError> {
         self.file_with(input, &FileHints::default(), sink)
     }
 
-    pub fn file_with(&mut self, input: impl Read, hints: &FileHints<'_>, sink: &mut dyn Sink) -> Result<(), Rejection> {
+    pub fn file_with(&mut self, input: impl Read, hints: &FileHints<'_>, sink: &mut dyn Sink) -> Result<(), FileError> {
         let plain = compression::reader(input).map_err(unreadable)?;
         let mut text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain);
         self.read_file(&mut text, hints, sink)
     }
 
-    fn read_file(&mut self, input: &mut dyn Read, hints: &FileHints<'_>, sink: &mut dyn Sink) -> Result<(), Rejection> {
+    fn read_file(&mut self, input: &mut dyn Read, hints: &FileHints<'_>, sink: &mut dyn Sink) -> Result<(), FileError> {
         let limits = self.plain.options.limits;
         let mut head = Vec::new();
         // What precedes damage is still good, so the error waits for its turn.
@@ -61,12 +49,11 @@ impl Decoder {
             Ok(_) => input,
             Err(error) => &mut Failing(Some(error)),
         };
-        if head.starts_with(b"D1ag") {
-            return Err(Rejection::new(Reason::Unsupported, ENCRYPTED));
-        }
+        let conventions = self.plain.text.context().conventions;
+        let is_log = (conventions.is_log_file)(&head)?;
         let mut tally = Tally::new(sink);
         let (syntax, is_json) = (Syntax::of(&head), begins_json(&head));
-        let is_lines = is_json || syntax == Syntax::Exposition || head.split(|byte| *byte == b'\n').any(is_log_line);
+        let is_lines = is_json || syntax == Syntax::Exposition || is_log;
 
         let layout = (!is_lines).then(|| csv::Layout::find(&head)).flatten();
         let is_telemetry = layout.is_some() || syntax == Syntax::Exposition;
@@ -85,9 +72,15 @@ impl Decoder {
         outcome?;
         tally.finish().map_err(|first| match first {
             // JSON that is merely of an unknown kind is configuration more often than not.
-            Some(first) if is_telemetry || (is_lines && first.reason != Reason::Unsupported) => first,
-            None if is_telemetry => Rejection::new(Reason::Malformed, "no records; expected samples under the header"),
-            _ => Rejection::new(Reason::Unsupported, format_args!("no records; {EXPECTED_FILES}")),
+            Some(first) if is_telemetry || (is_lines && first.reason != Reason::Unsupported) => first.into(),
+            None if is_telemetry => malformed("no records; expected samples under the header").into(),
+            _ => FileError {
+                rejection: Rejection::new(
+                    Reason::Unsupported,
+                    format_args!("no records; {}", conventions.expected_files),
+                ),
+                is_unrecognised: true,
+            },
         })
     }
 
@@ -136,10 +129,6 @@ impl Decoder {
             }
         }
     }
-}
-
-fn is_log_line(line: &[u8]) -> bool {
-    matches!(line, [b'[', b'1' | b'2', _, _, _, b'/', ..]) || line.starts_with(b"# Time: ")
 }
 
 /// Gives an error that was met while reading ahead.

@@ -1,13 +1,30 @@
 //! Splits text into lines and JSON documents, and finds the decoder for each.
 
+use sigtag_proto::Millis;
+use sigtag_proto::record::Payload;
+use sigtag_proto::sink::{Origin, Reason, Rejection, Sink};
+
+use super::PlainDecoder;
 use super::tally::Tally;
-use super::{FileHints, PlainDecoder};
 use crate::json::{Cursor, Json};
 use crate::limits::{self, Limits};
 use crate::metrics::event::MetricEvent;
-use crate::metrics::{answer, exposition, otlp};
-use crate::record::Record;
-use crate::sink::{Origin, Reason, Rejection, Sink};
+use crate::metrics::{UNNAMED, answer, exposition, otlp};
+
+/// What a file's name says that its content may lack.
+#[derive(Debug, Clone, Copy)]
+pub struct FileHints<'a> {
+    /// The name for a metric that has none, such as that of a wide CSV file.
+    pub metric: &'a str,
+    /// The time for a scrape, or for a failed query's answer.
+    pub at: Option<Millis>,
+}
+
+impl Default for FileHints<'_> {
+    fn default() -> Self {
+        Self { metric: UNNAMED, at: None }
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Syntax {
@@ -132,7 +149,7 @@ impl PlainDecoder {
         tally: &mut Tally<'_>,
     ) -> Result<(), Rejection> {
         let limits = self.options.limits;
-        let (start, mut event, mut is_batch, mut is_error) = (*cursor, MetricEvent::default(), false, false);
+        let (start, mut event, mut is_error) = (*cursor, MetricEvent::default(), false);
         let mut next = cursor.first_key()?;
         while let Some(key) = next {
             match key {
@@ -151,7 +168,6 @@ impl PlainDecoder {
                 // Vector's `native_json` wraps each event.
                 b"metric" if cursor.peek() == Some(b'{') => cursor.object(|key, value| event.member(key, value))?,
                 _ => {
-                    is_batch |= matches!(key, b"data" | b"alerts" | b"streams" | b"rows" | b"activities");
                     is_error |= key == b"errorType";
                     event.member(key, cursor)?;
                 }
@@ -161,7 +177,7 @@ impl PlainDecoder {
         let whole = &start.rest()[..start.rest().len() - cursor.rest().len()];
         let outcome = if is_error {
             self.answer(&mut { start }, hints, tally)
-        } else if whole.len() > limits.line_bytes && !is_batch {
+        } else if whole.len() > limits.line_bytes && !self.holds_list(start) {
             Err(limits::exceeded("line_bytes", limits.line_bytes))
         } else if event.is_complete() {
             self.counts.samples += 1;
@@ -174,6 +190,13 @@ impl PlainDecoder {
         Ok(())
     }
 
+    /// Whether the object carries a list of items, and so may be longer than a line.
+    #[cold]
+    fn holds_list(&self, object: Cursor<'_>) -> bool {
+        let mut keys = ["data", "alerts", "streams"].iter().chain(self.text.context().conventions.list_keys);
+        keys.any(|key| object.member(key.as_bytes()).is_some())
+    }
+
     fn answer(
         &mut self,
         cursor: &mut Cursor<'_>,
@@ -182,7 +205,7 @@ impl PlainDecoder {
     ) -> Result<(), Rejection> {
         let (status, newest) = answer::read(cursor, hints.metric, &self.options.limits, &mut self.counts, tally)?;
         match (status.trouble("prometheus"), newest.or(hints.at)) {
-            (Some(trouble), Some(at)) => tally.record(&Origin::default(), at, Record::ToolStatus(trouble)),
+            (Some(trouble), Some(at)) => tally.record(&Origin::default(), at, Payload::ToolStatus(trouble)),
             (Some(trouble), None) => {
                 let cause = format!("it holds no samples, only a query's outcome: {}", trouble.outcome);
                 tally.reject(Rejection::new(Reason::Malformed, cause));

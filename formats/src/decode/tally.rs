@@ -1,9 +1,9 @@
 //! Watches what a text yields, to tell a file with some bad lines from one that is something else entirely.
 
-use crate::Millis;
-use crate::labels::Labels;
-use crate::record::Record;
-use crate::sink::{LogLine, Origin, Reason, Rejection, SeriesSlot, Sink};
+use sigtag_proto::Millis;
+use sigtag_proto::labels::Labels;
+use sigtag_proto::record::Payload;
+use sigtag_proto::sink::{LogLine, Origin, Reason, Rejection, SeriesSlot, Sink};
 
 /// How many faults before the first good item keep their own words.
 const HELD_IN_FULL: usize = 100;
@@ -67,9 +67,9 @@ impl Sink for Tally<'_> {
         self.sink.log(origin, line);
     }
 
-    fn record(&mut self, origin: &Origin, at: Millis, record: Record) {
+    fn record(&mut self, origin: &Origin, at: Millis, payload: Payload) {
         self.mark_understood();
-        self.sink.record(origin, at, record);
+        self.sink.record(origin, at, payload);
     }
 
     fn reject(&mut self, mut rejection: Rejection) {

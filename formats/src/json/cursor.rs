@@ -5,9 +5,10 @@
 
 use std::borrow::Cow;
 
+use sigtag_proto::sink::{Reason, Rejection};
+
 use crate::limits;
 use crate::scan::{closing_quote, unescaped};
-use crate::sink::{Reason, Rejection};
 use crate::utf8::utf8;
 
 #[derive(Clone, Copy)]

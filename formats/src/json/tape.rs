@@ -6,10 +6,11 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use sigtag_proto::sink::{Reason, Rejection};
+
 use crate::digits;
 use crate::scan::{self, closing_quote};
-use crate::sink::{Reason, Rejection};
-use crate::utf8::utf8;
+use crate::utf8::{bom_length, utf8};
 
 const MAX_DEPTH: usize = 64;
 const MAX_VALUES: usize = 4_000_000;
@@ -59,7 +60,7 @@ impl Tape {
 
     fn document(&mut self, bytes: &[u8]) -> Result<(), Fault> {
         u32::try_from(bytes.len()).map_err(|_| Fault::Size)?;
-        let first = token(bytes, if bytes.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 })?;
+        let first = token(bytes, bom_length(bytes))?;
         let end = self.value(bytes, (0, 0), first, 0)?;
         scan::token(bytes, end).map_or(Ok(()), |(at, _)| Err(Fault::Syntax(at)))
     }
@@ -76,13 +77,13 @@ impl Tape {
             if depth == MAX_DEPTH {
                 return Err(Fault::Depth);
             }
-            let own = self.0.len();
+            let index = self.0.len();
             self.0.push(span(start, false));
             let end = match first_byte {
                 b'{' => self.container::<b'}'>(bytes, start, depth),
                 _ => self.container::<b']'>(bytes, start, depth),
             }?;
-            (self.0[own].end, self.0[own].length) = (end as u32, (self.0.len() - own) as u32);
+            (self.0[index].end, self.0[index].length) = (end as u32, (self.0.len() - index) as u32);
             return Ok(end);
         } else {
             (start + bare_length(&bytes[start..]).ok_or(Fault::Syntax(start))?, false)
@@ -278,8 +279,12 @@ impl<'a> Json<'a> {
     #[inline(always)]
     fn children<const WITH_NULLS: bool>(self, wanted: bool) -> Children<'a, WITH_NULLS> {
         let Self { document, span } = self;
-        let own = document.spans.element_offset(span).filter(|_| wanted);
-        Children { document, rest: own.map_or(&[], |own| &document.spans[own + 1..own + span.length as usize]) }
+        match document.spans.element_offset(span) {
+            Some(index) if wanted => {
+                Children { document, rest: &document.spans[index + 1..index + span.length as usize] }
+            }
+            _ => Children { document, rest: &[] },
+        }
     }
 
     /// An array's items. Anything else has none.
@@ -324,10 +329,4 @@ impl<'a> Json<'a> {
         }
         values
     }
-}
-
-/// The text of a value that may be absent.
-#[inline]
-pub fn string(value: Option<Json<'_>>) -> String {
-    value.map(|value| value.text().into_owned()).unwrap_or_default()
 }

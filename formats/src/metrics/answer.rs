@@ -1,13 +1,16 @@
 //! Answers of Prometheus's query API, from a server or saved in a file.
 
+use sigtag_proto::Millis;
+use sigtag_proto::labels::{Labels, NAME};
+use sigtag_proto::record::{Payload, ToolStatus};
+use sigtag_proto::sink::{Collected, LogLine, Origin, Reason, Rejection, SeriesSlot, Sink};
+use sigtag_proto::source::Source;
+use sigtag_proto::vocabulary::Outcome;
+
 use super::{Counts, Identity, Pairs, bad_time, bad_value, float, series};
 use crate::json::Cursor;
-use crate::labels::{Labels, NAME};
 use crate::limits::Limits;
-use crate::record::{Record, ToolStatus};
-use crate::sink::{Collected, LogLine, Origin, Reason, Rejection, SeriesSlot, Sink};
-use crate::vocabulary::{Outcome, Source};
-use crate::{Millis, time};
+use crate::time;
 
 /// A server may warn once per series. The first few say what is wrong.
 const KEPT_WARNINGS: usize = 8;
@@ -81,8 +84,8 @@ impl Sink for BySeries {
         self.rest.log(origin, line);
     }
 
-    fn record(&mut self, origin: &Origin, at: Millis, record: Record) {
-        self.rest.record(origin, at, record);
+    fn record(&mut self, origin: &Origin, at: Millis, payload: Payload) {
+        self.rest.record(origin, at, payload);
     }
 
     fn reject(&mut self, rejection: Rejection) {

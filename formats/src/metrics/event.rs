@@ -3,14 +3,15 @@
 use std::borrow::Cow;
 
 use jiff::tz::TimeZone;
+use sigtag_proto::Millis;
+use sigtag_proto::labels::{DELTA, NAME};
+use sigtag_proto::sink::{Reason, Rejection, Sink};
 
 use super::histogram::{Distribution, Wanted};
 use super::{Identity, Pairs, bad_time, bad_value, float, nameless, series};
 use crate::json::{self, Cursor};
-use crate::labels::{DELTA, NAME};
 use crate::limits::Limits;
-use crate::sink::{Reason, Rejection, Sink};
-use crate::{Millis, time};
+use crate::time;
 
 /// The previous event's time, as written and as read. All samples of a scrape share it.
 pub(crate) type LastTime = Option<(Vec<u8>, Millis)>;

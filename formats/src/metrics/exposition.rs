@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 
+use sigtag_proto::Millis;
+use sigtag_proto::labels::NAME;
+use sigtag_proto::sink::{Reason, Rejection, Sink};
+
 use super::{Counts, Pairs, bad_time, bad_value, float, series};
-use crate::labels::NAME;
 use crate::limits::Limits;
-use crate::sink::{Reason, Rejection, Sink};
+use crate::time;
 use crate::utf8::utf8;
-use crate::{Millis, time};
 
 /// Reads one line. A sample without a timestamp takes `default_time`.
 pub(crate) fn line(

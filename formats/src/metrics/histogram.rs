@@ -1,9 +1,10 @@
 //! Writes every kind of histogram and summary as Prometheus's classic series, so that one signal reads them all.
 
+use sigtag_proto::Millis;
+use sigtag_proto::labels::NAME;
+use sigtag_proto::sink::{Rejection, STALE_BITS, Sink};
+
 use super::{Identity, Pairs, series};
-use crate::Millis;
-use crate::labels::NAME;
-use crate::sink::{Rejection, STALE_BITS, Sink};
 
 /// A histogram or summary at one time.
 #[derive(Default)]

@@ -12,13 +12,13 @@ pub mod remote_write;
 
 use std::borrow::Cow;
 
+use sigtag_proto::labels::Labels;
+use sigtag_proto::sink::{Reason, Rejection, SeriesSlot, Sink};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::digits;
 use crate::json::{self, Cursor};
-use crate::labels::Labels;
 use crate::limits::Limits;
-use crate::sink::{Reason, Rejection, SeriesSlot, Sink};
 
 /// The name of a metric whose data gives it none.
 pub const UNNAMED: &str = "value";

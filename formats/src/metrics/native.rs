@@ -1,10 +1,11 @@
 //! Prometheus's native histogram, which both versions of remote write encode alike.
 
+use sigtag_proto::Millis;
+use sigtag_proto::sink::{Reason, Rejection, STALE_BITS};
+
 use super::histogram::{Distribution, PowersOfTwo};
-use crate::Millis;
 use crate::limits::Limits;
-use crate::sink::{Reason, Rejection, STALE_BITS};
-use crate::wire::{Damaged, Fields, Packing, Value};
+use crate::protobuf::{Damaged, Fields, Packing, Value};
 
 /// The schema whose bounds are listed instead of computed.
 const CUSTOM_BOUNDS: i64 = -53;

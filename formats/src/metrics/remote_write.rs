@@ -1,17 +1,16 @@
 //! Prometheus remote write, versions 1.0 and 2.0.
 
 use prost::encoding::{WireType, encode_key, encode_varint};
-
+use sigtag_proto::Millis;
+use sigtag_proto::labels::{Labels, NAME};
+use sigtag_proto::sink::{Rejection, Sink};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::histogram::Wanted;
 use super::{Counts, Identity, Pairs, nameless, native, series};
-use crate::Millis;
-use crate::labels::{Labels, NAME};
 use crate::limits::{self, Limits};
-use crate::sink::{Rejection, Sink};
+use crate::protobuf::{Damaged, Fields, Packing};
 use crate::utf8::utf8;
-use crate::wire::{Damaged, Fields, Packing};
 
 /// The field of a series that holds its float samples, in both versions.
 const SAMPLES: u64 = 2;

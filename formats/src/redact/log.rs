@@ -2,10 +2,15 @@
 
 use std::sync::LazyLock;
 
+use sigtag_proto::sink::LogLine;
+
+use super::identifier::{is_address, is_word};
+use super::length::{MAX_EXCERPT, capped};
+use super::prose::text;
 use super::scrub::LONG_NUMBER;
-use super::{MAX_EXCERPT, Words, capped, is_address, is_word, sql, text, words};
-use crate::sink::LogLine;
-use crate::words::{number, snake_case};
+use super::statement::sql;
+use crate::log_fields::LogFields;
+use crate::spelling::{Words, number, snake_case, words};
 
 /// A key with one of these words holds users' data, or noise.
 static WITHHELD: LazyLock<Words> = LazyLock::new(|| {

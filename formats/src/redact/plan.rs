@@ -1,15 +1,21 @@
 //! Takes the literals out of a plan's operator info.
 //!
-//! TiDB prints constants there with quotes that it does not escape, or with none. So a word stays only if it is part
-//! of the plans' own vocabulary or names something that the redacted statement, or an access object, names too.
+//! A server may print constants there with quotes that it does not escape, or with none. So a word stays only if it is
+//! part of the plans' own vocabulary or names something that the redacted statement, or an access object, names too.
 
 use std::sync::LazyLock;
 
 use hashbrown::HashSet;
 use regex::Regex;
+use sigtag_proto::record::PlanOperator;
 
-use super::{MAX_OPERATOR_INFO, Words, capped, head, is_word, pattern, scrub, words};
-use crate::record::PlanOperator;
+use super::identifier::is_word;
+use super::length::{capped, head};
+use super::scrub::scrub;
+use super::statement::is_name_letter;
+use crate::spelling::{Words, pattern, words};
+
+const MAX_OPERATOR_INFO: usize = 160;
 
 static VOCABULARY: LazyLock<Words> = LazyLock::new(|| {
     words(
@@ -51,10 +57,6 @@ pub fn redact(plan: &mut [PlanOperator], statement: &str) {
     }
 }
 
-fn is_name_letter(letter: char) -> bool {
-    letter.is_alphanumeric() || letter == '_' || letter == '$'
-}
-
 fn known_words(mut rest: &str, known: &HashSet<&str>) -> String {
     let is_known = |word: &str| {
         let mut parts = word.split('.');
@@ -64,7 +66,9 @@ fn known_words(mut rest: &str, known: &HashSet<&str>) -> String {
         (!name.is_empty() && (VOCABULARY.contains(&*name) || known.contains(&*name))) || NUMBERED.is_match(word)
     };
     let mut kept = String::new();
-    while let Some(first) = rest.chars().next().filter(|_| kept.len() <= MAX_OPERATOR_INFO) {
+    while kept.len() <= MAX_OPERATOR_INFO
+        && let Some(first) = rest.chars().next()
+    {
         let (length, keep) = match first {
             '"' => (rest[1..].find('"').map_or(rest.len(), |end| end + 2), false),
             '-' if rest.starts_with("->") => (2, true),

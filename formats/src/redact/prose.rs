@@ -4,7 +4,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{pattern, statement};
+use super::length::{MAX_EXCERPT, capped, head};
+use super::scrub::{self, scrub};
+use super::statement;
+use crate::spelling::pattern;
 
 /// Where SQL begins.
 static SQL: LazyLock<Regex> = LazyLock::new(|| {
@@ -38,7 +41,24 @@ static LAST_NAME: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-pub fn without_values(text: &str) -> String {
+/// A message or an error without the values that it quotes.
+pub fn text(text: &str) -> String {
+    // Logins go first: a cut inside one would leave its start unrecognised.
+    let text = scrub::printable(head(text));
+    capped(scrub(&without_values(&scrub::without_logins(&text))), MAX_EXCERPT)
+}
+
+/// A hash that the messages of one format string share.
+pub fn template(message: &str) -> u64 {
+    let message = text(message);
+    let words = message.split([' ', ',', ';', '=', '(', ')', '[', ']', '{', '}']);
+    let fixed = words.filter(|word| !word.contains(|letter| matches!(letter, '0'..='9' | '?' | '`' | '…')));
+    fixed
+        .filter(|word| !word.is_empty())
+        .fold(0, |hash, word| xxhash_rust::xxh3::xxh3_64_with_seed(word.as_bytes(), hash))
+}
+
+fn without_values(text: &str) -> String {
     let sql = SQL.find(text).map(|found| found.start());
     let value = VALUE.find_iter(text).find(|found| {
         // Rust's panics say: called `unwrap()` on an `Err` value: ...

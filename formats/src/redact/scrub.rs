@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::{every_byte, pattern};
+use crate::spelling::pattern;
 
 /// From this many digits on, a number could be someone's phone, card or account.
 pub const LONG_NUMBER: usize = 7;
@@ -99,6 +99,12 @@ pub fn scrub(text: &str) -> String {
         text.push('?');
     }
     text
+}
+
+/// It does not stop at the first byte that fails, which lets the compiler test many at once.
+#[inline]
+pub fn every_byte(text: &str, test: impl Fn(u8) -> bool) -> bool {
+    text.bytes().fold(true, |all, byte| all & test(byte))
 }
 
 pub fn holds_token(text: &str) -> bool {

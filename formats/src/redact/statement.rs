@@ -1,5 +1,17 @@
 //! Takes the literals out of SQL, whole or cut short.
 
+use super::length::{MAX_STATEMENT, capped, head};
+use super::scrub::scrub;
+
+/// A statement without its literals, comments and arguments.
+pub fn sql(statement: &str) -> String {
+    capped(uncapped_sql(statement), MAX_STATEMENT)
+}
+
+pub fn uncapped_sql(statement: &str) -> String {
+    scrub(&without_literals(head(statement)))
+}
+
 /// Keeps keywords, names and operators. A run of literals becomes `?, …`.
 pub fn without_literals(statement: &str) -> String {
     // Arguments are not quoted as SQL, and a cut statement may run into them in the middle of a string.
@@ -62,7 +74,7 @@ pub fn without_literals(statement: &str) -> String {
     kept
 }
 
-fn is_name_letter(letter: char) -> bool {
+pub fn is_name_letter(letter: char) -> bool {
     letter.is_alphanumeric() || letter == '_' || letter == '$'
 }
 

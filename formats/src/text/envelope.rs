@@ -1,32 +1,34 @@
 //! Log text inside JSON: the envelopes of Vector, Fluent Bit, Filebeat and Docker, and Loki's streams.
 
 use hashbrown::HashMap;
+use sigtag_proto::Millis;
+use sigtag_proto::sink::{Origin, Rejection, Sink};
 use xxhash_rust::xxh3::xxh3_64_with_seed as hash;
 
-use super::{Lines, each, json_moment, malformed, origin, unified};
-use crate::Millis;
-use crate::json::Json;
-use crate::sink::{Origin, Rejection, Sink};
+use super::lines::LineReader;
+use crate::json::{self, Json, each};
+use crate::origin;
+use crate::rejection::malformed;
 
 const MAX_ORIGINS: usize = 4096;
 
 #[derive(Default)]
-pub struct Buffers {
+pub struct Envelopes {
     /// The unescaped text of an envelope.
     text: Vec<u8>,
     /// The origins of envelopes, by a hash of the members that tell them.
     origins: HashMap<u64, Origin>,
 }
 
-impl Lines {
+impl Envelopes {
     /// Reads `object` if it is a JSON log line or an envelope.
-    pub(super) fn log_object(
+    pub fn log_object(
         &mut self,
         object: Json<'_>,
-        buffers: &mut Buffers,
+        lines: &mut LineReader,
         sink: &mut dyn Sink,
     ) -> Option<Result<(), Rejection>> {
-        let (mut log, mut message, mut level, mut time, mut is_report, mut sender) =
+        let (mut log, mut message, mut level, mut time, mut is_event_or_status, mut sender) =
             (None, None, false, false, false, 0);
         for value in object.values() {
             match value.key() {
@@ -36,49 +38,45 @@ impl Lines {
                 b"message" if value.is_string() => message = Some(value),
                 b"level" => level = true,
                 b"time" => time = true,
-                b"event" | b"tool" => is_report |= value.is_string(),
-                key if origin::is_envelope_key(key) => sender = hash(value.raw_member(), sender),
+                b"event" | b"tool" => is_event_or_status |= value.is_string(),
+                key if origin::is_envelope_key(key, &lines.context) => sender = hash(value.raw_member(), sender),
                 _ => {}
             }
         }
         // A log line's own fields may have any of the names that mark the other kinds.
         if message.is_some() && level && time {
-            return Some(self.json_line(object, &origin::of_json_log(object), sink));
+            return Some(lines.json_line(object, &origin::of_json_log(object, &lines.context), sink));
         }
-        let text = &*log.or(message.filter(|_| !is_report))?.text_in(&mut buffers.text);
-        if buffers.origins.len() == MAX_ORIGINS {
-            buffers.origins.clear();
+        // The `message` of an event or a tool status is its detail.
+        let text = if is_event_or_status { log } else { log.or(message) }?;
+        let text = &*text.text_in(&mut self.text);
+        if self.origins.len() == MAX_ORIGINS {
+            self.origins.clear();
         }
-        let origin = buffers.origins.entry(sender).or_insert_with(|| origin::of_envelope(object));
+        let origin = self.origins.entry(sender).or_insert_with(|| origin::of_envelope(object, &lines.context));
         // The envelope's time is when the shipper read the line, which matters only if the line has none.
-        if unified::is_one_line(text) {
-            return Some(self.read(text, origin, None, sink));
+        if lines.is_one_line(text) {
+            return Some(lines.read(text, origin, None, sink));
         }
         let time = object.pick(["time", "timestamp", "@timestamp", "date"]).into_iter().flatten().next();
-        let at = time.map(|time| json_moment(Some(time), "timestamp", &self.zone)).transpose();
-        Some(at.and_then(|at| self.shipped(text, origin, at, sink)))
-    }
-
-    pub(super) fn json_line(
-        &mut self,
-        object: Json<'_>,
-        origin: &Origin,
-        sink: &mut dyn Sink,
-    ) -> Result<(), Rejection> {
-        let line = unified::from_json(object, &mut self.clock, &self.zone, &mut self.fields)?;
-        self.previous = Some(line.at);
-        sink.log(origin, &line);
-        Ok(())
+        let at = time.map(|time| json::time(Some(time), "timestamp", &lines.context.options.zone)).transpose();
+        Some(at.and_then(|at| lines.shipped(text, origin, at, sink)))
     }
 
     /// Reads the streams of a `query_range` answer or of a push request.
-    pub(super) fn loki(&mut self, answer: Json<'_>, streams: Json<'_>, buffers: &mut Buffers, sink: &mut dyn Sink) {
-        let stated = origin::of_fields(answer);
+    pub fn loki(
+        &mut self,
+        answer: Json<'_>,
+        lines: &mut LineReader,
+        sink: &mut dyn Sink,
+    ) -> Option<Result<(), Rejection>> {
+        let streams = answer.get("data").and_then(|data| data.get("result")).or_else(|| answer.get("streams"))?;
+        let stated = origin::of_fields(answer, &lines.context);
         each(streams, sink, |stream, sink| {
             let [Some(labels), Some(values)] = stream.pick(["stream", "values"]) else {
                 return Err(malformed("a Loki stream needs `stream` and `values`"));
             };
-            let origin = origin::either(stated.clone(), || origin::of_labels(labels));
+            let origin = origin::either(stated.clone(), || origin::of_labels(labels, &lines.context));
             let mut entries = Vec::with_capacity(values.nested_items() / 3);
             each(values, sink, |entry, _| {
                 let mut parts = entry.items();
@@ -86,17 +84,18 @@ impl Lines {
                 entries.push(nanoseconds.zip(parts.next()).ok_or_else(|| malformed("expected [nanoseconds, line]"))?);
                 Ok(())
             });
-            // Loki answers newest first unless asked otherwise, and a slow-log entry must be read from its top.
+            // Loki answers newest first unless asked otherwise, and an entry of several lines must be read from its top.
             if entries.first().map(|first| first.0) > entries.last().map(|last| last.0) {
                 entries.reverse();
             }
             for (nanoseconds, text) in entries {
                 let at: Millis = nanoseconds / 1_000_000;
-                if let Err(rejection) = self.shipped(&text.text_in(&mut buffers.text), &origin, Some(at), sink) {
+                if let Err(rejection) = lines.shipped(&text.text_in(&mut self.text), &origin, Some(at), sink) {
                     sink.reject(rejection);
                 }
             }
             Ok(())
         });
+        Some(Ok(()))
     }
 }

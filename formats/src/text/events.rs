@@ -1,54 +1,41 @@
 //! Things done to a cluster, and how other tools' collections ended.
 
-use jiff::tz::TimeZone;
+use sigtag_proto::record::{Payload, Record, ToolStatus};
+use sigtag_proto::sink::{Reason, Rejection, Sink};
+use sigtag_proto::vocabulary::Outcome;
 
-use super::{json_moment, malformed, origin};
-use crate::json::{Json, string};
-use crate::record::{Event, Record, ToolStatus};
-use crate::redact;
-use crate::sink::{Origin, Reason, Rejection, Sink};
-use crate::vocabulary::{Outcome, Source};
+use crate::dialect::Context;
+use crate::json::{self, Json};
+use crate::origin;
+use crate::rejection::not_one_of;
 
-pub fn event(object: Json<'_>, zone: &TimeZone, sink: &mut dyn Sink) -> Result<(), Rejection> {
-    let [time, timestamp, kind, detail, message] = object.pick(["time", "timestamp", "event", "detail", "message"]);
-    let at = json_moment(time.or(timestamp), "time", zone)?;
-    let event = Event { kind: name(kind, "event")?, detail: string(detail.or(message)) };
-    sink.record(&origin::of_fields(object), at, Record::Event(event));
-    Ok(())
+pub fn event(object: Json<'_>, context: &Context, sink: &mut dyn Sink) -> Option<Result<(), Rejection>> {
+    object.get("event")?.is_string().then(|| {
+        let [time, timestamp, kind, detail, message] = object.pick(["time", "timestamp", "event", "detail", "message"]);
+        let at = json::time(time.or(timestamp), "time", &context.options.zone)?;
+        let event = Record::event(json::name(kind, "event")?, json::string(detail.or(message)));
+        sink.record(&origin::of_fields(object, context), at, event.into());
+        Ok(())
+    })
 }
 
-/// One entry of the activity feed of TiDB Cloud or Clinic. Its payload names people, so it is left behind.
-pub fn activity(object: Json<'_>, outer: &Origin, zone: &TimeZone, sink: &mut dyn Sink) -> Result<(), Rejection> {
-    let [time, kind, title] = object.pick(["calibration_time", "name", "display_name"]);
-    let at = json_moment(time, "calibration_time", zone)?;
-    sink.record(outer, at, Record::Event(Event { kind: name(kind, "name")?, detail: string(title) }));
-    Ok(())
-}
-
-pub fn tool_status(object: Json<'_>, zone: &TimeZone, sink: &mut dyn Sink) -> Result<(), Rejection> {
-    let [time, timestamp, tool, source, status, code, detail] =
-        object.pick(["time", "timestamp", "tool", "source", "status", "code", "detail"]);
-    let at = json_moment(time.or(timestamp), "time", zone)?;
-    let bad =
-        |key: &str, expected: String| Rejection::new(Reason::BadValue, format_args!("`{key}` must be {expected}"));
-    let one_of = |key: &str, words: Vec<&str>| bad(key, format!("one of {}", words.join(", ")));
-    let status = ToolStatus {
-        tool: name(tool, "tool")?,
-        source: source
-            .and_then(|source| Source::parse(&source.text()))
-            .ok_or_else(|| one_of("source", Source::ALL.iter().map(|word| word.as_str()).collect()))?,
-        outcome: status
-            .and_then(|status| Outcome::parse(&status.text()))
-            .ok_or_else(|| one_of("status", Outcome::ALL.iter().map(|word| word.as_str()).collect()))?,
-        code: code.map(|code| code.text().parse()).transpose().map_err(|_| bad("code", "an HTTP status".into()))?,
-        detail: string(detail),
-    };
-    sink.record(&origin::of_fields(object), at, Record::ToolStatus(status));
-    Ok(())
-}
-
-/// The name in the field called `key`, in snake case.
-fn name(value: Option<Json<'_>>, key: &str) -> Result<String, Rejection> {
-    let name = value.map(|value| redact::given_name(&value.text())).filter(|name| !name.is_empty());
-    name.ok_or_else(|| malformed(format_args!("`{key}` must be a name with ASCII letters or digits")))
+pub fn tool_status(object: Json<'_>, context: &Context, sink: &mut dyn Sink) -> Option<Result<(), Rejection>> {
+    object.get("tool").map(|tool| {
+        let [time, timestamp, source, status, code, detail] =
+            object.pick(["time", "timestamp", "source", "status", "code", "detail"]);
+        let at = json::time(time.or(timestamp), "time", &context.options.zone)?;
+        let (sources, source) = (&context.options.sources, source.map(Json::text).unwrap_or_default());
+        let source = sources.iter().find(|known| known.as_str().eq_ignore_ascii_case(&source));
+        let outcome = status.and_then(|status| Outcome::parse(&status.text()));
+        let code = code.map(|code| code.text().parse()).transpose();
+        let status = ToolStatus {
+            tool: json::name(Some(tool), "tool")?,
+            source: *source.ok_or_else(|| not_one_of("source", sources))?,
+            outcome: outcome.ok_or_else(|| not_one_of("status", Outcome::ALL))?,
+            code: code.map_err(|_| Rejection::new(Reason::BadValue, "`code` must be an HTTP status"))?,
+            detail: json::string(detail),
+        };
+        sink.record(&origin::of_fields(object, context), at, Payload::ToolStatus(status));
+        Ok(())
+    })
 }

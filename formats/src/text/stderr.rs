@@ -1,17 +1,19 @@
-//! Lines without the unified header: crash reports, the kernel's log, and what start scripts print.
+//! Lines without a dialect's header: crash reports, the kernel's log, and Go's and RocksDB's own loggers.
 
 use std::sync::LazyLock;
 
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use regex::Regex;
+use sigtag_proto::Millis;
+use sigtag_proto::component::Component;
+use sigtag_proto::vocabulary::Level;
 
-use super::unified;
-use crate::Millis;
-use crate::vocabulary::{Component, Level};
+use crate::options::Options;
+use crate::spelling::{self, pattern};
 
-pub enum Raw<'a> {
-    /// The first line of a Go, Rust or C++ runtime's last words.
+pub enum BareLine<'a> {
+    /// The first line of a Go, Rust or C++ runtime's crash report.
     Crash,
     /// The kernel killed one of the cluster's processes for its memory.
     Killed {
@@ -29,10 +31,6 @@ pub enum Raw<'a> {
     Unknown,
 }
 
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is valid")
-}
-
 static CRASH: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"^(panic: |fatal error: |runtime: (out of memory|cannot allocate memory)|SIG(SEGV|ABRT|BUS|ILL): ",
@@ -48,36 +46,34 @@ static NOISE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         // The kernel's log, as dmesg and syslog write it.
         r"^([a-z0-9]+ *: *[a-z]+ *: *)?\[( *[0-9]+\.[0-9]+|[A-Z][a-z]{2} [A-Z][a-z]{2} [ 0-9:]+)\]|^[^\[]{15,80} kernel: ",
-        // Start scripts.
-        r"|^(?i-u:start(ing)? |waiting |nslookup |domain resolve |entering |server:|name:|address( [0-9]+)?:)",
-        r"|^(\*\* server can|\++ |(/[a-z/-]*)?/(tidb-server|tikv-server|pd-server|tiflash|cdc) |--[a-z-]+[= ])",
         // A stack trace whose first line went in another message.
         r"|^([ \t]|$|goroutine [0-9]|created by |runtime[. ]|\[signal |github\.com/)",
     ))
 });
 
-pub fn classify<'a>(line: &'a str, zone: &TimeZone) -> Raw<'a> {
+pub fn classify<'a>(line: &'a str, options: &Options) -> BareLine<'a> {
+    let Options { zone, components, .. } = options;
     if CRASH.is_match(line) {
-        Raw::Crash
+        BareLine::Crash
     } else if let Some(kill) = KILL.captures(line) {
-        let Some(component) = Component::named_in(&kill[1]) else { return Raw::Noise };
+        let Some(component) = components.named_in(&kill[1]) else { return BareLine::Noise };
         let (prefix, message) = line.split_at(kill.get_match().start());
-        Raw::Killed { at: kernel_time(prefix, zone), component, message }
+        BareLine::Killed { at: kernel_time(prefix, zone), component, message }
     } else if let Some(timed) = timed(line, zone) {
         timed
     } else if NOISE.is_match(line) {
-        Raw::Noise
+        BareLine::Noise
     } else {
-        Raw::Unknown
+        BareLine::Unknown
     }
 }
 
-fn timed<'a>(line: &'a str, zone: &TimeZone) -> Option<Raw<'a>> {
+fn timed<'a>(line: &'a str, zone: &TimeZone) -> Option<BareLine<'a>> {
     let parts = TIMED.captures(line)?;
     let time = format!("{} {}", &parts[1], parts.get(2).or(parts.get(3))?.as_str());
     let at = local(DateTime::strptime("%Y/%m/%d %H:%M:%S%.f", time).ok()?, zone)?;
-    let level = parts.get(4).and_then(|word| unified::level(word.as_str())).unwrap_or(Level::Info);
-    Some(Raw::Timed { at, level, message: parts.get(5)?.as_str() })
+    let level = parts.get(4).and_then(|word| spelling::level(word.as_str())).unwrap_or(Level::Info);
+    Some(BareLine::Timed { at, level, message: parts.get(5)?.as_str() })
 }
 
 /// The time that `dmesg -T`, `dmesg --time-format iso` or a modern syslog puts first. Uptime is no time of day.

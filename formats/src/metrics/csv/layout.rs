@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use sigtag_proto::sink::{Reason, Rejection};
+
 use super::number::{self, Number};
 use super::rows::{Row, Rows};
-use crate::sink::{Reason, Rejection};
 use crate::time::Written;
 
 /// How many rows may stand above the data.

@@ -16,11 +16,11 @@ pub(crate) use self::layout::Layout;
 use self::number::{Mark, Number};
 use self::rows::{Row, Rows};
 use super::{Identity, Pairs, exposition, series};
-use crate::Millis;
-use crate::labels::NAME;
 use crate::limits::Limits;
-use crate::sink::{Reason, Rejection, Sink};
 use crate::time::{DateOrder, TimeError, Written};
+use sigtag_proto::Millis;
+use sigtag_proto::labels::NAME;
+use sigtag_proto::sink::{Reason, Rejection, Sink};
 
 /// A Unix time before 1973 is more likely some other number.
 fn is_date(written: Written) -> bool {
@@ -51,7 +51,7 @@ pub(crate) fn read(
     };
     let (mut rows, mut row, mut seen) = (Rows::new(input, layout.separator, limits.line_bytes), Row::default(), 0);
     let (mut waiting, mut waiting_bytes, mut doubt) = (Vec::new(), 0, None);
-    while waiting_bytes <= limits.document_bytes && rows.read(&mut row).map_err(crate::sink::unreadable)? {
+    while waiting_bytes <= limits.document_bytes && rows.read(&mut row).map_err(crate::rejection::unreadable)? {
         seen += 1;
         if seen <= layout.leading_rows {
             continue;
@@ -197,7 +197,7 @@ fn day_serial(text: &str) -> Option<Written> {
     jiff::civil::date(1899, 12, 30).at(0, 0, 0, 0).checked_add(seconds).ok().map(Written::local)
 }
 
-/// Grafana's default heading for a series is its selector: `up{instance="tikv-0"}`.
+/// Grafana's default heading for a series is its selector: `up{instance="db-0"}`.
 fn selector(heading: &str) -> Option<(&str, &str)> {
     heading.ends_with("\"}").then(|| heading.split_once('{'))?
 }

@@ -3,9 +3,9 @@
 use std::io::{self, BufRead, BufReader, Read};
 
 use csv_core::ReadRecordResult;
+use sigtag_proto::sink::{Reason, Rejection};
 
 use crate::limits;
-use crate::sink::{Reason, Rejection};
 use crate::time::Written;
 
 /// How many lines a quoted cell may span.

@@ -3,13 +3,15 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
+use sigtag_proto::sink::{LogLine, Origin, Reason, Rejection, Sink};
+use sigtag_proto::vocabulary::Level;
+
 use super::reader::{Reader, Schema};
 use super::{Resource, any_value, key_value};
+use crate::dialect::Context;
 use crate::limits::{self, Limits};
 use crate::metrics::Pairs;
-use crate::sink::{LogLine, Origin, Reason, Rejection, Sink};
-use crate::text::{self, TextDecoder};
-use crate::vocabulary::{Component, Level};
+use crate::text::TextDecoder;
 
 const RECORD: Schema =
     &[("attributes", 6), ("timeUnixNano", 1), ("observedTimeUnixNano", 11), ("severityNumber", 2), ("body", 5)];
@@ -22,8 +24,12 @@ pub(crate) fn request<'a, R: Reader<'a>>(
 ) -> Result<(), Rejection> {
     body.fields(&[("resourceLogs", 1)], |_, holder| {
         let origin = match Resource::of(*holder, limits) {
-            Ok(resource) => origin(&resource.pairs),
-            Err(rejection) => return holder.take().map(|_| sink.reject(rejection)),
+            Ok(resource) => origin(&resource.pairs, text.context()),
+            Err(rejection) => {
+                holder.take()?;
+                sink.reject(rejection);
+                return Ok(());
+            }
         };
         holder.fields(&[("scopeLogs", 2)], |_, scope| {
             scope.fields(&[("logRecords", 2)], |_, record| one_record(record, &origin, limits, text, sink))
@@ -31,16 +37,19 @@ pub(crate) fn request<'a, R: Reader<'a>>(
     })
 }
 
-fn origin(resource: &Pairs<'_>) -> Origin {
+fn origin(resource: &Pairs<'_>, context: &Context) -> Origin {
+    let (components, conventions) = (&*context.options.components, context.conventions);
     let first = |names: &[&str]| names.iter().find_map(|name| resource.get(name));
     let label = |name| resource.get(name).unwrap_or_default();
     let from_pod = match resource.get("k8s_pod_name") {
-        Some(pod) => text::pod_origin(label("k8s_namespace_name"), pod, label("k8s_container_name")),
+        Some(pod) => {
+            (conventions.pod_origin)(components, label("k8s_namespace_name"), pod, label("k8s_container_name"))
+        }
         None => Origin::default(),
     };
-    let cluster = first(&["tidb_cluster", "cluster_id", "cluster", "cluster_name"]);
+    let cluster = first(&[conventions.cluster_key, "cluster_id", "cluster", "cluster_name"]);
     let instance = first(&["instance", "host_name"]);
-    let named = |name| resource.get(name).and_then(Component::named_in);
+    let named = |name| resource.get(name).and_then(|value| components.named_in(value));
     Origin {
         cluster: cluster.map(str::to_owned).or(from_pod.cluster),
         component: named("component").or(from_pod.component).or_else(|| named("job")).or_else(|| named("instance")),

@@ -2,14 +2,15 @@
 
 use std::borrow::Cow;
 
+use sigtag_proto::labels::{DELTA, NAME};
+use sigtag_proto::sink::{Reason, Rejection, STALE_BITS, Sink};
+
 use super::reader::{Reader, Schema};
 use super::{Resource, prometheus_name, push_attribute};
-use crate::labels::{DELTA, NAME};
 use crate::limits::Limits;
 use crate::metrics::histogram::{Distribution, PowersOfTwo, Wanted};
 use crate::metrics::{Counts, Identity, Pairs, bad_time, bad_value, nameless, series};
-use crate::sink::{Reason, Rejection, STALE_BITS, Sink};
-use crate::wire::Packing;
+use crate::protobuf::Packing;
 
 const GAUGE: u64 = 5;
 const SUM: u64 = 7;
@@ -268,6 +269,6 @@ fn each_bucket<'a, R: Reader<'a>>(buckets: Option<R>, mut visit: impl FnMut(i64,
     })
 }
 
-fn millis(nanos: i64) -> Result<crate::Millis, Rejection> {
+fn millis(nanos: i64) -> Result<sigtag_proto::Millis, Rejection> {
     if nanos > 0 { Ok(nanos / 1_000_000) } else { Err(bad_time()) }
 }

@@ -6,13 +6,14 @@ mod reader;
 
 use std::borrow::Cow;
 
+use sigtag_proto::sink::{Reason, Rejection, Sink};
+
 use self::reader::{Reader, Schema};
 use super::{Counts, Identity, Pairs};
 use crate::json::Cursor;
 use crate::limits::Limits;
-use crate::sink::{Reason, Rejection, Sink};
+use crate::protobuf::{self, Value};
 use crate::text::TextDecoder;
-use crate::wire::{self, Value};
 
 pub(crate) fn read_metrics(
     body: &[u8],
@@ -52,7 +53,7 @@ fn json_request<'a>(body: &'a [u8], field: &str, limits: &Limits) -> Result<Curs
 
 /// Protobuf begins with a line feed, and with a brace after it when its first field is 123 bytes long.
 fn is_json(body: &[u8]) -> bool {
-    body.trim_ascii_start().starts_with(b"{") && !(body[0] == b'\n' && wire::is_message(body))
+    body.trim_ascii_start().starts_with(b"{") && !(body[0] == b'\n' && protobuf::is_message(body))
 }
 
 /// The process or container that some data is about.

@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 
+use sigtag_proto::sink::Rejection;
+
 use crate::digits;
 use crate::json::Cursor;
 use crate::metrics::{bad_value, float};
-use crate::sink::Rejection;
+use crate::protobuf::{Fields, Packing, Value};
 use crate::utf8::utf8;
-use crate::wire::{Fields, Packing, Value};
 
 /// The JSON name and the number of each field to read.
 pub(crate) type Schema = &'static [(&'static str, u64)];

@@ -1,9 +1,9 @@
 use fastrand::Rng;
 
 use super::*;
-use crate::record::{Alert, Event, PlanOperator, TopSql};
-use crate::sink::LogLine;
-use crate::vocabulary::Level;
+use sigtag_proto::record::{Alert, Event, PlanOperator, TopSql};
+use sigtag_proto::sink::LogLine;
+use sigtag_proto::vocabulary::Level;
 
 fn excerpt(message: &str, fields: &[(&str, &str)]) -> String {
     let quoted = |text: &str| serde_json::Value::from(text).to_string();

@@ -4,11 +4,10 @@ use std::sync::LazyLock;
 
 use base64::Engine;
 use prost::Message;
-
-use super::malformed;
-use crate::record::PlanOperator;
-use crate::sink::{Reason, Rejection};
-use crate::utf8::utf8;
+use sigtag_formats::rejection::malformed;
+use sigtag_formats::utf8::utf8;
+use sigtag_proto::record::PlanOperator;
+use sigtag_proto::sink::{Reason, Rejection};
 
 /// Above the size at which TiDB itself discards a plan.
 const MAX_BYTES: usize = 2 << 20;

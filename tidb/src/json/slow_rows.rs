@@ -1,21 +1,38 @@
 //! Slow queries as the rows that TiDB Dashboard and Clinic answer with.
 
 use jiff::tz::TimeZone;
+use sigtag_formats::dialect::Context;
+use sigtag_formats::json::{self, Json, each};
+use sigtag_formats::rejection::malformed;
+use sigtag_formats::{origin, redact};
+use sigtag_proto::sink::{Origin, Rejection, Sink};
 
-use super::slow_log::Fields;
-use super::{each, json_moment, malformed, origin};
-use crate::json::Json;
-use crate::redact;
-use crate::sink::{Origin, Rejection, Sink};
+use crate::slow_query::SlowQuery;
+
+/// Reads a single row, a table, or a list of rows under `data`.
+pub fn rows(object: Json<'_>, context: &Context, sink: &mut dyn Sink) -> Option<Result<(), Rejection>> {
+    let [query_time, columns, data] = object.pick(["query_time", "columns", "data"]);
+    let (origin, zone) = (|| origin::of_fields(object, context), &context.options.zone);
+    if query_time.is_some() {
+        return Some(row(object.members(), &origin(), zone, sink));
+    }
+    if let Some(columns) = columns {
+        return Some(table(object, columns, &origin(), zone, sink));
+    }
+    data?.items().next()?.get("query_time")?;
+    let origin = origin();
+    each(data?, sink, |item, sink| row(item.members(), &origin, zone, sink));
+    Some(Ok(()))
+}
 
 /// Reads one row. Its keys are the slow log's in any case, or the dashboard's few names of its own.
-pub fn row<'a>(
+fn row<'a>(
     cells: impl Iterator<Item = (&'a str, Json<'a>)>,
     outer: &Origin,
     zone: &TimeZone,
     sink: &mut dyn Sink,
 ) -> Result<(), Rejection> {
-    let (mut fields, mut origin, mut time) = (Fields::default(), outer.clone(), None);
+    let (mut query, mut origin, mut time) = (SlowQuery::new(), outer.clone(), None);
     let (mut lower_key, mut buffer) = (String::new(), Vec::new());
     let mut has_plan = false;
     for (key, value) in cells {
@@ -39,28 +56,33 @@ pub fn row<'a>(
         };
         let value = value.text_in(&mut buffer);
         has_plan |= key == "plan" && !value.is_empty();
-        if let Err(rejection) = fields.set(key, &value) {
+        if let Err(rejection) = query.set(key, &value) {
             sink.reject(rejection);
         }
     }
-    fields.emit(&origin, json_moment(time, "timestamp", zone)?, sink);
+    query.emit(&origin, json::time(time, "timestamp", zone)?, sink);
     Ok(())
 }
 
 /// Reads `{"columns": [...], "rows": [[...]]}`.
-pub fn table(answer: Json<'_>, columns: Json<'_>, zone: &TimeZone, sink: &mut dyn Sink) -> Result<(), Rejection> {
+fn table(
+    answer: Json<'_>,
+    columns: Json<'_>,
+    origin: &Origin,
+    zone: &TimeZone,
+    sink: &mut dyn Sink,
+) -> Result<(), Rejection> {
     let names: Vec<_> = columns.items().map(|column| column.get("name").unwrap_or(column).text()).collect();
     if !names.iter().any(|name| name.eq_ignore_ascii_case("query_time")) {
         return Err(malformed("expected slow queries, with a `query_time` column"));
     }
-    let origin = origin::of_fields(answer);
     let Some(rows) = answer.get("rows") else { return Ok(()) };
     each(rows, sink, |cells, sink| {
         if cells.is_object() {
-            return row(cells.members(), &origin, zone, sink);
+            return row(cells.members(), origin, zone, sink);
         }
         let cells = names.iter().map(AsRef::as_ref).zip(cells.items());
-        row(cells.filter(|(_, cell)| cell.raw() != "null"), &origin, zone, sink)
+        row(cells.filter(|(_, cell)| cell.raw() != "null"), origin, zone, sink)
     });
     Ok(())
 }

@@ -1,28 +1,36 @@
 //! TopSQL, as ng-monitoring's summary answers and as the events of TiDB Cloud's Vector source.
+//!
+//! A record holds what one statement used on one instance since its previous point. Some senders give one amount in each
+//! record and the text in another, so records of one digest and time add up. An empty digest stands for all statements
+//! outside the top N.
 
 use jiff::tz::TimeZone;
+use sigtag_formats::dialect::Context;
+use sigtag_formats::json::{self, Json, each};
+use sigtag_formats::origin;
+use sigtag_formats::rejection::malformed;
+use sigtag_proto::Millis;
+use sigtag_proto::record::{Numbers, Payload, Record, SmolStr};
+use sigtag_proto::sink::{Origin, Reason, Rejection, Sink};
 
-use super::{each, malformed, moment, origin};
-use crate::Millis;
-use crate::json::{Json, string};
-use crate::record::{Record, TopSql};
-use crate::sink::{Reason, Rejection, Sink};
+use crate::TOP_SQL;
 
 /// An event's one-second points are added up over this long, which divides the usual steps.
 const SUMMED_OVER: Millis = 15_000;
 
 /// Reads a summary. The server names neither the instance nor the range that its rates are averaged over, so a
 /// sender may add `instance`, `instance_type` and `range_seconds` beside `data`.
-pub fn summary(answer: Json<'_>, statements: Json<'_>, sink: &mut dyn Sink) -> Result<(), Rejection> {
+pub fn summary(answer: Json<'_>, context: &Context, sink: &mut dyn Sink) -> Option<Result<(), Rejection>> {
+    let statements = answer.get("data").filter(|data| data.is_array())?;
     if statements.items().next().is_some_and(|first| first.get("sql_digest").is_none()) {
-        return Err(Rejection::new(Reason::Unsupported, "expected TopSQL statements or slow queries in `data`"));
+        return Some(Err(Rejection::new(Reason::Unsupported, "expected TopSQL statements or slow queries in `data`")));
     }
-    let origin = origin::of_fields(answer);
+    let origin = origin::of_fields(answer, context);
     let seconds = answer.get("range_seconds").and_then(Json::number).unwrap_or_else(|| covered_seconds(statements));
     let mut points = Vec::new();
     each(statements, sink, |statement, sink| {
         let [digest, text, plans] = statement.pick(["sql_digest", "sql_text", "plans"]);
-        let mut text = Some(string(text)).filter(|text| !text.is_empty());
+        let (digest, mut text): (SmolStr, String) = (json::string(digest), json::string(text));
         for plan in plans.into_iter().flat_map(Json::items) {
             let [plan_digest, times, cpu, executions, rows, index_rows] = plan.pick([
                 "plan_digest",
@@ -33,27 +41,37 @@ pub fn summary(answer: Json<'_>, statements: Json<'_>, sink: &mut dyn Sink) -> R
                 "scan_indexes_per_sec",
             ]);
             busy_points(times, cpu, &mut points)?;
+            let plan_digest: SmolStr = json::string(plan_digest);
             let total = |rate: Option<Json<'_>>| rate.and_then(Json::number).unwrap_or(0.0).max(0.0) * seconds;
             let (executions, read_keys) = (total(executions), total(rows) + total(index_rows));
             let all_cpu: f64 = points.iter().map(|&(_, cpu_ms)| cpu_ms).sum();
             for &(at, cpu_ms) in &points {
                 // Only CPU time comes point by point. The other amounts are taken to follow it.
                 let share = if all_cpu > 0.0 { cpu_ms / all_cpu } else { 1.0 };
-                let point = TopSql {
-                    digest: string(digest),
-                    plan_digest: string(plan_digest),
-                    statement: text.take(),
-                    cpu_ms,
-                    read_keys: read_keys * share,
-                    write_keys: 0.0,
-                    executions: executions * share,
-                };
-                sink.record(&origin, at, Record::TopSql(point));
+                let amounts =
+                    [("cpu_ms", cpu_ms), ("read_keys", read_keys * share), ("executions", executions * share)];
+                sink.record(&origin, at, point(&digest, &plan_digest, std::mem::take(&mut text), &amounts));
             }
         }
         Ok(())
     });
-    Ok(())
+    Some(Ok(()))
+}
+
+#[inline]
+fn point(digest: &SmolStr, plan_digest: &SmolStr, statement: String, amounts: &[(&str, f64)]) -> Payload {
+    let mut numbers = Numbers::with_capacity(amounts.len());
+    for &(name, amount) in amounts.iter().filter(|(_, amount)| *amount != 0.0) {
+        numbers.insert(name, amount);
+    }
+    Record {
+        subject: digest.clone(),
+        variant: plan_digest.clone(),
+        numbers,
+        excerpt: statement,
+        ..Record::new(TOP_SQL)
+    }
+    .into()
 }
 
 fn epoch_seconds(time: Json<'_>) -> Option<Millis> {
@@ -98,33 +116,44 @@ fn covered_seconds(statements: Json<'_>) -> f64 {
 }
 
 /// Reads `{"labels": ..., "timestamps": [...], "values": [...]}`: one amount of one statement, or its text.
-pub fn vector_event(object: Json<'_>, labels: Json<'_>, zone: &TimeZone, sink: &mut dyn Sink) -> Result<(), Rejection> {
+pub fn vector_event(object: Json<'_>, context: &Context, sink: &mut dyn Sink) -> Option<Result<(), Rejection>> {
+    let [Some(labels), Some(times), values] = object.pick(["labels", "timestamps", "values"]) else { return None };
+    let origin = origin::either(origin::of_fields(object, context), || origin::of_fields(labels, context));
+    Some(sum_points(labels, times, values, &origin, &context.options.zone, sink))
+}
+
+fn sum_points(
+    labels: Json<'_>,
+    times: Json<'_>,
+    values: Option<Json<'_>>,
+    origin: &Origin,
+    zone: &TimeZone,
+    sink: &mut dyn Sink,
+) -> Result<(), Rejection> {
     let [name, digest, plan_digest, text] = labels.pick(["__name__", "sql_digest", "plan_digest", "normalized_sql"]);
     let name = name.map(Json::text).unwrap_or_default();
-    let set: fn(&mut TopSql, f64) = match name.strip_prefix("topsql_") {
-        Some("cpu_time_ms") => |point, amount| point.cpu_ms = amount,
-        Some("read_keys") => |point, amount| point.read_keys = amount,
-        Some("write_keys") => |point, amount| point.write_keys = amount,
-        Some("stmt_exec_count") => |point, amount| point.executions = amount,
-        Some("sql_meta") => |_, _| {},
+    let number = match name.strip_prefix("topsql_") {
+        Some("cpu_time_ms") => Some("cpu_ms"),
+        Some("read_keys") => Some("read_keys"),
+        Some("write_keys") => Some("write_keys"),
+        Some("stmt_exec_count") => Some("executions"),
+        Some("sql_meta") => None,
         Some(_) => return Ok(()),
         None => return Err(Rejection::new(Reason::Unsupported, "expected a `__name__` that starts with topsql_")),
     };
-    let [Some(times), Some(values)] = object.pick(["timestamps", "values"]) else {
-        return Err(malformed("a TopSQL event needs `timestamps` and `values`"));
-    };
+    let values = values.ok_or_else(|| malformed("a TopSQL event needs `timestamps` and `values`"))?;
     // An item that holds others is refused below.
     if times.nested_items() != values.nested_items() {
         return Err(malformed("`timestamps` and `values` differ in length"));
     }
-    let origin = origin::either(origin::of_fields(object), || origin::of_fields(labels));
-    let statement = text.map(|text| text.text().into());
-    let point = TopSql { digest: string(digest), plan_digest: string(plan_digest), statement, ..TopSql::default() };
-    let mut emit = |mut point: TopSql, (at, amount)| {
-        set(&mut point, amount);
-        sink.record(&origin, at, Record::TopSql(point));
+    let (digest, plan_digest) = (json::string(digest), json::string(plan_digest));
+    let mut emit = |sum: Option<(Millis, f64)>| {
+        if let Some((at, amount)) = sum {
+            let amount = number.map(|name| (name, amount));
+            sink.record(origin, at, point(&digest, &plan_digest, json::string(text), amount.as_slice()));
+        }
     };
-    let (mut minute, mut sum, mut group) = (Minute::default(), None, 0..0);
+    let (mut minute, mut sum, mut group) = (MinuteCache::default(), None, 0..0);
     for (time, value) in times.items().zip(values.items()) {
         let at = minute.read(time, zone)?;
         let amount = value.number().filter(|amount| *amount >= 0.0);
@@ -133,31 +162,29 @@ pub fn vector_event(object: Json<'_>, labels: Json<'_>, zone: &TimeZone, sink: &
         if !group.contains(&at) {
             let start = at - (at - 1).rem_euclid(SUMMED_OVER);
             group = start..start + SUMMED_OVER;
-            sum.take().into_iter().for_each(|sum| emit(point.clone(), sum));
+            emit(sum.take());
         }
         sum = Some((at, amount + sum.map_or(0.0, |(_, earlier)| earlier)));
     }
-    if let Some(sum) = sum {
-        emit(point, sum);
-    }
+    emit(sum);
     Ok(())
 }
 
-/// The last minute that was read, as an event's times are seconds of one or two.
+/// The last minute that was read. An event's times are consecutive seconds, so most share it.
 #[derive(Default)]
-struct Minute(Option<([u8; 17], Millis)>);
+struct MinuteCache(Option<([u8; 17], Millis)>);
 
-impl Minute {
+impl MinuteCache {
     #[inline(always)]
     fn read(&mut self, time: Json<'_>, zone: &TimeZone) -> Result<Millis, Rejection> {
         let Some((minute, &[tens @ b'0'..=b'5', ones @ b'0'..=b'9', b'Z'])) = time.unquoted().split_first_chunk()
         else {
-            return moment(&time.text(), "timestamps", zone);
+            return json::time(Some(time), "timestamps", zone);
         };
         let into_minute = Millis::from((tens - b'0') * 10 + ones - b'0') * 1000;
         let start = match &self.0 {
             Some((known, start)) if known == minute => *start,
-            _ => self.0.insert((*minute, moment(&time.text(), "timestamps", zone)? - into_minute)).1,
+            _ => self.0.insert((*minute, json::time(Some(time), "timestamps", zone)? - into_minute)).1,
         };
         Ok(start + into_minute)
     }

@@ -1,14 +1,22 @@
 //! The `cluster.json` of a Clinic diag directory.
 
-use jiff::tz::TimeZone;
+use sigtag_formats::decode::Options;
+use sigtag_formats::dialect::Context;
+use sigtag_formats::json::{self, Json, Tape};
+use sigtag_formats::rejection::malformed;
+use sigtag_formats::utf8::utf8;
+use sigtag_proto::Millis;
+use sigtag_proto::component::Component;
+use sigtag_proto::record::{Node, Payload, Topology};
+use sigtag_proto::sink::{Origin, Reason, Rejection, Sink};
 
-use super::{json_moment, malformed, pod_origin};
-use crate::Millis;
-use crate::json::{Json, Tape, string};
-use crate::record::{Node, Record, Topology};
-use crate::sink::{Origin, Reason, Rejection, Sink};
-use crate::utf8::utf8;
-use crate::vocabulary::Component;
+use crate::nodes::pod_origin;
+use crate::{TIFLASH, TIKV};
+
+pub fn cluster_file(object: Json<'_>, context: &Context, sink: &mut dyn Sink) -> Option<Result<(), Rejection>> {
+    object.get("topology")?;
+    Some(ClusterFile::from_json(object, &context.options).and_then(|file| file.emit(sink)))
+}
 
 /// What a diag directory says about the cluster that it was collected from.
 #[derive(Debug, Clone, PartialEq)]
@@ -22,11 +30,11 @@ pub struct ClusterFile {
 }
 
 impl ClusterFile {
-    pub fn parse(bytes: &[u8], zone: &TimeZone) -> Result<Self, Rejection> {
-        Self::from_json(Tape::default().parse(&utf8(bytes))?.root(), zone)
+    pub fn parse(bytes: &[u8], options: &Options) -> Result<Self, Rejection> {
+        Self::from_json(Tape::default().parse(&utf8(bytes))?.root(), options)
     }
 
-    pub(super) fn from_json(object: Json<'_>, zone: &TimeZone) -> Result<Self, Rejection> {
+    fn from_json(object: Json<'_>, options: &Options) -> Result<Self, Rejection> {
         let [name, kind, begin, end, topology] =
             object.pick(["cluster_name", "cluster_type", "begin_time", "end_time", "topology"]);
         let name = name.ok_or_else(|| malformed("cluster.json lacks `cluster_name`"))?;
@@ -35,11 +43,13 @@ impl ClusterFile {
                 topology.and_then(|topology| topology.get(component.as_str())).into_iter().flat_map(Json::items);
             hosts.filter_map(move |host| node(component, host))
         };
-        let nodes: Vec<Node> = Component::SERVERS.into_iter().flat_map(listed).collect();
-        let namespace = string(topology.and_then(|topology| topology.get("namespace")));
-        let of_pods = nodes.iter().find_map(|node| pod_origin(&namespace, &node.instance, "").cluster);
-        let absolute =
-            |time: Option<Json<'_>>| json_moment(time.filter(|time| !time.text().starts_with('-')), "", zone).ok();
+        let nodes: Vec<Node> = options.components.servers().flat_map(listed).collect();
+        let namespace: String = json::string(topology.and_then(|topology| topology.get("namespace")));
+        let of_pods =
+            nodes.iter().find_map(|node| pod_origin(&options.components, &namespace, &node.instance, "").cluster);
+        let absolute = |time: Option<Json<'_>>| {
+            json::time(time.filter(|time| !time.text().starts_with('-')), "", &options.zone).ok()
+        };
         Ok(Self {
             cluster: of_pods.unwrap_or_else(|| name.text().into()),
             begin: absolute(begin),
@@ -48,10 +58,10 @@ impl ClusterFile {
         })
     }
 
-    pub(super) fn emit(self, sink: &mut dyn Sink) -> Result<(), Rejection> {
+    fn emit(self, sink: &mut dyn Sink) -> Result<(), Rejection> {
         let untimed = || Rejection::new(Reason::BadTime, "cluster.json has no absolute `begin_time` or `end_time`");
         let at = self.begin.or(self.end).ok_or_else(untimed)?;
-        sink.record(&Origin { cluster: Some(self.cluster), ..Origin::default() }, at, Record::Topology(self.topology));
+        sink.record(&Origin { cluster: Some(self.cluster), ..Origin::default() }, at, Payload::Topology(self.topology));
         Ok(())
     }
 }
@@ -61,11 +71,11 @@ fn node(component: Component, object: Json<'_>) -> Option<Node> {
     let [pod, id] = attributes.map_or([None; 2], |attributes| attributes.pick(["pod", "id"]));
     let address =
         |port: Option<Json<'_>>| Some(format!("{}:{}", host?.text(), port.filter(|port| port.raw() != "0")?.text()));
-    let store_id = id.filter(|_| matches!(component, Component::Tikv | Component::Tiflash));
+    let store_id = if [TIKV, TIFLASH].contains(&component) { id } else { None };
     let text = |value: Option<Json<'_>>| value.map(|value| value.text().into_owned());
     let mut names: Vec<String> =
         [text(pod), address(status_port), address(port), text(store_id)].into_iter().flatten().collect();
     names.dedup();
     let mut names = names.into_iter();
-    Some(Node { component, instance: names.next()?, aliases: names.collect() })
+    Some(Node { component, instance: names.next()?.into(), aliases: names.collect() })
 }

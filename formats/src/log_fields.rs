@@ -2,17 +2,22 @@
 
 use std::borrow::Cow;
 
-use crate::scan;
-use crate::sink::LogLine;
+use sigtag_proto::sink::LogLine;
 
-impl LogLine<'_> {
+use crate::scan;
+
+pub trait LogFields {
+    /// Each key and value, without their quotes and escapes.
+    fn each_field(&self) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)>;
+
     /// The value of the first field called `key`.
-    pub fn field(&self, key: &str) -> Option<Cow<'_, str>> {
+    fn field(&self, key: &str) -> Option<Cow<'_, str>> {
         self.each_field().find(|(name, _)| name == key).map(|(_, value)| value)
     }
+}
 
-    /// Each key and value, without their quotes and escapes.
-    pub fn each_field(&self) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
+impl LogFields for LogLine<'_> {
+    fn each_field(&self) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
         let mut rest: &str = &self.fields;
         std::iter::from_fn(move || {
             loop {

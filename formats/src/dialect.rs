@@ -1,0 +1,70 @@
+//! How a product's own formats join the general ones.
+
+use sigtag_proto::Millis;
+use sigtag_proto::component::Components;
+use sigtag_proto::sink::{Origin, Rejection, Sink};
+
+use crate::json::Json;
+use crate::options::Options;
+
+/// Reads the log lines that only one product writes. Each decoder has its own, since entries may span lines.
+pub trait Dialect: Send {
+    fn conventions(&self) -> &'static Conventions;
+
+    /// Whether `line` begins with the product's log header, and so has a time of its own.
+    fn has_header(&self, line: &str) -> bool;
+
+    /// `near` is the best guess at the time of a line that has none.
+    fn read_line(
+        &mut self,
+        line: &str,
+        origin: &Origin,
+        near: Option<Millis>,
+        sink: &mut dyn Sink,
+    ) -> Result<LineKind, Rejection>;
+
+    /// Whether an entry of several lines has begun and not ended.
+    fn is_within_entry(&self) -> bool;
+
+    /// Ends a message or a file. `last` is the time of the last line that had one.
+    fn finish(&mut self, last: Option<Millis>, sink: &mut dyn Sink);
+}
+
+/// What a dialect found a line to be.
+pub enum LineKind {
+    /// It went to the sink. If it `continues`, lines without a header may follow it.
+    Log { at: Millis, continues: bool },
+    /// A line of an entry of several. The first gives the entry's time.
+    PartOfEntry { at: Option<Millis> },
+    /// It is not the dialect's, so the general readers try it. If they fail too, it is an error unless it `is_noise`.
+    Unread { is_noise: bool },
+}
+
+/// The part of a dialect that has no state.
+pub struct Conventions {
+    /// The product's kinds of JSON object, in the order in which they are tried.
+    pub json_kinds: &'static [JsonKind],
+    /// The keys of their lists. An object that has one may be longer than a line.
+    pub list_keys: &'static [&'static str],
+    /// The product's own label for a cluster, which counts for more than `cluster`.
+    pub cluster_key: &'static str,
+    pub pod_origin: fn(&Components, namespace: &str, pod: &str, container: &str) -> Origin,
+    pub file_origin: fn(&Components, host: &str, path: &str) -> Origin,
+    /// Whether a file that begins with `head` is one of the product's logs. An error refuses the file.
+    pub is_log_file: fn(head: &[u8]) -> Result<bool, Rejection>,
+    /// What to tell the sender of a line that nothing reads.
+    pub expected_line: &'static str,
+    /// The same for a JSON object.
+    pub expected_object: &'static str,
+    /// The same for a file.
+    pub expected_files: &'static str,
+}
+
+/// Reads one kind of JSON object, or gives `None` if the object's keys show it to be of another kind.
+pub type JsonKind = fn(Json<'_>, &Context, &mut dyn Sink) -> Option<Result<(), Rejection>>;
+
+/// What a decoder of JSON objects knows besides the object.
+pub struct Context {
+    pub options: Options,
+    pub conventions: &'static Conventions,
+}

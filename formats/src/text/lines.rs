@@ -1,0 +1,148 @@
+//! Gives each line of a log to the dialect or to the readers of standard error, and remembers the time between lines.
+
+use sigtag_proto::Millis;
+use sigtag_proto::sink::{LogLine, Origin, Reason, Rejection, Sink};
+use sigtag_proto::vocabulary::Level;
+
+use super::json_log;
+use super::stderr::{self, BareLine};
+use crate::dialect::{Context, Dialect, LineKind};
+use crate::json::{Json, Tape};
+use crate::log_time::LogTimeReader;
+use crate::options::Options;
+use crate::rejection::malformed;
+use crate::utf8::bom_length;
+
+pub struct LineReader {
+    pub context: Context,
+    pub dialect: Box<dyn Dialect>,
+    /// The time of the last line that had one.
+    pub previous: Option<Millis>,
+    /// The last line began something whose further lines have no header: a stack trace, a table.
+    continues: bool,
+    // These three serve JSON log lines.
+    times: LogTimeReader,
+    tape: Tape,
+    fields: String,
+}
+
+impl LineReader {
+    pub fn new(options: Options, dialect: Box<dyn Dialect>) -> Self {
+        Self {
+            context: Context { options, conventions: dialect.conventions() },
+            dialect,
+            previous: None,
+            continues: false,
+            times: LogTimeReader::default(),
+            tape: Tape::default(),
+            fields: String::new(),
+        }
+    }
+
+    #[inline]
+    pub fn read(
+        &mut self,
+        line: &str,
+        origin: &Origin,
+        shipped_at: Option<Millis>,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Rejection> {
+        let line = line[bom_length(line.as_bytes())..].trim_ascii_end();
+        if shipped_at.is_none()
+            && let Some((at, line)) = stderr::container_prefix(line)
+        {
+            return self.shipped(line, origin, Some(at), sink);
+        }
+        match self.dialect.read_line(line, origin, shipped_at.or(self.previous), sink)? {
+            LineKind::Log { at, continues } => (self.previous, self.continues) = (Some(at), continues),
+            LineKind::PartOfEntry { at } => self.previous = at.or(self.previous),
+            LineKind::Unread { is_noise } => self.bare(line, is_noise, origin, shipped_at, sink)?,
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn bare(
+        &mut self,
+        line: &str,
+        is_noise: bool,
+        origin: &Origin,
+        shipped_at: Option<Millis>,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Rejection> {
+        let mut log = |origin: &Origin, at: Option<Millis>, level, message: &str| {
+            let at = at.ok_or_else(|| Rejection::new(Reason::BadTime, "a crash report has no time of day near it"))?;
+            sink.log(origin, &LogLine { at, level, message: message.into(), fields: "".into() });
+            Ok(())
+        };
+        match stderr::classify(line, &self.context.options) {
+            BareLine::Crash => {
+                self.continues = true;
+                log(origin, shipped_at.or(self.previous), Level::Fatal, line)
+            }
+            // The kernel's buffer reaches back to the boot, so the time of a neighbouring line says nothing.
+            BareLine::Killed { at, component, message } => {
+                log(&Origin { component: Some(component), ..origin.clone() }, at.or(shipped_at), Level::Fatal, message)
+            }
+            BareLine::Timed { at, level, message } => {
+                (self.previous, self.continues) = (Some(at), true);
+                log(origin, Some(at), level, message)
+            }
+            BareLine::Noise => Ok(()),
+            // A shipper forwards all that a container prints, and none of it is the sender's mistake.
+            BareLine::Unknown if is_noise || self.continues || shipped_at.is_some() => Ok(()),
+            BareLine::Unknown => Err(malformed(self.context.conventions.expected_line)),
+        }
+    }
+
+    /// Whether `text` is a single line with its own time.
+    #[inline]
+    pub fn is_one_line(&self, text: &str) -> bool {
+        self.dialect.has_header(text) && memchr::memchr(b'\n', text.trim_ascii_end().as_bytes()).is_none()
+    }
+
+    pub fn shipped(
+        &mut self,
+        text: &str,
+        origin: &Origin,
+        at: Option<Millis>,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Rejection> {
+        if self.is_one_line(text) {
+            return self.read(text, origin, at, sink);
+        }
+        let mut outcome = Ok(());
+        for line in text.lines() {
+            let read = if line.starts_with("{\"") {
+                self.shipped_json(line, origin, sink)
+            } else if at.is_some()
+                && let Some((at, line)) = stderr::container_prefix(line)
+            {
+                self.read(line, origin, Some(at), sink)
+            } else {
+                self.read(line, origin, at, sink)
+            };
+            outcome = outcome.and(read);
+        }
+        outcome
+    }
+
+    fn shipped_json(&mut self, line: &str, origin: &Origin, sink: &mut dyn Sink) -> Result<(), Rejection> {
+        let mut tape = std::mem::take(&mut self.tape);
+        let outcome = tape.parse(line).and_then(|document| self.json_line(document.root(), origin, sink));
+        self.tape = tape;
+        outcome
+    }
+
+    pub fn json_line(&mut self, object: Json<'_>, origin: &Origin, sink: &mut dyn Sink) -> Result<(), Rejection> {
+        let line = json_log::read(object, &mut self.times, &self.context.options.zone, &mut self.fields)?;
+        self.previous = Some(line.at);
+        sink.log(origin, &line);
+        Ok(())
+    }
+
+    pub fn finish(&mut self, sink: &mut dyn Sink) {
+        self.dialect.finish(self.previous.take(), sink);
+        self.continues = false;
+    }
+}

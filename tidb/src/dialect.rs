@@ -1,0 +1,103 @@
+//! Joins TiDB's formats to the general decoders.
+
+use std::sync::LazyLock;
+
+use jiff::tz::TimeZone;
+use regex::Regex;
+use sigtag_formats::decode::{Decoder, Options};
+use sigtag_formats::dialect::{Conventions, Dialect, LineKind};
+use sigtag_formats::log_time::LogTimeReader;
+use sigtag_formats::spelling::pattern;
+use sigtag_proto::Millis;
+use sigtag_proto::sink::{Origin, Reason, Rejection, Sink};
+
+use crate::logs::slow_log::SlowLogs;
+use crate::logs::unified;
+use crate::{json, nodes};
+
+/// What to tell someone whose files yielded nothing.
+pub const EXPECTED_FILES: &str = "expected TiDB logs or slow logs, CSV with a header and a time column, Prometheus query results, \
+    exposition text with timestamps, or JSON lines of metrics, logs or events";
+
+const ENCRYPTED: &str = "a .diag package is encrypted, and only the Clinic server has the key; replay the directory \
+    that `tiup diag collect` wrote, from which this package was made";
+
+static CONVENTIONS: Conventions = Conventions {
+    json_kinds: json::KINDS,
+    list_keys: &["rows", "activities"],
+    cluster_key: "tidb_cluster",
+    pod_origin: nodes::pod_origin,
+    file_origin: nodes::file_origin,
+    is_log_file,
+    expected_line: "expected a line of a TiDB log, which starts like [2026/05/21 10:00:00.000 +00:00] [INFO], \
+        or of a slow log",
+    expected_object: "expected a JSON object that is a metric, a log line, a shipper's envelope, a slow query, TopSQL, \
+        an event, a tool status or an Alertmanager notification",
+    expected_files: EXPECTED_FILES,
+};
+
+/// What the start scripts of TiUP and the Operator print.
+static START_SCRIPT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"^(?i-u:start(ing)? |waiting |nslookup |domain resolve |entering |server:|name:|address( [0-9]+)?:)",
+        r"|^(\*\* server can|\++ |(/[a-z/-]*)?/(tidb-server|tikv-server|pd-server|tiflash|cdc) |--[a-z-]+[= ])",
+    ))
+});
+
+/// A decoder of every general format and all of TiDB's.
+pub fn decoder(options: Options) -> Decoder {
+    let dialect =
+        TidbDialect { zone: options.zone.clone(), times: LogTimeReader::default(), slow_logs: SlowLogs::default() };
+    Decoder::new(options, Box::new(dialect))
+}
+
+struct TidbDialect {
+    zone: TimeZone,
+    times: LogTimeReader,
+    slow_logs: SlowLogs,
+}
+
+impl Dialect for TidbDialect {
+    fn conventions(&self) -> &'static Conventions {
+        &CONVENTIONS
+    }
+
+    fn has_header(&self, line: &str) -> bool {
+        unified::has_header(line)
+    }
+
+    fn read_line(
+        &mut self,
+        line: &str,
+        origin: &Origin,
+        near: Option<Millis>,
+        sink: &mut dyn Sink,
+    ) -> Result<LineKind, Rejection> {
+        if unified::has_header(line) {
+            let (line, continues) = unified::parse(line, &mut self.times, &self.zone)?;
+            sink.log(origin, &line);
+            Ok(LineKind::Log { at: line.at, continues })
+        } else if self.slow_logs.takes(line, origin) {
+            Ok(LineKind::PartOfEntry { at: self.slow_logs.line(line, origin, near, &self.zone, sink)? })
+        } else {
+            Ok(LineKind::Unread { is_noise: START_SCRIPT.is_match(line) })
+        }
+    }
+
+    fn is_within_entry(&self) -> bool {
+        self.slow_logs.has_open()
+    }
+
+    fn finish(&mut self, last: Option<Millis>, sink: &mut dyn Sink) {
+        self.slow_logs.finish(last, sink);
+    }
+}
+
+fn is_log_file(head: &[u8]) -> Result<bool, Rejection> {
+    if head.starts_with(b"D1ag") {
+        return Err(Rejection::new(Reason::Unsupported, ENCRYPTED));
+    }
+    let is_log_line =
+        |line: &[u8]| matches!(line, [b'[', b'1' | b'2', _, _, _, b'/', ..]) || line.starts_with(b"# Time: ");
+    Ok(head.split(|byte| *byte == b'\n').any(is_log_line))
+}

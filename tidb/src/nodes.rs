@@ -1,0 +1,38 @@
+//! How the Operator names pods, and TiUP folders.
+
+use sigtag_proto::component::Components;
+use sigtag_proto::sink::Origin;
+
+use crate::TIKV;
+
+/// Where the Operator's metrics put a pod: `main-tikv-2` of namespace `prod` is in cluster `prod-main`.
+///
+/// A pod that the Operator did not name has no cluster.
+pub fn pod_origin(components: &Components, namespace: &str, pod: &str, container: &str) -> Origin {
+    let named = pod.rsplit_once('-').filter(|(_, ordinal)| ordinal.parse::<u32>().is_ok()).and_then(|(set, _)| {
+        let (name, role) = set.rsplit_once('-')?;
+        Some((name, components.servers().find(|server| server.as_str() == role)?))
+    });
+    Origin {
+        cluster: named.and_then(|(name, _)| (!namespace.is_empty()).then(|| [namespace, name].join("-"))),
+        component: named.map(|(_, component)| component).or_else(|| components.named_in(container)),
+        instance: (!pod.is_empty()).then(|| pod.to_owned()),
+    }
+}
+
+/// Where a log file on a host belongs. TiUP names a node's folder after its service port: `tikv-20160/log/tikv.log`.
+pub fn file_origin(components: &Components, host: &str, path: &str) -> Origin {
+    let file = path.rsplit('/').next().unwrap_or(path);
+    let folder = path.rsplit('/').skip(1).find_map(|folder| {
+        let (role, port) = folder.rsplit_once('-')?;
+        port.parse::<u16>().ok().and(components.named_in(role)).map(|component| (component, port))
+    });
+    let is_rocksdb = file.starts_with("rocksdb") || file.starts_with("raftdb");
+    let rocksdb = || (is_rocksdb && components.is_server(TIKV)).then_some(TIKV);
+    Origin {
+        cluster: None,
+        component: folder.map(|(component, _)| component).or_else(|| components.named_in(file)).or_else(rocksdb),
+        instance: (!host.is_empty())
+            .then(|| folder.map_or_else(|| host.to_owned(), |(_, port)| [host, port].join(":"))),
+    }
+}
