@@ -11,27 +11,27 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use sigtag_proto::journal::Entry;
 
-use super::shard::{Shard, cluster_of};
+use super::driver::{PartitionDriver, cluster_of};
 use super::{Journal, gap_notices, segment};
 use crate::fleet::Fleet;
 use crate::state::Checkpoints;
 use crate::{clock, telemetry};
 
-pub struct Local {
+pub struct LocalJournal {
     fleet: Arc<Fleet>,
-    shard: Shard,
+    driver: PartitionDriver,
     folder: PathBuf,
     writer: segment::Writer,
     segment: i64,
     frames: Vec<u8>,
 }
 
-impl Local {
+impl LocalJournal {
     /// Brings the engine back to where it was when the last daemon on the fleet's store stopped.
     pub fn recover(fleet: Arc<Fleet>, interval: Duration) -> Result<Self> {
-        let mut loaded = Checkpoints::load(fleet.store.clone(), 0, &fleet.empty)?;
-        let (engine, first) = (&mut loaded.engine, loaded.position);
-        let folder = fleet.store.journal().expect("an embedded daemon's store is a folder");
+        let mut restored = Checkpoints::load(fleet.state.clone(), 0, &fleet.empty)?;
+        let (engine, first) = (&mut restored.engine, restored.position);
+        let folder = fleet.state.storage.journal().expect("an embedded daemon's store is a folder");
         let cannot_write =
             || format!("cannot write to {}: free some space, or choose another --state", folder.display());
         fs::create_dir_all(&folder).with_context(cannot_write)?;
@@ -46,8 +46,8 @@ impl Local {
             let apply = |entry: Entry| {
                 let cluster = cluster_of(&entry);
                 engine.apply(entry, &mut Vec::new());
-                // A folder that takes no file takes no journal either, which is refused below.
-                loaded.checkpoints.keep_records(engine, cluster.as_deref()).ok();
+                // If the folder cannot be written, creating the next segment fails below and says so.
+                restored.checkpoints.keep_records(engine, cluster.as_deref()).ok();
             };
             let damage = segment::recover(&path, apply).with_context(|| format!("cannot use {}", path.display()))?;
             // Only the segment that was being written can have been torn by a crash.
@@ -65,20 +65,20 @@ impl Local {
         }
 
         gaps.iter().for_each(|gap| telemetry::gap(gap));
-        let clusters: Vec<_> = engine.clusters().into_iter().map(|cluster| cluster.id).collect();
+        let clusters: Vec<_> = engine.cluster_ids().cloned().collect();
         let notices = gaps.iter().flat_map(|gap| gap_notices(&clusters, clock::now(), gap)).collect();
         fleet.reports.relay(&clusters.iter().filter_map(|cluster| engine.report(cluster)).collect::<Vec<_>>());
         let mut journal = Self {
             writer: segment::Writer::create(&path(&folder, next)).with_context(cannot_write)?,
-            shard: Shard::new(fleet.clone(), 0, loaded, interval),
+            driver: PartitionDriver::new(fleet.clone(), 0, restored, interval),
             fleet,
             folder,
             segment: next,
             frames: Vec::new(),
         };
         journal.append(notices)?;
-        // A daemon that keeps dying young must not have ever more to read.
-        if (next > first + 1 || !gaps.is_empty()) && !journal.shard.is_writing() {
+        // Otherwise a daemon that keeps crashing before its first checkpoint would have ever more to read.
+        if (next > first + 1 || !gaps.is_empty()) && !journal.driver.is_writing() {
             journal.checkpoint();
         }
         Ok(journal)
@@ -86,7 +86,7 @@ impl Local {
 
     /// `is_synced` says that the journal has everything so far on disk.
     fn apply(&mut self, entries: Vec<Entry>, bytes: usize, is_synced: bool) -> Result<()> {
-        let reports = self.shard.apply(entries, bytes);
+        let reports = self.driver.apply(entries, bytes);
         if reports.is_empty() {
             return Ok(());
         }
@@ -103,11 +103,11 @@ impl Local {
             Ok(writer) => (self.writer, self.segment) = (writer, self.segment + 1),
             Err(error) => {
                 fs::remove_file(next).ok();
-                return self.shard.note_failure(&error.into());
+                return self.driver.note_failure(&error.into());
             }
         }
         let folder = self.folder.clone();
-        self.shard.checkpoint(self.segment, move |needed_from| {
+        self.driver.checkpoint(self.segment, move |needed_from| {
             let old = segments(&folder).into_iter().flatten().filter(|&number| number < needed_from);
             if let Err(error) = old.into_iter().try_for_each(|number| fs::remove_file(path(&folder, number))) {
                 tracing::warn!(%error, "cannot remove an old journal segment");
@@ -116,27 +116,27 @@ impl Local {
     }
 }
 
-impl Journal for Local {
+impl Journal for LocalJournal {
     fn append(&mut self, entries: Vec<Entry>) -> Result<()> {
         self.frames.clear();
         entries.iter().for_each(|entry| segment::frame(entry, &mut self.frames));
         let has_data = entries.iter().any(|entry| matches!(entry, Entry::Batch(_)));
         self.writer.append(&self.frames, has_data).context("cannot write to the state folder")?;
         self.apply(entries, self.frames.len(), has_data)?;
-        if self.shard.is_due() {
+        if self.driver.is_due() {
             self.checkpoint();
         }
         if !has_data {
-            telemetry::partitions(1, 0, Some(self.shard.stored_at), 0);
+            telemetry::partitions(1, 0, Some(self.driver.stored_at), 0);
         }
         Ok(())
     }
 
     fn close(&mut self) {
-        self.shard.wait();
+        self.driver.wait();
         if self.apply(Vec::new(), 0, false).is_ok() {
             self.checkpoint();
-            self.shard.wait();
+            self.driver.wait();
         }
     }
 }

@@ -1,13 +1,16 @@
 //! Where accepted input is kept until a checkpoint covers it: files in the state folder, or a Kafka topic.
 
+pub mod driver;
 pub mod local;
 mod segment;
-pub mod shard;
 
-use sigtag_proto::Millis;
+use sigtag_proto::Timestamp;
+use sigtag_proto::component::Component;
+use sigtag_proto::ids::ClusterId;
 use sigtag_proto::journal::{Batch, Entry, Located};
-use sigtag_proto::record::{Record, ToolStatus};
-use sigtag_proto::vocabulary::{Component, Outcome, Source};
+use sigtag_proto::record::{Payload, ToolStatus};
+use sigtag_proto::source::Source;
+use sigtag_proto::vocabulary::Outcome;
 
 pub trait Journal: Send {
     /// Returns once every batch among `entries` would survive a power cut. The engine sees them in this order.
@@ -18,7 +21,7 @@ pub trait Journal: Send {
 }
 
 /// Tells each of `clusters` that input was lost, so that its reports say so.
-pub fn gap_notices(clusters: &[String], at: Millis, detail: &str) -> Vec<Entry> {
+pub fn gap_notices(clusters: &[ClusterId], at: Timestamp, detail: &str) -> Vec<Entry> {
     let status = ToolStatus {
         tool: "journal".to_owned(),
         source: Source::Metrics,
@@ -26,8 +29,8 @@ pub fn gap_notices(clusters: &[String], at: Millis, detail: &str) -> Vec<Entry> 
         code: None,
         detail: detail.to_owned(),
     };
-    let notice =
-        Located { at, component: Component::Unknown, instance: String::new(), record: Record::ToolStatus(status) };
+    let at = at.millis();
+    let notice = Located { at, component: Component::Unknown, instance: None, payload: Payload::ToolStatus(status) };
     let batch = |cluster| Batch { cluster, arrival: at, records: vec![notice.clone()], ..Batch::default() };
     clusters.iter().map(|cluster| Entry::Batch(batch(cluster.clone()))).collect()
 }

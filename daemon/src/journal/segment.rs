@@ -12,6 +12,7 @@ use anyhow::{Result, ensure};
 use sigtag_proto::journal::Entry;
 
 const MAGIC: &[u8; 8] = b"SIGTAGJL";
+/// Of the framing alone. Each entry begins with a version of its own.
 const VERSION: u8 = 1;
 const FILE_HEADER: u64 = MAGIC.len() as u64 + 1;
 const FRAME_HEADER: usize = 12;
@@ -102,7 +103,7 @@ pub fn recover(path: &Path, mut each: impl FnMut(Entry)) -> Result<Damage> {
         payload.resize(length as usize, 0);
         reader.read_exact(&mut payload)?;
         if crc32fast::hash(&payload) == checksum {
-            each(Entry::decode(&payload)?);
+            each(sigtag_upgrade::journal_entry(&payload)?);
             inside += position - good_through;
             (position, good_through) = (end, end);
         } else {
@@ -126,7 +127,7 @@ mod tests {
     /// A segment of three entries, and where each ends.
     fn segment(path: &std::path::Path) -> (Vec<Entry>, Vec<u8>, Vec<usize>) {
         let entry =
-            |arrival| Entry::Batch(Batch { cluster: "c".repeat(arrival as usize), arrival, ..Batch::default() });
+            |arrival| Entry::Batch(Batch { cluster: "c".repeat(arrival as usize).into(), arrival, ..Batch::default() });
         let entries: Vec<_> = [1, 20, 3].map(entry).into();
         let (mut frames, mut ends) = (Vec::new(), Vec::new());
         for entry in &entries {

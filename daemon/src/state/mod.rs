@@ -2,30 +2,30 @@
 
 mod checkpoint;
 mod index;
-mod store;
+mod saved;
 
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
 use sigtag_tagger::Engine;
 
-pub use self::checkpoint::{Checkpoints, Loaded, Superseded};
-pub use self::store::Store;
-use crate::store::{Place, S3};
+pub use self::checkpoint::{Checkpoints, Restored, Superseded};
+pub use self::saved::SavedState;
+use crate::storage::{S3Config, Storage};
 
 /// The state that a replay leaves, for `sigtag run --state` to go on from.
-pub struct Saving {
+pub struct ReplayState {
     checkpoints: Mutex<Checkpoints>,
     cannot_write: String,
 }
 
-impl Saving {
+impl ReplayState {
     /// A daemon's folder is never overwritten.
     pub fn begin(folder: &std::path::Path) -> Result<Self> {
-        let place = Place::open(folder, &S3::default(), None)?;
-        let (shown, is_a_daemons) = (folder.display(), place.journal().is_some_and(|own| own.exists()));
-        ensure!(!is_a_daemons, "{shown} holds a daemon's state: choose another --state");
-        let checkpoints = Mutex::new(Checkpoints::replacing(place.settle(1)?.into(), 0)?);
+        let storage = Storage::open(folder, &S3Config::default(), None)?;
+        let (shown, has_journal) = (folder.display(), storage.journal().is_some_and(|journal| journal.exists()));
+        ensure!(!has_journal, "{shown} holds a daemon's state: choose another --state");
+        let checkpoints = Mutex::new(Checkpoints::replacing(SavedState::open(storage, 1)?.into(), 0)?);
         Ok(Self { checkpoints, cannot_write: format!("cannot write a checkpoint to {shown}") })
     }
 

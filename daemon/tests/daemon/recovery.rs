@@ -4,10 +4,11 @@ use std::fs;
 use std::path::PathBuf;
 
 use serde_json::Value;
-use sigtag_proto::Millis;
+use sigtag_proto::time::MINUTE;
+use sigtag_proto::{Millis, Timestamp};
 
 use crate::state::newest_checkpoint;
-use crate::support::feed::{MINUTE, ago, latencies, open_tags};
+use crate::support::feed::{ago, latencies, open_tags};
 use crate::support::{Daemon, eventually};
 
 const GENERIC: &[&str] = &["--manifest", "generic", "--cluster", "c"];
@@ -19,7 +20,7 @@ fn feed(daemon: &Daemon, start: Millis, minutes: std::ops::Range<i64>) {
 
 /// The values that were judged, once the daemon has judged all but the last of `minutes`.
 fn judged(daemon: &Daemon, start: Millis, minutes: i64) -> Vec<Value> {
-    let through = sigtag_proto::time::rfc3339(start + (minutes - 2) * MINUTE);
+    let through = Timestamp::from_millis(start + (minutes - 2) * MINUTE);
     eventually("the steps to close", || daemon.sql(&format!("SELECT 1 FROM signals WHERE time >= '{through}'")).pop());
     daemon.sql(&format!(
         "SELECT instance, time, value FROM signals WHERE signal = 'latency' AND time <= '{through}' ORDER BY 1, 2"

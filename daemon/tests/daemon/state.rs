@@ -1,4 +1,4 @@
-//! The store: what it refuses, what it keeps across a changed manifest, and the committed one that must always open.
+//! The store: what it refuses, and what it can start without.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -14,7 +14,7 @@ pub fn newest_checkpoint(state: &Path) -> PathBuf {
 }
 
 /// Each file below `folder`, by its path from there.
-fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+pub fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let paths = walkdir::WalkDir::new(folder).into_iter().map(|entry| entry.unwrap().into_path());
     let read = |path: PathBuf| (path.strip_prefix(folder).unwrap().to_owned(), fs::read(&path).unwrap());
     paths.filter(|path| path.is_file()).map(read).collect()
@@ -38,8 +38,8 @@ fn a_store_that_is_in_use_newer_or_beyond_repair_is_refused_untouched() {
     let (state, whole) = (daemon.state(), files(&daemon.state()));
     assert!(refusal(&daemon, &["--step", "5m"]).contains("has steps of 60 s"));
     for (name, from, to, cause) in [
-        ("store.json", "\"version\":1", "\"version\":2", "format version 2"),
-        ("index", "SIGTAGCP 1", "SIGTAGCP 2", "format version 2"),
+        ("store.json", "\"version\":2", "\"version\":3", "format version 3"),
+        ("index", "SIGTAGCP 2", "SIGTAGCP 3", "format version 3"),
         ("index", "position", "posi-ion", "is whole: restore a backup"),
         ("store.json", "}", "", "store.json is damaged"),
     ] {

@@ -1,4 +1,4 @@
-//! One partition's engine on its way through the journal, and its checkpoints.
+//! Applies one partition's journal to its engine, and decides when to write a checkpoint.
 //!
 //! A checkpoint is written from the engine itself, on another thread. Entries wait in a queue meanwhile, so input
 //! goes on being acknowledged and the state is never copied.
@@ -7,14 +7,15 @@ use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use sigtag_proto::Millis;
+use sigtag_proto::Timestamp;
+use sigtag_proto::ids::ClusterId;
 use sigtag_proto::journal::Entry;
 use sigtag_proto::report::Report;
 use sigtag_tagger::Engine;
 
 use crate::fleet::Fleet;
 use crate::history::Catalog;
-use crate::state::{Checkpoints, Loaded, Superseded};
+use crate::state::{Checkpoints, Restored, Superseded};
 use crate::{clock, telemetry};
 
 /// Journal bytes after which a checkpoint is due early. This bounds the journal's size and a restart's work.
@@ -24,26 +25,26 @@ const MOST_QUEUED: usize = 64 << 20;
 /// While only ticks arrive, a checkpoint is due this many times less often.
 const IDLE_FACTOR: i64 = 12;
 const RETRY_AFTER: Duration = Duration::from_secs(30);
-/// A backlog that has needed no file for this long has ended, and a checkpoint shows its files to readers.
+/// After this long without a new file a backlog counts as over, and a checkpoint makes its files visible.
 const BACKLOG_PAUSE: Duration = Duration::from_secs(5);
 
 /// The only cluster that the entry can change.
-pub(super) fn cluster_of(entry: &Entry) -> Option<String> {
+pub(super) fn cluster_of(entry: &Entry) -> Option<ClusterId> {
     if let Entry::Batch(batch) = entry { Some(batch.cluster.clone()) } else { None }
 }
 
-pub struct Shard {
+pub struct PartitionDriver {
     fleet: Arc<Fleet>,
     partition: usize,
     interval: Duration,
     /// `None` while `writing` has it.
     checkpoints: Option<Checkpoints>,
-    writing: Option<JoinHandle<(Checkpoints, anyhow::Result<Millis>)>>,
+    writing: Option<JoinHandle<(Checkpoints, anyhow::Result<Timestamp>)>>,
     /// The files that there were when `writing` began.
     history_before: Catalog,
     /// When a file was last written that no checkpoint names yet.
     kept_at: Option<Instant>,
-    /// Its sender goes when the checkpoint has done with the engine.
+    /// The checkpoint drops the sender when it no longer reads the engine.
     held: Option<mpsc::Receiver<()>>,
     queue: Vec<Entry>,
     queued_bytes: usize,
@@ -52,20 +53,20 @@ pub struct Shard {
     has_data: bool,
     failed: Option<Instant>,
     /// When the newest stored checkpoint began or, without one, when the partition was taken.
-    pub stored_at: Millis,
+    pub stored_at: Timestamp,
     /// Another replica has claimed the partition since, so nothing more can be stored.
     pub is_superseded: bool,
 }
 
-impl Shard {
+impl PartitionDriver {
     /// Puts the engine into the fleet.
-    pub fn new(fleet: Arc<Fleet>, partition: usize, loaded: Loaded, interval: Duration) -> Self {
-        fleet.take(partition, loaded.engine);
+    pub fn new(fleet: Arc<Fleet>, partition: usize, restored: Restored, interval: Duration) -> Self {
+        fleet.take(partition, restored.engine);
         Self {
             fleet,
             partition,
             interval,
-            checkpoints: Some(loaded.checkpoints),
+            checkpoints: Some(restored.checkpoints),
             writing: None,
             history_before: Catalog::default(),
             kept_at: None,
@@ -75,7 +76,7 @@ impl Shard {
             bytes: 0,
             has_data: false,
             failed: None,
-            stored_at: loaded.written_at.unwrap_or_else(clock::now),
+            stored_at: restored.written_at.unwrap_or_else(clock::now),
             is_superseded: false,
         }
     }
@@ -106,13 +107,20 @@ impl Shard {
         reports
     }
 
-    /// A backlog brings hours between two checkpoints. While the store is out, input does not wait for it.
+    /// Writes records to Parquet early, since a backlog can bring more hours between two checkpoints than memory
+    /// keeps. While the store is out this is skipped, so that input does not wait.
     fn keep_records(&mut self, engine: &Engine, cluster: Option<&str>) {
         if self.failed.is_some() {
             return;
         }
-        if self.writing.is_some() && (self.history_before.overdue(engine, cluster).is_empty() || !self.wait()) {
-            return;
+        if self.writing.is_some() {
+            if self.history_before.overdue(engine, cluster).is_empty() {
+                return;
+            }
+            let is_stored = self.wait();
+            if !is_stored {
+                return;
+            }
         }
         match self.checkpoints.as_mut().expect("no checkpoint is being written").keep_records(engine, cluster) {
             Ok(true) => self.kept_at = Some(Instant::now()),
@@ -145,8 +153,8 @@ impl Shard {
     pub fn checkpoint(&mut self, position: i64, stored: impl FnOnce(i64) + Send + 'static) {
         assert!(self.queue.is_empty(), "the engine has seen all before the position");
         let mut checkpoints = self.checkpoints.take().expect("no other checkpoint is being written");
-        let (fleet, partition, began, (hold, held)) =
-            (self.fleet.clone(), self.partition, clock::now(), mpsc::channel());
+        let (fleet, partition, began) = (self.fleet.clone(), self.partition, clock::now());
+        let (hold, held) = mpsc::channel();
         (self.held, self.bytes, self.has_data) = (Some(held), 0, false);
         (self.history_before, self.kept_at) = (checkpoints.history().clone(), None);
         self.writing = Some(std::thread::spawn(move || {

@@ -4,7 +4,7 @@
 use anyhow::{Result, bail};
 use object_store::path::Path;
 
-use super::Place;
+use super::Storage;
 
 /// Each lost race means that another replica has just claimed the partition, so there are never many.
 const ATTEMPTS: usize = 5;
@@ -17,21 +17,21 @@ pub struct Claim {
 
 impl Claim {
     /// Takes the partition's next epoch with a put that only creates, and removes the older ones.
-    pub fn next(store: &Place, partition: usize) -> Result<Self> {
+    pub fn next(storage: &Storage, partition: usize) -> Result<Self> {
         for _ in 0..ATTEMPTS {
-            let claim = Self { partition, epoch: epochs(store, partition)?.into_iter().max().unwrap_or(0) + 1 };
+            let claim = Self { partition, epoch: epochs(storage, partition)?.into_iter().max().unwrap_or(0) + 1 };
             // A claimant that slept can create an epoch that others have used and removed meanwhile.
-            if store.create(&claim.path(), b"claimed\n".into())? && claim.is_newest(store)? {
-                let mut older = epochs(store, partition)?.into_iter().filter(|&epoch| epoch < claim.epoch);
-                older.try_for_each(|epoch| store.delete(&Self { epoch, partition }.path()))?;
+            if storage.create(&claim.path(), b"claimed\n".into())? && claim.is_newest(storage)? {
+                let mut older = epochs(storage, partition)?.into_iter().filter(|&epoch| epoch < claim.epoch);
+                older.try_for_each(|epoch| storage.delete(&Self { epoch, partition }.path()))?;
                 return Ok(claim);
             }
         }
         bail!("other replicas keep claiming it")
     }
 
-    pub fn is_newest(&self, store: &Place) -> Result<bool> {
-        Ok(epochs(store, self.partition)?.into_iter().max() == Some(self.epoch))
+    pub fn is_newest(&self, storage: &Storage) -> Result<bool> {
+        Ok(epochs(storage, self.partition)?.into_iter().max() == Some(self.epoch))
     }
 
     /// The prefix under which this owner writes Parquet files.
@@ -44,7 +44,7 @@ impl Claim {
     }
 }
 
-fn epochs(store: &Place, partition: usize) -> Result<Vec<u64>> {
-    let listed = store.list(&format!("epochs/{partition:04}").into())?;
+fn epochs(storage: &Storage, partition: usize) -> Result<Vec<u64>> {
+    let listed = storage.list(&format!("epochs/{partition:04}").into())?;
     Ok(listed.iter().filter_map(|object| object.location.filename()?.parse().ok()).collect())
 }

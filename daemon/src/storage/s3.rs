@@ -11,7 +11,7 @@ use serde::Deserialize;
 /// The `s3:` section of the configuration file.
 #[derive(Debug, Default, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct S3 {
+pub struct S3Config {
     /// For a server other than Amazon's.
     endpoint: Option<String>,
     region: Option<String>,
@@ -50,7 +50,7 @@ impl Credentials {
     }
 }
 
-impl S3 {
+impl S3Config {
     /// Its connections live on `runtime`, whichever thread makes a request.
     pub(super) fn client(&self, bucket: &str, runtime: tokio::runtime::Handle) -> Result<AmazonS3> {
         let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());

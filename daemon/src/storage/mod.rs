@@ -1,10 +1,11 @@
-//! The object store behind `--state`, with blocking and durable calls, and the record of what it belongs to.
+//! The folder or bucket behind `--state`, with blocking and durable calls.
 
 mod claim;
+mod identity;
 mod s3;
 
 use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
@@ -16,17 +17,11 @@ use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
-use serde::{Deserialize, Serialize};
-use sigtag_proto::Millis;
 use tokio::runtime::Runtime;
 
 pub use self::claim::Claim;
-pub use self::s3::S3;
-use crate::clock;
+pub use self::s3::S3Config;
 use crate::usage::Usage;
-
-const VERSION: u64 = 1;
-const IDENTITY: &str = "store.json";
 
 /// Drives the S3 connections, so that a busy HTTP or SQL thread cannot make a checkpoint time out.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
@@ -34,29 +29,20 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     builder.worker_threads(1).thread_name("store").enable_all().build().expect("a thread can be started")
 });
 
-/// Written once, by the first daemon.
-#[derive(Serialize, Deserialize)]
-pub struct Identity {
-    version: u64,
-    pub created_at: Millis,
-    /// The journal topic. `None` for the journal in the state folder.
-    topic: Option<String>,
-    pub partitions: usize,
-}
-
-/// A store that may still be empty, and so have no partition count.
-pub struct Place {
+/// Where objects are kept. It may still be empty; [`SavedState`](crate::state::SavedState) is what it holds.
+pub struct Storage {
     /// The root of the state.
     pub objects: Arc<dyn ObjectStore>,
     shown: String,
     /// With the lock that is held on it.
     folder: Option<(PathBuf, File)>,
+    /// The journal topic now in use.
     topic: Option<String>,
 }
 
-impl Place {
+impl Storage {
     /// `topic` is the journal now in use. Replicas on one topic may share a folder; an embedded daemon has it alone.
-    pub fn open(state: &std::path::Path, s3: &S3, topic: Option<&str>) -> Result<Self> {
+    pub fn open(state: &std::path::Path, s3: &S3Config, topic: Option<&str>) -> Result<Self> {
         let shown = state.display().to_string();
         let (objects, folder): (Arc<dyn ObjectStore>, _) = match shown.split_once("://") {
             None => {
@@ -65,51 +51,20 @@ impl Place {
             }
             Some((scheme, rest)) => {
                 let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
-                let is_name = bucket.chars().all(|own| own.is_ascii_alphanumeric() || "-._".contains(own));
-                // Not shown, since a URL of another shape may hold a secret.
-                let prefix = Path::parse(prefix).ok().filter(|_| scheme == "s3" && is_name && !bucket.is_empty());
-                let prefix = prefix.ok_or(Usage("--state takes a folder or s3://BUCKET/PREFIX".into()))?;
+                let has_bucket = !bucket.is_empty()
+                    && bucket.chars().all(|letter| letter.is_ascii_alphanumeric() || "-._".contains(letter));
+                let ("s3", true, Ok(prefix)) = (scheme, has_bucket, Path::parse(prefix)) else {
+                    // The URL is not shown, since one of another shape may hold a secret.
+                    bail!(Usage("--state takes a folder or s3://BUCKET/PREFIX".into()));
+                };
                 let needs_brokers = "without --brokers the journal is in the state, so --state must be a folder";
                 ensure!(topic.is_some(), Usage(needs_brokers.into()));
                 (Arc::new(PrefixStore::new(s3.client(bucket, RUNTIME.handle().clone())?, prefix)), None)
             }
         };
-        let place = Self { objects, shown, folder, topic: topic.map(String::from) };
-        place.identity()?;
-        Ok(place)
-    }
-
-    /// The journal's partition count, unless the store is new.
-    pub fn recorded_partitions(&self) -> Result<Option<usize>> {
-        Ok(self.identity()?.map(|identity| identity.partitions))
-    }
-
-    /// Records `partitions` in a new store. If another replica was first, its count holds.
-    pub fn identify(&self, partitions: usize) -> Result<Identity> {
-        if self.identity()?.is_none() {
-            let new = Identity { version: VERSION, created_at: clock::now(), topic: self.topic.clone(), partitions };
-            let created = self.create(&IDENTITY.into(), serde_json::to_vec(&new)?);
-            created.with_context(|| format!("cannot write to {self}: check the rights, or choose another --state"))?;
-        }
-        self.identity()?.with_context(|| format!("{self} does not return what was just written"))
-    }
-
-    fn identity(&self) -> Result<Option<Identity>> {
-        let Some(bytes) = self.get(&IDENTITY.into()).with_context(|| format!("cannot read {self}"))? else {
-            return Ok(None);
-        };
-        let json: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
-        if let Some(version) = json["version"].as_u64().filter(|&version| version > VERSION) {
-            bail!("{self} has format version {version}, and this sigtag reads up to {VERSION}: use a newer sigtag");
-        }
-        let identity = serde_json::from_value(json).ok().filter(|identity: &Identity| identity.partitions > 0);
-        let identity = identity.with_context(|| format!("{self}/{IDENTITY} is damaged: restore it from a backup"))?;
-        if identity.topic != self.topic {
-            let journal =
-                identity.topic.map_or("its own journal, without --brokers".into(), |name| format!("the topic {name}"));
-            bail!("{self} belongs to a daemon that ran on {journal}: run it that way, or choose another --state");
-        }
-        Ok(Some(identity))
+        let storage = Self { objects, shown, folder, topic: topic.map(String::from) };
+        storage.identity()?;
+        Ok(storage)
     }
 
     /// Where the embedded journal is.
@@ -136,13 +91,24 @@ impl Place {
         }
     }
 
+    /// As [`Self::put`], for an object that exists. A power cut leaves the old content or the new.
+    fn replace(&self, path: &Path, bytes: Vec<u8>) -> Result<()> {
+        let Some((root, _)) = &self.folder else { return self.put(path, bytes) };
+        // `object_store` would rename its draft before the content is on disk.
+        let mut draft = tempfile::NamedTempFile::new_in(root)?;
+        draft.write_all(&bytes)?;
+        draft.as_file().sync_all()?;
+        draft.persist(root.join(path.as_ref()))?;
+        self.sync(path)
+    }
+
     /// `object_store` leaves a folder's files, and the names that lead to them, in the page cache.
     fn sync(&self, path: &Path) -> Result<()> {
         let Some((root, _)) = &self.folder else { return Ok(()) };
-        for own in root.join(path.as_ref()).ancestors().take(path.parts().count() + 1) {
-            File::open(own)
+        for name in root.join(path.as_ref()).ancestors().take(path.parts().count() + 1) {
+            File::open(name)
                 .and_then(|file| file.sync_all())
-                .with_context(|| format!("cannot sync {}", own.display()))?;
+                .with_context(|| format!("cannot sync {}", name.display()))?;
         }
         Ok(())
     }
@@ -195,7 +161,7 @@ fn lock(folder: &std::path::Path, is_shared: bool) -> Result<File> {
     }
 }
 
-impl std::fmt::Display for Place {
+impl std::fmt::Display for Storage {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.write_str(self.shown.trim_end_matches('/'))
     }
