@@ -1,26 +1,27 @@
 //! One simulated cluster: its clock, its model and what observes the model.
 
 use sigtag_proto::Millis;
+use sigtag_proto::time::SECOND;
 
 use crate::export::{Exporters, MAX_OFFSET};
 use crate::model::{Tick, World};
 use crate::output::Output;
 use crate::random::Random;
-use crate::scenario::{Injected, Injection, Routine, Scenario};
+use crate::scenario::{BackgroundActivity, Injected, Injection, Scenario};
+use crate::seconds;
 use crate::spec::{ClusterSpec, Sources};
-use crate::text::Writers;
-use crate::{SECOND, seconds};
+use crate::text::TextSources;
 
 /// The same spec, start, injections and seeds give the same telemetry, however the calls to `advance` are cut.
 #[derive(Debug, Clone)]
 pub struct Cluster {
     now: Millis,
     world: World,
-    routine: Routine,
+    background: BackgroundActivity,
     injections: Vec<Injection>,
     random: Random,
     exporters: Exporters,
-    writers: Writers,
+    texts: TextSources,
 }
 
 impl Cluster {
@@ -30,12 +31,12 @@ impl Cluster {
         let world = World::new(spec.within_limits(), start);
         Self {
             now: start,
-            routine: Routine::new(&world),
+            background: BackgroundActivity::new(&world),
             world,
             injections: Vec::new(),
             random: Random::new(seed, "model"),
             exporters: Exporters::new(seed),
-            writers: Writers::new(seed),
+            texts: TextSources::new(seed),
         }
     }
 
@@ -56,7 +57,7 @@ impl Cluster {
     pub fn reseed(&mut self, seed: u64) {
         self.random = Random::new(seed, "model");
         self.exporters.reseed(seed);
-        self.writers = Writers::new(seed);
+        self.texts = TextSources::new(seed);
     }
 
     /// Held to between 15 and 60.
@@ -95,10 +96,10 @@ impl Cluster {
                 end: self.now,
                 seconds: seconds(interval),
             });
-            self.routine.apply(&mut self.world, &mut self.random);
+            self.background.apply(&mut self.world, &mut self.random);
             self.injections.retain(|injection| injection.apply(&mut self.world));
             self.world.settle(&mut self.random);
-            self.writers.write(&self.world, output);
+            self.texts.write(&self.world, output);
             if self.world.spec.sources.metrics {
                 self.exporters.scrape(&self.world, output);
             }

@@ -5,7 +5,8 @@
 //!
 //! ```
 //! use sigtag_proto::sink::Collected;
-//! use sigtag_simulator::{Cluster, ClusterSpec, MINUTE, Scenario, SinkOutput};
+//! use sigtag_proto::time::MINUTE;
+//! use sigtag_simulator::{Cluster, ClusterSpec, Scenario, SinkOutput};
 //!
 //! let start = 1_779_321_600_000;
 //! let mut cluster = Cluster::new(ClusterSpec::new("prod-1", 7), start);
@@ -22,6 +23,8 @@ mod output;
 mod random;
 mod scenario;
 mod spec;
+#[cfg(feature = "test-util")]
+mod test_util;
 mod text;
 
 use sigtag_proto::Millis;
@@ -30,11 +33,6 @@ pub use cluster::Cluster;
 pub use output::{Output, OwnedText, Scrape, Series, SinkOutput, Stream, Text, WireOutput, write_folder};
 pub use scenario::{Injected, Scenario};
 pub use spec::{ClusterSpec, Convention, Sources, Version};
-
-pub const SECOND: Millis = 1000;
-pub const MINUTE: Millis = 60 * SECOND;
-pub const HOUR: Millis = 60 * MINUTE;
-pub const DAY: Millis = 24 * HOUR;
 
 const MIB: f64 = 1024.0 * 1024.0;
 const GIB: f64 = 1024.0 * MIB;

@@ -1,4 +1,4 @@
-//! Seeded chance, and noise that remembers its past.
+//! Seeded random numbers, and noise that is correlated over time.
 
 #[derive(Debug, Clone)]
 pub(crate) struct Random(fastrand::Rng);
@@ -60,9 +60,9 @@ fn skewed(deviation: f64) -> f64 {
 
 /// First-order autoregressive noise of unit variance.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Drift(f64);
+pub(crate) struct CorrelatedNoise(f64);
 
-impl Drift {
+impl CorrelatedNoise {
     /// Moves on by `elapsed` seconds, forgetting over about `memory` seconds.
     pub fn step(&mut self, random: &mut Random, elapsed: f64, memory: f64) {
         let kept = memory / (memory + elapsed);

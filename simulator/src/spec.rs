@@ -2,8 +2,6 @@
 
 use jiff::tz::TimeZone;
 
-use crate::random::Random;
-
 sigtag_proto::words!(
     /// How a cluster is deployed, which decides its labels. `Cloud` has only the public `tidbcloud_*` metrics.
     Convention { Tiup = "tiup", Operator = "operator", Cloud = "cloud" }
@@ -28,8 +26,6 @@ pub struct Sources {
 impl Sources {
     pub const ALL: Self =
         Self { metrics: true, logs: true, slow_log: true, top_sql: true, events: true, tool_status: true };
-    pub const METRICS: Self =
-        Self { metrics: true, logs: false, slow_log: false, top_sql: false, events: false, tool_status: false };
 }
 
 #[derive(Debug, Clone)]
@@ -81,23 +77,6 @@ impl ClusterSpec {
             dropped_families: 0.0,
             scrape_seconds: 15,
             seed,
-        }
-    }
-
-    /// A TiUP or Operator cluster of 3 to 12 stores, whose version, size and load are drawn from `seed`.
-    pub fn varied(id: impl Into<String>, seed: u64) -> Self {
-        let mut random = Random::new(seed, "spec");
-        let tikv = random.pick(&[3, 3, 3, 4, 4, 5, 6, 6, 8, 9, 12]);
-        Self {
-            convention: random.pick(&[Convention::Tiup, Convention::Operator]),
-            version: random.pick(&[Version::V5, Version::V8, Version::V8]),
-            tidb: 2 + random.index(1 + tikv / 4),
-            tikv,
-            tiflash: random.pick(&[0, 0, 2]),
-            ticdc: random.pick(&[0, 1, 2, 2]),
-            cores: random.pick(&[8, 8, 16]),
-            load: random.between(0.18, 0.42),
-            ..Self::new(id, seed)
         }
     }
 

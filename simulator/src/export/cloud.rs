@@ -1,12 +1,10 @@
 //! TiDB Cloud's public endpoint, which tells far less than the nodes' own pages.
 
-use sigtag_proto::vocabulary::Component;
-
 use super::FROM_1_MILLI;
 use super::page::Page;
 use super::tidb::{latencies, rate_of};
 use crate::model::World;
-use crate::model::process::Process;
+use crate::model::process::{NodeKind, Process};
 use crate::model::store::CAPACITY;
 use crate::model::workload::Flow;
 use crate::seconds;
@@ -17,8 +15,8 @@ pub(super) fn export(page: &mut Page<'_>, world: &World, process: &Process) {
     page.level("tidbcloud_node_memory_used_bytes", &[], process.resident);
     page.level("tidbcloud_node_memory_capacity_bytes", &[], process.memory);
     page.level("tidbcloud_component_uptime", &[], seconds(world.tick.end - process.started_at));
-    match process.component {
-        Component::Tidb => {
+    match process.kind {
+        NodeKind::Tidb => {
             let server = &world.servers[process.ordinal];
             page.level("tidbcloud_db_connections", &[], server.connections);
             for kind in ["Select", "Insert", "Update"] {
@@ -31,11 +29,11 @@ pub(super) fn export(page: &mut Page<'_>, world: &World, process: &Process) {
                     latencies(world, server, chosen),
                 );
             }
-            for (kind, rate) in world.troubles.failures() {
-                page.rare_counter("tidbcloud_db_failed_queries_total", &[("type", kind)], rate * server.share);
+            for (kind, rate) in world.obstacles.failures() {
+                page.lazy_counter("tidbcloud_db_failed_queries_total", &[("type", kind)], rate * server.share);
             }
         }
-        Component::Tikv => {
+        NodeKind::Tikv => {
             let available = world.stores[process.ordinal].available();
             page.level("tidbcloud_node_storage_capacity_bytes", &[], CAPACITY);
             page.level("tidbcloud_node_storage_used_bytes", &[], CAPACITY - available);
@@ -43,7 +41,7 @@ pub(super) fn export(page: &mut Page<'_>, world: &World, process: &Process) {
             page.gauge("tidbcloud_disk_read_latency", &[("device", "nvme1n1")], process.disk.read_time);
             page.gauge("tidbcloud_disk_write_latency", &[("device", "nvme1n1")], process.disk.write_time);
         }
-        Component::Ticdc => page.when(world.owns_changefeeds(process), |page| {
+        NodeKind::Ticdc => page.when(world.owns_changefeeds(process), |page| {
             for changefeed in &world.changefeeds {
                 let labels = [("changefeed_id", changefeed.name)];
                 page.gauge("tidbcloud_changefeed_latency", &labels, changefeed.checkpoint_lag);
@@ -52,6 +50,6 @@ pub(super) fn export(page: &mut Page<'_>, world: &World, process: &Process) {
                 page.gauge("tidbcloud_changefeed_status", &labels, changefeed.status());
             }
         }),
-        _ => {}
+        NodeKind::Pd | NodeKind::Tiflash => {}
     }
 }

@@ -11,26 +11,26 @@ mod tikv_threads;
 use std::collections::BTreeMap;
 
 use sigtag_proto::Millis;
-use sigtag_proto::vocabulary::Component;
+use sigtag_proto::time::SECOND;
 
-use self::page::{Page, Shape, Table, Visit, doubling};
+use self::page::{LayoutKey, Page, ScrapeRequest, TargetState, doubling};
 use crate::model::World;
-use crate::model::process::{Process, RELEASE};
+use crate::model::process::{NodeKind, Process, RELEASE};
 use crate::output::Output;
 use crate::random::Random;
 use crate::spec::Convention;
-use crate::{MIB, SECOND, seconds};
+use crate::{MIB, seconds};
 
 /// Each target is scraped at its own offset, of up to this much, before a tick's end.
 pub(crate) const MAX_OFFSET: Millis = 15 * SECOND;
 
-/// Runs of the real bounds, which go on further.
+/// Parts of the real histograms' bucket bounds. The real lists go on further.
 const FROM_500_MICROS: &[f64] = &doubling::<13>(0.0005);
 const FROM_1_MILLI: &[f64] = &doubling::<14>(0.001);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Endpoint {
-    Own,
+    Main,
     /// The TiKV fork inside TiFlash.
     Proxy,
     Host,
@@ -38,7 +38,7 @@ enum Endpoint {
 
 #[derive(Debug, Clone)]
 pub(crate) struct Exporters {
-    targets: BTreeMap<(Component, usize, Endpoint), (Millis, Table)>,
+    targets: BTreeMap<(NodeKind, usize, Endpoint), (Millis, TargetState)>,
     values: Vec<(u32, f64)>,
     random: Random,
 }
@@ -55,11 +55,11 @@ impl Exporters {
     pub fn scrape(&mut self, world: &World, output: &mut dyn Output) {
         let convention = world.spec.convention;
         for process in world.processes().filter(|process| process.deployed) {
-            if convention == Convention::Cloud && process.component == Component::Pd {
+            if convention == Convention::Cloud && process.kind == NodeKind::Pd {
                 continue;
             }
-            self.scrape_target(world, process, Endpoint::Own, output);
-            if convention != Convention::Cloud && process.component == Component::Tiflash {
+            self.scrape_target(world, process, Endpoint::Main, output);
+            if convention != Convention::Cloud && process.kind == NodeKind::Tiflash {
                 self.scrape_target(world, process, Endpoint::Proxy, output);
             }
             if convention == Convention::Tiup {
@@ -70,16 +70,16 @@ impl Exporters {
 
     fn scrape_target(&mut self, world: &World, process: &Process, endpoint: Endpoint, output: &mut dyn Output) {
         let spec = &world.spec;
-        let (offset, table) = self.targets.entry((process.component, process.ordinal, endpoint)).or_insert_with(|| {
+        let (offset, target) = self.targets.entry((process.kind, process.ordinal, endpoint)).or_insert_with(|| {
             let mut random = Random::new(spec.seed.wrapping_add(endpoint as u64), &process.instance);
-            (random.index(MAX_OFFSET as usize) as Millis, Table::default())
+            (random.index(MAX_OFFSET as usize) as Millis, TargetState::default())
         });
         let filters = [(spec.seed, spec.dropped_families), world.causes.families_lost.unwrap_or_default()];
         let is_host = endpoint == Endpoint::Host;
-        let visit = Visit {
+        let request = ScrapeRequest {
             at: world.tick.end - *offset + process.causes.clock_ahead,
             seconds: world.tick.seconds,
-            shape: Shape {
+            layout_key: LayoutKey {
                 started_at: if is_host { 0 } else { process.started_at },
                 stores: world.stores.len(),
                 filters,
@@ -92,25 +92,25 @@ impl Exporters {
             if spec.convention != Convention::Cloud {
                 page.gauge("up", &[], answers.into());
             }
-            page.when(answers, |page| match (endpoint, process.component) {
+            page.when(answers, |page| match (endpoint, process.kind) {
                 _ if spec.convention == Convention::Cloud => cloud::export(page, world, process),
                 (Endpoint::Host, _) => others::host(page, process),
                 (Endpoint::Proxy, _) => others::tiflash_proxy(page, process),
-                (_, Component::Tidb) => tidb::export(page, world, &world.servers[process.ordinal]),
-                (_, Component::Tikv) => tikv::export(page, world, &world.stores[process.ordinal]),
-                (_, Component::Pd) => pd::export(page, world, &world.placement.members[process.ordinal]),
-                (_, Component::Tiflash) => others::tiflash(page, world, process),
-                _ => others::ticdc(page, world, process),
+                (_, NodeKind::Tidb) => tidb::export(page, world, &world.servers[process.ordinal]),
+                (_, NodeKind::Tikv) => tikv::export(page, world, &world.stores[process.ordinal]),
+                (_, NodeKind::Pd) => pd::export(page, world, &world.placement.members[process.ordinal]),
+                (_, NodeKind::Tiflash) => others::tiflash(page, world, process),
+                (_, NodeKind::Ticdc) => others::ticdc(page, world, process),
             });
         };
-        table.scrape(visit, || target_labels(world, process, endpoint), export, output);
+        target.scrape(request, || target_labels(world, process, endpoint), export, output);
     }
 }
 
 fn target_labels(world: &World, process: &Process, endpoint: Endpoint) -> Vec<(&'static str, String)> {
-    let (id, component, instance) = (world.spec.id.clone(), process.component.to_string(), process.instance.clone());
+    let (id, component, instance) = (world.spec.id.clone(), process.kind.to_string(), process.instance.clone());
     match (world.spec.convention, endpoint) {
-        (Convention::Tiup, Endpoint::Own) => vec![("cluster", id), ("job", component), ("instance", instance)],
+        (Convention::Tiup, Endpoint::Main) => vec![("cluster", id), ("job", component), ("instance", instance)],
         (Convention::Tiup, Endpoint::Proxy) => {
             vec![("cluster", id), ("job", component), ("instance", format!("{}:20292", process.host))]
         }
@@ -141,9 +141,9 @@ fn process_families(page: &mut Page<'_>, process: &Process, whole_seconds: bool)
 }
 
 fn server_info(page: &mut Page<'_>, name: &str, world: &World, process: &Process) {
-    let (version, hash) = page.name(|| {
+    let (version, hash) = page.lazy_labels(|| {
         let version = process.version(&world.spec);
-        let mut random = Random::new(process.component as u64, &version);
+        let mut random = Random::new(process.kind as u64, &version);
         (version, format!("{:016x}{:016x}{:08x}", random.bits(), random.bits(), random.bits() as u32))
     });
     page.level(name, &[("version", &version), ("hash", &hash)], seconds(process.started_at));

@@ -5,7 +5,7 @@ use super::{FROM_1_MILLI, process_families, quiet_go_runtime};
 use crate::model::changefeed::Changefeed;
 use crate::model::process::Process;
 use crate::model::store::ROW_BYTES;
-use crate::model::{Part, World};
+use crate::model::{MixturePart, World};
 
 const BATCH_ROWS: &[f64] = &doubling::<12>(4.0);
 /// The most events that a storage sink takes at once.
@@ -27,13 +27,13 @@ pub(super) fn ticdc(page: &mut Page<'_>, world: &World, process: &Process) {
         });
         let batch = if backlog > 1.0 { BATCH_LIMIT } else { (share * rows / 10.0).clamp(1.0, BATCH_LIMIT) };
         let batches = share * rows / batch;
-        page.histogram("ticdc_sink_batch_row_count", &labels, BATCH_ROWS, [Part::new(batches, batch)]);
+        page.histogram("ticdc_sink_batch_row_count", &labels, BATCH_ROWS, [MixturePart::new(batches, batch)]);
         let flushes = if changefeed.to_storage {
             "ticdc_sink_cloud_storage_flush_duration_seconds"
         } else {
             "ticdc_sink_txn_worker_flush_duration"
         };
-        page.histogram(flushes, &labels, FROM_1_MILLI, [Part::new(batches, flush_time)]);
+        page.histogram(flushes, &labels, FROM_1_MILLI, [MixturePart::new(batches, flush_time)]);
     }
     let waiting: f64 = world.changefeeds.iter().map(|changefeed| changefeed.checkpoint_lag).sum();
     page.level(
@@ -47,7 +47,7 @@ pub(super) fn tiflash(page: &mut Page<'_>, world: &World, process: &Process) {
     page.gauge("tiflash_system_current_metric_LogicalCPUCores", &[], process.cores);
     page.level("tiflash_system_current_metric_MemoryCapacity", &[], process.memory);
     let tasks = 2.0 * world.activity;
-    let running = Part::new(tasks, 0.08 * page.random.factor(0.2));
+    let running = MixturePart::new(tasks, 0.08 * page.random.factor(0.2));
     page.histogram(
         "tiflash_coprocessor_request_duration_seconds",
         &[("type", "run_mpp_task")],
@@ -56,13 +56,13 @@ pub(super) fn tiflash(page: &mut Page<'_>, world: &World, process: &Process) {
     );
     // A learner asks each leader for its commit index, then waits to have applied as much.
     let stores = || world.stores.iter().map(|store| (tasks * store.share, store.write));
-    let asking = stores().map(|(rate, write)| Part::new(rate, 0.001 + write.propose_wait));
+    let asking = stores().map(|(rate, write)| MixturePart::new(rate, 0.001 + write.propose_wait));
     page.histogram("tiflash_raft_read_index_duration_seconds", &[], FROM_1_MILLI, asking);
-    let waiting = stores().map(|(rate, write)| Part::new(rate, 0.001 + write.commit));
+    let waiting = stores().map(|(rate, write)| MixturePart::new(rate, 0.001 + write.commit));
     page.histogram("tiflash_raft_wait_index_duration_seconds", &[], FROM_1_MILLI, waiting);
-    let stalls = Part::new(world.stores[0].causes.ingest / 4e9, 0.05);
+    let stalls = MixturePart::new(world.stores[0].causes.ingest / 4e9, 0.05);
     page.histogram("tiflash_storage_write_stall_duration_seconds", &[("type", "write")], FROM_1_MILLI, [stalls]);
-    page.counter("tiflash_coprocessor_request_error", &[("reason", "meet_lock")], 1e-4 * world.troubles.blocked);
+    page.counter("tiflash_coprocessor_request_error", &[("reason", "meet_lock")], 1e-4 * world.obstacles.blocked);
     page.counter("tiflash_memory_exceed_quota_count", &[], 0.0);
     let queued = page.random.count(0.02 * tasks);
     page.gauge("tiflash_task_scheduler", &[("type", "waiting_queries_count")], queued.into());
@@ -79,7 +79,7 @@ pub(super) fn host(page: &mut Page<'_>, process: &Process) {
     let alive = f64::from(process.up);
     let busy = (0.01 + alive * process.cpu / process.cores).min(1.0);
     for cpu in 0..process.cores as usize {
-        let cpu = page.name(|| cpu.to_string());
+        let cpu = page.lazy_labels(|| cpu.to_string());
         page.timer("node_cpu_seconds_total", &[("cpu", &cpu), ("mode", "user")], busy);
         page.timer("node_cpu_seconds_total", &[("cpu", &cpu), ("mode", "idle")], 1.0 - busy);
     }

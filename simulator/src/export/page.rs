@@ -8,14 +8,14 @@ use sigtag_proto::Millis;
 use sigtag_proto::labels::{Labels, NAME};
 use sigtag_proto::sink::STALE_BITS;
 
-use crate::model::Part;
+use crate::model::MixturePart;
 use crate::output::{Output, Scrape, Series};
 use crate::random::Random;
 
-type Pairs<'a> = &'a [(&'a str, &'a str)];
+type LabelPairs<'a> = &'a [(&'a str, &'a str)];
 
 /// A seed, and the share of families that it drops.
-type Filter = (u64, f64);
+type FamilyFilter = (u64, f64);
 
 pub(super) const fn doubling<const N: usize>(first: f64) -> [f64; N] {
     let mut bounds = [first; N];
@@ -37,16 +37,16 @@ struct Cell {
 
 /// Everything on which the set of a page's series depends.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) struct Shape {
+pub(super) struct LayoutKey {
     pub started_at: Millis,
     pub stores: usize,
-    pub filters: [Filter; 2],
+    pub filters: [FamilyFilter; 2],
 }
 
-/// What lasts from one scrape of a target to the next.
+/// What is kept from one scrape of a target to the next.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Table {
-    shape: Option<Shape>,
+pub(super) struct TargetState {
+    layout_key: Option<LayoutKey>,
     series: Arc<[Series]>,
     layout: u64,
     cells: Vec<Cell>,
@@ -54,7 +54,7 @@ pub(super) struct Table {
 
 struct Layout {
     target: Vec<(&'static str, String)>,
-    filters: [Filter; 2],
+    filters: [FamilyFilter; 2],
     series: Vec<Series>,
     /// The cells of the layout before, by key. Those left over have ended.
     former: HashMap<u64, Cell>,
@@ -70,35 +70,36 @@ pub(super) struct Page<'a> {
     shown: bool,
 }
 
-/// One scrape in the making.
-pub(super) struct Visit<'a> {
+/// What [`TargetState::scrape`] needs for one scrape.
+pub(super) struct ScrapeRequest<'a> {
     pub at: Millis,
     pub seconds: f64,
-    pub shape: Shape,
+    pub layout_key: LayoutKey,
     pub values: &'a mut Vec<(u32, f64)>,
     pub random: &'a mut Random,
 }
 
-impl Table {
+impl TargetState {
     pub fn scrape(
         &mut self,
-        Visit { at, seconds, shape, values, random }: Visit<'_>,
+        ScrapeRequest { at, seconds, layout_key, values, random }: ScrapeRequest<'_>,
         target: impl FnOnce() -> Vec<(&'static str, String)>,
         export: impl FnOnce(&mut Page<'_>),
         output: &mut dyn Output,
     ) {
-        let layout = (self.shape != Some(shape)).then(|| {
-            let restarted = self.shape.replace(shape).is_some_and(|old| old.started_at != shape.started_at);
+        let layout = (self.layout_key != Some(layout_key)).then(|| {
+            let restarted =
+                self.layout_key.replace(layout_key).is_some_and(|old| old.started_at != layout_key.started_at);
             let cells =
                 self.cells.drain(..).map(|cell| Cell { total: if restarted { 0.0 } else { cell.total }, ..cell });
             let former = self.series.iter().map(|series| series.key).zip(cells).collect();
-            Box::new(Layout { target: target(), filters: shape.filters, series: Vec::new(), former })
+            Box::new(Layout { target: target(), filters: layout_key.filters, series: Vec::new(), former })
         });
         values.clear();
         let mut page = Page { cells: &mut self.cells, values, random, layout, next: 0, seconds, shown: true };
         export(&mut page);
         let Page { layout, next, .. } = page;
-        assert_eq!(next, self.cells.len(), "an exporter's series may depend only on the page's shape");
+        assert_eq!(next, self.cells.len(), "an exporter's series may depend only on the page's layout key");
         if let Some(layout) = layout {
             let ended = (0..)
                 .zip(self.series.iter())
@@ -125,7 +126,7 @@ fn emit(values: &mut Vec<(u32, f64)>, index: usize, cell: &mut Cell, shown: bool
 
 /// `floor` for amounts that are never negative, without its library call.
 #[inline]
-fn whole(amount: f64) -> f64 {
+fn floor(amount: f64) -> f64 {
     amount as i64 as f64
 }
 
@@ -141,12 +142,12 @@ impl Page<'_> {
 
     /// Label values that cost something to make, and so are made only when they are read.
     #[inline]
-    pub fn name<T: Default>(&self, make: impl FnOnce() -> T) -> T {
+    pub fn lazy_labels<T: Default>(&self, make: impl FnOnce() -> T) -> T {
         if self.layout.is_some() { make() } else { T::default() }
     }
 
     #[cold]
-    fn declare(&mut self, family: &str, suffix: &str, labels: Pairs<'_>, bound: &str) {
+    fn declare(&mut self, family: &str, suffix: &str, labels: LabelPairs<'_>, bound: &str) {
         let Some(layout) = &mut self.layout else { return };
         let metric = [family, suffix].concat();
         let target = layout.target.iter().map(|(name, value)| (*name, value.as_str()));
@@ -160,7 +161,7 @@ impl Page<'_> {
 
     /// Adds `rate` for the tick to the series' total, and shows what `show` makes of that.
     #[inline]
-    fn series(&mut self, name: &str, labels: Pairs<'_>, rate: f64, show: impl FnOnce(f64) -> (bool, f64)) {
+    fn series(&mut self, name: &str, labels: LabelPairs<'_>, rate: f64, show: impl FnOnce(f64) -> (bool, f64)) {
         if self.layout.is_some() {
             self.declare(name, "", labels, "");
         }
@@ -172,58 +173,64 @@ impl Page<'_> {
     }
 
     #[inline]
-    pub fn gauge(&mut self, name: &str, labels: Pairs<'_>, value: f64) {
+    pub fn gauge(&mut self, name: &str, labels: LabelPairs<'_>, value: f64) {
         self.series(name, labels, 0.0, |_| (true, value));
     }
 
-    /// A gauge of things or bytes.
+    /// A gauge that is rounded to an integer.
     #[inline]
-    pub fn level(&mut self, name: &str, labels: Pairs<'_>, value: f64) {
-        self.gauge(name, labels, whole(value + 0.5));
+    pub fn level(&mut self, name: &str, labels: LabelPairs<'_>, value: f64) {
+        self.gauge(name, labels, floor(value + 0.5));
     }
 
-    /// A counter of whole things.
+    /// A counter that is rounded down to an integer.
     #[inline]
-    pub fn counter(&mut self, name: &str, labels: Pairs<'_>, rate: f64) {
-        self.series(name, labels, rate, |total| (true, whole(total)));
+    pub fn counter(&mut self, name: &str, labels: LabelPairs<'_>, rate: f64) {
+        self.series(name, labels, rate, |total| (true, floor(total)));
     }
 
     /// A counter that appears when it first counts.
     #[inline]
-    pub fn rare_counter(&mut self, name: &str, labels: Pairs<'_>, rate: f64) {
-        self.series(name, labels, rate, |total| (total >= 1.0, whole(total)));
+    pub fn lazy_counter(&mut self, name: &str, labels: LabelPairs<'_>, rate: f64) {
+        self.series(name, labels, rate, |total| (total >= 1.0, floor(total)));
     }
 
     /// A counter of seconds.
     #[inline]
-    pub fn timer(&mut self, name: &str, labels: Pairs<'_>, rate: f64) {
+    pub fn timer(&mut self, name: &str, labels: LabelPairs<'_>, rate: f64) {
         self.series(name, labels, rate, |total| (true, total));
     }
 
     /// A counter of seconds that appears when it first counts.
     #[inline]
-    pub fn late_timer(&mut self, name: &str, labels: Pairs<'_>, rate: f64) {
+    pub fn lazy_timer(&mut self, name: &str, labels: LabelPairs<'_>, rate: f64) {
         self.series(name, labels, rate, |total| (total > 0.0, total));
     }
 
-    /// The rate at which a counter counts one in this tick if `happened`.
+    /// The rate that adds one to a counter in this tick if `happened`, and otherwise zero.
     pub fn once(&self, happened: bool) -> f64 {
         if happened { 1.000_001 / self.seconds } else { 0.0 }
     }
 
     #[inline]
-    pub fn histogram(&mut self, name: &str, labels: Pairs<'_>, bounds: &[f64], parts: impl IntoIterator<Item = Part>) {
+    pub fn histogram(
+        &mut self,
+        name: &str,
+        labels: LabelPairs<'_>,
+        bounds: &[f64],
+        parts: impl IntoIterator<Item = MixturePart>,
+    ) {
         self.observe(name, labels, bounds, parts, true);
     }
 
     /// A histogram that appears with its first observation.
     #[inline]
-    pub fn rare_histogram(
+    pub fn lazy_histogram(
         &mut self,
         name: &str,
-        labels: Pairs<'_>,
+        labels: LabelPairs<'_>,
         bounds: &[f64],
-        parts: impl IntoIterator<Item = Part>,
+        parts: impl IntoIterator<Item = MixturePart>,
     ) {
         self.observe(name, labels, bounds, parts, false);
     }
@@ -232,9 +239,9 @@ impl Page<'_> {
     fn observe(
         &mut self,
         name: &str,
-        labels: Pairs<'_>,
+        labels: LabelPairs<'_>,
         bounds: &[f64],
-        parts: impl IntoIterator<Item = Part>,
+        parts: impl IntoIterator<Item = MixturePart>,
         when_empty: bool,
     ) {
         if self.layout.is_some() {
@@ -245,14 +252,14 @@ impl Page<'_> {
     }
 
     #[cold]
-    fn declare_histogram(&mut self, name: &str, labels: Pairs<'_>, bounds: &[f64]) {
+    fn declare_histogram(&mut self, name: &str, labels: LabelPairs<'_>, bounds: &[f64]) {
         bounds.iter().for_each(|bound| self.declare(name, "_bucket", labels, &bound.to_string()));
         self.declare(name, "_bucket", labels, "+Inf");
         self.declare(name, "_count", labels, "");
         self.declare(name, "_sum", labels, "");
     }
 
-    fn add(&mut self, bounds: &[f64], part: Part) {
+    fn add(&mut self, bounds: &[f64], part: MixturePart) {
         let count = f64::from(self.random.count(part.rate * self.seconds));
         if count == 0.0 {
             return;
@@ -261,7 +268,7 @@ impl Page<'_> {
         let offset = self.random.unit();
         let (buckets, rest) = self.cells[self.next..].split_at_mut(bounds.len());
         for (cell, &bound) in buckets.iter_mut().zip(bounds) {
-            cell.total += whole(count * part.share_below(bound) + offset).min(count);
+            cell.total += floor(count * part.share_below(bound) + offset).min(count);
         }
         rest[0].total += count;
         rest[1].total += count;

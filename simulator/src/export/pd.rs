@@ -2,9 +2,9 @@
 
 use super::page::{Page, doubling};
 use super::{FROM_1_MILLI, FROM_500_MICROS, process_families, quiet_go_runtime, server_info};
-use crate::model::placement::Member;
+use crate::model::placement::PdMember;
 use crate::model::store::{CAPACITY, ROW_BYTES, Store};
-use crate::model::{NETWORK, Part, World, tso};
+use crate::model::{MixturePart, NETWORK, World, tso};
 
 const ROUND_TRIPS: &[f64] = &doubling::<12>(0.0001 * 4.0);
 /// Seconds without a heartbeat after which PD calls a store disconnected, unhealthy and down.
@@ -12,7 +12,7 @@ const DISCONNECTED: f64 = 20.0;
 const UNHEALTHY: f64 = 600.0;
 const DOWN: f64 = 1800.0;
 
-pub(super) fn export(page: &mut Page<'_>, world: &World, member: &Member) {
+pub(super) fn export(page: &mut Page<'_>, world: &World, member: &PdMember) {
     let (process, placement) = (&member.process, &world.placement);
     let leads = placement.leader == process.ordinal;
     process_families(page, process, false);
@@ -33,26 +33,26 @@ pub(super) fn export(page: &mut Page<'_>, world: &World, member: &Member) {
         &[],
         page.once(placement.deposed.is_some() || process.has_just_started()),
     );
-    let syncs = Part::new(process.disk.writes, member.fsync);
+    let syncs = MixturePart::new(process.disk.writes, member.fsync);
     page.histogram("etcd_disk_wal_fsync_duration_seconds", &[], FROM_1_MILLI, [syncs]);
     page.histogram(
         "etcd_disk_backend_commit_duration_seconds",
         &[],
         FROM_1_MILLI,
-        [Part::new(syncs.rate / 3.0, 1.8 * syncs.mean)],
+        [MixturePart::new(syncs.rate / 3.0, 1.8 * syncs.mean)],
     );
     page.counter("etcd_server_slow_apply_total", &[], syncs.rate * (1.0 - syncs.share_below(0.1)));
     let pending = page.random.count(12.0 * member.fsync);
     page.gauge("etcd_server_proposals_pending", &[], pending.into());
     for peer in placement.members.iter().filter(|peer| peer.id != member.id) {
-        let probes = Part::new(if peer.process.up { 0.2 } else { 0.0 }, 2.0 * NETWORK);
+        let probes = MixturePart::new(if peer.process.up { 0.2 } else { 0.0 }, 2.0 * NETWORK);
         page.histogram("etcd_network_peer_round_trip_time_seconds", &[("To", &peer.id)], ROUND_TRIPS, [probes]);
     }
 
     let requests =
         if leads { (world.peak_rate * world.activity).min(2500.0 * world.servers.len() as f64) } else { 0.0 };
     let stalled = requests * 0.2 * placement.stalled;
-    let stamps = [Part::new(requests - stalled, 0.00001), Part::new(stalled, placement.stall_time)];
+    let stamps = [MixturePart::new(requests - stalled, 0.00001), MixturePart::new(stalled, placement.stall_time)];
     page.histogram("pd_server_handle_tso_duration_seconds", &[], FROM_500_MICROS, stamps);
     page.when(leads, |page| {
         cluster_status(page, world);

@@ -5,7 +5,7 @@ use super::{FROM_1_MILLI, FROM_500_MICROS, process_families, server_info};
 use crate::model::sql_server::SqlServer;
 use crate::model::work::Reads;
 use crate::model::workload::{Access, Flow};
-use crate::model::{GC_INTERVAL, Happening, NETWORK, Part, World};
+use crate::model::{Action, GC_INTERVAL, MixturePart, NETWORK, World};
 use crate::seconds;
 use crate::text::SLOW_THRESHOLD;
 
@@ -39,7 +39,7 @@ pub(super) fn latencies(
     world: &World,
     server: &SqlServer,
     chosen: impl Fn(&Flow) -> bool,
-) -> impl Iterator<Item = Part> {
+) -> impl Iterator<Item = MixturePart> {
     world.flows.iter().filter(move |flow| chosen(flow)).flat_map(|flow| server.latencies(flow))
 }
 
@@ -76,13 +76,18 @@ fn statements(page: &mut Page<'_>, world: &World, server: &SqlServer) {
         page.counter("tidb_executor_statement_total", &[("type", kind)], rate_of(world, server, chosen));
         page.histogram(DURATION, &[("sql_type", kind)], QUERIES, latencies(world, server, chosen));
     }
-    page.histogram(DURATION, &[("sql_type", "internal")], QUERIES, [Part::new(4.0, 0.002 + server.own_time(1.0))]);
+    page.histogram(
+        DURATION,
+        &[("sql_type", "internal")],
+        QUERIES,
+        [MixturePart::new(4.0, 0.002 + server.processing_time(1.0))],
+    );
 
     let all = rate_of(world, server, |_| true);
     let mut failed = 0.0;
-    for (kind, rate) in world.troubles.failures() {
+    for (kind, rate) in world.obstacles.failures() {
         failed += rate * server.share;
-        page.rare_counter("tidb_server_execute_error_total", &[("type", kind)], rate * server.share);
+        page.lazy_counter("tidb_server_execute_error_total", &[("type", kind)], rate * server.share);
     }
     page.counter("tidb_server_query_total", &[("type", "Query"), ("result", "OK")], (all - failed).max(0.0));
     page.counter("tidb_server_query_total", &[("type", "Query"), ("result", "Error")], failed);
@@ -97,14 +102,19 @@ fn statements(page: &mut Page<'_>, world: &World, server: &SqlServer) {
     for (name, share) in
         [("tidb_server_slow_query_process_duration_seconds", 1.0), ("tidb_server_slow_query_cop_duration_seconds", 0.8)]
     {
-        page.histogram(name, GENERAL, SLOW_QUERIES, [Part::new(slow, share * slow_time / f64::max(slow, 1e-12))]);
+        page.histogram(
+            name,
+            GENERAL,
+            SLOW_QUERIES,
+            [MixturePart::new(slow, share * slow_time / f64::max(slow, 1e-12))],
+        );
     }
     let missed = 0.08 + server.causes.plan_cache_misses;
     let (parse, compile) = (0.00003 * server.slowdown, (0.00005 + 0.0002 * missed) * server.slowdown);
-    page.histogram("tidb_session_parse_duration_seconds", GENERAL, COMPILING, [Part::new(all, parse)]);
-    page.histogram("tidb_session_compile_duration_seconds", GENERAL, COMPILING, [Part::new(all, compile)]);
+    page.histogram("tidb_session_parse_duration_seconds", GENERAL, COMPILING, [MixturePart::new(all, parse)]);
+    page.histogram("tidb_session_compile_duration_seconds", GENERAL, COMPILING, [MixturePart::new(all, compile)]);
     let execute = (time / all.max(1e-9) - parse - compile - server.token_wait).max(0.0001);
-    page.histogram("tidb_session_execute_duration_seconds", GENERAL, EXECUTING, [Part::new(all, execute)]);
+    page.histogram("tidb_session_execute_duration_seconds", GENERAL, EXECUTING, [MixturePart::new(all, execute)]);
     page.counter("tidb_server_plan_cache_total", &[("type", "prepare")], all * (1.0 - missed).max(0.0));
     if world.spec.is_recent() {
         page.counter("tidb_server_plan_cache_miss_total", &[("type", "prepare")], all * missed);
@@ -128,23 +138,23 @@ fn sessions(page: &mut Page<'_>, world: &World, server: &SqlServer) {
         "tidb_server_get_token_duration_seconds",
         &[],
         TOKEN_MICROS,
-        [Part::new(all, server.token_wait * 1e6)],
+        [MixturePart::new(all, server.token_wait * 1e6)],
     );
-    let idle = Part::new(all, (server.connections - server.tokens).max(1.0) / all.max(1.0));
+    let idle = MixturePart::new(all, (server.connections - server.tokens).max(1.0) / all.max(1.0));
     page.histogram("tidb_server_conn_idle_duration_seconds", &[("in_txn", "0")], FROM_1_MILLI, [idle]);
 
     const TRANSACTIONS: &str = "tidb_session_transaction_duration_seconds";
-    let (troubles, wait, mode) = (&world.troubles, world.causes.contention.wait, ("txn_mode", "pessimistic"));
+    let (obstacles, wait, mode) = (&world.obstacles, world.causes.contention.wait, ("txn_mode", "pessimistic"));
     page.histogram(
         TRANSACTIONS,
         &[mode, ("type", "commit")],
         FROM_1_MILLI,
         latencies(world, server, |flow| flow.access.writes()),
     );
-    let aborted = Part::new(server.share * (troubles.conflicts + troubles.deadlocks), 0.004 + wait);
-    page.rare_histogram(TRANSACTIONS, &[mode, ("type", "abort")], FROM_1_MILLI, [aborted]);
-    let blocked = server.share * troubles.blocked;
-    let granted = Part::new(
+    let aborted = MixturePart::new(server.share * (obstacles.conflicts + obstacles.deadlocks), 0.004 + wait);
+    page.lazy_histogram(TRANSACTIONS, &[mode, ("type", "abort")], FROM_1_MILLI, [aborted]);
+    let blocked = server.share * obstacles.blocked;
+    let granted = MixturePart::new(
         rate_of(world, server, |flow| flow.access == Access::Update),
         2.0 * NETWORK + server.scheduling_delay(),
     );
@@ -152,13 +162,13 @@ fn sessions(page: &mut Page<'_>, world: &World, server: &SqlServer) {
         "tidb_tikvclient_pessimistic_lock_keys_duration",
         &[],
         FROM_1_MILLI,
-        [granted, Part::new(blocked, 0.004 + wait)],
+        [granted, MixturePart::new(blocked, 0.004 + wait)],
     );
     page.histogram(
         "tidb_session_statement_pessimistic_retry_count",
         &[],
         RETRIES,
-        [Part::new(blocked, 1.0 + 3.0 * wait)],
+        [MixturePart::new(blocked, 1.0 + 3.0 * wait)],
     );
     for (kind, share) in [("not_expired", 1.0), ("wait_expired", 0.4), ("resolve", 1.1)] {
         page.counter("tidb_tikvclient_lock_resolver_actions_total", &[("type", kind)], blocked * share);
@@ -166,45 +176,45 @@ fn sessions(page: &mut Page<'_>, world: &World, server: &SqlServer) {
 }
 
 fn clients(page: &mut Page<'_>, world: &World, server: &SqlServer) {
-    let (share, troubles) = (server.share, &world.troubles);
+    let (share, obstacles) = (server.share, &world.obstacles);
     let travel = NETWORK + server.scheduling_delay();
     for store in &world.stores {
-        let timed = |reads: Reads| Part::new(share * reads.tasks, store.read_time(reads) + travel);
+        let timed = |reads: Reads| MixturePart::new(share * reads.tasks, store.read_time(reads) + travel);
         let labels = |kind| [("type", kind), ("store", &*store.id)];
-        let prewrites = Part::new(share * store.demand.transactions, store.write.command() + travel);
+        let prewrites = MixturePart::new(share * store.demand.transactions, store.write.command() + travel);
         const REQUESTS: &str = "tidb_tikvclient_request_seconds";
-        page.rare_histogram(REQUESTS, &labels("Cop"), FROM_500_MICROS, store.demand.coprocessor().map(timed));
-        page.rare_histogram(REQUESTS, &labels("Get"), FROM_500_MICROS, [timed(store.demand.gets)]);
-        page.rare_histogram(REQUESTS, &labels("Prewrite"), FROM_500_MICROS, [prewrites]);
+        page.lazy_histogram(REQUESTS, &labels("Cop"), FROM_500_MICROS, store.demand.coprocessor().map(timed));
+        page.lazy_histogram(REQUESTS, &labels("Get"), FROM_500_MICROS, [timed(store.demand.gets)]);
+        page.lazy_histogram(REQUESTS, &labels("Prewrite"), FROM_500_MICROS, [prewrites]);
     }
     for (kind, rate) in [
-        ("epoch_not_match", troubles.stale_regions),
-        ("not_leader", troubles.not_leader),
-        ("server_is_busy", troubles.busy),
-        ("disk_full", troubles.disk_full),
+        ("epoch_not_match", obstacles.stale_regions),
+        ("not_leader", obstacles.not_leader),
+        ("server_is_busy", obstacles.busy),
+        ("disk_full", obstacles.disk_full),
     ] {
-        page.rare_counter("tidb_tikvclient_region_err_total", &[("type", kind)], share * rate);
+        page.lazy_counter("tidb_tikvclient_region_err_total", &[("type", kind)], share * rate);
     }
     let deposed = page.once(world.placement.deposed.is_some());
     for (kind, rate, sleep) in [
-        ("regionMiss", troubles.stale_regions + troubles.not_leader + troubles.unreachable, 0.003),
-        ("txnLock", 0.3 * troubles.blocked, 0.01 + 0.2 * world.causes.contention.wait),
-        ("serverBusy", troubles.busy, 2.0),
-        ("tikvRPC", troubles.unreachable, 0.4),
-        ("tikvDiskFull", troubles.disk_full, 2.0),
+        ("regionMiss", obstacles.stale_regions + obstacles.not_leader + obstacles.unreachable, 0.003),
+        ("txnLock", 0.3 * obstacles.blocked, 0.01 + 0.2 * world.causes.contention.wait),
+        ("serverBusy", obstacles.busy, 2.0),
+        ("tikvRPC", obstacles.unreachable, 0.4),
+        ("tikvDiskFull", obstacles.disk_full, 2.0),
         ("pdRPC", 20.0 * deposed, 0.5),
     ] {
-        page.rare_histogram(
+        page.lazy_histogram(
             "tidb_tikvclient_backoff_seconds",
             &[("type", kind)],
             FROM_1_MILLI,
-            [Part::new(share * rate, sleep)],
+            [MixturePart::new(share * rate, sleep)],
         );
     }
 
     let (all, placement) = (rate_of(world, server, |_| true), &world.placement);
     let stamps = |rate: f64, stalled: f64, mean| {
-        [Part::new(rate * (1.0 - stalled), mean), Part::new(rate * stalled, placement.stall_time)]
+        [MixturePart::new(rate * (1.0 - stalled), mean), MixturePart::new(rate * stalled, placement.stall_time)]
     };
     let waits = stamps(all, placement.stalled, 0.0002 + 2.0 * server.scheduling_delay());
     page.histogram("pd_client_cmd_handle_cmds_duration_seconds", &[("type", "wait")], FROM_500_MICROS, waits);
@@ -218,26 +228,26 @@ fn clients(page: &mut Page<'_>, world: &World, server: &SqlServer) {
             "resource_manager_client_request_success",
             &group,
             QUOTA_WAITS,
-            [Part::new(all, world.causes.quota_wait + 1e-6)],
+            [MixturePart::new(all, world.causes.quota_wait + 1e-6)],
         );
-        page.rare_counter(
+        page.lazy_counter(
             "resource_manager_client_request_fail",
             &[group[0], group[1], ("type", "throttled")],
-            share * troubles.over_quota,
+            share * obstacles.over_quota,
         );
     }
 }
 
 fn owner_work(page: &mut Page<'_>, world: &World, server: &SqlServer) {
     let owns = world.owner().is_some_and(|owner| owner.process.ordinal == server.process.ordinal);
-    let [analyzed, indexed] = [Happening::AnalyzeFinished, Happening::IndexFinished]
-        .map(|what| page.once(owns && world.happenings.contains(&what)));
-    page.rare_counter("tidb_statistics_auto_analyze_total", &[("type", "succ")], analyzed);
-    page.rare_histogram(
+    let [analyzed, indexed] =
+        [Action::AnalyzeFinished, Action::IndexFinished].map(|what| page.once(owns && world.actions.contains(&what)));
+    page.lazy_counter("tidb_statistics_auto_analyze_total", &[("type", "succ")], analyzed);
+    page.lazy_histogram(
         "tidb_ddl_handle_job_duration_seconds",
         &[("type", "add index"), ("result", "ok")],
         JOBS,
-        [Part::new(indexed, 1800.0)],
+        [MixturePart::new(indexed, 1800.0)],
     );
     if world.spec.is_recent() {
         page.when(owns, |page| {
@@ -248,5 +258,5 @@ fn owner_work(page: &mut Page<'_>, world: &World, server: &SqlServer) {
         page.when(owns, |page| page.gauge("tidb_tikvclient_gc_config", &[("type", kind)], seconds(GC_INTERVAL)));
     }
     let ran = page.once(owns && world.tick.every(GC_INTERVAL) && !world.causes.gc_blocked);
-    page.rare_counter("tidb_tikvclient_gc_worker_actions_total", &[("type", "run_job")], ran);
+    page.lazy_counter("tidb_tikvclient_gc_worker_actions_total", &[("type", "run_job")], ran);
 }

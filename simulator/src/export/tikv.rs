@@ -5,7 +5,7 @@ use super::{FROM_1_MILLI, FROM_500_MICROS, process_families, server_info, tikv_t
 use crate::MIB;
 use crate::model::store::{BLOCK_BYTES, CAPACITY, LEVEL0_LIMIT, ROW_BYTES, Store};
 use crate::model::work::Reads;
-use crate::model::{Part, World, tso};
+use crate::model::{MixturePart, World, tso};
 
 const FROM_400_MICROS: &[f64] = &doubling::<13>(0.00005 * 8.0);
 const FROM_320_MICROS: &[f64] = &doubling::<13>(0.00001 * 32.0);
@@ -44,34 +44,35 @@ pub(super) fn export(page: &mut Page<'_>, world: &World, store: &Store) {
 }
 
 /// Lock requests that wait on `store`: the everyday ones, and those for contended rows.
-fn lock_waits(world: &World, store: &Store) -> [Part; 2] {
+fn lock_waits(world: &World, store: &Store) -> [MixturePart; 2] {
     let contention = world.causes.contention;
     let blocked: f64 = world.flows.iter().map(|flow| flow.rate * flow.blocked).sum();
     let here = if contention.store == store.process.ordinal { blocked } else { 0.0 };
     // A waiter gives up after a second and asks again.
-    let contended = Part::new(here * contention.wait.max(1.0), contention.wait.min(0.8));
-    [Part::new((world.troubles.blocked - blocked) * store.share, 0.004), contended]
+    let contended = MixturePart::new(here * contention.wait.max(1.0), contention.wait.min(0.8));
+    [MixturePart::new((world.obstacles.blocked - blocked) * store.share, 0.004), contended]
 }
 
 /// ANALYZE's tasks, which take about a third of a second each.
-fn analyze_tasks(store: &Store) -> Part {
-    Part::new(store.causes.analyze / 0.3, 0.3 + store.read_wait)
+fn analyze_tasks(store: &Store) -> MixturePart {
+    MixturePart::new(store.causes.analyze / 0.3, 0.3 + store.read_wait)
 }
 
 fn grpc(page: &mut Page<'_>, world: &World, store: &Store, bounds: &[f64]) {
     const NAME: &str = "tikv_grpc_msg_duration_seconds";
     let demand = &store.demand;
     let priority = ("priority", if world.spec.is_recent() { "medium" } else { "" });
-    let timed = |reads: Reads| Part::new(reads.tasks, store.read_time(reads) + 0.00004);
-    let index = Part::new(demand.lookups.tasks, store.read_wait + 0.0002);
+    let timed = |reads: Reads| MixturePart::new(reads.tasks, store.read_time(reads) + 0.00004);
+    let index = MixturePart::new(demand.lookups.tasks, store.read_wait + 0.0002);
     let coprocessor = demand.coprocessor().map(timed).into_iter().chain([index, analyze_tasks(store)]);
     page.histogram(NAME, &[("type", "coprocessor"), priority], bounds, coprocessor);
     page.histogram(NAME, &[("type", "kv_get"), priority], bounds, [timed(demand.gets)]);
-    page.rare_histogram(NAME, &[("type", "kv_batch_get"), priority], bounds, [timed(demand.batch_gets)]);
-    let writes = |share: f64| [Part::new(demand.transactions, share * store.write.command())];
+    page.lazy_histogram(NAME, &[("type", "kv_batch_get"), priority], bounds, [timed(demand.batch_gets)]);
+    let writes = |share: f64| [MixturePart::new(demand.transactions, share * store.write.command())];
     page.histogram(NAME, &[("type", "kv_prewrite"), priority], bounds, writes(1.05));
     page.histogram(NAME, &[("type", "kv_commit"), priority], bounds, writes(0.95));
-    let locks = lock_waits(world, store).into_iter().chain([Part::new(demand.locks, 0.0002 + store.write.latch)]);
+    let locks =
+        lock_waits(world, store).into_iter().chain([MixturePart::new(demand.locks, 0.0002 + store.write.latch)]);
     page.histogram(NAME, &[("type", "kv_pessimistic_lock"), priority], bounds, locks);
 }
 
@@ -88,16 +89,16 @@ fn read_path(page: &mut Page<'_>, world: &World, store: &Store, bounds: &[f64]) 
             "tikv_yatp_pool_schedule_wait_duration",
             &pool,
             POOL_WAITS,
-            [Part::new(all.tasks, store.read_wait)],
+            [MixturePart::new(all.tasks, store.read_wait)],
         );
     }
 
     const DURATION: &str = "tikv_coprocessor_request_duration_seconds";
     let (select, index) = (("req", "select"), ("req", "index"));
-    let timed = |time: fn(&Store, Reads) -> f64| kinds.map(|reads| Part::new(reads.tasks, time(store, reads)));
+    let timed = |time: fn(&Store, Reads) -> f64| kinds.map(|reads| MixturePart::new(reads.tasks, time(store, reads)));
     page.histogram(DURATION, &[select], bounds, timed(Store::read_time));
-    page.histogram(DURATION, &[index], bounds, [Part::new(demand.lookups.tasks, store.read_wait + 0.00016)]);
-    page.rare_histogram(DURATION, &[("req", "analyze_full_sampling")], bounds, [analyze_tasks(store)]);
+    page.histogram(DURATION, &[index], bounds, [MixturePart::new(demand.lookups.tasks, store.read_wait + 0.00016)]);
+    page.lazy_histogram(DURATION, &[("req", "analyze_full_sampling")], bounds, [analyze_tasks(store)]);
     page.histogram("tikv_coprocessor_request_handle_seconds", &[select], bounds, timed(Store::handle_time));
     page.histogram(
         "tikv_coprocessor_request_wait_seconds",
@@ -105,7 +106,7 @@ fn read_path(page: &mut Page<'_>, world: &World, store: &Store, bounds: &[f64]) 
         bounds,
         timed(Store::wait_time),
     );
-    let keys = kinds.map(|reads| Part::new(reads.tasks, reads.keys / reads.tasks.max(1e-9)));
+    let keys = kinds.map(|reads| MixturePart::new(reads.tasks, reads.keys / reads.tasks.max(1e-9)));
     page.histogram("tikv_coprocessor_scan_keys", &[select, ("kind", "processed_keys")], KEYS, keys);
 
     // Every seek of a lookup stands for one index entry that was scanned.
@@ -132,19 +133,19 @@ fn read_path(page: &mut Page<'_>, world: &World, store: &Store, bounds: &[f64]) 
     let skipped = scans.keys * (world.versions() - 1.0) / 2.0;
     page.counter("tikv_coprocessor_rocksdb_perf", &[select, ("metric", "internal_delete_skipped_count")], skipped);
     let hot = store.hot_reads(&world.flows).cpu > 1.0;
-    page.rare_counter("tikv_load_base_split_event", &[("type", "load_fit")], if hot { 0.1 } else { 0.0 });
+    page.lazy_counter("tikv_load_base_split_event", &[("type", "load_fit")], if hot { 0.1 } else { 0.0 });
 }
 
 fn write_path(page: &mut Page<'_>, store: &Store, bounds: &[f64]) {
     let (demand, write) = (&store.demand, store.write);
     let (proposals, batches) = (2.0 * demand.transactions, demand.replicated_transactions + 1.0);
     const ASYNC: &str = "tikv_storage_engine_async_request_duration_seconds";
-    page.histogram(ASYNC, &[("type", "write")], bounds, [Part::new(proposals, write.raft())]);
+    page.histogram(ASYNC, &[("type", "write")], bounds, [MixturePart::new(proposals, write.raft())]);
     page.histogram(
         ASYNC,
         &[("type", "snapshot")],
         bounds,
-        [Part::new(demand.reads().tasks + proposals, store.snapshot_time())],
+        [MixturePart::new(demand.reads().tasks + proposals, store.snapshot_time())],
     );
     for (name, bounds, rate, mean) in [
         ("tikv_raftstore_store_duration_secs", FROM_320_MICROS, proposals, write.propose_wait + write.commit),
@@ -155,21 +156,21 @@ fn write_path(page: &mut Page<'_>, store: &Store, bounds: &[f64]) {
         ("tikv_raftstore_request_wait_time_duration_secs", bounds, proposals, write.propose_wait),
         ("tikv_raftstore_apply_wait_time_duration_secs", bounds, batches, write.apply_wait),
     ] {
-        page.histogram(name, &[], bounds, [Part::new(rate, mean)]);
+        page.histogram(name, &[], bounds, [MixturePart::new(rate, mean)]);
     }
     let prewrite = [("type", "prewrite")];
     page.histogram(
         "tikv_scheduler_command_duration_seconds",
         &prewrite,
         bounds,
-        [Part::new(demand.transactions, write.command())],
+        [MixturePart::new(demand.transactions, write.command())],
     );
     let pending = proposals * write.command() * page.random.factor(0.25);
     page.level("tikv_scheduler_contex_total", &[], pending);
-    page.rare_counter("tikv_scheduler_too_busy_total", &prewrite, demand.transactions * store.rejected);
+    page.lazy_counter("tikv_scheduler_too_busy_total", &prewrite, demand.transactions * store.rejected);
 
-    let throttled = Part::new(if write.throttle > 0.0 { proposals } else { 0.0 }, write.throttle);
-    page.rare_histogram("tikv_scheduler_throttle_duration_seconds", &[], FROM_1_MILLI, [throttled]);
+    let throttled = MixturePart::new(if write.throttle > 0.0 { proposals } else { 0.0 }, write.throttle);
+    page.lazy_histogram("tikv_scheduler_throttle_duration_seconds", &[], FROM_1_MILLI, [throttled]);
     let flow_control = !store.causes.flow_control_off;
     let limited = flow_control && store.level0_files > LEVEL0_LIMIT;
     page.level("tikv_scheduler_throttle_flow", &[], if limited { demand.replicated_rows * ROW_BYTES } else { 0.0 });
@@ -178,12 +179,12 @@ fn write_path(page: &mut Page<'_>, store: &Store, bounds: &[f64]) {
     page.level("tikv_scheduler_l0_avg", &[("cf", "default")], store.level0_files);
 
     let files = store.causes.ingest / FILE_BYTES;
-    page.rare_histogram("tikv_import_ingest_bytes", &[], FILE_SIZES, [Part::new(files, FILE_BYTES)]);
-    page.rare_histogram(
+    page.lazy_histogram("tikv_import_ingest_bytes", &[], FILE_SIZES, [MixturePart::new(files, FILE_BYTES)]);
+    page.lazy_histogram(
         "tikv_import_ingest_duration",
         &[("type", "ingest")],
         FROM_1_MILLI,
-        [Part::new(files, 0.02 + 4.0 * write.apply)],
+        [MixturePart::new(files, 0.02 + 4.0 * write.apply)],
     );
 }
 
@@ -274,14 +275,16 @@ fn locks(page: &mut Page<'_>, world: &World, store: &Store) {
         page.gauge("tikv_lock_manager_wait_table_status", &[("type", "txns")], waiting);
     }
     // Waiters that are woken together fight over the key's latch.
-    let latches =
-        [Part::new(store.demand.transactions, store.write.latch), Part::new(contended.rate, 0.03 * contended.mean)];
+    let latches = [
+        MixturePart::new(store.demand.transactions, store.write.latch),
+        MixturePart::new(contended.rate, 0.03 * contended.mean),
+    ];
     page.histogram("tikv_scheduler_latch_wait_duration_seconds", &[("type", "prewrite")], FROM_500_MICROS, latches);
     let detector = world.stores.iter().position(|store| store.process.up) == Some(store.process.ordinal);
-    page.rare_counter(
+    page.lazy_counter(
         "tikv_lock_manager_error_counter",
         &[("type", "deadlock")],
-        if detector { world.troubles.deadlocks } else { 0.0 },
+        if detector { world.obstacles.deadlocks } else { 0.0 },
     );
 }
 
@@ -294,7 +297,7 @@ fn membership(page: &mut Page<'_>, world: &World, store: &Store) {
     page.gauge("tikv_gcworker_autogc_safe_point", &[], tso(world.safe_point) as f64);
     for peer in world.stores.iter().filter(|peer| peer.process.ordinal != store.process.ordinal) {
         let failures = if peer.down_seconds > 0.0 { 12.0 + 60.0 * peer.leading } else { 0.0 };
-        page.rare_counter(
+        page.lazy_counter(
             "tikv_server_report_failure_msg_total",
             &[("type", "unreachable"), ("store_id", &peer.id)],
             failures,
@@ -306,7 +309,7 @@ fn membership(page: &mut Page<'_>, world: &World, store: &Store) {
             "raft_engine_sync_log_duration_seconds",
             &[],
             FROM_320_MICROS,
-            [Part::new(disk.writes, disk.write_time)],
+            [MixturePart::new(disk.writes, disk.write_time)],
         );
         page.when(!world.captures.is_empty(), |page| {
             page.level("tikv_cdc_min_resolved_ts_lag", &[], store.resolved_ts_lag * 1000.0)

@@ -12,19 +12,19 @@ pub(crate) mod workload;
 
 use std::f64::consts::TAU;
 
-use sigtag_proto::Millis;
-use sigtag_proto::vocabulary::Component;
+use sigtag_proto::time::{DAY, HOUR, MINUTE, SECOND};
+use sigtag_proto::{Millis, Timestamp};
 
 use self::changefeed::Changefeed;
-use self::placement::Placement;
-use self::process::Process;
+use self::placement::PdGroup;
+use self::process::{NodeKind, Process};
 use self::sql_server::SqlServer;
 use self::store::Store;
-pub(crate) use self::traffic::{NETWORK, Troubles};
+pub(crate) use self::traffic::{NETWORK, ObstacleRates};
 use self::workload::Flow;
-use crate::random::{Drift, Random};
+use crate::random::{CorrelatedNoise, Random};
 use crate::spec::ClusterSpec;
-use crate::{DAY, GIB, HOUR, MINUTE, SECOND, seconds};
+use crate::{GIB, seconds};
 
 /// TiKV's CPU seconds, on all replicas, for one statement of the ordinary mix.
 const STORE_CPU_PER_STATEMENT: f64 = 480e-6;
@@ -58,15 +58,15 @@ impl Tick {
     }
 }
 
-/// Observations per second that share a mean. They follow a log-logistic law of shape 3, which has the long tail
-/// of real latencies and a distribution function of one division.
+/// One part of a mixed distribution: `rate` observations per second with one mean. They follow a log-logistic law of
+/// shape 3, which has the long tail of real latencies and a distribution function that costs only one division.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Part {
+pub(crate) struct MixturePart {
     pub rate: f64,
     pub mean: f64,
 }
 
-impl Part {
+impl MixturePart {
     const MEDIAN_OVER_MEAN: f64 = 0.827;
 
     pub fn new(rate: f64, mean: f64) -> Self {
@@ -125,7 +125,7 @@ pub(crate) struct Causes {
 
 /// Something done to the cluster in this tick.
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) enum Happening {
+pub(crate) enum Action {
     Event { name: &'static str, instance: Option<String>, detail: String },
     AnalyzeStarted,
     AnalyzeFinished,
@@ -142,28 +142,28 @@ pub(crate) struct World {
     pub local: Millis,
     pub servers: Vec<SqlServer>,
     pub stores: Vec<Store>,
-    pub placement: Placement,
+    pub placement: PdGroup,
     pub tiflash: Vec<Process>,
     /// The TiCDC nodes.
     pub captures: Vec<Process>,
     pub changefeeds: [Changefeed; 2],
     pub flows: Vec<Flow>,
     pub causes: Causes,
-    pub happenings: Vec<Happening>,
+    pub actions: Vec<Action>,
     /// Statements per second at a weekday's peak.
     pub peak_rate: f64,
-    /// The clients' wish to send, as a share of the peak.
+    /// The load that clients would like to send, as a share of the peak.
     pub activity: f64,
-    /// The share of that wish which the connection pool gets through.
+    /// The share of that load which the connection pool gets through.
     admitted: f64,
     /// The mean latency of the pool's statements.
     pub latency: f64,
-    pub troubles: Troubles,
+    pub obstacles: ObstacleRates,
     pub safe_point: Millis,
     peak_hour: f64,
     night_level: f64,
     weekend_level: f64,
-    load_noise: [Drift; 2],
+    load_noise: [CorrelatedNoise; 2],
 }
 
 impl World {
@@ -171,24 +171,24 @@ impl World {
         let mut random = Random::new(spec.seed, "world");
         let started_at = start - 3 * DAY - random.index(500_000) as Millis * SECOND;
         let processes =
-            |component, count| (0..count).map(|ordinal| Process::new(&spec, component, ordinal, started_at)).collect();
+            |kind, count| (0..count).map(|ordinal| Process::new(&spec, kind, ordinal, started_at)).collect();
         let mut world = Self {
             tick: Tick { moment: start - 1, previous: start - 1, end: start, seconds: 0.0 },
             local: start,
             servers: (0..spec.tidb).map(|ordinal| SqlServer::new(&spec, ordinal, started_at)).collect(),
             stores: (0..spec.tikv).map(|ordinal| Store::new(&spec, ordinal, started_at)).collect(),
-            placement: Placement::new(&spec, started_at),
-            tiflash: processes(Component::Tiflash, spec.tiflash),
-            captures: processes(Component::Ticdc, spec.ticdc),
+            placement: PdGroup::new(&spec, started_at),
+            tiflash: processes(NodeKind::Tiflash, spec.tiflash),
+            captures: processes(NodeKind::Ticdc, spec.ticdc),
             changefeeds: [Changefeed::new("orders-to-s3", true), Changefeed::new("shop-to-mysql", false)],
             flows: Vec::new(),
             causes: Causes::default(),
-            happenings: Vec::new(),
+            actions: Vec::new(),
             peak_rate: spec.load * (spec.tikv * spec.cores) as f64 / STORE_CPU_PER_STATEMENT,
             activity: 0.0,
             admitted: 1.0,
             latency: 0.0,
-            troubles: Troubles::default(),
+            obstacles: ObstacleRates::default(),
             safe_point: start - start.rem_euclid(GC_INTERVAL) - GC_INTERVAL,
             peak_hour: random.between(13.0, 17.0),
             night_level: random.between(0.3, 0.55),
@@ -203,7 +203,7 @@ impl World {
     }
 
     pub fn add_capture(&mut self, now: Millis) {
-        self.captures.push(Process::new(&self.spec, Component::Ticdc, self.captures.len(), now));
+        self.captures.push(Process::new(&self.spec, NodeKind::Ticdc, self.captures.len(), now));
     }
 
     /// Adds an empty store that starts at `at`, and returns its index.
@@ -259,9 +259,10 @@ impl World {
     /// Clears the causes and sets the ordinary load for `tick`.
     pub fn begin(&mut self, tick: Tick) {
         self.tick = tick;
-        self.local = tick.moment + Millis::from(self.spec.zone.to_offset(timestamp(tick.moment)).seconds()) * SECOND;
+        let offset = self.spec.zone.to_offset(Timestamp::from_millis(tick.moment).to_jiff());
+        self.local = tick.moment + Millis::from(offset.seconds()) * SECOND;
         self.causes = Causes::default();
-        self.happenings.clear();
+        self.actions.clear();
         self.processes_mut().for_each(|process| process.causes = Default::default());
         self.stores.iter_mut().for_each(|store| store.causes = Default::default());
         self.servers.iter_mut().for_each(|server| server.causes = Default::default());
@@ -292,9 +293,9 @@ impl World {
         let tick = self.tick;
         self.load_noise[0].step(random, tick.seconds, 180.0);
         self.load_noise[1].step(random, tick.seconds, 4.0 * 3600.0);
-        self.processes_mut().for_each(|process| process.live(tick));
-        self.stores.iter_mut().for_each(|store| store.age(tick, self.spec.is_recent(), random));
-        self.servers.iter_mut().for_each(|server| server.age(tick, random));
+        self.processes_mut().for_each(|process| process.start_or_stop(tick));
+        self.stores.iter_mut().for_each(|store| store.advance(tick, self.spec.is_recent(), random));
+        self.servers.iter_mut().for_each(|server| server.advance(tick, random));
         self.placement.step(tick, self.activity, random);
         if tick.every(GC_INTERVAL) && !self.causes.gc_blocked {
             self.safe_point = tick.moment - GC_INTERVAL;
@@ -317,11 +318,6 @@ impl World {
             node.resident = 0.25 * node.memory * random.factor(0.03);
         }
     }
-}
-
-/// Times beyond the calendar's range stay at its ends.
-pub(crate) fn timestamp(at: Millis) -> jiff::Timestamp {
-    jiff::Timestamp::from_millisecond(at).unwrap_or(if at < 0 { jiff::Timestamp::MIN } else { jiff::Timestamp::MAX })
 }
 
 /// The timestamp that PD would hand out at `at`.

@@ -1,27 +1,26 @@
 //! PD: its members' disks, its leader and the timestamps that it hands out.
 
 use sigtag_proto::Millis;
-use sigtag_proto::vocabulary::Component;
 
 use super::Tick;
-use super::process::Process;
+use super::process::{NodeKind, Process};
 use crate::GIB;
-use crate::random::{Drift, Random};
+use crate::random::{CorrelatedNoise, Random};
 use crate::spec::ClusterSpec;
 
 #[derive(Debug, Clone)]
-pub(crate) struct Member {
+pub(crate) struct PdMember {
     pub process: Process,
     pub id: String,
     /// A cause: seconds added to each fsync.
     pub disk_delay: f64,
-    speed: Drift,
+    speed: CorrelatedNoise,
     pub fsync: f64,
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Placement {
-    pub members: Vec<Member>,
+pub(crate) struct PdGroup {
+    pub members: Vec<PdMember>,
     pub leader: usize,
     /// The member that lost the lead in this tick.
     pub deposed: Option<usize>,
@@ -30,14 +29,14 @@ pub(crate) struct Placement {
     pub stall_time: f64,
 }
 
-impl Placement {
+impl PdGroup {
     pub fn new(spec: &ClusterSpec, started_at: Millis) -> Self {
         let mut random = Random::new(spec.seed, "placement");
-        let member = |ordinal| Member {
-            process: Process::new(spec, Component::Pd, ordinal, started_at),
+        let member = |ordinal| PdMember {
+            process: Process::new(spec, NodeKind::Pd, ordinal, started_at),
             id: format!("{:016x}", random.bits()),
             disk_delay: 0.0,
-            speed: Drift::default(),
+            speed: CorrelatedNoise::default(),
             fsync: 0.0,
         };
         let members = (0..spec.pd).map(member).collect();

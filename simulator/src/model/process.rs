@@ -1,8 +1,8 @@
 //! What every node has: names, a lifecycle, CPU, memory and a disk.
 
 use sigtag_proto::Millis;
+use sigtag_proto::component::Component;
 use sigtag_proto::sink::Origin;
-use sigtag_proto::vocabulary::Component;
 
 use super::Tick;
 use crate::GIB;
@@ -10,6 +10,23 @@ use crate::spec::{ClusterSpec, Convention};
 
 /// The name of the Operator's `TidbCluster` object, with which pod names begin.
 pub(crate) const RELEASE: &str = "db";
+
+sigtag_proto::words!(
+    /// The components that are simulated. A variant's position seeds the commit hash that its nodes report.
+    NodeKind { Tidb, Tikv, Pd, Tiflash, Ticdc }
+);
+
+impl NodeKind {
+    fn component(self) -> Component {
+        match self {
+            Self::Tidb => sigtag_tidb::TIDB,
+            Self::Tikv => sigtag_tidb::TIKV,
+            Self::Pd => sigtag_tidb::PD,
+            Self::Tiflash => sigtag_tidb::TIFLASH,
+            Self::Ticdc => sigtag_tidb::TICDC,
+        }
+    }
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Transition {
@@ -20,7 +37,7 @@ pub(crate) enum Transition {
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct ProcessCauses {
-    /// Keeps the process down, and says how it went.
+    /// Keeps the process down, and says whether it was stopped or killed.
     pub halt: Option<Transition>,
     pub upgrading: bool,
     pub unscraped: bool,
@@ -39,7 +56,7 @@ pub(crate) struct Disk {
 
 #[derive(Debug, Clone)]
 pub(crate) struct Process {
-    pub component: Component,
+    pub kind: NodeKind,
     pub ordinal: usize,
     /// The name that its metrics carry.
     pub instance: String,
@@ -66,16 +83,16 @@ pub(crate) struct Process {
 }
 
 impl Process {
-    pub fn new(spec: &ClusterSpec, component: Component, ordinal: usize, started_at: Millis) -> Self {
-        let (subnet, port, status_port, cores, gib_per_core) = match component {
-            Component::Tidb => (1, 4000, 10080, spec.cores, 2.0),
-            Component::Tikv => (2, 20160, 20180, spec.cores, 4.0),
-            Component::Pd => (3, 2379, 2379, 4, 2.0),
-            Component::Tiflash => (4, 3930, 8234, 8, 8.0),
-            _ => (5, 8300, 8300, 4, 4.0),
+    pub fn new(spec: &ClusterSpec, kind: NodeKind, ordinal: usize, started_at: Millis) -> Self {
+        let (subnet, port, status_port, cores, gib_per_core) = match kind {
+            NodeKind::Tidb => (1, 4000, 10080, spec.cores, 2.0),
+            NodeKind::Tikv => (2, 20160, 20180, spec.cores, 4.0),
+            NodeKind::Pd => (3, 2379, 2379, 4, 2.0),
+            NodeKind::Tiflash => (4, 3930, 8234, 8, 8.0),
+            NodeKind::Ticdc => (5, 8300, 8300, 4, 4.0),
         };
-        let pod = format!("{RELEASE}-{component}-{ordinal}");
-        let service = format!("{RELEASE}-{component}-peer.{}.svc", spec.id);
+        let pod = format!("{RELEASE}-{kind}-{ordinal}");
+        let service = format!("{RELEASE}-{kind}-peer.{}.svc", spec.id);
         let (host, instance) = match spec.convention {
             Convention::Tiup => {
                 let host = format!("10.0.{subnet}.{}", ordinal + 1);
@@ -83,16 +100,16 @@ impl Process {
                 (host, instance)
             }
             Convention::Operator => (format!("{pod}.{service}"), pod),
-            Convention::Cloud => (format!("{component}-{ordinal}.{service}"), format!("{component}-{ordinal}")),
+            Convention::Cloud => (format!("{kind}-{ordinal}.{service}"), format!("{kind}-{ordinal}")),
         };
         Self {
-            component,
+            kind,
             ordinal,
             address: format!("{host}:{port}"),
             status_address: format!("{host}:{status_port}"),
             origin: Origin {
                 cluster: Some(spec.id.clone()),
-                component: Some(component),
+                component: Some(kind.component()),
                 instance: Some(instance.clone()),
             },
             instance,
@@ -113,7 +130,7 @@ impl Process {
     }
 
     /// Stops or starts the process as its causes demand.
-    pub fn live(&mut self, tick: Tick) {
+    pub fn start_or_stop(&mut self, tick: Tick) {
         let halt = self.causes.halt.or((tick.moment < self.down_until).then_some(Transition::Killed));
         self.transition = match (self.up, halt) {
             (true, Some(how)) => {

@@ -1,14 +1,14 @@
 //! A TiDB node: CPU, a Go heap and a limit on concurrent statements.
 
 use sigtag_proto::Millis;
-use sigtag_proto::vocabulary::Component;
+use sigtag_proto::time::SECOND;
 
-use super::process::Process;
+use super::process::{NodeKind, Process};
 use super::workload::Flow;
-use super::{Part, Tick, approach, queue};
-use crate::random::{Drift, Random};
+use super::{MixturePart, Tick, approach, queue};
+use crate::random::{CorrelatedNoise, Random};
 use crate::spec::ClusterSpec;
-use crate::{GIB, MIB, SECOND};
+use crate::{GIB, MIB};
 
 const TOKEN_LIMIT: f64 = 1000.0;
 
@@ -29,9 +29,9 @@ pub(crate) struct SqlServer {
     pub process: Process,
     pub causes: SqlCauses,
     weight: f64,
-    speed: Drift,
-    heap_size: Drift,
-    /// How much of its due of the pool's connections it has.
+    speed: CorrelatedNoise,
+    heap_size: CorrelatedNoise,
+    /// The pool's connections that it holds, as a fraction of its fair share.
     connected: f64,
     /// Its share of the cluster's statements.
     pub share: f64,
@@ -56,11 +56,11 @@ pub(crate) struct SqlServer {
 impl SqlServer {
     pub fn new(spec: &ClusterSpec, ordinal: usize, started_at: Millis) -> Self {
         Self {
-            process: Process::new(spec, Component::Tidb, ordinal, started_at),
+            process: Process::new(spec, NodeKind::Tidb, ordinal, started_at),
             causes: SqlCauses::default(),
             weight: Random::new(spec.seed.wrapping_add(ordinal as u64), "server").between(0.92, 1.08),
-            speed: Drift::default(),
-            heap_size: Drift::default(),
+            speed: CorrelatedNoise::default(),
+            heap_size: CorrelatedNoise::default(),
             connected: 1.0,
             share: 0.0,
             leaked: 0.0,
@@ -79,8 +79,8 @@ impl SqlServer {
         }
     }
 
-    /// Moves the state that outlasts a tick.
-    pub fn age(&mut self, tick: Tick, random: &mut Random) {
+    /// Updates the state that is carried from tick to tick.
+    pub fn advance(&mut self, tick: Tick, random: &mut Random) {
         self.speed.step(random, tick.seconds, 180.0);
         self.heap_size.step(random, tick.seconds, 1200.0);
         if !self.process.up {
@@ -136,14 +136,14 @@ impl SqlServer {
     }
 
     /// Mean seconds that a statement of `cost` ordinary ones spends in this process.
-    pub fn own_time(&self, cost: f64) -> f64 {
+    pub fn processing_time(&self, cost: f64) -> f64 {
         0.00035 * cost * self.slowdown + self.token_wait
     }
 
     /// Its share of the outcomes of `flow`, as clients feel them.
-    pub fn latencies(&self, flow: &Flow) -> [Part; 4] {
-        let own = self.own_time(flow.sql_cost);
-        flow.outcomes.map(|part| Part::new(part.rate * self.share, part.mean + own))
+    pub fn latencies(&self, flow: &Flow) -> [MixturePart; 4] {
+        let processing = self.processing_time(flow.sql_cost);
+        flow.outcomes.map(|part| MixturePart::new(part.rate * self.share, part.mean + processing))
     }
 
     /// How late a goroutine runs once its answer is there.

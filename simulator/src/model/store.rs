@@ -1,13 +1,12 @@
 //! A TiKV node: thread pools, a block cache, an LSM tree and a disk.
 
 use sigtag_proto::Millis;
-use sigtag_proto::vocabulary::Component;
 
-use super::process::{Disk, Process};
+use super::process::{Disk, NodeKind, Process};
 use super::work::{Demand, Pools, Reads, WritePath};
 use super::workload::{APPLY_PER_ROW, Access, Flow};
 use super::{Tick, approach, queue};
-use crate::random::{Drift, Random};
+use crate::random::{CorrelatedNoise, Random};
 use crate::spec::ClusterSpec;
 use crate::{GIB, MIB};
 
@@ -47,13 +46,13 @@ pub(crate) struct Store {
     pub id: String,
     pub causes: StoreCauses,
     pub read_threads: f64,
-    /// Its lasting luck in how many leaders, and how busy ones, it gets.
+    /// A fixed random factor on how many leaders it gets, and on how busy they are.
     weight: f64,
-    traffic: Drift,
-    speed: Drift,
-    disk_speed: Drift,
-    background: Drift,
-    /// How much of its due it has, of leaders and of replicas.
+    traffic: CorrelatedNoise,
+    speed: CorrelatedNoise,
+    disk_speed: CorrelatedNoise,
+    background: CorrelatedNoise,
+    /// The leaders and the replicas that it holds, each as a fraction of its fair share.
     pub leading: f64,
     pub filled: f64,
     /// Its shares of the cluster's leaders and requests.
@@ -87,15 +86,15 @@ impl Store {
     pub fn new(spec: &ClusterSpec, ordinal: usize, started_at: Millis) -> Self {
         let mut random = Random::new(spec.seed.wrapping_add(ordinal as u64), "store");
         Self {
-            process: Process::new(spec, Component::Tikv, ordinal, started_at),
+            process: Process::new(spec, NodeKind::Tikv, ordinal, started_at),
             id: if ordinal == 0 { 1 } else { ordinal + 3 }.to_string(),
             causes: StoreCauses::default(),
             read_threads: (0.8 * spec.cores as f64).floor().max(4.0),
             weight: random.between(0.87, 1.13),
-            traffic: Drift::default(),
-            speed: Drift::default(),
-            disk_speed: Drift::default(),
-            background: Drift::default(),
+            traffic: CorrelatedNoise::default(),
+            speed: CorrelatedNoise::default(),
+            disk_speed: CorrelatedNoise::default(),
+            background: CorrelatedNoise::default(),
             leading: 1.0,
             filled: 1.0,
             leader_share: 0.0,
@@ -120,8 +119,8 @@ impl Store {
         }
     }
 
-    /// Moves the state that outlasts a tick.
-    pub fn age(&mut self, tick: Tick, evicts_slow_stores: bool, random: &mut Random) {
+    /// Updates the state that is carried from tick to tick.
+    pub fn advance(&mut self, tick: Tick, evicts_slow_stores: bool, random: &mut Random) {
         let (elapsed, causes) = (tick.seconds, self.causes);
         self.traffic.step(random, elapsed, 1800.0);
         self.speed.step(random, elapsed, 120.0);

@@ -1,9 +1,10 @@
 //! The closed loop: load makes latency, and latency holds the clients' connection pool back.
 
+use sigtag_proto::time::MINUTE;
+
 use super::work::Demand;
 use super::workload::Access;
-use super::{GC_INTERVAL, Part, World};
-use crate::MINUTE;
+use super::{GC_INTERVAL, MixturePart, World};
 use crate::random::Random;
 
 /// Seconds for a round trip between nodes.
@@ -11,11 +12,11 @@ pub(crate) const NETWORK: f64 = 0.0003;
 /// Seconds that a connection spends in the application between statements.
 const THINK_TIME: f64 = 0.04;
 /// The share of the load that comes however slow the answers are.
-const INSISTENT: f64 = 0.35;
+const INELASTIC_SHARE: f64 = 0.35;
 
 /// Requests per second, across the cluster, that met an obstacle.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Troubles {
+pub(crate) struct ObstacleRates {
     pub blocked: f64,
     pub deadlocks: f64,
     pub conflicts: f64,
@@ -28,7 +29,7 @@ pub(crate) struct Troubles {
     pub over_quota: f64,
 }
 
-impl Troubles {
+impl ObstacleRates {
     /// Failed statements per second under TiDB's `<class>:<code>` names. Most obstacles only cost a retry.
     pub fn failures(&self) -> [(&'static str, f64); 7] {
         [
@@ -63,14 +64,15 @@ impl World {
             self.load_stores();
             self.load_servers();
             self.time_flows();
-            let wanted = INSISTENT + (1.0 - INSISTENT) * ((THINK_TIME + 0.002) / (THINK_TIME + self.latency)).min(1.0);
+            let wanted = INELASTIC_SHARE
+                + (1.0 - INELASTIC_SHARE) * ((THINK_TIME + 0.002) / (THINK_TIME + self.latency)).min(1.0);
             let error = wanted - self.admitted;
             self.admitted += 0.25 * error;
             if error.abs() < 0.01 {
                 break;
             }
         }
-        self.count_troubles(random);
+        self.count_obstacles(random);
     }
 
     fn load_stores(&mut self) {
@@ -136,25 +138,26 @@ impl World {
             let free = flow.rate * (1.0 - flow.blocked - stalled);
             flow.slowest_store = store;
             flow.outcomes = [
-                Part::new(free * (1.0 - share), others),
-                Part::new(free * share, time),
-                Part::new(flow.rate * flow.blocked, mean + self.causes.contention.wait),
-                Part::new(flow.rate * stalled, mean + self.placement.stall_time),
+                MixturePart::new(free * (1.0 - share), others),
+                MixturePart::new(free * share, time),
+                MixturePart::new(flow.rate * flow.blocked, mean + self.causes.contention.wait),
+                MixturePart::new(flow.rate * stalled, mean + self.placement.stall_time),
             ];
             if flow.pooled {
-                let own: f64 = self.servers.iter().map(|server| server.share * server.own_time(flow.sql_cost)).sum();
+                let processing: f64 =
+                    self.servers.iter().map(|server| server.share * server.processing_time(flow.sql_cost)).sum();
                 pooled += flow.rate;
-                waited += flow.rate * own + flow.outcomes.iter().map(|part| part.rate * part.mean).sum::<f64>();
+                waited += flow.rate * processing + flow.outcomes.iter().map(|part| part.rate * part.mean).sum::<f64>();
             }
         }
         self.latency = waited / f64::max(pooled, 1e-9);
     }
 
-    fn count_troubles(&mut self, random: &mut Random) {
+    fn count_obstacles(&mut self, random: &mut Random) {
         let statements: f64 = self.flows.iter().map(|flow| flow.rate).sum();
         let blocked: f64 = self.flows.iter().map(|flow| flow.rate * flow.blocked).sum();
         let contention = self.causes.contention;
-        let mut troubles = Troubles {
+        let mut obstacles = ObstacleRates {
             blocked: blocked + statements * 1e-4 * random.factor(0.4),
             deadlocks: blocked * contention.deadlocks * random.factor(0.2),
             conflicts: blocked * contention.conflicts * random.factor(0.2) + statements * 2e-7 * random.factor(0.8),
@@ -162,17 +165,17 @@ impl World {
             not_leader: 0.05 * random.factor(0.8),
             stale_regions: statements * 2e-5 * random.factor(0.7),
             over_quota: statements * 0.002 * self.causes.quota_wait,
-            ..Troubles::default()
+            ..ObstacleRates::default()
         };
         for store in &self.stores {
-            troubles.busy += store.demand.transactions * store.rejected;
-            troubles.not_leader += store.leader_churn * 2400.0 * self.servers.len() as f64;
+            obstacles.busy += store.demand.transactions * store.rejected;
+            obstacles.not_leader += store.leader_churn * 2400.0 * self.servers.len() as f64;
             if !store.process.up {
-                troubles.unreachable += statements * (store.share + store.leader_churn);
+                obstacles.unreachable += statements * (store.share + store.leader_churn);
             } else if store.is_full() {
-                troubles.disk_full += store.demand.transactions;
+                obstacles.disk_full += store.demand.transactions;
             }
         }
-        self.troubles = troubles;
+        self.obstacles = obstacles;
     }
 }

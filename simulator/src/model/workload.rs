@@ -1,6 +1,6 @@
 //! The statements that clients run, and what each costs.
 
-use super::Part;
+use super::MixturePart;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Statement {
@@ -91,7 +91,7 @@ pub(crate) struct Flow {
     pub rate: f64,
     /// Its executions, without TiDB's own time: those that are unhindered, that touch the slowest store, that wait
     /// for a lock, and that wait for a timestamp.
-    pub outcomes: [Part; 4],
+    pub outcomes: [MixturePart; 4],
     pub slowest_store: usize,
 }
 
@@ -108,7 +108,7 @@ impl Flow {
             pseudo_statistics: false,
             blocked: 0.0,
             rate: 0.0,
-            outcomes: [Part::default(); 4],
+            outcomes: [MixturePart::default(); 4],
             slowest_store: 0,
         }
     }

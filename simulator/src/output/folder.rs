@@ -7,16 +7,15 @@ use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
-use sigtag_proto::Millis;
 use sigtag_proto::sink::Origin;
-use sigtag_proto::time::rfc3339;
-use sigtag_proto::vocabulary::Component;
+use sigtag_proto::time::HOUR;
+use sigtag_proto::{Millis, Timestamp};
 
 use super::{Output, Scrape, Series, Stream, Text};
 use crate::model::World;
-use crate::model::process::Process;
+use crate::model::process::{NodeKind, Process};
 use crate::spec::Convention;
-use crate::{Cluster, HOUR, seconds};
+use crate::{Cluster, seconds};
 
 /// How much of the run is held in memory, and goes into one metrics file.
 const CHUNK: Millis = 2 * HOUR;
@@ -85,7 +84,7 @@ fn port(address: &str) -> Option<u16> {
 }
 
 fn text_path(world: &World, origin: &Origin, stream: Stream) -> PathBuf {
-    let component = origin.component.unwrap_or(Component::Unknown);
+    let component = origin.component.unwrap_or_default();
     let file = match stream {
         Stream::Log => format!("{component}.log"),
         Stream::RocksDb => "rocksdb.info".into(),
@@ -107,8 +106,8 @@ fn text_path(world: &World, origin: &Origin, stream: Stream) -> PathBuf {
 /// The `cluster.json` that ties the log files to their cluster and nodes.
 fn description(world: &World, begin: Millis, end: Millis) -> Value {
     let tiup = world.spec.convention == Convention::Tiup;
-    let nodes = |component: Component| {
-        let processes = world.processes().filter(move |process| process.component == component && process.deployed);
+    let nodes = |kind: NodeKind| {
+        let processes = world.processes().filter(move |process| process.kind == kind && process.deployed);
         let node = |process: &Process| {
             let attributes = if tiup { json!({}) } else { json!({ "pod": process.instance }) };
             json!({
@@ -118,14 +117,14 @@ fn description(world: &World, begin: Millis, end: Millis) -> Value {
                 "attributes": attributes,
             })
         };
-        (component.to_string(), processes.map(node).collect::<Value>())
+        (kind.to_string(), processes.map(node).collect::<Value>())
     };
     json!({
         "cluster_name": world.spec.id,
         "cluster_type": "tidb-cluster",
         "deploy_type": if tiup { "tiup-cluster" } else { "tidb-operator" },
-        "begin_time": rfc3339(begin),
-        "end_time": rfc3339(end),
-        "topology": Component::SERVERS.into_iter().map(nodes).collect::<Map<_, _>>(),
+        "begin_time": Timestamp::from_millis(begin),
+        "end_time": Timestamp::from_millis(end),
+        "topology": NodeKind::ALL.iter().copied().map(nodes).collect::<Map<_, _>>(),
     })
 }

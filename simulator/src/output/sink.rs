@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use jiff::tz::TimeZone;
+use sigtag_formats::text::TextDecoder;
 use sigtag_proto::sink::{SeriesSlot, Sink};
-use sigtag_proto::text::TextDecoder;
 
 use super::{Output, Scrape, Series, Text};
 
@@ -15,7 +15,7 @@ enum Slot {
     Known(SeriesSlot),
 }
 
-/// It keeps the sink's slots for as long as it lives, so one that serves many scrapes is the faster.
+/// It keeps the sink's slots for as long as it lives, so it is faster to use one for many scrapes.
 pub struct SinkOutput<'a> {
     sink: &'a mut dyn Sink,
     slots: HashMap<u64, Vec<Slot>>,

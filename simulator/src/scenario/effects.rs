@@ -1,15 +1,15 @@
 //! The causes that each scenario changes while it lasts.
 
 use sigtag_proto::Millis;
-use sigtag_proto::vocabulary::Component;
+use sigtag_proto::time::{MINUTE, SECOND};
 
 use super::Scenario::*;
-use super::injection::{Injection, TURN};
-use crate::model::process::{Process, Transition};
+use super::injection::{Injection, RESTART_TURN};
+use crate::model::process::{NodeKind, Process, Transition};
 use crate::model::store::StoreCauses;
 use crate::model::workload::{self, APPLY_PER_ROW, Access, Flow, Statement};
-use crate::model::{Contention, Happening, World};
-use crate::{GIB, MIB, MINUTE, SECOND, seconds};
+use crate::model::{Action, Contention, World};
+use crate::{GIB, MIB, seconds};
 
 impl Injection {
     /// Sets this tick's causes. Returns false once the scenario is over.
@@ -29,36 +29,34 @@ impl Injection {
         moment < self.end
     }
 
-    /// The value between `mild` and `severe` that this draw has.
+    /// The value between `mild` and `severe` for this injection's strength.
     fn size(&self, mild: f64, severe: f64) -> f64 {
         mild + (severe - mild) * self.strength
     }
 
     fn victims<'a>(&'a self, world: &'a mut World) -> impl Iterator<Item = &'a mut Process> {
-        world
-            .processes_mut()
-            .filter(|process| process.component == self.component && self.nodes.contains(&process.ordinal))
+        world.processes_mut().filter(|process| process.kind == self.kind && self.nodes.contains(&process.ordinal))
     }
 
     fn announce(&self, world: &mut World) {
-        let store =
-            world.stores.get(self.nodes.start).filter(|_| self.component == Component::Tikv && self.nodes.len() == 1);
+        let is_one_store = self.kind == NodeKind::Tikv && self.nodes.len() == 1;
+        let store = if is_one_store { world.stores.get(self.nodes.start) } else { None };
         let instance = || store.map(|store| store.process.instance.clone());
-        let event = |name, detail: &str| Happening::Event { name, instance: instance(), detail: detail.to_owned() };
+        let event = |name, detail: &str| Action::Event { name, instance: instance(), detail: detail.to_owned() };
         let (tick, changefeed) = (world.tick, world.changefeeds[0].name);
-        let (begins, starts, ends) =
+        let (lead_starts, starts, ends) =
             (tick.reaches(self.onset - self.scenario.lead()), tick.reaches(self.onset), tick.reaches(self.end));
-        world.happenings.extend(match self.scenario {
+        world.actions.extend(match self.scenario {
             Backup if starts => Some(event("BackupCluster", "snapshot backup started")),
             ScaleOut if starts => Some(event("ModifyClusterSize", "one TiKV node added")),
             RollingUpgrade if starts => Some(event("UpgradeCluster", "rolling upgrade started")),
-            SlowSinkCatchUp if begins => Some(event("PauseChangefeed", changefeed)),
+            SlowSinkCatchUp if lead_starts => Some(event("PauseChangefeed", changefeed)),
             SlowSinkCatchUp if starts => Some(event("ResumeChangefeed", changefeed)),
-            StorageReadWait if begins => Some(Happening::QueryKilled),
-            Analyze if starts => Some(Happening::AnalyzeStarted),
-            Analyze if ends => Some(Happening::AnalyzeFinished),
-            SstIngest if starts => Some(Happening::IndexStarted),
-            SstIngest if ends => Some(Happening::IndexFinished),
+            StorageReadWait if lead_starts => Some(Action::QueryKilled),
+            Analyze if starts => Some(Action::AnalyzeStarted),
+            Analyze if ends => Some(Action::AnalyzeFinished),
+            SstIngest if starts => Some(Action::IndexStarted),
+            SstIngest if ends => Some(Action::IndexFinished),
             _ => None,
         });
     }
@@ -137,12 +135,12 @@ impl Injection {
     }
 
     fn change_stores(&self, world: &mut World, level: f64) {
-        if self.component != Component::Tikv {
+        if self.kind != NodeKind::Tikv {
             return;
         }
         let cores = world.spec.cores as f64;
         for (place, store) in world.stores[self.nodes.clone()].iter_mut().enumerate() {
-            // Stores that suffer together do not suffer alike.
+            // Each affected store gets a slightly different strength.
             let level = level * (1.0 - 0.05 * (place % 3) as f64);
             let scaled = |mild, severe| level * self.size(mild, severe);
             let causes: &mut StoreCauses = &mut store.causes;
@@ -182,7 +180,7 @@ impl Injection {
     }
 
     fn change_servers(&self, world: &mut World, level: f64) {
-        if self.component != Component::Tidb {
+        if self.kind != NodeKind::Tidb {
             return;
         }
         let (moment, ordinary) = (world.tick.moment, 0.9 * world.spec.load * world.activity);
@@ -191,7 +189,7 @@ impl Injection {
             match self.scenario {
                 MemoryGrowth => {
                     causes.leak += self.size(0.58, 0.66) * process.memory / seconds(self.end - self.onset);
-                    let restart = self.end - (place as Millis + 1) * TURN;
+                    let restart = self.end - (place as Millis + 1) * RESTART_TURN;
                     if (restart..restart + MINUTE).contains(&moment) {
                         process.causes.halt = Some(Transition::Stopped);
                     }
@@ -238,13 +236,13 @@ impl Injection {
     /// In its turn a node first gives up its leaders, then is down for a minute, then has a while to warm up.
     fn upgrade(&self, world: &mut World) {
         let elapsed = world.tick.moment - self.onset;
-        let Some(process) = world.processes_mut().nth((elapsed / TURN) as usize) else { return };
-        let into_turn = elapsed % TURN;
+        let Some(process) = world.processes_mut().nth((elapsed / RESTART_TURN) as usize) else { return };
+        let into_turn = elapsed % RESTART_TURN;
         if (MINUTE..2 * MINUTE).contains(&into_turn) {
             process.causes.halt = Some(Transition::Stopped);
             process.causes.upgrading = true;
         }
-        if let (Component::Tikv, ordinal) = (process.component, process.ordinal) {
+        if let (NodeKind::Tikv, ordinal) = (process.kind, process.ordinal) {
             world.stores[ordinal].causes.evicted = into_turn < 2 * MINUTE;
         }
     }

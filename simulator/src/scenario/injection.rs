@@ -1,17 +1,17 @@
-//! The draw of one scenario: when, how strong and where.
+//! One injection of a scenario, with its randomly drawn times, strength and victims.
 
 use sigtag_proto::Millis;
-use sigtag_proto::vocabulary::Component;
+use sigtag_proto::time::{MINUTE, SECOND};
 
 use super::{Injected, Scenario};
 use crate::model::World;
+use crate::model::process::NodeKind;
 use crate::model::workload::{self, Statement};
 use crate::random::Random;
 use crate::text::digest;
-use crate::{MINUTE, SECOND};
 
 /// The time that a rolling restart gives each node.
-pub(super) const TURN: Millis = 3 * MINUTE;
+pub(super) const RESTART_TURN: Millis = 3 * MINUTE;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Injection {
@@ -22,7 +22,7 @@ pub(crate) struct Injection {
     pub(super) end: Millis,
     /// From 0 for the mildest form to 1 for the worst.
     pub(super) strength: f64,
-    pub(super) component: Component,
+    pub(super) kind: NodeKind,
     /// The ordinals of the component's affected nodes.
     pub(super) nodes: std::ops::Range<usize>,
     pub(super) statement: Option<&'static Statement>,
@@ -32,15 +32,15 @@ impl Injection {
     pub fn new(scenario: Scenario, onset: Millis, seed: u64, world: &mut World) -> Self {
         use Scenario::*;
         let random = &mut Random::new(seed, scenario.name());
-        let component = match scenario {
-            MemoryGrowth | TidbCpuSaturation | OomCrashLoop | ConnectionStorm => Component::Tidb,
-            PdDiskStall => Component::Pd,
-            SlowSinkCatchUp => Component::Ticdc,
-            ScrapeOutage => random.pick(&[Component::Tikv, Component::Tikv, Component::Tidb, Component::Pd]),
-            SkewedClock => random.pick(&[Component::Tikv, Component::Tidb]),
-            _ => Component::Tikv,
+        let kind = match scenario {
+            MemoryGrowth | TidbCpuSaturation | OomCrashLoop | ConnectionStorm => NodeKind::Tidb,
+            PdDiskStall => NodeKind::Pd,
+            SlowSinkCatchUp => NodeKind::Ticdc,
+            ScrapeOutage => random.pick(&[NodeKind::Tikv, NodeKind::Tikv, NodeKind::Tidb, NodeKind::Pd]),
+            SkewedClock => random.pick(&[NodeKind::Tikv, NodeKind::Tidb]),
+            _ => NodeKind::Tikv,
         };
-        let count = world.processes().filter(|process| process.component == component && process.deployed).count();
+        let count = world.processes().filter(|process| process.kind == kind && process.deployed).count();
         let one = |index: usize| index..index + 1;
         let nodes = match scenario {
             PlanRegression | NewHeavyQuery | PseudoStatistics | ResourceThrottling | StalledGc | CollectionFailure
@@ -75,20 +75,20 @@ impl Injection {
         };
         let duration = match scenario {
             MemoryGrowth | StalledGc => minutes(240.0, 480.0),
-            RollingUpgrade => world.processes().count() as Millis * TURN,
+            RollingUpgrade => world.processes().count() as Millis * RESTART_TURN,
             ScaleOut => 50 * MINUTE,
             Analyze => minutes(8.0, 20.0),
             StoreDown | SlowSinkCatchUp => minutes(35.0, 60.0),
             _ => minutes(20.0, 45.0),
         };
         let strength = random.unit();
-        Self { scenario, seed, onset, ramp, end: onset + ramp + duration, strength, component, nodes, statement }
+        Self { scenario, seed, onset, ramp, end: onset + ramp + duration, strength, kind, nodes, statement }
     }
 
     pub fn summary(&self, world: &World) -> Injected {
         let affected = world.processes().filter(|process| {
             self.scenario == Scenario::RollingUpgrade
-                || process.component == self.component && self.nodes.contains(&process.ordinal)
+                || process.kind == self.kind && self.nodes.contains(&process.ordinal)
         });
         let changefeed = (self.scenario == Scenario::SlowSinkCatchUp).then(|| world.changefeeds[0].name.to_owned());
         Injected {

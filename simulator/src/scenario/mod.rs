@@ -1,14 +1,14 @@
 //! The faults, and the harmless look-alikes, that can be injected.
 
+mod background;
 mod effects;
 mod injection;
-mod routine;
 
 use sigtag_proto::Millis;
+use sigtag_proto::time::{HOUR, MINUTE};
 
+pub(crate) use self::background::BackgroundActivity;
 pub(crate) use self::injection::Injection;
-pub(crate) use self::routine::Routine;
-use crate::MINUTE;
 
 macro_rules! scenarios {
     ($($variant:ident $name:literal $mechanism:literal $description:literal;)+) => {
@@ -86,7 +86,7 @@ impl Scenario {
         !matches!(self, Backup | Analyze | RollingUpgrade | ScaleOut | TrafficRise | TrafficFall)
     }
 
-    /// How long before the onset its story begins.
+    /// How long before the onset its first effect shows.
     pub fn lead(self) -> Millis {
         match self {
             Self::StorageReadWait => 45 * MINUTE,
@@ -119,4 +119,17 @@ pub struct Injected {
     pub peak: Millis,
     /// When the cause is gone. Backlogs and cold caches last some minutes longer.
     pub end: Millis,
+}
+
+impl Injected {
+    /// When a report should have told the truth: ten minutes after a fault is at full strength, or after a
+    /// look-alike is over.
+    pub fn judged_at(&self) -> Millis {
+        match self.scenario {
+            // MVCC GC runs every ten minutes, and one run may take an hour.
+            Scenario::StalledGc => self.peak + 2 * HOUR,
+            scenario if scenario.is_fault() => self.peak + 10 * MINUTE,
+            _ => self.end + 10 * MINUTE,
+        }
+    }
 }

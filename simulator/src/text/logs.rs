@@ -2,16 +2,15 @@
 
 use std::fmt::Arguments;
 
-use sigtag_proto::vocabulary::Component;
+use sigtag_proto::time::MINUTE;
 
-use super::Pen;
-use crate::MINUTE;
-use crate::model::placement::Member;
-use crate::model::process::{Process, Transition};
+use super::TextWriter;
+use crate::model::placement::PdMember;
+use crate::model::process::{NodeKind, Process, Transition};
 use crate::model::sql_server::SqlServer;
 use crate::model::store::Store;
 use crate::model::work::Reads;
-use crate::model::{GC_INTERVAL, Happening, Part, tso, workload};
+use crate::model::{Action, GC_INTERVAL, MixturePart, tso, workload};
 use crate::output::Stream;
 
 /// The most lines of one kind per second from one node. A real log has no such limit.
@@ -19,17 +18,17 @@ const MAX_RATE: f64 = 0.2;
 
 /// Writes a line of the unified format; with `rate =>`, as many as that rate per second gives in this tick.
 macro_rules! log {
-    ($pen:expr, $process:expr, $rate:expr => $($text:tt)+) => {
-        for _ in 0..$pen.random.count(f64::min($rate, MAX_RATE) * $pen.world.tick.seconds) {
-            log!($pen, $process, $($text)+);
+    ($out:expr, $process:expr, $rate:expr => $($text:tt)+) => {
+        for _ in 0..$out.random.count(f64::min($rate, MAX_RATE) * $out.world.tick.seconds) {
+            log!($out, $process, $($text)+);
         }
     };
-    ($pen:expr, $process:expr, $($text:tt)+) => {
-        $pen.log($process, Stream::Log, format_args!($($text)+))
+    ($out:expr, $process:expr, $($text:tt)+) => {
+        $out.log($process, Stream::Log, format_args!($($text)+))
     };
 }
 
-impl Pen<'_> {
+impl TextWriter<'_> {
     fn log(&mut self, process: &Process, stream: Stream, rest: Arguments<'_>) {
         let at = self.stamp(process);
         let (moment, offset) = self.local(at);
@@ -38,7 +37,7 @@ impl Pen<'_> {
         let gap = if stream == Stream::Log { " " } else { "" };
         self.put(format_args!("[{}/{:02}/{:02} {:.3} ", time.year(), time.month(), time.day(), time.time()));
         self.put(format_args!("{sign}{:02}:{:02}]{gap}{rest}", minutes / 60, minutes % 60));
-        if stream == Stream::Log && process.component == Component::Tikv && self.world.spec.is_recent() {
+        if stream == Stream::Log && process.kind == NodeKind::Tikv && self.world.spec.is_recent() {
             self.put(format_args!(" [thread_id=41]"));
         }
         self.send(at, &process.origin, stream);
@@ -49,105 +48,105 @@ impl Pen<'_> {
     }
 }
 
-pub(super) fn write(pen: &mut Pen<'_>) {
-    let world = pen.world;
-    world.processes().for_each(|process| lifecycle(pen, process));
-    world.servers.iter().filter(|server| server.process.up).for_each(|server| tidb(pen, server));
-    world.stores.iter().filter(|store| store.process.up).for_each(|store| tikv(pen, store));
-    world.placement.members.iter().filter(|member| member.process.up).for_each(|member| pd(pen, member));
+pub(super) fn write(out: &mut TextWriter<'_>) {
+    let world = out.world;
+    world.processes().for_each(|process| lifecycle(out, process));
+    world.servers.iter().filter(|server| server.process.up).for_each(|server| tidb(out, server));
+    world.stores.iter().filter(|store| store.process.up).for_each(|store| tikv(out, store));
+    world.placement.members.iter().filter(|member| member.process.up).for_each(|member| pd(out, member));
     if let Some(owner) = world.owner() {
-        owner_work(pen, &owner.process);
+        owner_work(out, &owner.process);
     }
     for node in world.captures.iter().filter(|node| node.up && world.tick.every(MINUTE)) {
         log!(
-            pen,
+            out,
             node,
             r#"[INFO] [region_cache.go:2377] ["[health check] check health"] [store-count={}]"#,
             world.stores.len()
         );
     }
     for node in world.tiflash.iter().filter(|node| node.up && world.tick.every(MINUTE)) {
-        log!(pen, node, r#"[INFO] [GCManager.cpp:72] ["Start GC"] [source=GCManager] [thread_id=12]"#);
+        log!(out, node, r#"[INFO] [GCManager.cpp:72] ["Start GC"] [source=GCManager] [thread_id=12]"#);
     }
 }
 
-fn lifecycle(pen: &mut Pen<'_>, process: &Process) {
-    use Component::*;
+fn lifecycle(out: &mut TextWriter<'_>, process: &Process) {
+    use NodeKind::*;
     use Transition::*;
     let Some(transition) = process.transition else { return };
-    let version = process.version(&pen.world.spec);
-    match (transition, process.component) {
+    let version = process.version(&out.world.spec);
+    match (transition, process.kind) {
         (Started, Tidb) => {
-            log!(pen, process, r#"[INFO] [printer.go:34] ["Welcome to TiDB."] ["Release Version"={version}]"#)
+            log!(out, process, r#"[INFO] [printer.go:34] ["Welcome to TiDB."] ["Release Version"={version}]"#)
         }
         (Started, Tikv) => {
-            log!(pen, process, r#"[INFO] [lib.rs:79] ["Welcome to TiKV"]"#);
+            log!(out, process, r#"[INFO] [lib.rs:79] ["Welcome to TiKV"]"#);
             log!(
-                pen,
+                out,
                 process,
                 r#"[WARN] [server.rs:1594] ["check: kernel"] [err="kernel parameters vm.swappiness got 60, expect 0"]"#
             );
-            log!(pen, process, r#"[INFO] [server.rs:309] ["TiKV is ready to serve"]"#);
+            log!(out, process, r#"[INFO] [server.rs:309] ["TiKV is ready to serve"]"#);
         }
-        (Started, Pd) => log!(pen, process, r#"[INFO] [util.go:41] ["Welcome to Placement Driver (PD)"]"#),
-        (Started, Tiflash) => log!(pen, process, r#"[INFO] [<unknown>] ["Welcome to TiFlash"] [thread_id=1]"#),
-        (Started, _) => log!(pen, process, r#"[INFO] [version.go:47] ["Welcome to Change Data Capture (CDC)"]"#),
+        (Started, Pd) => log!(out, process, r#"[INFO] [util.go:41] ["Welcome to Placement Driver (PD)"]"#),
+        (Started, Tiflash) => log!(out, process, r#"[INFO] [<unknown>] ["Welcome to TiFlash"] [thread_id=1]"#),
+        (Started, Ticdc) => log!(out, process, r#"[INFO] [version.go:47] ["Welcome to Change Data Capture (CDC)"]"#),
         (Stopped, Tikv | Tiflash) => {
-            log!(pen, process, r#"[INFO] [signal_handler.rs:18] ["receive signal 15, stopping server..."]"#)
+            log!(out, process, r#"[INFO] [signal_handler.rs:18] ["receive signal 15, stopping server..."]"#)
         }
-        (Stopped, Pd) => log!(pen, process, r#"[INFO] [main.go:121] ["Got signal to exit"] [signal=terminated]"#),
-        (Stopped, _) => log!(pen, process, r#"[INFO] [signal_posix.go:54] ["got signal to exit"] [signal=terminated]"#),
-        (Killed, Tidb) if pen.world.causes.allocation_fails == Some(process.ordinal) => {
-            let at = pen.stamp(process);
-            pen.put(format_args!(
+        (Stopped, Pd) => log!(out, process, r#"[INFO] [main.go:121] ["Got signal to exit"] [signal=terminated]"#),
+        (Stopped, _) => log!(out, process, r#"[INFO] [signal_posix.go:54] ["got signal to exit"] [signal=terminated]"#),
+        (Killed, Tidb) if out.world.causes.allocation_fails == Some(process.ordinal) => {
+            let at = out.stamp(process);
+            out.put(format_args!(
                 "fatal error: runtime: out of memory\n\nruntime stack:\nruntime.throw({{0x5f3a1c2, 0x16}})"
             ));
-            pen.send(at, &process.origin, Stream::Stderr);
+            out.send(at, &process.origin, Stream::Stderr);
         }
         (Killed, _) => {}
     }
 }
 
-fn tidb(pen: &mut Pen<'_>, server: &SqlServer) {
-    let (world, process) = (pen.world, &server.process);
-    let (troubles, share) = (&world.troubles, server.share);
-    let (connection, region, start) = (1000 + pen.random.index(9000), pen.region(), tso(world.tick.moment));
+fn tidb(out: &mut TextWriter<'_>, server: &SqlServer) {
+    let (world, process) = (out.world, &server.process);
+    let (obstacles, share) = (&world.obstacles, server.share);
+    let (connection, region, start) = (1000 + out.random.index(9000), out.region(), tso(world.tick.moment));
     if world.tick.every(MINUTE) {
         log!(
-            pen,
+            out,
             process,
             r#"[INFO] [region_cache.go:1152] ["switch region leader to specific leader due to kv return NotLeader"] [regionID={region}]"#
         );
     }
     for (rate, error) in [
-        (0.1 * troubles.duplicates, "[kv:1062]Duplicate entry '4211' for key 'orders.PRIMARY'"),
-        (troubles.deadlocks, "[executor:1213]Deadlock found when trying to get lock; try restarting transaction"),
-        (0.02 * troubles.busy, "[tikv:9003]TiKV server is busy"),
-        (0.1 * troubles.unreachable, "[tikv:9005]Region is unavailable"),
-        (troubles.disk_full, "tikv disk full"),
-        (troubles.over_quota, "[executor:8252]Exceeded resource group quota limitation"),
+        (0.1 * obstacles.duplicates, "[kv:1062]Duplicate entry '4211' for key 'orders.PRIMARY'"),
+        (obstacles.deadlocks, "[executor:1213]Deadlock found when trying to get lock; try restarting transaction"),
+        (0.02 * obstacles.busy, "[tikv:9003]TiKV server is busy"),
+        (0.1 * obstacles.unreachable, "[tikv:9005]Region is unavailable"),
+        (obstacles.disk_full, "tikv disk full"),
+        (obstacles.over_quota, "[executor:8252]Exceeded resource group quota limitation"),
     ] {
-        log!(pen, process, share * rate => r#"[INFO] [conn.go:1184] ["command dispatched failed"] [conn={connection}] [command=Query] [err="{error}"]"#);
+        log!(out, process, share * rate => r#"[INFO] [conn.go:1184] ["command dispatched failed"] [conn={connection}] [command=Query] [err="{error}"]"#);
     }
-    log!(pen, process, share * troubles.conflicts => r#"[WARN] [session.go:446] ["commit failed"] [conn={connection}] [error="[kv:9007]Write conflict, txnStartTS={start} [try again later]"]"#);
-    log!(pen, process, share * troubles.deadlocks => r#"[INFO] [adapter.go:1050] ["single statement deadlock, retry statement"] [conn={connection}] [txn={start}]"#);
-    log!(pen, process, share * troubles.blocked * 0.001 => r#"[INFO] [prewrite.go:413] ["prewrite encounters lock"] [session={connection}] [txnID={start}]"#);
-    log!(pen, process, share * troubles.busy * 0.02 => r#"[WARN] [backoff.go:179] ["tikvServerBusy backoffer.maxSleep 40000ms is exceeded, errors:\nserver is busy, reason: scheduler is busy"]"#);
+    log!(out, process, share * obstacles.conflicts => r#"[WARN] [session.go:446] ["commit failed"] [conn={connection}] [error="[kv:9007]Write conflict, txnStartTS={start} [try again later]"]"#);
+    log!(out, process, share * obstacles.deadlocks => r#"[INFO] [adapter.go:1050] ["single statement deadlock, retry statement"] [conn={connection}] [txn={start}]"#);
+    log!(out, process, share * obstacles.blocked * 0.001 => r#"[INFO] [prewrite.go:413] ["prewrite encounters lock"] [session={connection}] [txnID={start}]"#);
+    log!(out, process, share * obstacles.busy * 0.02 => r#"[WARN] [backoff.go:179] ["tikvServerBusy backoffer.maxSleep 40000ms is exceeded, errors:\nserver is busy, reason: scheduler is busy"]"#);
     let stall = world.placement.stall_time;
-    log!(pen, process, 100.0 * world.placement.stalled => r#"[WARN] [pd.go:152] ["get timestamp too slow"] ["cost time"={stall:.3}s]"#);
+    log!(out, process, 100.0 * world.placement.stalled => r#"[WARN] [pd.go:152] ["get timestamp too slow"] ["cost time"={stall:.3}s]"#);
 
     for store in &world.stores {
         let address = &store.process.address;
-        let failing = if store.down_seconds > 0.0 { troubles.unreachable } else { 0.0 };
-        log!(pen, process, share * failing => r#"[INFO] [region_cache.go:840] ["switch region peer to next due to send request fail"] [current="region ID: {region}, addr: {address}"]"#);
+        let failing = if store.down_seconds > 0.0 { obstacles.unreachable } else { 0.0 };
+        log!(out, process, share * failing => r#"[INFO] [region_cache.go:840] ["switch region peer to next due to send request fail"] [current="region ID: {region}, addr: {address}"]"#);
         let (rate, time) = slow_reads(store, 0.3);
-        log!(pen, process, share * rate => r#"[INFO] [coprocessor.go:1330] ["[TIME_COP_PROCESS] resp_time:{time:.3}s txnStartTS:{start} region_id:{region} store_addr:{address}"] [conn={connection}]"#);
+        log!(out, process, share * rate => r#"[INFO] [coprocessor.go:1330] ["[TIME_COP_PROCESS] resp_time:{time:.3}s txnStartTS:{start} region_id:{region} store_addr:{address}"] [conn={connection}]"#);
     }
 
     let (used, memory) = (server.heap, process.memory);
     if used > 0.7 * memory && (server.statement_memory > 0.1 * memory || world.tick.every(10 * MINUTE)) {
         log!(
-            pen,
+            out,
             process,
             r#"[WARN] [memoryusagealarm.go:212] ["tidb-server has the risk of OOM because of memory usage exceeds alarm ratio. Running SQLs and heap profile will be recorded in record path"] ["system memory total"={memory:.0}] ["tidb-server memory usage"={used:.0}]"#
         );
@@ -156,7 +155,7 @@ fn tidb(pen: &mut Pen<'_>, server: &SqlServer) {
     if growth > 0.0 && held > 60.0 * growth && world.tick.every(MINUTE) {
         let (running, sql) = (held / growth, workload::EXPORT.sql.replace('?', "250"));
         log!(
-            pen,
+            out,
             process,
             r#"[WARN] [expensivequery.go:145] [expensive_query] [cost_time={running:.3}s] [process_keys=20000000] [conn={connection}] [database=shop] [mem_max="{held:.0} Bytes"] [sql="{sql}"]"#
         );
@@ -166,28 +165,28 @@ fn tidb(pen: &mut Pen<'_>, server: &SqlServer) {
 /// Coprocessor tasks per second that take over `threshold` seconds on `store`, and a typical time of theirs.
 fn slow_reads(store: &Store, threshold: f64) -> (f64, f64) {
     let add = |(rate, time): (f64, f64), reads: Reads| {
-        let part = Part::new(reads.tasks, store.read_time(reads));
+        let part = MixturePart::new(reads.tasks, store.read_time(reads));
         (rate + part.rate * (1.0 - part.share_below(threshold)), time.max(part.mean))
     };
     store.demand.coprocessor().into_iter().fold((0.0, 1.3 * threshold), add)
 }
 
-fn owner_work(pen: &mut Pen<'_>, process: &Process) {
-    let world = pen.world;
+fn owner_work(out: &mut TextWriter<'_>, process: &Process) {
+    let world = out.world;
     const JOB: &str = r#"[category=ddl] [job="ID:212, Type:add index, SchemaID:2, TableID:104"]"#;
-    for happening in &world.happenings {
-        match happening {
-            Happening::AnalyzeStarted => log!(
-                pen,
+    for action in &world.actions {
+        match action {
+            Action::AnalyzeStarted => log!(
+                out,
                 process,
                 r#"[INFO] [autoanalyze.go:520] ["auto analyze triggered"] [sql="analyze table `shop`.`orders`"]"#
             ),
-            Happening::IndexStarted => log!(pen, process, r#"[INFO] [ddl.go:1089] ["start DDL job"] {JOB}"#),
-            Happening::IndexFinished => log!(pen, process, r#"[INFO] [ddl_worker.go:620] ["finish DDL job"] {JOB}"#),
-            Happening::QueryKilled => {
-                log!(pen, process, r#"[INFO] [server.go:890] [kill] [conn=7731] [query=true]"#);
+            Action::IndexStarted => log!(out, process, r#"[INFO] [ddl.go:1089] ["start DDL job"] {JOB}"#),
+            Action::IndexFinished => log!(out, process, r#"[INFO] [ddl_worker.go:620] ["finish DDL job"] {JOB}"#),
+            Action::QueryKilled => {
+                log!(out, process, r#"[INFO] [server.go:890] [kill] [conn=7731] [query=true]"#);
                 log!(
-                    pen,
+                    out,
                     process,
                     r#"[INFO] [conn.go:1184] ["command dispatched failed"] [conn=7731] [err="[executor:1317]Query execution was interrupted"]"#
                 );
@@ -199,37 +198,37 @@ fn owner_work(pen: &mut Pen<'_>, process: &Process) {
         let safe_point = tso(world.safe_point);
         if world.causes.gc_blocked {
             log!(
-                pen,
+                out,
                 process,
                 r#"[INFO] [gc_worker.go:560] ["gc safepoint blocked by a running session"] [globalMinStartTS={safe_point}]"#
             );
         } else {
-            log!(pen, process, r#"[INFO] [gc_worker.go:390] ["starts the whole job"] [safePoint={safe_point}]"#);
+            log!(out, process, r#"[INFO] [gc_worker.go:390] ["starts the whole job"] [safePoint={safe_point}]"#);
         }
     }
 }
 
-fn tikv(pen: &mut Pen<'_>, store: &Store) {
-    let (world, process) = (pen.world, &store.process);
-    let region = pen.region();
+fn tikv(out: &mut TextWriter<'_>, store: &Store) {
+    let (world, process) = (out.world, &store.process);
+    let region = out.region();
     if world.tick.every(MINUTE) {
-        log!(pen, process, r#"[INFO] [apply.rs:1690] ["execute admin command"] [region_id={region}]"#);
+        log!(out, process, r#"[INFO] [apply.rs:1690] ["execute admin command"] [region_id={region}]"#);
     }
-    log!(pen, process, 1.0 / 7200.0 => r#"[WARN] [endpoint.rs:780] [error-response] [err="Region error (will back off and retry) message: \"peer is not leader for region {region}\""]"#);
-    log!(pen, process, 1.0 / 40_000.0 => r#"[ERROR] [kv.rs:753] ["KvService response batch commands fail"] [err="\"SendError(..)\""]"#);
+    log!(out, process, 1.0 / 7200.0 => r#"[WARN] [endpoint.rs:780] [error-response] [err="Region error (will back off and retry) message: \"peer is not leader for region {region}\""]"#);
+    log!(out, process, 1.0 / 40_000.0 => r#"[ERROR] [kv.rs:753] ["KvService response batch commands fail"] [err="\"SendError(..)\""]"#);
     let (rate, time) = slow_reads(store, 1.0);
     let (keys, wait) = (store.demand.heavy.keys / store.demand.heavy.tasks.max(1e-9), store.read_wait);
-    log!(pen, process, rate => r#"[INFO] [tracker.rs:269] [slow-query] [region_id={region}] [table_id=104] [tag=select] [total_lifetime={time:.3}s] [wait_time={wait:.3}s] [scan.processed={keys:.0}]"#);
+    log!(out, process, rate => r#"[INFO] [tracker.rs:269] [slow-query] [region_id={region}] [table_id=104] [tag=select] [total_lifetime={time:.3}s] [wait_time={wait:.3}s] [scan.processed={keys:.0}]"#);
     if store.hot_reads(&world.flows).cpu > 1.0 {
-        log!(pen, process, 1.0 / 90.0 => r#"[INFO] [split_controller.rs:880] ["load base split region"] [region_id={region}]"#);
+        log!(out, process, 1.0 / 90.0 => r#"[INFO] [split_controller.rs:880] ["load base split region"] [region_id={region}]"#);
     }
 
-    let (appends, id) = (Part::new(process.disk.writes, store.write.append), &store.id);
+    let (appends, id) = (MixturePart::new(process.disk.writes, store.write.append), &store.id);
     let took = 1.0 + appends.mean;
-    log!(pen, process, appends.rate * (1.0 - appends.share_below(1.0)) => r#"[WARN] [write.rs:602] ["[store {id}] async write too slow, write_kv: 0s, write_raft: {took:.3}s"] [takes={:.0}]"#, 1000.0 * took);
+    log!(out, process, appends.rate * (1.0 - appends.share_below(1.0)) => r#"[WARN] [write.rs:602] ["[store {id}] async write too slow, write_kv: 0s, write_raft: {took:.3}s"] [takes={:.0}]"#, 1000.0 * took);
     if store.stalled > 0.0 {
         let files = store.level0_files;
-        pen.log(
+        out.log(
             process,
             Stream::RocksDb,
             format_args!("[18][WARN] [default] Stalling writes because we have {files:.0} level-0 files rate 16777216"),
@@ -237,60 +236,60 @@ fn tikv(pen: &mut Pen<'_>, store: &Store) {
     }
     if store.is_full() && world.tick.every(MINUTE) {
         log!(
-            pen,
+            out,
             process,
             r#"[WARN] [server.rs:1431] ["disk usage Normal->AlmostFull, available={:.0}"]"#,
             store.available()
         );
     }
     if store.resolved_ts_lag > 20.0 {
-        log!(pen, process, 0.1 => r#"[INFO] [endpoint.rs:505] ["the max gap of leader resolved-ts is large"] [lock_num=1] [gap={:.0}ms] [region_id=291]"#, store.resolved_ts_lag * 1000.0);
+        log!(out, process, 0.1 => r#"[INFO] [endpoint.rs:505] ["the max gap of leader resolved-ts is large"] [lock_num=1] [gap={:.0}ms] [region_id=291]"#, store.resolved_ts_lag * 1000.0);
     }
     for peer in world.stores.iter().filter(|peer| peer.down_seconds > 0.0) {
-        log!(pen, process, 0.1 => r#"[ERROR] [raft_client.rs:553] ["connection aborted"] [addr={}]"#, peer.process.address);
-        log!(pen, process, 0.1 => r#"[INFO] [store.rs:2659] ["broadcasting unreachable"] [unreachable_store_id={}] [store_id={id}]"#, peer.id);
+        log!(out, process, 0.1 => r#"[ERROR] [raft_client.rs:553] ["connection aborted"] [addr={}]"#, peer.process.address);
+        log!(out, process, 0.1 => r#"[INFO] [store.rs:2659] ["broadcasting unreachable"] [unreachable_store_id={}] [store_id={id}]"#, peer.id);
     }
 }
 
-fn pd(pen: &mut Pen<'_>, member: &Member) {
-    let (world, process) = (pen.world, &member.process);
-    let syncs = Part::new(process.disk.writes, member.fsync);
-    let (took, applying) = (member.fsync.max(1.0) * pen.random.between(1.05, 1.8), member.fsync.max(0.1) * 1.3);
-    log!(pen, process, syncs.rate * (1.0 - syncs.share_below(1.0)) => r#"[WARN] [wal.go:712] ["slow fdatasync"] [took={took:.6}s] [expected-duration=1s]"#);
-    log!(pen, process, syncs.rate * (1.0 - syncs.share_below(0.1)) / 3.0 => r#"[WARN] [util.go:144] ["apply request took too long"] [took={applying:.6}s] [expected-duration=100ms] []"#);
+fn pd(out: &mut TextWriter<'_>, member: &PdMember) {
+    let (world, process) = (out.world, &member.process);
+    let syncs = MixturePart::new(process.disk.writes, member.fsync);
+    let (took, applying) = (member.fsync.max(1.0) * out.random.between(1.05, 1.8), member.fsync.max(0.1) * 1.3);
+    log!(out, process, syncs.rate * (1.0 - syncs.share_below(1.0)) => r#"[WARN] [wal.go:712] ["slow fdatasync"] [took={took:.6}s] [expected-duration=1s]"#);
+    log!(out, process, syncs.rate * (1.0 - syncs.share_below(0.1)) / 3.0 => r#"[WARN] [util.go:144] ["apply request took too long"] [took={applying:.6}s] [expected-duration=100ms] []"#);
     if world.placement.deposed == Some(process.ordinal) {
         log!(
-            pen,
+            out,
             process,
             r#"[INFO] [server.go:1427] ["no longer a leader because lease has expired, pd leader will step down"]"#
         );
     }
     if world.placement.leader != process.ordinal {
         if world.tick.every(MINUTE) {
-            log!(pen, process, r#"[INFO] [client.go:167] ["server starts to synchronize with leader"]"#);
+            log!(out, process, r#"[INFO] [client.go:167] ["server starts to synchronize with leader"]"#);
         }
         return;
     }
     if world.placement.deposed.is_some() {
-        log!(pen, process, r#"[INFO] [server.go:1352] ["campaign pd leader ok"]"#);
-        log!(pen, process, r#"[INFO] [server.go:1410] ["PD cluster leader is ready to serve"]"#);
+        log!(out, process, r#"[INFO] [server.go:1352] ["campaign pd leader ok"]"#);
+        log!(out, process, r#"[INFO] [server.go:1410] ["PD cluster leader is ready to serve"]"#);
     }
-    let region = pen.region();
+    let region = out.region();
     if world.tick.every(MINUTE) {
-        log!(pen, process, r#"[INFO] [operator_controller.go:597] ["operator finish"] [region-id={region}]"#);
+        log!(out, process, r#"[INFO] [operator_controller.go:597] ["operator finish"] [region-id={region}]"#);
     }
     for store in world.deployed_stores() {
         let id = &store.id;
-        log!(pen, process, 20.0 * store.leader_churn => r#"[INFO] [region.go:645] ["leader changed"] [region-id={region}] [from={id}]"#);
+        log!(out, process, 20.0 * store.leader_churn => r#"[INFO] [region.go:645] ["leader changed"] [region-id={region}] [from={id}]"#);
         if store.evicted_as_slow && store.leader_churn > 0.0 {
             log!(
-                pen,
+                out,
                 process,
                 r#"[INFO] [evict_slow_store.go:290] ["detected slow store, start to evict leaders"] [store-id={id}]"#
             );
         }
         if store.is_full() && world.tick.every(MINUTE) {
-            log!(pen, process, r#"[WARN] [cluster.go:960] ["store does not have enough disk space"] [store-id={id}]"#);
+            log!(out, process, r#"[WARN] [cluster.go:960] ["store does not have enough disk space"] [store-id={id}]"#);
         }
     }
 }

@@ -6,18 +6,16 @@ mod top_sql;
 
 use std::fmt::{self, Write as _};
 
-use jiff::Timestamp;
 use jiff::tz::Offset;
 use serde_json::json;
-use sigtag_proto::Millis;
 use sigtag_proto::sink::Origin;
-use sigtag_proto::time::rfc3339;
+use sigtag_proto::time::MINUTE;
+use sigtag_proto::{Millis, Timestamp};
 
 pub(crate) use self::slow_log::SLOW_THRESHOLD;
-use crate::MINUTE;
 use crate::model::process::Process;
 use crate::model::workload::{Flow, Statement};
-use crate::model::{Happening, World, timestamp};
+use crate::model::{Action, World};
 use crate::output::{Output, Stream, Text};
 use crate::random::Random;
 
@@ -45,7 +43,7 @@ fn plan_digest(flow: &Flow) -> Digest {
 }
 
 /// Writes one source's text for one tick.
-struct Pen<'a> {
+struct TextWriter<'a> {
     world: &'a World,
     random: &'a mut Random,
     buffer: &'a mut String,
@@ -53,15 +51,16 @@ struct Pen<'a> {
     now: Millis,
 }
 
-impl Pen<'_> {
+impl TextWriter<'_> {
     /// The time on the clock of `process` for its next piece of text. It stays in the tick and never goes back.
     fn stamp(&mut self, process: &Process) -> Millis {
         self.now += ((self.world.tick.end - self.now) as f64 * self.random.between(0.0, 0.05)) as Millis;
         self.now + process.causes.clock_ahead
     }
 
-    fn local(&self, at: Millis) -> (Timestamp, Offset) {
-        (timestamp(at), self.world.spec.zone.to_offset(timestamp(at)))
+    fn local(&self, at: Millis) -> (jiff::Timestamp, Offset) {
+        let moment = Timestamp::from_millis(at).to_jiff();
+        (moment, self.world.spec.zone.to_offset(moment))
     }
 
     fn put(&mut self, text: fmt::Arguments<'_>) {
@@ -76,7 +75,7 @@ impl Pen<'_> {
 
     fn send_json(&mut self, stream: Stream, mut object: serde_json::Value) {
         let cluster = &self.world.spec.id;
-        object["time"] = rfc3339(self.now).into();
+        object["time"] = Timestamp::from_millis(self.now).to_string().into();
         object["cluster"] = cluster.as_str().into();
         self.put(format_args!("{object}"));
         self.send(self.now, &Origin { cluster: Some(cluster.clone()), ..Origin::default() }, stream);
@@ -84,13 +83,13 @@ impl Pen<'_> {
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Writers {
+pub(crate) struct TextSources {
     /// One for each source.
     randoms: [Random; 5],
     buffer: String,
 }
 
-impl Writers {
+impl TextSources {
     pub fn new(seed: u64) -> Self {
         let randoms = ["logs", "slow log", "top sql", "events", "tools"].map(|name| Random::new(seed, name));
         Self { randoms, buffer: String::new() }
@@ -99,7 +98,7 @@ impl Writers {
     pub fn write(&mut self, world: &World, output: &mut dyn Output) {
         let (sources, shipped) = (world.spec.sources, !world.causes.logs_lost);
         let writers = [
-            (sources.logs && shipped, logs::write as fn(&mut Pen<'_>)),
+            (sources.logs && shipped, logs::write as fn(&mut TextWriter<'_>)),
             (sources.slow_log && shipped, slow_log::write),
             (sources.top_sql, top_sql::write),
             (sources.events, events),
@@ -107,23 +106,23 @@ impl Writers {
         ];
         for ((wanted, write), random) in writers.into_iter().zip(&mut self.randoms) {
             if wanted {
-                write(&mut Pen { world, random, buffer: &mut self.buffer, output, now: world.tick.moment });
+                write(&mut TextWriter { world, random, buffer: &mut self.buffer, output, now: world.tick.moment });
             }
         }
     }
 }
 
-fn events(pen: &mut Pen<'_>) {
-    for happening in &pen.world.happenings {
-        if let Happening::Event { name, instance, detail } = happening {
-            pen.send_json(Stream::Events, json!({ "event": name, "instance": instance, "detail": detail }));
+fn events(out: &mut TextWriter<'_>) {
+    for action in &out.world.actions {
+        if let Action::Event { name, instance, detail } = action {
+            out.send_json(Stream::Events, json!({ "event": name, "instance": instance, "detail": detail }));
         }
     }
 }
 
 /// A collector reports every five minutes, and every minute while it is in trouble.
-fn tool_status(pen: &mut Pen<'_>) {
-    let world = pen.world;
+fn tool_status(out: &mut TextWriter<'_>) {
+    let world = out.world;
     let failing = world.causes.logs_lost;
     if !world.tick.every(if failing { MINUTE } else { 5 * MINUTE }) {
         return;
@@ -136,7 +135,7 @@ fn tool_status(pen: &mut Pen<'_>) {
         let (status, code, detail) = if failing { ("partial", code, trouble) } else { ("ok", 200, "") };
         if collected {
             let object = json!({ "tool": tool, "source": source, "status": status, "code": code, "detail": detail });
-            pen.send_json(Stream::ToolStatus, object);
+            out.send_json(Stream::ToolStatus, object);
         }
     }
 }

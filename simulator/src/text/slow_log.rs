@@ -4,11 +4,11 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use sigtag_proto::Millis;
 
-use super::{Pen, digest, plan_digest};
+use super::{TextWriter, digest, plan_digest};
 use crate::model::sql_server::SqlServer;
 use crate::model::store::{BLOCK_BYTES, ROW_BYTES, Store};
 use crate::model::workload::{Access, Flow};
-use crate::model::{Part, tso};
+use crate::model::{MixturePart, tso};
 use crate::output::Stream;
 
 /// The default of `tidb_slow_log_threshold`, in seconds.
@@ -17,66 +17,71 @@ pub(crate) const SLOW_THRESHOLD: f64 = 0.3;
 const MAX_RATE: f64 = 0.2;
 
 macro_rules! put {
-    ($pen:expr, $($text:tt)+) => { $pen.put(format_args!($($text)+)) };
+    ($out:expr, $($text:tt)+) => { $out.put(format_args!($($text)+)) };
 }
 
 /// Why an execution was slow, in the order of [`Flow::outcomes`].
 #[derive(Clone, Copy, PartialEq)]
-enum Outcome {
+enum SlowCause {
     Unlucky,
     SlowestStore,
     Blocked,
     Timestamp,
 }
 
-pub(super) fn write(pen: &mut Pen<'_>) {
-    let world = pen.world;
+pub(super) fn write(out: &mut TextWriter<'_>) {
+    let world = out.world;
     for server in world.servers.iter().filter(|server| server.process.up) {
         for flow in &world.flows {
             let parts = server.latencies(flow);
             let slow = parts.map(|part| part.rate * (1.0 - part.share_below(SLOW_THRESHOLD)));
             let thinning = (MAX_RATE / slow.iter().sum::<f64>()).min(1.0);
-            let outcomes = [Outcome::Unlucky, Outcome::SlowestStore, Outcome::Blocked, Outcome::Timestamp];
+            let outcomes = [SlowCause::Unlucky, SlowCause::SlowestStore, SlowCause::Blocked, SlowCause::Timestamp];
             for ((part, rate), outcome) in parts.into_iter().zip(slow).zip(outcomes) {
-                for _ in 0..pen.random.count(rate * thinning * world.tick.seconds) {
-                    entry(pen, server, flow, part, outcome);
+                for _ in 0..out.random.count(rate * thinning * world.tick.seconds) {
+                    entry(out, server, flow, part, outcome);
                 }
             }
         }
     }
 }
 
-fn entry(pen: &mut Pen<'_>, server: &SqlServer, flow: &Flow, part: Part, outcome: Outcome) {
-    let world = pen.world;
+fn entry(out: &mut TextWriter<'_>, server: &SqlServer, flow: &Flow, part: MixturePart, outcome: SlowCause) {
+    let world = out.world;
     let fast = part.share_below(SLOW_THRESHOLD);
-    let time = part.quantile(fast + (1.0 - fast) * pen.random.between(0.0, 0.99)).clamp(SLOW_THRESHOLD, 600.0);
+    let time = part.quantile(fast + (1.0 - fast) * out.random.between(0.0, 0.99)).clamp(SLOW_THRESHOLD, 600.0);
     // An execution that spans stores always meets the slowest of them.
-    let meets_slowest = outcome == Outcome::SlowestStore || flow.tasks() > world.stores.len() as f64;
-    let store = &world.stores[if meets_slowest { flow.slowest_store } else { pen.random.index(world.spec.tikv) }];
+    let meets_slowest = outcome == SlowCause::SlowestStore || flow.tasks() > world.stores.len() as f64;
+    let store = &world.stores[if meets_slowest { flow.slowest_store } else { out.random.index(world.spec.tikv) }];
     // Each phase takes the share of this execution that it takes of the mean.
     let stretch = time / part.mean;
-    let own = stretch * server.own_time(flow.sql_cost);
+    let processing = stretch * server.processing_time(flow.sql_cost);
     let waited = |cause, mean: f64| if outcome == cause { stretch * mean } else { 0.0 };
     let contention = world.causes.contention;
     let (lock, stamp) =
-        (waited(Outcome::Blocked, contention.wait), waited(Outcome::Timestamp, world.placement.stall_time));
+        (waited(SlowCause::Blocked, contention.wait), waited(SlowCause::Timestamp, world.placement.stall_time));
     let queued = stretch * world.causes.quota_wait;
-    let in_store = (time - own - lock - stamp - queued).max(0.0002);
-    let backoff = waited(Outcome::SlowestStore, store.backoff_time(flow.access.writes())).min(in_store);
+    let in_store = (time - processing - lock - stamp - queued).max(0.0002);
+    let backoff = waited(SlowCause::SlowestStore, store.backoff_time(flow.access.writes())).min(in_store);
 
-    let at = pen.stamp(&server.process);
-    let (moment, offset) = pen.local(at);
-    let (client, connection) = (10 + pen.random.index(20), 1000 + pen.random.index(9000));
-    put!(pen, "# Time: {:.6}\n", moment.display_with_offset(offset));
-    put!(pen, "# Txn_start_ts: {}\n", tso(at - (time * 1000.0) as Millis));
-    put!(pen, "# User@Host: app[app] @ 10.0.9.{client} [10.0.9.{client}]\n# Conn_ID: {connection}\n");
-    put!(pen, "# Query_time: {time:.6}\n# Parse_time: {:.6}\n# Compile_time: {:.6}\n", 0.05 * own, 0.3 * own);
-    put!(pen, "# Wait_TS: {:.6}\n", stamp + 0.00002);
-    let keys = (flow.keys * pen.random.factor(0.1)).max(1.0).round();
+    let at = out.stamp(&server.process);
+    let (moment, offset) = out.local(at);
+    let (client, connection) = (10 + out.random.index(20), 1000 + out.random.index(9000));
+    put!(out, "# Time: {:.6}\n", moment.display_with_offset(offset));
+    put!(out, "# Txn_start_ts: {}\n", tso(at - (time * 1000.0) as Millis));
+    put!(out, "# User@Host: app[app] @ 10.0.9.{client} [10.0.9.{client}]\n# Conn_ID: {connection}\n");
+    put!(
+        out,
+        "# Query_time: {time:.6}\n# Parse_time: {:.6}\n# Compile_time: {:.6}\n",
+        0.05 * processing,
+        0.3 * processing
+    );
+    put!(out, "# Wait_TS: {:.6}\n", stamp + 0.00002);
+    let keys = (flow.keys * out.random.factor(0.1)).max(1.0).round();
     if flow.access.writes() {
-        write_details(pen, keys, in_store - backoff, backoff, lock);
+        write_details(out, keys, in_store - backoff, backoff, lock);
     } else if !matches!(flow.access, Access::Point | Access::BatchPoint) {
-        scan_details(pen, store, flow, keys, in_store - backoff);
+        scan_details(out, store, flow, keys, in_store - backoff);
     }
     if backoff > 0.01 {
         let kind = match (store.process.up, store.is_full()) {
@@ -89,38 +94,38 @@ fn entry(pen: &mut Pen<'_>, server: &SqlServer, flow: &Flow, part: Part, outcome
         } else {
             ("Backoff_time", "Backoff_types")
         };
-        put!(pen, "# {total}: {backoff:.3} {kinds}: [{kind} regionMiss]\n");
+        put!(out, "# {total}: {backoff:.3} {kinds}: [{kind} regionMiss]\n");
     }
     let statistics = if flow.pseudo_statistics { "pseudo".to_owned() } else { tso(world.safe_point).to_string() };
-    put!(pen, "# DB: shop\n# Is_internal: false\n# Digest: {}\n", digest(flow.statement));
-    put!(pen, "# Stats: {}:{statistics}\n", flow.statement.table);
+    put!(out, "# DB: shop\n# Is_internal: false\n# Digest: {}\n", digest(flow.statement));
+    put!(out, "# Stats: {}:{statistics}\n", flow.statement.table);
     let memory =
         keys.min(1e5) * ROW_BYTES + if flow.access == Access::FullScan { server.statement_memory } else { 0.0 };
-    let succeeded = outcome != Outcome::Blocked || !pen.random.chance(contention.conflicts + contention.deadlocks);
-    put!(pen, "# Mem_max: {memory:.0}\n# Prepared: false\n# Plan_from_cache: false\n# Plan_from_binding: false\n");
-    put!(pen, "# KV_total: {in_store:.6}\n# PD_total: {stamp:.6}\n# Backoff_total: {backoff:.3}\n");
+    let succeeded = outcome != SlowCause::Blocked || !out.random.chance(contention.conflicts + contention.deadlocks);
+    put!(out, "# Mem_max: {memory:.0}\n# Prepared: false\n# Plan_from_cache: false\n# Plan_from_binding: false\n");
+    put!(out, "# KV_total: {in_store:.6}\n# PD_total: {stamp:.6}\n# Backoff_total: {backoff:.3}\n");
     let rows =
         if flow.access.writes() { 0.0 } else { keys.min(if flow.access == Access::Lookup { 200.0 } else { 12.0 }) };
-    put!(pen, "# Result_rows: {rows}\n# Succ: {succeeded}\n");
-    put!(pen, "# Plan: tidb_decode_plan('{}')\n# Plan_digest: {}\n", plan(flow, keys, rows), plan_digest(flow));
+    put!(out, "# Result_rows: {rows}\n# Succ: {succeeded}\n");
+    put!(out, "# Plan: tidb_decode_plan('{}')\n# Plan_digest: {}\n", plan(flow, keys, rows), plan_digest(flow));
     if world.spec.is_recent() {
-        put!(pen, "# Resource_group: default\n# Time_queued_by_rc: {queued:.6}\n");
+        put!(out, "# Resource_group: default\n# Time_queued_by_rc: {queued:.6}\n");
     }
-    let literal = pen.random.index(1_000_000).to_string();
-    put!(pen, "use shop;\n{};", flow.statement.sql.replace('?', &literal));
-    pen.send(at, &server.process.origin, Stream::SlowLog);
+    let literal = out.random.index(1_000_000).to_string();
+    put!(out, "use shop;\n{};", flow.statement.sql.replace('?', &literal));
+    out.send(at, &server.process.origin, Stream::SlowLog);
 }
 
-fn write_details(pen: &mut Pen<'_>, keys: f64, time: f64, backoff: f64, lock: f64) {
+fn write_details(out: &mut TextWriter<'_>, keys: f64, time: f64, backoff: f64, lock: f64) {
     if lock > 0.0 {
-        let retries = 1 + pen.random.count(3.0 * lock);
-        put!(pen, "# Exec_retry_time: {lock:.6} Exec_retry_count: {retries}\n# LockKeys_time: {lock:.6}\n");
+        let retries = 1 + out.random.count(3.0 * lock);
+        put!(out, "# Exec_retry_time: {lock:.6} Exec_retry_count: {retries}\n# LockKeys_time: {lock:.6}\n");
     }
-    put!(pen, "# Prewrite_time: {:.6} Commit_time: {:.6} ", 0.55 * time + backoff, 0.45 * time);
-    put!(pen, "Write_keys: {keys} Write_size: {} Prewrite_region: 1\n", keys * ROW_BYTES);
+    put!(out, "# Prewrite_time: {:.6} Commit_time: {:.6} ", 0.55 * time + backoff, 0.45 * time);
+    put!(out, "Write_keys: {keys} Write_size: {} Prewrite_region: 1\n", keys * ROW_BYTES);
 }
 
-fn scan_details(pen: &mut Pen<'_>, store: &Store, flow: &Flow, keys: f64, time: f64) {
+fn scan_details(out: &mut TextWriter<'_>, store: &Store, flow: &Flow, keys: f64, time: f64) {
     let reads = store.reads_of(flow, 1.0);
     let per_task = time / flow.rounds();
     let process = per_task * store.handle_time(reads) / store.read_time(reads);
@@ -130,16 +135,16 @@ fn scan_details(pen: &mut Pen<'_>, store: &Store, flow: &Flow, keys: f64, time: 
     let (tasks, processed) = ((passes * flow.tasks()).ceil(), passes * keys);
     let (process_time, address, misses) = (process * flow.tasks(), &store.process.address, reads.misses);
     let on_disk = process_time * misses * store.process.disk.read_time / (store.handle_time(reads) * reads.tasks);
-    put!(pen, "# Cop_time: {time:.6} Process_time: {process_time:.6} Wait_time: {:.6} ", wait * flow.tasks());
-    let total = processed * pen.world.versions();
-    put!(pen, "Request_count: {tasks} Process_keys: {processed} Total_keys: {total:.0} ");
-    put!(pen, "Rocksdb_block_cache_hit_count: {:.0} Rocksdb_block_read_count: {misses:.0} ", reads.blocks - misses);
-    put!(pen, "Rocksdb_block_read_byte: {:.0} Rocksdb_block_read_time: {on_disk:.6}\n", misses * BLOCK_BYTES);
-    put!(pen, "# Num_cop_tasks: {tasks}\n");
+    put!(out, "# Cop_time: {time:.6} Process_time: {process_time:.6} Wait_time: {:.6} ", wait * flow.tasks());
+    let total = processed * out.world.versions();
+    put!(out, "Request_count: {tasks} Process_keys: {processed} Total_keys: {total:.0} ");
+    put!(out, "Rocksdb_block_cache_hit_count: {:.0} Rocksdb_block_read_count: {misses:.0} ", reads.blocks - misses);
+    put!(out, "Rocksdb_block_read_byte: {:.0} Rocksdb_block_read_time: {on_disk:.6}\n", misses * BLOCK_BYTES);
+    put!(out, "# Num_cop_tasks: {tasks}\n");
     for (phase, mean) in [("proc", process / passes), ("wait", wait / passes)] {
         let longest = (mean * tasks.min(2.0)).min(time);
-        put!(pen, "# Cop_{phase}_avg: {mean:.6} Cop_{phase}_p90: {longest:.6} ");
-        put!(pen, "Cop_{phase}_max: {longest:.6} Cop_{phase}_addr: {address}\n");
+        put!(out, "# Cop_{phase}_avg: {mean:.6} Cop_{phase}_p90: {longest:.6} ");
+        put!(out, "Cop_{phase}_max: {longest:.6} Cop_{phase}_addr: {address}\n");
     }
 }
 

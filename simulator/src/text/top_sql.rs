@@ -3,26 +3,27 @@
 use std::fmt::Arguments;
 
 use serde_json::Value;
+use sigtag_proto::time::MINUTE;
+use sigtag_proto::{Millis, Timestamp};
 
-use super::{Pen, digest, plan_digest};
+use super::{TextWriter, digest, plan_digest};
 use crate::model::process::Process;
-use crate::model::timestamp;
 use crate::model::workload::Flow;
 use crate::output::Stream;
-use crate::{MINUTE, seconds};
+use crate::seconds;
 
 /// A statement below this share of a node's CPU falls outside the top N.
 const TOP_SHARE: f64 = 0.02;
 
-pub(super) fn write(pen: &mut Pen<'_>) {
-    let world = pen.world;
+pub(super) fn write(out: &mut TextWriter<'_>) {
+    let world = out.world;
     if !world.tick.every(MINUTE) {
         return;
     }
     let cluster = Value::from(world.spec.id.as_str()).to_string();
     let minute = seconds(MINUTE);
     for server in world.servers.iter().filter(|server| server.process.up) {
-        let mut node = Node::new(pen, &cluster, &server.process, &server.process.status_address);
+        let mut node = NodeWriter::new(out, &cluster, &server.process, &server.process.status_address);
         for flow in &world.flows {
             let executions = flow.rate * server.share;
             let cpu = executions * flow.sql_cost * world.sql_cpu();
@@ -38,7 +39,7 @@ pub(super) fn write(pen: &mut Pen<'_>) {
         }
     }
     for (index, store) in world.stores.iter().enumerate().filter(|(_, store)| store.process.up) {
-        let mut node = Node::new(pen, &cluster, &store.process, &store.process.address);
+        let mut node = NodeWriter::new(out, &cluster, &store.process, &store.process.address);
         // A saturated pool gives each statement less than it asks for.
         let served = (store.pools.read / store.demand.reads().cpu.max(1e-9)).min(1.0);
         for flow in &world.flows {
@@ -56,33 +57,33 @@ pub(super) fn write(pen: &mut Pen<'_>) {
     }
 }
 
-struct Node<'a, 'b> {
-    pen: &'a mut Pen<'b>,
+struct NodeWriter<'a, 'b> {
+    out: &'a mut TextWriter<'b>,
     process: &'a Process,
-    at: i64,
+    at: Millis,
     /// What all its events of this minute have in common.
     common: String,
 }
 
-impl<'a, 'b> Node<'a, 'b> {
-    fn new(pen: &'a mut Pen<'b>, cluster: &str, process: &'a Process, address: &str) -> Self {
-        let at = pen.world.tick.end / 1000 * 1000 + process.causes.clock_ahead;
-        let (address, kind, time) = (Value::from(address), process.component, timestamp(at));
+impl<'a, 'b> NodeWriter<'a, 'b> {
+    fn new(out: &'a mut TextWriter<'b>, cluster: &str, process: &'a Process, address: &str) -> Self {
+        let at = out.world.tick.end / 1000 * 1000 + process.causes.clock_ahead;
+        let (address, kind, time) = (Value::from(address), process.kind, Timestamp::from_millis(at));
         let common =
             format!(r#""instance":{address},"instance_type":"{kind}","cluster":{cluster}}},"timestamps":["{time}"]"#);
-        Self { pen, process, at, common }
+        Self { out, process, at, common }
     }
 
     fn amount(&mut self, name: &str, flow: &Flow, amount: f64) {
-        let amount = amount * self.pen.random.factor(0.03);
+        let amount = amount * self.out.random.factor(0.03);
         let (digest, plan) = (digest(flow.statement), plan_digest(flow));
         self.event(name, format_args!(r#""sql_digest":"{digest}","plan_digest":"{plan}""#), amount);
     }
 
     fn event(&mut self, name: &str, labels: Arguments<'_>, amount: f64) {
         let (common, amount) = (&self.common, amount as u64);
-        self.pen
+        self.out
             .put(format_args!(r#"{{"labels":{{"__name__":"topsql_{name}",{labels},{common},"values":[{amount}]}}"#));
-        self.pen.send(self.at, &self.process.origin, Stream::TopSql);
+        self.out.send(self.at, &self.process.origin, Stream::TopSql);
     }
 }

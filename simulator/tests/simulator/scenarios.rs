@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use sigtag_proto::Millis;
+use sigtag_proto::time::{DAY, HOUR, MINUTE};
 use sigtag_simulator::Scenario::*;
-use sigtag_simulator::{Cluster, ClusterSpec, DAY, HOUR, Injected, MINUTE, Scenario, Sources, Version};
+use sigtag_simulator::{Cluster, ClusterSpec, Injected, Scenario, Sources, Version};
 
 use crate::recording::{Recording, START};
 

@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use sigtag_proto::time::{MINUTE};
 use sigtag_proto::decode::{Decoder, Format, Options};
 use sigtag_proto::labels::Labels;
 use sigtag_proto::record::Record;
 use sigtag_proto::sink::{Collected, STALE_BITS};
-use sigtag_simulator::{
-    Cluster, ClusterSpec, Convention, MINUTE, Scenario, SinkOutput, Sources, Version, WireOutput, write_folder,
-};
+use sigtag_simulator::{Cluster, ClusterSpec, Convention, Scenario, SinkOutput, Sources, Version, WireOutput, write_folder};
 
 use crate::recording::{Recording, START};
 

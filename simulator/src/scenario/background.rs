@@ -1,17 +1,18 @@
 //! What happens in a healthy cluster: short blips, small ANALYZE jobs and the nightly batch.
 
 use sigtag_proto::Millis;
+use sigtag_proto::time::{DAY, HOUR, MINUTE, SECOND};
 
 use crate::model::workload::{self, Access, Flow};
-use crate::model::{Happening, World};
+use crate::model::{Action, World};
 use crate::random::Random;
-use crate::{DAY, HOUR, MINUTE, SECOND, seconds};
+use crate::seconds;
 
 /// The mean time between blips.
 const BLIP_SPACING: Millis = 2 * HOUR;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Blip {
+enum BlipKind {
     Burst,
     DiskHiccup,
     PdHiccup,
@@ -20,43 +21,55 @@ enum Blip {
     SmallAnalyze,
 }
 
-#[derive(Debug, Clone)]
-pub(crate) struct Routine {
-    batch_store: usize,
-    /// The present blip, its store, its size from 0.5 to 1 and its end.
-    blip: Option<(Blip, usize, f64, Millis)>,
+/// A short, harmless disturbance.
+#[derive(Debug, Clone, Copy)]
+struct Blip {
+    kind: BlipKind,
+    store: usize,
+    /// From 0.5 to 1.
+    size: f64,
+    end: Millis,
 }
 
-impl Routine {
+#[derive(Debug, Clone)]
+pub(crate) struct BackgroundActivity {
+    batch_store: usize,
+    blip: Option<Blip>,
+}
+
+impl BackgroundActivity {
     pub fn new(world: &World) -> Self {
         Self { batch_store: Random::new(world.spec.seed, "batch").index(world.spec.tikv), blip: None }
     }
 
     pub fn apply(&mut self, world: &mut World, random: &mut Random) {
+        use BlipKind::*;
         self.run_batch(world);
         let tick = world.tick;
-        if let Some((blip, ..)) = self.blip.take_if(|&mut (.., end)| end <= tick.moment) {
-            world.happenings.extend((blip == Blip::SmallAnalyze).then_some(Happening::AnalyzeFinished));
+        let ended = self.blip.take_if(|blip| blip.end <= tick.moment);
+        if ended.is_some_and(|blip| blip.kind == SmallAnalyze) {
+            world.actions.push(Action::AnalyzeFinished);
         }
         if self.blip.is_none() && random.chance(tick.seconds / seconds(BLIP_SPACING)) {
-            use Blip::*;
-            let blip = random.pick(&[Burst, DiskHiccup, PdHiccup, Compaction, AdHocQuery, SmallAnalyze]);
-            let longest = if matches!(blip, Compaction | SmallAnalyze) { 180.0 } else { 60.0 };
+            let kind = random.pick(&[Burst, DiskHiccup, PdHiccup, Compaction, AdHocQuery, SmallAnalyze]);
+            let longest = if matches!(kind, Compaction | SmallAnalyze) { 180.0 } else { 60.0 };
             let end = tick.moment + random.between(15.0, longest) as Millis * SECOND;
-            self.blip = Some((blip, random.index(world.spec.tikv), random.between(0.5, 1.0), end));
-            world.happenings.extend((blip == SmallAnalyze).then_some(Happening::AnalyzeStarted));
+            self.blip = Some(Blip { kind, store: random.index(world.spec.tikv), size: random.between(0.5, 1.0), end });
+            if kind == SmallAnalyze {
+                world.actions.push(Action::AnalyzeStarted);
+            }
         }
-        let Some((blip, store, size, _)) = self.blip else { return };
+        let Some(Blip { kind, store, size, .. }) = self.blip else { return };
         let pool = world.stores[store].read_threads;
-        match blip {
-            Blip::Burst => world.scale_traffic(1.0 + 0.35 * size),
-            Blip::DiskHiccup => world.stores[store].causes.disk_write_delay += 0.003 * size,
-            Blip::PdHiccup => world.placement.members[store % world.spec.pd].disk_delay += 0.03 * size,
-            Blip::Compaction => world.stores[store].causes.level0_files += 8.0 * size,
-            Blip::AdHocQuery => world
+        match kind {
+            Burst => world.scale_traffic(1.0 + 0.35 * size),
+            DiskHiccup => world.stores[store].causes.disk_write_delay += 0.003 * size,
+            PdHiccup => world.placement.members[store % world.spec.pd].disk_delay += 0.03 * size,
+            Compaction => world.stores[store].causes.level0_files += 8.0 * size,
+            AdHocQuery => world
                 .flows
                 .push(Flow::reading(workload::SETTLEMENT, Access::Range, 2e6, 0.3 * size * pool).focused(store, 0.7)),
-            Blip::SmallAnalyze => world.stores[store].causes.analyze += size,
+            SmallAnalyze => world.stores[store].causes.analyze += size,
         }
     }
 
