@@ -7,7 +7,10 @@ use std::f64::consts::TAU;
 use std::fs;
 
 use jiff::tz::TimeZone;
-use sigtag_baselines::{Basis, Calendar, Reading, Rule, Seconds, Side, Watch};
+use sigtag_baselines::{Basis, Calendar, Reading, Rule, Side, SignalDetector};
+use sigtag_proto::Timestamp;
+
+type Seconds = i64;
 
 const NODES: usize = 5;
 const DAY: Seconds = 86_400;
@@ -27,7 +30,7 @@ fn processor_nanoseconds() -> Result<f64> {
 }
 
 /// Feeds the steps after `from` up to `to`, and gives the processor time of one series' step.
-fn feed(watches: &mut [Watch], from: Seconds, to: Seconds, level: f64) -> Result<f64> {
+fn feed(detectors: &mut [SignalDetector], from: Seconds, to: Seconds, level: f64) -> Result<f64> {
     let calendar = Calendar::new(60, TimeZone::UTC);
     let rules = [Basis::History, Basis::Peers].map(|basis| [Side::High, Side::Low].map(|side| Rule::new(basis, side)));
     let rules = [rules.as_flattened(), &[Rule::new(Basis::Growth, Side::High)]].concat();
@@ -38,9 +41,11 @@ fn feed(watches: &mut [Watch], from: Seconds, to: Seconds, level: f64) -> Result
     for at in (from + 60..=to).step_by(60) {
         let load = level * (2.0 + (TAU * at as f64 / DAY as f64).sin());
         readings.iter_mut().for_each(|reading| reading.value = load * (1.0 + 0.1 * random.f64()));
-        watches.iter_mut().for_each(|watch| watch.observe(&calendar, &rules, at, &readings));
+        detectors
+            .iter_mut()
+            .for_each(|detector| detector.observe(&calendar, &rules, Timestamp::from_seconds(at), &readings));
     }
-    Ok((processor_nanoseconds()? - before) / ((to - from) / 60) as f64 / (watches.len() * NODES) as f64)
+    Ok((processor_nanoseconds()? - before) / ((to - from) / 60) as f64 / (detectors.len() * NODES) as f64)
 }
 
 fn main() -> Result<()> {
@@ -48,19 +53,19 @@ fn main() -> Result<()> {
     // Nothing is freed until the end, so that no measurement reuses the memory of the one before.
     let mut kept = Vec::new();
     for (name, level) in [("varying", 100.0), ("flat", 0.0)] {
-        let mut models = vec![Watch::default(); 4];
+        let mut models = vec![SignalDetector::default(); 4];
         let first_week = feed(&mut models, 0, 7 * DAY, level)?;
         feed(&mut models, 7 * DAY, END - 7 * DAY, level)?;
         let last_week = feed(&mut models, END - 7 * DAY, END, level)?;
         let checkpoint = postcard::to_stdvec(&models[0])?;
         let before = resident_kib()?;
         let restored = (0..series / NODES).map(|_| postcard::from_bytes(&checkpoint));
-        let mut watches = restored.collect::<postcard::Result<Vec<Watch>>>()?;
-        let all = feed(&mut watches, END, END + 1800, level)?;
+        let mut detectors = restored.collect::<postcard::Result<Vec<SignalDetector>>>()?;
+        let all = feed(&mut detectors, END, END + 1800, level)?;
         let each = (resident_kib()? - before) / series as f64;
         println!("{name}: {each:.1} KiB a series and {all:.0} ns a step at {series} series");
         println!("{name}: {first_week:.0} ns a step in the first week and {last_week:.0} in the last, at 20 series");
-        kept.push(watches);
+        kept.push(detectors);
     }
     Ok(())
 }

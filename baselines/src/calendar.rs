@@ -4,7 +4,7 @@ use jiff::civil::Weekday;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime};
 
-use crate::time::{DAY, SHORTEST_SLOT, Seconds};
+use crate::time::{DAY, MINUTE, SHORTEST_SLOT, Seconds};
 
 /// The number of a slot, the unit in which history is summarised.
 pub(crate) type SlotIndex = i64;
@@ -13,7 +13,7 @@ pub(crate) type SlotIndex = i64;
 pub(crate) const DAYS_BACK: [i64; 11] = [1, 2, 3, 4, 5, 6, 7, 8, 14, 21, 28];
 
 /// How far a daily event may be early or late.
-const TIME_TOLERANCE: Seconds = 1800;
+const TIME_TOLERANCE: Seconds = 30 * MINUTE;
 
 /// A cluster's step and time zone. A step is named by its end, a multiple of the step's length.
 #[derive(Debug, Clone)]
@@ -33,6 +33,16 @@ impl Calendar {
 
     pub fn zone(&self) -> &TimeZone {
         &self.zone
+    }
+
+    /// The end of the step that holds `at`.
+    pub(crate) fn step_end(&self, at: Seconds) -> Seconds {
+        at + (-at).rem_euclid(self.step)
+    }
+
+    /// Rounded down.
+    pub(crate) fn steps_per_slot(&self) -> i64 {
+        self.slot_length() / self.step
     }
 
     pub(crate) fn slot_length(&self) -> Seconds {
@@ -64,10 +74,10 @@ impl Calendar {
         let is_weekend = |time: &ZonedDateTime| matches!(time.weekday(), Weekday::Saturday | Weekday::Sunday);
         let days = DAYS_BACK.map(|back| {
             let pair = now.as_ref().and_then(|now| Some((now, now.checked_sub(Span::new().days(back)).ok()?)));
-            let (then, same_kind) = pair.map_or((middle - back * DAY, true), |(now, then)| {
+            let (then, is_same_kind) = pair.map_or((middle - back * DAY, true), |(now, then)| {
                 (then.timestamp().as_second(), is_weekend(now) == is_weekend(&then))
             });
-            EarlierDay { back, slot: self.slot_of(then), same_kind }
+            EarlierDay { back, slot: self.slot_of(then), is_same_kind }
         });
         Lookback { slot, days }
     }
@@ -85,5 +95,5 @@ pub(crate) struct EarlierDay {
     pub back: i64,
     pub slot: SlotIndex,
     /// Both days are working days, or both fall on a weekend.
-    pub same_kind: bool,
+    pub is_same_kind: bool,
 }

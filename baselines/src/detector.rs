@@ -7,20 +7,32 @@ use serde::{Deserialize, Serialize};
 use sigtag_proto::Timestamp;
 
 use crate::calendar::{Calendar, Lookback};
+use crate::episode::Episode;
 use crate::history::History;
 use crate::peers::Peers;
-use crate::rule::{Rule, Side};
-use crate::series::{Series, Step, defined, first_limit};
-use crate::verdict::{Episode, Reading};
-use crate::{DAY, HOUR, Seconds};
+use crate::rule::{Rule, Side, first_limit};
+use crate::series::{Series, SharedStep, defined};
+use crate::time::{DAY, MINUTE, Seconds};
 
-/// A subject that joins a group older than this may be empty at first.
-const ESTABLISHED_AFTER: Seconds = HOUR / 4;
-/// It is filling until it reaches this share of its peers, or for this long.
-const FILLED_SHARE: f64 = 0.8;
-const LONGEST_FILLING: Seconds = DAY;
+/// A subject that joins a group older than this may start empty, as a new store does, and is given time to warm up.
+const ESTABLISHED_AFTER: Seconds = 15 * MINUTE;
+/// It warms up until it reaches this share of its peers' level, or for [`LONGEST_WARM_UP`].
+const WARM_SHARE: f64 = 0.8;
+const LONGEST_WARM_UP: Seconds = DAY;
+
+/// One subject's value at one step. A subject without a reading is absent; a NaN is present and undefined.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Reading {
+    pub subject: Arc<str>,
+    /// Subjects with the same number are peers.
+    pub group: u64,
+    pub value: f64,
+}
 
 /// One signal of one cluster, with all its subjects. Every call must be given the same [`Calendar`].
+///
+/// Checkpoints store it with postcard, by position. In every type that it holds, the order and the types of the fields
+/// and variants are part of the stored format, and their names are not.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct SignalDetector {
     /// In the order of their subjects.
@@ -29,6 +41,7 @@ pub struct SignalDetector {
     /// The rule that the absolute comparison shows.
     pub(crate) limit: Option<Rule>,
     episodes: Vec<Episode>,
+    /// For each rule, what [`Self::could_check`] answers.
     checked: Vec<bool>,
     #[serde(skip)]
     scratch: Scratch,
@@ -40,10 +53,18 @@ struct Scratch {
     lookback: Option<Lookback>,
     /// The position of the series that each reading of the last step belonged to.
     positions: Vec<usize>,
-    /// Group, value and position of each series that has a reading.
-    present: Vec<(u64, f64, usize)>,
-    seen: Vec<bool>,
-    values: Vec<f64>,
+    /// In the order of their groups, and within a group in that of their values.
+    members: Vec<Member>,
+    has_reading: Vec<bool>,
+    peer_values: Vec<f64>,
+}
+
+/// A series that has a reading at this step.
+#[derive(Debug, Clone, Copy)]
+struct Member {
+    group: u64,
+    value: f64,
+    position: usize,
 }
 
 impl SignalDetector {
@@ -55,128 +76,157 @@ impl SignalDetector {
             return;
         }
         let slot = calendar.slot_of(at);
-        if self.latest.replace(at).is_none_or(|latest| calendar.slot_of(latest) != slot) {
+        if self.latest.is_none_or(|latest| calendar.slot_of(latest) != slot) {
             self.series.retain(|series| {
                 !series.has_retired(calendar, at) || readings.iter().any(|reading| reading.subject == series.subject)
             });
         }
+        self.latest = Some(at);
         let mut scratch = std::mem::take(&mut self.scratch);
         self.match_readings(calendar, at, readings, &mut scratch);
         let lookback = match &mut scratch.lookback {
             Some(lookback) if lookback.slot == slot => lookback,
             stale => stale.insert(calendar.lookback(slot)),
         };
-        let step = Step { calendar, lookback, rules, at };
+        let step = SharedStep { calendar, lookback, rules, at };
         self.limit = first_limit(rules).copied();
         self.checked.clear();
         self.checked.resize(rules.len(), false);
-        for group in scratch.present.chunk_by(|a, b| a.0 == b.0) {
-            self.observe_group(&step, group, &mut scratch.values);
+        for group in scratch.members.chunk_by(|a, b| a.group == b.group) {
+            self.observe_group(&step, group, &mut scratch.peer_values);
         }
         self.episodes.clear();
-        for (series, seen) in self.series.iter_mut().zip(&scratch.seen) {
-            if !seen {
-                series.wait(&step);
+        for (series, has_reading) in self.series.iter_mut().zip(&scratch.has_reading) {
+            if !has_reading {
+                series.observe_without_value(&step);
             }
-            self.episodes.extend(series.tracks.iter().filter_map(|track| track.episode(&series.subject)));
+            self.episodes.extend(series.active.iter().filter_map(|state| state.published(&series.subject)));
         }
-        for pending in
-            self.series.iter().flat_map(|series| &series.tracks).filter(|track| track.outline.opened_at.is_none())
-        {
-            let rule = pending.outline.rule;
-            if let Some(checked) = self.checked.get_mut(rule) {
-                *checked &= self.episodes.iter().any(|episode| episode.rule == rule);
-            }
-        }
+        self.uncheck_pending_rules();
         self.scratch = scratch;
     }
 
-    /// Finds or makes each reading's series, and lists them by group and value.
-    fn match_readings(&mut self, calendar: &Calendar, at: Seconds, readings: &[Reading], scratch: &mut Scratch) {
-        scratch.positions.resize(readings.len(), 0);
-        let locate_all = |watch: &Self, positions: &mut [usize]| {
-            readings.iter().zip(positions).all(|(reading, position)| {
-                watch.series.get(*position).is_some_and(|series| series.subject == reading.subject)
-                    || watch.position(&reading.subject).map(|found| *position = found).is_ok()
-            })
-        };
-        if !locate_all(self, &mut scratch.positions) {
-            self.admit(calendar, at, readings);
-            locate_all(self, &mut scratch.positions);
-        }
-        scratch.seen.clear();
-        scratch.seen.resize(self.series.len(), false);
-        scratch.present.clear();
-        for (reading, &position) in readings.iter().zip(&scratch.positions) {
-            if !std::mem::replace(&mut scratch.seen[position], true) {
-                let series = &mut self.series[position];
-                if series.group.replace(reading.group).is_some_and(|group| group != reading.group) {
-                    series.change_role(calendar.slot_of(at));
-                }
-                scratch.present.push((reading.group, defined(reading.value), position));
+    /// A rule with a pending episode and no open one is neither normal nor abnormal yet.
+    fn uncheck_pending_rules(&mut self) {
+        let summaries = self.series.iter().flat_map(|series| &series.active).map(|state| &state.summary);
+        for pending in summaries.filter(|summary| summary.opened_at().is_none()) {
+            if let Some(checked) = self.checked.get_mut(pending.rule) {
+                *checked &= self.episodes.iter().any(|episode| episode.rule == pending.rule);
             }
         }
-        scratch.present.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
     }
 
-    fn admit(&mut self, calendar: &Calendar, at: Seconds, readings: &[Reading]) {
-        let mut groups = BTreeMap::new();
-        let mut newcomers = BTreeMap::new();
-        for reading in readings.iter().filter(|reading| self.position(&reading.subject).is_err()) {
-            let (established, lender) =
-                *groups.entry(reading.group).or_insert_with(|| self.welcome(calendar, at, reading.group));
-            newcomers.entry(&reading.subject).or_insert_with(|| {
-                let mut series = Series::new(reading.subject.clone());
-                series.filling = established.then_some((at, at + LONGEST_FILLING));
-                if let Some(history) = lender {
-                    series.borrow(History::clone(history), calendar.slot_of(at));
-                }
-                series
-            });
+    /// Finds or makes each reading's series, and lists them in `scratch.members`.
+    fn match_readings(&mut self, calendar: &Calendar, at: Seconds, readings: &[Reading], scratch: &mut Scratch) {
+        scratch.positions.resize(readings.len(), 0);
+        if !self.locate(readings, &mut scratch.positions) {
+            self.add_new_subjects(calendar, at, readings);
+            self.locate(readings, &mut scratch.positions);
         }
-        self.series.reserve_exact(newcomers.len());
-        self.series.extend(newcomers.into_values());
+        scratch.has_reading.clear();
+        scratch.has_reading.resize(self.series.len(), false);
+        scratch.members.clear();
+        for (&Reading { group, value, .. }, &position) in readings.iter().zip(&scratch.positions) {
+            if scratch.has_reading[position] {
+                continue;
+            }
+            scratch.has_reading[position] = true;
+            let series = &mut self.series[position];
+            if series.group.is_some_and(|old| old != group) {
+                series.change_role(calendar.slot_of(at));
+            }
+            series.group = Some(group);
+            scratch.members.push(Member { group, value: defined(value), position });
+        }
+        scratch.members.sort_unstable_by(|a, b| a.group.cmp(&b.group).then(a.value.total_cmp(&b.value)));
+    }
+
+    /// Sets the position of each reading's series, or returns false at the first that has none. Readings mostly come
+    /// in the same order at every step, so the position that is there already is tried first.
+    fn locate(&self, readings: &[Reading], positions: &mut [usize]) -> bool {
+        for (reading, position) in readings.iter().zip(positions) {
+            if self.series.get(*position).is_none_or(|series| series.subject != reading.subject) {
+                let Ok(found) = self.position(&reading.subject) else { return false };
+                *position = found;
+            }
+        }
+        true
+    }
+
+    fn add_new_subjects(&mut self, calendar: &Calendar, at: Seconds, readings: &[Reading]) {
+        let mut groups = BTreeMap::new();
+        let mut added = BTreeMap::new();
+        for Reading { subject, group, .. } in readings {
+            if self.position(subject).is_ok() || added.contains_key(subject) {
+                continue;
+            }
+            let (is_established, donor) = *groups
+                .entry(group)
+                .or_insert_with(|| (self.is_established(calendar, at, *group), self.donor_history(calendar, *group)));
+            let mut series = Series::new(subject.clone());
+            series.warm_up = is_established.then_some((at, at + LONGEST_WARM_UP));
+            if let Some(history) = donor {
+                series.seed_history(history.clone(), calendar.slot_of(at));
+            }
+            added.insert(subject, series);
+        }
+        self.series.reserve_exact(added.len());
+        self.series.extend(added.into_values());
         self.series.sort_by(|a, b| a.subject.cmp(&b.subject));
     }
 
-    /// Whether a group is established, and the history that it lends to a new member: that of its middle member,
-    /// provided that most members are alike. Tables or statements that share a group have nothing to lend each other.
-    fn welcome(&self, calendar: &Calendar, at: Seconds, group: u64) -> (bool, Option<&History>) {
-        let members = || self.series.iter().filter(|series| series.group == Some(group));
-        let established = members()
-            .any(|series| series.recent.start(calendar.step()).is_some_and(|start| at - start >= ESTABLISHED_AFTER));
-        let mut levels: Vec<_> =
-            members().filter_map(|series| Some((series.established_level(calendar)?, &series.history))).collect();
-        levels.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let lender = levels.get(levels.len() / 2).filter(|(middle, _)| {
-            let alike = levels.iter().filter(|(level, _)| (level - middle).abs() <= 0.3 * middle.abs());
-            3 * alike.count() >= 2 * levels.len()
-        });
-        (established, lender.map(|(_, history)| *history))
+    fn members_of(&self, group: u64) -> impl Iterator<Item = &Series> {
+        self.series.iter().filter(move |series| series.group == Some(group))
     }
 
-    fn observe_group(&mut self, step: &Step, group: &[(u64, f64, usize)], values: &mut Vec<f64>) {
-        let collect = |series: &[Series], values: &mut Vec<f64>| {
-            let settled =
-                group.iter().filter(|(_, value, position)| !value.is_nan() && !series[*position].is_filling(step.at));
-            values.clear();
-            values.extend(settled.map(|member| member.1));
-        };
-        collect(&self.series, values);
-        if values.len() < group.len() {
-            let level = Peers::new(values, None).map(|peers| peers.median(Side::Low));
-            for &(_, value, position) in group {
-                let series = &mut self.series[position];
-                if series.is_filling(step.at) && level.is_none_or(|level| value >= FILLED_SHARE * level) {
-                    series.filling = series.filling.map(|(from, _)| (from, step.at));
-                }
-            }
-            collect(&self.series, values);
+    fn is_established(&self, calendar: &Calendar, at: Seconds, group: u64) -> bool {
+        let mut starts = self.members_of(group).filter_map(|series| series.recent.start(calendar.step()));
+        starts.any(|start| at - start >= ESTABLISHED_AFTER)
+    }
+
+    /// The history with which a new member of the group is seeded: that of the member with the median level. There is
+    /// none unless two thirds of the members are near that level, because the tables or statements that share a group
+    /// say nothing about each other.
+    fn donor_history(&self, calendar: &Calendar, group: u64) -> Option<&History> {
+        let members = self.members_of(group);
+        let mut levels: Vec<_> =
+            members.filter_map(|series| Some((series.established_level(calendar)?, &series.history))).collect();
+        levels.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let &(median, history) = levels.get(levels.len() / 2)?;
+        let near = levels.iter().filter(|(level, _)| (level - median).abs() <= 0.3 * median.abs()).count();
+        (3 * near >= 2 * levels.len()).then_some(history)
+    }
+
+    fn observe_group(&mut self, step: &SharedStep, group: &[Member], peer_values: &mut Vec<f64>) {
+        self.collect_peer_values(group, step.at, peer_values);
+        if peer_values.len() < group.len() {
+            self.end_warm_ups(group, step.at, peer_values);
+            self.collect_peer_values(group, step.at, peer_values);
         }
-        for &(_, value, position) in group {
-            let series = &mut self.series[position];
-            let own = (!value.is_nan() && !series.is_filling(step.at)).then_some(value);
-            series.observe(step, value, Peers::new(values, own), &mut self.checked);
+        for member in group {
+            let peers = Peers::new(peer_values, self.peer_value(member, step.at));
+            self.series[member.position].observe(step, member.value, peers, &mut self.checked);
+        }
+    }
+
+    /// The member's value, if the others may be compared with it.
+    fn peer_value(&self, member: &Member, at: Seconds) -> Option<f64> {
+        (!member.value.is_nan() && !self.series[member.position].is_warming_up(at)).then_some(member.value)
+    }
+
+    fn collect_peer_values(&self, group: &[Member], at: Seconds, values: &mut Vec<f64>) {
+        values.clear();
+        values.extend(group.iter().filter_map(|member| self.peer_value(member, at)));
+    }
+
+    /// Ends the warm-up of each member that has caught up with its peers, or that has none.
+    fn end_warm_ups(&mut self, group: &[Member], at: Seconds, peer_values: &[f64]) {
+        let level = Peers::new(peer_values, None).map(|peers| peers.median(Side::Low));
+        for member in group {
+            let series = &mut self.series[member.position];
+            if series.is_warming_up(at) && level.is_none_or(|level| member.value >= WARM_SHARE * level) {
+                series.warm_up = series.warm_up.map(|(from, _)| (from, at));
+            }
         }
     }
 
@@ -193,8 +243,12 @@ impl SignalDetector {
         self.series.binary_search_by(|series| (*series.subject).cmp(subject))
     }
 
+    pub(crate) fn series_of(&self, subject: &str) -> Option<&Series> {
+        self.position(subject).ok().map(|position| &self.series[position])
+    }
+
     /// Fills empty past slots of one subject and opens nothing. Chunks may come in any order, before or between live
-    /// steps. A chunk should span hours, because its first steps have nothing before them to measure moves from.
+    /// steps. A chunk should span hours, because its first steps have nothing before them to measure deltas from.
     pub fn backfill(&mut self, calendar: &Calendar, subject: &Arc<str>, points: &[(Timestamp, f64)]) {
         if points.is_empty() {
             return;

@@ -1,20 +1,26 @@
-//! Finds slow growth, such as a leak. It follows the low points, which a garbage collector's sawtooth leaves alone.
+//! Finds slow growth, such as a leak. It follows the low points, which garbage collection does not move.
 
 use serde::{Deserialize, Serialize};
 
 use crate::calendar::{Calendar, SlotIndex};
 use crate::history::History;
+use crate::math::median;
 use crate::rule::Side;
-use crate::stats::median;
-use crate::{DAY, HOUR, Seconds};
+use crate::time::{DAY, HOUR, Seconds};
 
-/// The length and least number of the blocks whose low points must each be above the last. Both spans are longer than a
-/// day, so that no daily cycle can pass for growth.
-const SCALES: [(Seconds, i64); 2] = [(DAY, 4), (4 * HOUR, 7)];
+/// Blocks of time whose low points must each be above the last.
+struct Scale {
+    block: Seconds,
+    fewest_blocks: i64,
+}
+
+// Both span more than a day, so that no daily cycle can pass for growth.
+const DAYS: Scale = Scale { block: DAY, fewest_blocks: 4 };
+const HOURS: Scale = Scale { block: 4 * HOUR, fewest_blocks: 7 };
 const MOST_BLOCKS: i64 = 21;
 
 /// The shortest history in which growth can be found.
-pub(crate) const SHORTEST_SPAN: Seconds = SCALES[1].0 * SCALES[1].1;
+pub(crate) const SHORTEST_SPAN: Seconds = HOURS.block * HOURS.fewest_blocks;
 
 /// Each block must add this share of the average rise, so that one step up is not growth.
 const STEADINESS: f64 = 0.5;
@@ -27,7 +33,7 @@ pub(crate) struct Trend {
     pub to: f64,
     pub over: Seconds,
     /// The series made the same climb a week earlier.
-    pub weekly: bool,
+    pub is_weekly: bool,
 }
 
 impl Trend {
@@ -38,22 +44,21 @@ impl Trend {
 
     /// The steady trend that has gone furthest.
     pub fn of(calendar: &Calendar, history: &History, slot: SlotIndex, side: Side) -> Option<Self> {
-        let floors = Floors { calendar, history, side };
+        let minima = BlockMinima { calendar, history, side };
         let end = Self::horizon(calendar, slot);
-        let trends =
-            SCALES.into_iter().filter_map(|(length, blocks)| floors.trend(end, calendar.slots_in(length), blocks));
+        let trends = [DAYS, HOURS].into_iter().filter_map(|scale| minima.trend(end, &scale));
         trends.max_by(|a, b| (a.to - a.from).abs().total_cmp(&(b.to - b.from).abs()))
     }
 }
 
 /// The low points of a series or, for the low side, its high points.
-struct Floors<'a> {
+struct BlockMinima<'a> {
     calendar: &'a Calendar,
     history: &'a History,
     side: Side,
 }
 
-impl Floors<'_> {
+impl BlockMinima<'_> {
     /// `None` if much of the block is missing.
     fn of_block(&self, end: SlotIndex, width: i64) -> Option<f64> {
         let inward = self.side.opposite();
@@ -63,7 +68,8 @@ impl Floors<'_> {
     }
 
     /// Follows the blocks back from `end` for as long as they fall steadily.
-    fn trend(&self, end: SlotIndex, width: i64, fewest_blocks: i64) -> Option<Trend> {
+    fn trend(&self, end: SlotIndex, scale: &Scale) -> Option<Trend> {
+        let width = self.calendar.slots_in(scale.block);
         let to = self.of_block(end, width)?;
         let (mut from, mut least_rise, mut found) = (to, f64::MAX, None);
         for rises in 1..MOST_BLOCKS {
@@ -71,27 +77,28 @@ impl Floors<'_> {
             let Some(earlier) = earlier.filter(|earlier| self.side.excess(from, *earlier) > 0.0) else { break };
             least_rise = least_rise.min(self.side.excess(from, earlier));
             from = earlier;
-            if rises + 1 >= fewest_blocks && least_rise >= STEADINESS * self.side.excess(to, from) / rises as f64 {
+            if rises + 1 >= scale.fewest_blocks && least_rise >= STEADINESS * self.side.excess(to, from) / rises as f64
+            {
                 found = Some((from, rises * width));
             }
         }
         let (from, span) = found?;
         let rise = self.side.excess(to, from);
-        // Low points that have not passed those of the week before are only coming back from a dip, unless that week
-        // ended in a climb too: then the dip was a restart.
+        // Low points that have not passed those of the week before are only recovering from a dip. But if that week
+        // ended in a climb too, the dip was a restart and the growth has begun again.
         let day = self.calendar.slots_in(DAY);
         let mut before: Vec<_> =
             (0..7).filter_map(|back| self.of_block(end - span - width - back * day, day)).collect();
-        let restarted =
+        let was_restarted =
             before.len() >= 4 && before[..4].is_sorted_by(|later, earlier| self.side.excess(*later, *earlier) > 0.0);
-        let usual = median(&mut before).filter(|_| !restarted);
-        let like =
+        let usual = if was_restarted { None } else { median(&mut before) };
+        let matches_last_week =
             |end, now: f64| self.of_block(end - 7 * day, width).is_some_and(|then| (now - then).abs() < 0.3 * rise);
         usual.is_none_or(|usual| self.side.excess(to, usual) > PAST_USUAL * rise).then(|| Trend {
             from,
             to,
             over: span * self.calendar.slot_length(),
-            weekly: like(end, to) && like(end - span, from),
+            is_weekly: matches_last_week(end, to) && matches_last_week(end - span, from),
         })
     }
 }

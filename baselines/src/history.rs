@@ -1,7 +1,7 @@
 //! Four weeks of a series, summarised by slot.
 //!
-//! Slots are stored in pages of primitive columns, each of which Arrow can take over as it is. The newest pages keep
-//! every slot, older ones merge four into one, and a page of equal slots keeps only one.
+//! Slots are stored in pages of primitive columns. The newest pages keep every slot, older ones merge four into one,
+//! and a page of equal slots keeps only one.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -9,18 +9,20 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::calendar::{Calendar, SlotIndex};
-use crate::pulse::{Moves, PROBES};
+use crate::delta::{CHANGE_WINDOWS, Deltas, SPIKE};
+use crate::math::is_integer;
 use crate::rule::Side;
-use crate::{DAY, HOUR, Seconds};
+use crate::time::{DAY, HOUR, Seconds};
 
-pub(crate) const RETENTION: Seconds = 28 * DAY + HOUR;
+pub(crate) const HISTORY_LENGTH: Seconds = 28 * DAY + HOUR;
 
-const PAGE: usize = 96;
+const PAGE_SLOTS: usize = 96;
+/// How many of the newest pages keep every slot.
 const FINE_PAGES: usize = 8;
-const MERGED: usize = 4;
+const MERGED_SLOTS: usize = 4;
 
 const INCIDENT: u16 = 1;
-const WHOLE: u16 = 2;
+const INTEGER: u16 = 2;
 
 /// The summary of the steps in one slot.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -28,12 +30,12 @@ pub(crate) struct Slot {
     pub mean: f64,
     pub low: f64,
     pub high: f64,
-    /// The largest move that each probe measured, up or down; NaN if it measured none.
-    pub moves: [f32; PROBES.len()],
-    /// An unusual episode was open, or the subject was still filling, so the slot is no part of any baseline.
-    pub incident: bool,
-    /// Every value was a whole number.
-    pub whole: bool,
+    /// The largest delta in each change window, up or down; NaN if there was none.
+    pub deltas: [f32; CHANGE_WINDOWS.len()],
+    /// An unusual episode was open, or the subject was warming up, so the slot is no part of any baseline.
+    pub is_incident: bool,
+    /// Every value was an integer.
+    pub is_integer: bool,
 }
 
 impl Slot {
@@ -41,40 +43,51 @@ impl Slot {
         side.pick(self.low, self.high)
     }
 
-    /// Whether the slot is too old to have kept its moves, and with them its full resolution.
+    /// Whether the slot is too old to have kept its deltas. It has then been merged with its neighbours too.
     pub fn is_coarse(&self) -> bool {
-        self.moves[0].is_nan()
+        self.deltas[SPIKE].is_nan()
     }
 }
 
 /// Builds a slot from steps or from other slots.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub(crate) struct Summary {
+pub(crate) struct SlotBuilder {
     count: u32,
     /// Its `mean` is still a sum.
     total: Option<Slot>,
 }
 
-impl Summary {
-    pub fn add_step(&mut self, value: f64, moves: &Moves) {
-        let moves = moves.map(|moved| moved.map_or(f32::NAN, |moved| (moved.to - moved.from).abs() as f32));
-        let whole = value as i64 as f64 == value;
-        self.add(Slot { mean: value, low: value, high: value, moves, incident: false, whole });
+impl SlotBuilder {
+    pub fn add_step(&mut self, value: f64, deltas: &Deltas) {
+        let deltas = deltas.map(|delta| delta.map_or(f32::NAN, |delta| (delta.to - delta.from).abs() as f32));
+        self.add(Slot {
+            mean: value,
+            low: value,
+            high: value,
+            deltas,
+            is_incident: false,
+            is_integer: is_integer(value),
+        });
     }
 
     fn add(&mut self, slot: Slot) {
         self.count += 1;
-        let Some(total) = &mut self.total else { return self.total = Some(slot) };
+        let Some(total) = &mut self.total else {
+            self.total = Some(slot);
+            return;
+        };
         total.mean += slot.mean;
         total.low = total.low.min(slot.low);
         total.high = total.high.max(slot.high);
-        total.moves = std::array::from_fn(|probe| total.moves[probe].max(slot.moves[probe]));
-        total.incident |= slot.incident;
-        total.whole &= slot.whole;
+        total.deltas = std::array::from_fn(|window| total.deltas[window].max(slot.deltas[window]));
+        total.is_incident |= slot.is_incident;
+        total.is_integer &= slot.is_integer;
     }
 
     pub fn mark_incident(&mut self) {
-        self.total.iter_mut().for_each(|total| total.incident = true);
+        if let Some(total) = &mut self.total {
+            total.is_incident = true;
+        }
     }
 
     pub fn slot(&self) -> Option<Slot> {
@@ -86,16 +99,18 @@ impl Summary {
 struct Page {
     /// The columns mean, low and high, end to end. An empty slot's mean is NaN.
     levels: Vec<f32>,
-    /// The column of flags and, unless slots were merged, one for each probe with the upper half of its `f32`.
+    /// The column of flags and, unless slots were merged, one for each delta with the upper half of its `f32`.
     details: Vec<u16>,
 }
 
 impl Page {
-    fn new(slots: &[Option<Slot>], with_moves: bool) -> Self {
-        let columns = if with_moves { 1 + PROBES.len() } else { 1 };
+    fn new(slots: &[Option<Slot>], with_deltas: bool) -> Self {
+        let columns = if with_deltas { 1 + CHANGE_WINDOWS.len() } else { 1 };
         let mut page = Self { levels: vec![f32::NAN; 3 * slots.len()], details: vec![0; columns * slots.len()] };
         for (row, slot) in slots.iter().enumerate() {
-            slot.iter().for_each(|slot| page.write(row, slot));
+            if let Some(slot) = slot {
+                page.write(row, slot);
+            }
         }
         page
     }
@@ -104,7 +119,7 @@ impl Page {
         self.levels.len() / 3
     }
 
-    fn has_moves(&self) -> bool {
+    fn has_deltas(&self) -> bool {
         self.details.len() > self.rows()
     }
 
@@ -113,10 +128,10 @@ impl Page {
         for (column, level) in [slot.mean, slot.low, slot.high].into_iter().enumerate() {
             self.levels[column * rows + row] = level as f32;
         }
-        self.details[row] = u16::from(slot.incident) * INCIDENT + u16::from(slot.whole) * WHOLE;
-        if self.has_moves() {
-            for (probe, size) in slot.moves.into_iter().enumerate() {
-                self.details[(1 + probe) * rows + row] = (size.to_bits() >> 16) as u16;
+        self.details[row] = u16::from(slot.is_incident) * INCIDENT + u16::from(slot.is_integer) * INTEGER;
+        if self.has_deltas() {
+            for (window, size) in slot.deltas.into_iter().enumerate() {
+                self.details[(1 + window) * rows + row] = (size.to_bits() >> 16) as u16;
             }
         }
     }
@@ -124,39 +139,39 @@ impl Page {
     #[inline(always)]
     fn get(&self, position: usize) -> Option<Slot> {
         let rows = self.rows();
-        let row = position * rows / PAGE;
+        let row = position * rows / PAGE_SLOTS;
         let mean = *self.levels.get(row).filter(|mean| !mean.is_nan())?;
         let size =
-            |probe| self.details.get((1 + probe) * rows + row).map(|half| f32::from_bits(u32::from(*half) << 16));
+            |window| self.details.get((1 + window) * rows + row).map(|half| f32::from_bits(u32::from(*half) << 16));
         Some(Slot {
             mean: mean.into(),
             low: self.levels[rows + row].into(),
             high: self.levels[2 * rows + row].into(),
-            moves: std::array::from_fn(|probe| size(probe).unwrap_or(f32::NAN)),
-            incident: self.details[row] & INCIDENT != 0,
-            whole: self.details[row] & WHOLE != 0,
+            deltas: std::array::from_fn(|window| size(window).unwrap_or(f32::NAN)),
+            is_incident: self.details[row] & INCIDENT != 0,
+            is_integer: self.details[row] & INTEGER != 0,
         })
     }
 
-    fn slots(&self) -> [Option<Slot>; PAGE] {
+    fn slots(&self) -> [Option<Slot>; PAGE_SLOTS] {
         std::array::from_fn(|position| self.get(position))
     }
 
-    fn shrink(&mut self, old: bool) {
-        if old && self.rows() == PAGE {
+    fn shrink(&mut self, is_old: bool) {
+        if is_old && self.rows() == PAGE_SLOTS {
             let merge = |slots: &[Option<Slot>]| {
-                let mut summary = Summary::default();
-                slots.iter().flatten().for_each(|slot| summary.add(*slot));
-                summary.slot()
+                let mut builder = SlotBuilder::default();
+                slots.iter().flatten().for_each(|slot| builder.add(*slot));
+                builder.slot()
             };
-            *self = Self::new(&self.slots().chunks(MERGED).map(merge).collect::<Vec<_>>(), false);
+            *self = Self::new(&self.slots().chunks(MERGED_SLOTS).map(merge).collect::<Vec<_>>(), false);
         }
         let rows = self.rows();
         if rows > 1
             && self.levels.chunks(rows).all(|column| column.iter().all(|level| *level == column[0]))
             && self.details.chunks(rows).all(|column| column.iter().all(|detail| *detail == column[0]))
         {
-            *self = Self::new(&[self.get(0)], self.has_moves());
+            *self = Self::new(&[self.get(0)], self.has_deltas());
         }
     }
 }
@@ -170,7 +185,7 @@ pub(crate) struct History {
 }
 
 fn locate(index: SlotIndex) -> (i64, usize) {
-    (index.div_euclid(PAGE as i64), index.rem_euclid(PAGE as i64) as usize)
+    (index.div_euclid(PAGE_SLOTS as i64), index.rem_euclid(PAGE_SLOTS as i64) as usize)
 }
 
 impl History {
@@ -180,7 +195,7 @@ impl History {
 
     /// The slots that may be held.
     pub fn extent(&self) -> Range<SlotIndex> {
-        self.first_page * PAGE as i64..(self.first_page + self.pages.len() as i64) * PAGE as i64
+        self.first_page * PAGE_SLOTS as i64..(self.first_page + self.pages.len() as i64) * PAGE_SLOTS as i64
     }
 
     /// Inlined, so that a caller that wants one field reads one column.
@@ -198,7 +213,7 @@ impl History {
     /// Stores a slot unless it has expired already. After writing to old pages, call [`Self::shrink`].
     pub fn set(&mut self, calendar: &Calendar, index: SlotIndex, slot: &Slot) {
         let (number, position) = locate(index);
-        let kept = (calendar.slots_in(RETENTION) as usize).div_ceil(PAGE) + 1;
+        let kept = (calendar.slots_in(HISTORY_LENGTH) as usize).div_ceil(PAGE_SLOTS) + 1;
         let end = self.first_page + self.pages.len() as i64;
         if self.pages.is_empty() || number >= end + kept as i64 {
             *self = Self { first_page: number, pages: VecDeque::from([Page::default()]), since: None };
@@ -218,7 +233,7 @@ impl History {
             self.shrink();
         }
         let page = &mut self.pages[(number - self.first_page) as usize];
-        if page.rows() != PAGE {
+        if page.rows() != PAGE_SLOTS {
             *page = Page::new(&page.slots(), true);
         }
         page.write(position, slot);

@@ -1,79 +1,89 @@
-//! Gives one rule's verdict on one scene. Live steps and explanations both come through here.
+//! Gives one rule's verdict on one step. Live steps and explanations both come through here.
 
 use sigtag_proto::vocabulary::Baseline;
 
-use crate::finding::{Finding, LEAST_COUNT, Lack, Verdict};
+use crate::context::StepContext;
 use crate::growth::{SHORTEST_SPAN, Trend};
-use crate::peers::{PEER_RATIO, Peers, peer_margin};
-use crate::rule::{Basis, Rule, Side, ratio_margin};
-use crate::scene::Scene;
-use crate::verdict::Shape;
-use crate::{DAY, departure};
+use crate::history_rule;
+use crate::rule::{Basis, Rule, Side};
+use crate::stats::SeriesStats;
+use crate::time::DAY;
+use crate::verdict::{Finding, LEAST_COUNT, Shape, UncheckedReason, Verdict};
 
-/// The least growth, as a share of the level that it began at and of the series' usual range.
+/// The least growth, as a share of the level at which it began.
 pub(crate) const GROWTH_SHARE: f64 = 0.2;
+/// The least growth, as a share of the series' [`daily_swing`].
 const GROWTH_SHARE_OF_SWING: f64 = 0.25;
 
-/// `origin` is the level that the series left in a recent episode on the other side.
-pub(crate) fn judge(scene: &Scene, rule: &Rule, origin: Option<f64>) -> Verdict {
+/// `level_to_regain` is the level that the series has just left in the direction opposite to the rule's.
+pub(crate) fn judge(context: &StepContext, rule: &Rule, level_to_regain: Option<f64>) -> Verdict {
     match rule.basis {
-        Basis::Limit(limit) => Finding {
-            shape: Shape::Limit,
-            baseline: Baseline::Absolute,
-            value: scene.value,
-            expected: limit,
-            margin: 0.0,
-        }
-        .verdict(rule),
-        _ if scene.filling && (rule.side == Side::Low || rule.basis != Basis::Peers) => {
-            Verdict::Unchecked(Lack::Filling)
-        }
-        Basis::Peers => scene.peers.map_or(Verdict::Unchecked(Lack::Peers), |peers| among_peers(scene, rule, &peers)),
-        Basis::History => departure::judge(scene, rule, origin),
-        Basis::Growth => growth(scene, rule),
+        Basis::Limit(limit) => against_limit(context, rule, limit),
+        // A subject that is warming up is expected to be low and rising, but not to be above its peers.
+        Basis::Peers if rule.side == Side::High => against_peers(context, rule),
+        _ if context.is_warming_up => Verdict::Unchecked(UncheckedReason::WarmingUp),
+        Basis::Peers => against_peers(context, rule),
+        Basis::History => history_rule::judge(context, rule, level_to_regain),
+        Basis::Growth => growth(context, rule),
     }
 }
 
-fn among_peers(scene: &Scene, rule: &Rule, peers: &Peers) -> Verdict {
-    let expected = peers.median(rule.side);
-    let shape = Shape::Peers { others: peers.count() as u32 };
-    let margin = if rule.states_distance() { 0.0 } else { ratio_margin(expected, PEER_RATIO, rule.side) };
-    let mut finding = Finding { shape, baseline: Baseline::PeerNodes, value: scene.value, expected, margin };
-    // The dearer tests can only widen the margin, so most steps need none of them.
-    if finding.excess(rule.side) > margin {
-        finding.margin = margin.max(peer_margin(peers, rule.side, false));
+fn against_limit(context: &StepContext, rule: &Rule, limit: f64) -> Verdict {
+    let value = context.value;
+    Finding { shape: Shape::Limit, baseline: Baseline::Absolute, value, expected: limit, margin: 0.0 }.verdict(rule)
+}
+
+fn against_peers(context: &StepContext, rule: &Rule) -> Verdict {
+    let Some(peers) = context.peers else { return Verdict::Unchecked(UncheckedReason::NoPeers) };
+    let mut finding = Finding {
+        shape: Shape::Peers { others: peers.count() as u32 },
+        baseline: Baseline::PeerNodes,
+        value: context.value,
+        expected: peers.median(rule.side),
+        margin: if rule.states_distance() { 0.0 } else { peers.margin_by_ratio(rule.side) },
+    };
+    // The rest costs more and can only widen the margin, so a value that is within it already is spared that.
+    if finding.excess(rule.side) > finding.margin {
+        finding.widen_margin(peers.margin_by_spread(rule.side));
         if !rule.has_floors() {
-            // One or two peers show no spread, so the subject's own noise stands in.
-            let noise = scene.profile().filter(|_| peers.count() < 3).map_or(0.0, |profile| profile.usual_move[0]);
-            let count = if scene.is_whole() && scene.value != 0.0 { LEAST_COUNT } else { 0.0 };
-            finding.margin = finding.margin.max(noise).max(count);
+            // One or two peers have no spread to speak of, so the subject's own noise stands in for it.
+            if peers.count() < 3 {
+                finding.widen_margin(context.stats().map_or(0.0, SeriesStats::step_noise));
+            }
+            if context.is_count() && context.value != 0.0 {
+                finding.widen_margin(LEAST_COUNT);
+            }
         }
     }
     finding.verdict(rule)
 }
 
-fn growth(scene: &Scene, rule: &Rule) -> Verdict {
-    let Some(trend) = scene.outlook.trends[rule.side.pick(0, 1)] else {
-        let age = scene.past.history.since().map_or(0, |since| scene.outlook.slot - since);
-        let old_enough = age >= scene.past.calendar.slots_in(SHORTEST_SPAN);
-        return if old_enough { Verdict::NoTrend } else { Verdict::Unchecked(Lack::History) };
+fn growth(context: &StepContext, rule: &Rule) -> Verdict {
+    let (calendar, history, slot) = (context.past.calendar, context.past.history, context.forecast.slot);
+    let Some(trend) = context.forecast.trend(rule.side) else {
+        let age = history.since().map_or(0, |since| slot - since);
+        let is_old_enough = age >= calendar.slots_in(SHORTEST_SPAN);
+        return if is_old_enough { Verdict::NoTrend } else { Verdict::Unchecked(UncheckedReason::ShortHistory) };
     };
-    let share = if rule.states_distance() { 0.0 } else { GROWTH_SHARE };
-    // A series that swings widely every day must grow by part of that swing.
-    // The teeth of a sawtooth, which stay within a slot, are no part of it.
-    let swing = scene.profile().map_or(0.0, |profile| profile.high - profile.low - 2.0 * (profile.high - profile.p95));
+    // The trend is up to an hour old. The lowest value since then counts too, so that a restart ends growth at once.
+    let newer_slots = history.range(Trend::horizon(calendar, slot)..slot).map(|slot| slot.edge(rule.side.opposite()));
+    let newer_values = newer_slots.chain(context.earlier_values(context.steps_per_slot())).chain([context.value]);
 
-    let rise = rule.side.excess(trend.to, trend.from);
-    // A restart since the trend was measured ends the growth at once.
-    let (calendar, slot, inward) = (scene.past.calendar, scene.outlook.slot, rule.side.opposite());
-    let slots = scene.past.history.range(Trend::horizon(calendar, slot)..slot).map(|slot| slot.edge(inward));
-    let newer = slots.chain(scene.earlier_values(calendar.slot_length() / scene.step())).chain([scene.value]);
+    let of_level = if rule.states_distance() { 0.0 } else { GROWTH_SHARE * trend.from.abs() };
+    let of_swing = GROWTH_SHARE_OF_SWING * context.stats().map_or(0.0, daily_swing);
+    let of_rise = 0.5 * rule.side.excess(trend.to, trend.from);
     Finding {
         shape: Shape::Growth { per_day: (trend.to - trend.from) * DAY as f64 / trend.over as f64, over: trend.over },
         baseline: Baseline::HistoricalP95,
-        value: newer.fold(trend.to, |a, b| inward.outer(a, b)),
+        value: newer_values.fold(trend.to, |a, b| rule.side.inner(a, b)),
         expected: trend.from,
-        margin: (share * trend.from.abs()).max(GROWTH_SHARE_OF_SWING * swing).max(0.5 * rise),
+        margin: of_level.max(of_swing).max(of_rise),
     }
     .verdict(rule)
+}
+
+/// The series' usual range, without the variation inside a slot, such as a heap's between garbage collections. That
+/// variation is estimated as the distance from the slots' means to their highs, on either side.
+fn daily_swing(stats: &SeriesStats) -> f64 {
+    stats.high - stats.low - 2.0 * (stats.high - stats.p95)
 }

@@ -1,39 +1,45 @@
 //! Rolling history and the statistics that judge a value against it. Nothing here knows TiDB or tags.
 //!
-//! A [`SignalDetector`] holds one series for each subject of a signal. A series stores its `recent` steps and a `history` of
-//! slots, from which come its `profile` (how it usually moves) and its `outlook` (what it usually does at this hour).
-//! At each step these form a `scene`, on which `judge` gives each rule's verdict; a `track` turns verdicts into an
-//! episode, and `pattern` says whether that episode is what the series always does. `review` rebuilds past scenes.
+//! A [`SignalDetector`] holds one series for each subject of a signal. A step passes through these modules:
+//!
+//! 1. `series` stores it among the `recent` steps, and adds it to a `history` of 15-minute slots.
+//! 2. From that history come the series' `stats` (how much it usually varies) and its `forecast` (what it usually does
+//!    at this hour). With the step's value and its `peers` they form the step's `context`.
+//! 3. `judge` gives each rule's `verdict` on the context.
+//! 4. `life_cycle` turns verdicts into episodes, and `recurrence` says whether an episode is usual for the hour.
+//!
+//! `past_steps` rebuilds the context of an earlier step, for `values` and `explain`.
 
 mod calendar;
-mod departure;
+mod context;
+mod delta;
 mod detector;
-mod finding;
+mod episode;
+mod explain;
+mod forecast;
 mod growth;
 mod history;
+mod history_rule;
 mod judge;
-mod outlook;
-mod pattern;
+mod life_cycle;
+mod math;
+mod past_steps;
 mod peers;
-mod profile;
-mod pulse;
 mod recent;
 mod recorded;
-mod review;
+mod recurrence;
 mod rule;
-mod scene;
 mod sentence;
 mod series;
 mod stats;
-mod tables;
 mod time;
-mod track;
+mod values;
 mod verdict;
 
 pub use calendar::Calendar;
-pub use detector::SignalDetector;
+pub use detector::{Reading, SignalDetector};
+pub use episode::Episode;
+pub use explain::{Explanation, RuleExplanation};
 pub use recorded::RecordedSeries;
 pub use rule::{Basis, Rule, Side};
-pub use verdict::{Episode, Explanation, Reading, RuleExplanation, Shape};
-
-use time::{DAY, HOUR, Seconds};
+pub use verdict::Shape;

@@ -1,10 +1,10 @@
 //! A value among those of the other members of its group.
 
+use crate::math::lower_median;
 use crate::rule::{Side, ratio_margin};
-use crate::stats::quantile;
 
 /// How many times its peers a value must be, or they it, unless the rule says how far apart they must be.
-pub(crate) const PEER_RATIO: f64 = 1.5;
+const PEER_RATIO: f64 = 1.5;
 
 /// How many times the peers' own spread the distance must be.
 const PEER_SPREADS: f64 = 4.0;
@@ -13,43 +13,49 @@ const PEER_SPREADS: f64 = 4.0;
 pub(crate) struct Peers<'a> {
     /// The group's values in rising order.
     sorted: &'a [f64],
-    /// The subject's own place in them, or their length if it has none.
-    own: usize,
+    /// The subject's index in `sorted`, or its length if the subject is not in it.
+    subject_index: usize,
 }
 
 impl<'a> Peers<'a> {
-    /// `None` if there is no other member. `own` is the subject's value if it is among the sorted ones.
-    pub fn new(sorted: &'a [f64], own: Option<f64>) -> Option<Self> {
-        let own = own.map_or(sorted.len(), |own| sorted.partition_point(|value| *value < own));
-        Some(Self { sorted, own }).filter(|peers| peers.count() > 0)
+    /// `None` if there is no other member. `subject_value` is given if it is among the sorted ones.
+    pub fn new(sorted: &'a [f64], subject_value: Option<f64>) -> Option<Self> {
+        let subject_index = subject_value.map_or(sorted.len(), |value| sorted.partition_point(|other| *other < value));
+        Some(Self { sorted, subject_index }).filter(|peers| peers.count() > 0)
     }
 
     pub fn count(&self) -> usize {
-        self.sorted.len() - usize::from(self.own < self.sorted.len())
+        self.sorted.len() - usize::from(self.subject_index < self.sorted.len())
     }
 
     fn other(&self, rank: usize) -> f64 {
-        self.sorted[rank + usize::from(rank >= self.own)]
+        self.sorted[rank + usize::from(rank >= self.subject_index)]
     }
 
-    /// Of two middle values, the one towards `side`: one idle node of three must not make the other two look hot.
+    /// Of two middle values this takes the one towards `side`, so that one idle node of three does not make the other
+    /// two look hot.
     pub fn median(&self, side: Side) -> f64 {
         self.other(side.pick(self.count() - 1, self.count()) / 2)
     }
 
+    /// The distance from the median at which a value is [`PEER_RATIO`] times its peers, or they it.
+    pub fn margin_by_ratio(&self, side: Side) -> f64 {
+        ratio_margin(self.median(side), PEER_RATIO, side)
+    }
+
+    /// The distance from the median that the peers' differences among themselves do not explain.
+    pub fn margin_by_spread(&self, side: Side) -> f64 {
+        PEER_SPREADS * self.spread(side)
+    }
+
     /// How far the others typically are from their median. In a large group, evenly spaced members stand for all.
-    pub fn spread(&self, side: Side) -> f64 {
+    fn spread(&self, side: Side) -> f64 {
         const SAMPLE: usize = 16;
         let (centre, count) = (self.median(side), self.count().min(SAMPLE));
         let mut distances = [0.0; SAMPLE];
         for (index, distance) in distances[..count].iter_mut().enumerate() {
             *distance = (self.other((2 * index + 1) * self.count() / (2 * count)) - centre).abs();
         }
-        quantile(&mut distances[..count], 0.49).unwrap_or(0.0)
+        lower_median(&mut distances[..count]).unwrap_or(0.0)
     }
-}
-
-pub(crate) fn peer_margin(peers: &Peers, side: Side, with_ratio: bool) -> f64 {
-    let by_ratio = if with_ratio { ratio_margin(peers.median(side), PEER_RATIO, side) } else { 0.0 };
-    by_ratio.max(PEER_SPREADS * peers.spread(side))
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Seconds;
+use crate::time::Seconds;
 
 pub(crate) const CAPACITY: usize = sigtag_proto::time::KEPT_STEPS as usize;
 

@@ -1,4 +1,4 @@
-//! One subject's history and steps in a form that outlives the detector's own, so that they can be judged again.
+//! One subject's history and steps in a stable format, so that a later version can judge them again.
 //!
 //! Fixtures store these types as JSON: a field may be added with a default, and none may change its meaning.
 
@@ -8,118 +8,121 @@ use serde::{Deserialize, Serialize};
 use sigtag_proto::{Timestamp, Window};
 
 use crate::calendar::{Calendar, SlotIndex};
+use crate::delta::CHANGE_WINDOWS;
 use crate::detector::SignalDetector;
 use crate::history::Slot;
-use crate::pulse::PROBES;
+use crate::math::significant;
 use crate::series::Series;
 use crate::time::{DAY, Seconds, seconds_in};
 
 const INCIDENT: u8 = 1;
-const WHOLE: u8 = 2;
-/// A move is only ever compared with a multiple of another.
-const MOVE_DIGITS: i32 = 2;
+const INTEGER: u8 = 2;
+/// A delta is only ever compared with a multiple of another, so two digits are enough.
+const DELTA_DIGITS: i32 = 2;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RecordedSeries {
     pub subject: Arc<str>,
     /// Subjects of one group are peers.
     pub group: Option<u64>,
-    /// From here on, a step that no run holds was absent. Before it, its slot's mean stands in.
+    /// From this time on, a step that is not in `steps` was absent. Before it, the mean of its slot stands in for it.
     exact_from: Seconds,
-    filling: Option<(Seconds, Seconds)>,
-    slots: Vec<Stretch>,
-    steps: Vec<Run>,
+    #[serde(rename = "filling")]
+    warm_up: Option<(Seconds, Seconds)>,
+    slots: Vec<SlotRun>,
+    steps: Vec<StepRun>,
 }
 
 /// Slots in a row, by column.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-struct Stretch {
+struct SlotRun {
     first_end: Seconds,
     mean: Vec<f32>,
     low: Vec<f32>,
     high: Vec<f32>,
-    moves: [Vec<Option<f32>>; PROBES.len()],
+    #[serde(rename = "moves")]
+    deltas: [Vec<Option<f32>>; CHANGE_WINDOWS.len()],
     flags: Vec<u8>,
 }
 
 /// Steps in a row. `None` is an undefined value.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-struct Run {
+struct StepRun {
     first_end: Seconds,
     values: Vec<Option<f64>>,
 }
 
-impl Stretch {
+impl SlotRun {
     fn get(&self, row: usize) -> Option<Slot> {
         let flags = *self.flags.get(row)?;
         Some(Slot {
             mean: f64::from(*self.mean.get(row)?),
             low: f64::from(*self.low.get(row)?),
             high: f64::from(*self.high.get(row)?),
-            moves: self.moves.each_ref().map(|column| column.get(row).copied().flatten().unwrap_or(f32::NAN)),
-            incident: flags & INCIDENT != 0,
-            whole: flags & WHOLE != 0,
+            deltas: self.deltas.each_ref().map(|column| column.get(row).copied().flatten().unwrap_or(f32::NAN)),
+            is_incident: flags & INCIDENT != 0,
+            is_integer: flags & INTEGER != 0,
         })
     }
 }
 
-fn stretches(calendar: &Calendar, slots: impl Iterator<Item = (SlotIndex, Slot)>) -> Vec<Stretch> {
+fn slot_runs(calendar: &Calendar, slots: impl Iterator<Item = (SlotIndex, Slot)>) -> Vec<SlotRun> {
     let (mut all, mut next) = (Vec::new(), None);
     for (index, slot) in slots {
-        if next.replace(index + 1) != Some(index) {
-            all.push(Stretch { first_end: calendar.slot_end(index), ..Stretch::default() });
+        if next != Some(index) {
+            all.push(SlotRun { first_end: calendar.slot_end(index), ..SlotRun::default() });
         }
-        let stretch = all.last_mut().expect("pushed above");
-        stretch.mean.push(slot.mean as f32);
-        stretch.low.push(slot.low as f32);
-        stretch.high.push(slot.high as f32);
-        for (column, size) in stretch.moves.iter_mut().zip(slot.moves) {
+        next = Some(index + 1);
+        let run = all.last_mut().expect("pushed above");
+        run.mean.push(slot.mean as f32);
+        run.low.push(slot.low as f32);
+        run.high.push(slot.high as f32);
+        for (column, size) in run.deltas.iter_mut().zip(slot.deltas) {
             column.push(Some(size).filter(|size| size.is_finite()));
         }
-        stretch.flags.push(u8::from(slot.incident) * INCIDENT + u8::from(slot.whole) * WHOLE);
+        run.flags.push(u8::from(slot.is_incident) * INCIDENT + u8::from(slot.is_integer) * INTEGER);
     }
     all
 }
 
 /// `points` are in rising order.
-fn runs(step: Seconds, points: impl Iterator<Item = (Seconds, f64)>) -> Vec<Run> {
+fn step_runs(step: Seconds, points: impl Iterator<Item = (Seconds, f64)>) -> Vec<StepRun> {
     let (mut all, mut next) = (Vec::new(), None);
     for (at, value) in points {
-        if next.replace(at + step) != Some(at) {
-            all.push(Run { first_end: at, values: Vec::new() });
+        if next != Some(at) {
+            all.push(StepRun { first_end: at, values: Vec::new() });
         }
+        next = Some(at + step);
         all.last_mut().expect("pushed above").values.push(Some(value).filter(|value| value.is_finite()));
     }
     all
 }
 
+/// A value that is too small to be rounded exactly is left as it is: doubles hold powers of ten only up to 10^22.
 fn rounded(value: f64, digits: i32) -> f64 {
-    let shift = digits - 1 - value.abs().log10().floor() as i32;
-    // Dividing by an exact power of ten gives the double nearest to the short decimal.
-    match shift {
-        _ if value == 0.0 => 0.0,
-        0..=22 => (value * 10f64.powi(shift)).round() / 10f64.powi(shift),
-        ..0 => (value / 10f64.powi(-shift)).round() * 10f64.powi(-shift),
-        _ => value,
+    if value == 0.0 {
+        return 0.0;
     }
+    let decimals = digits - 1 - value.abs().log10().floor() as i32;
+    if decimals > 22 { value } else { significant(value, digits) }
 }
 
 impl RecordedSeries {
     fn slot(&self, calendar: &Calendar, index: SlotIndex) -> Option<Slot> {
         let end = calendar.slot_end(index);
-        let stretch = self.slots[..self.slots.partition_point(|own| own.first_end <= end)].last()?;
-        stretch.get(usize::try_from(end.checked_sub(stretch.first_end)? / calendar.slot_length()).ok()?)
+        let run = self.slots[..self.slots.partition_point(|run| run.first_end <= end)].last()?;
+        run.get(usize::try_from(end.checked_sub(run.first_end)? / calendar.slot_length()).ok()?)
     }
 
     fn each_slot<'a>(&'a self, calendar: &'a Calendar) -> impl Iterator<Item = (SlotIndex, Slot)> + 'a {
-        self.slots.iter().flat_map(|stretch| {
-            let first = calendar.slot_of(stretch.first_end);
-            (0..).map_while(move |row| Some((first + row as i64, stretch.get(row)?)))
+        self.slots.iter().flat_map(|run| {
+            let first = calendar.slot_of(run.first_end);
+            (0..).map_while(move |row| Some((first + row as i64, run.get(row)?)))
         })
     }
 
     fn step(&self, calendar: &Calendar, at: Seconds) -> Option<f64> {
-        let run = self.steps[..self.steps.partition_point(|own| own.first_end <= at)].last()?;
+        let run = self.steps[..self.steps.partition_point(|run| run.first_end <= at)].last()?;
         let value = run.values.get(usize::try_from(at.checked_sub(run.first_end)? / calendar.step()).ok()?)?;
         Some(value.unwrap_or(f64::NAN))
     }
@@ -127,8 +130,10 @@ impl RecordedSeries {
     /// The step's own value or, where that is no longer known, its slot's mean.
     pub fn value(&self, calendar: &Calendar, at: Timestamp) -> Option<f64> {
         let at = at.seconds();
-        let mean = || self.slot(calendar, calendar.slot_of(at)).map(|slot| slot.mean);
-        self.step(calendar, at).or_else(|| (at < self.exact_from).then(mean)?)
+        match self.step(calendar, at) {
+            None if at < self.exact_from => self.slot(calendar, calendar.slot_of(at)).map(|slot| slot.mean),
+            exact => exact,
+        }
     }
 
     /// The last step up to `until` for which a mean may stand in.
@@ -146,16 +151,16 @@ impl RecordedSeries {
     }
 
     pub fn slot_count(&self) -> usize {
-        self.slots.iter().map(|stretch| stretch.mean.len()).sum()
+        self.slots.iter().map(|run| run.mean.len()).sum()
     }
 
-    /// Adds steps that were stored elsewhere. One that stands alone says less than its slot's mean, and is left out.
+    /// Adds steps that were stored elsewhere. A step without neighbours is left out: its slot's mean says more.
     pub fn add_steps(&mut self, calendar: &Calendar, points: Vec<(Timestamp, f64)>) {
         let mut points: Vec<_> = points.into_iter().map(|(at, value)| (at.seconds(), value)).collect();
         points.retain(|(at, _)| *at < self.exact_from);
         points.sort_by_key(|(at, _)| *at);
         points.dedup_by_key(|(at, _)| *at);
-        let earlier = runs(calendar.step(), points.into_iter());
+        let earlier = step_runs(calendar.step(), points.into_iter());
         self.steps.splice(..0, earlier.into_iter().filter(|run| run.values.len() > 1));
     }
 
@@ -168,16 +173,16 @@ impl RecordedSeries {
             index >= first - calendar.slots_in(DAY)
                 || days.iter().any(|day| (day.slot - reach..=day.slot + (last - first) + reach).contains(&index))
         };
-        self.slots = stretches(calendar, self.each_slot(calendar).filter(|(index, _)| is_needed(*index)));
+        self.slots = slot_runs(calendar, self.each_slot(calendar).filter(|(index, _)| is_needed(*index)));
     }
 
     /// Shortens the slots' numbers to so many significant digits, and the steps' to one more.
     pub fn round(&mut self, digits: i32) {
         let shorten = |value: &mut f32, digits| *value = rounded(f64::from(*value), digits) as f32;
-        for stretch in &mut self.slots {
-            let levels = stretch.mean.iter_mut().chain(&mut stretch.low).chain(&mut stretch.high);
+        for run in &mut self.slots {
+            let levels = run.mean.iter_mut().chain(&mut run.low).chain(&mut run.high);
             levels.for_each(|level| shorten(level, digits));
-            stretch.moves.iter_mut().flatten().flatten().for_each(|size| shorten(size, MOVE_DIGITS));
+            run.deltas.iter_mut().flatten().flatten().for_each(|size| shorten(size, DELTA_DIGITS));
         }
         let values = self.steps.iter_mut().flat_map(|run| &mut run.values).flatten();
         values.for_each(|value| *value = rounded(*value, digits + 1));
@@ -187,10 +192,10 @@ impl RecordedSeries {
 impl Series {
     fn recorded(&self, calendar: &Calendar, after: Seconds, to: Seconds) -> RecordedSeries {
         let (step, extent) = (calendar.step(), self.history.extent());
-        // A subject that begins later will borrow again when it is played.
-        let first = if self.own_since > calendar.slot_of(after) { self.own_since } else { extent.start };
-        let slots =
-            (first..extent.end.min(calendar.slot_of(to) + 1)).filter_map(|own| Some((own, self.history.get(own)?)));
+        // A subject that first appears in the recording is seeded again when that is played, so its seed is left out.
+        let first = if self.seeded_until > calendar.slot_of(after) { self.seeded_until } else { extent.start };
+        let slots = (first..extent.end.min(calendar.slot_of(to) + 1))
+            .filter_map(|index| Some((index, self.history.get(index)?)));
         let oldest = self.recent.start(step).unwrap_or(to);
         // Unless steps have been dropped, the subject was absent for the earlier part of its first slot.
         let slot_start = calendar.slot_end(calendar.slot_of(oldest) - 1) + step;
@@ -198,9 +203,9 @@ impl Series {
             subject: self.subject.clone(),
             group: self.group,
             exact_from: if self.recent.is_full() { oldest } else { slot_start },
-            filling: self.filling,
-            slots: stretches(calendar, slots),
-            steps: runs(step, self.recent.points(step).filter(|(at, _)| (after + 1..=to).contains(at))),
+            warm_up: self.warm_up,
+            slots: slot_runs(calendar, slots),
+            steps: step_runs(step, self.recent.points(step).filter(|(at, _)| (after + 1..=to).contains(at))),
         }
     }
 }
@@ -210,7 +215,7 @@ impl SignalDetector {
     pub fn recorded(&self, calendar: &Calendar, window: Window) -> Vec<RecordedSeries> {
         let (from, to) = seconds_in(window).into_inner();
         let all = self.series.iter().map(|series| series.recorded(calendar, from - 1, to));
-        all.filter(|own| own.start(calendar).is_some()).collect()
+        all.filter(|series| series.start(calendar).is_some()).collect()
     }
 
     /// Gives a new subject the slots that end by `until`.
@@ -225,13 +230,13 @@ impl SignalDetector {
         if let (Some((at, mean)), Err(position)) = (newest, self.position(&recorded.subject)) {
             // A subject without any step counts as retired.
             series.recent.push(calendar.step(), at, mean);
-            series.filling = recorded.filling;
+            series.warm_up = recorded.warm_up;
             self.series.insert(position, series);
         }
     }
 
-    /// Call after the step that ends at `at`. Where means stood in for the steps of the slot that it completed, this
-    /// puts the real slot back: a flat one would teach the detector that the series never moves.
+    /// Call after the step that ends at `at`. If that step completed a slot whose steps were played as its mean, this
+    /// stores the recorded slot instead. The flat one would teach the detector that the series never moves.
     pub fn load_slot(&mut self, calendar: &Calendar, recorded: &RecordedSeries, at: Timestamp) {
         let at = at.seconds();
         let index = calendar.slot_of(at - calendar.step());

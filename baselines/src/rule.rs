@@ -44,6 +44,11 @@ impl Side {
         self.pick(a.min(b), a.max(b))
     }
 
+    /// Whichever of the two is less far out on this side.
+    pub(crate) fn inner(self, a: f64, b: f64) -> f64 {
+        self.opposite().outer(a, b)
+    }
+
     pub(crate) fn opposite(self) -> Self {
         self.pick(Self::High, Self::Low)
     }
@@ -81,7 +86,7 @@ impl Rule {
         self.min_ratio.is_some() || self.min_difference.is_some()
     }
 
-    /// The rule that keeps an open episode open.
+    /// The rule with lower floors, under which an open episode stays open.
     pub(crate) fn relaxed(&self) -> Self {
         Self {
             floor: self.floor.map(|floor| floor - 0.1 * floor.abs()),
@@ -98,6 +103,11 @@ impl Rule {
             && self.min_ratio.is_none_or(|ratio| large >= small * ratio)
             && self.min_difference.is_none_or(|difference| large - small >= difference)
     }
+}
+
+/// The rule that the absolute comparison shows.
+pub(crate) fn first_limit(rules: &[Rule]) -> Option<&Rule> {
+    rules.iter().find(|rule| matches!(rule.basis, Basis::Limit(_)))
 }
 
 /// The distance from `reference` at which the larger of two values is `ratio` times the smaller.

@@ -2,13 +2,14 @@
 
 use sigtag_proto::vocabulary::{Baseline, Change};
 
-use crate::finding::{Finding, Lack, Verdict};
+use crate::context::StepContext;
+use crate::episode::Episode;
+use crate::life_cycle::{ACCEPT_AFTER, EpisodeSummary, steps_to_open};
+use crate::math::significant;
+use crate::recurrence;
 use crate::rule::{Basis, Rule};
-use crate::scene::Scene;
-use crate::stats::significant;
-use crate::track::{ACCEPT_AFTER, Outline};
-use crate::verdict::{Episode, Shape};
-use crate::{DAY, HOUR, Seconds, pattern};
+use crate::time::{DAY, HOUR, MINUTE, Seconds};
+use crate::verdict::{Finding, Shape, UncheckedReason, Verdict};
 
 type Format<'a> = &'a dyn Fn(f64) -> String;
 
@@ -17,7 +18,7 @@ fn plain(value: f64) -> String {
 }
 
 fn duration(span: Seconds) -> String {
-    let units = [(DAY, "days"), (HOUR, "hours"), (crate::time::MINUTE, "minutes")];
+    let units = [(DAY, "days"), (HOUR, "hours"), (MINUTE, "minutes")];
     let (length, name) = units.into_iter().find(|(length, _)| span >= 2 * length).unwrap_or((1, "seconds"));
     format!("{} {name}", (span + length / 2) / length)
 }
@@ -47,7 +48,7 @@ fn measured(shape: Shape, value: f64, expected: f64, format: Format) -> String {
     }
 }
 
-fn standing(change: Change, accepted: bool) -> String {
+fn closing_remark(change: Change, accepted: bool) -> String {
     match change {
         _ if accepted => format!("; after {} this is accepted as the new normal", duration(ACCEPT_AFTER)),
         Change::Periodic => "; earlier days had the like at this time".into(),
@@ -59,30 +60,44 @@ fn standing(change: Change, accepted: bool) -> String {
 impl Episode {
     /// The verdict in one sentence, without its subject. `format` writes a number in the signal's unit.
     pub fn describe(&self, format: &dyn Fn(f64) -> String) -> String {
-        let yesterday = self.comparisons.iter().find(|comparison| comparison.baseline == Baseline::PreviousDay);
-        let adds_to_it = matches!(self.shape, Shape::Limit | Shape::Peers { .. } | Shape::Jump | Shape::Ramp { .. });
-        let yesterday = yesterday.and_then(|comparison| comparison.expected).filter(|_| adds_to_it);
+        let measured = measured(self.shape, self.value, self.expected, format);
+        measured + &self.previous_day(format).unwrap_or_default() + &closing_remark(self.change, self.accepted)
+    }
+
+    /// The previous day's value, for the shapes that do not compare with earlier days themselves.
+    fn previous_day(&self, format: Format) -> Option<String> {
+        if !matches!(self.shape, Shape::Limit | Shape::Peers { .. } | Shape::Jump | Shape::Ramp { .. }) {
+            return None;
+        }
+        let value = self.comparisons.iter().find(|comparison| comparison.baseline == Baseline::PreviousDay)?.expected?;
         let day = if self.days_back == 1 { "yesterday".into() } else { format!("{} days ago", self.days_back) };
-        let yesterday = yesterday.map_or(String::new(), |value| format!(" and {} {day}", format(value)));
-        measured(self.shape, self.value, self.expected, format) + &yesterday + &standing(self.change, self.accepted)
+        Some(format!(" and {} {day}", format(value)))
     }
 }
 
-pub(crate) fn open(episode: &Outline, at: Seconds) -> String {
+pub(crate) fn open(episode: &EpisodeSummary, at: Seconds) -> String {
     let Finding { shape, value, expected, .. } = episode.worst;
-    let age = Some(at - episode.started_at).filter(|age| *age > 0);
-    let age = age.map_or("from this step".into(), |age| format!("for {}", duration(age)));
-    let (change, standing) = (episode.change.as_str(), standing(episode.change, episode.accepted));
-    format!("open {age} as {change}: at its furthest {}{standing}", measured(shape, value, expected, &plain))
+    let age = at - episode.started_at;
+    let age = if age > 0 { format!("for {}", duration(age)) } else { "from this step".into() };
+    let (change, remark) = (episode.change.as_str(), closing_remark(episode.change, episode.accepted));
+    format!("open {age} as {change}: at its furthest {}{remark}", measured(shape, value, expected, &plain))
 }
 
-/// Why no episode is open, given the step's verdict.
-pub(crate) fn not_open(scene: &Scene, rule: &Rule, verdict: Verdict, hold: u32) -> String {
+/// Why no episode is open, given the step's verdict. A step that `is_summarised` was judged by its slot's mean.
+pub(crate) fn not_open(context: &StepContext, rule: &Rule, verdict: Verdict, is_summarised: bool) -> String {
+    let lead =
+        if is_summarised { "no episode is remembered, and only a mean around this step is kept" } else { "not open" };
+    format!("{lead}: {}", reason(context, rule, verdict))
+}
+
+fn reason(context: &StepContext, rule: &Rule, verdict: Verdict) -> String {
     let numbers = |finding: &Finding| measured(finding.shape, finding.value, finding.expected, &plain);
     match verdict {
-        Verdict::Unchecked(Lack::Peers) => "no other member of its group has a value".into(),
-        Verdict::Unchecked(Lack::History) => "there is too little history to tell".into(),
-        Verdict::Unchecked(Lack::Filling) => "it is new to its group and has not reached the others' level".into(),
+        Verdict::Unchecked(UncheckedReason::NoPeers) => "no other member of its group has a value".into(),
+        Verdict::Unchecked(UncheckedReason::ShortHistory) => "there is too little history to tell".into(),
+        Verdict::Unchecked(UncheckedReason::WarmingUp) => {
+            "it is new to its group and has not reached the others' level".into()
+        }
         Verdict::NoTrend => format!(
             "its {} points have not {} steadily over 28 hours or 4 days",
             rule.side.pick("high", "low"),
@@ -92,19 +107,15 @@ pub(crate) fn not_open(scene: &Scene, rule: &Rule, verdict: Verdict, hold: u32) 
             let threshold = plain(finding.expected + rule.side.sign() * finding.margin);
             format!("{}; it would have to be {} {threshold}", numbers(&finding), rule.side.pick("below", "above"))
         }
-        Verdict::Slight(finding) => {
+        Verdict::BelowFloors(finding) => {
             let floors = [("a size", rule.floor), ("a ratio", rule.min_ratio), ("a difference", rule.min_difference)];
             let floors: Vec<_> =
                 floors.iter().filter_map(|(name, least)| Some(format!("{name} of {}", plain((*least)?)))).collect();
             format!("{}; the rule asks for {}", numbers(&finding), floors.join(" and "))
         }
-        Verdict::Holds(finding) => match pattern::change(scene, rule, &finding, false).0 {
-            Change::Same if rule.basis == Basis::History => numbers(&finding) + &standing(Change::Same, false),
-            _ => format!("{}; it must hold for {hold} steps in a row", numbers(&finding)),
+        Verdict::Holds(finding) => match recurrence::classify(context, rule, &finding, false).change {
+            Change::Same if rule.basis == Basis::History => numbers(&finding) + &closing_remark(Change::Same, false),
+            _ => format!("{}; it must hold for {} steps in a row", numbers(&finding), steps_to_open(context, rule)),
         },
     }
-}
-
-pub(crate) fn from_summary(reason: &str) -> String {
-    format!("no episode is remembered, and only a mean around this step is kept: {reason}")
 }

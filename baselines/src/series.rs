@@ -7,29 +7,31 @@ use serde::{Deserialize, Serialize};
 use sigtag_proto::Timestamp;
 
 use crate::calendar::{Calendar, Lookback, SlotIndex};
-use crate::finding::Verdict;
-use crate::history::{History, Slot, Summary};
+use crate::context::StepContext;
+use crate::delta::{ChangeTracker, Deltas};
+use crate::forecast::{Forecast, HistoryView};
+use crate::history::{History, Slot, SlotBuilder};
 use crate::judge::judge;
-use crate::outlook::{Outlook, Past};
+use crate::life_cycle::{EpisodeState, EpisodeSummary, Fate, RuleEvaluation};
 use crate::peers::Peers;
-use crate::pulse::{Moves, Pulse};
 use crate::recent::{self, Recent};
-use crate::rule::{Basis, Rule};
-use crate::scene::Scene;
-use crate::track::{Outline, Track, Turn};
-use crate::verdict::Shape;
-use crate::{DAY, HOUR, Seconds};
+use crate::rule::{Basis, Rule, first_limit};
+use crate::time::{DAY, HOUR, Seconds};
+use crate::verdict::{Shape, Verdict};
 
+/// How many closed episodes a series remembers.
 const CLOSED_EPISODES: usize = 8;
 
-/// For this many steps after an episode the probes still see it, and would take its end for a jump the other way.
-const ECHO_STEPS: i64 = 40;
+/// For this many steps after an episode the change windows still hold it, and would take its end for a jump the
+/// other way.
+const RECOVERY_STEPS: i64 = 40;
 
-/// A subject retires when it has been away for as long as it was there, within these bounds.
-const RETIRE_AFTER: (Seconds, Seconds) = (DAY + 2 * HOUR, 8 * DAY);
+// A subject retires when it has been away for as long as it was there, within these bounds.
+const SOONEST_RETIREMENT: Seconds = DAY + 2 * HOUR;
+const LATEST_RETIREMENT: Seconds = 8 * DAY;
 
 /// What all subjects share at one step.
-pub(crate) struct Step<'a> {
+pub(crate) struct SharedStep<'a> {
     pub calendar: &'a Calendar,
     pub lookback: &'a Lookback,
     pub rules: &'a [Rule],
@@ -38,26 +40,26 @@ pub(crate) struct Step<'a> {
 
 /// Turns steps into slots.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-struct Feed {
-    pulse: Pulse,
+struct Downsampler {
+    tracker: ChangeTracker,
     slot: SlotIndex,
-    summary: Summary,
+    builder: SlotBuilder,
 }
 
-impl Feed {
+impl Downsampler {
     /// Moves on to a slot, and gives the one that this completes.
-    fn turn_to(&mut self, slot: SlotIndex) -> Option<(SlotIndex, Slot)> {
+    fn advance_to(&mut self, slot: SlotIndex) -> Option<(SlotIndex, Slot)> {
         if slot == self.slot {
             return None;
         }
         let completed = std::mem::replace(&mut self.slot, slot);
-        Some((completed, std::mem::take(&mut self.summary).slot()?))
+        Some((completed, std::mem::take(&mut self.builder).slot()?))
     }
 
-    fn push(&mut self, step: Seconds, at: Seconds, value: f64) -> Moves {
-        let moves = self.pulse.push(step, at, value);
-        self.summary.add_step(value, &moves);
-        moves
+    fn push(&mut self, step: Seconds, at: Seconds, value: f64) -> Deltas {
+        let deltas = self.tracker.push(step, at, value);
+        self.builder.add_step(value, &deltas);
+        deltas
     }
 }
 
@@ -67,16 +69,18 @@ pub(crate) struct Series {
     /// Unknown until its first live step.
     pub group: Option<u64>,
     /// The steps during which it was new to its group and still far below it.
-    pub filling: Option<(Seconds, Seconds)>,
+    pub warm_up: Option<(Seconds, Seconds)>,
     pub recent: Recent,
     pub history: History,
-    /// Slots before this one were borrowed from another member of the group.
-    pub own_since: SlotIndex,
+    /// Slots before this one were copied from another member of the group.
+    pub seeded_until: SlotIndex,
+    /// Slots before this one show a level that no longer applies.
     level_since: SlotIndex,
-    feed: Feed,
-    pub outlook: Option<Outlook>,
-    pub tracks: Vec<Track>,
-    closed: VecDeque<Outline>,
+    downsampler: Downsampler,
+    pub forecast: Option<Forecast>,
+    /// The pending and open episodes, at most one for each rule.
+    pub active: Vec<EpisodeState>,
+    closed: VecDeque<EpisodeSummary>,
 }
 
 /// Infinities, and values too large to summarise, are as undefined as NaN.
@@ -89,76 +93,81 @@ impl Series {
         Self {
             subject,
             group: None,
-            filling: None,
+            warm_up: None,
             recent: Recent::default(),
             history: History::default(),
-            own_since: SlotIndex::MIN,
+            seeded_until: SlotIndex::MIN,
             level_since: SlotIndex::MIN,
-            feed: Feed::default(),
-            outlook: None,
-            tracks: Vec::new(),
+            downsampler: Downsampler::default(),
+            forecast: None,
+            active: Vec::new(),
             closed: VecDeque::new(),
         }
     }
 
-    pub fn past<'a>(&'a self, calendar: &'a Calendar, lookback: &'a Lookback) -> Past<'a> {
-        Past { calendar, lookback, history: &self.history, level_since: self.level_since }
+    pub fn past<'a>(&'a self, calendar: &'a Calendar, lookback: &'a Lookback) -> HistoryView<'a> {
+        HistoryView { calendar, lookback, history: &self.history, level_since: self.level_since }
     }
 
-    pub fn is_filling(&self, at: Seconds) -> bool {
-        self.filling.is_some_and(|(from, until)| (from..until).contains(&at))
+    pub fn is_warming_up(&self, at: Seconds) -> bool {
+        self.warm_up.is_some_and(|(from, until)| (from..until).contains(&at))
     }
 
-    /// Its median over the last week, once it has a day of history to lend.
+    /// Its median over the last week, once it has a day of history that could seed another series.
     pub fn established_level(&self, calendar: &Calendar) -> Option<f64> {
-        let outlook = self.outlook.as_ref()?;
-        let has_a_day = outlook.slot - self.history.since()? >= calendar.slots_in(DAY);
-        outlook.profile.as_ref().filter(|_| has_a_day).map(|profile| profile.median)
+        let forecast = self.forecast.as_ref()?;
+        let has_a_day = forecast.slot - self.history.since()? >= calendar.slots_in(DAY);
+        forecast.stats.as_ref().filter(|_| has_a_day).map(|stats| stats.median)
     }
 
-    pub fn borrow(&mut self, history: History, slot: SlotIndex) {
-        (self.history, self.own_since) = (history, slot);
+    /// Starts a new series with a peer's history, up to `slot`.
+    pub fn seed_history(&mut self, history: History, slot: SlotIndex) {
+        (self.history, self.seeded_until) = (history, slot);
     }
 
     /// A follower that becomes the leader is expected to change, so its levels so far no longer apply.
     pub fn change_role(&mut self, slot: SlotIndex) {
         self.level_since = slot + 1;
-        self.feed.pulse = Pulse::default();
-        self.outlook = None;
+        self.downsampler.tracker = ChangeTracker::default();
+        self.forecast = None;
     }
 
     pub fn has_retired(&self, calendar: &Calendar, at: Seconds) -> bool {
         let Some(last) = self.recent.end() else { return true };
-        let first = self.history.since().map_or(last, |since| calendar.slot_end(since.max(self.own_since)));
-        at - last > (last - first).clamp(RETIRE_AFTER.0, RETIRE_AFTER.1).max(3 * calendar.step())
+        let first = self.history.since().map_or(last, |since| calendar.slot_end(since.max(self.seeded_until)));
+        at - last > (last - first).clamp(SOONEST_RETIREMENT, LATEST_RETIREMENT).max(3 * calendar.step())
     }
 
     pub fn forget_episodes(&mut self) {
-        self.tracks.clear();
+        self.active.clear();
         self.closed.clear();
-        self.outlook = None;
+        self.forecast = None;
     }
 
     /// The episodes that are pending, open or remembered.
-    pub fn outlines(&self) -> impl Iterator<Item = &Outline> {
-        self.tracks.iter().map(|track| &track.outline).chain(self.closed.iter().rev())
+    pub fn summaries(&self) -> impl Iterator<Item = &EpisodeSummary> {
+        self.active.iter().map(|episode| &episode.summary).chain(self.closed.iter().rev())
     }
 
-    /// The level that the series left in a recent history episode on the side opposite to `rule`'s.
-    pub fn origin(&self, step: &Step, rule: &Rule) -> Option<f64> {
-        let echo = ECHO_STEPS * step.calendar.step();
-        let found = self.outlines().find(|outline| {
-            (outline.started_at + 1..=outline.last_held_at + echo).contains(&step.at)
-                && !outline.accepted
-                && matches!(outline.worst.shape, Shape::Jump | Shape::Ramp { .. } | Shape::Level)
-                && step.rules.get(outline.rule).is_some_and(|other| other.side != rule.side)
+    /// If the series has just left its level in the direction opposite to the history rule's, the level that it left.
+    /// Coming back that far is no anomaly.
+    pub fn level_to_regain(&self, context: &StepContext, rules: &[Rule], rule: &Rule) -> Option<f64> {
+        if rule.basis != Basis::History {
+            return None;
+        }
+        let recovery = RECOVERY_STEPS * context.step();
+        let opposite = self.summaries().find(|summary| {
+            (summary.started_at + 1..=summary.last_held_at + recovery).contains(&context.at)
+                && !summary.accepted
+                && matches!(summary.worst.shape, Shape::Jump | Shape::Ramp { .. } | Shape::Level)
+                && rules.get(summary.rule).is_some_and(|other| other.side != rule.side)
         });
-        found.map(|outline| outline.worst.expected)
+        opposite.map(|summary| summary.worst.expected)
     }
 
     /// Stores and judges a step at which the subject has a reading. Sets `checked` for each rule that had a verdict.
-    pub fn observe(&mut self, step: &Step, value: f64, peers: Option<Peers>, checked: &mut [bool]) {
-        let Step { calendar, lookback, rules, at } = *step;
+    pub fn observe(&mut self, step: &SharedStep, value: f64, peers: Option<Peers>, checked: &mut [bool]) {
+        let SharedStep { calendar, lookback, rules, at } = *step;
         if self.recent.end().is_some_and(|end| end >= at) {
             // A backfill ran ahead of the live steps.
             let earlier = self.recent.points(calendar.step()).filter(|point| point.0 < at).collect();
@@ -166,49 +175,52 @@ impl Series {
         }
         self.recent.push(calendar.step(), at, value);
         if value.is_nan() {
-            return self.wait(step);
+            self.observe_without_value(step);
+            return;
         }
         // Steps that were skipped count as steps without a value.
-        self.wait(&Step { at: at - calendar.step(), ..*step });
-        if let Some((index, slot)) = self.feed.turn_to(lookback.slot) {
+        self.observe_without_value(&SharedStep { at: at - calendar.step(), ..*step });
+        if let Some((index, slot)) = self.downsampler.advance_to(lookback.slot) {
             self.history.set(calendar, index, &slot);
         }
-        let moves = self.feed.push(calendar.step(), at, value);
-        if self.outlook.as_ref().is_none_or(|outlook| outlook.slot != lookback.slot) {
-            let previous = self.outlook.take();
-            self.outlook = Some(Outlook::new(self.past(calendar, lookback), previous, rules));
+        let deltas = self.downsampler.push(calendar.step(), at, value);
+        if self.forecast.as_ref().is_none_or(|forecast| forecast.slot != lookback.slot) {
+            let previous = self.forecast.take();
+            self.forecast = Some(Forecast::new(self.past(calendar, lookback), previous, rules));
         }
-        let Some(outlook) = &self.outlook else { return };
-        let past = Past { calendar, lookback, history: &self.history, level_since: self.level_since };
-        let scene =
-            Scene { at, value, moves, peers, filling: self.is_filling(at), outlook, past, recent: &self.recent };
+        let Some(forecast) = &self.forecast else { return };
+        let past = HistoryView { calendar, lookback, history: &self.history, level_since: self.level_since };
+        let is_warming_up = self.is_warming_up(at);
+        let context = StepContext { at, value, deltas, peers, is_warming_up, forecast, past, recent: &self.recent };
         let mut accepted_since = None;
         for (index, rule) in rules.iter().enumerate() {
-            let origin = if rule.basis == Basis::History { self.origin(step, rule) } else { None };
-            let verdict = judge(&scene, rule, origin);
+            let verdict = judge(&context, rule, self.level_to_regain(&context, rules, rule));
             checked[index] |= !matches!(verdict, Verdict::Unchecked(_));
-            let position = self.tracks.iter().position(|track| track.outline.rule == index);
-            if position.is_none() && !matches!(verdict, Verdict::Holds(_)) {
+            let position = self.active.iter().position(|episode| episode.summary.rule == index);
+            if position.is_none() && verdict.held().is_none() {
                 continue;
             }
             let limit = if matches!(rule.basis, Basis::Limit(_)) { Some(rule) } else { first_limit(rules) };
-            let turn = Turn { scene: &scene, rule, verdict, limit };
+            let evaluation = RuleEvaluation { context: &context, rule, verdict, limit };
             if let Some(position) = position {
-                if self.tracks[position].advance(&turn) {
-                    let outline = &self.tracks[position].outline;
-                    accepted_since = accepted_since.or(outline.accepted.then_some(outline.started_at));
+                let episode = &mut self.active[position];
+                if episode.advance(&evaluation) == Fate::Continues {
+                    if episode.summary.accepted {
+                        accepted_since.get_or_insert(episode.summary.started_at);
+                    }
                     continue;
                 }
-                remember(&mut self.closed, self.tracks.remove(position).outline);
+                remember(&mut self.closed, self.active.remove(position).summary);
             }
-            if let Verdict::Holds(finding) = verdict {
-                self.tracks.reserve_exact(1);
-                self.tracks.extend(Track::start(index, &turn, finding));
+            if let Some(finding) = verdict.held() {
+                self.active.reserve_exact(1);
+                self.active.extend(EpisodeState::start(index, &evaluation, finding));
             }
         }
-        let is_incident = |track: &Track| rules.get(track.outline.rule).is_some_and(|rule| track.is_incident(rule, at));
-        if scene.filling || self.tracks.iter().any(is_incident) {
-            self.feed.summary.mark_incident();
+        let is_incident =
+            |episode: &EpisodeState| rules.get(episode.summary.rule).is_some_and(|rule| episode.is_incident(rule, at));
+        if is_warming_up || self.active.iter().any(is_incident) {
+            self.downsampler.builder.mark_incident();
         }
         if let Some(since) = accepted_since {
             self.accept_level(calendar, calendar.slot_of(since));
@@ -216,53 +228,54 @@ impl Series {
     }
 
     /// Takes a step at which the subject has no value.
-    pub fn wait(&mut self, step: &Step) {
-        self.tracks.retain_mut(|track| {
-            let is_new_step = step.at > track.outline.until;
-            let goes_on = if is_new_step { track.wait(step.calendar.step(), step.at) } else { !track.outline.accepted };
-            if !goes_on {
-                remember(&mut self.closed, track.outline);
+    pub fn observe_without_value(&mut self, step: &SharedStep) {
+        self.active.retain_mut(|episode| {
+            let fate = episode.advance_without_value(step.calendar.step(), step.at);
+            if fate == Fate::Ends {
+                remember(&mut self.closed, episode.summary);
             }
-            goes_on
+            fate == Fate::Continues
         });
-        if self.tracks.is_empty() {
-            self.tracks.shrink_to_fit();
+        if self.active.is_empty() {
+            self.active.shrink_to_fit();
         }
     }
 
+    /// Makes the level that began in slot `since` the normal one.
     fn accept_level(&mut self, calendar: &Calendar, since: SlotIndex) {
-        for index in since..self.feed.slot {
+        for index in since..self.downsampler.slot {
             if let Some(slot) = self.history.get(index) {
-                self.history.set(calendar, index, &Slot { incident: false, ..slot });
+                self.history.set(calendar, index, &Slot { is_incident: false, ..slot });
             }
         }
         self.history.shrink();
-        // The windows around the first slots reach back into the old level.
+        // The periods around the first slots of the new level would reach back into the old one.
         self.level_since = since + calendar.tolerance() + 1;
-        self.outlook = None;
+        self.forecast = None;
     }
 
     pub fn backfill(&mut self, calendar: &Calendar, points: &[(Timestamp, f64)]) {
         let step = calendar.step();
-        let step_end = |at: Seconds| at + (-at).rem_euclid(step);
-        let mut steps: Vec<_> = points.iter().map(|&(at, value)| (step_end(at.seconds()), defined(value))).collect();
-        if self.own_since != SlotIndex::MIN {
-            self.return_borrowed(calendar);
+        let mut steps: Vec<_> =
+            points.iter().map(|&(at, value)| (calendar.step_end(at.seconds()), defined(value))).collect();
+        if self.seeded_until != SlotIndex::MIN {
+            self.drop_seeded_history(calendar);
         }
-        if let Some(open) = self.feed.summary.slot() {
-            self.history.set(calendar, self.feed.slot, &open);
+        if let Some(open) = self.downsampler.builder.slot() {
+            self.history.set(calendar, self.downsampler.slot, &open);
         }
         steps.extend(self.recent.points(step));
-        steps.sort_by_key(|point| point.0);
-        // Of two values for one step the later counts, so a live step is never replaced.
-        steps.dedup_by(|later, kept| (later.0 == kept.0).then(|| kept.1 = later.1).is_some());
-        let mut feed = Feed::default();
+        // Of two values for one step the one that was added later counts, so a live step is never replaced.
+        steps.reverse();
+        steps.sort_by_key(|(at, _)| *at);
+        steps.dedup_by_key(|(at, _)| *at);
+        let mut downsampler = Downsampler::default();
         let mut slots = Vec::new();
         for &(at, value) in steps.iter().filter(|(_, value)| !value.is_nan()) {
-            slots.extend(feed.turn_to(calendar.slot_of(at)));
-            feed.push(step, at, value);
+            slots.extend(downsampler.advance_to(calendar.slot_of(at)));
+            downsampler.push(step, at, value);
         }
-        slots.extend(feed.summary.slot().map(|slot| (feed.slot, slot)));
+        slots.extend(downsampler.builder.slot().map(|slot| (downsampler.slot, slot)));
         // Which slots are empty is settled first, because writing to a page can merge its slots.
         slots.retain(|(index, _)| self.history.get(*index).is_none());
         for (index, slot) in slots.iter().rev() {
@@ -270,44 +283,43 @@ impl Series {
         }
         self.history.shrink();
         self.restart_from(calendar, steps);
-        self.filling = None;
+        self.warm_up = None;
     }
 
-    fn return_borrowed(&mut self, calendar: &Calendar) {
+    fn drop_seeded_history(&mut self, calendar: &Calendar) {
         let mixed = std::mem::take(&mut self.history);
-        for index in self.own_since.max(mixed.extent().start)..self.feed.slot {
-            mixed.get(index).iter().for_each(|slot| self.history.set(calendar, index, slot));
+        for index in self.seeded_until.max(mixed.extent().start)..self.downsampler.slot {
+            if let Some(slot) = mixed.get(index) {
+                self.history.set(calendar, index, &slot);
+            }
         }
-        self.own_since = SlotIndex::MIN;
+        self.seeded_until = SlotIndex::MIN;
     }
 
     /// Makes `points`, in rising order, the recent steps.
     fn restart_from(&mut self, calendar: &Calendar, points: Vec<(Seconds, f64)>) {
-        let marked = self.feed.summary.slot().is_some_and(|slot| slot.incident).then_some(self.feed.slot);
-        (self.recent, self.feed, self.outlook) = (Recent::default(), Feed::default(), None);
-        // One point more than fits shows whether the oldest steps are absent or before the start.
+        let incident_slot =
+            self.downsampler.builder.slot().is_some_and(|slot| slot.is_incident).then_some(self.downsampler.slot);
+        (self.recent, self.downsampler, self.forecast) = (Recent::default(), Downsampler::default(), None);
+        // Pushing one point more than fits keeps a gap before the oldest step on record as absent steps.
         for &(at, value) in &points[points.len().saturating_sub(recent::CAPACITY + 1)..] {
             self.recent.push(calendar.step(), at, value);
         }
         for (at, value) in self.recent.points(calendar.step()).filter(|point| !point.1.is_nan()) {
-            self.feed.turn_to(calendar.slot_of(at));
-            self.feed.push(calendar.step(), at, value);
+            self.downsampler.advance_to(calendar.slot_of(at));
+            self.downsampler.push(calendar.step(), at, value);
         }
-        if marked == Some(self.feed.slot) {
-            self.feed.summary.mark_incident();
+        if incident_slot == Some(self.downsampler.slot) {
+            self.downsampler.builder.mark_incident();
         }
     }
 }
 
-fn remember(closed: &mut VecDeque<Outline>, outline: Outline) {
-    if outline.opened_at.is_some() {
+fn remember(closed: &mut VecDeque<EpisodeSummary>, summary: EpisodeSummary) {
+    if summary.opened_at().is_some() {
         if closed.len() == CLOSED_EPISODES {
             closed.pop_front();
         }
-        closed.push_back(outline);
+        closed.push_back(summary);
     }
-}
-
-pub(crate) fn first_limit(rules: &[Rule]) -> Option<&Rule> {
-    rules.iter().find(|rule| matches!(rule.basis, Basis::Limit(_)))
 }

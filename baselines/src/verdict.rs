@@ -1,22 +1,13 @@
-//! What the detector is given at a step, and what it answers.
-
-use std::sync::Arc;
+//! What one rule finds at one step.
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::Timestamp;
-use sigtag_proto::tag::Comparison;
-use sigtag_proto::vocabulary::{Baseline, Change, Confidence};
+use sigtag_proto::vocabulary::Baseline;
 
-use crate::Seconds;
+use crate::rule::{Rule, Side};
+use crate::time::Seconds;
 
-/// One subject's value at one step. A subject without a reading is absent; a NaN is present and undefined.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Reading {
-    pub subject: Arc<str>,
-    /// Subjects with the same number are peers.
-    pub group: u64,
-    pub value: f64,
-}
+/// The least difference that means anything between counts, unless the rule has floors.
+pub(crate) const LEAST_COUNT: f64 = 3.0;
 
 /// Which test found a value abnormal, and so what its `expected` means.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -40,62 +31,73 @@ pub enum Shape {
     Growth { per_day: f64, over: Seconds },
 }
 
-/// A stretch of steps in which one rule held for one subject.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Episode {
-    /// The rule's position in the list that the detector was given.
-    pub rule: usize,
-    pub subject: Arc<str>,
-    pub(crate) started_at: Seconds,
-    pub(crate) opened_at: Seconds,
-    pub(crate) last_held_at: Seconds,
-    /// The baseline that decided, and what it expected.
-    pub baseline: Baseline,
-    pub expected: f64,
+/// What one test measured.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Finding {
     pub shape: Shape,
-    pub change: Change,
-    pub confidence: Confidence,
-    /// The value, and all five comparisons, at the step that was furthest from normal.
+    pub baseline: Baseline,
     pub value: f64,
-    pub comparisons: [Comparison; 5],
-    /// How many days back the previous day's comparison went: more than one if it passed over an incident.
-    pub days_back: i64,
-    /// Set in the episode's last step when it ends because its level has become the new normal.
-    pub accepted: bool,
+    pub expected: f64,
+    /// How far past `expected` the value must be.
+    pub margin: f64,
 }
 
-impl Episode {
-    /// The first step at which the condition held.
-    pub fn started_at(&self) -> Timestamp {
-        Timestamp::from_seconds(self.started_at)
+/// Why a rule could not be checked.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum UncheckedReason {
+    NoPeers,
+    ShortHistory,
+    /// A new member of a group is expected to be low.
+    WarmingUp,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Verdict {
+    Unchecked(UncheckedReason),
+    /// Nothing rises or falls steadily.
+    NoTrend,
+    /// No further from what was expected than the margin.
+    Within(Finding),
+    /// Abnormal, but smaller than the rule's floors.
+    BelowFloors(Finding),
+    Holds(Finding),
+}
+
+impl Verdict {
+    /// What was measured, whether or not it was abnormal.
+    pub fn finding(self) -> Option<Finding> {
+        match self {
+            Self::Within(finding) | Self::BelowFloors(finding) | Self::Holds(finding) => Some(finding),
+            Self::Unchecked(_) | Self::NoTrend => None,
+        }
     }
 
-    /// The step at which it had held long enough to open.
-    pub fn opened_at(&self) -> Timestamp {
-        Timestamp::from_seconds(self.opened_at)
-    }
-
-    /// The newest step at which it held.
-    pub fn last_held_at(&self) -> Timestamp {
-        Timestamp::from_seconds(self.last_held_at)
+    /// What was measured, if the rule holds.
+    pub fn held(self) -> Option<Finding> {
+        if let Self::Holds(finding) = self { Some(finding) } else { None }
     }
 }
 
-/// Why each rule did or did not hold for one subject at one step.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Explanation {
-    /// The step that was judged.
-    pub at: Timestamp,
-    /// `None` if the subject was absent, NaN if it was present and undefined.
-    pub value: Option<f64>,
-    pub comparisons: [Comparison; 5],
-    /// One for each rule, in the rules' order.
-    pub rules: Vec<RuleExplanation>,
-}
+impl Finding {
+    pub fn excess(&self, side: Side) -> f64 {
+        side.excess(self.value, self.expected)
+    }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct RuleExplanation {
-    /// Whether an episode of this rule was open at the step.
-    pub open: bool,
-    pub sentence: String,
+    pub fn widen_margin(&mut self, least: f64) {
+        self.margin = self.margin.max(least);
+    }
+
+    pub fn holds(self, rule: &Rule) -> bool {
+        matches!(self.verdict(rule), Verdict::Holds(_))
+    }
+
+    pub fn verdict(self, rule: &Rule) -> Verdict {
+        if self.excess(rule.side) <= self.margin {
+            Verdict::Within(self)
+        } else if rule.clears_floors(self.value, self.expected) {
+            Verdict::Holds(self)
+        } else {
+            Verdict::BelowFloors(self)
+        }
+    }
 }

@@ -1,6 +1,8 @@
 //! What opens an episode on one series, what does not, and how it ends.
 
-use sigtag_baselines::{Baseline, Basis, Change, Rule, Seconds, Shape, Side};
+use sigtag_baselines::{Basis, Rule, Shape, Side};
+use sigtag_proto::vocabulary::{Baseline, Change};
+use sigtag_proto::{Timestamp, Window};
 
 use crate::support::*;
 
@@ -12,7 +14,7 @@ fn an_incident_does_not_enter_its_own_baseline() {
         let mut story = Story::new(rules);
         let alarm = story.play(6 * DAY, |t| daily(t) * times(3.0, t, FAULT, 20 * HOUR)).only_alarm(0);
         assert_eq!((alarm.started_at, alarm.last_held_at), (FAULT, FAULT + 20 * HOUR - MINUTE));
-        assert!(!alarm.accepted && story.watch.episodes().is_empty());
+        assert!(!alarm.accepted && story.detector.episodes().is_empty());
     }
 }
 
@@ -50,8 +52,8 @@ fn a_rule_that_is_waiting_out_its_hold_is_not_normal() {
     let mut story = Story::new(vec![with_floors(Basis::Limit(200.0))]);
     let states = [-1, 0, 1, 2].map(|minute| {
         let nodes = |t| vec![reading("a", 0, 100.0 * times(3.0, t, HOUR, HOUR)), reading("b", 0, 100.0)];
-        let watch = &story.play_all(HOUR + minute * MINUTE, nodes).watch;
-        (watch.could_check(0), watch.episodes().len())
+        let detector = &story.play_all(HOUR + minute * MINUTE, nodes).detector;
+        (detector.could_check(0), detector.episodes().len())
     });
     assert_eq!(states, [(true, 0), (false, 0), (false, 0), (true, 1)]);
 }
@@ -116,9 +118,9 @@ fn absent_stale_nan_and_zero_stay_distinct() {
     let after = |value: Option<f64>| {
         let mut story = history.clone();
         story.play_all(FAULT + 10 * MINUTE, |_| value.map(|value| reading("a", 0, value)).into_iter().collect());
-        let explained = story.watch.explain(&story.calendar, &story.rules, "a", START + story.now).unwrap();
-        let rows = story.watch.values(&story.calendar, "a", START + FAULT + 1, Seconds::MAX).num_rows();
-        (story.alarms(0).len(), story.watch.could_check(LOW), rows, format!("{:?}", explained.value))
+        let explained = story.detector.explain(&story.calendar, &story.rules, "a", time(story.now)).unwrap();
+        let rows = story.detector.values(&story.calendar, "a", Window::new(time(FAULT + 1), Timestamp::MAX)).len();
+        (story.alarms(0).len(), story.detector.could_check(LOW), rows, format!("{:?}", explained.value))
     };
     // A series that has gone stale gives no reading; its last value is not carried on.
     assert_eq!(after(None), (0, false, 0, "None".into()));
@@ -130,10 +132,10 @@ fn absent_stale_nan_and_zero_stay_distinct() {
 fn an_absent_subject_closes_its_episode_and_later_retires() {
     let mut story = Story::new(vec![Rule::new(Basis::Limit(50.0), Side::High)]);
     story.play(HOUR, steady);
-    assert_eq!(story.play_all(HOUR + 4 * MINUTE, |_| vec![]).watch.episodes().len(), 1);
-    assert_eq!(story.play_all(HOUR + 5 * MINUTE, |_| vec![]).watch.episodes().len(), 0);
-    assert_eq!(story.play_all(DAY, |_| vec![]).watch.subjects().count(), 1);
-    assert_eq!(story.play_all(2 * DAY, |_| vec![]).watch.subjects().count(), 0);
+    assert_eq!(story.play_all(HOUR + 4 * MINUTE, |_| vec![]).detector.episodes().len(), 1);
+    assert_eq!(story.play_all(HOUR + 5 * MINUTE, |_| vec![]).detector.episodes().len(), 0);
+    assert_eq!(story.play_all(DAY, |_| vec![]).detector.subjects().count(), 1);
+    assert_eq!(story.play_all(2 * DAY, |_| vec![]).detector.subjects().count(), 0);
 }
 
 #[test]
@@ -164,7 +166,7 @@ fn cold_start_gives_peer_and_absolute_verdicts_in_five_minutes_and_no_history() 
     story.play_all(5 * MINUTE, nodes);
     let baselines: Vec<_> = story.episodes.iter().map(|episode| episode.baseline).collect();
     assert_eq!(baselines, [Baseline::Absolute, Baseline::PeerNodes]);
-    assert_eq!([HIGH, PEERS_HIGH, GROWTH].map(|rule| story.watch.could_check(rule)), [false, true, false]);
+    assert_eq!([HIGH, PEERS_HIGH, GROWTH].map(|rule| story.detector.could_check(rule)), [false, true, false]);
     assert!(
         story
             .episodes
@@ -191,7 +193,7 @@ fn a_leak_is_growth_well_before_its_limit_through_a_sawtooth() {
         assert!(alarm.opened_at < (start + limit) / 2 && alarm.last_held_at == limit, "{}", story.tell(0));
         let Shape::Growth { per_day, .. } = alarm.shape else { panic!("{}", story.tell(0)) };
         assert!((per_day * days_to_limit as f64 / 4.0 - 1.0).abs() < 0.2);
-        assert!(story.play(limit + HOUR, |t| heap(t, 2.0)).watch.episodes().is_empty(), "a restart ends it");
+        assert!(story.play(limit + HOUR, |t| heap(t, 2.0)).detector.episodes().is_empty(), "a restart ends it");
         let again = story.play(2 * limit - start, |t| heap(t, live(t - limit + start))).only_alarm(limit);
         assert!(again.opened_at < limit + (limit - start) * 3 / 4, "{}", story.tell(0));
     }
@@ -203,7 +205,7 @@ fn a_leak_under_a_fast_sawtooth_is_growth_and_is_never_accepted() {
         let live = |t: Seconds| 1000.0 + per_day * (t - 4 * DAY).max(0) as f64 / DAY as f64;
         let mut story = Story::new(generic());
         story.play(9 * DAY, |t| live(t) * (1.0 + (t / MINUTE % 7) as f64 / 7.0) * noise(t, 0, 0.02));
-        assert!(story.watch.episodes().iter().any(|episode| episode.rule == GROWTH), "{}", story.tell(0));
+        assert!(story.detector.episodes().iter().any(|episode| episode.rule == GROWTH), "{}", story.tell(0));
         assert!(story.episodes.iter().all(|episode| !episode.accepted), "{}", story.tell(0));
     }
 }

@@ -1,6 +1,8 @@
 //! Members of a group, compared with each other.
 
-use sigtag_baselines::{Change, Confidence, Reading, Seconds};
+use sigtag_baselines::Reading;
+use sigtag_proto::vocabulary::{Change, Confidence};
+use sigtag_proto::{Timestamp, Window};
 
 use crate::support::*;
 
@@ -66,7 +68,7 @@ fn a_leader_or_owner_is_no_peer_of_its_followers_even_across_a_failover() {
 }
 
 #[test]
-fn a_new_pod_borrows_its_groups_history() {
+fn a_new_pod_is_seeded_with_its_groups_history() {
     let batch = |t| times(4.0, t % DAY, 2 * HOUR, 40 * MINUTE);
     let pods = |t, names: [&str; 2]| {
         (0..).zip(names).map(|(n, name)| reading(name, 0, 100.0 * batch(t) * noise(t, n, 0.03))).collect()
@@ -76,17 +78,56 @@ fn a_new_pod_borrows_its_groups_history() {
     let first_night = story.episodes.iter().find(|episode| &*episode.subject == "new").unwrap();
     assert_eq!(first_night.change, Change::Periodic);
     assert_eq!(
-        story.watch.values(&story.calendar, "new", 0, START + 3 * DAY).num_rows(),
+        story.detector.values(&story.calendar, "new", Window::new(Timestamp::EPOCH, time(3 * DAY))).len(),
         0,
         "it is not shown as its own"
     );
 }
 
 #[test]
-fn unlike_members_lend_no_history() {
+fn members_at_different_levels_seed_no_history() {
     let mut story = Story::new(generic());
     story.play_all(2 * DAY, |t| nodes(t, &[(0, 1.0), (0, 30.0), (0, 900.0)]));
     story.play_all(2 * DAY + HOUR, |t| nodes(t, &[(0, 1.0), (0, 30.0), (0, 900.0), (0, 200.0)]));
-    let explained = story.watch.explain(&story.calendar, &story.rules, "n3", START + story.now).unwrap();
+    let explained = story.detector.explain(&story.calendar, &story.rules, "n3", time(story.now)).unwrap();
     assert_eq!(explained.comparisons[2].expected, None);
+}
+
+#[test]
+fn renumbering_the_groups_is_no_change_of_role() {
+    // `n1` is absent while the groups are renumbered.
+    let cluster = |t, [small, large]: [u64; 2]| {
+        let mut readings = nodes(t, &[(small, 20.0), (small, 20.0), (large, 80.0)]);
+        readings.retain(|reading| &*reading.subject != "n1" || !(2 * DAY - HOUR..2 * DAY + HOUR).contains(&t));
+        readings
+    };
+    let stored = |story: &Story| postcard::to_stdvec(&story.detector).unwrap();
+    let mut always_new = Story::new(generic());
+    always_new.play_all(2 * DAY, |t| cluster(t, [2, 1]));
+    let mut untold = Story::new(generic());
+    untold.play_all(2 * DAY, |t| cluster(t, [1, 2]));
+    let mut told = untold.clone();
+    told.detector.regroup(&cluster(2 * DAY, [2, 1]));
+
+    for story in [&mut always_new, &mut untold, &mut told] {
+        story.play_all(3 * DAY, |t| cluster(t, [2, 1]));
+    }
+    assert!(stored(&told) == stored(&always_new));
+    assert!(stored(&untold) != stored(&always_new));
+}
+
+#[test]
+fn an_absent_subject_loses_its_group_if_no_new_number_is_known_for_it() {
+    let mut story = Story::new(generic());
+    story.play_all(HOUR, |t| nodes(t, &[(1, 5.0), (1, 5.0), (2, 5.0), (2, 5.0), (2, 5.0), (3, 5.0)]));
+    // Group 1 becomes 7, group 2 is split, and nothing is seen of group 3.
+    let readings = [("n0", 7), ("n0", 6), ("n2", 8), ("n3", 9), ("stranger", 3)];
+    story.detector.regroup(&readings.map(|(subject, group)| reading(subject, group, 5.0)));
+    let groups: Vec<_> = story
+        .detector
+        .recorded(&story.calendar, Window::new(time(0), time(HOUR)))
+        .iter()
+        .map(|series| series.group)
+        .collect();
+    assert_eq!(groups, [Some(7), Some(7), Some(8), Some(9), None, None]);
 }

@@ -2,7 +2,8 @@
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use sigtag_baselines::{Baseline, Basis, Calendar, Change, Rule, Seconds, Shape, Side};
+use sigtag_baselines::{Basis, Calendar, Rule, Shape, Side};
+use sigtag_proto::vocabulary::{Baseline, Change};
 
 use crate::support::*;
 

@@ -1,15 +1,15 @@
-//! Backfill, checkpoints, size, tables and explanations.
+//! Backfill, checkpoints, size, values and explanations.
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::{Float64Type, TimestampSecondType};
 use jiff::tz::TimeZone;
 use proptest::prelude::*;
-use sigtag_baselines::{Baseline, Basis, Calendar, Change, Rule, Seconds, Side, Watch};
+use sigtag_baselines::{Basis, Calendar, Rule, Side, SignalDetector};
+use sigtag_proto::vocabulary::{Baseline, Change};
+use sigtag_proto::{Timestamp, Window};
 
 use crate::support::*;
 
-fn bytes(watch: &Watch) -> Vec<u8> {
-    postcard::to_stdvec(watch).unwrap()
+fn bytes(detector: &SignalDetector) -> Vec<u8> {
+    postcard::to_stdvec(detector).unwrap()
 }
 
 #[test]
@@ -21,14 +21,14 @@ fn backfill_in_any_order_calibrates_as_live_steps_do() {
     let mut filled = Story { now: end, ..Story::new(generic()) };
     for day in [8, 2, 7, 0, 5, 6, 1, 4, 3, 8] {
         filled.backfill(day * DAY..(day + 1) * DAY, load);
-        assert!(filled.watch.episodes().is_empty());
+        assert!(filled.detector.episodes().is_empty());
         filled.play(filled.now + MINUTE, load);
     }
     filled.play(end + DAY, load).only_alarm(0);
     assert_eq!(filled.tell(end), live.tell(end));
     // The threshold, too, is the same to within a few percent.
     let threshold = |story: &Story| -> f64 {
-        let explained = story.watch.explain(&story.calendar, &story.rules, "a", START + story.now).unwrap();
+        let explained = story.detector.explain(&story.calendar, &story.rules, "a", time(story.now)).unwrap();
         explained.rules[HIGH].sentence.rsplit(' ').next().unwrap().parse().unwrap()
     };
     assert!((threshold(&filled) / threshold(&live) - 1.0).abs() < 0.05);
@@ -38,26 +38,32 @@ fn backfill_in_any_order_calibrates_as_live_steps_do() {
 fn backfill_leaves_what_was_seen_live() {
     let mut story = Story::new(generic());
     story.play(DAY, |_| 5.0).backfill(-DAY..DAY, |_| 7.0);
-    let batch = story.watch.values(&story.calendar, "a", 0, Seconds::MAX);
-    let (times, values) =
-        (batch["time"].as_primitive::<TimestampSecondType>(), batch["value"].as_primitive::<Float64Type>());
-    assert_eq!(batch.num_rows(), 96 + 72 + 360);
-    assert!(
-        times.values().iter().zip(values.values()).all(|(at, value)| *value == if *at > START { 5.0 } else { 7.0 })
+    let values = story.detector.values(&story.calendar, "a", ALL_TIME);
+    assert_eq!(values.len(), 96 + 72 + 360);
+    assert!(values.iter().all(|&(at, value)| value == if at > time(0) { 5.0 } else { 7.0 }));
+}
+
+#[test]
+fn a_window_holds_the_steps_at_both_its_ends_and_no_others() {
+    let mut story = Story::new(generic());
+    story.play(HOUR, steady);
+    let (start, end) = (time(MINUTE), time(3 * MINUTE));
+    let count = |start, end| story.detector.values(&story.calendar, "a", Window::new(start, end)).len();
+    assert_eq!(
+        [count(start, end), count(start + 1, end), count(start, end - 1), count(start - 1, end + 1)],
+        [3, 2, 2, 3]
     );
 }
 
 #[test]
 fn history_stops_growing_at_four_weeks_and_flat_series_are_small() {
-    let size_after = |story: &mut Story, days| bytes(&story.play(days * DAY, daily).watch).len();
+    let size_after = |story: &mut Story, days| bytes(&story.play(days * DAY, daily).detector).len();
     let mut story = Story::new(generic());
     let (month, later) = (size_after(&mut story, 30), size_after(&mut story, 45));
     assert!(month < 30 << 10 && later < month + 300, "{month} then {later}");
-    let oldest = story.watch.values(&story.calendar, "a", 0, Seconds::MAX)["time"]
-        .as_primitive::<TimestampSecondType>()
-        .value(0);
-    assert!((28..=30).contains(&((START + story.now - oldest) / DAY)));
-    assert!(bytes(&Story::new(generic()).play(30 * DAY, |_| 0.0).watch).len() < 4 << 10);
+    let (oldest, _) = story.detector.values(&story.calendar, "a", ALL_TIME)[0];
+    assert!((28..=30).contains(&((START + story.now - oldest.seconds()) / DAY)));
+    assert!(bytes(&Story::new(generic()).play(30 * DAY, |_| 0.0).detector).len() < 4 << 10);
 }
 
 #[test]
@@ -71,7 +77,7 @@ fn explain_gives_the_numbers_and_the_reason() {
     let level = |t| 100.0 * times(3.0, t, fault, 30 * MINUTE) * times(1.2, t, fault - HOUR, MINUTE);
     let mut story = Story::new(rules);
     story.play(fault + 2 * HOUR, level);
-    let explain = |t| story.watch.explain(&story.calendar, &story.rules, "a", START + t);
+    let explain = |t| story.detector.explain(&story.calendar, &story.rules, "a", time(t));
     let sentences = |t| explain(t).unwrap().rules.into_iter().map(|rule| rule.sentence).collect::<Vec<_>>();
     assert_eq!(
         sentences(fault + 10 * MINUTE),
@@ -99,10 +105,10 @@ fn the_comparisons_table_shows_what_an_episode_carries() {
     let level = |t| daily(t) * times(3.0, t, 8 * DAY + 12 * HOUR, 5 * MINUTE);
     story.play_all(8 * DAY + 14 * HOUR, |t| vec![reading("a", 0, level(t)), reading("b", 0, daily(t + 1))]);
     let episode = story.alarms(0)[0];
-    let span = (START + episode.started_at, START + episode.last_held_at);
+    let span = Window::new(episode.started_at(), episode.last_held_at());
     let shown = |baselines: &[Baseline]| {
         let mut expected = Vec::new();
-        story.watch.each_comparison(&story.calendar, "a", &[span], baselines, |_, value, comparison| {
+        story.detector.each_comparison(&story.calendar, "a", &[span], baselines, |_, value, comparison| {
             expected.extend((value == episode.value).then_some(comparison.expected));
         });
         expected
@@ -121,7 +127,7 @@ proptest! {
         let mut random = fastrand::Rng::with_seed(seed);
         let calendar = Calendar::new(step, TimeZone::UTC);
         let rules = [generic(), vec![with_floors(Basis::Limit(60.0)), with_floors(Basis::History)]].concat();
-        let (mut plain, mut restarted, mut at) = (Watch::default(), Watch::default(), START / step * step);
+        let (mut plain, mut restarted, mut at) = (SignalDetector::default(), SignalDetector::default(), START / step * step);
         let mut levels = [10.0; 4];
         for _ in 0..2500 {
             at += step * if random.u32(..300) == 0 { random.i64(1..6000) } else { 1 };
@@ -132,11 +138,11 @@ proptest! {
                 reading(name, u64::from(random.u32(..2000) == 0), level * (1.0 + 0.1 * random.f64()))
             }).collect();
             readings.retain(|_| random.u32(..20) > 0);
-            plain.observe(&calendar, &rules, at, &readings);
+            plain.observe(&calendar, &rules, Timestamp::from_seconds(at), &readings);
             random.shuffle(&mut readings);
-            restarted.observe(&calendar, &rules, at, &readings);
+            restarted.observe(&calendar, &rules, Timestamp::from_seconds(at), &readings);
             prop_assert_eq!(plain.episodes(), restarted.episodes());
-            let explained = |episode: &sigtag_baselines::Episode| plain.explain(&calendar, &rules, &episode.subject, at).unwrap();
+            let explained = |episode: &sigtag_baselines::Episode| plain.explain(&calendar, &rules, &episode.subject, Timestamp::from_seconds(at)).unwrap();
             prop_assert!(plain.episodes().iter().all(|episode| episode.value.is_finite() && episode.expected.is_finite()));
             if random.u32(..100) == 0 {
                 prop_assert!(plain.episodes().iter().all(|episode| explained(episode).rules[episode.rule].open));
@@ -144,16 +150,17 @@ proptest! {
             }
             if random.u32(..400) == 0 {
                 let end = at - step * random.i64(-5..5000);
-                let points: Vec<_> = (0..300).map(|back| (end - back * step, 10.0 + random.f64())).collect();
-                for watch in [&mut plain, &mut restarted] {
-                    watch.backfill(&calendar, &"b".into(), &points);
+                let points: Vec<_> = (0..300).map(|back| (Timestamp::from_seconds(end - back * step), 10.0 + random.f64())).collect();
+                for detector in [&mut plain, &mut restarted] {
+                    detector.backfill(&calendar, &"b".into(), &points);
                 }
             }
         }
         prop_assert_eq!(bytes(&plain), bytes(&restarted));
-        let rows = plain.values(&calendar, "b", 0, at).num_rows();
+        let window = Window::new(Timestamp::EPOCH, Timestamp::from_seconds(at));
+        let rows = plain.values(&calendar, "b", window).len();
         let mut compared = 0;
-        plain.each_comparison(&calendar, "b", &[(0, at)], &Baseline::COMPARED, |_, _, _| compared += 1);
+        plain.each_comparison(&calendar, "b", &[window], &Baseline::COMPARED, |_, _, _| compared += 1);
         prop_assert_eq!(compared, 5 * rows);
     }
 }

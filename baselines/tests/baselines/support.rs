@@ -1,10 +1,13 @@
-//! Plays series through a watch and keeps every episode that it opens.
+//! Plays series through a detector and keeps every episode that it opens.
 
 use std::f64::consts::TAU;
-use std::ops::Range;
+use std::ops::{Deref, Range};
 
 use jiff::tz::TimeZone;
-use sigtag_baselines::{Basis, Calendar, Episode, Reading, Rule, Seconds, Side, Watch};
+use sigtag_baselines::{Basis, Calendar, Episode, Reading, Rule, Side, SignalDetector};
+use sigtag_proto::{Timestamp, Window};
+
+pub type Seconds = i64;
 
 pub const MINUTE: Seconds = 60;
 pub const HOUR: Seconds = 3600;
@@ -12,6 +15,12 @@ pub const DAY: Seconds = 86_400;
 
 /// Monday, 2 March 2026, 00:00 UTC. The tests count time from here.
 pub const START: Seconds = 1_772_409_600;
+
+pub fn time(t: Seconds) -> Timestamp {
+    Timestamp::from_seconds(START + t)
+}
+
+pub const ALL_TIME: Window = Window::new(Timestamp::MIN, Timestamp::MAX);
 
 /// The rules of a signal about which nothing is known.
 pub fn generic() -> Vec<Rule> {
@@ -58,20 +67,37 @@ pub fn reading(subject: &str, group: u64, value: f64) -> Reading {
     Reading { subject: subject.into(), group, value }
 }
 
+/// An episode with its times counted from [`START`].
+#[derive(Clone)]
+pub struct SeenEpisode {
+    episode: Episode,
+    pub started_at: Seconds,
+    pub opened_at: Seconds,
+    pub last_held_at: Seconds,
+}
+
+impl Deref for SeenEpisode {
+    type Target = Episode;
+
+    fn deref(&self) -> &Episode {
+        &self.episode
+    }
+}
+
 #[derive(Clone)]
 pub struct Story {
-    pub watch: Watch,
+    pub detector: SignalDetector,
     pub calendar: Calendar,
     pub rules: Vec<Rule>,
     pub now: Seconds,
-    /// The last state of every episode, with times counted from [`START`].
-    pub episodes: Vec<Episode>,
+    /// The last state of every episode.
+    pub episodes: Vec<SeenEpisode>,
 }
 
 impl Story {
     pub fn new(rules: Vec<Rule>) -> Self {
         Self {
-            watch: Watch::default(),
+            detector: SignalDetector::default(),
             calendar: Calendar::new(MINUTE, TimeZone::UTC),
             rules,
             now: 0,
@@ -81,14 +107,13 @@ impl Story {
 
     pub fn play_all(&mut self, until: Seconds, readings: impl Fn(Seconds) -> Vec<Reading>) -> &mut Self {
         while self.now < until {
-            self.now += self.calendar.step();
-            self.watch.observe(&self.calendar, &self.rules, START + self.now, &readings(self.now));
-            for episode in self.watch.episodes() {
-                let mut episode = episode.clone();
-                for time in [&mut episode.started_at, &mut episode.opened_at, &mut episode.last_held_at] {
-                    *time -= START;
-                }
-                let key = |episode: &Episode| (episode.rule, episode.started_at, episode.subject.clone());
+            self.now += MINUTE;
+            self.detector.observe(&self.calendar, &self.rules, time(self.now), &readings(self.now));
+            for episode in self.detector.episodes() {
+                let [started_at, opened_at, last_held_at] =
+                    [episode.started_at(), episode.opened_at(), episode.last_held_at()].map(|at| at.seconds() - START);
+                let episode = SeenEpisode { episode: episode.clone(), started_at, opened_at, last_held_at };
+                let key = |episode: &SeenEpisode| (episode.rule, episode.started_at, episode.subject.clone());
                 match self.episodes.iter_mut().rev().find(|known| key(known) == key(&episode)) {
                     Some(known) => *known = episode,
                     None => self.episodes.push(episode),
@@ -105,17 +130,17 @@ impl Story {
 
     pub fn backfill(&mut self, span: Range<Seconds>, value: impl Fn(Seconds) -> f64) {
         let steps = (span.start + MINUTE..=span.end).step_by(MINUTE as usize);
-        let points: Vec<_> = steps.map(|t| (START + t, value(t))).collect();
-        self.watch.backfill(&self.calendar, &"a".into(), &points);
+        let points: Vec<_> = steps.map(|t| (time(t), value(t))).collect();
+        self.detector.backfill(&self.calendar, &"a".into(), &points);
     }
 
     /// The episodes that started at `from` or later and that history does not excuse.
-    pub fn alarms(&self, from: Seconds) -> Vec<&Episode> {
+    pub fn alarms(&self, from: Seconds) -> Vec<&SeenEpisode> {
         self.episodes.iter().filter(|episode| episode.started_at >= from && !episode.change.is_usual()).collect()
     }
 
     #[track_caller]
-    pub fn only_alarm(&self, from: Seconds) -> &Episode {
+    pub fn only_alarm(&self, from: Seconds) -> &SeenEpisode {
         assert_eq!(self.alarms(from).len(), 1, "{}", self.tell(from));
         self.alarms(from)[0]
     }
@@ -126,8 +151,9 @@ impl Story {
     }
 
     pub fn tell(&self, from: Seconds) -> String {
-        let line = |episode: &Episode| {
-            let Episode { rule, subject, started_at: t, last_held_at, change, .. } = episode;
+        let line = |episode: &SeenEpisode| {
+            let SeenEpisode { episode: Episode { rule, subject, change, .. }, started_at: t, last_held_at, .. } =
+                episode;
             let (day, hour, minute, length) = (t / DAY, t % DAY / HOUR, t % HOUR / MINUTE, (last_held_at - t) / MINUTE);
             let words = episode.describe(&|value| format!("{value:.2}"));
             format!("\nrule {rule} on {subject}, day {day} {hour}:{minute:02} for {length} min, {change:?}: {words}")

@@ -5,9 +5,9 @@ use sigtag_proto::vocabulary::Baseline;
 use sigtag_proto::{Timestamp, Window};
 
 use crate::calendar::Calendar;
+use crate::delta::Deltas;
 use crate::detector::SignalDetector;
-use crate::pulse::Moves;
-use crate::review::Review;
+use crate::past_steps::PastStepEvaluator;
 use crate::time::seconds_in;
 
 impl SignalDetector {
@@ -27,17 +27,17 @@ impl SignalDetector {
         windows: &[Window],
         mut visit: impl FnMut(Timestamp, f64),
     ) {
-        let Ok(position) = self.position(subject) else { return };
+        let Some(series) = self.series_of(subject) else { return };
         for &window in windows {
             let (from, to) = seconds_in(window).into_inner();
-            for (at, value) in self.series[position].points(calendar, from, to) {
+            for (at, value) in series.points(calendar, from, to) {
                 visit(Timestamp::from_seconds(at), value);
             }
         }
     }
 
-    /// The same with the comparison with each of `baselines`. They are worked out again from history, which costs no
-    /// memory between queries.
+    /// Visits the same values, once with the comparison with each of `baselines`. Comparisons are worked out again
+    /// from history, so they cost no memory between queries.
     pub fn each_comparison(
         &self,
         calendar: &Calendar,
@@ -46,15 +46,17 @@ impl SignalDetector {
         baselines: &[Baseline],
         mut visit: impl FnMut(Timestamp, f64, Comparison),
     ) {
-        let Some(mut review) = Review::new(self, calendar, subject).map(Review::resumed) else { return };
+        let Some(series) = self.series_of(subject) else { return };
+        let mut evaluator = PastStepEvaluator::new(self, calendar, series, &[]);
+        evaluator.reuse_live_forecast();
         if !baselines.contains(&Baseline::PeerNodes) {
-            review.others = &[];
+            evaluator.ignore_peers();
         }
-        let (series, limit) = (review.series, self.limit.as_ref());
+        let limit = self.limit.as_ref();
         self.each_value(calendar, subject, windows, |at, value| {
-            let usual = series.is_usual_at(at.seconds());
-            review.visit(at.seconds(), value, Moves::default(), |scene| {
-                baselines.iter().for_each(|&baseline| visit(at, value, scene.comparison(baseline, limit, usual)));
+            let is_usual = series.is_usual_at(at.seconds());
+            evaluator.visit(at.seconds(), value, Deltas::default(), |context| {
+                baselines.iter().for_each(|&baseline| visit(at, value, context.comparison(baseline, limit, is_usual)));
             });
         });
     }

@@ -2,21 +2,23 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Seconds;
+use crate::time::Seconds;
 
-/// One way to measure a move: the mean of the last `width` steps against the median as it stood `lag` steps ago.
-pub(crate) struct Probe {
+/// One way to measure how far a series has moved: the mean of the last `width` steps against the median as it stood `lag` steps ago.
+pub(crate) struct ChangeWindow {
     pub width: usize,
     pub lag: usize,
 }
 
 /// A spike, a short burst and a ramp.
-pub(crate) const PROBES: [Probe; 3] =
-    [Probe { width: 1, lag: 1 }, Probe { width: 3, lag: 3 }, Probe { width: 5, lag: 24 }];
+pub(crate) const CHANGE_WINDOWS: [ChangeWindow; 3] =
+    [ChangeWindow { width: 1, lag: 1 }, ChangeWindow { width: 3, lag: 3 }, ChangeWindow { width: 5, lag: 24 }];
+pub(crate) const SPIKE: usize = 0;
+pub(crate) const BURST: usize = 1;
 pub(crate) const RAMP: usize = 2;
 
 /// How many steps the running median covers.
-pub(crate) const WINDOW: usize = 15;
+pub(crate) const MEDIAN_STEPS: usize = 15;
 const FEWEST_FOR_MEDIAN: usize = 8;
 const MEDIANS: usize = 32;
 
@@ -24,35 +26,36 @@ const MEDIANS: usize = 32;
 const LONGEST_GAP: i64 = 30;
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Move {
+pub(crate) struct Delta {
     pub from: f64,
     pub to: f64,
 }
 
-pub(crate) type Moves = [Option<Move>; PROBES.len()];
+/// One for each of [`CHANGE_WINDOWS`], unless the series has too few steps for it.
+pub(crate) type Deltas = [Option<Delta>; CHANGE_WINDOWS.len()];
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Pulse {
+pub(crate) struct ChangeTracker {
     last_at: Seconds,
     count: usize,
     /// The last values, newest first.
-    values: [f64; WINDOW],
+    values: [f64; MEDIAN_STEPS],
     /// A ring indexed by `count`.
     medians: [f64; MEDIANS],
 }
 
-impl Pulse {
-    pub fn push(&mut self, step: Seconds, at: Seconds, value: f64) -> Moves {
+impl ChangeTracker {
+    pub fn push(&mut self, step: Seconds, at: Seconds, value: f64) -> Deltas {
         if at - self.last_at > LONGEST_GAP * step {
             self.count = 0;
         }
         self.last_at = at;
         self.count += 1;
-        self.values.copy_within(..WINDOW - 1, 1);
+        self.values.copy_within(..MEDIAN_STEPS - 1, 1);
         self.values[0] = value;
         self.medians[self.count % MEDIANS] = self.median();
-        PROBES.map(|Probe { width, lag }| {
-            (self.count >= lag + FEWEST_FOR_MEDIAN).then(|| Move {
+        CHANGE_WINDOWS.map(|ChangeWindow { width, lag }| {
+            (self.count >= lag + FEWEST_FOR_MEDIAN).then(|| Delta {
                 from: self.medians[(self.count - lag) % MEDIANS],
                 // Summing differences keeps the mean of equal values exact.
                 to: value + self.values[..width].iter().map(|other| other - value).sum::<f64>() / width as f64,
@@ -60,9 +63,10 @@ impl Pulse {
         })
     }
 
-    /// One value in and one out moves a median by at most one place, so it is found from the last without sorting.
+    /// Adding one value and dropping one moves a median by at most one rank, so the new median is the last one or
+    /// its nearest neighbour. That needs no sorting.
     fn median(&self) -> f64 {
-        let values = &self.values[..self.count.min(WINDOW)];
+        let values = &self.values[..self.count.min(MEDIAN_STEPS)];
         if self.count == 1 {
             return values[0];
         }
@@ -97,10 +101,10 @@ mod tests {
         for (seed, distinct) in [(1, 2), (2, 5), (3, 1000)] {
             let mut random = fastrand::Rng::with_seed(seed);
             let values: Vec<f64> = (0..2000).map(|_| f64::from(random.i32(0..distinct))).collect();
-            let mut pulse = Pulse::default();
+            let mut tracker = ChangeTracker::default();
             for (index, &value) in values.iter().enumerate() {
-                let from = pulse.push(1, index as i64, value)[0].map(|moved| moved.from);
-                let mut window = values[index.saturating_sub(WINDOW)..index].to_vec();
+                let from = tracker.push(1, index as i64, value)[0].map(|delta| delta.from);
+                let mut window = values[index.saturating_sub(MEDIAN_STEPS)..index].to_vec();
                 window.sort_by(f64::total_cmp);
                 assert_eq!(from, (index >= FEWEST_FOR_MEDIAN).then(|| window[window.len() / 2]));
             }
