@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use jiff::tz::TimeZone;
-use sigtag_formats::text::TextDecoder;
+use sigtag_formats::decode::Decoder;
 use sigtag_proto::sink::{SeriesSlot, Sink};
 
 use super::{Output, Scrape, Series, Text};
@@ -19,12 +18,12 @@ enum Slot {
 pub struct SinkOutput<'a> {
     sink: &'a mut dyn Sink,
     slots: HashMap<u64, Vec<Slot>>,
-    decoder: TextDecoder,
+    decoder: Decoder,
 }
 
 impl<'a> SinkOutput<'a> {
     pub fn new(sink: &'a mut dyn Sink) -> Self {
-        Self { sink, slots: HashMap::new(), decoder: TextDecoder::new(TimeZone::UTC) }
+        Self { sink, slots: HashMap::new(), decoder: sigtag_tidb::decoder(sigtag_tidb::options()) }
     }
 }
 
@@ -51,14 +50,15 @@ impl Output for SinkOutput<'_> {
     }
 
     fn text(&mut self, text: &Text<'_>) {
+        let decoder = self.decoder.text();
         let read = if text.stream.is_json() {
-            self.decoder.json(text.text.as_bytes(), self.sink)
+            decoder.json(text.text.as_bytes(), self.sink)
         } else {
-            self.decoder.shipped(text.text, text.origin, Some(text.at), self.sink)
+            decoder.shipped(text.text, text.origin, Some(text.at), self.sink)
         };
         if let Err(rejection) = read {
             self.sink.reject(rejection);
         }
-        self.decoder.finish(self.sink);
+        decoder.finish(self.sink);
     }
 }

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use sigtag_proto::time::{MINUTE};
-use sigtag_proto::decode::{Decoder, Format, Options};
+use sigtag_formats::decode::Format;
 use sigtag_proto::labels::Labels;
-use sigtag_proto::record::Record;
+use sigtag_proto::record::Payload;
 use sigtag_proto::sink::{Collected, STALE_BITS};
-use sigtag_simulator::{Cluster, ClusterSpec, Convention, Scenario, SinkOutput, Sources, Version, WireOutput, write_folder};
+use sigtag_proto::time::MINUTE;
+use sigtag_simulator::{
+    Cluster, ClusterSpec, Convention, Scenario, SinkOutput, Sources, Version, WireOutput, write_folder,
+};
 
 use crate::recording::{Recording, START};
 
@@ -119,17 +121,20 @@ fn the_decoders_read_everything() {
     assert_eq!(direct.rejections, []);
     assert_eq!(direct.logs.len() + direct.records.len(), wire.texts.len());
     assert!(direct.records.iter().all(|(origin, ..)| origin.cluster.as_deref() == Some("c")));
-    let operators = direct.records.iter().flat_map(|(.., record)| match record {
-        Record::SlowQuery(query) => &query.plan[..],
+    let operators = direct.records.iter().flat_map(|(.., payload)| match payload {
+        Payload::Record(record) if record.source == sigtag_tidb::SLOW_QUERY => &record.plan[..],
         _ => &[],
     });
     let operators: BTreeSet<_> = operators.map(|operator| operator.operator.as_str()).collect();
     assert!(operators.is_superset(&["TableFullScan", "IndexLookUp", "Point_Get", "Insert"].into()), "{operators:?}");
 
-    let (mut decoded, mut decoder) = (Collected::default(), Decoder::new(Options::default()));
+    let (mut decoded, mut decoder) = (Collected::default(), sigtag_tidb::decoder(sigtag_tidb::options()));
     wire.bodies.iter().for_each(|body| decoder.message(Format::RemoteWrite1, body, &mut decoded).unwrap());
-    let bits = |(labels, at, value): (&Labels, _, f64)| (labels.id(), at, value.to_bits());
-    assert!(decoded.labelled_samples().map(bits).eq(direct.labelled_samples().map(bits)));
+    assert!(sample_bits(&decoded).eq(sample_bits(&direct)));
+}
+
+fn sample_bits(collected: &Collected) -> impl Iterator<Item = (&Labels, i64, u64)> {
+    collected.samples.iter().map(|&(slot, at, value)| (&collected.series[slot.0 as usize], at, value.to_bits()))
 }
 
 #[test]
@@ -156,7 +161,7 @@ fn a_folder_holds_the_run_and_is_never_written_over() {
     let up = std::fs::File::open(folder.path().join(format!("monitor/metrics/prometheus/up-{}.json", START / 1000)))
         .unwrap();
     let mut read = Collected::default();
-    Decoder::new(Options::default()).file(up, &mut read).unwrap();
+    sigtag_tidb::decoder(sigtag_tidb::options()).file(up, &mut read).unwrap();
     assert_eq!((read.series.len(), read.samples.len()), (8, 64));
     assert!(folder.path().join("logs/db-tikv-2/tikv.log").exists());
     assert!(write_folder(&mut cluster, START + 3 * MINUTE, folder.path()).is_err());
