@@ -19,8 +19,8 @@ pub enum TimeError {
 /// Reads RFC 3339, Unix time in any unit from seconds to nanoseconds, and the usual spellings of a date with or
 /// without a clock time. `zone` applies where the text names none.
 pub fn parse(text: &str, zone: &TimeZone) -> Result<Millis, TimeError> {
-    match Written::read(text).ok_or(TimeError::Unreadable)? {
-        Written::Instant(at) => Ok(at),
+    match WrittenTime::read(text).ok_or(TimeError::Unreadable)? {
+        WrittenTime::Instant(at) => Ok(at),
         civil => civil.resolve(zone, None, None),
     }
 }
@@ -128,7 +128,7 @@ pub(crate) enum DateOrder {
 
 /// A time as far as its own text settles it.
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Written {
+pub(crate) enum WrittenTime {
     Instant(Millis),
     Civil { date: WrittenDate, time: Time, offset: Option<Offset> },
 }
@@ -139,7 +139,7 @@ pub(crate) enum WrittenDate {
     YearLast { first: i8, second: i8, year: i16 },
 }
 
-impl Written {
+impl WrittenTime {
     pub fn read(text: &str) -> Option<Self> {
         if let Some(at) = utc(text.as_bytes()) {
             return Some(Self::Instant(at));
@@ -169,6 +169,11 @@ impl Written {
 
     pub fn local(civil: DateTime) -> Self {
         Self::Civil { date: WrittenDate::Known(civil.date()), time: civil.time(), offset: None }
+    }
+
+    /// A Unix time before 1973 is more likely some other number.
+    pub fn is_date(self) -> bool {
+        !matches!(self, Self::Instant(..100_000_000_000))
     }
 
     /// The order that this date proves, by a number too large for a month.
@@ -213,7 +218,7 @@ impl Written {
 }
 
 /// Reads a date and a clock time in either order. `colon` is the one after the hour.
-fn spelled(text: &str, colon: usize) -> Option<Written> {
+fn spelled(text: &str, colon: usize) -> Option<WrittenTime> {
     let before = text[..colon].trim_end_matches(|letter: char| letter.is_ascii_digit());
     let mut rest = &text[before.len()..];
     let mut hour: i8 = digits(&mut rest).parse().ok()?;
@@ -246,7 +251,7 @@ fn spelled(text: &str, colon: usize) -> Option<Written> {
     }
     let time = Time::new(hour, minute, second, fraction as i32 * 1_000_000).ok()?;
     let before = before.strip_suffix('T').unwrap_or(before);
-    Some(Written::Civil { date: date(words(before).chain(words(rest)))?, time, offset })
+    Some(WrittenTime::Civil { date: date(words(before).chain(words(rest)))?, time, offset })
 }
 
 fn digits<'a>(rest: &mut &'a str) -> &'a str {

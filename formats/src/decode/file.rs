@@ -5,9 +5,10 @@ use std::io::{self, Read};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use sigtag_proto::sink::{Reason, Rejection, Sink};
 
-use super::lines::{FileHints, Syntax, begins_json, continues};
+use super::format::{Format, Syntax, begins_json, continues};
+use super::message::Decoder;
+use super::plain::FileHints;
 use super::tally::Tally;
-use super::{Decoder, Format};
 use crate::metrics::csv;
 use crate::rejection::{malformed, unreadable};
 use crate::{compression, limits};

@@ -88,7 +88,9 @@ impl Distribution {
             }
             _ => {}
         }
-        if let Some(sum) = self.sum.filter(|_| wanted.sum) {
+        if wanted.sum
+            && let Some(sum) = self.sum
+        {
             emit("_sum", identity.with(b"_sum"), None, sum)?;
         }
         if wanted.count {

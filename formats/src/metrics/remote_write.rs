@@ -76,7 +76,9 @@ pub(crate) fn read_v1(
             }
             // Version 2.0 has only these fields. Taking it for an empty request would lose it in silence.
             4 | 5 => return Err(Damaged.into()),
-            _ => drop(value.bytes()?),
+            _ => {
+                value.bytes()?;
+            }
         }
     }
     Ok(())

@@ -4,7 +4,7 @@ use sigtag_proto::labels::Labels;
 use sigtag_proto::record::{BACKOFF_TYPES, Payload, PlanOperator, Record};
 use sigtag_proto::source::Source;
 
-use super::identifier::{digest, is_address, is_host, is_word, kind, name, subject};
+use super::identifier::{digest, given_name, is_address, is_host, is_word, kind, name, subject};
 use super::length::{MAX_EXCERPT, MAX_STATEMENT, capped};
 use super::prose::text;
 use super::statement::uncapped_sql;
@@ -54,7 +54,7 @@ pub fn payload(mut payload: Payload, text_kind: TextKind) -> Payload {
 
 fn declared(record: &mut Record, text_kind: TextKind) {
     if !record.name.is_empty() {
-        record.name = kind(&record.name).into();
+        record.name = kind(&given_name(&record.name)).into();
     }
     numbers(record);
     record.labels = labels(&record.labels);

@@ -113,7 +113,10 @@ fn is_apostrophe(before: &str, quoted: &str) -> bool {
 
 /// Go and Rust escape the strings inside the structures that they print. Error messages do not escape what they quote.
 fn escaped_string_length(before: &str, quoted: &str) -> Option<usize> {
-    let inside = quoted.strip_prefix('"').filter(|_| before.trim_end().ends_with([':', '(', '=', '[', '{', ',']))?;
+    if !before.trim_end().ends_with([':', '(', '=', '[', '{', ',']) {
+        return None;
+    }
+    let inside = quoted.strip_prefix('"')?;
     let mut escaped = false;
     let end = inside.find(|letter| {
         let closes = letter == '"' && !escaped;

@@ -1,7 +1,7 @@
 //! CSV as people save it.
 
 use jiff::tz::TimeZone;
-use sigtag_proto::decode::{Decoder, Options};
+use sigtag_formats::decode::Options;
 use sigtag_proto::sink::Collected;
 
 use crate::{causes, file, lines};
@@ -111,7 +111,7 @@ fn the_hour_that_repeats_when_summer_time_ends_keeps_its_order() {
     let rows = ["01:40", "02:00", "02:20", "02:40", "02:00", "02:20", "02:40", "03:00"]
         .map(|clock| format!("2026-10-25 {clock},1\n"));
     let mut sink = Collected::default();
-    Decoder::new(Options { zone, ..Options::default() })
+    sigtag_tidb::decoder(Options { zone, ..sigtag_tidb::options() })
         .file(format!("time,a\n{}", rows.concat()).as_bytes(), &mut sink)
         .unwrap();
     assert_eq!(sink.samples.windows(2).map(|pair| pair[1].1 - pair[0].1).collect::<Vec<_>>(), [1_200_000; 7]);

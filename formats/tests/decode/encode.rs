@@ -4,11 +4,10 @@ use std::io::Write;
 
 use prost::encoding as wire;
 use serde_json::{Map, Value, json};
-use sigtag_proto::Millis;
-use sigtag_proto::decode::Format;
+use sigtag_formats::decode::Format;
+use sigtag_formats::metrics::remote_write;
 use sigtag_proto::labels::Labels;
-use sigtag_proto::metrics::remote_write;
-use sigtag_proto::time::rfc3339;
+use sigtag_proto::{Millis, Timestamp};
 
 pub type Series = (Labels, Vec<(Millis, f64)>);
 
@@ -160,7 +159,7 @@ fn by_sample(all: &[Series], line: impl Fn(&Labels, Millis, f64) -> String) -> S
 fn vector(labels: &Labels, at: Millis, value: f64) -> Value {
     let (namespace, name) = labels.metric().split_once('_').unwrap();
     let tags = object(without(labels, &["__name__"]));
-    json!({"name": name, "namespace": namespace, "tags": tags, "timestamp": rfc3339(at), "kind": "absolute", "gauge": {"value": value}})
+    json!({"name": name, "namespace": namespace, "tags": tags, "timestamp": Timestamp::from_millis(at), "kind": "absolute", "gauge": {"value": value}})
 }
 
 fn exposition(labels: &Labels, at: Millis, value: f64) -> String {
@@ -172,7 +171,7 @@ fn exposition(labels: &Labels, at: Millis, value: f64) -> String {
 /// Every series needs a metric name with an underscore, `job` and `instance`, and may have `type`.
 pub fn messages(all: &[Series]) -> Vec<(&'static str, Format, Vec<u8>)> {
     let adapter = |labels: &Labels, at, value: f64| {
-        json!({"labels": object(labels.iter()), "name": labels.metric(), "timestamp": rfc3339(at), "value": value.to_string()}).to_string()
+        json!({"labels": object(labels.iter()), "name": labels.metric(), "timestamp": Timestamp::from_millis(at), "value": value.to_string()}).to_string()
     };
     vec![
         (
@@ -205,7 +204,16 @@ pub fn long_csv(all: &[Series]) -> Vec<u8> {
     for (labels, points) in all {
         for (at, value) in points {
             let [instance, job, kind] = ["instance", "job", "type"].map(|name| labels.get(name).unwrap_or_default());
-            writer.write_record([&rfc3339(*at), instance, job, kind, labels.metric(), &value.to_string()]).unwrap();
+            writer
+                .write_record([
+                    &Timestamp::from_millis(*at).to_string(),
+                    instance,
+                    job,
+                    kind,
+                    labels.metric(),
+                    &value.to_string(),
+                ])
+                .unwrap();
         }
     }
     writer.into_inner().unwrap()

@@ -1,10 +1,9 @@
 //! Telling a file's format, and reading past its faults.
 
-use sigtag_proto::decode::{Decoder, Options, is_unrecognised};
 use sigtag_proto::sink::Collected;
 
 use crate::encode::{self, gzip};
-use crate::{LOG_LINE, causes, file, lines};
+use crate::{LOG_LINE, causes, decoder, file, lines};
 
 fn adapter_line(number: usize) -> String {
     format!(r#"{{"timestamp":"2026-05-21T10:00:00Z","value":"{number}","name":"up","labels":{{"job":"tikv"}}}}"#)
@@ -69,9 +68,9 @@ fn a_saved_request_is_a_file_too() {
 fn what_precedes_damaged_compression_is_kept() {
     let packed = gzip((0..5000).map(|number| adapter_line(number) + "\n").collect::<String>());
     let mut sink = Collected::default();
-    let fault = Decoder::new(Options::default()).file(&packed[..packed.len() / 4], &mut sink).unwrap_err();
+    let fault = decoder().file(&packed[..packed.len() / 4], &mut sink).unwrap_err();
     assert!(
-        fault.cause.starts_with("the rest cannot be read") && sink.samples.len() > 500,
+        fault.rejection.cause.starts_with("the rest cannot be read") && sink.samples.len() > 500,
         "{fault}: {}",
         sink.samples.len()
     );
@@ -89,9 +88,9 @@ fn a_file_without_records_says_what_was_expected_and_reports_no_lines() {
     ];
     for other in others {
         let mut sink = Collected::default();
-        let fault = Decoder::new(Options::default()).file(other, &mut sink).unwrap_err();
-        assert!(is_unrecognised(&fault) && sink.rejections.is_empty(), "{fault}");
+        let fault = decoder().file(other, &mut sink).unwrap_err();
+        assert!(fault.is_unrecognised && sink.rejections.is_empty(), "{fault}");
     }
-    let fault = file(b"D1ag\x01\0\0\x02{}secret").unwrap_err();
-    assert!(fault.cause.contains("encrypted") && !is_unrecognised(&fault));
+    let fault = decoder().file(&b"D1ag\x01\0\0\x02{}secret"[..], &mut Collected::default()).unwrap_err();
+    assert!(fault.rejection.cause.contains("encrypted") && !fault.is_unrecognised);
 }

@@ -2,16 +2,18 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use sigtag_formats::decode::{Counts, Format, Limits};
+use sigtag_formats::log_fields::LogFields;
+use sigtag_formats::metrics::answer;
 use sigtag_proto::Millis;
-use sigtag_proto::decode::{Counts, Decoder, Format, Limits, Options};
 use sigtag_proto::labels::Labels;
-use sigtag_proto::metrics::answer;
-use sigtag_proto::record::Record;
+use sigtag_proto::record::Payload;
 use sigtag_proto::sink::{Collected, LogLine, Origin, Reason, Rejection, STALE_BITS, SeriesSlot, Sink};
-use sigtag_proto::vocabulary::{Component, Level, Outcome};
+use sigtag_proto::vocabulary::{Level, Outcome};
+use sigtag_tidb::PD;
 
 use crate::encode::{self, Series, attribute, label, proto, snappy};
-use crate::{LOG_LINE, TEN, causes, file, lines, message};
+use crate::{LOG_LINE, TEN, causes, decoder, file, lines, message, samples};
 
 fn any_series() -> impl Strategy<Value = Series> {
     let kind = prop_oneof![Just(String::new()), "a\n?[ -~é漢]{0,150}z"];
@@ -46,7 +48,7 @@ proptest! {
             prop_assert!(read.is_ok(), "{} {}: {:?}", name, way, read.err());
             let read = read.unwrap();
             prop_assert_eq!(&read.rejections, &[], "{} {}", name, way);
-            prop_assert_eq!(&exact(read.labelled_samples()), &expected, "{} {}", name, way);
+            prop_assert_eq!(&exact(samples(&read)), &expected, "{} {}", name, way);
         }
     }
 }
@@ -76,8 +78,8 @@ impl Sink for Choosy {
         self.0.log(origin, line);
     }
 
-    fn record(&mut self, origin: &Origin, at: Millis, record: Record) {
-        self.0.record(origin, at, record);
+    fn record(&mut self, origin: &Origin, at: Millis, payload: Payload) {
+        self.0.record(origin, at, payload);
     }
 
     fn reject(&mut self, rejection: Rejection) {
@@ -88,7 +90,7 @@ impl Sink for Choosy {
 #[test]
 fn labels_are_built_once_and_never_for_an_unwanted_metric_which_is_still_counted() {
     for (name, format, body) in encode::messages(&encode::example()) {
-        let (mut decoder, mut sink) = (Decoder::new(Options::default()), Choosy::default());
+        let (mut decoder, mut sink) = (decoder(), Choosy::default());
         for _ in 0..2 {
             decoder.message(format, &body, &mut sink).unwrap();
             assert_eq!(decoder.counts(), Counts { samples: 3, ..Counts::default() }, "{name}");
@@ -102,7 +104,7 @@ fn a_stale_marker_keeps_its_bits_and_a_nameless_series_costs_no_other() {
     let stale = proto().double(1, f64::from_bits(STALE_BITS)).varint(2, TEN);
     let series = [("job", "tikv"), ("__name__", "up")].map(|pair| proto().bytes(1, label(pair)).bytes(2, &stale));
     let read = message(Format::RemoteWrite1, snappy(proto().each(1, series))).unwrap();
-    assert_eq!(exact(read.labelled_samples()), [(Labels::new([("__name__", "up")]), TEN, STALE_BITS)]);
+    assert_eq!(exact(samples(&read)), [(Labels::new([("__name__", "up")]), TEN, STALE_BITS)]);
     assert_eq!(causes(&read), ["a series has no metric name"]);
 }
 
@@ -152,11 +154,7 @@ pub fn otlp_logs() -> Vec<u8> {
 
 #[test]
 fn otlp_logs_land_on_their_pod_whether_or_not_the_collector_parsed_them() {
-    let pod = Origin {
-        cluster: Some("prod-main".into()),
-        component: Some(Component::Pd),
-        instance: Some("main-pd-1".into()),
-    };
+    let pod = Origin { cluster: Some("prod-main".into()), component: Some(PD), instance: Some("main-pd-1".into()) };
     for format in [Format::OtlpLogs, Format::Detect] {
         let read = message(format, otlp_logs()).unwrap();
         assert_eq!(read.logs.len(), 2);
@@ -177,7 +175,7 @@ fn an_answer_says_when_it_is_partial_or_failed() {
         matches!(&read.series[..], [(labels, points)] if *labels == Labels::new([("instance", "a")]) && points[0].1.is_nan())
     );
     let records = file(partial).unwrap().records;
-    assert!(matches!(&records[..], [(_, TEN, Record::ToolStatus(status))] if status.outcome == Outcome::Partial));
+    assert!(matches!(&records[..], [(_, TEN, Payload::ToolStatus(status))] if status.outcome == Outcome::Partial));
 
     let failed = br#"{"status":"error","errorType":"execution","error":"too many samples"}"#;
     let trouble = answer::parse(failed, &Limits::default()).unwrap().status.trouble("prometheus").unwrap();

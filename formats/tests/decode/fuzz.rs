@@ -3,11 +3,12 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use jiff::tz::TimeZone;
-use sigtag_proto::decode::{Decoder, Format, Options};
+use sigtag_formats::decode::Format;
+use sigtag_formats::time;
+use sigtag_proto::Timestamp;
 use sigtag_proto::sink::Collected;
-use sigtag_proto::time;
 
-use crate::{csv, encode, formats, histograms};
+use crate::{csv, decoder, encode, formats, histograms, records};
 
 const TOKENS: [&[u8]; 20] = [
     b"\"",
@@ -59,8 +60,9 @@ fn no_message_or_file_panics_or_yields_more_than_its_size_allows() {
         encode::messages(&encode::example()).into_iter().map(|(_, format, body)| (format, body)).collect();
     seeds.extend(histograms::with_bounds().into_iter().chain(histograms::exponential()));
     seeds.push((Format::OtlpLogs, formats::otlp_logs()));
+    seeds.push((Format::Lines, records::statement().to_string().into()));
     seeds.extend(csv::SPELLINGS.map(|text| (Format::Lines, text.into())));
-    let (mut random, mut decoder) = (fastrand::Rng::with_seed(rounds().into()), Decoder::new(Options::default()));
+    let (mut random, mut decoder) = (fastrand::Rng::with_seed(rounds().into()), decoder());
     for (format, seed) in seeds {
         let plain = snap::raw::Decoder::new().decompress_vec(&seed).ok();
         for _ in 0..rounds() {
@@ -72,7 +74,7 @@ fn no_message_or_file_panics_or_yields_more_than_its_size_allows() {
             let outcome = catch_unwind(AssertUnwindSafe(|| match way {
                 0 => decoder.message(format, &input, &mut sink),
                 1 => decoder.message(Format::Detect, &input, &mut sink),
-                _ => decoder.file(&input[..], &mut sink),
+                _ => decoder.file(&input[..], &mut sink).map_err(|error| error.rejection),
             }));
             let yielded = sink.samples.len() + sink.rejections.len();
             assert!(
@@ -92,7 +94,11 @@ fn no_time_panics() {
     {
         for _ in 0..rounds() * 10 {
             let text = String::from_utf8_lossy(&mutated(seed.as_bytes(), &mut random)).into_owned();
-            assert!(catch_unwind(|| time::parse(&text, &TimeZone::UTC).map(time::rfc3339)).is_ok(), "{text:?}");
+            assert!(
+                catch_unwind(|| time::parse(&text, &TimeZone::UTC).map(|at| Timestamp::from_millis(at).to_string()))
+                    .is_ok(),
+                "{text:?}"
+            );
         }
     }
 }

@@ -1,11 +1,11 @@
 //! Every kind of histogram becomes classic series.
 
 use prost::encoding as wire;
-use sigtag_proto::decode::{Decoder, Format, Options};
+use sigtag_formats::decode::Format;
 use sigtag_proto::sink::{Collected, STALE_BITS};
 
 use crate::encode::{Proto, label, proto, snappy};
-use crate::{TEN, lines, message};
+use crate::{TEN, decoder, lines, message};
 
 const CLASSIC: [&str; 5] =
     ["h_bucket{le=+Inf} 6 +0", "h_bucket{le=0.5} 1 +0", "h_bucket{le=2} 3 +0", "h_count{} 6 +0", "h_sum{} 20 +0"];
@@ -89,7 +89,7 @@ fn exponential_buckets_of_any_width_fall_on_the_same_bounds() {
 #[test]
 fn a_stale_histogram_ends_its_series_and_starts_none() {
     let [(format, stale), _] = in_remote_write(&proto().double(3, f64::from_bits(STALE_BITS)).varint(15, TEN + 1));
-    let (mut decoder, mut sink) = (Decoder::new(Options::default()), Collected::default());
+    let (mut decoder, mut sink) = (decoder(), Collected::default());
     decoder.message(format, &stale, &mut sink).unwrap();
     assert!(sink.series.is_empty());
     decoder.message(format, &exponential()[0].1, &mut sink).unwrap();

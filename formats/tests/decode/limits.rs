@@ -2,21 +2,21 @@
 
 use std::io::{self, Read};
 
-use sigtag_proto::decode::{Decoder, Format, Limits, Options};
+use sigtag_formats::decode::{Decoder, FileError, Format, Limits, Options};
 use sigtag_proto::sink::{Collected, Reason};
 
 use crate::encode::{self, gzip, snappy, zstd};
 use crate::{LOG_LINE, histograms};
 
 /// Checks that every fault is `name`, and gives what was read besides.
-fn refused(
+fn refused<E: Into<FileError>>(
     name: &str,
     limits: Limits,
-    decode: impl FnOnce(&mut Decoder, &mut Collected) -> Result<(), sigtag_proto::sink::Rejection>,
+    decode: impl FnOnce(&mut Decoder, &mut Collected) -> Result<(), E>,
 ) -> Collected {
     let mut sink = Collected::default();
-    let whole = decode(&mut Decoder::new(Options { limits, ..Options::default() }), &mut sink).err();
-    sink.rejections.extend(whole);
+    let whole = decode(&mut sigtag_tidb::decoder(Options { limits, ..sigtag_tidb::options() }), &mut sink).err();
+    sink.rejections.extend(whole.map(|error| error.into().rejection));
     let is_named = sink.rejections.iter().all(|fault| fault.reason == Reason::OverLimit && fault.cause.contains(name));
     assert!(is_named && !sink.rejections.is_empty(), "{name}: {:?}", sink.rejections);
     sink

@@ -2,11 +2,11 @@
 
 use fastrand::Rng;
 use serde_json::Value;
+use sigtag_formats::json::{Json, Tape};
+use sigtag_formats::spelling::{number, snake_case};
+use sigtag_tidb::plan;
 
 use super::*;
-use crate::json::{Json, Tape};
-use crate::redact;
-use crate::text::{number, plan, snake_case};
 
 const PIECES: [&str; 22] = [
     "\"",
@@ -70,9 +70,9 @@ fn mutated_input_never_panics_and_redacts_to_bounded_text() {
             let sink = decode(&input);
             yielded += sink.logs.len() + sink.records.len();
             sink.logs.iter().for_each(|(_, line)| assert_safe(&redact::log_line(line), redact::MAX_EXCERPT));
-            for (_, _, record) in sink.records {
-                if let Record::SlowQuery(query) = redact::record(record) {
-                    assert_safe(&query.statement, redact::MAX_STATEMENT);
+            for (_, _, payload) in sink.records {
+                if let Payload::Record(record) = redact::payload(payload, TextKind::Sql) {
+                    assert_safe(&record.excerpt, redact::MAX_STATEMENT);
                 }
             }
             let text = String::from_utf8_lossy(&input[..input.len().min(40)]);
@@ -91,8 +91,7 @@ fn mutated_plans_never_panic() {
         let decoded = |plan: &[u8]| plan::decode(&format!("{function}('{}')", packed(plan))).unwrap_or_default();
         assert_eq!(decoded(seed).len(), 2);
         for _ in 0..5000 {
-            let query = SlowQuery { plan: decoded(&mutated(seed, &mut random)), ..SlowQuery::default() };
-            let Record::SlowQuery(query) = redact::record(Record::SlowQuery(query.into())) else { unreachable!() };
+            let query = redacted(Record { plan: decoded(&mutated(seed, &mut random)), ..Record::new(SLOW_QUERY) });
             query.plan.iter().for_each(|step| assert_safe(&step.info, redact::MAX_EXCERPT));
         }
     }

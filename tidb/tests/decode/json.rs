@@ -1,9 +1,10 @@
 use serde_json::json;
+use sigtag_proto::record::{Alert, ToolStatus};
+use sigtag_proto::sink::Reason;
+use sigtag_proto::source::Source;
+use sigtag_proto::vocabulary::{Level, Outcome};
 
 use super::*;
-use crate::record::{Alert, Event, ToolStatus, TopSql};
-use crate::sink::Reason;
-use crate::vocabulary::{Level, Outcome, Source};
 
 const LINE: &str = r#"[2026/05/21 10:00:00.000 +00:00] [WARN] [wal.go:1] ["slow fdatasync"] [took=2s]"#;
 const READ_AT: &str = "2026-05-21T10:09:00Z";
@@ -34,6 +35,8 @@ pub fn samples() -> Vec<serde_json::Value> {
         json!({"cluster": "c", "columns": ["time", "Query_time", "instance", "db", "succ", "query"],
             "rows": [[1779358140.5, "2.5", "tidb-0", null, 0, "select 1;"]]}),
         json!({"cluster_name": "c", "begin_time": READ_AT, "topology": {"tikv": [{"host": "h", "port": 20160, "status_port": 20180}]}}),
+        json!({"record": "slow_query", "time": READ_AT, "subject": "ab", "numbers": {"query_time": 2}, "labels": {"db": "shop"},
+            "text": "select 1"}),
     ]
 }
 
@@ -64,7 +67,7 @@ fn every_shippers_envelope_puts_a_pod_where_its_metrics_are_at_the_lines_own_tim
         ];
         for envelope in envelopes {
             let (from, line) = &clean(envelope.to_string()).logs[0];
-            assert_eq!(from, &origin("prod-main", Component::Pd, "main-pd-1"));
+            assert_eq!(from, &origin("prod-main", PD, "main-pd-1"));
             assert_eq!((line.at, line.field("took").unwrap()), (at("2026-05-21T10:00:00Z"), "2s".into()));
         }
     }
@@ -76,7 +79,7 @@ fn stated_fields_win_and_an_untimed_crash_takes_the_envelopes_time() {
         "instance": "db-7", "kubernetes": {"namespace": "prod", "pod": {"name": "main-tidb-1"}}});
     let sink = clean(envelope.to_string());
     let (from, line) = &sink.logs[0];
-    assert_eq!((from, line.at, line.level), (&origin("mine", Component::Tidb, "db-7"), at(READ_AT), Level::Fatal));
+    assert_eq!((from, line.at, line.level), (&origin("mine", TIDB, "db-7"), at(READ_AT), Level::Fatal));
 }
 
 #[test]
@@ -84,12 +87,10 @@ fn a_slow_log_entry_is_the_same_whole_line_by_line_and_newest_first() {
     let expected = clean(slow_entry()).records.remove(0);
     let mut backward = samples().remove(2);
     backward["data"]["result"][0]["values"].as_array_mut().unwrap().reverse();
-    let pod = origin("prod-main", Component::Tidb, "main-tidb-0");
-    for (sink, from) in [
-        (sample(1), origin("c", Component::Tidb, "db1:4000")),
-        (sample(2), pod.clone()),
-        (clean(backward.to_string()), pod),
-    ] {
+    let pod = origin("prod-main", TIDB, "main-tidb-0");
+    for (sink, from) in
+        [(sample(1), origin("c", TIDB, "db1:4000")), (sample(2), pod.clone()), (clean(backward.to_string()), pod)]
+    {
         assert_eq!(sink.records, [(from, expected.1, expected.2.clone())]);
     }
 }
@@ -104,7 +105,7 @@ fn two_nodes_entries_may_interleave() {
 
 #[test]
 fn events_tool_status_and_alerts_become_records() {
-    let event = |kind: &str, detail: &str| Record::Event(Event { kind: kind.into(), detail: detail.into() });
+    let event = |kind: &str, detail: &str| Payload::from(Record::event(kind, detail.into()));
     let status = ToolStatus {
         tool: "loki".into(),
         source: Source::Logs,
@@ -116,46 +117,39 @@ fn events_tool_status_and_alerts_become_records() {
     let expected = [
         event("backup_cluster", "nightly"),
         event("modify_cluster_size", "Scale"),
-        Record::ToolStatus(status),
-        Record::Alert(alert),
+        Payload::ToolStatus(status),
+        Payload::Alert(alert),
     ];
     for (index, expected) in (3..).zip(expected) {
         let (from, time, record) = sample(index).records.remove(0);
         assert_eq!((from.cluster.as_deref(), time, record), (Some("c"), at(READ_AT), expected));
     }
     let alerts = sample(6).records;
-    assert_eq!(alerts[0].0, origin("c", Component::Tikv, "h:20180"));
-    assert!(matches!(&alerts[1].2, Record::Alert(alert) if alert.ended_at == Some(at("2026-05-21T10:10:00Z"))));
+    assert_eq!(alerts[0].0, origin("c", TIKV, "h:20180"));
+    assert!(matches!(&alerts[1].2, Payload::Alert(alert) if alert.ended_at == Some(at("2026-05-21T10:10:00Z"))));
 }
 
 #[test]
 fn top_sql_amounts_are_read_from_events_and_spread_over_a_summarys_points() {
-    let read = TopSql { digest: "ab".into(), plan_digest: "cd".into(), read_keys: 12.0, ..TopSql::default() };
-    let mut summed = sample(7).records;
-    assert!(
-        matches!(summed.pop(), Some((_, time, Record::TopSql(next))) if time == at(READ_AT) + 1000 && next.read_keys == 7.0)
-    );
-    assert_eq!(summed, [(origin("c", Component::Tikv, "h:20160"), at(READ_AT), Record::TopSql(read))]);
-    let point = |time, statement: Option<&str>, cpu_ms, executions| {
-        let point = TopSql {
-            digest: "ab".into(),
-            statement: statement.map(Into::into),
-            cpu_ms,
-            executions,
-            ..TopSql::default()
-        };
-        (origin("", Component::Tidb, "h:10080"), time, Record::TopSql(point))
+    let point = |plan: &str, statement: &str, amounts: &[(&str, f64)]| {
+        let (variant, numbers, excerpt) = (plan.into(), amounts.iter().copied().collect(), statement.into());
+        Payload::from(Record { subject: "ab".into(), variant, numbers, excerpt, ..Record::new(TOP_SQL) })
     };
-    assert_eq!(sample(8).records, [point(60_000, Some("begin"), 30.0, 150.0), point(180_000, None, 10.0, 50.0)]);
+    let read = |time, keys| (origin("c", TIKV, "h:20160"), time, point("cd", "", &[("read_keys", keys)]));
+    assert_eq!(sample(7).records, [read(at(READ_AT), 12.0), read(at(READ_AT) + 1000, 7.0)]);
+    let used = |time, statement, cpu_ms, executions| {
+        (origin("", TIDB, "h:10080"), time, point("", statement, &[("cpu_ms", cpu_ms), ("executions", executions)]))
+    };
+    assert_eq!(sample(8).records, [used(60_000, "begin", 30.0, 150.0), used(180_000, "", 10.0, 50.0)]);
 }
 
 #[test]
 fn a_table_of_slow_queries_and_a_tiup_topology_are_read() {
     let table = sample(9);
-    assert_eq!((&table.records[0].0, table.records[0].1), (&origin("c", Component::Tidb, "tidb-0"), at(READ_AT) + 500));
+    assert_eq!((&table.records[0].0, table.records[0].1), (&origin("c", TIDB, "tidb-0"), at(READ_AT) + 500));
     let query = slow_queries(&table)[0];
-    assert_eq!((*query.numbers.get("query_time").unwrap(), query.failed, &*query.database), (2.5, true, ""));
-    let Record::Topology(topology) = sample(10).records.remove(0).2 else { panic!("not a topology") };
+    assert_eq!((query.amount("query_time"), has_failed(query), query.labels.get("db")), (2.5, true, None));
+    let Payload::Topology(topology) = sample(10).records.remove(0).2 else { panic!("not a topology") };
     assert_eq!(
         (&*topology.nodes[0].instance, &topology.nodes[0].aliases[..]),
         ("h:20180", &["h:20160".to_owned()][..])

@@ -1,7 +1,10 @@
+use sigtag_formats::decode::Format;
+use sigtag_formats::spelling::{number, snake_case};
+use sigtag_proto::sink::Reason;
+use sigtag_proto::vocabulary::{Level, Outcome};
+use sigtag_tidb::{components, file_origin, pod_origin};
+
 use super::*;
-use crate::sink::Reason;
-use crate::text::{file_origin, number, pod_origin, snake_case};
-use crate::vocabulary::{Level, Outcome};
 
 #[test]
 fn a_unified_line_gives_its_time_level_message_and_fields() {
@@ -65,7 +68,8 @@ fn a_crash_takes_the_time_before_it_and_its_trace_and_the_start_script_are_no_er
 
 #[test]
 fn a_crash_borrows_no_time_from_an_earlier_message() {
-    let (mut decoder, mut sink) = (TextDecoder::new(TimeZone::UTC), Collected::default());
+    let (mut decoder, mut sink) = (sigtag_tidb::decoder(options()), Collected::default());
+    let decoder = decoder.text();
     decoder.line(b"[2026/05/21 10:00:00.000 +00:00] [INFO] [a.go:1] [m]", &Origin::default(), &mut sink).unwrap();
     decoder.finish(&mut sink);
     assert_eq!(decoder.line(b"panic: x", &Origin::default(), &mut sink).unwrap_err().reason, Reason::BadTime);
@@ -84,7 +88,7 @@ fn a_kernel_kill_counts_for_our_processes_and_only_with_a_time_of_day() {
          [ 1234.500000] Out of memory: Killed process 44 (pd-server)",
     );
     let read: Vec<_> = sink.logs.iter().map(|(origin, line)| (origin.component.unwrap(), line.at)).collect();
-    assert_eq!(read, [(Component::Tikv, at("2026-05-21T10:00:00Z")), (Component::Tidb, at("2026-05-21T10:00:02Z"))]);
+    assert_eq!(read, [(TIKV, at("2026-05-21T10:00:00Z")), (TIDB, at("2026-05-21T10:00:02Z"))]);
     assert_eq!(sink.rejections.iter().map(|rejection| rejection.reason).collect::<Vec<_>>(), [Reason::BadTime]);
 }
 
@@ -93,10 +97,10 @@ fn a_slow_log_entry_gives_its_measurements_and_plan() {
     let sink = clean(slow_entry());
     assert_eq!(sink.records[0].1, at("2026-05-21T02:00:03.238Z"));
     let query = slow_queries(&sink)[0];
-    assert_eq!(query.statement, "delete from orders\nwhere created < '2020-01-01';");
-    assert_eq!((&*query.database, query.failed, query.pseudo_statistics), ("shop", false, true));
-    assert_eq!(query.slowest_store.as_deref(), Some("10.0.0.1:20160"));
-    assert_eq!(query.backoff_types, ["regionMiss", "txnLock", "tikvRPC"]);
+    assert_eq!(query.excerpt, "delete from orders\nwhere created < '2020-01-01';");
+    assert_eq!(["db", "failed", "pseudo_statistics"].map(|key| query.labels.get(key)), [Some("shop"), None, Some("1")]);
+    assert_eq!(query.peer, "10.0.0.1:20160");
+    assert_eq!(query.list(BACKOFF_TYPES).collect::<Vec<_>>(), ["regionMiss", "txnLock", "tikvRPC"]);
     let mut keys: Vec<&str> = query.numbers.iter().map(|(name, _)| name).collect();
     keys.sort_unstable();
     assert_eq!(keys, ["cop_backoff_tikvrpc_total_times", "cop_proc_avg", "cop_time", "query_time", "total_keys"]);
@@ -110,7 +114,7 @@ fn a_commit_stands_for_the_statement_before_it_also_in_the_oldest_format() {
     let sink =
         clean("# Time: 2019-04-28-15:24:04.309074 +0800\n# Query_time: 1\n# Prev_stmt: update t set a: 1;\nCOMMIT;");
     assert_eq!(sink.records[0].1, at("2019-04-28T07:24:04.309Z"));
-    assert_eq!(slow_queries(&sink)[0].statement, "update t set a: 1;");
+    assert_eq!(slow_queries(&sink)[0].excerpt, "update t set a: 1;");
 }
 
 #[test]
@@ -120,7 +124,7 @@ fn pieces_of_entries_mark_the_source_partial_once_and_cost_no_whole_entry() {
     for text in [format!("{head}{entry}\n{head}"), format!("# Succ: true\nselect 1;\n{entry}\n")] {
         let sink = clean(text);
         assert_eq!((sink.records.len(), slow_queries(&sink).len()), (2, 1));
-        assert!(matches!(&sink.records[1].2, Record::ToolStatus(status) if status.outcome == Outcome::Partial));
+        assert!(matches!(&sink.records[1].2, Payload::ToolStatus(status) if status.outcome == Outcome::Partial));
     }
     assert!(decode(tail).rejections.iter().any(|rejection| rejection.cause.contains("in pieces")));
 }
@@ -143,6 +147,16 @@ fn a_plan_that_is_damaged_too_large_or_too_deep_costs_only_the_plan() {
         assert_eq!(sink.rejections.first().map(|rejection| rejection.reason), reason);
         assert_eq!(slow_queries(&sink)[0].plan, []);
     }
+}
+
+#[test]
+fn a_byte_order_mark_may_begin_any_line_or_object() {
+    let line = "\u{feff}[2026/05/21 10:00:00.000 +00:00] [INFO] [a.go:1] [m]";
+    let envelope = serde_json::json!({"message": line, "timestamp": 1779358140});
+    let (mut decoder, mut sink) = (sigtag_tidb::decoder(options()), Collected::default());
+    decoder.message(Format::Lines, format!("\u{feff}{envelope}\n{line}").as_bytes(), &mut sink).unwrap();
+    decoder.text().json(format!("\u{feff}{envelope}").as_bytes(), &mut sink).unwrap();
+    assert_eq!((sink.logs.len(), sink.rejections), (3, vec![]));
 }
 
 #[test]
@@ -174,11 +188,11 @@ fn names_become_snake_case() {
 #[test]
 fn pods_and_files_name_their_node() {
     assert_eq!(
-        pod_origin("prod", "tidb-main-tikv-2", "raftlog"),
-        origin("prod-tidb-main", Component::Tikv, "tidb-main-tikv-2")
+        pod_origin(&components(), "prod", "tidb-main-tikv-2", "raftlog"),
+        origin("prod-tidb-main", TIKV, "tidb-main-tikv-2")
     );
-    assert_eq!(pod_origin("prod", "web-5d9c-x7k2p", "nginx").cluster, None);
-    let slow_log = file_origin("10.0.0.1", "/tidb-deploy/tidb-4000/log/tidb_slow_query.log");
-    assert_eq!(slow_log, origin("", Component::Tidb, "10.0.0.1:4000"));
-    assert_eq!(file_origin("db1", "/tidb-data/rocksdb.info"), origin("", Component::Tikv, "db1"));
+    assert_eq!(pod_origin(&components(), "prod", "web-5d9c-x7k2p", "nginx").cluster, None);
+    let slow_log = file_origin(&components(), "10.0.0.1", "/tidb-deploy/tidb-4000/log/tidb_slow_query.log");
+    assert_eq!(slow_log, origin("", TIDB, "10.0.0.1:4000"));
+    assert_eq!(file_origin(&components(), "db1", "/tidb-data/rocksdb.info"), origin("", TIKV, "db1"));
 }

@@ -1,19 +1,22 @@
+//! TiDB's logs and JSON objects, and the envelopes that carry them.
+
 mod fuzz;
 mod json;
 mod lines;
 mod real;
 
-use jiff::tz::TimeZone;
-
-use super::TextDecoder;
-use crate::Millis;
-use crate::record::{Record, SlowQuery};
-use crate::sink::{Collected, Origin, Sink};
-use crate::vocabulary::Component;
+use sigtag_formats::log_fields::LogFields;
+use sigtag_formats::redact::{self, TextKind};
+use sigtag_proto::Millis;
+use sigtag_proto::component::Component;
+use sigtag_proto::record::{BACKOFF_TYPES, Payload, Record};
+use sigtag_proto::sink::{Collected, Origin, Sink};
+use sigtag_tidb::{PD, SLOW_QUERY, TIDB, TIKV, TOP_SQL, options};
 
 /// Decodes lines of text, and one JSON value a line.
 fn decode(text: impl AsRef<[u8]>) -> Collected {
-    let (mut decoder, mut sink) = (TextDecoder::new(TimeZone::UTC), Collected::default());
+    let (mut decoder, mut sink) = (sigtag_tidb::decoder(options()), Collected::default());
+    let decoder = decoder.text();
     for line in text.as_ref().split(|byte| *byte == b'\n') {
         let outcome = if line.starts_with(b"{") {
             decoder.json(line, &mut sink)
@@ -42,9 +45,23 @@ fn origin(cluster: &str, component: Component, instance: &str) -> Origin {
     Origin { cluster: named(cluster), component: Some(component), instance: named(instance) }
 }
 
-fn slow_queries(sink: &Collected) -> Vec<&SlowQuery> {
-    let records = sink.records.iter().map(|(_, _, record)| record);
-    records.filter_map(|record| if let Record::SlowQuery(query) = record { Some(&**query) } else { None }).collect()
+fn records(sink: &Collected) -> impl Iterator<Item = &Record> {
+    sink.records
+        .iter()
+        .filter_map(|(_, _, payload)| if let Payload::Record(record) = payload { Some(&**record) } else { None })
+}
+
+fn slow_queries(sink: &Collected) -> Vec<&Record> {
+    records(sink).filter(|record| record.source == SLOW_QUERY).collect()
+}
+
+fn redacted(record: Record) -> Record {
+    let Payload::Record(record) = redact::payload(record.into(), TextKind::Sql) else { unreachable!() };
+    *record
+}
+
+fn has_failed(query: &Record) -> bool {
+    query.labels.get("failed") == Some("1")
 }
 
 /// A plan as the slow log encodes it.

@@ -1,8 +1,9 @@
 //! The output of real TiDB software, read where it lies.
 
+use sigtag_formats::spelling::number;
+use sigtag_tidb::{ClusterFile, plan};
+
 use super::*;
-use crate::redact;
-use crate::text::{ClusterFile, number, plan};
 
 fn real(path: &str) -> Option<String> {
     Some(std::fs::read_to_string(sigtag_testing::shared("data/tidb")?.join(path)).unwrap())
@@ -42,10 +43,10 @@ fn real_slow_logs_are_read_and_both_plan_encodings_agree() {
     let without = |key: &str| clean(new.lines().filter(|line| !line.starts_with(key)).collect::<Vec<_>>().join("\n"));
     let (text, binary) = (without("# Binary_plan:"), without("# Plan:"));
     let (text, binary) = (slow_queries(&text), slow_queries(&binary));
-    assert!(text[0].failed && text[0].internal && text[0].statement.starts_with("INSERT"));
-    assert_eq!(text[0].backoff_types, ["tikvDiskFull", "regionMiss"]);
-    assert_eq!(*text[0].numbers.get("write_keys").unwrap(), 3.0);
-    let shape = |query: &SlowQuery| -> Vec<_> {
+    assert!(has_failed(text[0]) && text[0].is_internal && text[0].excerpt.starts_with("INSERT"));
+    assert_eq!(text[0].list(BACKOFF_TYPES).collect::<Vec<_>>(), ["tikvDiskFull", "regionMiss"]);
+    assert_eq!(text[0].amount("write_keys"), 3.0);
+    let shape = |query: &Record| -> Vec<_> {
         query
             .plan
             .iter()
@@ -53,21 +54,20 @@ fn real_slow_logs_are_read_and_both_plan_encodings_agree() {
             .collect()
     };
     assert_eq!((shape(text[1]), shape(text[2])), (shape(binary[1]), shape(binary[2])));
-    let Record::SlowQuery(redacted) = redact::record(Record::SlowQuery(text[1].clone().into())) else { unreachable!() };
+    let redacted = redacted(text[1].clone());
     assert_eq!(redacted.plan[2].info, "gt(mysql.tidb_runaway_watch.start_time, ?)");
     assert_eq!(redacted.plan[3].info, "table:tidb_runaway_watch, keep order:false, stats:pseudo");
 }
 
 #[test]
 fn a_real_dashboard_row_and_printed_plan_are_read() {
-    let (Some(mut sink), Some(printed)) = (real_json("api/slow-query-detail.json"), real("api/decoded-plan.txt"))
-    else {
+    let (Some(sink), Some(printed)) = (real_json("api/slow-query-detail.json"), real("api/decoded-plan.txt")) else {
         return;
     };
-    let (from, time, record) = sink.records.remove(0);
-    assert_eq!((from.instance.as_deref(), time), (Some("127.0.0.1:10080"), 1690272708823));
-    let Record::SlowQuery(query) = redact::record(record) else { panic!("not a slow query") };
-    assert_eq!((*query.numbers.get("mem_max").unwrap(), query.failed, query.plan.len()), (220680.0, false, 5));
+    let (from, time, _) = &sink.records[0];
+    assert_eq!((from.instance.as_deref(), *time), (Some("127.0.0.1:10080"), 1690272708823));
+    let query = redacted(slow_queries(&sink)[0].clone());
+    assert_eq!((query.amount("mem_max"), has_failed(&query), query.plan.len()), (220680.0, false, 5));
     assert!(!["memory", "cpu", "tiflash"].iter().any(|literal| format!("{query:?}").contains(literal)), "{query:?}");
     let scan = plan::decode(&printed).unwrap().pop().unwrap();
     assert_eq!((scan.depth, &*scan.operator, scan.actual_rows), (9, "TableFullScan", Some(190474.0)));
@@ -80,15 +80,15 @@ fn real_top_sql_summaries_keep_every_millisecond() {
         let answer: serde_json::Value = serde_json::from_str(&text).unwrap();
         let stated: f64 =
             answer["data"].as_array().unwrap().iter().map(|row| row["cpu_time_ms"].as_f64().unwrap()).sum();
-        let cpu = |record: &Record| if let Record::TopSql(point) = record { point.cpu_ms } else { f64::NAN };
-        assert_eq!(sink.records.iter().map(|(_, _, record)| cpu(record)).sum::<f64>(), stated);
+        assert_eq!(records(&sink).filter(|point| point.source == TOP_SQL).count(), sink.records.len());
+        assert_eq!(records(&sink).map(|point| point.amount("cpu_ms")).sum::<f64>(), stated);
     }
 }
 
 #[test]
 fn a_real_cluster_file_names_the_cluster_and_nodes_as_the_metrics_do() {
     let Some(text) = real("diag/cluster.json") else { return };
-    let file = ClusterFile::parse(text.as_bytes(), &TimeZone::UTC).unwrap();
+    let file = ClusterFile::parse(text.as_bytes(), &options()).unwrap();
     assert_eq!((&*file.cluster, file.begin, file.end), ("diag-m31", None, Some(at("2021-11-10T08:45:51Z"))));
     let node = file.topology.nodes.iter().find(|node| node.instance == "m31-tikv-1").unwrap();
     assert_eq!(node.aliases, ["10.35.0.1:20180", "10.35.0.1:20160", "4"]);

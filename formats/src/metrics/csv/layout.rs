@@ -6,7 +6,7 @@ use sigtag_proto::sink::{Reason, Rejection};
 
 use super::number::{self, Number};
 use super::rows::{Row, Rows};
-use crate::time::Written;
+use crate::time::WrittenTime;
 
 /// How many rows may stand above the data.
 const SEARCHED_ROWS: usize = 50;
@@ -60,13 +60,13 @@ impl Layout {
     fn in_rows(rows: &[Vec<String>], separator: u8) -> Option<Self> {
         let filled = |row: &[String]| row.iter().filter(|cell| !cell.is_empty()).count();
         let named = |row: &[String]| filled(row) >= 2 && column(row, &TIME_NAMES).is_some();
-        let is_data = |row: &[String], time: usize| row.get(time).is_some_and(|cell| Written::read(cell).is_some());
+        let is_data = |row: &[String], time: usize| row.get(time).is_some_and(|cell| WrittenTime::read(cell).is_some());
         let mut header: Option<(usize, usize, Option<usize>)> = None;
         for (index, row) in rows.iter().enumerate() {
             if let Some((at, time, date)) = header
                 && (is_data(row, time) || date.is_some_and(|date| is_data(row, date)))
             {
-                let date = date.filter(|_| !is_data(row, time));
+                let date = if is_data(row, time) { None } else { date };
                 return Self::with_header(rows, at, time, date, separator);
             }
             if named(row) {
@@ -75,7 +75,8 @@ impl Layout {
             }
         }
         // Any heading will do over a first column of real dates, as pandas leaves it empty.
-        let is_dated = |row: &Vec<String>| row.first().and_then(|cell| Written::read(cell)).is_some_and(super::is_date);
+        let is_dated =
+            |row: &Vec<String>| row.first().and_then(|cell| WrittenTime::read(cell)).is_some_and(WrittenTime::is_date);
         let Some(first) = rows.iter().position(is_dated) else {
             // With no readable time under a time heading, each row will say what is wrong with it.
             return header.and_then(|(at, time, _)| Self::with_header(rows, at, time, None, separator));

@@ -11,21 +11,17 @@ use std::io::Read;
 
 use jiff::SignedDuration;
 use jiff::tz::TimeZone;
+use sigtag_proto::Millis;
+use sigtag_proto::labels::NAME;
+use sigtag_proto::sink::{Reason, Rejection, Sink};
 
 pub(crate) use self::layout::Layout;
 use self::number::{Mark, Number};
 use self::rows::{Row, Rows};
 use super::{Identity, Pairs, exposition, series};
 use crate::limits::Limits;
-use crate::time::{DateOrder, TimeError, Written};
-use sigtag_proto::Millis;
-use sigtag_proto::labels::NAME;
-use sigtag_proto::sink::{Reason, Rejection, Sink};
-
-/// A Unix time before 1973 is more likely some other number.
-fn is_date(written: Written) -> bool {
-    !matches!(written, Written::Instant(..100_000_000_000))
-}
+use crate::rejection::unreadable;
+use crate::time::{DateOrder, TimeError, WrittenTime};
 
 /// `unnamed` is the metric's name where no column gives one.
 pub(crate) fn read(
@@ -51,7 +47,7 @@ pub(crate) fn read(
     };
     let (mut rows, mut row, mut seen) = (Rows::new(input, layout.separator, limits.line_bytes), Row::default(), 0);
     let (mut waiting, mut waiting_bytes, mut doubt) = (Vec::new(), 0, None);
-    while waiting_bytes <= limits.document_bytes && rows.read(&mut row).map_err(crate::rejection::unreadable)? {
+    while waiting_bytes <= limits.document_bytes && rows.read(&mut row).map_err(unreadable)? {
         seen += 1;
         if seen <= layout.leading_rows {
             continue;
@@ -175,11 +171,13 @@ impl Table<'_> {
 
     fn time(&mut self, text: &str) -> Result<Millis, TimeError> {
         let (last_text, last) = &mut self.last_time;
-        if let Some(at) = last.filter(|_| text == last_text) {
+        if text == last_text
+            && let Some(at) = *last
+        {
             return Ok(at);
         }
-        let mut written = Written::read(text).ok_or(TimeError::Unreadable)?;
-        let serial = matches!(written, Written::Instant(36_526_000..73_051_000));
+        let mut written = WrittenTime::read(text).ok_or(TimeError::Unreadable)?;
+        let serial = matches!(written, WrittenTime::Instant(36_526_000..73_051_000));
         if *self.day_serials.get_or_insert(serial) {
             written = serial.then(|| day_serial(text)).flatten().ok_or(TimeError::Unreadable)?;
         }
@@ -191,10 +189,10 @@ impl Table<'_> {
     }
 }
 
-fn day_serial(text: &str) -> Option<Written> {
+fn day_serial(text: &str) -> Option<WrittenTime> {
     let days: f64 = text.replace(',', ".").parse().ok()?;
     let seconds = SignedDuration::from_secs((days * 86_400.0).round() as i64);
-    jiff::civil::date(1899, 12, 30).at(0, 0, 0, 0).checked_add(seconds).ok().map(Written::local)
+    jiff::civil::date(1899, 12, 30).at(0, 0, 0, 0).checked_add(seconds).ok().map(WrittenTime::local)
 }
 
 /// Grafana's default heading for a series is its selector: `up{instance="db-0"}`.

@@ -6,7 +6,7 @@ use csv_core::ReadRecordResult;
 use sigtag_proto::sink::{Reason, Rejection};
 
 use crate::limits;
-use crate::time::Written;
+use crate::time::WrittenTime;
 
 /// How many lines a quoted cell may span.
 const LINES_PER_ROW: usize = 20;
@@ -122,7 +122,7 @@ impl<R: Read> Rows<R> {
     fn stands_alone(&self) -> bool {
         let mut cells = self.line.split(|byte| *byte == self.separator).filter_map(|cell| str::from_utf8(cell).ok());
         self.line.iter().filter(|byte| **byte == b'"').count() % 2 == 0
-            && cells.any(|cell| Written::read(cell.trim().trim_matches('"')).is_some_and(super::is_date))
+            && cells.any(|cell| WrittenTime::read(cell.trim().trim_matches('"')).is_some_and(WrittenTime::is_date))
     }
 
     /// Reads the next line that is not empty, keeping little more of it than the limit.

@@ -6,8 +6,8 @@ use std::fmt::Write;
 use sigtag_proto::sink::{LogLine, Origin, Reason, Rejection, Sink};
 use sigtag_proto::vocabulary::Level;
 
+use super::attributes::{Resource, any_value, key_value};
 use super::reader::{Reader, Schema};
-use super::{Resource, any_value, key_value};
 use crate::dialect::Context;
 use crate::limits::{self, Limits};
 use crate::metrics::Pairs;

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use sigtag_proto::labels::{DELTA, NAME};
 use sigtag_proto::sink::{Reason, Rejection, STALE_BITS, Sink};
 
+use super::attributes::{Resource, prometheus_name, push_attribute};
 use super::reader::{Reader, Schema};
-use super::{Resource, prometheus_name, push_attribute};
 use crate::limits::Limits;
 use crate::metrics::histogram::{Distribution, PowersOfTwo, Wanted};
 use crate::metrics::{Counts, Identity, Pairs, bad_time, bad_value, nameless, series};

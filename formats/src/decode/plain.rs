@@ -1,15 +1,19 @@
-//! Splits text into lines and JSON documents, and finds the decoder for each.
+//! Reads decompressed bytes. Text is split into lines and JSON documents, and each goes to its decoder.
 
 use sigtag_proto::Millis;
 use sigtag_proto::record::Payload;
 use sigtag_proto::sink::{Origin, Reason, Rejection, Sink};
 
-use super::PlainDecoder;
+use super::format::{Format, Syntax, begins_json, continues, detect};
 use super::tally::Tally;
+use crate::dialect::Dialect;
 use crate::json::{Cursor, Json};
 use crate::limits::{self, Limits};
-use crate::metrics::event::MetricEvent;
-use crate::metrics::{UNNAMED, answer, exposition, otlp};
+use crate::metrics::event::{LastTime, MetricEvent};
+use crate::metrics::{Counts, UNNAMED, answer, exposition, otlp, remote_write};
+use crate::options::Options;
+use crate::text::TextDecoder;
+use crate::utf8::bom_length;
 
 /// What a file's name says that its content may lack.
 #[derive(Debug, Clone, Copy)]
@@ -26,41 +30,14 @@ impl Default for FileHints<'_> {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Syntax {
-    Exposition,
-    /// Log lines and JSON, in any mixture.
-    Mixed,
-}
-
-impl Syntax {
-    pub fn of(text: &[u8]) -> Self {
-        let first = text.trim_ascii_start();
-        if first.starts_with(b"[") || Cursor::new(first, 1).first_key().is_ok() {
-            return Self::Mixed;
-        }
-        let is_telling =
-            |line: &&[u8]| !line.starts_with(b"#") && !line.trim_ascii().is_empty() || exposition::recognises(line);
-        match first.split(|byte| matches!(byte, b'\n' | b'\r')).find(is_telling).is_some_and(exposition::recognises) {
-            true => Self::Exposition,
-            false => Self::Mixed,
-        }
-    }
-}
-
-/// A log line begins with a bracket too, but a digit follows it.
-pub(super) fn begins_json(text: &[u8]) -> bool {
-    match text.trim_ascii_start() {
-        [b'[', rest @ ..] => matches!(rest.trim_ascii_start(), [] | [b'{', ..] | [b']']),
-        other => other.starts_with(b"{"),
-    }
-}
-
-/// Whether the JSON document before the line feed at `feed` goes on after it.
-pub(super) fn continues(text: &[u8], feed: usize) -> bool {
-    let before = text[..feed].strip_suffix(b"\r").unwrap_or(&text[..feed]);
-    let is_open = matches!(before.last(), Some(b',' | b'[' | b'{' | b':'));
-    is_open || matches!(text.get(feed + 1), Some(b' ' | b'\t' | b'\r' | b'\n' | b'}' | b']' | b'"'))
+/// The part of a decoder that reads decompressed bytes.
+pub struct PlainDecoder {
+    pub options: Options,
+    pub text: TextDecoder,
+    pub counts: Counts,
+    /// Whether the last JSON object was no metric.
+    after_text: bool,
+    last_time: LastTime,
 }
 
 /// Whether [`PlainDecoder::object`] might read the object as metrics or OTLP.
@@ -73,8 +50,46 @@ fn may_hold_metrics(object: Json<'_>) -> bool {
 }
 
 impl PlainDecoder {
+    pub fn new(options: Options, dialect: Box<dyn Dialect>) -> Self {
+        let text = TextDecoder::new(options.clone(), dialect);
+        Self { options, text, counts: Counts::default(), after_text: false, last_time: None }
+    }
+
+    pub fn message(&mut self, format: Format, body: &[u8], sink: &mut dyn Sink) -> Result<(), Rejection> {
+        let (limits, counts) = (&self.options.limits, &mut self.counts);
+        match format {
+            Format::Detect => self.message(detect(body), body, sink),
+            Format::RemoteWrite1 => remote_write::read_v1(body, limits, counts, sink),
+            Format::RemoteWrite2 => remote_write::read_v2(body, limits, counts, sink),
+            Format::OtlpMetrics => otlp::read_metrics(body, limits, counts, sink),
+            Format::OtlpLogs => {
+                let outcome = otlp::read_logs(body, limits, &mut self.text, sink);
+                self.text.finish(sink);
+                outcome
+            }
+            Format::Alertmanager => self.text.json(body, sink),
+            Format::Lines => self.text_message(body, Syntax::of(body), None, sink),
+            Format::Scrape(at) => self.text_message(body, Syntax::Exposition, Some(at), sink),
+        }
+    }
+
+    /// A text with faults and nothing else is unreadable as a whole.
+    fn text_message(
+        &mut self,
+        body: &[u8],
+        syntax: Syntax,
+        at: Option<Millis>,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Rejection> {
+        let mut tally = Tally::new(sink);
+        tally.line = 1;
+        self.lines(&body[bom_length(body)..], syntax, &FileHints { at, ..FileHints::default() }, &mut tally);
+        self.text.finish(&mut tally);
+        tally.finish().or_else(|first| first.map_or(Ok(()), Err))
+    }
+
     /// Reads whole lines. `tally.line` is the number of the first, and ends as that of the line after the last.
-    pub(super) fn lines(&mut self, mut text: &[u8], syntax: Syntax, hints: &FileHints<'_>, tally: &mut Tally<'_>) {
+    pub fn lines(&mut self, mut text: &[u8], syntax: Syntax, hints: &FileHints<'_>, tally: &mut Tally<'_>) {
         while !text.is_empty() {
             let mut feeds = memchr::memchr_iter(b'\n', text);
             let (mut end, mut line_count) = (feeds.next(), 1);
@@ -106,9 +121,14 @@ impl PlainDecoder {
     /// Logs and events come in runs, so after one the next object is tried as one too, which saves a pass over it.
     fn another_text_object(&mut self, item: &[u8], tally: &mut Tally<'_>) -> bool {
         let Limits { line_bytes, nesting, .. } = self.options.limits;
-        let is_modest = item.len() <= line_bytes && nesting >= Limits::default().nesting;
-        let outcome = is_modest.then(|| self.text.json_if(item, |object| !may_hold_metrics(object), tally)).flatten();
-        self.after_text = outcome.map(|outcome| outcome.unwrap_or_else(|rejection| tally.reject(rejection))).is_some();
+        // Only the general way checks the limits, so this one takes what cannot be past them.
+        let is_within_limits = item.len() <= line_bytes && nesting >= Limits::default().nesting;
+        let outcome =
+            if is_within_limits { self.text.json_if(item, |object| !may_hold_metrics(object), tally) } else { None };
+        self.after_text = outcome.is_some();
+        if let Some(Err(rejection)) = outcome {
+            tally.reject(rejection);
+        }
         self.after_text
     }
 

@@ -1,8 +1,13 @@
-use fastrand::Rng;
+//! What redaction keeps, and that nothing planted in a text survives it.
 
-use super::*;
-use sigtag_proto::record::{Alert, Event, PlanOperator, TopSql};
+use fastrand::Rng;
+use sigtag_formats::redact::{
+    MAX_EXCERPT, MAX_LABELS, MAX_NUMBERS, MAX_STATEMENT, TextKind, log_line, payload, sql, template, text,
+};
+use sigtag_proto::labels::Labels;
+use sigtag_proto::record::{Alert, BACKOFF_TYPES, Payload, PlanOperator, Record};
 use sigtag_proto::sink::LogLine;
+use sigtag_proto::source::Source;
 use sigtag_proto::vocabulary::Level;
 
 fn excerpt(message: &str, fields: &[(&str, &str)]) -> String {
@@ -11,15 +16,19 @@ fn excerpt(message: &str, fields: &[(&str, &str)]) -> String {
     log_line(&LogLine { at: 0, level: Level::Error, message: message.into(), fields: fields.into() })
 }
 
-fn redacted_query(query: SlowQuery) -> SlowQuery {
-    let Record::SlowQuery(query) = record(Record::SlowQuery(query.into())) else { unreachable!() };
-    *query
+fn declared() -> Record {
+    Record::new(Source::declared("statement"))
+}
+
+fn redacted(record: Record, text_kind: TextKind) -> Record {
+    let Payload::Record(record) = payload(record.into(), text_kind) else { unreachable!() };
+    *record
 }
 
 fn operator_info(info: &str) -> String {
     let step = PlanOperator { info: info.into(), ..PlanOperator::default() };
-    let query = SlowQuery { statement: "select lower(a) from orders".into(), plan: vec![step], ..SlowQuery::default() };
-    redacted_query(query).plan.remove(0).info
+    let query = Record { excerpt: "select lower(a) from orders".into(), plan: vec![step], ..declared() };
+    redacted(query, TextKind::Sql).plan.remove(0).info
 }
 
 #[track_caller]
@@ -137,6 +146,39 @@ fn huge_text_is_capped() {
     assert!(text(&"é ".repeat(1 << 20)).len() <= MAX_EXCERPT);
     assert!(sql(&"select a, ".repeat(1 << 18)).len() <= MAX_STATEMENT);
     assert!(excerpt("m", &[("err", "x y z"); 999]).len() <= MAX_EXCERPT);
+}
+
+#[test]
+fn a_declared_record_keeps_its_identifiers_and_is_bounded_in_every_field() {
+    let plain = Record {
+        name: "lock_wait".into(),
+        subject: "orders".into(),
+        peer: "db-2:5432".into(),
+        numbers: [("wait_time", 2.5)].into_iter().collect(),
+        labels: Labels::new([("db", "shop"), ("failed", "1"), (BACKOFF_TYPES, "txnLock,regionMiss")]),
+        excerpt: "still waiting after 2.5s".into(),
+        ..declared()
+    };
+    assert_eq!(redacted(plain.clone(), TextKind::Prose), plain);
+
+    let (long, mut random) = ("ab ".repeat(9999), Rng::with_seed(1));
+    let huge = Record {
+        name: long.as_str().into(),
+        subject: long.as_str().into(),
+        variant: long.as_str().into(),
+        peer: long.as_str().into(),
+        numbers: (0..999).map(|_| (letters(&mut random), 1.0)).collect(),
+        labels: Labels::new((0..999).map(|_| (letters(&mut random), &long))),
+        plan: vec![PlanOperator { info: long.clone(), ..PlanOperator::default() }; 999],
+        excerpt: long,
+        ..declared()
+    };
+    for &text_kind in TextKind::ALL {
+        let record = redacted(huge.clone(), text_kind);
+        assert_eq!((record.numbers.iter().count(), record.labels.iter().count()), (MAX_NUMBERS, MAX_LABELS));
+        assert!([&record.name, &record.subject, &record.variant, &record.peer].iter().all(|text| text.len() <= 64));
+        assert!(record.labels.size() < 999 && record.plan.len() == 64 && record.excerpt.len() <= MAX_STATEMENT);
+    }
 }
 
 /// Something to plant, and the part of it that must not come out.
@@ -278,32 +320,33 @@ fn no_planted_secret_address_or_phone_number_survives_in_any_field() {
             format!("{before}{}{}", plant.written, random.choice(["", ".", ") again", ", giving up"]).unwrap());
         let anywhere = || planted.clone();
         let step = PlanOperator { operator: anywhere(), task: anywhere(), info: anywhere(), ..PlanOperator::default() };
-        let query = SlowQuery {
-            digest: anywhere(),
-            plan_digest: anywhere(),
-            database: anywhere(),
-            statement: format!("select '{planted}' /* {planted} */"),
-            slowest_store: Some(anywhere()),
-            backoff_types: vec![anywhere()],
+        let everywhere = Record {
+            name: anywhere().into(),
+            subject: anywhere().into(),
+            variant: anywhere().into(),
+            peer: anywhere().into(),
             numbers: [(anywhere(), 1.0)].into_iter().collect(),
+            labels: Labels::new([("db", &*planted), (BACKOFF_TYPES, &planted), (&planted, "1")]),
             plan: vec![step],
-            ..SlowQuery::default()
+            excerpt: anywhere(),
+            ..declared()
         };
-        let Record::SlowQuery(mut query) = record(Record::SlowQuery(query.into())) else { unreachable!() };
+        let prose = redacted(everywhere.clone(), TextKind::Prose);
+        let statement = format!("select '{planted}' /* {planted} */");
+        let mut query = redacted(Record { excerpt: statement, ..everywhere }, TextKind::Sql);
         // A hash may hold any four digits by chance.
-        for digest in [&mut query.digest, &mut query.plan_digest] {
+        for digest in [&mut query.subject, &mut query.variant] {
             assert_eq!(std::mem::take(digest).len(), 32);
         }
-        let records = [
-            Record::Event(Event { kind: "backup".into(), detail: anywhere() }),
-            Record::Alert(Alert { name: "down".into(), ended_at: None, detail: anywhere() }),
-            Record::TopSql(TopSql {
-                statement: Some(format!("select \"{}\"", planted.replace('"', "\"\""))),
-                ..TopSql::default()
-            }),
+        let others = [
+            Record::event("backup", anywhere()).into(),
+            Payload::Alert(Alert { name: "down".into(), ended_at: None, detail: anywhere() }),
+            Record { excerpt: format!("select \"{}\"", planted.replace('"', "\"\"")), ..declared() }.into(),
+            Record { subject: anywhere().into(), ..Record::new(Source::Logs) }.into(),
         ];
+        let others = others.map(|other| payload(other, TextKind::Sql));
         let line = excerpt(&planted, &[("err", &planted), ("addr", &planted), ("note", &planted), (&planted, "1")]);
-        assert_gone(&[&plant], &planted, (query, records.map(record), line, subject(&planted)));
+        assert_gone(&[&plant], &planted, (query, prose, others, line));
     }
 }
 
