@@ -23,6 +23,10 @@ macro_rules! ids {
             pub fn shared(&self) -> Arc<str> {
                 self.0.clone()
             }
+
+            pub fn into_shared(self) -> Arc<str> {
+                self.0
+            }
         }
 
         impl Deref for $name {

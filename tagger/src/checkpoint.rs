@@ -1,27 +1,28 @@
 //! The engine's whole state as bytes. Whoever stores them adds a checksum.
 //!
-//! State is MessagePack with named fields, so a later release can add one with `#[serde(default)]`, or drop one,
-//! and still read it. Only the bulk, which is marked [`crate::packed`], is positional.
+//! After the version's byte come frames, each a length and MessagePack with named fields: a head, and then for each
+//! cluster its input and its state. So a later release can add a field with `#[serde(default)]`, or drop one, and
+//! still read it. Only the bulk, which is marked [`crate::packed`], is positional.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use sigtag_proto::Millis;
-use sigtag_proto::journal::Feed;
 
-use crate::cluster::Cluster;
-use crate::engine::{Engine, Stats};
+use crate::cluster::{Cluster, Progress, Stats};
+use crate::engine::Engine;
 use crate::manifest::Manifest;
-use crate::settings::{Profile, Settings};
+use crate::settings::Settings;
+use crate::snapshot::ClusterState;
 
-/// After a release, a change to a packed type or to a field's meaning needs a new version and a migration.
-const VERSION: u8 = 1;
+/// After a release, a change to a packed type or to a field's meaning needs a new version, and an upgrade from the old
+/// one in `sigtag-upgrade`.
+pub const CHECKPOINT_VERSION: u8 = 2;
 
 #[derive(Debug, thiserror::Error)]
 pub enum CheckpointError {
-    #[error("the checkpoint has format version {0}, and this sigtag reads up to {VERSION}: use a newer sigtag")]
+    #[error("the checkpoint has format version {0}, and this sigtag reads up to {CHECKPOINT_VERSION}: use a newer sigtag")]
     Newer(u8),
     #[error("the checkpoint is damaged: {0}")]
     Damaged(Box<dyn std::error::Error + Send + Sync>),
@@ -33,12 +34,11 @@ pub enum CheckpointError {
 struct Head {
     step_seconds: i64,
     manifest: String,
-    progress: BTreeMap<Feed, Millis>,
+    progress: Progress,
     stats: Stats,
 }
 
-/// Appends `value` behind its length.
-fn put(part: &mut Vec<u8>, value: &impl Serialize) {
+fn put_frame(part: &mut Vec<u8>, value: &impl Serialize) {
     let start = part.len() + size_of::<u64>();
     part.resize(start, 0);
     rmp_serde::encode::write_named(part, value).expect("engine state has known lengths");
@@ -46,13 +46,13 @@ fn put(part: &mut Vec<u8>, value: &impl Serialize) {
     part[start - size_of::<u64>()..start].copy_from_slice(&length.to_le_bytes());
 }
 
-fn take<T: DeserializeOwned>(rest: &mut &[u8]) -> Result<T, CheckpointError> {
+fn take_frame<T: DeserializeOwned>(rest: &mut &[u8]) -> Result<T, CheckpointError> {
     let framed = rest
         .split_first_chunk()
         .and_then(|(length, after)| after.split_at_checked(usize::try_from(u64::from_le_bytes(*length)).ok()?));
-    let own;
-    (own, *rest) = framed.ok_or_else(cut_short)?;
-    rmp_serde::from_slice(own).map_err(|error| CheckpointError::Damaged(error.into()))
+    let frame;
+    (frame, *rest) = framed.ok_or_else(cut_short)?;
+    rmp_serde::from_slice(frame).map_err(|error| CheckpointError::Damaged(error.into()))
 }
 
 fn cut_short() -> CheckpointError {
@@ -68,62 +68,54 @@ impl Engine {
     /// `bytes` of them. `next` moves past them. A large engine is stored in parts so that it is never copied whole.
     pub fn checkpoint_part(&self, next: &mut usize, bytes: usize) -> Vec<u8> {
         let head = Head {
-            step_seconds: self.settings.step_seconds,
-            manifest: self.manifest.hash().into(),
+            step_seconds: self.settings().step_seconds,
+            manifest: self.manifest().hash().into(),
             progress: self.progress.clone(),
             stats: self.stats.clone(),
         };
-        let mut part = vec![VERSION];
-        put(&mut part, &head);
+        let mut part = vec![CHECKPOINT_VERSION];
+        put_frame(&mut part, &head);
         let enough = part.len().saturating_add(bytes);
-        for (_, cluster) in self.clusters.values().skip(*next) {
+        for cluster in self.clusters.values().skip(*next) {
             if part.len() >= enough {
                 break;
             }
-            put(&mut part, cluster);
+            put_frame(&mut part, &cluster.input);
+            put_frame(&mut part, &cluster.judged.state);
             *next += 1;
         }
         part
     }
 
-    /// Under another manifest, signals whose definition is unchanged keep their history.
-    pub fn restore(manifest: Arc<Manifest>, settings: Settings, bytes: &[u8]) -> Result<Self, CheckpointError> {
+    /// Reads the present version. `sigtag_upgrade::restore` reads every released one.
+    ///
+    /// Under another manifest, signals whose meaning is unchanged keep their history. `former_keys` gives the present
+    /// history key for each that an earlier release used.
+    pub fn restore(
+        manifest: Arc<Manifest>,
+        settings: Settings,
+        bytes: &[u8],
+        former_keys: &HashMap<u64, u64>,
+    ) -> Result<Self, CheckpointError> {
         let (&version, mut rest) = bytes.split_first().ok_or_else(cut_short)?;
-        if version > VERSION {
+        if version > CHECKPOINT_VERSION {
             return Err(CheckpointError::Newer(version));
         }
-        let Head { step_seconds: step, manifest: hash, progress, stats } = take(&mut rest)?;
-        if step != settings.step_seconds {
-            return Err(CheckpointError::OtherStep { stored: step, set: settings.step_seconds });
+        let head: Head = take_frame(&mut rest)?;
+        if head.step_seconds != settings.step_seconds {
+            return Err(CheckpointError::OtherStep { stored: head.step_seconds, set: settings.step_seconds });
         }
-        let mut clusters = BTreeMap::new();
+        let mut engine = Self::new(manifest, settings);
+        (engine.progress, engine.stats) = (head.progress, head.stats);
         while !rest.is_empty() {
-            let mut cluster: Cluster = take(&mut rest)?;
-            if hash != manifest.hash() {
-                cluster.adopt(&manifest);
+            let (input, state): (_, ClusterState) = (take_frame(&mut rest)?, take_frame(&mut rest)?);
+            let config = engine.config_of(&state.id);
+            let mut cluster = Cluster::from_parts(input, state, config);
+            if head.manifest != engine.manifest().hash() {
+                cluster.adopt_manifest(former_keys);
             }
-            clusters.insert(cluster.id.clone(), (Profile::new(&cluster.id, &manifest, &settings), cluster));
+            engine.clusters.insert(cluster.judged.id.clone(), cluster);
         }
-        Ok(Self { manifest, settings, clusters, progress, stats })
-    }
-
-    /// Adds the clusters that were restored from another part of the same checkpoint.
-    pub fn join(&mut self, part: Self) {
-        self.clusters.extend(part.clusters);
-    }
-
-    /// Makes the cluster's next report follow `sequence`, which an engine that saw more of the journal has used.
-    pub fn number_reports_after(&mut self, cluster: &str, sequence: u64) {
-        let new = || (Profile::new(cluster, &self.manifest, &self.settings), Cluster::new(cluster, &self.manifest));
-        let (_, cluster) = self.clusters.entry(cluster.to_owned()).or_insert_with(new);
-        cluster.publisher.sequence = cluster.publisher.sequence.max(sequence);
-    }
-
-    pub fn cluster_ids(&self) -> impl Iterator<Item = &String> {
-        self.clusters.keys()
-    }
-
-    pub fn cluster_count(&self) -> usize {
-        self.clusters.len()
+        Ok(engine)
     }
 }

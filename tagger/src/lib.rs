@@ -1,43 +1,42 @@
-//! The engine: journal entries in, reports out. It reads no clock and opens no file, socket or thread, so the
-//! daemon, a replay and a test all get the same reports from the same entries.
+//! The router and the engine: journal entries in, reports out. It reads no clock and opens no file, socket or thread,
+//! so the daemon, a replay and a test all get the same reports from the same entries.
+//!
+//! The [`Engine`] changes each cluster's state. Everything that reads that state, here and in other crates, is a
+//! function over a [`Snapshot`].
 
 mod checkpoint;
+pub mod checks;
 mod classes;
 mod cluster;
-mod coverage;
 mod engine;
-pub mod evidence;
-mod explain;
-mod incident;
+pub mod incidents;
+pub mod intervals;
+pub mod lookup;
 pub mod manifest;
-mod nodes;
+pub mod nodes;
 mod packed;
 pub mod promql;
-mod publisher;
-pub mod query;
+pub mod publisher;
 pub mod recording;
-mod records;
-mod report;
+pub mod records;
+pub mod report;
 mod router;
-mod runs;
+pub mod routes;
 mod settings;
-pub mod skill;
-mod tables;
+mod shared;
+pub mod signals;
+mod snapshot;
+pub mod sources;
 mod tagging;
-mod tags;
-pub mod text;
-mod time;
-mod units;
-pub mod verify;
+pub mod tags;
+mod watermark;
 
-pub use checkpoint::CheckpointError;
-pub use coverage::{ClassCoverage, ClusterSummary, Coverage};
-pub use engine::{Engine, Stats};
-pub use explain::{ExplainError, Explanation};
+pub use checkpoint::{CHECKPOINT_VERSION, CheckpointError};
+pub use cluster::Stats;
+pub use engine::Engine;
 pub use manifest::{Manifest, Problem};
 pub use router::identity::{COMPONENT_LABELS, Identity, REPLICA_LABELS, identify, labelled_cluster, record_component};
 pub use router::{Intake, Redacted, Redactor, Router};
-pub use settings::{ClusterSettings, Settings, SpecialistSettings, Threshold};
-pub use tables::{Filter, Span, Table};
-pub use time::{RETENTION, step_end};
-pub use units::Unit;
+pub use settings::{ClusterConfig, ClusterSettings, Mode, Settings, SpecialistSettings, Threshold};
+pub use shared::Shared;
+pub use snapshot::{ClusterState, Snapshot};

@@ -1,44 +1,57 @@
-//! A cluster's nodes. One node goes by a pod name, a status address, a service address and a store id.
+//! A cluster's nodes. One node goes by a pod name, a status address, a service address and an id.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::Millis;
-use sigtag_proto::vocabulary::Component;
+use sigtag_proto::component::{Component, Components};
+use sigtag_proto::ids::InstanceId;
+use sigtag_proto::time::DAY;
+use sigtag_proto::{Millis, Timestamp};
 
-pub(crate) const RETIRE_AFTER: Millis = 24 * 3_600_000;
+/// A node that gives nothing for this long is forgotten.
+pub const RETIRE_AFTER: Millis = DAY;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Node {
+pub struct Node {
     pub component: Component,
     /// The newest step in which a metric signal had a value for it.
-    pub measured_at: Option<Millis>,
-    pub logged_at: Option<Millis>,
+    pub measured_at: Option<Timestamp>,
+    pub logged_at: Option<Timestamp>,
     /// Its metrics, or a topology, gave this name. Other names resolve to such a node where they can.
     is_canonical: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Nodes {
-    nodes: BTreeMap<Arc<str>, Node>,
+pub struct Nodes {
+    nodes: BTreeMap<InstanceId, Node>,
     aliases: BTreeMap<String, String>,
     /// Names that were claimed for two different things, and when last.
-    pub conflicts: BTreeMap<Arc<str>, Millis>,
+    pub conflicts: BTreeMap<InstanceId, Timestamp>,
 }
 
 fn host_and_port(name: &str) -> (&str, Option<u16>) {
     name.rsplit_once(':').and_then(|(host, port)| Some((host, Some(port.parse().ok()?)))).unwrap_or((name, None))
 }
 
-/// Whether two instance names are one node, or a node and the exporter of its host.
-pub(crate) fn is_same_place(left: &str, right: &str, nodes: &Nodes) -> bool {
-    let is_host = |name| nodes.get(name).is_some_and(|node| node.component == Component::Unknown);
-    left == right || (host_and_port(left).0 == host_and_port(right).0 && (is_host(left) || is_host(right)))
-}
-
 impl Nodes {
-    pub fn iter(&self) -> impl Iterator<Item = (&Arc<str>, &Node)> {
+    /// Whether two instance names are one node, or a node and the exporter of its host.
+    pub fn is_same_place(&self, left: &str, right: &str) -> bool {
+        let is_host = |name| self.get(name).is_some_and(|node| node.component == Component::Unknown);
+        left == right || (host_and_port(left).0 == host_and_port(right).0 && (is_host(left) || is_host(right)))
+    }
+
+    /// `unknown` for a name that is no node's.
+    pub fn component_of(&self, instance: &str) -> Component {
+        self.get(instance).map(|node| node.component).unwrap_or_default()
+    }
+
+    /// The nodes whose logs a signal about this component reads.
+    pub(crate) fn logging(&self, component: Component) -> impl Iterator<Item = &InstanceId> {
+        let logging = self.iter().filter(move |(_, node)| node.logged_at.is_some() && component.covers(node.component));
+        logging.map(|(name, _)| name)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&InstanceId, &Node)> {
         self.nodes.iter()
     }
 
@@ -51,14 +64,14 @@ impl Nodes {
     }
 
     pub fn aliases_of<'a>(&'a self, instance: &'a str) -> impl Iterator<Item = &'a str> {
-        let component = self.get(instance).map_or(Component::Unknown, |node| node.component);
+        let component = self.component_of(instance);
         self.aliases.keys().map(String::as_str).filter(move |alias| &*self.resolve(alias, component) == instance)
     }
 
-    pub fn aliases_by_node(&self) -> BTreeMap<Arc<str>, Vec<&str>> {
-        let mut all: BTreeMap<Arc<str>, Vec<&str>> = BTreeMap::new();
+    pub fn aliases_by_node(&self, components: &Components) -> BTreeMap<InstanceId, Vec<&str>> {
+        let mut all: BTreeMap<InstanceId, Vec<&str>> = BTreeMap::new();
         for alias in self.aliases.keys() {
-            let mut names = Component::SERVERS.iter().map(|component| self.resolve(alias, *component));
+            let mut names = components.servers().map(|component| self.resolve(alias, component));
             if let Some(name) = names.find(|name| self.nodes.contains_key(name)) {
                 all.entry(name).or_default().push(alias);
             }
@@ -66,16 +79,16 @@ impl Nodes {
         all
     }
 
-    fn entry(&mut self, instance: &str, component: Component) -> (Arc<str>, &mut Node) {
+    fn entry(&mut self, instance: &str, component: Component) -> (InstanceId, &mut Node) {
         let name = self.nodes.get_key_value(instance).map_or_else(|| instance.into(), |(name, _)| name.clone());
         let new = Node { component, measured_at: None, logged_at: None, is_canonical: false };
         (name.clone(), self.nodes.entry(name).or_insert(new))
     }
 
     /// A series or a topology says that this node exists.
-    pub fn declare(&mut self, instance: &str, component: Component, at: Millis) {
-        // TiFlash and the proxy inside it are scraped as two targets.
-        if component == Component::Tiflash
+    pub(crate) fn declare(&mut self, components: &Components, instance: &str, component: Component, at: Timestamp) {
+        // A server and the helper process inside it are scraped as two targets.
+        if components.has_helpers(component)
             && !self.nodes.contains_key(instance)
             && let Some(twin) = self.on_host(instance, component)
         {
@@ -90,14 +103,14 @@ impl Nodes {
         }
     }
 
-    pub fn alias(&mut self, alias: &str, name: &str) {
+    pub(crate) fn alias(&mut self, alias: &str, name: &str) {
         if alias != name && self.aliases.get(alias).is_none_or(|known| known != name) {
             self.aliases.insert(alias.into(), name.into());
         }
     }
 
     /// The node whose `instance` label this is. Notes that it was measured, if it was.
-    pub fn measured(&mut self, instance: &str, hint: Component, at: Option<Millis>) -> Arc<str> {
+    pub(crate) fn measured(&mut self, components: &Components, instance: &str, hint: Component, at: Option<Timestamp>) -> InstanceId {
         let mut found =
             self.nodes.range_mut::<str, _>((std::ops::Bound::Included(instance), std::ops::Bound::Unbounded));
         if let Some((name, node)) = found.next().filter(|(name, node)| ***name == *instance && node.is_canonical) {
@@ -105,26 +118,26 @@ impl Nodes {
             return name.clone();
         }
         let name = self.aliases.get(instance).map_or(instance, String::as_str).to_owned();
-        let (name, node) = self.entry(&name, Component::ending(host_and_port(&name).0).unwrap_or(hint));
+        let (name, node) = self.entry(&name, components.ending(host_and_port(&name).0).unwrap_or(hint));
         (node.is_canonical, node.measured_at) = (true, node.measured_at.max(at));
         name
     }
 
-    /// The node that wrote a log line.
-    pub fn logged(&mut self, name: &str, component: Component, at: Millis) -> Arc<str> {
-        let instance = self.resolve(if name.is_empty() { component.as_str() } else { name }, component);
+    /// The node that wrote a log line. Lines without a name go by their component's.
+    pub(crate) fn logged(&mut self, name: Option<&str>, component: Component, at: Timestamp) -> InstanceId {
+        let instance = self.resolve(name.unwrap_or(component.as_str()), component);
         let (instance, node) = self.entry(&instance, component);
         node.logged_at = node.logged_at.max(Some(at));
         instance
     }
 
     /// The instance that any of a node's names stands for, or the name itself if no node is known by it.
-    pub fn resolve(&self, name: &str, component: Component) -> Arc<str> {
+    pub fn resolve(&self, name: &str, component: Component) -> InstanceId {
         let known = |name: &str| {
             self.nodes.get_key_value(name).filter(|(_, node)| node.is_canonical).map(|(name, _)| name.clone())
         };
         let mut name = name;
-        // A store id leads to an address, the address to a pod, and the pod to its instance label.
+        // A node's id leads to an address, the address to a pod, and the pod to its instance label.
         for _ in 0..3 {
             if let Some(instance) = known(name) {
                 return instance;
@@ -141,9 +154,9 @@ impl Nodes {
         known(name).or_else(|| self.on_host(name, component)).unwrap_or_else(|| name.into())
     }
 
-    /// The component's node on the address's host. With several there, the one whose port is the smallest whole
-    /// number of tens away: service and status ports of one node are numbered in step (20161 and 20181).
-    fn on_host(&self, address: &str, component: Component) -> Option<Arc<str>> {
+    /// The component's node on the address's host. Deployment tools number the ports of several nodes on one host in
+    /// step (9001 and 9081, 9002 and 9082), so among several it is the one whose port is the fewest whole tens away.
+    fn on_host(&self, address: &str, component: Component) -> Option<InstanceId> {
         let (host, port) = host_and_port(address);
         let mut beside = self
             .nodes
@@ -155,13 +168,13 @@ impl Nodes {
         in_step.map(|(_, name)| name).or(only.map(|(name, _)| name)).cloned()
     }
 
-    pub fn retire(&mut self, now: Millis) {
+    pub(crate) fn retire(&mut self, components: &Components, now: Timestamp) {
         let count = self.nodes.len();
         self.nodes.retain(|_, node| node.measured_at.max(node.logged_at).is_none_or(|at| now - at < RETIRE_AFTER));
         self.conflicts.retain(|_, at| now - *at < RETIRE_AFTER);
         if self.nodes.len() < count {
             let leads_to_a_node = |name: &str| {
-                Component::SERVERS.iter().any(|&component| self.nodes.contains_key(&self.resolve(name, component)))
+                components.servers().any(|component| self.nodes.contains_key(&self.resolve(name, component)))
             };
             self.aliases = self.aliases.clone().into_iter().filter(|(_, name)| leads_to_a_node(name)).collect();
         }
@@ -172,38 +185,41 @@ impl Nodes {
 mod tests {
     use super::*;
 
+    const STORE: Component = Component::declared("store");
+    const SQL: Component = Component::declared("sql");
+
     #[test]
-    fn addresses_and_store_ids_resolve_under_tiup() {
+    fn addresses_and_store_ids_resolve_on_shared_hosts() {
         let mut nodes = Nodes::default();
-        nodes.declare("10.0.0.1:20180", Component::Tikv, 0);
-        nodes.declare("10.0.0.1:20181", Component::Tikv, 0);
-        nodes.declare("10.0.0.1:10080", Component::Tidb, 0);
+        nodes.declare(&Components::default(), "10.0.0.1:20180", STORE, Timestamp::from_millis(0));
+        nodes.declare(&Components::default(), "10.0.0.1:20181", STORE, Timestamp::from_millis(0));
+        nodes.declare(&Components::default(), "10.0.0.1:10080", SQL, Timestamp::from_millis(0));
         nodes.alias("7", "10.0.0.1:20161");
-        assert_eq!(&*nodes.resolve("10.0.0.1:20160", Component::Tikv), "10.0.0.1:20180");
-        assert_eq!(&*nodes.resolve("7", Component::Tikv), "10.0.0.1:20181");
-        assert_eq!(&*nodes.resolve("10.0.0.1:4000", Component::Tidb), "10.0.0.1:10080");
-        assert_eq!(&*nodes.resolve("10.0.0.1", Component::Tidb), "10.0.0.1:10080");
-        assert_eq!(&*nodes.resolve("10.0.0.1", Component::Tikv), "10.0.0.1", "two stores share the host");
+        assert_eq!(&*nodes.resolve("10.0.0.1:20160", STORE), "10.0.0.1:20180");
+        assert_eq!(&*nodes.resolve("7", STORE), "10.0.0.1:20181");
+        assert_eq!(&*nodes.resolve("10.0.0.1:4000", SQL), "10.0.0.1:10080");
+        assert_eq!(&*nodes.resolve("10.0.0.1", SQL), "10.0.0.1:10080");
+        assert_eq!(&*nodes.resolve("10.0.0.1", STORE), "10.0.0.1", "two stores share the host");
     }
 
     #[test]
     fn a_service_address_resolves_to_its_pod() {
         let mut nodes = Nodes::default();
-        nodes.declare("m-tikv-0", Component::Tikv, 0);
-        nodes.declare("10.1.2.3:20180", Component::Tikv, 0);
-        nodes.alias("m-tikv-1", "10.1.2.3:20180");
-        nodes.alias("4", "m-tikv-1.m-tikv-peer.ns.svc:20160");
-        assert_eq!(&*nodes.resolve("m-tikv-0.m-tikv-peer.ns.svc:20160", Component::Tikv), "m-tikv-0");
-        assert_eq!(&*nodes.resolve("4", Component::Tikv), "10.1.2.3:20180");
+        nodes.declare(&Components::default(), "m-store-0", STORE, Timestamp::from_millis(0));
+        nodes.declare(&Components::default(), "10.1.2.3:20180", STORE, Timestamp::from_millis(0));
+        nodes.alias("m-store-1", "10.1.2.3:20180");
+        nodes.alias("4", "m-store-1.m-store-peer.ns.svc:20160");
+        assert_eq!(&*nodes.resolve("m-store-0.m-store-peer.ns.svc:20160", STORE), "m-store-0");
+        assert_eq!(&*nodes.resolve("4", STORE), "10.1.2.3:20180");
     }
 
     #[test]
     fn one_name_for_two_components_is_a_conflict() {
         let mut nodes = Nodes::default();
-        nodes.declare("node-0", Component::Tikv, 0);
-        nodes.declare("node-0", Component::Unknown, 1);
+        nodes.declare(&Components::default(), "node-0", STORE, Timestamp::from_millis(0));
+        nodes.declare(&Components::default(), "node-0", Component::Unknown, Timestamp::from_millis(1));
         assert!(nodes.conflicts.is_empty());
-        nodes.declare("node-0", Component::Tidb, 2);
-        assert_eq!(nodes.conflicts["node-0"], 2);
+        nodes.declare(&Components::default(), "node-0", SQL, Timestamp::from_millis(2));
+        assert_eq!(nodes.conflicts["node-0"].millis(), 2);
     }
 }

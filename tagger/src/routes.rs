@@ -1,18 +1,15 @@
 //! Routes a class to its page, its family and that family's specialists.
 
-use sigtag_baselines::Confidence;
 use sigtag_proto::report::{FaultClass, FaultClassification, Specialist};
+use sigtag_proto::vocabulary::{Confidence, SpecialistState};
 
 use crate::manifest::Manifest;
 use crate::settings::Settings;
 
-/// The class, and the family, of tags that fit no other.
-pub const UNKNOWN: &str = "unknown";
-
 #[derive(Clone, Copy)]
 pub struct Routes<'a> {
-    pub(super) manifest: &'a Manifest,
-    pub(super) settings: &'a Settings,
+    pub manifest: &'a Manifest,
+    pub settings: &'a Settings,
 }
 
 impl<'a> Routes<'a> {
@@ -23,23 +20,23 @@ impl<'a> Routes<'a> {
     /// The path of the class's page in the pack. Every class has one.
     pub fn page(&self, class: &str) -> String {
         let named = self.manifest.classes.get(class).and_then(|spec| spec.skill.clone());
-        named.unwrap_or_else(|| format!("diagnoses/{}.md", class.replace(|own: char| !own.is_alphanumeric(), "-")))
+        named.unwrap_or_else(|| format!("diagnoses/{}.md", class.replace(|letter: char| !letter.is_alphanumeric(), "-")))
     }
 
     /// The specialists that `class` calls for while `tags` are in the window.
-    pub(crate) fn specialists(&self, class: &str, required: bool, tags: &[&str]) -> Vec<Specialist> {
+    pub fn specialists(&self, class: &str, required: bool, tags: &[&str]) -> Vec<Specialist> {
         let Some(family) = self.manifest.classes.get(class).map(|spec| spec.family(class)) else { return Vec::new() };
         let serving = self.manifest.specialists.iter().filter(|(_, spec)| spec.family == family);
         let called_for = serving.filter_map(|(name, spec)| {
             let because: Vec<_> = spec.when.iter().filter(|tag| tags.contains(&tag.as_str())).cloned().collect();
             let configured = self.settings.specialists.get(name);
             (spec.when.is_empty() || !because.is_empty()).then(|| Specialist {
-                name: configured.and_then(|own| own.name.as_ref()).unwrap_or(name).clone(),
+                name: configured.and_then(|settings| settings.name.as_ref()).unwrap_or(name).clone(),
                 class: class.into(),
                 family: family.into(),
                 required,
-                state: if configured.is_some() { "available" } else { "absent" }.into(),
-                location: configured.map(|own| own.location.clone()),
+                state: if configured.is_some() { SpecialistState::Available } else { SpecialistState::Absent },
+                location: configured.map(|settings| settings.location.clone()),
                 because,
             })
         });
@@ -57,16 +54,16 @@ impl<'a> Routes<'a> {
         for (rank, class) in primary.iter().chain(&secondary).enumerate() {
             routed.next_skill.push(self.page(&class.class));
             // A class of low confidence is a hint, such as one statement's rank, and no reason to load a handbook.
-            let required = rank == 0 || class.confidence != Confidence::Low.as_str();
+            let required = rank == 0 || class.confidence != Confidence::Low;
             for specialist in self.specialists(&class.class, required, tags) {
-                match routed.specialists.iter_mut().find(|own| own.name == specialist.name) {
+                match routed.specialists.iter_mut().find(|listed| listed.name == specialist.name) {
                     Some(listed) => listed.required |= required,
                     None => routed.specialists.push(specialist),
                 }
             }
         }
-        let gaps = routed.specialists.iter().filter(|own| own.required && own.location.is_none());
-        routed.loading_gaps = gaps.map(|own| own.name.clone()).collect();
+        let gaps = routed.specialists.iter().filter(|listed| listed.required && listed.state == SpecialistState::Absent);
+        routed.loading_gaps = gaps.map(|listed| listed.name.clone()).collect();
         FaultClassification { primary, secondary, ..routed }
     }
 }

@@ -1,14 +1,29 @@
 //! What an operator may set about the engine and about single clusters.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use sigtag_baselines::{Basis, Calendar, Rule};
 use sigtag_proto::Millis;
+use sigtag_proto::ids::{SignalId, TagId};
+use sigtag_proto::source::Source;
+use sigtag_proto::suggest::suggestion;
+use sigtag_proto::time::{MINUTE, SECOND};
 use wildmatch::WildMatch;
 
-use crate::manifest::{Manifest, suggestion};
+use crate::manifest::{Manifest, Signal};
+
+/// Where the input comes from.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Mode {
+    /// Files, which have no time of arrival: no clock can be checked, and a gap shows only when data follows it.
+    #[default]
+    Replay,
+    /// Streams, with regular ticks. Each report is repeated every five minutes, so that quiet differs from dead.
+    Live,
+}
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -17,16 +32,15 @@ pub struct Settings {
     pub step_seconds: i64,
     /// Where "the same time yesterday" is, for clusters that name no zone of their own.
     pub timezone: String,
-    /// The first of these labels that a series has names its cluster.
-    pub cluster_labels: Vec<String>,
+    /// The first of these labels that a series has names its cluster. By default the catalogue says which.
+    pub cluster_labels: Option<Vec<String>>,
     /// Where several entries match a cluster, later ones override earlier ones.
     pub clusters: Vec<ClusterSettings>,
     pub report_budget_bytes: usize,
     /// The specialists that agents have, by their names in the manifest. Any other is absent.
     pub specialists: BTreeMap<String, SpecialistSettings>,
-    /// Set for a live feed: each report is repeated every five minutes, so that quiet differs from dead.
     #[serde(skip)]
-    pub repeat_reports: bool,
+    pub mode: Mode,
     pub max_clusters: usize,
     /// Counts only the raw series that a signal reads.
     pub max_series_per_cluster: usize,
@@ -37,11 +51,11 @@ impl Default for Settings {
         Self {
             step_seconds: 60,
             timezone: "UTC".into(),
-            cluster_labels: ["tidb_cluster", "cluster_id", "cluster", "cluster_name"].map(String::from).into(),
+            cluster_labels: None,
             clusters: Vec::new(),
             report_budget_bytes: 16 * 1024,
             specialists: BTreeMap::new(),
-            repeat_reports: false,
+            mode: Mode::Replay,
             max_clusters: 2_000,
             max_series_per_cluster: 2_000_000,
         }
@@ -62,7 +76,7 @@ pub struct ClusterSettings {
     pub node_groups: BTreeMap<String, Vec<String>>,
     /// By tag id.
     #[serde(default)]
-    pub thresholds: BTreeMap<String, Threshold>,
+    pub thresholds: BTreeMap<TagId, Threshold>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -79,7 +93,7 @@ pub struct SpecialistSettings {
 #[serde(deny_unknown_fields)]
 pub struct Threshold {
     /// Needed when the tag reads several signals, whose units may differ.
-    pub signal: Option<String>,
+    pub signal: Option<SignalId>,
     pub limit: Option<f64>,
     pub floor: Option<f64>,
     pub ratio: Option<f64>,
@@ -89,8 +103,17 @@ pub struct Threshold {
 const SMALLEST_REPORT_BUDGET: usize = 4096;
 
 impl Settings {
-    pub(crate) fn step(&self) -> Millis {
-        self.step_seconds.max(1) * 1000
+    pub fn step(&self) -> Millis {
+        self.step_seconds.max(1) * SECOND
+    }
+
+    pub fn cluster_labels<'a>(&'a self, manifest: &'a Manifest) -> &'a [String] {
+        self.cluster_labels.as_ref().unwrap_or(&manifest.cluster_labels)
+    }
+
+    /// The entries of `clusters` that apply to this one, in order.
+    pub(crate) fn entries_for(&self, cluster: &str) -> Vec<&ClusterSettings> {
+        self.clusters.iter().filter(|entry| WildMatch::new(&entry.id).matches(cluster)).collect()
     }
 
     /// Every mistake, each as a sentence.
@@ -146,9 +169,10 @@ impl Threshold {
     }
 }
 
-/// The settings that apply to one cluster.
-#[derive(Debug, Clone)]
-pub(crate) struct Profile {
+/// What one cluster is judged by. It is configuration, so it is not part of a checkpoint.
+pub struct ClusterConfig {
+    pub manifest: Arc<Manifest>,
+    pub settings: Arc<Settings>,
     pub calendar: Calendar,
     pub cluster_type: Option<String>,
     pub tenant: Option<String>,
@@ -157,27 +181,23 @@ pub(crate) struct Profile {
     pub rules: Vec<Vec<Rule>>,
 }
 
-/// What a cluster is judged by. It is configuration, so it is not part of a checkpoint.
-#[derive(Clone, Copy)]
-pub(crate) struct Setup<'a> {
-    pub manifest: &'a Manifest,
-    pub settings: &'a Settings,
-    pub profile: &'a Profile,
-}
+/// Metrics that stay away for longer are missing.
+const METRICS_SILENT_AFTER: Millis = 3 * MINUTE;
 
-impl Profile {
-    pub fn new(cluster: &str, manifest: &Manifest, settings: &Settings) -> Self {
-        let entries = || settings.clusters.iter().filter(|entry| WildMatch::new(&entry.id).matches(cluster));
+impl ClusterConfig {
+    pub(crate) fn new(cluster: &str, manifest: &Arc<Manifest>, settings: &Arc<Settings>) -> Self {
+        let matching = settings.entries_for(cluster);
+        let entries = || matching.iter();
         let zone = entries().filter_map(|entry| entry.timezone.as_ref()).next_back().unwrap_or(&settings.timezone);
         let has_groups = entries().any(|entry| !entry.node_groups.is_empty());
         let rules = manifest.signals.iter().map(|signal| {
-            let adjusted = signal.uses.iter().map(|usage| {
-                let mut rule = usage.rule;
-                let thresholds = entries().filter_map(|entry| entry.thresholds.get(&usage.tag));
-                let applies = |threshold: &&Threshold| threshold.signal.as_ref().is_none_or(|own| *own == signal.name);
+            let adjusted = signal.conditions.iter().map(|condition| {
+                let mut rule = condition.rule;
+                let thresholds = entries().filter_map(|entry| entry.thresholds.get(&condition.tag));
+                let applies = |threshold: &&Threshold| threshold.signal.as_ref().is_none_or(|named| *named == signal.name);
                 thresholds.filter(applies).for_each(|threshold| threshold.apply(&mut rule));
                 match rule.basis {
-                    Basis::Limit(limit) if has_groups && usage.assumes_equal_nodes => {
+                    Basis::Limit(limit) if has_groups && condition.assumes_equal_nodes => {
                         Rule { basis: Basis::History, floor: Some(limit), min_ratio: Some(2.0), ..rule }
                     }
                     _ => rule,
@@ -187,6 +207,8 @@ impl Profile {
         });
         let groups = entries().rev().flat_map(|entry| &entry.node_groups);
         Self {
+            manifest: manifest.clone(),
+            settings: settings.clone(),
             // `validate` has told the operator of an unknown zone.
             calendar: Calendar::new(settings.step_seconds, TimeZone::get(zone).unwrap_or(TimeZone::UTC)),
             cluster_type: entries().filter_map(|entry| entry.cluster_type.clone()).next_back(),
@@ -196,6 +218,23 @@ impl Profile {
                 .collect(),
             rules: rules.collect(),
         }
+    }
+
+    pub fn step(&self) -> Millis {
+        self.settings.step()
+    }
+
+    pub(crate) fn definition(&self, position: usize) -> &Signal {
+        &self.manifest.signals[position]
+    }
+
+    /// How long a source may be quiet. `None` for one whose records are rare, so that its quiet says nothing.
+    pub fn silent_after(&self, source: Source) -> Option<Millis> {
+        let length = match source {
+            Source::Metrics => METRICS_SILENT_AFTER,
+            _ => self.manifest.records.get(&source)?.silent_after?.as_secs() * SECOND,
+        };
+        Some(length.max(3 * self.step()))
     }
 
     pub fn node_group(&self, instance: &str) -> Option<&str> {

@@ -1,121 +1,121 @@
-//! One cluster's state. The engine changes it, and a `View` reads it.
+//! One cluster inside the engine: the input that waits for its step, and the state that judging a step changes.
 
-mod clock;
-mod past;
-pub(crate) mod signals;
-pub(crate) mod sources;
-mod view;
+mod accept;
+mod steps;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::Millis;
-use sigtag_proto::journal::{Feed, Located, Silence};
-use sigtag_proto::labels::Labels;
+use sigtag_proto::ids::ClusterId;
+use sigtag_proto::journal::{Feed, Located};
+use sigtag_proto::report::Report;
+use sigtag_proto::{Millis, Timestamp};
 
-use crate::incident::Incidents;
-use crate::manifest::Manifest;
-use crate::nodes::Nodes;
-use crate::promql::Store;
-use crate::publisher::Publisher;
-use crate::records::Records;
-use crate::records::Stored;
-use crate::settings::Setup;
-use crate::tags::Board;
-use clock::Lane;
-use past::Attendance;
-pub(crate) use past::UNJUDGED_STEPS;
-use signals::{SignalState, Signals};
-use sources::Sources;
-pub(crate) use view::{Check, View};
+use crate::promql::SampleStore;
+use crate::settings::ClusterConfig;
+use crate::signals::{ReadyValues, SignalState};
+use crate::snapshot::{ClusterState, Snapshot};
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Cluster {
-    pub id: String,
-    /// As a topology record gave it.
-    pub declared_type: Option<String>,
+pub(crate) type Progress = BTreeMap<Feed, Timestamp>;
 
-    pub feeds: BTreeMap<Feed, Carrier>,
-    /// The arrival time through which all of this cluster's input is in the journal.
-    pub clock: Option<Millis>,
-    /// The Prometheus replica that is followed, and its newest sample's time.
-    pub replica: Option<(String, Millis)>,
-    pub metric_lane: Lane,
-    /// The step for which the store counts the series that are behind.
-    pub awaited_step: Millis,
-    pub record_lane: Lane,
-    /// The newest step that had a record.
-    pub last_record_step: Millis,
-    pub was_ahead: bool,
-    #[serde(with = "crate::packed")]
-    pub store: Store,
-    /// Ready values of open steps, by step and signal.
-    pub ready: BTreeMap<Millis, BTreeMap<String, Vec<(Labels, f64)>>>,
-    /// Records of open steps, by their time.
-    pub pending: BTreeMap<Millis, Vec<Located>>,
-
-    pub nodes: Nodes,
-    pub sources: Sources,
-    #[serde(default)]
-    pub attendance: Attendance,
-    pub signals: Signals,
-    /// Histories that the present manifest does not define. A start under the wrong manifest must not cost weeks.
-    pub dormant_signals: Vec<SignalState>,
-    /// The event time at which the manifest last changed.
-    pub adopted_at: Option<Millis>,
-    pub records: Records,
-    pub silences: BTreeMap<String, Silence>,
-
-    /// The event time of the latest judgement.
-    pub now: Option<Millis>,
-    pub tags: Board,
-    pub incidents: Incidents,
-    pub publisher: Publisher,
+/// Plain counters for the daemon to export.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stats {
+    pub samples: u64,
+    pub records: u64,
+    /// Samples and records that came before, from a resend or from the replica that is not followed.
+    pub duplicates: u64,
+    pub late: u64,
+    pub future: u64,
+    pub over_limit: u64,
+    /// Samples of a series whose announcement the journal no longer holds.
+    pub unknown_series: u64,
+    pub steps: u64,
+    pub reports: u64,
+    /// Raw series held now.
+    pub series: u64,
+    /// Series of signal values held now.
+    pub signal_series: u64,
+    pub clusters: u64,
 }
 
-/// A feed that brings this cluster's input.
+/// Where a cluster's work goes.
+pub(crate) struct Output<'a> {
+    pub stats: &'a mut Stats,
+    pub reports: &'a mut Vec<Report>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Cluster {
+    pub input: Input,
+    pub judged: Snapshot,
+}
+
+/// What only the engine needs of a cluster. Nothing that reads a cluster sees it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Input {
+    feeds: BTreeMap<Feed, PartitionState>,
+    /// The Prometheus replica that is followed, and its newest sample's time.
+    replica: Option<(String, Timestamp)>,
+    /// The step for which the store counts the series that are behind.
+    awaited_step: Timestamp,
+    /// The newest step that had a record.
+    last_record_step: Timestamp,
+    had_clock_ahead: bool,
+    #[serde(with = "crate::packed")]
+    pub store: SampleStore,
+    /// Ready values of open steps.
+    ready: BTreeMap<Timestamp, ReadyValues>,
+    /// Records of open steps, by their time.
+    pending: BTreeMap<Timestamp, Vec<Located>>,
+    /// Histories that the present manifest does not define. A start under the wrong manifest must not cost weeks.
+    dormant_signals: Vec<SignalState>,
+    /// The event time at which the manifest last changed.
+    adopted_at: Option<Timestamp>,
+}
+
+/// How far a feed that brings this cluster's input has been read.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Carrier {
-    pub last_offset: Option<i64>,
+struct PartitionState {
+    last_offset: Option<i64>,
     /// Whether a batch that ended at `last_offset` had records.
-    pub had_records: bool,
-    pub last_arrival: Millis,
-    pub has_samples: bool,
+    had_records: bool,
+    last_arrival: Timestamp,
+    has_samples: bool,
 }
 
 impl Cluster {
-    pub fn new(id: &str, manifest: &Manifest) -> Self {
-        let mut cluster = Self { id: id.into(), ..Self::default() };
-        cluster.adopt(manifest);
+    pub fn new(id: ClusterId, config: ClusterConfig) -> Self {
+        let mut cluster = Self::from_parts(Input::default(), ClusterState { id, ..ClusterState::default() }, config);
+        cluster.adopt_manifest(&HashMap::new());
         cluster
     }
 
+    pub fn from_parts(input: Input, state: ClusterState, config: ClusterConfig) -> Self {
+        Self { input, judged: Snapshot { config: Arc::new(config), state } }
+    }
+
     /// Fits the state to a manifest other than the one that built it.
-    pub fn adopt(&mut self, manifest: &Manifest) {
-        self.signals.adopt(manifest, &mut self.dormant_signals);
-        self.adopted_at = self.now;
+    pub fn adopt_manifest(&mut self, former_keys: &HashMap<u64, u64>) {
+        let Snapshot { config, state } = &mut self.judged;
+        state.signals.adopt(&config.manifest, &mut self.input.dormant_signals, former_keys);
+        self.input.adopted_at = state.judged_at;
     }
 
-    pub fn view<'a>(&'a self, setup: Setup<'a>) -> View<'a> {
-        View { cluster: self, setup, requested: None, stored: Stored::none() }
-    }
-
-    pub fn clock(&self) -> Millis {
-        self.clock.unwrap_or(Millis::MIN)
+    fn last_arrival(&self) -> Option<Timestamp> {
+        self.input.feeds.values().map(|feed| feed.last_arrival).max()
     }
 
     /// For how much arrival time no input has come.
     pub fn quiet_for(&self) -> Millis {
-        let last = self.feeds.values().map(|feed| feed.last_arrival).max();
-        self.clock.zip(last).map_or(0, |(clock, last)| clock.saturating_sub(last))
+        self.judged.clock.zip(self.last_arrival()).map_or(0, |(clock, last)| clock - last)
     }
 
-    pub fn raw_series(&self) -> usize {
-        self.store.len()
-    }
-
-    /// The end of the newest step that was judged: for a cluster with metrics, the newest step of those.
-    pub fn data_through(&self) -> Option<Millis> {
-        self.metric_lane.closed().or(self.record_lane.closed())
+    /// See [`Records::expire`](crate::records::Records::expire) for when to call it.
+    pub fn expire_records(&mut self) {
+        if let Some(now) = self.judged.judged_at {
+            self.judged.state.records.expire(now);
+        }
     }
 }

@@ -1,50 +1,73 @@
 //! Checks a manifest's entries against each other.
 
-use sigtag_proto::vocabulary::Source;
+use sigtag_proto::Name;
+use sigtag_proto::component::Component;
+use sigtag_proto::source::Source;
+use sigtag_proto::suggest::suggestion;
+use sigtag_proto::time::LONGEST_WINDOW;
 use wildmatch::WildMatch;
 
-use super::measurable::vocabulary;
-use super::read::{Draft, Place, Problem, Section, suggestion};
+use super::read::{Draft, Location, Problem, Section};
+use super::record_kind::RecordKind;
 use super::spec::{Class, Condition, Guard, Measure, MetWhen, Signal, Tag, Take};
-use crate::time::LONGEST_WINDOW;
+
+/// The SQL tables that hold no records.
+const OTHER_TABLES: [&str; 9] =
+    ["signals", "baselines", "signals_now", "baselines_now", "tags", "incidents", "reports", "instances", "sources"];
+/// The columns that every table of records begins with.
+const COMMON_COLUMNS: [&str; 4] = ["cluster", "time", "component", "instance"];
 
 /// Collects the problems of one entry.
-struct Entry<'a> {
+struct EntryCheck<'a> {
     name: &'a str,
-    place: Place<'a>,
+    location: Location<'a>,
     problems: &'a mut Vec<Problem>,
 }
 
-impl Entry<'_> {
+impl EntryCheck<'_> {
     fn expect(&mut self, holds: bool, word: &str, message: &str) {
         if !holds {
-            self.problems.push(self.place.problem(word, format!("{}: {message}", self.name)));
+            self.problems.push(self.location.problem(word, format!("{}: {message}", self.name)));
         }
     }
 
     fn one_of<S: AsRef<str>>(&mut self, kind: &str, name: &str, known: impl IntoIterator<Item = S> + Clone) {
-        if !known.clone().into_iter().any(|own| own.as_ref() == name) {
+        if !known.clone().into_iter().any(|known| known.as_ref() == name) {
             self.expect(false, name, &format!("there is no {kind} `{name}`{}", suggestion(name, known)));
         }
     }
 
-    fn refers<'n, T>(&mut self, kind: &str, names: impl IntoIterator<Item = &'n String>, section: &Section<T>) {
-        for name in names.into_iter().filter(|name| !section.contains_key(*name)) {
-            self.one_of(kind, name, section.keys());
+    fn refers<T>(&mut self, kind: &str, names: impl IntoIterator<Item = impl AsRef<str>>, section: &Section<T>) {
+        for name in names.into_iter().filter(|name| !section.contains_key(name.as_ref())) {
+            self.one_of(kind, name.as_ref(), section.keys());
         }
+    }
+
+    fn component(&mut self, component: Option<Component>, draft: &Draft) {
+        let declared = component.filter(|component| *component != Component::Unknown);
+        self.refers("component", declared.as_ref().map(Component::as_str), &draft.components);
     }
 }
 
-fn each<T>(section: &Section<T>, problems: &mut Vec<Problem>, check: impl Fn(&mut Entry, &T)) {
-    for (name, (place, spec)) in section {
+fn each<T>(section: &Section<T>, problems: &mut Vec<Problem>, check: impl Fn(&mut EntryCheck, &T)) {
+    for (name, (location, spec)) in section {
         if let Some(spec) = spec {
-            check(&mut Entry { name, place: *place, problems }, spec);
+            check(&mut EntryCheck { name, location: *location, problems }, spec);
         }
     }
 }
 
 pub(super) fn check(draft: &Draft, problems: &mut Vec<Problem>) {
+    each(&draft.components, problems, |entry, _| {
+        let is_free = matches!(Component::parse(entry.name), Some(Component::Declared(_)));
+        entry.expect(is_free, "", &format!("a component's name has {}, and is not `unknown`", Name::RULE));
+    });
+    each(&draft.records, problems, |entry, kind| check_record_kind(entry, kind, draft));
+    each(&draft.selectors, problems, |entry, _| {
+        entry.expect(!draft.signals.contains_key(entry.name), "", "a signal has this name too: rename one of them");
+    });
     each(&draft.patterns, problems, |entry, pattern| {
+        entry.component(pattern.component, draft);
         let selects = !pattern.contains.is_empty() || pattern.level.is_some();
         entry.expect(selects, "", "a pattern needs `contains` or `level`");
         entry.expect(pattern.contains.iter().all(|text| !text.is_empty()), "contains", "an empty text matches all");
@@ -55,12 +78,44 @@ pub(super) fn check(draft: &Draft, problems: &mut Vec<Problem>) {
     each(&draft.drill_downs, problems, |entry, drill_down| {
         let branch = drill_down.branch.iter().map(|branch| &branch.tag);
         entry.refers("tag", drill_down.when.iter().chain(branch), &draft.tags);
+        entry.component(drill_down.logs, draft);
     });
     each(&draft.specialists, problems, |entry, specialist| entry.refers("tag", &specialist.when, &draft.tags));
     each(&draft.guards, problems, |entry, guard| check_guard(entry, guard, draft));
 }
 
-fn check_signal(entry: &mut Entry, signal: &Signal, draft: &Draft) {
+fn check_record_kind(entry: &mut EntryCheck, kind: &RecordKind, draft: &Draft) {
+    let is_free = !matches!(Source::parse(entry.name), None | Some(Source::Metrics | Source::ToolStatus));
+    entry.expect(is_free, "", &format!("a kind's name has {}, and is not `metrics` or `tool_status`", Name::RULE));
+    entry.expect((1..=1_000_000).contains(&kind.capacity), "capacity", "`capacity` must be from 1 to 1000000");
+    let silence_fits = kind.silent_after.is_none_or(|length| (1..=86_400).contains(&length.as_secs()));
+    entry.expect(silence_fits, "silent_after", "`silent_after` must be from 1s to 24h");
+    entry.component(kind.peer.as_ref().map(|peer| peer.component), draft);
+    let in_phrases = kind.summary.iter().flat_map(|phrase| &phrase.number);
+    for number in kind.weight.iter().chain(kind.novelty.iter().map(|novelty| &novelty.duration)).chain(in_phrases) {
+        entry.one_of("number", number, &kind.numbers);
+    }
+
+    // The table's name is part of the path of its files, and both names are written into SQL.
+    let is_plain = |name: &str| {
+        (1..=63).contains(&name.len()) && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
+    };
+    let table = kind.table.as_deref().unwrap_or(entry.name);
+    let tables = draft.records.iter().filter_map(|(name, (_, kind))| Some(kind.as_ref()?.table.as_ref().unwrap_or(name)));
+    let is_taken = OTHER_TABLES.contains(&table) || tables.filter(|other| *other == table).count() > 1;
+    entry.expect(is_plain(table) && !is_taken, "table", &format!("`{table}` is taken, or is no plain lower-case name"));
+    let mut complete = kind.clone();
+    complete.complete();
+    let mut taken = COMMON_COLUMNS.to_vec();
+    for name in complete.columns.iter().map(|column| column.name.as_str()) {
+        let message = format!("the column `{name}` comes twice, or has no plain lower-case name");
+        entry.expect(is_plain(name) && !taken.contains(&name), name, &message);
+        taken.push(name);
+    }
+}
+
+fn check_signal(entry: &mut EntryCheck, signal: &Signal, draft: &Draft) {
+    entry.component(Some(signal.component), draft);
     let inputs = [signal.expr.is_some(), signal.records.is_some(), signal.every_metric];
     entry.expect(inputs.iter().filter(|set| **set).count() == 1, "", "a signal needs either `expr` or `records`");
     entry.refers("signal", &signal.peer_group, &draft.signals);
@@ -69,15 +124,13 @@ fn check_signal(entry: &mut Entry, signal: &Signal, draft: &Draft) {
     }
 }
 
-fn check_measure(entry: &mut Entry, measure: &Measure, by: &str, draft: &Draft) {
-    let Some((keys, numbers)) = vocabulary(measure.from) else {
-        return entry.expect(false, "from", "`from` must be logs, slow_query, topsql or events");
-    };
-    entry.one_of("record key", by, keys);
+fn check_measure(entry: &mut EntryCheck, measure: &Measure, by: &str, draft: &Draft) {
+    entry.refers("kind of record", [measure.from.as_str()], &draft.records);
+    let Some((_, Some(kind))) = draft.records.get(measure.from.as_str()) else { return };
+    entry.one_of("record key", by, kind.keys());
     for number in measure.field.iter().chain(&measure.per).chain(measure.at_least.keys()) {
-        // A slow log's fields are an open set, so only a near miss of a known one is a mistake.
-        if measure.from != Source::SlowQuery || numbers.iter().any(|known| strsim::osa_distance(number, known) <= 1) {
-            entry.one_of("number", number, numbers);
+        if !kind.more_numbers || kind.numbers.iter().any(|known| strsim::osa_distance(number, known) <= 1) {
+            entry.one_of("number", number, &kind.numbers);
         }
     }
     if measure.from == Source::Logs {
@@ -85,17 +138,17 @@ fn check_measure(entry: &mut Entry, measure: &Measure, by: &str, draft: &Draft) 
     }
     let has_number = measure.take == Take::Count || measure.field.is_some() || measure.from == Source::Logs;
     entry.expect(has_number, "take", "this `take` needs a `field`");
-    let fits = (1..=LONGEST_WINDOW).contains(&(measure.window.as_secs() * 1000));
+    let fits = (1..=LONGEST_WINDOW).contains(&measure.window());
     entry.expect(fits, "window", "`window` must be from 1s to 1h");
 }
 
-fn check_tag(entry: &mut Entry, tag: &Tag, draft: &Draft) {
+fn check_tag(entry: &mut EntryCheck, tag: &Tag, draft: &Draft) {
     entry.expect(tag.when.is_empty() == tag.fact.is_some(), "", "a tag needs either `when` or `fact`");
     entry.refers("signal", tag.when.iter().map(|condition| &condition.signal), &draft.signals);
     entry.refers("tag", &tag.with, &draft.tags);
     for companion in &tag.with {
         let is_accompanied =
-            draft.tags.get(companion).and_then(|own| own.1.as_ref()).is_some_and(|own| !own.with.is_empty());
+            matches!(draft.tags.get(companion.as_str()), Some((_, Some(other))) if !other.with.is_empty());
         entry.expect(
             !is_accompanied,
             companion,
@@ -104,9 +157,9 @@ fn check_tag(entry: &mut Entry, tag: &Tag, draft: &Draft) {
     }
     tag.when.iter().for_each(|condition| check_condition(entry, condition));
     for variant in tag.variants.ids() {
-        entry.expect(!draft.tags.contains_key(variant), variant, &format!("`{variant}` is already a tag"));
+        entry.expect(!draft.tags.contains_key(variant.as_str()), variant, &format!("`{variant}` is already a tag"));
     }
-    for pattern in tag.excuses.iter().flat_map(|excuse| excuse.tags.iter().chain(&excuse.anywhere)) {
+    for pattern in tag.excuses.iter().flat_map(|rule| rule.tags.iter().chain(&rule.anywhere)) {
         let wildcard = WildMatch::new(pattern);
         if !draft.tags.keys().any(|id| wildcard.matches(id)) {
             entry.one_of("tag", pattern, draft.tags.keys());
@@ -114,7 +167,7 @@ fn check_tag(entry: &mut Entry, tag: &Tag, draft: &Draft) {
     }
 }
 
-fn check_condition(entry: &mut Entry, condition: &Condition) {
+fn check_condition(entry: &mut EntryCheck, condition: &Condition) {
     let bases = [condition.above.is_some(), condition.below.is_some(), condition.compare.is_some()];
     let has_one = bases.iter().filter(|set| **set).count() == 1;
     entry.expect(has_one, &condition.signal, "a condition needs one of `above`, `below` and `compare`");
@@ -123,7 +176,7 @@ fn check_condition(entry: &mut Entry, condition: &Condition) {
     entry.expect(condition.hold != Some(0), "hold", "`hold` must be at least 1");
 }
 
-fn check_class(entry: &mut Entry, class: &Class, draft: &Draft) {
+fn check_class(entry: &mut EntryCheck, class: &Class, draft: &Draft) {
     entry.expect(!class.requires.is_empty(), "requires", "a class needs at least one requirement");
     for requirement in class.requires.iter().chain(&class.supports) {
         entry.refers("tag", requirement.tags(), &draft.tags);
@@ -133,8 +186,8 @@ fn check_class(entry: &mut Entry, class: &Class, draft: &Draft) {
     entry.expect(only_open, "met_when", "`met_when` belongs under `supports`");
     entry.refers("tag", &class.against, &draft.tags);
     // The path is written to by `skill export`, so it must stay inside the folder.
-    let page = class.skill.as_ref().map(|path| path.strip_prefix("diagnoses/").and_then(|own| own.strip_suffix(".md")));
-    let is_plain = |name: &str| !name.is_empty() && name.chars().all(|own| own.is_alphanumeric() || "-_".contains(own));
+    let page = class.skill.as_ref().map(|path| path.strip_prefix("diagnoses/").and_then(|name| name.strip_suffix(".md")));
+    let is_plain = |name: &str| !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || "-_".contains(letter));
     entry.expect(
         page.is_none_or(|name| name.is_some_and(is_plain)),
         "skill",
@@ -142,7 +195,7 @@ fn check_class(entry: &mut Entry, class: &Class, draft: &Draft) {
     );
 }
 
-fn check_guard(entry: &mut Entry, guard: &Guard, draft: &Draft) {
+fn check_guard(entry: &mut EntryCheck, guard: &Guard, draft: &Draft) {
     entry.refers("class", guard.classes.iter().chain(&guard.implied_by), &draft.classes);
     entry.refers("tag", &guard.unless_tags, &draft.tags);
     for claim in &guard.claims {

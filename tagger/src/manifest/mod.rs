@@ -1,122 +1,136 @@
-//! Knowledge as data: log patterns, signals, tags, classes, drill-downs, specialists and guards, read from YAML.
+//! Knowledge as data. A catalogue is a set of YAML files that declare components, kinds of record, log patterns,
+//! signals, tags, classes, drill-downs, specialists and guards. A [`Manifest`] is a catalogue that has been checked.
 
 mod check;
-mod measurable;
+mod expand;
 mod read;
+pub mod record_kind;
+mod signal;
 pub mod spec;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use include_dir::{Dir, include_dir};
-use sigtag_baselines::{Basis, Rule, Side};
-use sigtag_proto::vocabulary::{Severity, Source};
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+use sigtag_proto::component::{Component, Components};
+use sigtag_proto::ids::{ClassId, TagId};
+use sigtag_proto::source::Source;
+use sigtag_proto::suggest::suggestion;
+use sigtag_proto::wire::LISTED_SOURCES;
+use wildmatch::WildMatch;
+use xxhash_rust::xxh3::Xxh3;
 
+pub use self::read::Problem;
+use self::read::{Draft, File, Section};
+use self::record_kind::RecordKind;
+pub use self::signal::{GroupBy, Signal, TagCondition, meaning};
 use crate::promql::{Program, Query};
-use read::{Draft, Place, Section};
-pub use read::{Problem, suggestion};
 
-static TIDB: Dir = include_dir!("$CARGO_MANIFEST_DIR/manifest/tidb");
-const GENERIC: &str = include_str!("../../manifest/generic.yaml");
+const BUILT_IN: (&str, &str) = ("built_in.yaml", include_str!("built_in.yaml"));
+/// The value of `extends` with which a catalogue stands alone.
+const NO_BASE: &str = "none";
 
-/// A checked manifest: every name in it resolves.
+/// A file's path and its text.
+pub type CatalogueFile<'a> = (&'a str, &'a str);
+
+/// A checked catalogue: every name in it resolves.
 pub struct Manifest {
     hash: String,
+    pub(crate) cluster_labels: Vec<String>,
+    pub components: Arc<Components>,
+    /// Logs, events, and the kinds that the catalogue declares.
+    pub records: BTreeMap<Source, RecordKind>,
+    /// The sources that a report lists, in its order.
+    pub data_sources: Vec<Source>,
     pub patterns: BTreeMap<String, spec::Pattern>,
     /// Sorted by name.
     pub signals: Vec<Signal>,
-    pub tags: BTreeMap<String, spec::Tag>,
-    pub classes: BTreeMap<String, spec::Class>,
+    pub tags: BTreeMap<TagId, spec::Tag>,
+    pub classes: BTreeMap<ClassId, spec::Class>,
     pub drill_downs: BTreeMap<String, spec::DrillDown>,
     pub specialists: BTreeMap<String, spec::Specialist>,
     pub guards: BTreeMap<String, spec::Guard>,
     pub(crate) program: Program,
-    template: Option<usize>,
+    /// The position of the signal that stands for every metric, if there is one.
+    pub(crate) template: Option<usize>,
     /// The tags that show a fact, and which.
-    pub(crate) facts: Vec<(String, spec::Fact)>,
-}
-
-pub struct Signal {
-    pub name: String,
-    pub spec: spec::Signal,
-    /// The expression, and its position in the program.
-    pub(crate) query: Option<(usize, Query)>,
-    /// The conditions that read the signal, in the order in which the detector gets their rules.
-    pub(crate) uses: Vec<Use>,
-    /// A hash of what defines the signal's values. History is kept under it, so a new threshold keeps history.
-    pub(crate) identity: u64,
-}
-
-pub(crate) struct Use {
-    pub tag: String,
-    pub rule: Rule,
-    pub severity: Option<Severity>,
-    pub opens_incident: bool,
-    pub assumes_equal_nodes: bool,
+    pub(crate) facts: Vec<(TagId, spec::Fact)>,
 }
 
 impl Manifest {
-    /// The built-in catalogue.
-    pub fn tidb() -> Self {
-        Self::tidb_with(&[]).expect("the built-in manifest is valid")
+    /// A manifest of these files alone.
+    pub fn from_files<'a>(files: impl IntoIterator<Item = CatalogueFile<'a>>) -> Result<Self, Vec<Problem>> {
+        Self::extending(files, &[])
     }
 
-    /// Every metric is a gauge signal, with instances as peers.
-    pub fn generic() -> Self {
-        Self::from_files([("generic.yaml", GENERIC)]).expect("the built-in manifest is valid")
-    }
+    /// A manifest of these files on top of one of the named `bases`: the first, unless a file says `extends`.
+    pub fn extending<'a>(
+        files: impl IntoIterator<Item = CatalogueFile<'a>>,
+        bases: &[(&str, Vec<CatalogueFile<'a>>)],
+    ) -> Result<Self, Vec<Problem>> {
+        let mut problems = Vec::new();
+        let files: Vec<File> = files.into_iter().map(|file| File::parse(file, &mut problems)).collect();
+        let base = [BUILT_IN].into_iter().chain(base_of(&files, bases, &mut problems).iter().copied());
+        let base: Vec<File> = base.map(|file| File::parse(file, &mut problems)).collect();
 
-    /// The built-in catalogue, extended or overridden by `(path, text)` files.
-    pub fn tidb_with(files: &[(String, String)]) -> Result<Self, Vec<Problem>> {
-        let built_in = TIDB.files().filter_map(|file| Some((file.path().to_str()?, file.contents_utf8()?)));
-        Self::from_files(built_in.chain(files.iter().map(|(path, text)| (path.as_str(), text.as_str()))))
-    }
-
-    /// A manifest of these `(path, text)` files alone.
-    pub fn from_files<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self, Vec<Problem>> {
-        let (mut draft, mut problems, mut hash) = (Draft::default(), Vec::new(), Xxh3::new());
-        for (path, text) in files {
-            hash.update(text.as_bytes());
-            draft.read(path, text, &mut problems);
+        let (mut draft, mut hash) = (Draft::default(), Xxh3::new());
+        for file in base.into_iter().chain(files) {
+            hash.update(file.text.as_bytes());
+            draft.add(file, &mut problems);
         }
         check::check(&draft, &mut problems);
-
-        let tags = readable(draft.tags);
-        let mut queries = Vec::new();
-        let mut signals = Vec::new();
-        for (name, (place, spec)) in draft.signals {
-            let Some(spec) = spec else { continue };
-            let query = parse(&name, &spec, place).unwrap_or_else(|problem| {
-                problems.push(problem);
-                None
-            });
-            let query = query.map(|query| {
-                queries.push(query.clone());
-                (queries.len() - 1, query)
-            });
-            signals.push(Signal { uses: uses(&name, &tags), identity: identity(&spec), name, spec, query });
-        }
+        let queries = parse_queries(&draft, &mut problems);
         if !problems.is_empty() {
             problems.sort();
             return Err(problems);
         }
-        Ok(Self {
-            hash: format!("{:08x}", hash.digest() as u32),
-            patterns: readable(draft.patterns),
+        Ok(Self::new(format!("{:08x}", hash.digest() as u32), draft, queries))
+    }
+
+    fn new(hash: String, draft: Draft, mut queries: BTreeMap<String, Query>) -> Self {
+        let mut components = Vec::from_iter(draft.components);
+        components.sort_by_key(|(_, (location, _))| location.order);
+        let components = components.into_iter().filter_map(|(name, (_, spec))| Some((Component::parse(&name)?, spec?)));
+
+        let records = draft.records.into_iter().filter_map(|(name, (_, kind))| Some((Source::parse(&name)?, kind?)));
+        let mut records: BTreeMap<Source, RecordKind> = records.collect();
+        records.values_mut().for_each(RecordKind::complete);
+        let further = records.keys().filter(|source| !LISTED_SOURCES.contains(source));
+
+        let tags: BTreeMap<TagId, spec::Tag> = entries(draft.tags);
+        let mut program = Vec::new();
+        let signal = |(name, spec): (String, spec::Signal)| {
+            let (query, position) = (queries.remove(&name), program.len());
+            program.extend(query.clone());
+            let kind = spec.records.as_ref().and_then(|measure| records.get(&measure.from));
+            Signal::new(name.into(), spec, (query, position), &tags, kind)
+        };
+        let signals: Vec<Signal> = entries(draft.signals).into_iter().map(signal).collect();
+        Self {
+            hash,
+            cluster_labels: draft.cluster_labels,
+            components: Arc::new(components.collect()),
+            data_sources: LISTED_SOURCES.iter().chain(further).copied().collect(),
+            records,
+            patterns: entries(draft.patterns),
             template: signals.iter().position(|signal| signal.spec.every_metric),
             signals,
             facts: tags.iter().filter_map(|(id, tag)| Some((id.clone(), tag.fact?))).collect(),
             tags,
-            classes: readable(draft.classes),
-            drill_downs: readable(draft.drill_downs),
-            specialists: readable(draft.specialists),
-            guards: readable(draft.guards),
-            program: Program::new(queries),
-        })
+            classes: entries(draft.classes),
+            drill_downs: entries(draft.drill_downs),
+            specialists: entries(draft.specialists),
+            guards: entries(draft.guards),
+            program: Program::new(program),
+        }
     }
 
     pub fn hash(&self) -> &str {
         &self.hash
+    }
+
+    /// Whether every metric is a signal.
+    pub fn is_generic(&self) -> bool {
+        self.template.is_some()
     }
 
     /// Whether any signal reads the metric of this name.
@@ -125,93 +139,95 @@ impl Manifest {
         self.is_generic() || self.program.wants_metric(name)
     }
 
-    /// Each metric signal's name and expression.
-    pub fn queries(&self) -> impl Iterator<Item = (&str, &Query)> {
-        self.signals.iter().filter_map(|signal| Some((signal.name.as_str(), &signal.query.as_ref()?.1)))
+    /// Every source that exists under this catalogue.
+    pub fn sources(&self) -> Vec<Source> {
+        [Source::Metrics].iter().chain(self.records.keys()).chain(&[Source::ToolStatus]).copied().collect()
     }
 
-    pub(crate) fn signal_index(&self, name: &str) -> Option<usize> {
-        self.signals.binary_search_by(|signal| signal.name.as_str().cmp(name)).ok()
+    /// The kinds of record by which statements are ranked.
+    pub fn statement_sources(&self) -> Vec<Source> {
+        self.records.iter().filter(|(_, kind)| kind.weight.is_some()).map(|(source, _)| *source).collect()
+    }
+
+    /// Each metric signal's name and expression.
+    pub fn queries(&self) -> impl Iterator<Item = (&str, &Query)> {
+        self.signals.iter().filter_map(|signal| Some((signal.name.as_str(), signal.query.as_ref()?)))
     }
 
     pub fn signal(&self, name: &str) -> Option<&Signal> {
-        self.signal_index(name).map(|index| &self.signals[index])
+        let position = self.signals.binary_search_by(|signal| signal.name.as_str().cmp(name)).ok()?;
+        Some(&self.signals[position])
     }
 
-    /// Why no tag can have an id that fits `pattern`, if that is so. Some ids are made from the data.
+    /// Each form that a tag's id can have, with the entry that defines it. Some ids are made from the data, and have
+    /// a `*` here: a tool's status, and a tag of the template.
+    fn tag_ids(&self) -> impl Iterator<Item = (String, &TagId)> {
+        self.tags.iter().flat_map(|(id, tag)| {
+            let of_tools = (tag.fact == Some(spec::Fact::ToolTrouble)).then(|| "tool_*".to_owned());
+            let written = tag.variants.ids().chain([id]).map(|written| written.replace("{signal}", "*"));
+            written.chain(of_tools).map(move |form| (form, id))
+        })
+    }
+
+    /// The entry that defines the tag of this id, which may be a history variant or be made from the data.
+    pub fn tag_definition(&self, id: &str) -> Option<(&TagId, &spec::Tag)> {
+        let by_form = || self.tag_ids().find(|(form, _)| WildMatch::new(form).matches(id));
+        self.tags.get_key_value(id).or_else(|| self.tags.get_key_value(by_form()?.1))
+    }
+
+    /// Why no tag can have an id that fits `pattern`, if that is so.
     pub fn unknown_tag(&self, pattern: &str) -> Option<String> {
-        let ids = || self.tags.iter().flat_map(|(id, tag)| tag.variants.ids().chain([id]));
-        let wildcard = wildmatch::WildMatch::new(pattern);
-        let may_fit = self.is_generic() || pattern.starts_with("tool_") || ids().any(|id| wildcard.matches(id));
-        (!may_fit).then(|| format!("there is no tag `{pattern}`{}", suggestion(pattern, ids())))
-    }
-
-    /// Whether every metric is a signal.
-    pub fn is_generic(&self) -> bool {
-        self.template().is_some()
-    }
-
-    /// The position of the signal that stands for every metric, if there is one.
-    pub(crate) fn template(&self) -> Option<usize> {
-        self.template
+        let wildcard = WildMatch::new(pattern);
+        let fits = |form: &str| wildcard.matches(form) || WildMatch::new(form).matches(pattern);
+        let may_fit = self.is_generic() || self.tag_ids().any(|(form, _)| fits(&form));
+        let written = self.tag_ids().map(|(form, _)| form).filter(|form| !form.contains('*'));
+        (!may_fit).then(|| format!("there is no tag `{pattern}`{}", suggestion(pattern, written)))
     }
 }
 
-impl Signal {
-    pub fn source(&self) -> Source {
-        self.spec.records.as_ref().map_or(Source::Metrics, |measure| measure.from)
-    }
-
-    /// Whether its subjects are instances.
-    pub(crate) fn is_about_nodes(&self) -> bool {
-        self.spec.by == "instance" || self.spec.names_a_node || (self.spec.records.is_some() && self.spec.by == "store")
-    }
+fn entries<K: From<String> + Ord, T>(section: Section<T>) -> BTreeMap<K, T> {
+    section.into_iter().filter_map(|(name, (_, spec))| Some((name.into(), spec?))).collect()
 }
 
-fn readable<T>(section: Section<T>) -> BTreeMap<String, T> {
-    section.into_iter().filter_map(|(name, (_, spec))| Some((name, spec?))).collect()
-}
-
-fn parse(name: &str, spec: &spec::Signal, place: Place) -> Result<Option<Query>, Problem> {
-    let Some(expr) = &spec.expr else { return Ok(None) };
-    let query = Query::parse(expr).map_err(|error| place.problem("expr", format!("{name}: {error}")))?;
-    let lost = [&spec.by].into_iter().chain(&spec.alias).find(|label| *label != "cluster" && !query.keeps_label(label));
-    match lost {
-        Some(label) => {
-            let fix = format!("aggregate `by ({label})`, or set the signal's `by` to another label or to `cluster`");
-            Err(place.problem("expr", format!("{name}: the result has no label `{label}`; {fix}")))
+/// The files of the base that `files` extend.
+fn base_of<'a, 'b>(
+    files: &[File],
+    bases: &'b [(&str, Vec<CatalogueFile<'a>>)],
+    problems: &mut Vec<Problem>,
+) -> &'b [CatalogueFile<'a>] {
+    let names: Vec<&str> = bases.iter().map(|(name, _)| *name).chain([NO_BASE]).collect();
+    let mut chosen = None;
+    for (file, extends) in files.iter().filter_map(|file| Some((file, file.document.extends.as_ref()?))) {
+        let (name, line) = (extends.value.as_str(), extends.referenced.line());
+        if !names.contains(&name) {
+            problems.push(file.problem(line, format!("`extends` must be one of: {}", names.join(", "))));
+        } else if let Some(other) = chosen.replace(name).filter(|other| *other != name) {
+            problems.push(file.problem(line, format!("another file says `extends: {other}`; a folder has one base")));
         }
-        None => Ok(Some(query)),
     }
+    bases.iter().find(|(name, _)| chosen.is_none_or(|chosen| chosen == *name)).map_or(&[], |(_, files)| files)
 }
 
-fn identity(spec: &spec::Signal) -> u64 {
-    let expr = spec.expr.as_ref().map(|expr| expr.split_whitespace().collect::<String>());
-    xxh3_64(&postcard::to_stdvec(&(expr, &spec.records, &spec.by)).expect("a measure serializes"))
+fn parse_queries(draft: &Draft, problems: &mut Vec<Problem>) -> BTreeMap<String, Query> {
+    let mut queries = BTreeMap::new();
+    for (name, (location, spec)) in &draft.signals {
+        let Some((spec, expr)) = spec.as_ref().and_then(|spec| Some((spec, spec.expr.as_ref()?))) else { continue };
+        match expand::expand(expr, draft, &mut vec![name]).and_then(|expr| parse_query(&expr, spec)) {
+            Ok(query) => queries.extend([(name.clone(), query)]),
+            Err(mistake) => problems.push(location.problem("expr", format!("{name}: {mistake}"))),
+        }
+    }
+    queries
 }
 
-fn uses(signal: &str, tags: &BTreeMap<String, spec::Tag>) -> Vec<Use> {
-    let conditions = tags.iter().flat_map(|(id, tag)| tag.when.iter().map(move |condition| (id, tag, condition)));
-    let reading = conditions.filter(|(_, _, condition)| condition.signal == signal);
-    let usage = |(id, tag, condition): (&String, &spec::Tag, &spec::Condition)| {
-        let (basis, side) = match (condition.above, condition.below, condition.compare) {
-            (Some(limit), ..) => (Basis::Limit(limit), Side::High),
-            (_, Some(limit), _) => (Basis::Limit(limit), Side::Low),
-            (.., Some(spec::Compare::Peers)) => (Basis::Peers, condition.side),
-            (.., Some(spec::Compare::Growth)) => (Basis::Growth, condition.side),
-            _ => (Basis::History, condition.side),
-        };
-        let severity = condition.severity.or(tag.severity);
-        let rule = Rule {
-            floor: condition.floor,
-            min_ratio: condition.ratio,
-            min_difference: condition.difference,
-            hold: condition.hold,
-            harmful: tag.is_harmful(condition),
-            ..Rule::new(basis, side)
-        };
-        let opens_incident = condition.opens_incident.unwrap_or(tag.opens_incident);
-        Use { tag: id.clone(), rule, severity, opens_incident, assumes_equal_nodes: condition.assumes_equal_nodes }
-    };
-    reading.map(usage).collect()
+fn parse_query(expr: &str, spec: &spec::Signal) -> Result<Query, String> {
+    let query = Query::parse(expr).map_err(|error| error.to_string())?;
+    let mut needed = [&spec.by].into_iter().chain(&spec.alias).filter(|label| *label != "cluster");
+    match needed.find(|label| !query.keeps_label(label)) {
+        Some(label) => Err(format!(
+            "the result has no label `{label}`; aggregate `by ({label})`, or set the signal's `by` to another label \
+             or to `cluster`"
+        )),
+        None => Ok(query),
+    }
 }

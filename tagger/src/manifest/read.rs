@@ -1,11 +1,17 @@
 //! Reads manifest files entry by entry, so that one mistake does not hide the next.
 
 use std::collections::{BTreeMap, HashMap};
+use std::fmt;
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
+use serde_path_to_error::{Path, Segment};
 use serde_saphyr::Spanned;
+use sigtag_proto::component::ComponentSpec;
+use sigtag_proto::suggest::suggestion;
 
+use super::record_kind::RecordKind;
 use super::spec;
 
 /// A mistake in a manifest file.
@@ -19,31 +25,115 @@ pub struct Problem {
 
 /// Where an entry begins.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Place<'a> {
+pub(super) struct Location<'a> {
     file: &'a str,
     text: &'a str,
-    line: usize,
+    /// How many files were read before this one, and the line in it.
+    pub order: (usize, usize),
 }
 
-impl Place<'_> {
+impl Location<'_> {
     /// A problem on the entry's first line that holds `word`.
     pub fn problem(&self, word: &str, message: String) -> Problem {
         let is_name = |letter: char| letter.is_alphanumeric() || "_*".contains(letter);
         let indent = |line: &str| line.len() - line.trim_start().len();
-        let mut lines = self.text.lines().skip(self.line.saturating_sub(1));
+        let mut lines = self.text.lines().skip(self.order.1.saturating_sub(1));
         let first = lines.next().unwrap_or_default();
         let body = lines.take_while(|line| line.trim().is_empty() || indent(line) > indent(first));
-        let holds_word = |line: &str| !word.is_empty() && line.split(|letter| !is_name(letter)).any(|own| own == word);
+        let holds_word = |line: &str| !word.is_empty() && line.split(|letter| !is_name(letter)).any(|name| name == word);
         let offset = std::iter::once(first).chain(body).position(holds_word).unwrap_or(0);
-        Problem { file: self.file.into(), line: self.line + offset, message }
+        Problem { file: self.file.into(), line: self.order.1 + offset, message }
+    }
+}
+
+const SECTIONS: [&str; 10] = [
+    "components",
+    "records",
+    "selectors",
+    "patterns",
+    "signals",
+    "tags",
+    "classes",
+    "drill_downs",
+    "specialists",
+    "guards",
+];
+
+/// One file's YAML, whose entries are not checked yet.
+#[derive(Default)]
+pub(super) struct Document {
+    pub extends: Option<Spanned<String>>,
+    cluster_labels: Option<Vec<String>>,
+    sections: Vec<(Spanned<String>, HashMap<Spanned<String>, Value>)>,
+}
+
+impl<'de> Deserialize<'de> for Document {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Document {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a mapping")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(key) = map.next_key::<Spanned<String>>()? {
+            match key.value.as_str() {
+                "extends" => self.extends = Some(map.next_value()?),
+                "cluster_labels" => self.cluster_labels = Some(map.next_value()?),
+                name if SECTIONS.contains(&name) => {
+                    self.sections.push((key, map.next_value::<Option<_>>()?.unwrap_or_default()));
+                }
+                _ => {
+                    map.next_value::<IgnoredAny>()?;
+                    self.sections.push((key, HashMap::new()));
+                }
+            }
+        }
+        Ok(self)
+    }
+}
+
+pub(super) struct File<'a> {
+    path: &'a str,
+    pub text: &'a str,
+    pub document: Document,
+}
+
+impl<'a> File<'a> {
+    /// A file that is no YAML of the right shape counts as empty.
+    pub fn parse((path, text): (&'a str, &'a str), problems: &mut Vec<Problem>) -> Self {
+        let mut file = Self { path, text, document: Document::default() };
+        match serde_saphyr::from_str::<Option<Document>>(text) {
+            Ok(document) => file.document = document.unwrap_or_default(),
+            Err(error) => {
+                let line = error.location().map_or(1, |location| location.line());
+                let expected = "a manifest maps each section to its entries by name";
+                problems.push(file.problem(line, format!("{}; {expected}", error.without_snippet())));
+            }
+        }
+        file
+    }
+
+    pub fn problem(&self, line: u64, message: String) -> Problem {
+        Problem { file: self.path.into(), line: line as usize, message }
     }
 }
 
 /// The entries of one section by name. One that could not be read is `None`: its name still counts as defined.
-pub(super) type Section<'a, T> = BTreeMap<String, (Place<'a>, Option<T>)>;
+pub(super) type Section<'a, T> = BTreeMap<String, (Location<'a>, Option<T>)>;
 
+/// A manifest whose entries have not been checked against each other.
 #[derive(Default)]
 pub(super) struct Draft<'a> {
+    pub cluster_labels: Vec<String>,
+    pub components: Section<'a, ComponentSpec>,
+    pub records: Section<'a, RecordKind>,
+    pub selectors: Section<'a, String>,
     pub patterns: Section<'a, spec::Pattern>,
     pub signals: Section<'a, spec::Signal>,
     pub tags: Section<'a, spec::Tag>,
@@ -51,33 +141,29 @@ pub(super) struct Draft<'a> {
     pub drill_downs: Section<'a, spec::DrillDown>,
     pub specialists: Section<'a, spec::Specialist>,
     pub guards: Section<'a, spec::Guard>,
+    file_count: usize,
 }
 
-const SECTIONS: [&str; 7] = ["patterns", "signals", "tags", "classes", "drill_downs", "specialists", "guards"];
-
-type Entries = HashMap<Spanned<String>, Value>;
-
 impl<'a> Draft<'a> {
-    /// Adds a file. An entry replaces an earlier file's entry of the same name.
-    pub fn read(&mut self, file: &'a str, text: &'a str, problems: &mut Vec<Problem>) {
-        let place = |line: u64| Place { file, text, line: line as usize };
-        let sections = match serde_saphyr::from_str::<Option<HashMap<Spanned<String>, Option<Entries>>>>(text) {
-            Ok(sections) => sections.unwrap_or_default(),
-            Err(error) => {
-                let line = error.location().map_or(1, |location| location.line());
-                let expected = "a manifest maps each section to its entries by name";
-                return problems.push(place(line).problem("", format!("{}; {expected}", error.without_snippet())));
-            }
-        };
-        for (section, entries) in sections {
+    /// An entry replaces an earlier file's entry of the same name.
+    pub fn add(&mut self, File { path: file, text, document }: File<'a>, problems: &mut Vec<Problem>) {
+        let number = self.file_count;
+        self.file_count += 1;
+        let location = |name: &Spanned<String>| Location { file, text, order: (number, name.referenced.line() as usize) };
+        if let Some(labels) = document.cluster_labels {
+            self.cluster_labels = labels;
+        }
+        for (section, entries) in document.sections {
             if !SECTIONS.contains(&section.value.as_str()) {
-                let message =
-                    format!("there is no section `{}`{}", section.value, suggestion(&section.value, SECTIONS));
-                problems.push(place(section.referenced.line()).problem("", message));
+                let advice = suggestion(&section.value, SECTIONS.iter().chain(&["extends", "cluster_labels"]));
+                problems.push(location(&section).problem("", format!("there is no section `{}`{advice}", section.value)));
             }
-            for (name, value) in entries.unwrap_or_default() {
-                let entry = (name.value, place(name.referenced.line()), value);
+            for (name, value) in entries {
+                let entry = (location(&name), name.value, value);
                 match section.value.as_str() {
+                    "components" => add(&mut self.components, entry, problems),
+                    "records" => add(&mut self.records, entry, problems),
+                    "selectors" => add(&mut self.selectors, entry, problems),
                     "patterns" => add(&mut self.patterns, entry, problems),
                     "signals" => add(&mut self.signals, entry, problems),
                     "tags" => add(&mut self.tags, entry, problems),
@@ -92,62 +178,46 @@ impl<'a> Draft<'a> {
     }
 }
 
+/// Reads an entry again and again, each time without the field that was wrong, to find all its mistakes.
 fn add<'a, T: DeserializeOwned>(
     section: &mut Section<'a, T>,
-    (name, place, mut value): (String, Place<'a>, Value),
+    (location, name, mut value): (Location<'a>, String, Value),
     problems: &mut Vec<Problem>,
 ) {
-    let mut misspelt = false;
+    let mut removed: Vec<String> = Vec::new();
     let entry = loop {
-        let error = match T::deserialize(&value) {
+        let error = match serde_path_to_error::deserialize(&value) {
             Ok(entry) => break Some(entry),
-            Err(error) => error.to_string(),
+            Err(error) => error,
         };
-        // serde quotes the offending word first, then the ones that it would accept.
-        let mut quoted = error.split('`').skip(1).step_by(2);
-        let word = quoted.next().unwrap_or_default();
-        // A field that is missing after a misspelt one is the same mistake.
-        if !(misspelt && error.starts_with("missing field")) {
-            problems.push(place.problem(word, format!("{name}: {error}{}", suggestion(word, quoted.clone()))));
+        // An object from which a wrong field was taken may now lack one. That is the same mistake.
+        let path = pointer(error.path());
+        if !removed.iter().any(|field| field.rsplit_once('/').is_some_and(|(object, _)| object == path)) {
+            let message = error.inner().to_string();
+            // serde quotes the offending word first, then the ones that it would accept.
+            let mut quoted = message.split('`').skip(1).step_by(2);
+            let word = quoted.next().unwrap_or_default();
+            problems.push(location.problem(word, format!("{name}: {message}{}", suggestion(word, quoted))));
         }
-        // With this mistake out of the way, the next attempt finds the entry's next one.
-        let is_mended = match quoted.next() {
-            Some(accepted) if error.starts_with("unknown variant") => replace_word(&mut value, word, accepted),
-            _ => error.starts_with("unknown field") && remove_key(&mut value, word),
-        };
-        if !is_mended {
+        if remove(&mut value, &path).is_none() {
             break None;
         }
-        misspelt |= error.starts_with("unknown field");
+        removed.push(path);
     };
-    section.insert(name, (place, entry));
+    section.insert(name, (location, entry));
 }
 
-fn replace_word(value: &mut Value, wrong: &str, accepted: &str) -> bool {
-    match value {
-        Value::String(word) if word == wrong => {
-            *word = accepted.into();
-            true
-        }
-        Value::Object(fields) => fields.values_mut().any(|inner| replace_word(inner, wrong, accepted)),
-        Value::Array(items) => items.iter_mut().any(|inner| replace_word(inner, wrong, accepted)),
-        _ => false,
-    }
+/// The path as a JSON Pointer.
+fn pointer(path: &Path) -> String {
+    let part = |segment: &Segment| match segment {
+        Segment::Seq { index } => format!("/{index}"),
+        Segment::Map { key } => format!("/{key}"),
+        Segment::Enum { .. } | Segment::Unknown => String::new(),
+    };
+    path.iter().map(part).collect()
 }
 
-fn remove_key(value: &mut Value, key: &str) -> bool {
-    match value {
-        Value::Object(fields) => {
-            fields.shift_remove(key).is_some() || fields.values_mut().any(|inner| remove_key(inner, key))
-        }
-        Value::Array(items) => items.iter_mut().any(|inner| remove_key(inner, key)),
-        _ => false,
-    }
-}
-
-/// "; did you mean `x`?" for the known name nearest to `wrong`, or nothing when none is near.
-pub fn suggestion<S: AsRef<str>>(wrong: &str, known: impl IntoIterator<Item = S>) -> String {
-    let scored = known.into_iter().map(|name| (strsim::normalized_damerau_levenshtein(wrong, name.as_ref()), name));
-    let nearest = scored.filter(|(likeness, _)| *likeness >= 0.5).max_by(|left, right| left.0.total_cmp(&right.0));
-    nearest.map(|(_, name)| format!("; did you mean `{}`?", name.as_ref())).unwrap_or_default()
+fn remove(value: &mut Value, pointer: &str) -> Option<Value> {
+    let (parent, key) = pointer.rsplit_once('/')?;
+    value.pointer_mut(parent)?.as_object_mut()?.shift_remove(key)
 }

@@ -3,11 +3,15 @@
 use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use sigtag_baselines::Side;
-use sigtag_proto::vocabulary::{Component, Direction, Level, Severity, Source, Symptom};
-
-use crate::units::Unit;
+use sigtag_proto::Millis;
+use sigtag_proto::component::Component;
+use sigtag_proto::ids::{ClassId, SignalId, TagId};
+use sigtag_proto::source::Source;
+use sigtag_proto::time::SECOND;
+use sigtag_proto::units::Unit;
+use sigtag_proto::vocabulary::{Direction, Level, Severity, Symptom};
 
 /// A kind of log line.
 #[derive(Debug, Clone, Deserialize)]
@@ -38,12 +42,13 @@ pub struct Pattern {
 pub struct Signal {
     /// A noun phrase for sentences: "CPU use". By default the signal's name.
     pub what: Option<String>,
-    #[serde(default = "unknown_component")]
+    #[serde(default)]
     pub component: Component,
     #[serde(default = "other_family")]
     pub family: String,
     #[serde(default = "no_unit")]
     pub unit: Unit,
+    /// PromQL, in which `${name}` stands for a selector or for another signal's expression.
     pub expr: Option<String>,
     pub records: Option<Measure>,
     /// The entry is a template: every metric is a gauge signal of its own name.
@@ -52,14 +57,14 @@ pub struct Signal {
     /// What one series is about: `instance`, `cluster`, or another label or record key.
     #[serde(default = "by_instance")]
     pub by: String,
-    /// The `by` label holds a node's address or store id, which resolves to its instance.
+    /// The `by` label holds a node's address or id, which resolves to its instance.
     #[serde(default)]
     pub names_a_node: bool,
     /// A label of the result that holds another name of the same node.
     pub alias: Option<String>,
     /// Nodes are peers only while these signals have the same whole value on them.
     #[serde(default)]
-    pub peer_group: Vec<String>,
+    pub peer_group: Vec<SignalId>,
     pub marks: Option<Mark>,
     /// A running node always gives it, so its absence means that metrics were lost.
     #[serde(default)]
@@ -86,7 +91,7 @@ pub enum Edge {
 }
 
 /// Turns the records of a trailing window into one number per subject.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Measure {
     pub from: Source,
@@ -96,10 +101,10 @@ pub struct Measure {
     /// Only records in which each of these numbers is at least so large.
     #[serde(default)]
     pub at_least: BTreeMap<String, f64>,
-    /// Only slow queries whose plan has one of these operators.
+    /// Only records whose plan has one of these operators.
     #[serde(default)]
     pub operators: Vec<String>,
-    /// Only slow queries that backed off for one of these reasons.
+    /// Only records that backed off for one of these reasons.
     #[serde(default)]
     pub backoffs: Vec<String>,
     /// The number to take from each record. By default a log line's value.
@@ -114,9 +119,7 @@ pub struct Measure {
     pub window: SignedDuration,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Take {
+sigtag_proto::words!(Take {
     Count,
     Sum,
     Max,
@@ -125,7 +128,7 @@ pub enum Take {
     Share,
     /// The heaviest statement's part of the subject's sum.
     TopShare,
-}
+});
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -142,7 +145,7 @@ pub struct Tag {
     pub fact: Option<Fact>,
     /// The tag counts only on nodes where one of these is open too.
     #[serde(default)]
-    pub with: Vec<String>,
+    pub with: Vec<TagId>,
     #[serde(default)]
     pub opens_incident: bool,
     /// A batch job can cause it, so it is usual from its second day even if it is a stall.
@@ -154,13 +157,13 @@ pub struct Tag {
     pub normal: Option<String>,
     #[serde(default)]
     pub variants: Variants,
-    pub excuses: Option<Excuse>,
+    pub excuses: Option<InhibitRule>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Condition {
-    pub signal: String,
+    pub signal: SignalId,
     pub above: Option<f64>,
     pub below: Option<f64>,
     pub compare: Option<Compare>,
@@ -187,43 +190,34 @@ pub enum Compare {
     Growth,
 }
 
-sigtag_proto::words!(Fact {
-    MetricsSilent = "metrics_silent",
-    ComponentSilent = "component_silent",
-    NodeSilent = "node_silent",
-    SourceSilent = "source_silent",
-    SignalsLost = "signals_lost",
-    ClockAhead = "clock_ahead",
-    NameConflict = "name_conflict",
-    ToolTrouble = "tool_trouble",
-});
+sigtag_proto::words!(Fact { MetricsSilent, ComponentSilent, NodeSilent, SourceSilent, SignalsLost, ClockAhead, NameConflict, ToolTrouble });
 
 /// Tags that accompany this one when history agrees or disagrees. They add nothing to a class.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Variants {
-    pub yesterday: Option<String>,
-    pub last_week: Option<String>,
-    pub usual: Option<String>,
-    pub as_last_week: Option<String>,
+    pub yesterday: Option<TagId>,
+    pub last_week: Option<TagId>,
+    pub usual: Option<TagId>,
+    pub as_last_week: Option<TagId>,
 }
 
-/// While the excusing tag is open, and for a time after, these tags stay visible but open no incident.
+/// While the tag that has this rule is open, and for a time after, these tags stay visible but open no incident.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Excuse {
+pub struct InhibitRule {
     /// Ids, or patterns with `*`.
     #[serde(default)]
     pub tags: Vec<String>,
-    /// Like `tags`, but excused on any node whatever `same_node` says.
+    /// Like `tags`, but inhibited on any node whatever `same_node` says.
     #[serde(default)]
     pub anywhere: Vec<String>,
     #[serde(default, rename = "for")]
     pub lingers: SignedDuration,
-    /// Only when every node, or other subject, of the excused tag is one of the excusing tag's.
+    /// Only when every node, or other subject, of the inhibited tag is one of the inhibiting tag's.
     #[serde(default)]
     pub same_node: bool,
-    /// Otherwise a critical tag is not excused: planned work that takes clients down has gone wrong.
+    /// Otherwise a critical tag is not inhibited: planned work that takes clients down has gone wrong.
     #[serde(default)]
     pub even_critical: bool,
 }
@@ -242,7 +236,7 @@ pub struct Class {
     pub supports: Vec<Requirement>,
     /// Tags that speak against the class while they are open.
     #[serde(default)]
-    pub against: Vec<String>,
+    pub against: Vec<TagId>,
     /// The class says that the evidence cannot be trusted, so it comes first unless another is well founded.
     #[serde(default)]
     pub about_evidence: bool,
@@ -251,10 +245,10 @@ pub struct Class {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Requirement {
-    pub name: String,
+    pub name: TagId,
     /// Any of these tags meets it. By default the tag of the same name.
     #[serde(default)]
-    pub any: Vec<String>,
+    pub any: Vec<TagId>,
     /// Key requirements are alternatives: the class needs one of them, and the others then take nothing from it.
     #[serde(default)]
     pub key: bool,
@@ -284,7 +278,7 @@ pub struct Specialist {
     pub family: String,
     /// If any are given, it is called for only while one of these tags is in the window.
     #[serde(default)]
-    pub when: Vec<String>,
+    pub when: Vec<TagId>,
 }
 
 /// A claim that a conclusion may make only on certain evidence.
@@ -294,15 +288,15 @@ pub struct Guard {
     pub must_not_claim: String,
     /// The classes whose pages show it. It is checked whatever the class.
     #[serde(default)]
-    pub classes: Vec<String>,
+    pub classes: Vec<ClassId>,
     /// Regular expressions for the claim's wordings.
     pub claims: Vec<String>,
     /// To conclude one of these classes is to make the claim.
     #[serde(default)]
-    pub implied_by: Vec<String>,
+    pub implied_by: Vec<ClassId>,
     /// The claim stands if the conclusion cites the data of one of these tags, and the tag is in the window.
     #[serde(default)]
-    pub unless_tags: Vec<String>,
+    pub unless_tags: Vec<TagId>,
     /// It also stands if a cited item holds a field of one of these names, such as `plan`.
     #[serde(default)]
     pub unless_holds: Vec<String>,
@@ -312,7 +306,7 @@ pub struct Guard {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct DrillDown {
-    pub when: Vec<String>,
+    pub when: Vec<TagId>,
     pub branch: Option<Branch>,
     /// The heaviest statements on the node, or in the cluster, with their plans.
     #[serde(default)]
@@ -325,13 +319,9 @@ pub struct DrillDown {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Branch {
-    pub tag: String,
+    pub tag: TagId,
     pub open: String,
     pub normal: String,
-}
-
-fn unknown_component() -> Component {
-    Component::Unknown
 }
 
 fn other_family() -> String {
@@ -358,9 +348,15 @@ fn unit_weight() -> f64 {
     1.0
 }
 
+impl Measure {
+    pub fn window(&self) -> Millis {
+        self.window.as_secs() * SECOND
+    }
+}
+
 impl Tag {
     /// Whether a condition must recur on three earlier days, not one, before it counts as usual. Load and latency
-    /// may be a nightly batch's from its second night. Errors, stalls, gaps and outages earn no such trust.
+    /// may come from a nightly batch, so they are usual from the second night. Errors, stalls and outages are not.
     pub fn is_harmful(&self, condition: &Condition) -> bool {
         (matches!(self.symptom, Symptom::Error | Symptom::Stall | Symptom::Missing) && !self.from_load)
             || condition.severity.or(self.severity) == Some(Severity::Critical)
@@ -374,16 +370,16 @@ impl Class {
 
     /// Whether `requirement` is a way into the class. Where none is marked, all are.
     pub fn is_key(&self, requirement: &Requirement) -> bool {
-        requirement.key || self.requires.iter().all(|own| !own.key)
+        requirement.key || self.requires.iter().all(|other| !other.key)
     }
 
-    pub fn key_tags(&self) -> impl Iterator<Item = &String> {
-        self.requires.iter().filter(|own| self.is_key(own)).flat_map(Requirement::tags)
+    pub fn key_tags(&self) -> impl Iterator<Item = &TagId> {
+        self.requires.iter().filter(|requirement| self.is_key(requirement)).flat_map(Requirement::tags)
     }
 }
 
 impl Guard {
-    pub(crate) fn wording(claim: &str) -> Result<regex::Regex, regex::Error> {
+    pub fn wording(claim: &str) -> Result<regex::Regex, regex::Error> {
         regex::RegexBuilder::new(claim).case_insensitive(true).build()
     }
 }
@@ -396,13 +392,13 @@ impl Condition {
 }
 
 impl Requirement {
-    pub fn tags(&self) -> &[String] {
+    pub fn tags(&self) -> &[TagId] {
         if self.any.is_empty() { std::slice::from_ref(&self.name) } else { &self.any }
     }
 }
 
 impl Variants {
-    pub fn ids(&self) -> impl Iterator<Item = &String> {
+    pub fn ids(&self) -> impl Iterator<Item = &TagId> {
         [&self.yesterday, &self.last_week, &self.usual, &self.as_last_week].into_iter().flatten()
     }
 }

@@ -1,7 +1,7 @@
 //! The subset of PromQL in which signals are written, with Prometheus 2's semantics, and the raw samples that it reads.
 //!
 //! A [`Query`] is one checked expression. A [`Program`] merges many into one graph without repeats, which all clusters
-//! share. A [`Store`] holds one cluster's recent samples and its state of that graph. Labels are grouped and matched
+//! share. A [`SampleStore`] holds one cluster's recent samples and its state of that graph. Labels are grouped and matched
 //! only when a selector's set of series changes (`shape`), so that a step is loops over numbers (`evaluate`).
 
 mod arithmetic;
@@ -19,7 +19,7 @@ mod window;
 
 pub use program::Program;
 pub use query::{Query, QueryError};
-pub use store::{Pushed, Store};
+pub use store::{Pushed, SampleStore};
 
 use sigtag_proto::Millis;
 use sigtag_proto::sink::STALE_BITS;

@@ -25,7 +25,7 @@ pub enum QueryError {
     TooLarge,
 }
 
-/// An expression that a [`Store`](super::Store) can evaluate. Clones share their content.
+/// An expression that a [`SampleStore`](super::SampleStore) can evaluate. Clones share their content.
 #[derive(Clone)]
 pub struct Query(Arc<Parsed>);
 

@@ -24,7 +24,7 @@ pub enum Pushed {
 /// Results depend only on which samples it holds: not on their order of arrival, nor on any hash.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(from = "Contents")]
-pub struct Store {
+pub struct SampleStore {
     contents: Contents,
     slots: HashMap<SeriesId, u32>,
     /// The slot of the last sample pushed.
@@ -53,13 +53,13 @@ impl Default for Contents {
     }
 }
 
-impl Serialize for Store {
+impl Serialize for SampleStore {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.contents.serialize(serializer)
     }
 }
 
-impl From<Contents> for Store {
+impl From<Contents> for SampleStore {
     fn from(contents: Contents) -> Self {
         let mut store = Self { contents, ..Self::default() };
         for (series, slot) in store.contents.series.iter_mut().zip(0..) {
@@ -73,7 +73,7 @@ impl From<Contents> for Store {
     }
 }
 
-impl Store {
+impl SampleStore {
     /// Adds a series, whether or not a selector matches it, and says whether it is new.
     pub fn declare(&mut self, program: &Program, id: SeriesId, labels: Labels) -> bool {
         self.follow(program);

@@ -4,7 +4,7 @@ use sigtag_proto::Millis;
 use sigtag_proto::labels::{DELTA, Labels, NAME};
 
 use super::window::RangeFunction;
-use super::{ABSENT, LOOKBACK, Program, Pushed, Query, Store, present};
+use super::{ABSENT, LOOKBACK, Program, Pushed, Query, SampleStore, present};
 
 const MINUTE: Millis = 60_000;
 
@@ -15,13 +15,13 @@ fn labels(text: &str) -> Labels {
 
 struct Bench {
     program: Program,
-    store: Store,
+    store: SampleStore,
 }
 
 impl Bench {
     fn new(queries: &[&str]) -> Self {
         let queries = queries.iter().map(|text| Query::parse(text).unwrap()).collect();
-        Self { program: Program::new(queries), store: Store::default() }
+        Self { program: Program::new(queries), store: SampleStore::default() }
     }
 
     fn push(&mut self, series: &str, at: Millis, value: f64) -> Pushed {

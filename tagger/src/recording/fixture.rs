@@ -3,17 +3,18 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use sigtag_proto::Millis;
+use sigtag_proto::ids::{ClassId, SignalId};
 use sigtag_proto::report::Report;
-use sigtag_proto::time::rfc3339;
-use sigtag_proto::vocabulary::Component;
+use sigtag_proto::time::{HOUR, LONGEST_WINDOW, SLOT, incident_lead};
+use sigtag_proto::{Millis, Timestamp, Window};
 
 use super::{Recording, TagVerdict, Verdicts};
-use crate::engine::Engine;
+use crate::lookup::Archived;
 use crate::manifest::Manifest;
+use crate::report;
 use crate::settings::Settings;
+use crate::snapshot::Snapshot;
 
-const HOUR: Millis = 3_600_000;
 /// For ten nodes or fewer.
 const BUDGET_BYTES: usize = 1_950_000;
 /// A slot takes at least this much, so an attempt with too many is not even encoded.
@@ -34,20 +35,28 @@ const WHOLE: Detail = Detail { is_thin: false, digits: 3 };
 const THIN: Detail = Detail { is_thin: true, digits: 3 };
 const ROUGH: Detail = Detail { is_thin: true, digits: 2 };
 
-/// The detail of the signals that had a tag, that of the others, and how many records of a kind stay.
-type Cut = (Detail, Detail, usize);
+/// How much of a recording stays.
+#[derive(Clone, Copy)]
+struct Cut {
+    /// For the signals that had a tag.
+    tagged: Detail,
+    others: Detail,
+    records_per_kind: usize,
+}
+
+/// From the fullest to the smallest.
 const CUTS: [Cut; 6] = [
-    (EXACT, EXACT, usize::MAX),
-    (WHOLE, WHOLE, usize::MAX),
-    (WHOLE, THIN, usize::MAX),
-    (THIN, ROUGH, usize::MAX),
-    (THIN, ROUGH, 1_000),
-    (ROUGH, ROUGH, 200),
+    Cut { tagged: EXACT, others: EXACT, records_per_kind: usize::MAX },
+    Cut { tagged: WHOLE, others: WHOLE, records_per_kind: usize::MAX },
+    Cut { tagged: WHOLE, others: THIN, records_per_kind: usize::MAX },
+    Cut { tagged: THIN, others: ROUGH, records_per_kind: usize::MAX },
+    Cut { tagged: THIN, others: ROUGH, records_per_kind: 1_000 },
+    Cut { tagged: ROUGH, others: ROUGH, records_per_kind: 200 },
 ];
 
 /// What an engine made of a recording.
 pub struct Played {
-    pub engine: Engine,
+    pub cluster: Snapshot,
     /// The report on the window's incident, or on the window if it has none.
     pub report: Report,
     /// Every report from the window's start on.
@@ -60,33 +69,31 @@ pub struct Fixture {
     pub is_within_budget: bool,
     /// The tags in the window, as they were at the time.
     pub original_tags: Vec<TagVerdict>,
-    pub original_class: Option<String>,
+    pub original_class: Option<ClassId>,
     /// Original tags that the fixture does not give, and tags that only it gives.
     pub lost: Vec<TagVerdict>,
     pub gained: Vec<TagVerdict>,
     pub played: Played,
 }
 
-fn confidence(report: &Report) -> Option<usize> {
-    let primary = report.fault_classification.as_ref()?.primary.as_ref().filter(|own| own.class != "unknown")?;
-    ["low", "medium", "high"].iter().position(|word| *word == primary.confidence)
-}
-
 impl Played {
-    pub fn class(&self) -> Option<&str> {
-        Some(&self.report.fault_classification.as_ref()?.primary.as_ref()?.class)
+    pub fn class(&self) -> Option<&ClassId> {
+        self.report.primary().map(|primary| &primary.class)
     }
 }
 
-impl Verdicts {
-    /// The latest episode of each tag in the window. Rates lag their cause, as in a report.
-    fn tags_from(&self, start: Millis, step: Millis) -> Vec<TagVerdict> {
-        let mut seen = BTreeSet::new();
-        let inside = self.tags.iter().rev().filter(|tag| tag.last_seen >= start - 2 * step && seen.insert(&tag.id));
-        let mut tags: Vec<_> = inside.cloned().collect();
-        tags.reverse();
-        tags
+impl Fixture {
+    fn wrong_tags(&self) -> impl Iterator<Item = &TagVerdict> {
+        self.lost.iter().chain(&self.gained)
     }
+}
+
+/// The last report on the last incident, with the classes of the report that tells that incident best.
+fn closing_report(reports: &[Report]) -> Option<Report> {
+    let id = |report: &Report| report.incident.as_ref().map(|incident| incident.id.clone());
+    let last = reports.iter().rfind(|report| report.incident.is_some())?;
+    let best = Report::best(reports.iter().filter(|report| id(report) == id(last)))?;
+    Some(Report { fault_classification: best.fault_classification.clone(), ..last.clone() })
 }
 
 impl Recording {
@@ -94,62 +101,57 @@ impl Recording {
     pub const LEAD: Millis = 3 * HOUR;
 
     /// Plays the recording, and gives the verdict on its part from `start` on.
-    pub fn judge(&self, manifest: Arc<Manifest>, settings: &Settings, start: Millis) -> Played {
-        let (mut reports, from) = (Vec::new(), rfc3339(start));
-        let engine = self.play(manifest, settings, &mut |report| reports.extend((report.at >= from).then_some(report)));
-        let present = engine.report(&self.cluster).filter(|report| report.incident.is_some());
-        let closed = || {
-            let last = reports.iter().rfind(|report| report.incident.is_some())?;
-            let id = |report: &Report| report.incident.as_ref().map(|incident| incident.id.clone());
-            // Evidence fades as a fault ends, so a closed incident has its class from when it was surest.
-            let surest = reports.iter().filter(|report| id(report) == id(last)).max_by_key(|own| confidence(own))?;
-            Some(Report { fault_classification: surest.fault_classification.clone(), ..last.clone() })
-        };
-        let report = present.or_else(closed).or_else(|| engine.window_report(&self.cluster, start, self.end));
-        Played { report: report.expect("the engine has played this cluster"), engine, reports }
+    pub fn judge(&self, manifest: Arc<Manifest>, settings: &Settings, start: Timestamp) -> Played {
+        let mut reports = Vec::new();
+        let cluster = self.play(manifest, settings, &mut |report| reports.extend((report.at >= start).then_some(report)));
+        let report = report::present(&cluster)
+            .filter(|report| report.incident.is_some())
+            .or_else(|| closing_report(&reports))
+            .unwrap_or_else(|| report::on_window(&cluster, Window::new(start, self.end), &Archived::default()));
+        Played { cluster, report, reports }
     }
 
-    fn cut(&self, (tagged, others, records): Cut, exact: &BTreeSet<String>, start: Millis) -> Self {
-        let (calendar, mut cut) = (self.calendar(), self.clone());
-        cut.records.forget_through(start - HOUR - HOUR / 4);
-        cut.records.sample(records.min(usize::MAX / 4));
-        for signal in &mut cut.signals {
-            let has_tag = self.original.tags.iter().any(|tag| tag.signal == signal.name);
-            let detail = if has_tag { tagged } else { others };
-            let Detail { is_thin, digits } = if exact.contains(&signal.name) { EXACT } else { detail };
-            for subject in &mut signal.subjects {
-                if is_thin {
-                    subject.thin(&calendar, self.start / 1000, self.end / 1000);
+    /// The signals in `exact` keep their whole history, whatever the cut.
+    fn cut(&self, cut: Cut, exact: &BTreeSet<SignalId>, manifest: &Manifest, start: Timestamp) -> Self {
+        let (calendar, mut smaller) = (self.calendar(), self.clone());
+        smaller.records.thin(start - LONGEST_WINDOW - SLOT, cut.records_per_kind, manifest);
+        for signal in &mut smaller.signals {
+            let detail = match self.original.tags.iter().any(|tag| tag.signal == signal.name) {
+                _ if exact.contains(&signal.name) => EXACT,
+                true => cut.tagged,
+                false => cut.others,
+            };
+            for series in &mut signal.subjects {
+                if detail.is_thin {
+                    series.thin(&calendar, Window::new(self.start, self.end));
                 }
-                subject.round(digits);
+                series.round(detail.digits);
             }
         }
-        cut
-    }
-
-    fn slot_count(&self) -> usize {
-        self.signals.iter().flat_map(|signal| &signal.subjects).map(|subject| subject.slot_count()).sum()
+        smaller
     }
 
     /// Without the exporters of their hosts.
-    pub fn node_count(&self) -> usize {
-        let servers = self.nodes.iter().filter(|node| Component::SERVERS.contains(&node.component)).count();
+    pub fn node_count(&self, manifest: &Manifest) -> usize {
+        let servers = self.nodes.iter().filter(|node| manifest.components.is_server(node.component)).count();
         if servers == 0 { self.nodes.len() } else { servers }
     }
 
-    fn budget(&self) -> usize {
-        BUDGET_BYTES * self.node_count().max(10) / 10
+    fn budget(&self, manifest: &Manifest) -> usize {
+        BUDGET_BYTES * self.node_count(manifest).max(10) / 10
     }
 
-    fn checked(self, bytes: Vec<u8>, manifest: &Arc<Manifest>, settings: &Settings, start: Millis) -> Fixture {
-        let (played, step) = (self.judge(manifest.clone(), settings, start), self.step());
-        let replayed = played.engine.verdicts(&self.cluster, start - 2 * step, self.end).tags_from(start, step);
-        let lacks = |tags: &[TagVerdict], tag: &TagVerdict| tags.iter().all(|own| own.id != tag.id);
-        let mut original_tags = self.original.tags_from(start, step);
-        original_tags.retain(|tag| tag.started_at <= self.end - OPENING_STEPS * step || !lacks(&replayed, tag));
-        let incident = self.original.incidents.last().filter(|own| own.ended_at.is_none_or(|at| at >= start));
+    /// Plays it, and compares its tags from `start` on with the original ones. `bytes` is its encoding.
+    fn checked(self, bytes: Vec<u8>, manifest: &Arc<Manifest>, settings: &Settings, start: Timestamp) -> Fixture {
+        let (played, inside_from) = (self.judge(manifest.clone(), settings, start), start - incident_lead(self.step()));
+        let replayed = Verdicts::of(&played.cluster, Window::new(inside_from, self.end)).latest_tags(inside_from);
+        let lacks = |tags: &[TagVerdict], wanted: &TagVerdict| tags.iter().all(|tag| tag.id != wanted.id);
+        let mut original_tags = self.original.latest_tags(inside_from);
+        let surely_open_by = (self.end - OPENING_STEPS * self.step()).millis();
+        original_tags.retain(|tag| tag.started_at <= surely_open_by || !lacks(&replayed, tag));
+        let incident = self.original.incidents.last().filter(|last| last.ended_at.is_none_or(|at| at >= start.millis()));
         Fixture {
-            is_within_budget: bytes.len() <= self.budget(),
+            is_within_budget: bytes.len() <= self.budget(manifest),
             original_class: incident.and_then(|incident| incident.class.clone()),
             lost: original_tags.iter().filter(|tag| lacks(&replayed, tag)).cloned().collect(),
             gained: replayed.iter().filter(|tag| lacks(&original_tags, tag)).cloned().collect(),
@@ -161,37 +163,40 @@ impl Recording {
     }
 
     /// Takes the recording as it is for the fixture of the window from `start` on.
-    pub fn into_fixture(self, manifest: &Arc<Manifest>, settings: &Settings, start: Millis) -> Fixture {
+    pub fn into_fixture(self, manifest: &Arc<Manifest>, settings: &Settings, start: Timestamp) -> Fixture {
         let bytes = self.encode_at(flate2::Compression::default());
         self.checked(bytes, manifest, settings, start)
     }
 
     /// The fullest fixture within the budget for the window from `start` on. A signal whose tags it gets wrong has
     /// its whole history put back, while that fits and helps.
-    pub fn fixture(&self, manifest: &Arc<Manifest>, settings: &Settings, start: Millis) -> Fixture {
-        let attempt = |cut: Cut, exact: &BTreeSet<String>| {
-            let recording =
-                Some(self.cut(cut, exact, start)).filter(|own| own.slot_count() * BYTES_PER_SLOT < self.budget())?;
-            let bytes = recording.encode_at(flate2::Compression::default());
-            (bytes.len() <= self.budget()).then(|| recording.checked(bytes, manifest, settings, start))
+    pub fn fixture(&self, manifest: &Arc<Manifest>, settings: &Settings, start: Timestamp) -> Fixture {
+        let budget = self.budget(manifest);
+        let attempt = |cut: Cut, exact: &BTreeSet<SignalId>| {
+            let smaller = self.cut(cut, exact, manifest, start);
+            if smaller.all_series().map(|series| series.slot_count()).sum::<usize>() * BYTES_PER_SLOT >= budget {
+                return None;
+            }
+            let bytes = smaller.encode_at(flate2::Compression::default());
+            (bytes.len() <= budget).then(|| smaller.checked(bytes, manifest, settings, start))
         };
         let mut exact = BTreeSet::new();
-        let Some((position, mut best)) = (0..CUTS.len()).find_map(|own| Some((own, attempt(CUTS[own], &exact)?)))
-        else {
-            return self.cut(CUTS[CUTS.len() - 1], &exact, start).into_fixture(manifest, settings, start);
+        let fitting = CUTS.iter().enumerate().find_map(|(position, cut)| Some((position, attempt(*cut, &exact)?)));
+        let Some((position, mut best)) = fitting else {
+            return self.cut(CUTS[CUTS.len() - 1], &exact, manifest, start).into_fixture(manifest, settings, start);
         };
         for _ in 0..MENDING_ROUNDS {
             let known = exact.len();
-            for tag in best.lost.iter().chain(&best.gained) {
+            for tag in best.wrong_tags() {
                 let conditions = manifest.tags.get(&tag.id).into_iter().flat_map(|spec| &spec.when);
                 exact.extend(conditions.map(|condition| condition.signal.clone()).chain([tag.signal.clone()]));
             }
-            let mended = (exact.len() > known && position > 0)
-                .then(|| CUTS[position..].iter().find_map(|cut| attempt(*cut, &exact)));
-            match mended.flatten() {
-                Some(mended) if mended.lost.len() + mended.gained.len() < best.lost.len() + best.gained.len() => {
-                    best = mended
-                }
+            // The first cut has every history whole already.
+            if exact.len() == known || position == 0 {
+                break;
+            }
+            match CUTS[position..].iter().find_map(|cut| attempt(*cut, &exact)) {
+                Some(mended) if mended.wrong_tags().count() < best.wrong_tags().count() => best = mended,
                 _ => break,
             }
         }

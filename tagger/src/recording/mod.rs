@@ -2,50 +2,43 @@
 //!
 //! A recording holds signals' values and redacted records, and nothing of what the detector made of them. It is
 //! gzipped JSON. Cases keep theirs for years, so a field may be added with a default, and none may change its meaning
-//! without a new [`VERSION`] and a reader for the old one.
+//! without a new [`RECORDING_VERSION`] and an upgrade from the old one in `sigtag-upgrade`.
 
 mod fixture;
-mod gaps;
 mod playback;
-mod stored;
+mod unjudged;
 mod verdicts;
 
+use std::collections::BTreeMap;
 use std::io::{Read, Write};
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sigtag_baselines::{Calendar, Recorded};
-use sigtag_proto::Millis;
+use sigtag_baselines::{Calendar, RecordedSeries};
+use sigtag_proto::component::Component;
+use sigtag_proto::ids::{ClusterId, InstanceId, SignalId};
 use sigtag_proto::journal::Silence;
-use sigtag_proto::report::Report;
-use sigtag_proto::vocabulary::Component;
+use sigtag_proto::time::{LONGEST_WINDOW, RETENTION, SECOND, SLOT};
+use sigtag_proto::{Millis, Timestamp, Window};
 
 pub use self::fixture::{Fixture, Played};
-pub use self::gaps::Unjudged;
-pub use self::stored::collect;
+pub use self::unjudged::Unjudged;
 pub use self::verdicts::{IncidentVerdict, TagVerdict, Verdicts};
-use crate::cluster::sources::Health;
-use crate::cluster::{Cluster, View};
-use crate::engine::Engine;
+use crate::lookup::Archived;
 use crate::manifest::Manifest;
 use crate::manifest::spec::{self, Fact};
-use crate::records::{self};
-use crate::settings::Setup;
-use crate::settings::{ClusterSettings, Profile, Settings};
-use crate::time::step_end;
-use crate::time::{LONGEST_WINDOW, RETENTION};
+use crate::records::RecordedRecords;
+use crate::settings::ClusterSettings;
+use crate::snapshot::Snapshot;
+use crate::sources::RecordedSources;
 
-const VERSION: u64 = 1;
-/// History is summarised by the quarter of an hour, and a recording begins where a summary ends.
-const SLOT: Millis = 15 * 60_000;
+pub const RECORDING_VERSION: u64 = 2;
 const MAX_JSON_BYTES: u64 = 1 << 30;
 /// Enough for the retention at steps of a second.
 const MAX_STEPS: Millis = 4_000_000;
-const LATEST: Millis = 1 << 48;
 
 #[derive(Debug, thiserror::Error)]
 pub enum RecordingError {
-    #[error("it has format version {0}, and this sigtag reads up to {VERSION}: use a newer sigtag")]
+    #[error("it has format version {0}, and this sigtag reads up to {RECORDING_VERSION}: use a newer sigtag")]
     Newer(u64),
     #[error("it is damaged, or is no recording ({0}): restore it, or draft the case again")]
     Damaged(String),
@@ -54,125 +47,130 @@ pub enum RecordingError {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Recording {
     version: u64,
-    pub cluster: String,
+    pub cluster: ClusterId,
     pub cluster_type: Option<String>,
     /// The hash of the manifest that the cluster ran under.
     pub manifest: String,
     pub step_seconds: i64,
     pub timezone: String,
     /// The steps after `start` and up to `end` are played.
-    pub start: Millis,
-    pub end: Millis,
+    pub start: Timestamp,
+    pub end: Timestamp,
     /// The cluster's own node groups, thresholds and zone.
     settings: Vec<ClusterSettings>,
-    pub nodes: Vec<Node>,
-    pub(crate) silences: Vec<Silence>,
-    pub(crate) sources: Health,
+    pub nodes: Vec<RecordedNode>,
+    silences: Vec<Silence>,
+    sources: RecordedSources,
     /// What the engine said at the time. Playing does not read it.
     pub original: Verdicts,
-    pub(crate) records: records::Recorded,
-    /// The log patterns that were looked for.
-    patterns: std::collections::BTreeMap<String, String>,
-    signals: Vec<Signal>,
+    records: RecordedRecords,
+    /// The log patterns that were looked for, each with its meaning.
+    patterns: BTreeMap<String, String>,
+    signals: Vec<RecordedSignal>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Node {
-    pub instance: Arc<str>,
+pub struct RecordedNode {
+    pub instance: InstanceId,
     pub component: Component,
-    pub(crate) is_measured: bool,
-    pub(crate) logged_until: Option<Millis>,
-    pub(crate) in_conflict_at: Option<Millis>,
+    is_measured: bool,
+    logged_until: Option<Timestamp>,
+    in_conflict_at: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-struct Signal {
-    name: String,
+struct RecordedSignal {
+    name: SignalId,
     /// What gave the values. It finds a signal that has been renamed.
-    definition: String,
-    subjects: Vec<Recorded>,
-}
-
-fn definition(spec: &spec::Signal) -> String {
-    let expr = spec.expr.as_ref().map(|expr| expr.split_whitespace().collect::<String>());
-    let measure = spec.records.as_ref().and_then(|measure| serde_json::to_string(measure).ok());
-    format!("{} by {}", expr.or(measure).unwrap_or_else(|| "every metric".into()), spec.by)
+    meaning: String,
+    subjects: Vec<RecordedSeries>,
 }
 
 /// What decides which lines a pattern takes, and what it reads from them.
-fn pattern_definition(pattern: &spec::Pattern) -> String {
+fn pattern_meaning(pattern: &spec::Pattern) -> String {
     let spec::Pattern { contains, also, component, level, value, subject, event, ignore } = pattern;
     serde_json::json!([contains, also, component, level, value, subject, event, ignore]).to_string()
 }
 
-impl View<'_> {
-    fn recording(&self, start: Millis, end: Millis) -> Option<Recording> {
-        let (cluster, step, calendar) = (self.cluster, self.step(), &self.setup.profile.calendar);
-        let now = step_end(cluster.now?, step);
-        let end = step_end(end.clamp(1, now), step);
-        let aligned = |at: Millis| at.div_euclid(SLOT) * SLOT / step * step;
-        let start = aligned(start.clamp(end - RETENTION, end - 1));
-        let signals = cluster.signals.iter().map(|state| Signal {
-            name: state.name.to_string(),
-            definition: definition(&self.definition(state).spec),
-            subjects: state.watch.recorded(calendar, start / 1000, end / 1000),
-        });
-        let signals: Vec<Signal> = signals.collect();
+/// The silences that were in force since `start`. One that has ended is known only by the tags that it covered.
+fn silences(cluster: &Snapshot, start: Timestamp) -> Vec<Silence> {
+    let running = cluster.silences.values().map(|silence| Silence { comment: String::new(), ..silence.clone() });
+    let ended = cluster.tags.since(start).filter_map(|tag| {
+        let id = tag.silenced_by.as_deref().filter(|id| !cluster.manifest().tags.contains_key(*id))?;
+        let (start, end) = (tag.started_at.millis(), tag.ended_at?.millis());
+        let (id, tags) = (format!("{id}/{}/{end}", tag.id), vec![tag.id.to_string()]);
+        Some(Silence { id, start, end, tags, instances: Vec::new(), comment: String::new() })
+    });
+    running.chain(ended).collect()
+}
 
-        let closed = || cluster.tags.since(start).filter_map(|tag| Some((tag, tag.ended_at?)));
-        let silent = closed().filter(|(tag, _)| tag.signal == Fact::SourceSilent.as_str());
-        let mut gaps: Vec<_> = silent.map(|(tag, ended_at)| (tag.source, tag.started_at, ended_at)).collect();
+impl Recording {
+    /// All that memory holds of the cluster in the window. `None` if it had sent nothing by then.
+    pub fn of(cluster: &Snapshot, window: Window) -> Option<Self> {
+        let (step, calendar, manifest) = (cluster.step(), cluster.calendar(), cluster.manifest());
+        let now = cluster.judged_at?.step_end(step);
+        let end = window.end.clamp(Timestamp::EPOCH + 1, now).step_end(step);
+        // History is summarised by slots, and a recording begins where one ends.
+        let aligned = |at: Timestamp| at.floor(SLOT).floor(step);
+        let start = aligned(window.start.clamp(end - RETENTION, end - 1));
+        let window = Window::new(start, end);
+
+        let signals = cluster.signals.iter().map(|state| RecordedSignal {
+            name: state.name.clone(),
+            meaning: cluster.definition(state).meaning.clone(),
+            subjects: state.detector.recorded(calendar, Window::new(start + 1, end)),
+        });
+        let signals: Vec<RecordedSignal> = signals.collect();
+        let silent = cluster.tags.since(start).filter(|tag| tag.signal == Fact::SourceSilent.as_str());
+        let mut gaps: Vec<_> = silent.filter_map(|tag| Some((tag.source, tag.started_at, tag.ended_at?))).collect();
         gaps.sort_unstable();
-        let sources = cluster.sources.recorded(&gaps, start, end);
-        // A silence that has ended is known only by the tags that it covered.
-        let ended = closed().filter_map(|(tag, end)| {
-            let id = tag.silenced_by.as_ref().filter(|id| !self.setup.manifest.tags.contains_key(*id))?;
-            let (id, tags) = (format!("{id}/{}/{end}", tag.id), vec![tag.id.clone()]);
-            Some(Silence { id, start: tag.started_at, end, tags, instances: Vec::new(), comment: String::new() })
-        });
-        let running = cluster.silences.values().map(|own| Silence { comment: String::new(), ..own.clone() });
+        let sources = cluster.sources.recorded(&gaps, window);
+        let all_series = signals.iter().flat_map(|signal| &signal.subjects);
+        let first = all_series.filter_map(|series| series.start(calendar)).chain(sources.first_seen()).min();
 
-        let subjects = signals.iter().flat_map(|signal| &signal.subjects);
-        let first = subjects.filter_map(|own| Some(own.start(calendar)? * 1000)).chain(sources.first_seen()).min();
-        let entries = self.setup.settings.clusters.iter();
-        let own_entries = entries.filter(|entry| wildmatch::WildMatch::new(&entry.id).matches(&cluster.id));
-        let node = |(instance, node): (&Arc<str>, &crate::nodes::Node)| Node {
+        let nodes = cluster.nodes.iter().map(|(instance, node)| RecordedNode {
             instance: instance.clone(),
             component: node.component,
             is_measured: node.measured_at.is_some(),
             logged_until: node.logged_at,
             in_conflict_at: cluster.nodes.conflicts.get(instance).copied(),
-        };
-        let patterns = self.setup.manifest.patterns.iter();
-        Some(Recording {
-            version: VERSION,
+        });
+        let anonymous = |entry: &ClusterSettings| ClusterSettings { id: "*".into(), tenant: None, ..entry.clone() };
+        Some(Self {
+            version: RECORDING_VERSION,
             cluster: cluster.id.clone(),
-            cluster_type: self.setup.profile.cluster_type.clone().or(cluster.declared_type.clone()),
-            manifest: self.setup.manifest.hash().into(),
-            step_seconds: step / 1000,
+            cluster_type: cluster.cluster_type().map(String::from),
+            manifest: manifest.hash().into(),
+            step_seconds: step / SECOND,
             timezone: calendar.zone().iana_name().unwrap_or("UTC").into(),
             start: start.max(aligned(first.filter(|first| *first < end)?)),
             end,
-            settings: own_entries.map(|own| ClusterSettings { id: "*".into(), tenant: None, ..own.clone() }).collect(),
-            nodes: cluster.nodes.iter().map(node).collect(),
-            silences: running.chain(ended).collect(),
+            settings: cluster.settings().entries_for(&cluster.id).into_iter().map(anonymous).collect(),
+            nodes: nodes.collect(),
+            silences: silences(cluster, start),
             sources,
-            original: self.verdicts(start, end),
-            records: cluster.records.recorded(now, start - LONGEST_WINDOW, end),
-            patterns: patterns.map(|(name, pattern)| (name.clone(), pattern_definition(pattern))).collect(),
+            original: Verdicts::of(cluster, window),
+            records: cluster.records.recorded(manifest, now, start - LONGEST_WINDOW, end),
+            patterns: manifest.patterns.iter().map(|(name, pattern)| (name.clone(), pattern_meaning(pattern))).collect(),
             signals,
         })
     }
-}
 
-impl Engine {
-    /// All that memory holds of the cluster from `start` to `end`. `None` if it had sent nothing by then.
-    pub fn recording(&self, cluster: &str, start: Millis, end: Millis) -> Option<Recording> {
-        self.view(cluster)?.recording(start, end)
+    /// Adds single steps from files in place of the slots' means. `steps` gives those of a signal and a subject.
+    pub fn add_steps(&mut self, mut steps: impl FnMut(&str, &str) -> Vec<(Timestamp, f64)>) {
+        let calendar = self.calendar();
+        for RecordedSignal { name, subjects, .. } in &mut self.signals {
+            subjects.iter_mut().for_each(|series| series.add_steps(&calendar, steps(name, &series.subject.clone())));
+        }
     }
-}
 
-impl Recording {
+    /// Adds older records, which give tags their nodes and statements. Signals still go by their recorded values.
+    pub fn add_records(&mut self, archived: Archived) {
+        let step = self.step();
+        archived.records.into_iter().for_each(|(source, older)| self.records.add_older(source, older, step));
+        self.records.add_statements(archived.statements);
+    }
+
     pub fn encode(&self) -> Vec<u8> {
         self.encode_at(flate2::Compression::fast())
     }
@@ -183,70 +181,59 @@ impl Recording {
         gzip.write_all(&json).and_then(|()| gzip.finish()).expect("memory takes any write")
     }
 
-    pub fn decode(bytes: &[u8]) -> Result<Self, RecordingError> {
+    /// `upgrade` reads the JSON of an older version: it is `sigtag_upgrade::recording`.
+    pub fn decode(bytes: &[u8], upgrade: impl FnOnce(&[u8]) -> serde_json::Result<Self>) -> Result<Self, RecordingError> {
         #[derive(Deserialize)]
         struct Head {
             version: u64,
         }
         let damaged = |cause: &dyn ToString| RecordingError::Damaged(cause.to_string());
         let mut json = Vec::new();
-        flate2::read::GzDecoder::new(bytes).take(MAX_JSON_BYTES).read_to_end(&mut json).map_err(|own| damaged(&own))?;
-        let Head { version } = serde_json::from_slice(&json).map_err(|error| damaged(&error))?;
-        if version > VERSION {
-            return Err(RecordingError::Newer(version));
-        }
-        let recording: Self = serde_json::from_slice(&json).map_err(|error| damaged(&error))?;
+        flate2::read::GzDecoder::new(bytes).take(MAX_JSON_BYTES).read_to_end(&mut json).map_err(|error| damaged(&error))?;
+        let recording = match serde_json::from_slice::<Head>(&json).map_err(|error| damaged(&error))?.version {
+            RECORDING_VERSION => serde_json::from_slice(&json),
+            ..RECORDING_VERSION => upgrade(&json),
+            newer => return Err(RecordingError::Newer(newer)),
+        };
+        let recording: Self = recording.map_err(|error| damaged(&error))?;
         let Self { start, end, step_seconds, .. } = recording;
         let is_playable = (1..=86_400).contains(&step_seconds)
-            && (0..end).contains(&start)
-            && end < LATEST
+            && Window::PLAUSIBLE.holds(start)
+            && Window::PLAUSIBLE.holds(end)
+            && start < end
             && (end - start) / recording.step() <= MAX_STEPS;
         if is_playable { Ok(recording) } else { Err(damaged(&"its span or its step is impossible")) }
     }
 
     pub fn step(&self) -> Millis {
-        self.step_seconds * 1000
+        self.step_seconds * SECOND
     }
 
     fn calendar(&self) -> Calendar {
         Calendar::new(self.step_seconds, jiff::tz::TimeZone::get(&self.timezone).unwrap_or(jiff::tz::TimeZone::UTC))
     }
 
-    /// The last step for which a quarter-hour mean stands in, if one does.
-    pub fn summarised_until(&self) -> Option<Millis> {
-        let (calendar, subjects) = (self.calendar(), self.signals.iter().flat_map(|signal| &signal.subjects));
-        let until = subjects.filter_map(|own| own.summarised_until(&calendar, self.end / 1000)).max()? * 1000;
+    fn all_series(&self) -> impl Iterator<Item = &RecordedSeries> {
+        self.signals.iter().flat_map(|signal| &signal.subjects)
+    }
+
+    /// The last step for which a slot's mean stands in, if one does.
+    pub fn summarised_until(&self) -> Option<Timestamp> {
+        let calendar = self.calendar();
+        let until = self.all_series().filter_map(|series| series.summarised_until(&calendar, self.end)).max()?;
         (until > self.start && self.step() < SLOT).then_some(until)
     }
 
-    /// Each signal's values under its name in `manifest`: those of the same definition, or else of the same name.
-    pub(crate) fn subjects_under<'a>(&'a self, manifest: &'a Manifest) -> Vec<(&'a str, &'a [Recorded])> {
+    /// Each signal's series under its name in `manifest`: those of the same meaning, or else of the same name.
+    fn series_under<'a>(&'a self, manifest: &'a Manifest) -> Vec<(&'a str, &'a [RecordedSeries])> {
         if manifest.is_generic() {
-            return self.signals.iter().map(|own| (own.name.as_str(), &own.subjects[..])).collect();
+            return self.signals.iter().map(|recorded| (recorded.name.as_str(), &recorded.subjects[..])).collect();
         }
         let of = |signal: &'a crate::manifest::Signal| {
-            let wanted = definition(&signal.spec);
-            let rank = |own: &&Signal| (own.definition == wanted, own.name == signal.name);
-            let best = self.signals.iter().max_by_key(rank).filter(|own| rank(own) != (false, false))?;
+            let fit = |recorded: &&RecordedSignal| (recorded.meaning == signal.meaning, recorded.name == signal.name);
+            let best = self.signals.iter().max_by_key(fit).filter(|best| fit(best) != (false, false))?;
             Some((signal.name.as_str(), &best.subjects[..]))
         };
         manifest.signals.iter().filter_map(of).collect()
-    }
-
-    /// An engine that has lived through the recording. `settings` add to the cluster's own.
-    pub fn play(&self, manifest: Arc<Manifest>, settings: &Settings, publish: &mut dyn FnMut(Report)) -> Engine {
-        let settings = Settings {
-            step_seconds: self.step_seconds,
-            timezone: self.timezone.clone(),
-            clusters: self.settings.iter().chain(&settings.clusters).cloned().collect(),
-            repeat_reports: false,
-            ..settings.clone()
-        };
-        let profile = Profile::new(&self.cluster, &manifest, &settings);
-        let mut cluster = Cluster::new(&self.cluster, &manifest);
-        cluster.play(Setup { manifest: &manifest, settings: &settings, profile: &profile }, self, publish);
-        let mut engine = Engine::new(manifest, settings);
-        engine.clusters.insert(self.cluster.clone(), (profile, cluster));
-        engine
     }
 }

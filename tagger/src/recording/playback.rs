@@ -1,48 +1,75 @@
 //! Lives a cluster's recorded steps again. From the signals' values on, it is the code that judges live ones.
 
+use std::sync::Arc;
+
 use sigtag_proto::report::Report;
-use sigtag_proto::vocabulary::Source;
+use sigtag_proto::source::Source;
+use sigtag_proto::{Timestamp, Window};
 
 use super::Recording;
-use crate::cluster::Cluster;
-use crate::settings::Setup;
+use crate::engine::Engine;
+use crate::manifest::Manifest;
+use crate::settings::{Mode, Settings};
+use crate::signals::RecordInput;
+use crate::snapshot::Snapshot;
 
-impl Cluster {
-    pub fn play(&mut self, setup: Setup, recording: &Recording, publish: &mut dyn FnMut(Report)) {
-        let (step, start) = (setup.settings.step(), recording.start);
-        self.declared_type.clone_from(&recording.cluster_type);
-        self.silences.extend(recording.silences.iter().map(|silence| (silence.id.clone(), silence.clone())));
-        for node in recording.nodes.iter().filter(|node| node.is_measured || node.logged_until.is_none()) {
-            self.nodes.declare(&node.instance, node.component, start);
+impl Recording {
+    /// The cluster after it has lived through the recording. `settings` add to the cluster's own.
+    pub fn play(&self, manifest: Arc<Manifest>, settings: &Settings, publish: &mut dyn FnMut(Report)) -> Snapshot {
+        let settings = Settings {
+            step_seconds: self.step_seconds,
+            timezone: self.timezone.clone(),
+            clusters: self.settings.iter().chain(&settings.clusters).cloned().collect(),
+            mode: Mode::Replay,
+            ..settings.clone()
+        };
+        let mut engine = Engine::new(manifest.clone(), settings);
+        let cluster = engine.cluster_mut(&self.cluster);
+
+        let Snapshot { config, state } = &mut cluster.judged;
+        state.declared_type.clone_from(&self.cluster_type);
+        state.silences.extend(self.silences.iter().map(|silence| (silence.id.clone(), silence.clone())));
+        for node in self.nodes.iter().filter(|node| node.is_measured || node.logged_until.is_none()) {
+            state.nodes.declare(&manifest.components, &node.instance, node.component, self.start);
         }
-        self.records.recall(&recording.records, start);
-        let tracks = self.signals.recall(setup, &recording.subjects_under(setup.manifest), start);
+        state.records.load_statements(&self.records, self.start);
+        let series = state.signals.load_history(config, &self.series_under(&manifest), self.start);
 
         // The first step also takes in what came before it.
-        let (mut after, mut reports) = (0, Vec::new());
-        for end in (start + step..=recording.end).step_by(step as usize) {
-            self.set_clock(setup, end);
-            self.sources.play(&recording.sources, after, end);
-            recording.sources.flowing(after, end).for_each(|(source, at)| self.attendance.hear(source, at, step));
-            for node in &recording.nodes {
-                if let Some(until) = node.logged_until.filter(|_| self.sources.flow(Source::Logs).is_some()) {
-                    self.nodes.logged(&node.instance, node.component, until.min(end));
-                }
-                let conflict = node.in_conflict_at.filter(|at| (after + 1..=end).contains(at));
-                self.nodes.conflicts.extend(conflict.map(|at| (node.instance.clone(), at)));
+        let (mut after, mut reports) = (Timestamp::EPOCH, Vec::new());
+        let steps = std::iter::successors(Some(self.start + self.step()), |end| Some(*end + self.step()));
+        for end in steps.take_while(|end| *end <= self.end) {
+            cluster.set_clock(end);
+            self.play_sources(&mut cluster.judged, Window::new(after + 1, end));
+            let Snapshot { config, state } = &mut cluster.judged;
+            if state.signals.play_metrics(config, &mut state.nodes, &series, end) {
+                state.sources.saw(Source::Metrics, end, 1);
+                state.availability.hear(Source::Metrics, end, config);
+                state.metric_steps.close(end);
             }
-            if self.signals.play_metrics(setup, &mut self.nodes, &tracks, end) {
-                self.sources.saw(Source::Metrics, end, 1);
-                self.attendance.hear(Source::Metrics, end, step);
-                self.metric_lane.close(end);
-            }
-            self.records.play(&recording.records, after, end);
-            self.record_lane.close(end);
-            let held = (&self.nodes, &self.sources, &self.records);
-            self.signals.play_records(setup, held, |source| recording.records.whole_after(source), &tracks, end);
-            self.judge(setup, end, &mut reports);
+            state.records.play(&self.records, &manifest, after, end);
+            state.record_steps.close(end);
+            let input = RecordInput { nodes: &state.nodes, sources: &state.sources, records: &state.records };
+            state.signals.play_records(config, input, (&self.records, &series), end);
+            cluster.judge(end, &mut reports);
             reports.drain(..).for_each(&mut *publish);
             after = end;
+        }
+        cluster.judged.clone()
+    }
+
+    /// Takes in which sources and nodes were heard during one step.
+    fn play_sources(&self, Snapshot { config, state }: &mut Snapshot, step: Window) {
+        state.sources.play(&self.sources, step);
+        self.sources.flowing(step).for_each(|(source, at)| state.availability.hear(source, at, config));
+        let has_logs = state.sources.flow(Source::Logs).is_some();
+        for node in &self.nodes {
+            if has_logs && let Some(until) = node.logged_until {
+                state.nodes.logged(Some(&node.instance), node.component, until.min(step.end));
+            }
+            if let Some(at) = node.in_conflict_at.filter(|at| step.holds(*at)) {
+                state.nodes.conflicts.insert(node.instance.clone(), at);
+            }
         }
     }
 }

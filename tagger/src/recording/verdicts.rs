@@ -1,13 +1,13 @@
-//! What an engine said about a span of time: its tags' episodes and its incidents.
+//! What an engine said about a span of time: its tags' episodes and its incidents, in brief.
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::Millis;
-use sigtag_proto::vocabulary::Severity;
+use sigtag_proto::ids::{ClassId, IncidentId, InstanceId, SignalId, TagId};
+use sigtag_proto::vocabulary::{Confidence, Severity};
+use sigtag_proto::{Millis, Timestamp, Window};
 
-use crate::cluster::View;
-use crate::engine::Engine;
+use crate::snapshot::Snapshot;
 
-/// Each list is oldest first.
+/// Each list is oldest first. Times are milliseconds since the epoch, as `sigtag case try` prints them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Verdicts {
     pub incidents: Vec<IncidentVerdict>,
@@ -16,64 +16,67 @@ pub struct Verdicts {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct IncidentVerdict {
-    pub id: String,
+    pub id: IncidentId,
     pub started_at: Millis,
     pub ended_at: Option<Millis>,
     pub severity: Severity,
     /// Of an open incident the present class, and of a closed one the class at its most confident.
-    pub class: Option<String>,
-    pub confidence: Option<String>,
+    pub class: Option<ClassId>,
+    pub confidence: Option<Confidence>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TagVerdict {
-    pub id: String,
-    pub signal: String,
-    pub instances: Vec<String>,
+    pub id: TagId,
+    pub signal: SignalId,
+    pub instances: Vec<InstanceId>,
     pub started_at: Millis,
     pub last_seen: Millis,
     pub ended_at: Option<Millis>,
     /// At some time it was neither usual nor silenced.
-    pub is_news: bool,
+    #[serde(rename = "is_news")]
+    pub was_actionable: bool,
     pub opens_incident: bool,
     pub notes: String,
 }
 
-impl View<'_> {
-    pub(super) fn verdicts(&self, start: Millis, end: Millis) -> Verdicts {
-        let incidents = self.cluster.incidents.iter();
-        let incidents = incidents.filter(|own| own.started_at <= end && own.ended_at.is_none_or(|at| at >= start));
-        let incidents = incidents.map(|own| {
-            let class = if own.ended_at.is_some() { &own.surest_class } else { &own.class };
+impl Verdicts {
+    /// The cluster's tags and incidents that reach into the window.
+    pub fn of(cluster: &Snapshot, window: Window) -> Self {
+        let incidents = cluster.incidents.iter().filter(|incident| incident.window(Timestamp::MAX).overlaps(window));
+        let incidents = incidents.map(|incident| {
+            let class = if incident.ended_at.is_some() { &incident.best_class } else { &incident.class };
             IncidentVerdict {
-                id: own.id.clone(),
-                started_at: own.started_at,
-                ended_at: own.ended_at,
-                severity: own.severity,
+                id: incident.id.clone(),
+                started_at: incident.started_at.millis(),
+                ended_at: incident.ended_at.map(Timestamp::millis),
+                severity: incident.severity,
                 class: class.as_ref().map(|class| class.class.clone()),
-                confidence: class.as_ref().map(|class| class.confidence.clone()),
+                confidence: class.as_ref().map(|class| class.confidence),
             }
         });
-        let tags = self.cluster.tags.since(start).filter(|tag| tag.started_at <= end).map(|tag| TagVerdict {
+        let tags = cluster.tags.within(window).map(|tag| TagVerdict {
             id: tag.id.clone(),
             signal: tag.signal.clone(),
-            instances: tag.all_instances.iter().map(|name| name.to_string()).collect(),
-            started_at: tag.started_at,
-            last_seen: tag.last_seen,
-            ended_at: tag.ended_at,
-            is_news: tag.news_at.is_some(),
+            instances: tag.all_instances.clone(),
+            started_at: tag.started_at.millis(),
+            last_seen: tag.last_seen.millis(),
+            ended_at: tag.ended_at.map(Timestamp::millis),
+            was_actionable: tag.actionable_at.is_some(),
             opens_incident: tag.opens_incident,
             notes: tag.notes.clone(),
         });
         let mut tags: Vec<_> = tags.collect();
         tags.sort_by(|left, right| (left.started_at, &left.id).cmp(&(right.started_at, &right.id)));
-        Verdicts { incidents: incidents.collect(), tags }
+        Self { incidents: incidents.collect(), tags }
     }
-}
 
-impl Engine {
-    /// The cluster's tags and incidents that reach into the span from `start` to `end`.
-    pub fn verdicts(&self, cluster: &str, start: Millis, end: Millis) -> Verdicts {
-        self.view(cluster).map(|view| view.verdicts(start, end)).unwrap_or_default()
+    /// The latest episode of each tag that still held at `since` or later.
+    pub(super) fn latest_tags(&self, since: Timestamp) -> Vec<TagVerdict> {
+        let mut seen = hashbrown::HashSet::new();
+        let inside = self.tags.iter().rev().filter(|tag| tag.last_seen >= since.millis() && seen.insert(&tag.id));
+        let mut tags: Vec<_> = inside.cloned().collect();
+        tags.reverse();
+        tags
     }
 }

@@ -1,217 +1,129 @@
-//! A cluster's recent logs, slow queries, TopSQL and events, and the numbers that signals take from them.
+//! A cluster's recent records of every kind, and the numbers that signals take from them.
 
+mod buffer;
 mod measure;
 mod novelty;
 mod recorded;
 mod restarts;
-mod slow_query;
-mod stored;
 
-use std::collections::VecDeque;
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
-use sigtag_proto::Millis;
-use sigtag_proto::record::{Event, LogEvent, SlowQuery, TopSql};
-use sigtag_proto::vocabulary::{Component, Source};
+use sigtag_proto::ids::InstanceId;
+use sigtag_proto::record::{IS_NEW, SmolStr};
+use sigtag_proto::source::Source;
+use sigtag_proto::time::{HOUR, RETENTION};
+use sigtag_proto::{Millis, Timestamp};
 
-use crate::runs::Runs;
-use crate::time::{HOUR, RETENTION};
-use crate::time::{QUARTER_HOUR, Window};
-pub(crate) use measure::Context;
-use novelty::Novelty;
-pub(crate) use recorded::Recorded;
-use restarts::Restarts;
-pub(crate) use restarts::Witness;
-pub(crate) use slow_query::{number, operator};
-pub(crate) use stored::{Gap, Points, Stored};
+pub use self::buffer::{ARCHIVED_WITHIN, RecordBuffer, StoredRecord};
+pub(crate) use self::measure::Contributors;
+pub use self::measure::RecordSignal;
+use self::novelty::Novelty;
+pub(crate) use self::recorded::RecordedRecords;
+pub(crate) use self::restarts::EventSource;
+use self::restarts::Restarts;
+use crate::manifest::Manifest;
+use crate::manifest::record_kind::RecordKind;
+use crate::shared::Shared;
 
-pub(crate) const DETAIL_RETENTION: Millis = 6 * HOUR;
-/// By this age a record is in a file, where there is a state to write to.
-pub(crate) const STORED_WITHIN: Millis = 3 * HOUR;
+/// How long records stay in memory, but for events.
+pub const DETAIL_RETENTION: Millis = 6 * HOUR;
 
-/// A record, placed on a node.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Kept<T> {
-    /// Its own time.
-    pub at: Millis,
-    /// The step that first counted it. Signals go by this, so a record that comes minutes late is still judged.
-    counted_at: Millis,
-    pub component: Component,
-    /// Empty for the whole cluster.
-    pub instance: Arc<str>,
-    pub item: T,
+/// Events are few, and no file takes them over, so they stay for as long as tags do.
+fn retention(source: Source) -> Millis {
+    if source == Source::Events { RETENTION } else { DETAIL_RETENTION }
 }
 
-impl<T> Kept<T> {
-    pub(crate) fn new(at: Millis, counted_at: Millis, component: Component, instance: Arc<str>, item: T) -> Self {
-        Self { at, counted_at, component, instance, item }
-    }
-
-    pub(crate) fn with<U>(&self, item: U) -> Kept<U> {
-        Kept::new(self.at, self.counted_at, self.component, self.instance.clone(), item)
-    }
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Log {
-    pub event: LogEvent,
-    /// No line of this template had come before the last minutes.
-    pub is_new: bool,
-}
-
-/// Records in the order counted, with a bound on their number.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Shelf<T, const CAPACITY: usize>(VecDeque<Kept<T>>, #[serde(default)] Losses);
-
-/// The own times of the records that have left a shelf.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Losses {
-    pub gone: Option<Window>,
-    /// Those that had to make room before a file could take them over.
-    pub crowded_out: Runs,
-}
-
-impl Losses {
-    fn note(&mut self, at: Millis) {
-        self.gone = Some(self.gone.map_or(Window::at(at), |gone| gone.hull(Window::at(at))));
-    }
-}
-
-impl<T, const CAPACITY: usize> Default for Shelf<T, CAPACITY> {
-    fn default() -> Self {
-        Self(VecDeque::new(), Losses::default())
-    }
-}
-
-impl<T, const CAPACITY: usize> Shelf<T, CAPACITY> {
-    fn push(&mut self, mut kept: Kept<T>) {
-        kept.counted_at = self.0.back().map_or(kept.counted_at, |last| last.counted_at.max(kept.counted_at));
-        if self.0.len() == CAPACITY
-            && let Some(oldest) = self.0.pop_front()
-        {
-            self.1.note(oldest.at);
-            if kept.counted_at - oldest.at < STORED_WITHIN {
-                self.1.crowded_out.note(oldest.at, QUARTER_HOUR);
-            }
-        }
-        self.0.push_back(kept);
-    }
-
-    fn expire(&mut self, through: Millis) {
-        while let Some(old) = self.0.pop_front_if(|kept| kept.counted_at <= through) {
-            self.1.note(old.at);
-        }
-    }
-
-    fn counted_after(&self, after: Millis) -> impl DoubleEndedIterator<Item = &Kept<T>> {
-        self.0.range(self.0.partition_point(|kept| kept.counted_at <= after)..)
-    }
-
-    /// The own time of the first record to be counted of those after `after`.
-    pub fn first_after(&self, after: Millis) -> Option<Millis> {
-        self.counted_after(after).map(|kept| kept.at).find(|at| *at > after)
-    }
-
-    pub fn oldest(&self) -> Option<Millis> {
-        self.0.iter().map(|kept| kept.at).min()
-    }
-
-    /// The records whose own time is from `start` through `end`.
-    pub fn between(&self, start: Millis, end: Millis) -> impl DoubleEndedIterator<Item = &Kept<T>> {
-        self.counted_after(start.saturating_sub(1)).filter(move |kept| (start..=end).contains(&kept.at))
-    }
-}
+/// The node, subject and variant under which the records of a summed kind add up.
+type SumKey = (Option<InstanceId>, SmolStr, SmolStr);
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Records {
-    pub logs: Shelf<Log, 20_000>,
-    pub slow_queries: Shelf<SlowQuery, 10_000>,
-    /// Summed per step, instance and statement.
-    pub top_sql: Shelf<TopSql, 50_000>,
-    pub events: Shelf<Event, 5_000>,
-    /// Where the step being filled keeps each instance and statement's TopSQL sums, counted from its first row.
+pub struct Records {
+    buffers: BTreeMap<Source, Shared<RecordBuffer>>,
+    /// For each summed kind, where the step being filled keeps each sum, counted from the step's first row.
     #[serde(skip)]
-    top_sql_rows: hashbrown::HashMap<(Arc<str>, String, String), usize>,
+    open_sums: Shared<BTreeMap<Source, HashMap<SumKey, usize>>>,
     event_count: u64,
-    novelty: Novelty,
-    restarts: Restarts,
+    novelty: Shared<Novelty>,
+    restarts: Shared<Restarts>,
 }
 
 impl Records {
-    pub fn add_log(&mut self, kept: Kept<LogEvent>) {
-        let is_new = kept.item.pattern.is_none() && self.novelty.is_new_template(kept.item.template, kept.at);
-        let Kept { at, counted_at, component, instance, item: event } = kept;
-        self.logs.push(Kept::new(at, counted_at, component, instance, Log { event, is_new }));
+    pub fn buffer(&self, source: Source) -> &RecordBuffer {
+        static EMPTY: LazyLock<RecordBuffer> = LazyLock::new(RecordBuffer::default);
+        self.buffers.get(&source).map_or(&EMPTY, |buffer| buffer)
     }
 
-    /// Notes that a node wrote a log line.
-    pub fn saw_logs(&mut self, instance: &Arc<str>, at: Millis) {
-        self.novelty.watch_logs(at);
-        self.restarts.saw_logs(instance, at);
-    }
-
-    pub fn add_slow_query(&mut self, mut kept: Kept<SlowQuery>) {
-        self.novelty.annotate(&mut kept.item, kept.at);
-        self.slow_queries.push(kept);
-    }
-
-    pub fn add_top_sql(&mut self, mut kept: Kept<TopSql>) {
-        self.novelty.saw_top_sql(&mut kept.item, kept.at);
-        let rows = &mut self.top_sql.0;
-        if rows.back().is_none_or(|last| last.counted_at != kept.counted_at) {
-            self.top_sql_rows.clear();
-        }
-        let key = (kept.instance.clone(), kept.item.digest.clone(), kept.item.plan_digest.clone());
-        let filled = self.top_sql_rows.len();
-        let row = *self.top_sql_rows.entry(key).or_insert(filled);
-        match (rows.len() + row).checked_sub(filled).and_then(|position| rows.get_mut(position)) {
-            Some(sum) => {
-                sum.at = sum.at.max(kept.at);
-                sum.item.cpu_ms += kept.item.cpu_ms;
-                sum.item.read_keys += kept.item.read_keys;
-                sum.item.write_keys += kept.item.write_keys;
-                sum.item.executions += kept.item.executions;
-            }
-            None if row == filled => self.top_sql.push(kept),
-            None => {}
-        }
-    }
-
-    pub fn add_event(&mut self, mut kept: Kept<Event>, witness: Witness) {
-        if let Some(kind) = self.restarts.classify(&kept, witness) {
-            kept.item.kind = kind;
-            self.events.push(kept);
-            self.event_count += 1;
-        }
-    }
-
-    pub fn losses(&self, source: Source) -> Option<&Losses> {
-        match source {
-            Source::Logs => Some(&self.logs.1),
-            Source::SlowQuery => Some(&self.slow_queries.1),
-            Source::TopSql => Some(&self.top_sql.1),
-            Source::Events => Some(&self.events.1),
-            Source::Metrics | Source::ToolStatus => None,
-        }
-    }
-
-    /// How many events there have ever been.
-    pub fn event_count(&self) -> u64 {
-        self.event_count
-    }
-
-    /// A statement's redacted text, from whichever source gave it.
+    /// A statement's redacted text, from whichever kind of record gave it.
     pub fn statement(&self, digest: &str) -> Option<&str> {
         self.novelty.statement(digest)
     }
 
-    /// Called before an entry moves the clock: however far one does, a file can take its records over until the next.
-    pub fn expire(&mut self, now: Option<Millis>) {
-        let Some(now) = now else { return };
-        self.logs.expire(now - DETAIL_RETENTION);
-        self.slow_queries.expire(now - DETAIL_RETENTION);
-        self.top_sql.expire(now - DETAIL_RETENTION);
-        self.events.expire(now - RETENTION);
+    /// How many events there have ever been.
+    pub(crate) fn event_count(&self) -> u64 {
+        self.event_count
+    }
+
+    /// Notes that a node wrote a log line.
+    pub(crate) fn saw_logs(&mut self, instance: &InstanceId, at: Timestamp) {
+        self.novelty.watch(Source::Logs, at);
+        self.restarts.saw_logs(instance, at);
+    }
+
+    pub(crate) fn add_event(&mut self, mut event: StoredRecord, told_by: EventSource, manifest: &Manifest) {
+        if let Some(kind) = self.restarts.classify(&event, told_by) {
+            event.record.name = kind;
+            self.push(event, &manifest.records[&Source::Events]);
+            self.event_count += 1;
+        }
+    }
+
+    /// Takes a log line, or a record of a declared kind.
+    pub(crate) fn add(&mut self, mut stored: StoredRecord, kind: &RecordKind) {
+        let StoredRecord { at, record, .. } = &mut stored;
+        match record.source {
+            Source::Logs if record.name.is_empty() && self.novelty.is_new_template(&record.variant, *at) => {
+                record.numbers.insert(IS_NEW, 1.0);
+            }
+            Source::Logs => {}
+            _ => self.novelty.annotate(record, kind, *at),
+        }
+        if kind.summed { self.add_to_sum(stored, kind) } else { self.push(stored, kind) }
+    }
+
+    fn push(&mut self, stored: StoredRecord, kind: &RecordKind) {
+        self.buffers.entry(stored.record.source).or_default().push(stored, kind.capacity);
+    }
+
+    fn add_to_sum(&mut self, stored: StoredRecord, kind: &RecordKind) {
+        let source = stored.record.source;
+        let (rows, sums) = (&mut self.buffers.entry(source).or_default().records, self.open_sums.entry(source).or_default());
+        if rows.back().is_none_or(|last| last.counted_at != stored.counted_at) {
+            sums.clear();
+        }
+        let key = (stored.instance.clone(), stored.record.subject.clone(), stored.record.variant.clone());
+        let filled = sums.len();
+        let row = *sums.entry(key).or_insert(filled);
+        if row == filled {
+            return self.push(stored, kind);
+        }
+        // A step with more sums than the buffer holds has already lost its first ones.
+        if let Some(sum) = (rows.len() + row).checked_sub(filled).and_then(|position| rows.get_mut(position)) {
+            sum.at = sum.at.max(stored.at);
+            stored.record.numbers.iter().for_each(|(name, amount)| *sum.record.numbers.entry(name) += amount);
+        }
+    }
+
+    /// Call this before an entry moves the clock, not after. However far the entry moves it, a file can then take the
+    /// records over before the next call drops them.
+    pub(crate) fn expire(&mut self, now: Timestamp) {
+        for (source, buffer) in &mut self.buffers {
+            let through = now - retention(*source);
+            if buffer.has_counted_by(through) {
+                buffer.expire(through);
+            }
+        }
     }
 }

@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::Millis;
-use sigtag_proto::record::{SlowQuery, TopSql};
+use sigtag_formats::redact::TextKind;
+use sigtag_proto::record::{IS_NEW, PLAN_SLOWDOWN, Record, SmolStr, non_empty};
+use sigtag_proto::source::Source;
+use sigtag_proto::time::HOUR;
+use sigtag_proto::{Millis, Timestamp};
 
-use crate::time::HOUR;
+use crate::manifest::record_kind::{self, RecordKind};
 
 /// Until a source has been watched for this long, everything in it would look new.
 const WARM_UP: Millis = HOUR;
@@ -14,29 +17,27 @@ const TEMPLATE_STAYS_NEW: Millis = HOUR / 4;
 const STATEMENT_STAYS_NEW: Millis = 6 * HOUR;
 const MAX_REMEMBERED: usize = 4_000;
 const MAX_PLANS: usize = 8;
-/// TiDB's default threshold. A plan that only TopSQL knows never took longer.
-const SLOW_LOG_SECONDS: f64 = 0.3;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Novelty {
-    logs_since: Option<Millis>,
-    slow_log_since: Option<Millis>,
-    templates: BTreeMap<u64, Seen<()>>,
-    statements: BTreeMap<String, Seen<Statement>>,
+    watched_since: BTreeMap<Source, Timestamp>,
+    templates: BTreeMap<SmolStr, Seen<()>>,
+    /// By digest. Every kind of record that holds statements adds to the same entries.
+    statements: BTreeMap<SmolStr, Seen<Statement>>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 struct Seen<T> {
-    first: Millis,
-    last: Millis,
+    first: Timestamp,
+    last: Timestamp,
     what: T,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 struct Statement {
     text: String,
-    first_slow_at: Option<Millis>,
-    plans: BTreeMap<String, Seen<SlowRuns>>,
+    first_slow_at: Option<Timestamp>,
+    plans: BTreeMap<SmolStr, Seen<SlowRuns>>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -46,82 +47,103 @@ struct SlowRuns {
 }
 
 /// Notes a sighting. A full map first forgets the half that it has not seen for longest.
-fn see<'a, K: Ord + Clone, T: Default>(
-    map: &'a mut BTreeMap<K, Seen<T>>,
-    key: &K,
-    at: Millis,
+///
+/// `key` is replaced by the map's own copy, so that all records of one digest share its bytes.
+fn see<'a, T: Default>(
+    map: &'a mut BTreeMap<SmolStr, Seen<T>>,
+    key: &mut SmolStr,
+    at: Timestamp,
     capacity: usize,
 ) -> &'a mut Seen<T> {
-    if !map.contains_key(key) {
-        if map.len() >= capacity {
-            let mut by_age: Vec<(Millis, K)> = map.iter().map(|(key, seen)| (seen.last, key.clone())).collect();
-            by_age.sort_unstable();
-            by_age[..capacity / 2].iter().for_each(|(_, old)| drop(map.remove(old)));
+    if let Some((known, _)) = map.get_key_value(key) {
+        *key = known.clone();
+    } else if map.len() >= capacity {
+        let mut by_age: Vec<_> = map.iter().map(|(key, seen)| (seen.last, key.clone())).collect();
+        by_age.sort_unstable();
+        for (_, old) in &by_age[..capacity / 2] {
+            map.remove(old);
         }
-        map.insert(key.clone(), Seen { first: at, last: at, what: T::default() });
     }
-    let seen = map.get_mut(key).expect("inserted above");
+    let seen = map.entry(key.clone()).or_insert_with(|| Seen { first: at, last: at, what: T::default() });
     seen.last = seen.last.max(at);
     seen
 }
 
-fn is_new(first: Millis, now: Millis, watched_since: Option<Millis>, stays_new: Millis) -> bool {
-    watched_since.is_some_and(|since| first - since >= WARM_UP) && now - first <= stays_new
+fn is_new(first: Timestamp, now: Timestamp, watched_since: Timestamp, stays_new: Millis) -> bool {
+    first - watched_since >= WARM_UP && now - first <= stays_new
 }
 
 impl Novelty {
-    pub fn watch_logs(&mut self, at: Millis) {
-        self.logs_since.get_or_insert(at);
+    /// Returns the time of the source's first record.
+    pub fn watch(&mut self, source: Source, at: Timestamp) -> Timestamp {
+        *self.watched_since.entry(source).or_insert(at)
     }
 
-    pub fn is_new_template(&mut self, template: u64, at: Millis) -> bool {
-        is_new(see(&mut self.templates, &template, at, MAX_REMEMBERED).first, at, self.logs_since, TEMPLATE_STAYS_NEW)
+    pub fn is_new_template(&mut self, template: &SmolStr, at: Timestamp) -> bool {
+        let first = see(&mut self.templates, &mut template.clone(), at, MAX_REMEMBERED).first;
+        is_new(first, at, self.watch(Source::Logs, at), TEMPLATE_STAYS_NEW)
     }
 
-    /// Takes the statement's text, which is kept once per digest.
-    pub fn saw_top_sql(&mut self, point: &mut TopSql, at: Millis) {
-        if point.digest.is_empty() {
+    /// Adds the numbers that only memory or a flag can give, and remembers the record's statement and plan.
+    pub fn annotate(&mut self, record: &mut Record, kind: &RecordKind, at: Timestamp) {
+        let mut slowdown = None;
+        if let Some(novelty) = &kind.novelty {
+            let watched_since = self.watch(record.source, at);
+            let statement = &mut see(&mut self.statements, &mut record.subject, at, MAX_REMEMBERED).what;
+            if statement.text.is_empty() {
+                statement.text.clone_from(&record.excerpt);
+            }
+            if is_new(*statement.first_slow_at.get_or_insert(at), at, watched_since, STATEMENT_STAYS_NEW) {
+                record.numbers.insert(IS_NEW, 1.0);
+            }
+            slowdown = statement.slowdown(record, novelty, at);
+        } else if kind.summed && kind.text == TextKind::Sql {
+            // A sum stands for many records, so the text is kept once for its digest and not in each row.
+            let text = std::mem::take(&mut record.excerpt);
+            self.remember(&mut record.subject, &mut record.variant, text, at);
+        }
+        for flag in kind.flags.iter().filter(|flag| record.labels.get(flag).is_some()) {
+            record.numbers.insert(flag, 1.0);
+        }
+        if let Some(slowdown) = slowdown {
+            record.numbers.insert(PLAN_SLOWDOWN, slowdown);
+        }
+    }
+
+    /// Any of the three may be empty.
+    pub fn remember(&mut self, digest: &mut SmolStr, plan: &mut SmolStr, text: String, at: Timestamp) {
+        if digest.is_empty() {
             return;
         }
-        let statement = &mut see(&mut self.statements, &point.digest, at, MAX_REMEMBERED).what;
-        if let Some(text) = point.statement.take().filter(|text| !text.is_empty()) {
+        let statement = &mut see(&mut self.statements, digest, at, MAX_REMEMBERED).what;
+        if !text.is_empty() {
             statement.text = text;
         }
-        if !point.plan_digest.is_empty() {
-            see(&mut statement.plans, &point.plan_digest, at, MAX_PLANS);
-        }
-    }
-
-    /// Adds the numbers that only memory or a flag can give: `is_new`, `plan_slowdown`, `pseudo_statistics`, `failed`.
-    pub fn annotate(&mut self, query: &mut SlowQuery, at: Millis) {
-        self.slow_log_since.get_or_insert(at);
-        let statement = &mut see(&mut self.statements, &query.digest, at, MAX_REMEMBERED).what;
-        if statement.text.is_empty() {
-            statement.text.clone_from(&query.statement);
-        }
-        let is_new = is_new(*statement.first_slow_at.get_or_insert(at), at, self.slow_log_since, STATEMENT_STAYS_NEW);
-        let flags = [("is_new", is_new), ("pseudo_statistics", query.pseudo_statistics), ("failed", query.failed)];
-        flags.into_iter().filter(|(_, set)| *set).for_each(|(name, _)| query.numbers.insert(name, 1.0));
-        if let Some(slowdown) = statement.slowdown(query, at) {
-            query.numbers.insert("plan_slowdown", slowdown);
+        if !plan.is_empty() {
+            see(&mut statement.plans, plan, at, MAX_PLANS);
         }
     }
 
     pub fn statement(&self, digest: &str) -> Option<&str> {
-        self.statements.get(digest).map(|seen| seen.what.text.as_str()).filter(|text| !text.is_empty())
+        non_empty(&self.statements.get(digest)?.what.text)
     }
 }
 
 impl Statement {
     /// How many times as long this run took as runs of the plan before it, while its own plan is new.
-    fn slowdown(&mut self, query: &SlowQuery, at: Millis) -> Option<f64> {
-        let seconds = *query.numbers.get("query_time").filter(|_| !query.plan_digest.is_empty())?;
-        let plan = see(&mut self.plans, &query.plan_digest, at, MAX_PLANS);
+    fn slowdown(&mut self, record: &mut Record, novelty: &record_kind::Novelty, at: Timestamp) -> Option<f64> {
+        non_empty(&record.variant)?;
+        let seconds = record.numbers.get(&novelty.duration)?;
+        let plan = see(&mut self.plans, &mut record.variant, at, MAX_PLANS);
         plan.what.count += 1.0;
         plan.what.seconds += seconds;
-        let since = Some(plan.first).filter(|first| at - first <= STATEMENT_STAYS_NEW)?;
+        let since = plan.first;
+        if at - since > STATEMENT_STAYS_NEW {
+            return None;
+        }
         let before = &self.plans.values().filter(|plan| plan.first < since).max_by_key(|plan| plan.last)?.what;
-        Some(seconds / if before.count > 0.0 { before.seconds / before.count } else { SLOW_LOG_SECONDS }.max(1e-3))
+        let usual = if before.count > 0.0 { before.seconds / before.count } else { novelty.threshold };
+        Some(seconds / usual.max(1e-3))
     }
 }
 
@@ -129,11 +151,16 @@ impl Statement {
 mod tests {
     use super::*;
 
-    fn slowdown(novelty: &mut Novelty, plan: &str, seconds: f64, at: Millis) -> Option<f64> {
-        let numbers = [("query_time", seconds)].into_iter().collect();
-        let mut query = SlowQuery { digest: "d".into(), plan_digest: plan.into(), numbers, ..SlowQuery::default() };
-        novelty.annotate(&mut query, at);
-        query.numbers.get("plan_slowdown").copied()
+    fn at(millis: Millis) -> Timestamp {
+        Timestamp::from_millis(millis)
+    }
+
+    fn slowdown(novelty: &mut Novelty, plan: &str, seconds: f64, millis: Millis) -> Option<f64> {
+        let kind = serde_saphyr::from_str("{about: Slow, text: sql, novelty: {duration: took, threshold: 0.3}}").unwrap();
+        let numbers = [("took", seconds)].into_iter().collect();
+        let mut record = Record { subject: "d".into(), variant: plan.into(), numbers, ..Record::new(Source::declared("slow")) };
+        novelty.annotate(&mut record, &kind, at(millis));
+        record.numbers.get(PLAN_SLOWDOWN)
     }
 
     #[test]
@@ -146,19 +173,19 @@ mod tests {
     }
 
     #[test]
-    fn a_plan_that_was_never_slow_counts_at_the_slow_log_threshold() {
+    fn a_plan_that_was_never_slow_counts_at_the_threshold() {
         let mut novelty = Novelty::default();
-        novelty.saw_top_sql(&mut TopSql { digest: "d".into(), plan_digest: "old".into(), ..TopSql::default() }, 0);
+        novelty.remember(&mut "d".into(), &mut "old".into(), String::new(), at(0));
         assert_eq!(slowdown(&mut novelty, "new", 3.0, HOUR), Some(10.0));
     }
 
     #[test]
     fn a_template_is_new_only_after_the_warm_up_and_only_at_first() {
         let mut novelty = Novelty::default();
-        novelty.watch_logs(0);
-        assert!(!novelty.is_new_template(1, HOUR / 2));
-        assert!(novelty.is_new_template(2, 2 * HOUR));
-        assert!(!novelty.is_new_template(1, 2 * HOUR));
-        assert!(!novelty.is_new_template(2, 3 * HOUR));
+        novelty.watch(Source::Logs, at(0));
+        assert!(!novelty.is_new_template(&"1".into(), at(HOUR / 2)));
+        assert!(novelty.is_new_template(&"2".into(), at(2 * HOUR)));
+        assert!(!novelty.is_new_template(&"1".into(), at(2 * HOUR)));
+        assert!(!novelty.is_new_template(&"2".into(), at(3 * HOUR)));
     }
 }

@@ -1,142 +1,164 @@
 //! Looks up, for the subjects of an incident's tags, what an engineer would look up next.
 
+use sigtag_proto::ids::EvidenceRef;
+use sigtag_proto::record::non_empty;
 use sigtag_proto::report::{DrillDown, FaultClassification, Finding};
-use sigtag_proto::vocabulary::{Level, Source};
+use sigtag_proto::source::Source;
+use sigtag_proto::tag::{Tag, signal_ref};
+use sigtag_proto::units::Unit;
+use sigtag_proto::vocabulary::{DrillDownStatus, Level};
 
-use crate::classes::Evidence;
-use crate::cluster::{Check, View};
-use crate::manifest::spec;
-use crate::query::{LogGroup, STATEMENT_SOURCES, Selection, Statement, lines_ref, statements_ref};
-use crate::records::{number, operator};
-use crate::time::Window;
-use crate::units::Unit;
+use super::scope::ReportScope;
+use crate::checks::{self, Check};
+use crate::lookup::{self, Archived, KindUsage, LogGroup, Selection, StatementUsage};
+use crate::manifest::record_kind::Phrase;
+use crate::manifest::{Manifest, spec};
+use crate::snapshot::Snapshot;
+
+/// The reference to the heaviest statements. A node may follow, after a slash.
+pub const STATEMENTS_REF: &str = "slow_query/statements";
+/// The reference to log lines. A component may follow, and then a node or a subject, each after a slash.
+pub const LINES_REF: &str = "logs/lines";
 
 const SUBJECTS_EACH: usize = 2;
 const ROWS_EACH: usize = 3;
 const PLANS_EACH: usize = 2;
 const MAX_OPERATORS: usize = 10;
 
-impl Evidence<'_> {
-    /// Those for the best class come first, because the budget cuts from the end.
-    pub(super) fn drill_downs(&self, window: Window, classes: &FaultClassification) -> Vec<DrillDown> {
-        let mut specs = Vec::from_iter(&self.view.setup.manifest.drill_downs);
-        specs.sort_by_key(|(_, spec)| {
-            let mut ranked = classes.primary.iter().chain(&classes.secondary);
-            ranked.position(|class| class.matched_tags.iter().any(|tag| spec.when.contains(tag))).unwrap_or(usize::MAX)
-        });
-        let mut all = Vec::new();
-        for (name, spec) in specs {
-            let tags = spec.when.iter().flat_map(|id| self.tags.iter().filter(move |tag| tag.definition == *id));
-            let mut subjects: Vec<&str> = Vec::new();
-            for tag in tags.filter(|tag| tag.is_news()) {
-                let own = if tag.instances.is_empty() { &tag.subjects } else { &tag.instances };
-                // A tag that is no metric's may name statements, which are looked up for the whole cluster.
-                let own = own.iter().map(|name| &**name).filter(|_| tag.source == Source::Metrics || !spec.statements);
-                let own: Vec<&str> = own.collect();
-                for subject in if own.is_empty() { vec![""] } else { own } {
-                    if !subjects.contains(&subject) && subjects.len() < SUBJECTS_EACH {
-                        subjects.push(subject);
-                    }
-                }
+/// `tags` are those inside the window. The drill-downs for the best class come first, because the budget cuts from the
+/// end.
+pub(super) fn look_up(scope: &ReportScope, archived: &Archived, tags: &[&Tag], classes: &FaultClassification) -> Vec<DrillDown> {
+    let mut specs = Vec::from_iter(&scope.cluster.manifest().drill_downs);
+    specs.sort_by_key(|(_, spec)| {
+        let is_for = |matched: &String| spec.when.iter().any(|tag| tag == matched);
+        classes.ranked().position(|class| class.matched_tags.iter().any(is_for)).unwrap_or(usize::MAX)
+    });
+    let mut drill_downs = Vec::new();
+    for (name, spec) in specs {
+        let each = subjects(spec, tags).into_iter();
+        drill_downs.extend(each.map(|subject| drill_down(scope, archived, tags, (name, spec), subject)));
+    }
+    drill_downs
+}
+
+/// What to look into. `None` is the whole cluster.
+fn subjects<'a>(spec: &spec::DrillDown, tags: &[&'a Tag]) -> Vec<Option<&'a str>> {
+    let mut subjects = Vec::new();
+    for tag in spec.when.iter().flat_map(|id| tags.iter().filter(move |tag| tag.definition == *id && tag.is_actionable())) {
+        // A tag of records may name statements, which are looked up for the whole cluster.
+        let members = if spec.statements && tag.source != Source::Metrics { Vec::new() } else { tag.members() };
+        let whole_cluster = members.is_empty().then_some(None);
+        for subject in members.into_iter().map(Some).chain(whole_cluster) {
+            if !subjects.contains(&subject) && subjects.len() < SUBJECTS_EACH {
+                subjects.push(subject);
             }
-            all.extend(subjects.into_iter().map(|subject| self.drill_down(name, spec, subject, window)));
         }
-        all
     }
-
-    fn drill_down(&self, name: &str, spec: &spec::DrillDown, subject: &str, window: Window) -> DrillDown {
-        let about = Some(subject).filter(|subject| !subject.is_empty());
-        let view = self.view;
-        let mut answers = Vec::new();
-        answers.extend(spec.branch.iter().map(|branch| self.branch(branch, subject)));
-        if spec.statements {
-            let statements = view.top_statements(window, Selection { node: about, ..Selection::default() });
-            answers.push(findings(statements, || view.gap(&STATEMENT_SOURCES, window).is_none(), statement_finding));
-        }
-        if let Some(component) = spec.logs {
-            let node = about.filter(|name| view.cluster.nodes.get(name).is_some());
-            let selection = Selection { node, subject: about.filter(|_| node.is_none()), signal: None };
-            let groups = LogGroup::all(view.log_lines(window, (Some(component), Level::Warn), selection));
-            answers.push(findings(groups, || view.log_gap(window, Some(component), node).is_none(), log_finding));
-        }
-        let could_look = answers.iter().all(Option::is_some);
-        let findings: Vec<Finding> = answers.into_iter().flatten().flatten().collect();
-        let status = match (findings.is_empty(), could_look) {
-            (false, _) => "ok",
-            (true, true) => "empty",
-            (true, false) => "not_checkable",
-        };
-        // Where only the branch has something to say, the data behind the drill-down is the branch's signal.
-        let has_records = findings.iter().any(|finding| finding.excerpt.is_some());
-        let branch = spec.branch.as_ref().filter(|_| !findings.is_empty() && !has_records && !spec.statements);
-        let evidence_ref = match (branch.and_then(|branch| view.branch_ref(branch)), spec.logs) {
-            (Some(signal), _) => signal,
-            (_, Some(component)) if !spec.statements => lines_ref(component, about),
-            _ => statements_ref(about.filter(|name| view.cluster.nodes.get(name).is_some())),
-        };
-        DrillDown { name: name.into(), subject: subject.into(), status: status.into(), evidence_ref, findings }
-    }
-
-    fn branch(&self, branch: &spec::Branch, subject: &str) -> Option<Vec<Finding>> {
-        let mut tags = self.tags.iter().filter(|tag| tag.definition == branch.tag);
-        let is_open = tags
-            .any(|tag| subject.is_empty() || tag.subjects.iter().chain(&tag.instances).any(|own| **own == *subject));
-        let is_normal = self.view.check(&branch.tag, None) == Check::Normal;
-        let summary = is_open.then_some(&branch.open).or(is_normal.then_some(&branch.normal))?;
-        Some(vec![Finding { subject: subject.into(), summary: summary.clone(), ..Finding::default() }])
-    }
+    subjects
 }
 
-impl View<'_> {
-    /// The first signal with values of those that decide the branch.
-    pub(crate) fn branch_ref(&self, branch: &spec::Branch) -> Option<String> {
-        let conditions = &self.setup.manifest.tags.get(&branch.tag)?.when;
-        let mut states = conditions.iter().filter_map(|own| self.cluster.signals.get(&own.signal));
-        let state = states.find(|state| state.watch.subjects().next().is_some())?;
-        Some(format!("{}/{}", self.definition(state).source(), state.name))
+fn drill_down(
+    scope: &ReportScope,
+    archived: &Archived,
+    tags: &[&Tag],
+    (name, spec): (&str, &spec::DrillDown),
+    subject: Option<&str>,
+) -> DrillDown {
+    let (cluster, window) = (scope.cluster, scope.looked_at());
+    let node = subject.filter(|name| cluster.nodes.get(name).is_some());
+    let (mut findings, mut saw_everything) = (Vec::new(), true);
+    if let Some(branch) = &spec.branch {
+        let summary = branch_taken(scope, tags, branch, subject);
+        saw_everything &= summary.is_some();
+        let subject = subject.unwrap_or_default().into();
+        findings.extend(summary.map(|summary| Finding { subject, summary: summary.into(), ..Finding::default() }));
     }
+    if spec.statements {
+        let statements = lookup::top_statements(cluster, archived, window, Selection { node: subject, ..Selection::default() });
+        let heaviest = statements.iter().take(ROWS_EACH).enumerate();
+        findings.extend(heaviest.map(|(rank, statement)| statement_finding(cluster.manifest(), statement, rank < PLANS_EACH)));
+        saw_everything &= lookup::gap(cluster, archived, &cluster.manifest().statement_sources(), window).is_none();
+    }
+    if let Some(component) = spec.logs {
+        let selection = Selection { node, subject: if node.is_some() { None } else { subject }, signal: None };
+        let lines = lookup::log_lines(cluster, archived, window, (Some(component), Level::Warn), selection);
+        findings.extend(LogGroup::all(lines).iter().take(ROWS_EACH).map(log_finding));
+        saw_everything &= lookup::log_gap(cluster, archived, window, Some(component), node).is_none();
+    }
+    let status = match (findings.is_empty(), saw_everything) {
+        (false, _) => DrillDownStatus::Ok,
+        (true, true) => DrillDownStatus::Empty,
+        (true, false) => DrillDownStatus::NotCheckable,
+    };
+
+    // Where only the branch has something to say, the data behind the drill-down is the branch's signal.
+    let has_only_branch = !findings.is_empty() && findings.iter().all(|finding| finding.excerpt.is_none());
+    let path = |parts: &[Option<&str>]| Vec::from_iter(parts.iter().flatten().copied()).join("/").into();
+    let evidence_ref = match (spec.branch.as_ref().and_then(|branch| branch_ref(cluster, branch)), &spec.logs) {
+        (Some(signal), _) if has_only_branch && !spec.statements => signal,
+        (_, Some(component)) if !spec.statements => path(&[Some(LINES_REF), Some(component.as_str()), subject]),
+        _ => path(&[Some(STATEMENTS_REF), node]),
+    };
+    DrillDown { name: name.into(), subject: subject.unwrap_or_default().into(), status, evidence_ref, findings }
 }
 
-/// `None` if there are no rows and not all could be looked at.
-fn findings<T>(rows: Vec<T>, saw_all: impl Fn() -> bool, finding: fn(usize, T) -> Finding) -> Option<Vec<Finding>> {
-    let found: Vec<_> = rows.into_iter().take(ROWS_EACH).enumerate().map(|(rank, row)| finding(rank, row)).collect();
-    (!found.is_empty() || saw_all()).then_some(found)
+/// What the branch says, unless its tag could not be checked.
+fn branch_taken<'a>(scope: &ReportScope, tags: &[&Tag], branch: &'a spec::Branch, subject: Option<&str>) -> Option<&'a str> {
+    let is_about = |tag: &Tag, subject: &str| {
+        tag.subjects.iter().any(|named| **named == *subject) || tag.instances.iter().any(|named| named == subject)
+    };
+    if tags.iter().any(|tag| tag.definition == branch.tag && subject.is_none_or(|subject| is_about(tag, subject))) {
+        return Some(&branch.open);
+    }
+    (checks::check(scope.cluster, &branch.tag, None, scope.period) == Check::Normal).then_some(&branch.normal)
 }
 
-fn statement_finding(rank: usize, statement: Statement) -> Finding {
-    let mut parts = Vec::new();
-    parts.extend(statement.cpu_share.map(|share| format!("{} of the CPU in TopSQL", Unit::Ratio.format(share))));
-    let slowest = statement.slowest.map(|kept| &kept.item);
-    if let Some(slowest) = slowest {
-        let longest = Unit::Seconds.format(number(slowest, "query_time"));
-        parts.push(format!("{} in the slow log, the longest {longest}", statement.slow_runs));
-        if statement.keys_scanned > 0.0 {
-            parts.push(format!("{} keys scanned", Unit::Count.format(statement.keys_scanned)));
-        }
-        let waits = [("lockkeys_time", "waiting for locks"), ("backoff_total", "backing off")];
-        let waits = waits.into_iter().filter(|(field, _)| number(slowest, field) >= 0.1);
-        parts.extend(waits.map(|(field, what)| format!("{} {what}", Unit::Seconds.format(number(slowest, field)))));
-        parts.extend(slowest.slowest_store.as_ref().map(|store| format!("slowest task on {store}")));
-        let slowdown = slowest.numbers.get("plan_slowdown");
-        parts.extend(slowdown.map(|times| format!("a new plan, {} the old one's time", Unit::Times.format(*times))));
-        parts.extend(slowest.pseudo_statistics.then(|| "pseudo statistics".to_owned()));
+/// The first signal with values of those that decide the branch.
+pub fn branch_ref(cluster: &Snapshot, branch: &spec::Branch) -> Option<EvidenceRef> {
+    let conditions = cluster.manifest().tags.get(&branch.tag)?.when.iter();
+    let state = conditions.filter_map(|condition| cluster.signals.get(&condition.signal)).find(|state| state.has_history())?;
+    Some(signal_ref(cluster.definition(state).source(), &state.name))
+}
+
+fn statement_finding(manifest: &Manifest, statement: &StatementUsage, with_plan: bool) -> Finding {
+    let mut phrases = Vec::new();
+    for (source, usage) in &statement.kinds {
+        phrases.extend(manifest.records[source].summary.iter().filter_map(|phrase| say(phrase, usage)));
     }
-    let plan = slowest.filter(|_| rank < PLANS_EACH).into_iter().flat_map(|query| &query.plan);
+    let plan = statement.kinds.values().map(|usage| &usage.heaviest.record.plan).find(|plan| with_plan && !plan.is_empty());
     Finding {
         subject: statement.digest.into(),
-        summary: parts.join("; "),
+        summary: phrases.join("; "),
         excerpt: statement.text.map(String::from),
-        plan: plan.take(MAX_OPERATORS).map(operator).collect(),
+        plan: plan.into_iter().flatten().take(MAX_OPERATORS).map(Into::into).collect(),
     }
 }
 
-fn log_finding(_: usize, group: LogGroup) -> Finding {
-    let event = &group.latest.item.event;
-    let kind = event.pattern.as_deref().unwrap_or("no known pattern");
+/// The phrase with its placeholders filled in, if it applies to these records.
+fn say(phrase: &Phrase, usage: &KindUsage) -> Option<String> {
+    let heaviest = &usage.heaviest.record;
+    let mut text = phrase.say.replace("{count}", &usage.records.len().to_string()).replace("{share}", &Unit::Ratio.format(usage.share));
+    if let Some(number) = &phrase.number {
+        let value = if phrase.sum { Some(usage.sum(number)).filter(|sum| *sum > 0.0) } else { heaviest.numbers.get(number) };
+        let value = match phrase.at_least {
+            Some(least) => Some(value.unwrap_or(0.0)).filter(|value| *value >= least)?,
+            None => value?,
+        };
+        text = text.replace("{value}", &phrase.unit.unwrap_or(Unit::None).format(value));
+    }
+    if text.contains("{peer}") {
+        text = text.replace("{peer}", non_empty(&heaviest.peer)?);
+    }
+    Some(text)
+}
+
+fn log_finding(group: &LogGroup) -> Finding {
+    let line = &group.latest.record;
+    let (level, pattern) = (line.level.unwrap_or(Level::Error), non_empty(&line.name).unwrap_or("no known pattern"));
     Finding {
-        subject: group.latest.instance.to_string(),
-        summary: format!("{} at level {}: {kind}", group.count, event.level),
-        excerpt: Some(event.excerpt.clone()),
+        subject: group.latest.instance_name().into(),
+        summary: format!("{} at level {level}: {pattern}", group.count),
+        excerpt: Some(line.excerpt.clone()),
         plan: Vec::new(),
     }
 }

@@ -12,9 +12,10 @@ use hashbrown::HashMap;
 use sigtag_proto::Millis;
 use sigtag_proto::journal::{Batch, Feed, Located, Series};
 use sigtag_proto::labels::Labels;
-use sigtag_proto::record::Record;
+use sigtag_proto::component::Component;
+use sigtag_proto::ids::InstanceId;
+use sigtag_proto::record::{Payload, non_empty};
 use sigtag_proto::sink::{LogLine, Origin, Reason, Rejection, SeriesSlot, Sink};
-use sigtag_proto::vocabulary::Component;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::manifest::Manifest;
@@ -52,13 +53,14 @@ pub struct Intake<'a> {
     /// The same bytes are another series when they come for another cluster or instance.
     seed: u64,
     /// Consecutive records nearly always come from one place.
-    last_place: Option<(Origin, Result<Place, Rejection>)>,
+    last_sender: Option<(Origin, Result<Sender, Rejection>)>,
 }
 
-struct Place {
+/// Where a record came from, and the batch that it goes to.
+struct Sender {
     stream: usize,
     component: Component,
-    instance: String,
+    instance: Option<InstanceId>,
     hash: u64,
 }
 
@@ -81,7 +83,7 @@ impl Router {
     /// `transport` is what headers, a path or a setting say. The data's own word overrides it.
     pub fn intake(&mut self, transport: &Origin) -> Intake<'_> {
         let seed = hash_of(transport.cluster.as_deref(), transport.component, transport.instance.as_deref());
-        Intake { router: self, transport: transport.clone(), seed, last_place: None }
+        Intake { router: self, transport: transport.clone(), seed, last_sender: None }
     }
 
     /// What was dropped since the last call, with how many items each cause cost.
@@ -124,7 +126,7 @@ impl Router {
 
     fn stream(&mut self, cluster: Option<&str>, replica: Option<&str>, instance: &str) -> Result<usize, Rejection> {
         let Some(cluster) = cluster.filter(|cluster| !cluster.is_empty()) else {
-            let labels = self.settings.cluster_labels.join(", ");
+            let labels = self.settings.cluster_labels(&self.manifest).join(", ");
             let fix = format!("send one of the labels {labels}, or a `cluster` header, or set --cluster");
             return Err(Rejection::new(Reason::NoCluster, format!("the record names no cluster: {fix}")));
         };
@@ -143,7 +145,7 @@ impl Router {
     }
 
     fn route(&mut self, labels: &Labels, transport: &Origin) -> Result<Route, Rejection> {
-        let identity = identity::identify(labels, transport, &self.settings.cluster_labels);
+        let identity = identity::identify(labels, transport, self.settings.cluster_labels(&self.manifest), &self.manifest.components);
         if !self.manifest.is_generic() && !self.manifest.program.selects(&identity.labels) {
             return Ok(Route::Ignore);
         }
@@ -181,14 +183,14 @@ impl Router {
 }
 
 impl Intake<'_> {
-    fn place(&mut self, origin: &Origin) -> Result<Place, Rejection> {
+    fn sender(&mut self, origin: &Origin) -> Result<Sender, Rejection> {
         let cluster = origin.cluster.as_deref().or(self.transport.cluster.as_deref());
         let instance = origin.instance.as_deref().or(self.transport.instance.as_deref()).unwrap_or_default();
-        let component = identity::record_component(origin.component.or(self.transport.component), instance);
-        Ok(Place {
+        let component = identity::record_component(origin.component.or(self.transport.component), instance, &self.router.manifest.components);
+        Ok(Sender {
             stream: self.router.stream(cluster, None, instance)?,
             component,
-            instance: instance.into(),
+            instance: non_empty(instance).map(InstanceId::from),
             hash: hash_of(cluster, Some(component), Some(instance)),
         })
     }
@@ -200,24 +202,24 @@ impl Intake<'_> {
 
     #[inline]
     fn keep(&mut self, origin: &Origin, at: Millis, redact: impl FnOnce(&mut Redactor, Component) -> Redacted) {
-        if self.last_place.as_ref().is_none_or(|(last, _)| last != origin) {
-            self.last_place = Some((origin.clone(), self.place(origin)));
+        if self.last_sender.as_ref().is_none_or(|(last, _)| last != origin) {
+            self.last_sender = Some((origin.clone(), self.sender(origin)));
         }
         let router = &mut *self.router;
-        let place = match &self.last_place.as_ref().expect("set above").1 {
-            Ok(place) => place,
+        let sender = match &self.last_sender.as_ref().expect("set above").1 {
+            Ok(sender) => sender,
             Err(rejection) => return router.reject(rejection.clone()),
         };
-        let Redacted { record, implied } = redact(&mut router.redactor, place.component);
-        if matches!(record, Record::LogActivity) {
-            let noted_at = router.activity.entry(place.hash).or_insert(Millis::MIN);
+        let Redacted { payload, implied } = redact(&mut router.redactor, sender.component);
+        if matches!(payload, Payload::LogActivity) {
+            let noted_at = router.activity.entry(sender.hash).or_insert(Millis::MIN);
             if at.abs_diff(*noted_at) < ACTIVITY_EVERY {
                 return;
             }
             *noted_at = at;
         }
-        let (component, instance) = (implied.unwrap_or(place.component), place.instance.clone());
-        router.streams.batches[place.stream].records.push(Located { at, component, instance, record });
+        let (component, instance) = (implied.unwrap_or(sender.component), sender.instance.clone());
+        router.streams.batches[sender.stream].records.push(Located { at, component, instance, payload });
     }
 }
 
@@ -254,8 +256,11 @@ impl Sink for Intake<'_> {
         self.keep(origin, line.at, |redactor, component| redactor.log(line, component));
     }
 
-    fn record(&mut self, origin: &Origin, at: Millis, record: Record) {
-        self.keep(origin, at, |_, _| Redactor::record(record));
+    fn record(&mut self, origin: &Origin, at: Millis, payload: Payload) {
+        match self.router.redactor.record(payload) {
+            Ok(redacted) => self.keep(origin, at, |_, _| redacted),
+            Err(rejection) => self.router.reject(rejection),
+        }
     }
 
     fn reject(&mut self, rejection: Rejection) {
@@ -264,6 +269,7 @@ impl Sink for Intake<'_> {
 }
 
 fn hash_of(cluster: Option<&str>, component: Option<Component>, instance: Option<&str>) -> u64 {
-    let seed = xxh3_64(cluster.unwrap_or_default().as_bytes()) ^ component.map_or(0, |own| own as u64 + 1);
+    let seed = component.map_or(0, |component| xxh3_64(component.as_str().as_bytes()));
+    let seed = xxh3_64_with_seed(cluster.unwrap_or_default().as_bytes(), seed);
     xxh3_64_with_seed(instance.unwrap_or_default().as_bytes(), seed)
 }

@@ -3,10 +3,13 @@
 use std::borrow::Cow;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
-use sigtag_proto::record::LogEvent;
+use sigtag_formats::log_fields::LogFields;
+use sigtag_formats::{redact, spelling};
+use sigtag_proto::component::Component;
+use sigtag_proto::record::{Record, SmolStr, VALUE};
 use sigtag_proto::sink::LogLine;
-use sigtag_proto::vocabulary::{Component, Level};
-use sigtag_proto::{redact, text};
+use sigtag_proto::source::Source;
+use sigtag_proto::vocabulary::Level;
 
 use crate::manifest::{Manifest, spec};
 
@@ -20,7 +23,7 @@ pub(super) struct Patterns {
 }
 
 struct Pattern {
-    name: String,
+    name: SmolStr,
     spec: spec::Pattern,
     also: Option<AhoCorasick>,
 }
@@ -39,7 +42,7 @@ impl Patterns {
         let specs = || manifest.patterns.values().enumerate();
         let pattern = |(name, spec): (&String, &spec::Pattern)| {
             let also = (!spec.also.is_empty()).then(|| searcher(&spec.also));
-            Pattern { name: name.clone(), spec: spec.clone(), also }
+            Pattern { name: name.into(), spec: spec.clone(), also }
         };
         Self {
             patterns: manifest.patterns.iter().map(pattern).collect(),
@@ -49,22 +52,24 @@ impl Patterns {
         }
     }
 
-    /// The redacted event for a line worth keeping, with the component that its pattern implies.
-    pub fn read(&self, line: &LogLine<'_>, component: Component) -> Option<(LogEvent, Option<Component>)> {
+    /// The redacted record for a line worth keeping, with the component that its pattern implies.
+    pub fn read(&self, line: &LogLine<'_>, component: Component) -> Option<(Record, Option<Component>)> {
         let pattern = self.best(line, component);
         if pattern.map_or(line.level < Level::Error, |pattern| pattern.spec.ignore) {
             return None;
         }
         let spec = pattern.map(|pattern| &pattern.spec);
-        let event = LogEvent {
-            level: line.level,
-            pattern: pattern.map(|pattern| pattern.name.clone()),
-            template: redact::template(&line.message),
-            value: spec.and_then(|spec| number(line, spec.value.as_ref()?)),
-            subject: spec.and_then(|spec| subject(&line.field(spec.subject.as_ref()?)?)),
+        let value = spec.and_then(|spec| number(line, spec.value.as_ref()?));
+        let record = Record {
+            name: pattern.map(|pattern| pattern.name.clone()).unwrap_or_default(),
+            subject: spec.and_then(|spec| subject(&line.field(spec.subject.as_ref()?)?)).unwrap_or_default(),
+            variant: smol_str::format_smolstr!("{:016x}", redact::template(&line.message)),
+            level: Some(line.level),
+            numbers: value.map(|value| (VALUE, value)).into_iter().collect(),
             excerpt: redact::log_line(line),
+            ..Record::new(Source::Logs)
         };
-        Some((event, spec.and_then(|spec| spec.component)))
+        Some((record, spec.and_then(|spec| spec.component)))
     }
 
     /// The most specific pattern that fits: one with a second condition, then the longest text.
@@ -74,7 +79,7 @@ impl Patterns {
         let candidates = by_text.chain(self.by_level.iter().map(|&index| (index, 0)));
         let fitting = candidates.map(|(index, length)| (&self.patterns[index], length)).filter(|(pattern, _)| {
             pattern.spec.level.is_none_or(|level| line.level >= level)
-                && pattern.spec.component.is_none_or(|own| own == component || component == Component::Unknown)
+                && pattern.spec.component.is_none_or(|wanted| wanted == component || component == Component::Unknown)
                 && pattern.also.as_ref().is_none_or(|also| also.is_match(searched) || is_in_fields(also, line))
         });
         fitting.max_by_key(|(pattern, length)| (pattern.also.is_some(), *length)).map(|(pattern, _)| pattern)
@@ -92,13 +97,13 @@ fn is_in_fields(needles: &AhoCorasick, line: &LogLine<'_>) -> bool {
 
 fn number(line: &LogLine<'_>, place: &str) -> Option<f64> {
     match line.field(place) {
-        Some(value) => text::number(&value),
-        None => text::number(line.message.split_once(place)?.1.split_whitespace().next()?.trim_end_matches(',')),
+        Some(value) => spelling::number(&value),
+        None => spelling::number(line.message.split_once(place)?.1.split_whitespace().next()?.trim_end_matches(',')),
     }
 }
 
 /// Subjects reach notes and summaries, so only what looks like an identifier is one.
-fn subject(value: &str) -> Option<String> {
+fn subject(value: &str) -> Option<SmolStr> {
     let is_identifier = value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.:/".contains(&byte));
-    (is_identifier && (1..=128).contains(&value.len())).then(|| value.to_owned())
+    (is_identifier && (1..=128).contains(&value.len())).then(|| value.into())
 }

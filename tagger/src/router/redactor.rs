@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::record::Record;
-use sigtag_proto::redact;
-use sigtag_proto::sink::LogLine;
-use sigtag_proto::vocabulary::Component;
+use sigtag_formats::redact::{self, TextKind};
+use sigtag_proto::component::Component;
+use sigtag_proto::record::Payload;
+use sigtag_proto::sink::{LogLine, Reason, Rejection};
 
 use super::patterns::Patterns;
 use crate::manifest::Manifest;
@@ -14,7 +14,7 @@ use crate::manifest::Manifest;
 /// A record without users' data.
 #[derive(Serialize, Deserialize)]
 pub struct Redacted {
-    pub(super) record: Record,
+    pub(super) payload: Payload,
     /// The component that a log line's pattern implies.
     pub(super) implied: Option<Component>,
 }
@@ -34,12 +34,20 @@ impl Redactor {
     /// Of a line that is not worth keeping, there remains only that it was written.
     pub fn log(&mut self, line: &LogLine<'_>, component: Component) -> Redacted {
         match self.patterns.get_or_insert_with(|| Patterns::new(&self.manifest)).read(line, component) {
-            Some((event, implied)) => Redacted { record: Record::Log(event), implied },
-            None => Redacted { record: Record::LogActivity, implied: None },
+            Some((record, implied)) => Redacted { payload: record.into(), implied },
+            None => Redacted { payload: Payload::LogActivity, implied: None },
         }
     }
 
-    pub fn record(record: Record) -> Redacted {
-        Redacted { record: redact::record(record), implied: None }
+    /// A record of a kind that the catalogue does not declare is refused: nothing says how to redact it.
+    pub fn record(&self, payload: Payload) -> Result<Redacted, Rejection> {
+        let text = match &payload {
+            Payload::Record(record) => {
+                let cause = || format!("the catalogue declares no kind of record `{}`", record.source);
+                self.manifest.records.get(&record.source).ok_or_else(|| Rejection::new(Reason::Unsupported, cause()))?.text
+            }
+            _ => TextKind::Prose,
+        };
+        Ok(Redacted { payload: redact::payload(payload, text), implied: None })
     }
 }

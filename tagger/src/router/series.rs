@@ -45,7 +45,7 @@ impl SeriesCache {
     /// Senders repeat their order of series, so the next slot is tried first: it is in the CPU's cache.
     #[inline]
     pub fn get(&mut self, key: u64) -> Option<SeriesSlot> {
-        let is_next = self.keys.get(self.expected).copied().flatten().is_some_and(|own| own.get() == key);
+        let is_next = self.keys.get(self.expected).copied().flatten().is_some_and(|next| next.get() == key);
         let slot = if is_next { self.expected as u32 } else { *self.slots.get(&key)? };
         self.expected = slot as usize + 1;
         Some(SeriesSlot(slot))

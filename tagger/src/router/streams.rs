@@ -24,14 +24,14 @@ impl Streams {
         if self.by_cluster.len() >= max_clusters && !self.by_cluster.contains_key(cluster) {
             return Err(Full::Clusters);
         }
-        let own = self.by_cluster.entry_ref(cluster).or_default();
-        if let Some(&stream) = own.iter().find(|&&stream| self.batches[stream].replica.as_deref() == replica) {
+        let streams = self.by_cluster.entry_ref(cluster).or_default();
+        if let Some(&stream) = streams.iter().find(|&&stream| self.batches[stream].replica.as_deref() == replica) {
             return Ok(stream);
         }
-        if own.len() >= MAX_REPLICAS {
+        if streams.len() >= MAX_REPLICAS {
             return Err(Full::Replicas);
         }
-        own.push(self.batches.len());
+        streams.push(self.batches.len());
         self.batches.push(Batch { cluster: cluster.into(), replica: replica.map(String::from), ..Batch::default() });
         self.series.push(0);
         Ok(self.batches.len() - 1)

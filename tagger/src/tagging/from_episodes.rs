@@ -1,217 +1,209 @@
 //! Makes tags of the detector's open episodes.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use sigtag_baselines::{Baseline, Basis, Change, Comparison, Episode, Side};
-use sigtag_proto::vocabulary::{Component, Direction, Locality, Source};
+use sigtag_baselines::{Basis, Episode, Side};
+use sigtag_proto::component::Component;
+use sigtag_proto::ids::{InstanceId, TagId};
+use sigtag_proto::record::non_empty;
+use sigtag_proto::source::Source;
+use sigtag_proto::tag::{DecidingRule, Tag};
+use sigtag_proto::units::Unit;
+use sigtag_proto::vocabulary::{Baseline, Change, Direction};
 
-use crate::cluster::View;
-use crate::cluster::signals::SignalState;
-use crate::manifest::{Use, spec};
-use crate::nodes::is_same_place;
-use crate::records::Context;
-use crate::tags::Tag;
-use crate::units::Unit;
+use super::locality;
+use crate::manifest::{GroupBy, Signal, TagCondition, spec};
+use crate::records::{Contributors, RecordSignal};
+use crate::signals::SignalState;
+use crate::snapshot::Snapshot;
 
-/// One episode, with where it comes from.
-struct Holding<'a> {
+/// An open episode, with the condition that it belongs to and the nodes and subjects that it is about.
+struct FiringEpisode<'a> {
     state: &'a SignalState,
-    usage: &'a Use,
+    signal: &'a Signal,
+    condition: &'a TagCondition,
     episode: &'a Episode,
-    nodes: Vec<Arc<str>>,
-    subjects: Vec<Arc<str>>,
-    context: Option<Context>,
+    nodes: Vec<&'a str>,
+    subjects: Vec<&'a str>,
+    /// For a signal of records, while its window still holds some.
+    contributors: Option<Contributors<'a>>,
 }
 
-impl Holding<'_> {
+impl<'a> FiringEpisode<'a> {
+    fn new(cluster: &'a Snapshot, state: &'a SignalState, episode: &'a Episode) -> Self {
+        let signal = cluster.definition(state);
+        let contributors = RecordSignal::new(cluster.manifest(), signal)
+            .and_then(|measured| measured.contributors(&cluster.records, &episode.subject, cluster.now()));
+        let (mut nodes, mut subjects) =
+            contributors.as_ref().map(|behind| (behind.nodes.clone(), behind.subjects.clone())).unwrap_or_default();
+        if signal.is_about_nodes() {
+            nodes = Vec::from_iter(non_empty(&episode.subject));
+        } else if signal.by != GroupBy::Cluster {
+            subjects = Vec::from_iter(non_empty(&episode.subject));
+        }
+        Self { state, signal, condition: &signal.conditions[episode.rule], episode, nodes, subjects, contributors }
+    }
+
+    /// How far the value is from what was expected, from 0 to 1.
     fn distance(&self) -> f64 {
         let Episode { value, expected, .. } = self.episode;
         (value - expected).abs() / (value.abs() + expected.abs()).max(f64::MIN_POSITIVE)
     }
-}
 
-impl<'a> View<'a> {
-    /// Every tag whose condition holds now.
-    pub(crate) fn holding_tags(&self) -> Vec<Tag> {
-        let mut by_id: BTreeMap<String, Vec<Holding>> = BTreeMap::new();
-        for state in self.cluster.signals.iter() {
-            for episode in state.watch.episodes() {
-                let usage = &self.definition(state).uses[episode.rule];
-                by_id
-                    .entry(usage.tag.replace("{signal}", &state.name))
-                    .or_default()
-                    .push(self.locate(state, usage, episode));
-            }
+    /// The rule as this cluster's thresholds make it.
+    fn deciding_rule(&self, cluster: &Snapshot) -> DecidingRule {
+        match cluster.config.rules[self.state.definition][self.episode.rule].basis {
+            Basis::Limit(limit) => DecidingRule::Limit(limit),
+            Basis::Peers => DecidingRule::Peers,
+            Basis::History => DecidingRule::History,
+            Basis::Growth => DecidingRule::Growth,
         }
-        let mut tags = self.fact_tags();
-        let (alone, accompanied): (Vec<_>, Vec<_>) =
-            by_id.into_iter().partition(|(_, holdings)| self.spec_of(holdings).with.is_empty());
-        for (id, mut holdings) in alone.into_iter().chain(accompanied) {
-            let spec = self.spec_of(&holdings);
-            holdings.retain(|holding| spec.with.is_empty() || self.has_companion(holding, spec, &tags));
-            if let Some(tag) = self.merge(id, spec, holdings) {
-                tags.extend(variants(&tag, &spec.variants));
-                tags.push(tag);
+    }
+
+    /// A count of records is told as such: "3 in 5 min" says more than "3 against a limit of 0".
+    fn notes(&self) -> String {
+        match (&self.signal.spec.records, self.condition.rule.basis) {
+            (Some(measure), Basis::Limit(_)) if measure.take == spec::Take::Count => {
+                let usual = if self.episode.change.is_usual() { ", as on earlier days at this time" } else { "" };
+                let window = Unit::Seconds.format(measure.window.as_secs_f64());
+                format!("{} in {window}{usual}", Unit::Count.format(self.episode.value))
             }
+            _ => self.episode.describe(&|value| self.signal.spec.unit.format(value)),
         }
-        tags
     }
 
-    fn spec_of(&self, holdings: &[Holding]) -> &'a spec::Tag {
-        &self.setup.manifest.tags[&holdings[0].usage.tag]
-    }
-
-    fn locate(&self, state: &'a SignalState, usage: &'a Use, episode: &'a Episode) -> Holding<'a> {
-        let signal = self.definition(state);
-        let measure = signal.spec.records.as_ref();
-        let context =
-            measure.and_then(|own| self.cluster.records.context(&signal.spec, own, &episode.subject, self.now()));
-        let own = Some(episode.subject.clone()).filter(|subject| !subject.is_empty()).into_iter().collect();
-        let (nodes, subjects) = match (signal.is_about_nodes(), &context) {
-            (true, context) => (own, context.as_ref().map(|context| context.subjects.clone()).unwrap_or_default()),
-            (false, Some(context)) if signal.spec.by == "cluster" => (context.nodes.clone(), context.subjects.clone()),
-            (false, context) => (context.as_ref().map(|context| context.nodes.clone()).unwrap_or_default(), own),
-        };
-        Holding { state, usage, episode, nodes, subjects, context }
-    }
-
-    fn has_companion(&self, holding: &Holding, spec: &spec::Tag, tags: &[Tag]) -> bool {
-        let mut companions = tags.iter().filter(|tag| !tag.is_variant && spec.with.contains(&tag.definition));
-        companions.any(|other| {
-            let is_shared =
-                |own: &Arc<str>| other.instances.iter().any(|node| is_same_place(own, node, &self.cluster.nodes));
-            holding.nodes.is_empty() || other.instances.is_empty() || holding.nodes.iter().any(is_shared)
+    /// Whether one of the tags that `spec` needs beside it is open in the same place.
+    fn has_companion(&self, cluster: &Snapshot, spec: &spec::Tag, tags: &[Tag]) -> bool {
+        tags.iter().filter(|tag| !tag.is_variant && spec.with.contains(&tag.definition)).any(|companion| {
+            let is_shared = |node: &&str| companion.instances.iter().any(|other| cluster.nodes.is_same_place(node, other));
+            self.nodes.is_empty() || companion.instances.is_empty() || self.nodes.iter().any(is_shared)
         })
     }
+}
 
-    /// One tag for all subjects. Where some are news, those that only repeat their pattern are left out.
-    fn merge(&self, id: String, spec: &spec::Tag, mut holdings: Vec<Holding>) -> Option<Tag> {
-        if holdings.iter().any(|holding| !holding.episode.change.is_usual()) {
-            holdings.retain(|holding| !holding.episode.change.is_usual());
+/// Appends a tag, with its history variants, for each id that has open episodes.
+pub(super) fn add_tags(cluster: &Snapshot, tags: &mut Vec<Tag>) {
+    let mut by_id: BTreeMap<TagId, Vec<FiringEpisode>> = BTreeMap::new();
+    for state in cluster.signals.iter() {
+        for episode in state.detector.episodes() {
+            let firing = FiringEpisode::new(cluster, state, episode);
+            by_id.entry(firing.condition.tag_id(&state.name)).or_default().push(firing);
         }
-        // Records tell when and what more exactly than metrics do.
-        holdings.sort_by(|left, right| {
-            let rank =
-                |holding: &Holding| (holding.usage.severity, holding.usage.opens_incident, holding.context.is_some());
-            // Distances on different signals cannot be compared, and a tag lists its main signal first.
-            let listed = |holding: &Holding| spec.when.iter().position(|own| *own.signal == *holding.state.name);
-            rank(right)
-                .cmp(&rank(left))
-                .then(listed(left).cmp(&listed(right)))
-                .then(right.distance().total_cmp(&left.distance()))
-        });
-        let lead = holdings.first()?;
-        let (signal, episode) = (self.definition(lead.state), lead.episode);
-        let instances = distinct(holdings.iter().flat_map(|holding| &holding.nodes));
-        let before = self.cluster.tags.open().find(|tag| tag.id == id);
-        let started_at =
-            |holding: &Holding| holding.context.as_ref().map_or(holding.episode.started_at * 1000, |own| own.first_at);
-        let last_seen = |holding: &Holding| match (&holding.context, self.definition(holding.state).source()) {
-            (Some(context), _) => context.last_at,
-            (None, Source::Metrics) => holding.episode.last_held_at * 1000,
-            // Its records have left the window while the episode runs out.
-            (None, _) => before.map_or(holding.episode.started_at * 1000, |tag| tag.last_seen),
-        };
-        let is_running_out = signal.source() != Source::Metrics && lead.context.is_none();
-        if let Some(before) = before.filter(|_| is_running_out) {
-            return Some(before.clone());
-        }
-        let side = if lead.usage.rule.side == Side::High { Direction::High } else { Direction::Low };
-        let node_component = instances.first().and_then(|name| self.cluster.nodes.get(name)).map(|node| node.component);
-        Some(Tag {
-            id,
-            definition: lead.usage.tag.clone(),
-            is_variant: false,
-            opens_incident: holdings.iter().any(|holding| holding.usage.opens_incident),
-            severity: lead.usage.severity,
-            source: signal.source(),
-            component: node_component
-                .filter(|_| signal.spec.component == Component::Unknown)
-                .unwrap_or(signal.spec.component),
-            family: signal.spec.family.clone(),
-            symptom: spec.symptom,
-            locality: self.locality(&instances, signal.spec.by == "cluster" || signal.is_about_nodes()),
-            direction: spec.direction.unwrap_or(side),
-            baseline: episode.baseline,
-            change: episode.change,
-            confidence: holdings.iter().map(|holding| holding.episode.confidence).max()?,
-            signal: lead.state.name.to_string(),
-            what: signal.spec.what.clone().unwrap_or_else(|| lead.state.name.to_string()),
-            notes: notes(&signal.spec, lead),
-            excerpt: lead.context.as_ref().and_then(|context| context.excerpt.clone()),
-            value: Some(episode.value),
-            unit: signal.spec.unit,
-            comparisons: episode.comparisons.to_vec(),
-            subjects: distinct(holdings.iter().flat_map(|holding| &holding.subjects)),
-            instances,
-            all_instances: Vec::new(),
-            started_at: holdings.iter().map(started_at).min()?,
-            last_seen: holdings.iter().map(last_seen).max()?,
-            ended_at: None,
-            silenced_by: None,
-            news_at: None,
-            known_at: self.now(),
-        })
     }
-
-    pub(super) fn locality(&self, instances: &[Arc<str>], is_placed: bool) -> Locality {
-        let nodes = &self.cluster.nodes;
-        let component = instances.first().and_then(|name| nodes.get(name)).map(|node| node.component);
-        let of_its_kind = nodes.iter().filter(|(_, node)| Some(node.component) == component).count();
-        match instances.len() {
-            0 if is_placed => Locality::ClusterWide,
-            0 => Locality::Unknown,
-            1 => Locality::SingleNode,
-            count if count >= of_its_kind => Locality::ClusterWide,
-            _ => Locality::NodeGroup,
+    let spec_of = |episodes: &[FiringEpisode]| &cluster.manifest().tags[&episodes[0].condition.tag];
+    let (alone, accompanied): (Vec<_>, Vec<_>) =
+        by_id.into_iter().partition(|(_, episodes)| spec_of(episodes).with.is_empty());
+    for (id, mut episodes) in alone.into_iter().chain(accompanied) {
+        let spec = spec_of(&episodes);
+        episodes.retain(|firing| spec.with.is_empty() || firing.has_companion(cluster, spec, tags));
+        if let Some(tag) = merge(cluster, id, spec, episodes) {
+            tags.extend(variants(&tag, &spec.variants));
+            tags.push(tag);
         }
     }
 }
 
-/// A count of records is told as such: "3 in 5 min" says more than "3 against a limit of 0".
-fn notes(signal: &spec::Signal, Holding { usage, episode, .. }: &Holding) -> String {
-    match (&signal.records, usage.rule.basis) {
-        (Some(measure), Basis::Limit(_)) if measure.take == spec::Take::Count => {
-            let usual = if episode.change.is_usual() { ", as on earlier days at this time" } else { "" };
-            format!(
-                "{} in {}{usual}",
-                Unit::Count.format(episode.value),
-                Unit::Seconds.format(measure.window.as_secs_f64())
-            )
-        }
-        _ => episode.describe(&|value| signal.unit.format(value)),
+/// One tag for all subjects. Where some are unusual, those that only repeat their pattern are left out.
+fn merge(cluster: &Snapshot, id: TagId, spec: &spec::Tag, mut episodes: Vec<FiringEpisode>) -> Option<Tag> {
+    if episodes.iter().any(|firing| !firing.episode.change.is_usual()) {
+        episodes.retain(|firing| !firing.episode.change.is_usual());
     }
+    // Records tell when and what more exactly than metrics do, so at equal gravity they lead.
+    let gravity = |firing: &FiringEpisode| {
+        (firing.condition.severity, firing.condition.opens_incident, firing.contributors.is_some())
+    };
+    // Distances on different signals cannot be compared, and a tag lists its main signal first.
+    let listed = |firing: &FiringEpisode| spec.when.iter().position(|condition| condition.signal == firing.state.name);
+    episodes.sort_by(|left, right| {
+        let by_distance = right.distance().total_cmp(&left.distance());
+        gravity(right).cmp(&gravity(left)).then(listed(left).cmp(&listed(right))).then(by_distance)
+    });
+    let lead = episodes.first()?;
+    let FiringEpisode { signal, condition, episode, .. } = *lead;
+
+    // An episode stays open for some steps after its records have left the window. The tag then stays as it was.
+    let before = cluster.tags.open().find(|tag| tag.id == id);
+    let is_running_out = |firing: &FiringEpisode| firing.signal.source() != Source::Metrics && firing.contributors.is_none();
+    if before.is_some() && is_running_out(lead) {
+        return before.cloned();
+    }
+    let started_at = |firing: &FiringEpisode| {
+        firing.contributors.as_ref().map_or(firing.episode.started_at(), |behind| behind.span.start)
+    };
+    let last_seen = |firing: &FiringEpisode| match &firing.contributors {
+        Some(behind) => behind.span.end,
+        None if is_running_out(firing) => before.map_or(firing.episode.started_at(), |tag| tag.last_seen),
+        None => firing.episode.last_held_at(),
+    };
+
+    let instances: Vec<InstanceId> = distinct(episodes.iter().flat_map(|firing| &firing.nodes));
+    let side = if condition.rule.side == Side::High { Direction::High } else { Direction::Low };
+    Some(Tag {
+        id,
+        definition: condition.tag.clone(),
+        is_variant: false,
+        opens_incident: episodes.iter().any(|firing| firing.condition.opens_incident),
+        severity: condition.severity,
+        source: signal.source(),
+        component: match (signal.spec.component, instances.first()) {
+            (Component::Unknown, Some(node)) => cluster.nodes.component_of(node),
+            (component, _) => component,
+        },
+        family: signal.spec.family.clone(),
+        symptom: spec.symptom,
+        locality: locality(&cluster.nodes, &instances, signal.by == GroupBy::Cluster || signal.is_about_nodes()),
+        direction: spec.direction.unwrap_or(side),
+        rule: lead.deciding_rule(cluster),
+        baseline: episode.baseline,
+        change: episode.change,
+        confidence: episodes.iter().map(|firing| firing.episode.confidence).max()?,
+        signal: lead.state.name.clone(),
+        what: signal.spec.what.clone().unwrap_or_else(|| lead.state.name.to_string()),
+        notes: lead.notes(),
+        excerpt: lead.contributors.as_ref().and_then(|behind| behind.excerpt).map(String::from),
+        value: Some(episode.value),
+        unit: signal.spec.unit,
+        comparisons: episode.comparisons.to_vec(),
+        subjects: distinct(episodes.iter().flat_map(|firing| &firing.subjects)),
+        instances,
+        all_instances: Vec::new(),
+        started_at: episodes.iter().map(started_at).min()?,
+        opened_at: cluster.now(),
+        last_seen: episodes.iter().map(last_seen).max()?,
+        ended_at: None,
+        silenced_by: None,
+        actionable_at: None,
+    })
 }
 
-fn distinct<'a>(names: impl Iterator<Item = &'a Arc<str>>) -> Vec<Arc<str>> {
+fn distinct<'a, T: From<&'a str>>(names: impl Iterator<Item = &'a &'a str>) -> Vec<T> {
     let mut seen = hashbrown::HashSet::new();
-    names.filter(|name| !name.is_empty() && seen.insert(*name)).cloned().collect()
+    names.filter(|name| seen.insert(**name)).map(|name| T::from(name)).collect()
 }
 
+/// The tags that say how `tag` compares with earlier days.
 fn variants(tag: &Tag, ids: &spec::Variants) -> Vec<Tag> {
-    let variant = |id: &String, baseline| Tag {
-        id: id.clone(),
-        is_variant: true,
-        opens_incident: false,
-        severity: None,
-        baseline,
-        ..tag.clone()
+    let variant = |id: &Option<TagId>, baseline, change| {
+        Some(Tag { id: id.clone()?, is_variant: true, opens_incident: false, severity: None, baseline, change, ..tag.clone() })
     };
-    let departs_from = |baseline| {
+    let against = |baseline| {
         let comparison = tag.comparisons.iter().find(|comparison| comparison.baseline == baseline);
-        let change = comparison.map(|comparison| comparison.change);
-        let is_low = matches!(tag.direction, Direction::Low | Direction::Drop | Direction::Empty);
-        let departs =
-            if is_low { change == Some(Change::Lower) } else { matches!(change, Some(Change::Higher | Change::New)) };
-        departs && !tag.change.is_usual()
+        comparison.map_or(Change::Unknown, |comparison| comparison.change)
     };
-    let departures = [(&ids.yesterday, Baseline::PreviousDay), (&ids.last_week, Baseline::PreviousWeek)];
-    let departures = departures.into_iter().filter(|(_, baseline)| departs_from(*baseline));
-    let usual = ids.usual.iter().filter(|_| tag.change.is_usual()).map(|id| variant(id, tag.baseline));
-    let is_as_last_week = |own: &Comparison| own.baseline == Baseline::PreviousWeek && own.change.is_usual();
-    let weekly =
-        ids.as_last_week.iter().filter(|_| tag.change.is_usual() && tag.comparisons.iter().any(is_as_last_week));
-    let weekly = weekly.map(|id| Tag { change: Change::Same, ..variant(id, Baseline::PreviousWeek) });
-    departures.filter_map(|(id, baseline)| Some(variant(id.as_ref()?, baseline))).chain(usual).chain(weekly).collect()
+    let mut variants = Vec::new();
+    if tag.change.is_usual() {
+        variants.extend(variant(&ids.usual, tag.baseline, tag.change));
+        if against(Baseline::PreviousWeek).is_usual() {
+            variants.extend(variant(&ids.as_last_week, Baseline::PreviousWeek, Change::Same));
+        }
+        return variants;
+    }
+    let is_low = matches!(tag.direction, Direction::Low | Direction::Drop | Direction::Empty);
+    let departures: &[Change] = if is_low { &[Change::Lower] } else { &[Change::Higher, Change::New] };
+    for (id, baseline) in [(&ids.yesterday, Baseline::PreviousDay), (&ids.last_week, Baseline::PreviousWeek)] {
+        if departures.contains(&against(baseline)) {
+            variants.extend(variant(id, baseline, tag.change));
+        }
+    }
+    variants
 }

@@ -2,3 +2,30 @@
 
 mod facts;
 mod from_episodes;
+
+use sigtag_proto::ids::InstanceId;
+use sigtag_proto::tag::Tag;
+use sigtag_proto::vocabulary::Locality;
+
+use crate::nodes::Nodes;
+use crate::snapshot::Snapshot;
+
+/// Every tag whose condition holds now.
+pub(crate) fn firing_tags(cluster: &Snapshot) -> Vec<Tag> {
+    let mut tags = facts::tags(cluster);
+    from_episodes::add_tags(cluster, &mut tags);
+    tags
+}
+
+/// `is_placed` is false for a signal about statements or the like, which says nothing of where it is without nodes.
+fn locality(nodes: &Nodes, instances: &[InstanceId], is_placed: bool) -> Locality {
+    let component = instances.first().and_then(|name| nodes.get(name)).map(|node| node.component);
+    let of_its_kind = nodes.iter().filter(|(_, node)| Some(node.component) == component).count();
+    match instances.len() {
+        0 if is_placed => Locality::ClusterWide,
+        0 => Locality::Unknown,
+        1 => Locality::SingleNode,
+        count if count >= of_its_kind => Locality::ClusterWide,
+        _ => Locality::NodeGroup,
+    }
+}

@@ -1,0 +1,102 @@
+//! What data a cluster had, and so what it means that a tag is not open. "Normal" is said only of what was checked.
+
+mod past;
+
+use sigtag_proto::source::Source;
+use sigtag_proto::tag::Tag;
+use sigtag_proto::vocabulary::{SourceState, Symptom};
+use sigtag_proto::{Timestamp, Window};
+
+pub(crate) use self::past::UNJUDGED_STEPS;
+pub use self::past::outside_the_data;
+use crate::manifest::spec::Fact;
+use crate::settings::Mode;
+use crate::signals::SignalState;
+use crate::snapshot::Snapshot;
+
+/// The time that a question is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Period {
+    LatestStep,
+    Window(Window),
+}
+
+/// What it means that a tag is not open.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Check {
+    /// The cluster does not have the source or the component.
+    NotApplicable,
+    NotCheckable,
+    Normal,
+}
+
+pub fn source_state(cluster: &Snapshot, source: Source, period: Period) -> SourceState {
+    if let Period::Window(window) = period {
+        return past::source_state(cluster, source, window);
+    }
+    let has_holes = || cluster.tags.open().any(|tag| tag.symptom == Symptom::Missing && tag.source == source);
+    match cluster.sources.state(source, cluster.now(), &cluster.config) {
+        SourceState::Available if has_holes() => SourceState::Partial,
+        state => state,
+    }
+}
+
+/// The tags that were open at some time in the period. One that closed as a window began is not among them.
+pub(crate) fn open_tags(cluster: &Snapshot, period: Period) -> impl Iterator<Item = &Tag> {
+    cluster.tags.within(match period {
+        Period::LatestStep => Window::at(Timestamp::MAX),
+        Period::Window(window) => Window::new(window.start + 1, window.end),
+    })
+}
+
+/// Whether the tag could have opened throughout the period, anywhere or on one node.
+pub fn check(cluster: &Snapshot, tag: &str, node: Option<&str>, period: Period) -> Check {
+    let companions = cluster.manifest().tags.get(tag).into_iter().flat_map(|spec| &spec.with);
+    let companion = companions.map(|other| check_conditions(cluster, other, None, period)).max();
+    check_conditions(cluster, tag, node, period).min(companion.unwrap_or(Check::Normal))
+}
+
+fn check_conditions(cluster: &Snapshot, tag: &str, node: Option<&str>, period: Period) -> Check {
+    let Some(spec) = cluster.manifest().tags.get(tag) else { return Check::NotApplicable };
+    let is_checked = match (spec.fact, period) {
+        (None, _) => {
+            let signals = spec.when.iter().filter_map(|condition| cluster.signals.get(&condition.signal));
+            return signals.map(|state| check_signal(cluster, state, tag, node, period)).max().unwrap_or(Check::NotApplicable);
+        }
+        // Files have no time of arrival to hold a clock against.
+        (Some(Fact::ClockAhead), _) if cluster.settings().mode == Mode::Replay => false,
+        (Some(_), Period::Window(window)) => past::was_input_watched(cluster, window),
+        (Some(_), Period::LatestStep) => true,
+    };
+    if is_checked { Check::Normal } else { Check::NotCheckable }
+}
+
+fn check_signal(cluster: &Snapshot, state: &SignalState, tag: &str, node: Option<&str>, period: Period) -> Check {
+    let signal = cluster.definition(state);
+    let source = source_state(cluster, signal.source(), period);
+    if source == SourceState::NotConfigured || (state.readings.is_empty() && cluster.lacks(signal.spec.component)) {
+        return Check::NotApplicable;
+    }
+    let is_checked = match period {
+        // A sender of the heaviest subjects alone clears none of the others.
+        _ if cluster.manifest().records.get(&signal.source()).is_some_and(|kind| kind.heaviest_only) => false,
+        Period::LatestStep => is_checked_now(cluster, state, tag, node, source),
+        Period::Window(window) => past::was_checked(cluster, state, tag, node, window),
+    };
+    if is_checked { Check::Normal } else { Check::NotCheckable }
+}
+
+/// Whether one of the tag's conditions on this signal had data and a verdict at the latest step.
+fn is_checked_now(cluster: &Snapshot, state: &SignalState, tag: &str, node: Option<&str>, source: SourceState) -> bool {
+    let signal = cluster.definition(state);
+    let has_data = match signal.source() {
+        Source::Metrics => {
+            let covers_node = node.is_none_or(|node| !signal.is_about_nodes() || state.value(node).is_some());
+            covers_node && !matches!(source, SourceState::Missing | SourceState::Failed)
+        }
+        Source::Logs => source == SourceState::Available && cluster.nodes.logging(signal.spec.component).next().is_some(),
+        _ => source == SourceState::Available,
+    };
+    let mut conditions = signal.conditions.iter().enumerate();
+    has_data && conditions.any(|(position, condition)| condition.tag == tag && state.has_verdict(signal, position))
+}

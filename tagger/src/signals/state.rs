@@ -1,0 +1,169 @@
+//! One signal of one cluster: its detector, its latest readings, and when its tags could be checked.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use sigtag_baselines::{Basis, Reading, SignalDetector};
+use sigtag_proto::ids::{InstanceId, SignalId, TagId};
+use sigtag_proto::record::{Record, non_empty};
+use sigtag_proto::source::Source;
+use sigtag_proto::time::{DAY, SECOND};
+use sigtag_proto::{Millis, Timestamp};
+
+use crate::intervals::IntervalSet;
+use crate::manifest::spec::{Edge, Mark};
+use crate::manifest::{GroupBy, Signal};
+use crate::nodes::Nodes;
+use crate::records::{RecordSignal, Records, StoredRecord};
+use crate::settings::ClusterConfig;
+use crate::sources::Sources;
+
+/// A rule has no verdict while it holds but has not yet held long enough to open. If that ends within this many steps
+/// and opens nothing, those steps count as checked all the same.
+const PASSING_STEPS: Millis = 3;
+const MARK_REMEMBERED: Millis = DAY;
+/// Some exporters work a start time out anew at each scrape, and are a second or two off.
+const START_TIME_JITTER_SECONDS: f64 = 5.0;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct SignalState {
+    pub name: SignalId,
+    /// The position of its definition in the manifest.
+    pub definition: usize,
+    /// See [`Signal::history_key`].
+    pub(super) history_key: u64,
+    #[serde(with = "crate::packed")]
+    pub detector: SignalDetector,
+    /// The latest step's readings, by subject.
+    pub readings: Vec<Reading>,
+    /// Each subject's last value and its time, for a signal that marks events.
+    marked: BTreeMap<Arc<str>, (f64, Timestamp)>,
+    /// When each tag that reads the signal had a verdict on it.
+    checked: Vec<(TagId, IntervalSet)>,
+    /// The last step without a defined reading.
+    blind_at: Timestamp,
+}
+
+/// What a signal of records is worked out from.
+#[derive(Clone, Copy)]
+pub(crate) struct RecordInput<'a> {
+    pub nodes: &'a Nodes,
+    pub sources: &'a Sources,
+    pub records: &'a Records,
+}
+
+impl SignalState {
+    pub(super) fn new(name: SignalId, definition: usize, signal: &Signal) -> Self {
+        Self { name, definition, history_key: signal.history_key(), ..Self::default() }
+    }
+
+    /// The subject's defined value at the latest step.
+    pub fn value(&self, subject: &str) -> Option<f64> {
+        let found = self.readings.binary_search_by(|reading| (*reading.subject).cmp(subject)).ok()?;
+        Some(self.readings[found].value).filter(|value| !value.is_nan())
+    }
+
+    pub fn has_history(&self) -> bool {
+        self.detector.subjects().next().is_some()
+    }
+
+    pub(super) fn read(&mut self, subject: Arc<str>, group: u64, value: f64) {
+        self.readings.push(Reading { subject, group, value });
+    }
+
+    /// Sorts the readings. Where several series name one subject, the largest value stands for it.
+    pub(super) fn merge_readings(&mut self) {
+        self.readings.sort_by(|left, right| left.subject.cmp(&right.subject));
+        self.readings.dedup_by(|later, kept| {
+            let is_same = later.subject == kept.subject;
+            if is_same {
+                kept.value = kept.value.max(later.value);
+            }
+            is_same
+        });
+    }
+
+    pub(super) fn observe(&mut self, config: &ClusterConfig, end: Timestamp) {
+        self.detector.observe(&config.calendar, &config.rules[self.definition], end, &self.readings);
+    }
+
+    /// Whether the condition at this position had a verdict at the latest step. A limit on records needs no reading.
+    pub(crate) fn has_verdict(&self, signal: &Signal, position: usize) -> bool {
+        let is_limit = matches!(signal.conditions[position].rule.basis, Basis::Limit(_));
+        (is_limit && signal.source() != Source::Metrics) || self.detector.could_check(position)
+    }
+
+    pub(super) fn note_verdicts(&mut self, config: &ClusterConfig, end: Timestamp) {
+        let (signal, step) = (config.definition(self.definition), config.step());
+        if self.readings.iter().all(|reading| reading.value.is_nan()) {
+            self.blind_at = end;
+        }
+        let reach = if end - self.blind_at > PASSING_STEPS * step { PASSING_STEPS * step } else { step };
+        for (position, condition) in signal.conditions.iter().enumerate() {
+            if self.has_verdict(signal, position) {
+                let known = self.checked.iter().position(|(tag, _)| *tag == condition.tag).unwrap_or_else(|| {
+                    self.checked.push((condition.tag.clone(), IntervalSet::default()));
+                    self.checked.len() - 1
+                });
+                self.checked[known].1.note(end, reach);
+            }
+        }
+    }
+
+    pub(crate) fn checked(&self, tag: &str) -> Option<&IntervalSet> {
+        self.checked.iter().find(|(checked, _)| checked == tag).map(|(_, intervals)| intervals)
+    }
+
+    /// Appends the events that the latest readings show.
+    pub(super) fn mark(&mut self, mark: &Mark, nodes: &Nodes, end: Timestamp, events: &mut Vec<StoredRecord>) {
+        for &Reading { ref subject, value, .. } in self.readings.iter().filter(|reading| reading.value.is_finite()) {
+            let Some((before, _)) = self.marked.insert(subject.clone(), (value, end)) else { continue };
+            let at = match mark.when {
+                Edge::Begins if before <= 0.0 && value > 0.0 => end,
+                Edge::Rises if value > before => end,
+                Edge::Falls if value < before => end,
+                Edge::TimeAdvances if value > before + START_TIME_JITTER_SECONDS => {
+                    Timestamp::from_millis((value * SECOND as f64) as Millis).clamp(Timestamp::EPOCH, end)
+                }
+                _ => continue,
+            };
+            events.push(StoredRecord {
+                at,
+                counted_at: end,
+                component: nodes.component_of(subject),
+                instance: non_empty(subject).map(InstanceId::from),
+                record: Record::event(&mark.event, String::new()),
+            });
+        }
+        self.marked.retain(|_, (_, at)| end - *at < MARK_REMEMBERED);
+    }
+
+    /// Judges the step, if the signal reads records.
+    pub(super) fn observe_records(&mut self, config: &ClusterConfig, input: RecordInput, end: Timestamp) {
+        let signal = config.definition(self.definition);
+        let Some(measured) = RecordSignal::new(&config.manifest, signal) else { return };
+        self.readings.clear();
+        for (key, value) in measured.values(input.records, end) {
+            self.read(key.into(), 0, value);
+        }
+
+        // No record means zero only where records would have come, and for what was abnormal a moment ago.
+        let source = signal.source();
+        let is_flowing = input.sources.is_configured(source) && !input.sources.is_silent(source, config);
+        let logging = || input.nodes.logging(signal.spec.component);
+        let mut zeros: Vec<Arc<str>> = self.detector.episodes().iter().map(|open| open.subject.clone()).collect();
+        match (signal.by, source) {
+            (GroupBy::Cluster, _) if is_flowing => zeros.push(Arc::default()),
+            (GroupBy::Instance, Source::Logs) if is_flowing => zeros.extend(logging().map(InstanceId::shared)),
+            _ => {}
+        }
+        zeros.into_iter().for_each(|subject| self.read(subject, 0, 0.0));
+
+        self.merge_readings();
+        self.observe(config, end);
+        if is_flowing && (source != Source::Logs || logging().next().is_some()) {
+            self.note_verdicts(config, end);
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! All that can be asked about one cluster.
+
+use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use sigtag_baselines::Calendar;
+use sigtag_proto::component::Component;
+use sigtag_proto::ids::ClusterId;
+use sigtag_proto::journal::Silence;
+use sigtag_proto::{Millis, Timestamp};
+
+use crate::incidents::Incidents;
+use crate::manifest::{Manifest, Signal};
+use crate::nodes::Nodes;
+use crate::publisher::Publisher;
+use crate::records::Records;
+use crate::settings::{ClusterConfig, Settings};
+use crate::shared::Shared;
+use crate::signals::{SignalState, Signals};
+use crate::sources::{SourceAvailability, Sources};
+use crate::tags::TagSet;
+use crate::watermark::Watermark;
+
+/// What the engine has made of a cluster's input. The input that it has not judged yet is kept apart.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct ClusterState {
+    pub id: ClusterId,
+    /// As a topology record gave it.
+    pub declared_type: Option<String>,
+    /// The arrival time through which all of this cluster's input is in the journal.
+    pub clock: Option<Timestamp>,
+    /// The event time of the latest judgement.
+    pub judged_at: Option<Timestamp>,
+    pub(crate) metric_steps: Watermark,
+    pub(crate) record_steps: Watermark,
+    pub nodes: Shared<Nodes>,
+    pub sources: Sources,
+    pub availability: Shared<SourceAvailability>,
+    pub signals: Shared<Signals>,
+    pub records: Records,
+    pub silences: BTreeMap<String, Silence>,
+    pub tags: Shared<TagSet>,
+    pub incidents: Shared<Incidents>,
+    pub publisher: Shared<Publisher>,
+}
+
+/// A cluster's state together with what it is judged by.
+///
+/// A clone takes microseconds, because it shares the large parts, and does not change afterwards. So a reader clones
+/// it under the engine's lock and then works without the lock. While the clone lives, the engine copies each part that
+/// it changes, so hold one cluster's at a time.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub config: Arc<ClusterConfig>,
+    pub(crate) state: ClusterState,
+}
+
+impl Deref for Snapshot {
+    type Target = ClusterState;
+
+    fn deref(&self) -> &ClusterState {
+        &self.state
+    }
+}
+
+impl ClusterState {
+    /// The event time of the latest judgement, or the epoch before the first.
+    pub fn now(&self) -> Timestamp {
+        self.judged_at.unwrap_or_default()
+    }
+
+    pub(crate) fn clock(&self) -> Timestamp {
+        self.clock.unwrap_or(Timestamp::MIN)
+    }
+
+    /// The end of the newest step that was judged: for a cluster with metrics, the newest step of those.
+    pub fn data_through(&self) -> Option<Timestamp> {
+        self.metric_steps.closed().or(self.record_steps.closed())
+    }
+
+    /// The silences that have not ended.
+    pub fn running_silences(&self) -> impl Iterator<Item = &Silence> {
+        self.silences.values().filter(|silence| Timestamp::from_millis(silence.end) > self.clock())
+    }
+}
+
+impl Snapshot {
+    pub fn manifest(&self) -> &Manifest {
+        &self.config.manifest
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.config.settings
+    }
+
+    pub fn calendar(&self) -> &Calendar {
+        &self.config.calendar
+    }
+
+    pub fn step(&self) -> Millis {
+        self.config.step()
+    }
+
+    pub fn definition(&self, signal: &SignalState) -> &Signal {
+        self.config.definition(signal.definition)
+    }
+
+    /// The type that the settings give it, or else the one that a topology gave.
+    pub fn cluster_type(&self) -> Option<&str> {
+        self.config.cluster_type.as_deref().or(self.declared_type.as_deref())
+    }
+
+    /// Whether the component is a server of which the cluster has no node.
+    pub fn lacks(&self, component: Component) -> bool {
+        self.manifest().components.is_server(component) && !self.nodes.has(component)
+    }
+}
