@@ -54,7 +54,8 @@ pub fn payload(mut payload: Payload, text_kind: TextKind) -> Payload {
 
 fn declared(record: &mut Record, text_kind: TextKind) {
     if !record.name.is_empty() {
-        record.name = kind(&given_name(&record.name)).into();
+        // Snake case drops the quotes by which a value is known, so values go first.
+        record.name = kind(&given_name(&text(&record.name))).into();
     }
     numbers(record);
     record.labels = labels(&record.labels);

@@ -8,7 +8,7 @@ use sigtag_proto::source::Source;
 use crate::dialect::Context;
 use crate::json::{self, Json};
 use crate::origin;
-use crate::redact::{self, MAX_LABELS, MAX_NUMBERS};
+use crate::redact::{MAX_LABELS, MAX_NUMBERS};
 use crate::rejection::{malformed, not_one_of};
 
 pub fn record(object: Json<'_>, context: &Context, sink: &mut dyn Sink) -> Option<Result<(), Rejection>> {
@@ -18,7 +18,7 @@ pub fn record(object: Json<'_>, context: &Context, sink: &mut dyn Sink) -> Optio
             object.pick(["time", "timestamp", "name", "subject", "variant", "peer", "numbers", "labels", "text"]);
         let at = json::time(time.or(timestamp), "time", &context.options.zone)?;
         let record = Record {
-            name: name.map(|name| redact::given_name(&name.text()).into()).unwrap_or_default(),
+            name: json::string(name),
             subject: json::string(subject),
             variant: json::string(variant),
             peer: json::string(peer),

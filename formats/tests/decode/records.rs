@@ -43,7 +43,7 @@ fn with(key: &str, value: Value) -> Value {
 fn every_member_is_read_and_only_the_kind_and_the_time_are_needed() {
     let origin = Origin { cluster: Some("shop".into()), component: Some(POSTGRES), instance: Some("db-1".into()) };
     let record = Record {
-        name: "lock_wait".into(),
+        name: "LockWait".into(),
         subject: "4711".into(),
         variant: "v2".into(),
         peer: "db-2:5432".into(),

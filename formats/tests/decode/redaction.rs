@@ -159,7 +159,7 @@ fn a_declared_record_keeps_its_identifiers_and_is_bounded_in_every_field() {
         excerpt: "still waiting after 2.5s".into(),
         ..declared()
     };
-    assert_eq!(redacted(plain.clone(), TextKind::Prose), plain);
+    assert_eq!(redacted(Record { name: "LockWait".into(), ..plain.clone() }, TextKind::Prose), plain);
 
     let (long, mut random) = ("ab ".repeat(9999), Rng::with_seed(1));
     let huge = Record {
