@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::time::Seconds;
 
-/// One way to measure how far a series has moved: the mean of the last `width` steps against the median as it stood `lag` steps ago.
+/// One way to measure a delta: the mean of the last `width` steps against the median as it stood `lag` steps ago.
 pub(crate) struct ChangeWindow {
     pub width: usize,
     pub lag: usize,

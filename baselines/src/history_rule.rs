@@ -1,5 +1,7 @@
 //! The tests behind a history rule: a jump or ramp, a fall to zero, a wrong level, a record, and a missing peak.
 
+use std::ops::ControlFlow;
+
 use sigtag_proto::vocabulary::Baseline;
 
 use crate::context::StepContext;
@@ -46,50 +48,40 @@ const REPEATED_RECORD_LEAD: f64 = 1.0;
 const SHORT_HISTORY_LEAD: f64 = 100.0;
 
 #[derive(Clone, Copy)]
-enum Test {
-    /// In the change window of this index.
-    Delta(usize),
-    FallToZero,
-    Level,
-    Record(RecordOf),
-    MissingPeak,
-}
-
-#[derive(Clone, Copy, PartialEq)]
 enum RecordOf {
     Step,
     /// The mean of the last [`SUSTAINED_SLOTS`] slots.
     SustainedMean,
 }
 
-const TESTS: [Test; 8] = [
-    Test::Delta(SPIKE),
-    Test::Delta(BURST),
-    Test::Delta(RAMP),
-    Test::FallToZero,
-    Test::Level,
-    Test::Record(RecordOf::Step),
-    Test::Record(RecordOf::SustainedMean),
-    Test::MissingPeak,
-];
-
 /// The verdict of the first test that holds, otherwise of the one that came nearest.
 pub(crate) fn judge(context: &StepContext, rule: &Rule, level_to_regain: Option<f64>) -> Verdict {
     let is_bursty = !rule.has_floors() && context.stats().is_some_and(is_bursty);
     let tester = Tester { context, rule, side: rule.side, level_to_regain, is_bursty };
-    let mut verdict = Verdict::Unchecked(UncheckedReason::ShortHistory);
-    let mut nearest = None;
-    for test in TESTS {
-        let Some(finding) = tester.run(test) else { continue };
-        let share_of_margin = finding.excess(rule.side) / finding.margin.max(f64::MIN_POSITIVE);
-        if share_of_margin > 1.0 || nearest.is_none_or(|nearest| share_of_margin > nearest) {
-            (verdict, nearest) = (finding.verdict(rule), Some(share_of_margin));
+    let mut best =
+        BestVerdict { rule, verdict: Verdict::Unchecked(UncheckedReason::ShortHistory), share_of_margin: None };
+    _ = tester.run_until_one_holds(&mut best);
+    best.verdict
+}
+
+/// The verdict of the test that has come nearest to holding so far.
+struct BestVerdict<'a> {
+    rule: &'a Rule,
+    verdict: Verdict,
+    /// That test's excess as a share of its margin.
+    share_of_margin: Option<f64>,
+}
+
+impl BestVerdict<'_> {
+    /// Takes a test's finding, if the test applied. It breaks when the finding holds.
+    fn offer(&mut self, finding: Option<Finding>) -> ControlFlow<()> {
+        let Some(finding) = finding else { return ControlFlow::Continue(()) };
+        let share = finding.excess(self.rule.side) / finding.margin.max(f64::MIN_POSITIVE);
+        if share > 1.0 || self.share_of_margin.is_none_or(|nearest| share > nearest) {
+            (self.verdict, self.share_of_margin) = (finding.verdict(self.rule), Some(share));
         }
-        if verdict.held().is_some() {
-            break;
-        }
+        if matches!(self.verdict, Verdict::Holds(_)) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
-    verdict
 }
 
 /// Whether the series often has bursts as large as its level. The sizes of such bursts have a long tail.
@@ -107,15 +99,17 @@ struct Tester<'a> {
 }
 
 impl Tester<'_> {
-    /// `None` if the test does not apply to this step.
-    fn run(&self, test: Test) -> Option<Finding> {
-        match test {
-            Test::Delta(window) => self.delta(window),
-            Test::FallToZero => self.fall_to_zero(),
-            Test::Level => self.level(),
-            Test::Record(of) => self.record(of),
-            Test::MissingPeak => self.missing_peak(),
+    /// Each test gives `None` if it does not apply to the step. They are called directly because this runs for every
+    /// step: a table of functions made a step a quarter slower.
+    fn run_until_one_holds(&self, best: &mut BestVerdict) -> ControlFlow<()> {
+        for window in [SPIKE, BURST, RAMP] {
+            best.offer(self.delta(window))?;
         }
+        best.offer(self.fall_to_zero())?;
+        best.offer(self.level())?;
+        best.offer(self.record(RecordOf::Step))?;
+        best.offer(self.record(RecordOf::SustainedMean))?;
+        best.offer(self.missing_peak())
     }
 
     fn finding(&self, shape: Shape, baseline: Baseline, expected: f64, margin: f64) -> Finding {

@@ -3,7 +3,7 @@
 //! - It starts *pending* at the first step at which its rule holds, and is dropped at the first at which it does not.
 //! - It *opens* when the rule has held for [`steps_to_open`] steps in a row. From then on a smaller excess is enough.
 //! - At a step at which even that is not met it is *recovering*. It closes unless the rule soon holds again.
-//! - A history episode that still holds after [`ACCEPT_AFTER`] is *accepted* as the new normal, and ends with that step.
+//! - A history episode that still holds after [`ACCEPT_AFTER`] is *accepted* as the new normal, and ends.
 
 use std::sync::Arc;
 

@@ -63,7 +63,7 @@ impl Downsampler {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Series {
     pub subject: Arc<str>,
     /// Unknown until its first live step.
@@ -90,19 +90,7 @@ pub(crate) fn defined(value: f64) -> f64 {
 
 impl Series {
     pub fn new(subject: Arc<str>) -> Self {
-        Self {
-            subject,
-            group: None,
-            warm_up: None,
-            recent: Recent::default(),
-            history: History::default(),
-            seeded_until: SlotIndex::MIN,
-            level_since: SlotIndex::MIN,
-            downsampler: Downsampler::default(),
-            forecast: None,
-            active: Vec::new(),
-            closed: VecDeque::new(),
-        }
+        Self { subject, seeded_until: SlotIndex::MIN, level_since: SlotIndex::MIN, ..Self::default() }
     }
 
     pub fn past<'a>(&'a self, calendar: &'a Calendar, lookback: &'a Lookback) -> HistoryView<'a> {
@@ -116,8 +104,8 @@ impl Series {
     /// Its median over the last week, once it has a day of history that could seed another series.
     pub fn established_level(&self, calendar: &Calendar) -> Option<f64> {
         let forecast = self.forecast.as_ref()?;
-        let has_a_day = forecast.slot - self.history.since()? >= calendar.slots_in(DAY);
-        forecast.stats.as_ref().filter(|_| has_a_day).map(|stats| stats.median)
+        let age = forecast.slot - self.history.since()?;
+        (age >= calendar.slots_in(DAY)).then_some(forecast.stats.as_ref()?.median)
     }
 
     /// Starts a new series with a peer's history, up to `slot`.

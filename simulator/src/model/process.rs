@@ -13,7 +13,8 @@ pub(crate) const RELEASE: &str = "db";
 
 sigtag_proto::words!(
     /// The components that are simulated. A variant's position seeds the commit hash that its nodes report.
-    NodeKind { Tidb, Tikv, Pd, Tiflash, Ticdc }
+    #[derive(Default)]
+    NodeKind { #[default] Tidb, Tikv, Pd, Tiflash, Ticdc }
 );
 
 impl NodeKind {
@@ -54,7 +55,7 @@ pub(crate) struct Disk {
     pub busy: f64,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Process {
     pub kind: NodeKind,
     pub ordinal: usize,
@@ -116,16 +117,13 @@ impl Process {
             host,
             cores: cores as f64,
             memory: cores as f64 * gib_per_core * GIB,
-            causes: ProcessCauses::default(),
             up: true,
             deployed: true,
             started_at,
             down_until: Millis::MIN,
             patch: 2,
-            transition: None,
-            cpu: 0.0,
-            resident: 0.0,
             disk: Disk { reads: 2.0, read_time: 0.0003, writes: 20.0, write_time: 0.0005, busy: 0.01 },
+            ..Self::default()
         }
     }
 

@@ -24,7 +24,7 @@ pub(crate) struct SqlCauses {
     pub plan_cache_misses: f64,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct SqlServer {
     pub process: Process,
     pub causes: SqlCauses,
@@ -57,25 +57,10 @@ impl SqlServer {
     pub fn new(spec: &ClusterSpec, ordinal: usize, started_at: Millis) -> Self {
         Self {
             process: Process::new(spec, NodeKind::Tidb, ordinal, started_at),
-            causes: SqlCauses::default(),
             weight: Random::new(spec.seed.wrapping_add(ordinal as u64), "server").between(0.92, 1.08),
-            speed: CorrelatedNoise::default(),
-            heap_size: CorrelatedNoise::default(),
             connected: 1.0,
-            share: 0.0,
-            leaked: 0.0,
-            statement_memory: 0.0,
-            phase: 0.0,
-            live_heap: 0.0,
-            heap: 0.0,
-            allocation: 0.0,
-            collections: 0.0,
-            collector_cpu: 0.0,
-            collector_total: 0.0,
-            connections: 0.0,
-            tokens: 0.0,
-            token_wait: 0.0,
             slowdown: 1.0,
+            ..Self::default()
         }
     }
 

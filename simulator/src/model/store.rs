@@ -40,7 +40,7 @@ pub(crate) struct StoreCauses {
     pub resolved_ts_stuck: bool,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Store {
     pub process: Process,
     pub id: String,
@@ -88,34 +88,18 @@ impl Store {
         Self {
             process: Process::new(spec, NodeKind::Tikv, ordinal, started_at),
             id: if ordinal == 0 { 1 } else { ordinal + 3 }.to_string(),
-            causes: StoreCauses::default(),
             read_threads: (0.8 * spec.cores as f64).floor().max(4.0),
             weight: random.between(0.87, 1.13),
-            traffic: CorrelatedNoise::default(),
-            speed: CorrelatedNoise::default(),
-            disk_speed: CorrelatedNoise::default(),
-            background: CorrelatedNoise::default(),
             leading: 1.0,
             filled: 1.0,
-            leader_share: 0.0,
-            share: 0.0,
-            leader_churn: 0.0,
-            down_seconds: 0.0,
             cache_fill: 1.0,
             compaction_debt: 2.0 * GIB,
             level0_files: 2.0,
             slow_score: 1.0,
-            evicted_as_slow: false,
             resolved_ts_lag: 1.0,
             used: Random::new(spec.seed, "data").between(0.25, 0.55) * random.between(0.96, 1.04),
-            demand: Demand::default(),
-            pools: Pools::default(),
-            read_queue: 0.0,
-            read_wait: 0.0,
             slowdown: 1.0,
-            write: WritePath::default(),
-            stalled: 0.0,
-            rejected: 0.0,
+            ..Self::default()
         }
     }
 
