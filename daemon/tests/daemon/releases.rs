@@ -1,16 +1,27 @@
 //! Stores outlive the manifest and the release that wrote them.
 //!
-//! `tests/stores/` holds one store for each format that was released. Never rewrite one after its release.
+//! `tests/stores/` holds two stores of each release: `replayed`, which `write_store` wrote, and `live`, which the
+//! script `record` wrote. Never rewrite one after its release.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
+use flate2::read::GzDecoder;
+use futures::executor::block_on;
+use rdkafka::ClientConfig;
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use serde_json::{Map, Value, json};
+use sigtag_proto::time::MINUTE;
 use sigtag_simulator::{Cluster, ClusterSpec, Scenario, write_folder};
+use tempfile::TempDir;
 
-use crate::support::feed::{MINUTE, latencies, log_line};
-use crate::support::{Daemon, repository, sigtag, stdout};
+use crate::state::files;
+use crate::support::feed::{latencies, log_line};
+use crate::support::kafka::{Topics, brokers};
+use crate::support::{Daemon, Process, repository, sigtag, stdout};
 
 /// 2100-01-01. A daemon retires what is 35 days old, and these stores must stay young.
 const START: i64 = 4_102_444_800_000;
@@ -26,6 +37,19 @@ tags:
 
 fn stores() -> PathBuf {
     repository().join("daemon/tests/stores")
+}
+
+fn releases() -> Vec<PathBuf> {
+    let paths = fs::read_dir(stores()).unwrap().map(|entry| entry.unwrap().path());
+    let releases: Vec<_> = paths.filter(|path| path.is_dir()).collect();
+    assert!(!releases.is_empty());
+    releases
+}
+
+fn copy_of(store: &Path) -> TempDir {
+    let copy = tempfile::tempdir().unwrap();
+    stdout(Command::new("cp").arg("-R").arg(store.join(".")).arg(copy.path()));
+    copy
 }
 
 fn start_on(folder: &Path) -> Daemon {
@@ -89,12 +113,10 @@ fn editing_a_manifest_keeps_the_history_of_unchanged_signals() {
 }
 
 #[test]
-fn the_store_of_every_release_opens() {
-    let released: Vec<_> = fs::read_dir(stores()).unwrap().map(|entry| entry.unwrap().path()).collect();
-    assert!(!released.is_empty());
-    for store in released {
-        let copy = tempfile::tempdir().unwrap();
-        stdout(Command::new("cp").arg("-R").arg(store.join(".")).arg(copy.path()));
+fn the_replayed_store_of_every_release_opens() {
+    for release in releases() {
+        let store = release.join("replayed");
+        let copy = copy_of(&store);
         let mut daemon = start_on(copy.path());
         let expected: Value = serde_json::from_slice(&fs::read(store.join("expected.json")).unwrap()).unwrap();
         assert_eq!(contents(&daemon), expected, "{}", store.display());
@@ -104,11 +126,183 @@ fn the_store_of_every_release_opens() {
 }
 
 #[test]
-#[ignore = "run before a release, to write the store that later releases must open"]
-fn write_the_store_of_this_release() {
-    let folder = stores().join(env!("CARGO_PKG_VERSION"));
-    fs::remove_dir_all(&folder).ok();
+#[ignore = "run before a release, to write the stores that later releases must open"]
+fn write_the_stores_of_this_release() {
+    let release = stores().join(env!("CARGO_PKG_VERSION"));
+    assert!(!release.exists(), "{} exists: raise the version, or remove it if it was never released", release.display());
+    let folder = release.join("replayed");
     let expected = contents(&write_store(&folder));
     assert!(expected.as_object().unwrap().values().all(|rows| !rows[0].is_null()), "{expected}");
     fs::write(folder.join("expected.json"), format!("{expected}\n")).unwrap();
+    stdout(Command::new(stores().join("record")).arg(sigtag().get_program()).arg(release.join("live")));
+}
+
+/// What the release answered about its live store at `stage`, by the path or the SQL that asked.
+fn answers_of_release(store: &Path, stage: &str) -> Map<String, Value> {
+    let json = BufReader::new(GzDecoder::new(File::open(store.join("expected.json.gz")).unwrap()));
+    serde_json::from_value(serde_json::from_reader::<_, Value>(json).unwrap()[stage].take()).unwrap()
+}
+
+/// Removes the hashes of the manifest and of reports' content, which differ between releases.
+fn remove_hashes(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(remove_hashes),
+        Value::Object(fields) => {
+            if fields.contains_key("sequence") {
+                fields.retain(|name, _| name != "id" && name != "manifest");
+            }
+            if let Some(Value::String(json)) = fields.get("report") {
+                fields["report"] = serde_json::from_str(json).unwrap();
+            }
+            fields.values_mut().for_each(remove_hashes);
+        }
+        _ => {}
+    }
+}
+
+/// The rows of an answer in a fixed order, or an answer that has no rows as one line.
+fn lines(mut answer: Value) -> Vec<String> {
+    remove_hashes(&mut answer);
+    let mut lines: Vec<_> = answer.as_array().unwrap_or(&vec![answer.clone()]).iter().map(Value::to_string).collect();
+    lines.sort();
+    lines
+}
+
+#[track_caller]
+fn assert_same(what: &str, found: Value, expected: Value) {
+    let (found, expected) = (lines(found), lines(expected));
+    if let Some(row) = (0..found.len().max(expected.len())).find(|&row| found.get(row) != expected.get(row)) {
+        let line = |lines: &[String]| format!("{} of {}", lines.get(row).map_or("nothing", String::as_str), lines.len());
+        panic!("{what}, row {row}\n   found {}\nexpected {}", line(&found), line(&expected));
+    }
+}
+
+/// The answers hold every table, the silences, reports on past windows, and what `explain` says of peers.
+#[track_caller]
+fn assert_answers_as_release(daemon: &Daemon, store: &Path, stage: &str) {
+    for (request, expected) in answers_of_release(store, stage) {
+        let found = match request.starts_with('/') {
+            true => serde_json::from_str(&daemon.get(&request).1).unwrap(),
+            false => daemon.sql(&request).into(),
+        };
+        assert_same(&format!("{stage}: {request}"), found, expected);
+    }
+    assert_eq!(daemon.metric("sigtag_gaps_total"), 0.0);
+}
+
+fn segments(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = fs::read_dir(folder.join("state/journal")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    paths
+}
+
+#[test]
+fn the_live_store_of_every_release_opens_whole_and_goes_on_as_that_release_did() {
+    for release in releases() {
+        let store = release.join("live");
+        let copy = copy_of(&store);
+        let mut daemon = start_on(copy.path());
+        assert_answers_as_release(&daemon, &store, "opened");
+        assert!(daemon.process.terminate().success());
+
+        // Input that is dated 2100 can only come by the journal. The segment that a stop leaves is empty.
+        fs::copy(store.join("later.segment"), segments(copy.path()).pop().unwrap()).unwrap();
+        let daemon = start_on(copy.path());
+        assert_answers_as_release(&daemon, &store, "later");
+        assert_eq!(daemon.metric("sigtag_checkpoint_fallbacks_total"), 0.0);
+    }
+}
+
+#[test]
+fn an_upgrade_under_another_manifest_keeps_the_history_of_the_signals_that_it_lacks() {
+    let store = stores().join("0.1.0/live");
+    let copy = copy_of(&store);
+    let state = copy.path().join("state").display().to_string();
+    assert!(Daemon::start(&["--state", &state]).process.terminate().success());
+
+    fs::copy(store.join("dropped.yaml"), copy.path().join("manifest/dropped.yaml")).unwrap();
+    let daemon = start_on(copy.path());
+    // The journal was judged without these signals, so their history ends with the checkpoint.
+    let before = "2100-01-01T01:39:00Z";
+    let answers = answers_of_release(&store, "opened");
+    let (_, rows) = answers.iter().find(|(sql, _)| sql.contains("FROM signals WHERE")).unwrap();
+    for signal in ["own_cpu", "own_failures", "own_slow_time", "own_failed_runs"] {
+        let is_kept = |row: &&Value| row["cluster"] == "prod-1" && row["signal"] == signal && row["time"].as_str() < Some(before);
+        let expected: Vec<_> = rows.as_array().unwrap().iter().filter(is_kept).cloned().collect();
+        assert!(expected.len() > 90, "{signal}");
+        let sql = format!("SELECT * FROM signals WHERE cluster = 'prod-1' AND signal = '{signal}' AND time < '{before}'");
+        assert_same(signal, daemon.sql(&sql).into(), expected.into());
+    }
+    // The release itself had set these aside, in its minute 50.
+    assert!(history(&daemon, "own_threads").len() > 3 * 45 && history(&daemon, "own_slow_runs").len() > 40);
+}
+
+#[test]
+fn an_upgrade_that_is_killed_at_any_point_loses_nothing() {
+    const CHECKPOINT: &str = "state/checkpoints/0000/0000000004-0000000003";
+    let store = stores().join("0.1.0/live");
+    let released = files(&store.join("state"));
+    let has = |path: String| move |folder: &Path| folder.join(&path).exists();
+    let is_raised = |folder: &Path| fs::read(folder.join("state/store.json")).unwrap() != released[Path::new("store.json")];
+    let points: [(&str, &dyn Fn(&Path) -> bool); 5] = [
+        ("the claim", &has("state/epochs/0000/0000000004".into())),
+        ("the new version", &is_raised),
+        ("the new segment", &has("state/journal/000000000005.segment".into())),
+        ("the first part", &has(format!("{CHECKPOINT}/00000.part"))),
+        ("the index", &has(format!("{CHECKPOINT}/index"))),
+    ];
+    for (point, is_reached) in points {
+        let copy = copy_of(&store);
+        let arguments = ["run", "--listen", "127.0.0.1:0", "--state", "state", "--manifest", "manifest"];
+        let mut process = Process::start(sigtag().current_dir(&copy).args(arguments));
+        // `eventually` would look too seldom to stop it there.
+        let started = Instant::now();
+        while !is_reached(copy.path()) {
+            assert!(started.elapsed() < Duration::from_secs(180), "it never wrote {point}");
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        process.kill();
+
+        let left = files(&copy.path().join("state"));
+        let mut data = released.iter().filter(|(path, _)| !path.starts_with("epochs") && !path.ends_with("store.json"));
+        assert!(data.all(|(path, bytes)| left.get(path) == Some(bytes)), "after {point}, a file of the release is gone");
+        let has_new_data = left.keys().any(|path| !released.contains_key(path) && path.starts_with("journal"));
+        assert!(is_raised(copy.path()) || !has_new_data, "after {point}, the release would not refuse the store");
+        if point == "the index" {
+            // The release's checkpoint and journal are then the fallback.
+            fs::write(copy.path().join(CHECKPOINT).join("00001.part"), "torn").unwrap();
+        }
+        assert_answers_as_release(&start_on(copy.path()), &store, "opened");
+    }
+}
+
+/// A segment's entries, each as a message of the journal topic.
+fn messages(segment: &Path) -> Vec<Vec<u8>> {
+    let (file, mut messages) = (fs::read(segment).unwrap(), Vec::new());
+    let mut frames = &file[b"SIGTAGJL\x01".len()..];
+    while let Some((length, rest)) = frames.split_first_chunk() {
+        let (_checksums, rest) = rest.split_at(8);
+        let (entry, rest) = rest.split_at(u32::from_le_bytes(*length) as usize);
+        messages.push([length, entry].concat());
+        frames = rest;
+    }
+    messages
+}
+
+#[test]
+fn the_entries_that_a_release_left_on_the_journal_topic_are_judged_as_it_judged_them() {
+    let (topics, store) = (Topics("released"), stores().join("0.1.0/live"));
+    let (copy, topic) = (copy_of(&store), topics.name("journal"));
+    let admin: AdminClient<_> = ClientConfig::new().set("bootstrap.servers", brokers()).create().unwrap();
+    block_on(admin.create_topics([&NewTopic::new(&topic, 1, TopicReplication::Fixed(1))], &AdminOptions::new())).unwrap();
+    // The checkpoint's position, 3, is now an offset.
+    topics.produce("journal", &[], ["covered by the checkpoint"; 3]);
+    topics.produce("journal", &[], segments(&store).iter().flat_map(|segment| messages(segment)));
+    fs::remove_dir_all(copy.path().join("state/journal")).unwrap();
+    let identity = json!({ "version": 1, "created_at": START, "topic": topic, "partitions": 1 });
+    fs::write(copy.path().join("state/store.json"), identity.to_string()).unwrap();
+
+    let [state, manifest] = ["state", "manifest"].map(|name| copy.path().join(name).display().to_string());
+    let daemon = topics.daemon("", &["--state", &state, "--manifest", &manifest]);
+    assert_answers_as_release(&daemon, &store, "opened");
 }

@@ -1,0 +1,104 @@
+//! Journal entries. They are postcard, so the order of fields and variants is the format.
+//!
+//! Where a present type still has its layout of version 1, it stands for itself. Whoever changes one freezes a copy here.
+
+use serde::Deserialize;
+use sigtag_proto::Millis;
+use sigtag_proto::component::Component;
+use sigtag_proto::ids::{ClusterId, InstanceId};
+use sigtag_proto::journal::{self as present, Feed, Sample, SignalValues, Silence};
+use sigtag_proto::labels::{Labels, SeriesId};
+use sigtag_proto::record::{self, Alert, Payload, Record, non_empty};
+use sigtag_proto::source::Source;
+use sigtag_proto::vocabulary::Outcome;
+
+use super::records::{Event, LogLine, SlowQuery, TopSql};
+
+#[derive(Deserialize)]
+pub enum Entry {
+    Batch(Box<Batch>),
+    Progress { feed: Feed, arrival: Millis },
+}
+
+#[derive(Deserialize)]
+pub struct Batch {
+    cluster: ClusterId,
+    feed: Feed,
+    offsets: Option<(i64, i64)>,
+    arrival: Millis,
+    replica: Option<String>,
+    series: Vec<(SeriesId, ComponentWord, Labels)>,
+    samples: Vec<Sample>,
+    records: Vec<Located>,
+    signal_values: Vec<SignalValues>,
+    silences: Vec<Silence>,
+}
+
+#[derive(Deserialize)]
+pub struct Located {
+    at: Millis,
+    component: ComponentWord,
+    instance: String,
+    record: Content,
+}
+
+#[derive(Deserialize)]
+enum Content {
+    Log(LogLine),
+    LogActivity,
+    SlowQuery(SlowQuery),
+    TopSql(TopSql),
+    Event(Event),
+    ToolStatus { tool: String, source: SourceWord, outcome: Outcome, code: Option<u16>, detail: String },
+    Alert(Alert),
+    Topology { cluster_type: Option<String>, nodes: Vec<(ComponentWord, InstanceId, Vec<String>)> },
+}
+
+sigtag_proto::words!(ComponentWord { Tidb, Tikv, Pd, Tiflash, Ticdc, Client, Unknown });
+sigtag_proto::words!(SourceWord { Metrics, Logs, Topsql, SlowQuery, Events, ToolStatus });
+
+impl From<ComponentWord> for Component {
+    fn from(word: ComponentWord) -> Self {
+        Self::parse(word.as_str()).expect("each word is a valid name")
+    }
+}
+
+impl From<Entry> for present::Entry {
+    fn from(entry: Entry) -> Self {
+        let batch = match entry {
+            Entry::Progress { feed, arrival } => return Self::Progress { feed, arrival },
+            Entry::Batch(batch) => *batch,
+        };
+        let Batch { cluster, feed, offsets, arrival, replica, series, samples, records, signal_values, silences } = batch;
+        let series = series.into_iter().map(|(id, word, labels)| present::Series { id, component: word.into(), labels });
+        let (series, records) = (series.collect(), records.into_iter().map(Into::into).collect());
+        Self::Batch(present::Batch { cluster, feed, offsets, arrival, replica, series, samples, records, signal_values, silences })
+    }
+}
+
+impl From<Located> for present::Located {
+    fn from(Located { at, component, instance, record }: Located) -> Self {
+        Self { at, component: component.into(), instance: non_empty(&instance).map(Into::into), payload: record.into() }
+    }
+}
+
+impl From<Content> for Payload {
+    fn from(content: Content) -> Self {
+        match content {
+            Content::Log(line) => Record::from(line).into(),
+            Content::SlowQuery(query) => Record::from(query).into(),
+            Content::TopSql(point) => Record::from(point).into(),
+            Content::Event(event) => Record::from(event).into(),
+            Content::LogActivity => Self::LogActivity,
+            Content::Alert(alert) => Self::Alert(alert),
+            Content::ToolStatus { tool, source, outcome, code, detail } => {
+                let source = Source::parse(source.as_str()).expect("each word is a valid name");
+                Self::ToolStatus(record::ToolStatus { tool, source, outcome, code, detail })
+            }
+            Content::Topology { cluster_type, nodes } => {
+                let node = |(word, instance, aliases)| record::Node { component: Component::from(word), instance, aliases };
+                Self::Topology(record::Topology { cluster_type, nodes: nodes.into_iter().map(node).collect() })
+            }
+        }
+    }
+}
