@@ -22,7 +22,9 @@ pub const CHECKPOINT_VERSION: u8 = 2;
 
 #[derive(Debug, thiserror::Error)]
 pub enum CheckpointError {
-    #[error("the checkpoint has format version {0}, and this sigtag reads up to {CHECKPOINT_VERSION}: use a newer sigtag")]
+    #[error(
+        "the checkpoint has format version {0}, and this sigtag reads up to {CHECKPOINT_VERSION}: use a newer sigtag"
+    )]
     Newer(u8),
     #[error("the checkpoint is damaged: {0}")]
     Damaged(Box<dyn std::error::Error + Send + Sync>),

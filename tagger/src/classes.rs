@@ -55,10 +55,13 @@ struct Candidate<'a> {
 impl<'a> Classifier<'a> {
     pub fn classify(&self) -> FaultClassification {
         let manifest = self.cluster.manifest();
-        let mut ranked: Vec<Candidate> = manifest.classes.iter().filter_map(|(id, spec)| self.candidate(id, spec)).collect();
+        let mut ranked: Vec<Candidate> =
+            manifest.classes.iter().filter_map(|(id, spec)| self.candidate(id, spec)).collect();
         // A class that doubts the evidence comes first, unless a fault shows clearly in spite of the doubt.
         let doubt_leads = !self.shows_a_fault(&ranked);
-        let tier = |candidate: &Candidate| (candidate.can_lead, candidate.can_lead && candidate.spec.about_evidence == doubt_leads);
+        let tier = |candidate: &Candidate| {
+            (candidate.can_lead, candidate.can_lead && candidate.spec.about_evidence == doubt_leads)
+        };
         ranked.sort_by(|left, right| tier(right).cmp(&tier(left)).then(right.score.total_cmp(&left.score)));
 
         // A class without a key requirement is a hint for when nothing fits, and noise otherwise.
@@ -83,7 +86,8 @@ impl<'a> Classifier<'a> {
         // Nodes that were stopped give no metrics, which is no fault of the collection.
         let is_gap_explained = candidates.iter().any(|doubt| doubt.spec.about_evidence && doubt.is_contradicted);
         let is_founded = |candidate: &Candidate| {
-            candidate.class.confidence > Confidence::Low || ((are_metrics_whole || is_gap_explained) && candidate.score >= 1.0)
+            candidate.class.confidence > Confidence::Low
+                || ((are_metrics_whole || is_gap_explained) && candidate.score >= 1.0)
         };
         let mut faults = candidates.iter().filter(|candidate| candidate.can_lead && !candidate.spec.about_evidence);
         !matches!(metrics, SourceState::Missing | SourceState::Failed) && faults.any(is_founded)
@@ -141,11 +145,16 @@ impl<'a> Classifier<'a> {
         let check = |id: &TagId| {
             // A tag that is open but in the background is neither evidence nor normal.
             let is_open = checks::open_tags(self.cluster, self.period).any(|tag| tag.definition == *id);
-            if is_open && !self.is_inside(id) { Check::NotCheckable } else { checks::check(self.cluster, id, node, self.period) }
+            if is_open && !self.is_inside(id) {
+                Check::NotCheckable
+            } else {
+                checks::check(self.cluster, id, node, self.period)
+            }
         };
         let checked = requirement.tags().iter().map(|id| (id, check(id)));
         let applicable: Vec<_> = checked.filter(|(_, check)| *check != Check::NotApplicable).collect();
-        let normal: Vec<_> = applicable.iter().filter(|(_, check)| *check == Check::Normal).map(|(id, _)| *id).collect();
+        let normal: Vec<_> =
+            applicable.iter().filter(|(_, check)| *check == Check::Normal).map(|(id, _)| *id).collect();
         let state = match requirement.met_when {
             _ if normal.is_empty() => State::NotCheckable,
             MetWhen::Checked => State::Matched,
@@ -175,7 +184,8 @@ impl<'a> Classifier<'a> {
         let keys = || required.iter().filter(|assessed| spec.is_key(assessed.requirement));
         let can_lead = keys().any(|key| key.state == State::Matched);
         let is_ruled_out = is_contradicted || keys().any(|key| !key.normal.is_empty());
-        let has_weight = required.iter().any(|assessed| assessed.state == State::Matched && assessed.requirement.weight >= 1.0);
+        let has_weight =
+            required.iter().any(|assessed| assessed.state == State::Matched && assessed.requirement.weight >= 1.0);
         if !can_lead && (is_ruled_out || !has_weight) {
             return None;
         }
@@ -189,7 +199,10 @@ impl<'a> Classifier<'a> {
         let support = supporting.iter().filter(|assessed| !assessed.tags.is_empty()).map(worth).sum::<f64>();
         let score = required.iter().map(worth).sum::<f64>() + SUPPORT * support + AGAINST * against.len() as f64;
 
-        let shown = |assessed: &Assessment| report::Requirement { name: assessed.requirement.name.to_string(), state: assessed.state };
+        let shown = |assessed: &Assessment| report::Requirement {
+            name: assessed.requirement.name.to_string(),
+            state: assessed.state,
+        };
         let mut class = FaultClass {
             confidence: if can_lead { self.confidence(&required, is_contradicted) } else { Confidence::Low },
             reason: reason(&required),
@@ -203,13 +216,16 @@ impl<'a> Classifier<'a> {
 
     fn confidence(&self, required: &[Assessment], is_contradicted: bool) -> Confidence {
         let (met, unmet): (Vec<_>, Vec<_>) = required.iter().partition(|assessed| assessed.state == State::Matched);
-        let tags: hashbrown::HashSet<&TagId> = met.iter().flat_map(|assessed| &assessed.tags).map(|tag| &tag.id).collect();
+        let tags: hashbrown::HashSet<&TagId> =
+            met.iter().flat_map(|assessed| &assessed.tags).map(|tag| &tag.id).collect();
 
         let manifest = self.cluster.manifest();
         let all_tags = required.iter().flat_map(|assessed| assessed.requirement.tags());
-        let mut signals = all_tags.flat_map(|id| &manifest.tags[id].when).filter_map(|when| manifest.signal(&when.signal));
+        let mut signals =
+            all_tags.flat_map(|id| &manifest.tags[id].when).filter_map(|when| manifest.signal(&when.signal));
         let has_every_source = signals.all(|signal| self.source_state(signal.source()) == SourceState::Available);
-        let has_unchecked = unmet.iter().any(|assessed| assessed.state == State::NotCheckable && assessed.normal.is_empty());
+        let has_unchecked =
+            unmet.iter().any(|assessed| assessed.state == State::NotCheckable && assessed.normal.is_empty());
 
         match unmet.iter().filter(|assessed| !assessed.requirement.key).count() {
             lacking if tags.len() < 2 || lacking > met.len() => Confidence::Low,
@@ -253,7 +269,8 @@ fn blank(class: ClassId, family: &str) -> FaultClass {
 
 fn reason(required: &[Assessment]) -> String {
     let count = |state| required.iter().filter(|assessed| assessed.state == state).count();
-    let others = [(State::Usual, "as usual"), (State::Normal, "checked and normal"), (State::NotCheckable, "not checkable")];
+    let others =
+        [(State::Usual, "as usual"), (State::Normal, "checked and normal"), (State::NotCheckable, "not checkable")];
     let others = others.into_iter().filter(|(state, _)| count(*state) > 0);
     let others: String = others.map(|(state, words)| format!(", {} {words}", count(state))).collect();
     format!("{} of {} requirements met{others}", count(State::Matched), required.len())

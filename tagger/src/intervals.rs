@@ -30,8 +30,8 @@ impl IntervalSet {
 
     fn insert(&mut self, at: Timestamp, reach: Millis) {
         let intervals = &mut self.0;
-        let near =
-            intervals.partition_point(|interval| interval.end + reach < at)..intervals.partition_point(|interval| interval.start - reach <= at);
+        let near = intervals.partition_point(|interval| interval.end + reach < at)
+            ..intervals.partition_point(|interval| interval.start - reach <= at);
         let joined = intervals[near.clone()].iter().fold(Window::at(at), |all, interval| all.hull(*interval));
         intervals.splice(near, [joined]);
         intervals.retain(|interval| at - interval.end <= RETENTION);
@@ -76,7 +76,11 @@ mod tests {
             times.iter().for_each(|at| intervals.note(*at, 2));
             times.sort_unstable();
             let expected = times.chunk_by(|left, right| *right - *left <= 2);
-            assert!(intervals.iter().eq(expected.map(|interval| Window { start: interval[0], end: interval[interval.len() - 1] })));
+            assert!(
+                intervals
+                    .iter()
+                    .eq(expected.map(|interval| Window { start: interval[0], end: interval[interval.len() - 1] }))
+            );
         }
     }
 }

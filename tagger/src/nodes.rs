@@ -110,7 +110,13 @@ impl Nodes {
     }
 
     /// The node whose `instance` label this is. Notes that it was measured, if it was.
-    pub(crate) fn measured(&mut self, components: &Components, instance: &str, hint: Component, at: Option<Timestamp>) -> InstanceId {
+    pub(crate) fn measured(
+        &mut self,
+        components: &Components,
+        instance: &str,
+        hint: Component,
+        at: Option<Timestamp>,
+    ) -> InstanceId {
         let mut found =
             self.nodes.range_mut::<str, _>((std::ops::Bound::Included(instance), std::ops::Bound::Unbounded));
         if let Some((name, node)) = found.next().filter(|(name, node)| ***name == *instance && node.is_canonical) {

@@ -20,7 +20,8 @@ impl<'a> Routes<'a> {
     /// The path of the class's page in the pack. Every class has one.
     pub fn page(&self, class: &str) -> String {
         let named = self.manifest.classes.get(class).and_then(|spec| spec.skill.clone());
-        named.unwrap_or_else(|| format!("diagnoses/{}.md", class.replace(|letter: char| !letter.is_alphanumeric(), "-")))
+        named
+            .unwrap_or_else(|| format!("diagnoses/{}.md", class.replace(|letter: char| !letter.is_alphanumeric(), "-")))
     }
 
     /// The specialists that `class` calls for while `tags` are in the window.
@@ -62,7 +63,8 @@ impl<'a> Routes<'a> {
                 }
             }
         }
-        let gaps = routed.specialists.iter().filter(|listed| listed.required && listed.state == SpecialistState::Absent);
+        let gaps =
+            routed.specialists.iter().filter(|listed| listed.required && listed.state == SpecialistState::Absent);
         routed.loading_gaps = gaps.map(|listed| listed.name.clone()).collect();
         FaultClassification { primary, secondary, ..routed }
     }

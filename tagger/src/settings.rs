@@ -194,7 +194,8 @@ impl ClusterConfig {
             let adjusted = signal.conditions.iter().map(|condition| {
                 let mut rule = condition.rule;
                 let thresholds = entries().filter_map(|entry| entry.thresholds.get(&condition.tag));
-                let applies = |threshold: &&Threshold| threshold.signal.as_ref().is_none_or(|named| *named == signal.name);
+                let applies =
+                    |threshold: &&Threshold| threshold.signal.as_ref().is_none_or(|named| *named == signal.name);
                 thresholds.filter(applies).for_each(|threshold| threshold.apply(&mut rule));
                 match rule.basis {
                     Basis::Limit(limit) if has_groups && condition.assumes_equal_nodes => {

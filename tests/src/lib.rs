@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use sigtag_proto::Millis;
+use sigtag_formats::decode::Decoder;
+use sigtag_proto::ids::{InstanceId, TagId};
+use sigtag_proto::{Millis, Timestamp};
 use sigtag_proto::journal::{Batch, Entry, Feed};
 use sigtag_proto::labels::Labels;
 use sigtag_proto::report::{FaultClass, Report, SignalTag};
 use sigtag_proto::sink::{Origin, Sink};
-use sigtag_proto::text::TextDecoder;
-use sigtag_tagger::{Engine, Manifest, Router, Settings};
+pub use sigtag_proto::time::{MINUTE, SECOND};
+use sigtag_tagger::{Engine, Manifest, Mode, Router, Settings, Snapshot, report};
 
-pub const SECOND: Millis = 1000;
-pub const MINUTE: Millis = 60 * SECOND;
 /// 2026-05-21T10:00:00Z
 pub const START: Millis = 1_779_357_600_000;
 
@@ -55,12 +55,35 @@ drill_downs:
   statements: {when: [hot], statements: true}
 "#;
 
+/// `text` with TiDB's components and kinds of record, and nothing else of its catalogue.
 pub fn manifest(text: &str) -> Arc<Manifest> {
-    Arc::new(Manifest::from_files([("test.yaml", text)]).expect("a valid manifest"))
+    Arc::new(try_manifest(text).expect("a valid manifest"))
+}
+
+pub fn try_manifest(text: &str) -> Result<Manifest, Vec<sigtag_tagger::Problem>> {
+    let declarations = sigtag_tidb::generic_catalogue().filter(|(name, _)| *name != "generic.yaml");
+    Manifest::from_files(declarations.map(|(name, text)| (name, text)).chain([("test.yaml", text)]))
+}
+
+pub fn tidb() -> Arc<Manifest> {
+    Arc::new(Manifest::from_files(sigtag_tidb::catalogue()).expect("a valid catalogue"))
+}
+
+pub fn generic() -> Arc<Manifest> {
+    Arc::new(Manifest::from_files(sigtag_tidb::generic_catalogue()).expect("a valid catalogue"))
+}
+
+/// A decoder for the components and kinds of record of this manifest.
+pub fn decoder(manifest: &Manifest) -> Decoder {
+    sigtag_tidb::decoder(sigtag_formats::decode::Options::new(manifest.components.clone(), manifest.sources()))
+}
+
+pub fn at(millis: Millis) -> Timestamp {
+    Timestamp::from_millis(millis)
 }
 
 pub fn live() -> Settings {
-    Settings { repeat_reports: true, ..Settings::default() }
+    Settings { mode: Mode::Live, ..Settings::default() }
 }
 
 pub fn origin(instance: &str) -> Origin {
@@ -106,6 +129,12 @@ pub struct Rig {
     pub clock: Millis,
 }
 
+impl Default for Rig {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Rig {
     pub fn new() -> Self {
         Self::with(manifest(MANIFEST), live())
@@ -132,8 +161,8 @@ impl Rig {
     pub fn route(&mut self, points: &[Point], extra: &[(&str, &str)], feed: &Feed, offset: Option<i64>) -> Vec<Batch> {
         let mut intake = self.router.intake(&Origin::default());
         for point in points {
-            let own = [("__name__", point.metric), ("cluster", "prod"), ("job", "tikv"), ("instance", &point.instance)];
-            push(&mut intake, &[&own[..], extra].concat(), point.at, point.value);
+            let labels = [("__name__", point.metric), ("cluster", "prod"), ("job", "tikv"), ("instance", &point.instance)];
+            push(&mut intake, &[&labels[..], extra].concat(), point.at, point.value);
         }
         self.router.drain(feed, offset.map(|offset| (offset, offset)), self.clock)
     }
@@ -154,15 +183,15 @@ impl Rig {
     /// Sends log lines, a slow log or JSON records now.
     pub fn write(&mut self, instance: &str, text: &str) {
         let (mut decoder, mut intake) =
-            (TextDecoder::new(jiff::tz::TimeZone::UTC), self.router.intake(&origin(instance)));
+            (decoder(self.engine.manifest()), self.router.intake(&origin(instance)));
         for line in text.lines().map(str::as_bytes) {
             let read = match line.first() {
-                Some(b'{') => decoder.json(line, &mut intake),
-                _ => decoder.line(line, &Origin::default(), &mut intake),
+                Some(b'{') => decoder.text().json(line, &mut intake),
+                _ => decoder.text().line(line, &Origin::default(), &mut intake),
             };
             read.expect("a readable line");
         }
-        decoder.finish(&mut intake);
+        decoder.text().finish(&mut intake);
         self.router
             .drain(&Feed::Direct, None, self.clock)
             .into_iter()
@@ -175,26 +204,30 @@ impl Rig {
         self.write(instance, &format!("[{time}] [WARN] [a.go:1] {rest}"));
     }
 
+    pub fn cluster(&self) -> &Snapshot {
+        self.engine.cluster("prod").expect("some input")
+    }
+
     pub fn present(&self) -> Report {
-        self.engine.report("prod").expect("a judged step")
+        report::present(self.cluster()).expect("a judged step")
     }
 
     /// Each tag's episodes as published: id, instances, start and end.
-    pub fn episodes(&self) -> Vec<(String, Vec<String>, String, Option<String>)> {
+    pub fn episodes(&self) -> Vec<(TagId, Vec<InstanceId>, Timestamp, Option<Timestamp>)> {
         let mut episodes = std::collections::BTreeMap::new();
         for tag in self.reports.iter().flat_map(|report| &report.signal_tags) {
-            episodes.insert((tag.id.clone(), tag.started_at.clone()), (tag.instances.clone(), tag.ended_at.clone()));
+            episodes.insert((tag.id.clone(), tag.started_at), (tag.instances.clone(), tag.ended_at));
         }
         episodes.into_iter().map(|((id, start), (instances, end))| (id, instances, start, end)).collect()
     }
 }
 
 pub fn tag<'a>(report: &'a Report, id: &str) -> Option<&'a SignalTag> {
-    report.signal_tags.iter().find(|tag| tag.id == id)
+    report.tag(id)
 }
 
 pub fn primary(report: &Report) -> &FaultClass {
-    report.fault_classification.as_ref().and_then(|own| own.primary.as_ref()).expect("a primary class")
+    report.primary().expect("a primary class")
 }
 
 /// The points from minute `from` up to minute `to`.

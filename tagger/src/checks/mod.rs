@@ -61,7 +61,10 @@ fn check_conditions(cluster: &Snapshot, tag: &str, node: Option<&str>, period: P
     let is_checked = match (spec.fact, period) {
         (None, _) => {
             let signals = spec.when.iter().filter_map(|condition| cluster.signals.get(&condition.signal));
-            return signals.map(|state| check_signal(cluster, state, tag, node, period)).max().unwrap_or(Check::NotApplicable);
+            return signals
+                .map(|state| check_signal(cluster, state, tag, node, period))
+                .max()
+                .unwrap_or(Check::NotApplicable);
         }
         // Files have no time of arrival to hold a clock against.
         (Some(Fact::ClockAhead), _) if cluster.settings().mode == Mode::Replay => false,
@@ -94,7 +97,9 @@ fn is_checked_now(cluster: &Snapshot, state: &SignalState, tag: &str, node: Opti
             let covers_node = node.is_none_or(|node| !signal.is_about_nodes() || state.value(node).is_some());
             covers_node && !matches!(source, SourceState::Missing | SourceState::Failed)
         }
-        Source::Logs => source == SourceState::Available && cluster.nodes.logging(signal.spec.component).next().is_some(),
+        Source::Logs => {
+            source == SourceState::Available && cluster.nodes.logging(signal.spec.component).next().is_some()
+        }
         _ => source == SourceState::Available,
     };
     let mut conditions = signal.conditions.iter().enumerate();

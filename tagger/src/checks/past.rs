@@ -73,7 +73,13 @@ pub(super) fn source_state(cluster: &Snapshot, source: Source, window: Window) -
 }
 
 /// Whether the tag's condition on this signal had a verdict throughout the window.
-pub(super) fn was_checked(cluster: &Snapshot, state: &SignalState, tag: &str, node: Option<&str>, window: Window) -> bool {
+pub(super) fn was_checked(
+    cluster: &Snapshot,
+    state: &SignalState,
+    tag: &str,
+    node: Option<&str>,
+    window: Window,
+) -> bool {
     let (signal, judged) = (cluster.definition(state), judged_part(cluster, window));
     // Old steps are kept only as the value at the end of their slot.
     let with_slot = Window::new(judged.start.floor(SECOND), judged.end + SLOT);

@@ -106,7 +106,11 @@ impl Cluster {
                 stats.future += 1;
                 continue;
             }
-            match if at < acceptable.start { Pushed::Late } else { self.input.store.push(sample.series, sample.at, sample.value) } {
+            match if at < acceptable.start {
+                Pushed::Late
+            } else {
+                self.input.store.push(sample.series, sample.at, sample.value)
+            } {
                 Pushed::Stored => {
                     stored += 1;
                     newest_stored = newest_stored.max(at);
@@ -133,7 +137,8 @@ impl Cluster {
         let Snapshot { config, state } = &mut self.judged;
         let (step, acceptable) = (config.step(), acceptable(arrival, FAR_FUTURE));
         let timed = values.points.iter().map(|&(at, value)| (Timestamp::from_millis(at), value));
-        let points: Vec<_> = timed.filter(|(at, _)| acceptable.holds(*at)).map(|(at, value)| (at.step_end(step), value)).collect();
+        let points: Vec<_> =
+            timed.filter(|(at, _)| acceptable.holds(*at)).map(|(at, value)| (at.step_end(step), value)).collect();
         stats.future += (values.points.len() - points.len()) as u64;
         if values.backfill {
             return state.signals.backfill(config, &mut state.nodes, (&values.signal, &values.labels), &points);
@@ -160,7 +165,8 @@ impl Cluster {
             Payload::ToolStatus(_) => Source::ToolStatus,
         };
         let Snapshot { config, state } = &mut self.judged;
-        let (at, step, acceptable) = (Timestamp::from_millis(located.at), config.step(), acceptable(arrival, FAR_FUTURE));
+        let (at, step, acceptable) =
+            (Timestamp::from_millis(located.at), config.step(), acceptable(arrival, FAR_FUTURE));
         state.sources.compare_clocks(source, at, arrival, step);
         if at > acceptable.end {
             output.stats.future += 1;

@@ -54,7 +54,8 @@ impl Cluster {
         self.judge_silence(output.reports);
 
         let (cluster, clock) = (&self.judged, self.judged.clock());
-        let is_repeat_due = cluster.judged_at.is_some() && clock - cluster.publisher.published_at >= REPEAT_REPORT_EVERY;
+        let is_repeat_due =
+            cluster.judged_at.is_some() && clock - cluster.publisher.published_at >= REPEAT_REPORT_EVERY;
         if is_repeat_due && cluster.settings().mode == Mode::Live {
             let report = report::unchanged(cluster);
             output.reports.push(self.judged.state.publisher.publish(report, clock));
@@ -221,7 +222,8 @@ impl Cluster {
 
         if record.source == Source::Logs {
             let node = state.nodes.logged(instance.as_deref(), component, at);
-            if let Some(event) = manifest.patterns.get(record.name.as_str()).and_then(|pattern| pattern.event.as_ref()) {
+            if let Some(event) = manifest.patterns.get(record.name.as_str()).and_then(|pattern| pattern.event.as_ref())
+            {
                 let event = place(Some(node.clone()), Record::event(event, record.excerpt.clone()));
                 state.records.add_event(event, EventSource::Logs, manifest);
             }
@@ -266,7 +268,8 @@ impl Cluster {
         let Snapshot { config, state } = &mut self.judged;
         let mut changes = TagChanges::new();
         if !firing.is_empty() || state.tags.open().next().is_some() {
-            changes = state.tags.update(firing, Inhibitors { config, silences: &state.silences, nodes: &state.nodes }, now);
+            changes =
+                state.tags.update(firing, Inhibitors { config, silences: &state.silences, nodes: &state.nodes }, now);
         }
         state.incidents.update(&state.id, &state.tags, now, config.step());
         self.note_troubles(now);

@@ -101,7 +101,8 @@ fn check_record_kind(entry: &mut EntryCheck, kind: &RecordKind, draft: &Draft) {
         (1..=63).contains(&name.len()) && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
     };
     let table = kind.table.as_deref().unwrap_or(entry.name);
-    let tables = draft.records.iter().filter_map(|(name, (_, kind))| Some(kind.as_ref()?.table.as_ref().unwrap_or(name)));
+    let tables =
+        draft.records.iter().filter_map(|(name, (_, kind))| Some(kind.as_ref()?.table.as_ref().unwrap_or(name)));
     let is_taken = OTHER_TABLES.contains(&table) || tables.filter(|other| *other == table).count() > 1;
     entry.expect(is_plain(table) && !is_taken, "table", &format!("`{table}` is taken, or is no plain lower-case name"));
     let mut complete = kind.clone();
@@ -186,8 +187,10 @@ fn check_class(entry: &mut EntryCheck, class: &Class, draft: &Draft) {
     entry.expect(only_open, "met_when", "`met_when` belongs under `supports`");
     entry.refers("tag", &class.against, &draft.tags);
     // The path is written to by `skill export`, so it must stay inside the folder.
-    let page = class.skill.as_ref().map(|path| path.strip_prefix("diagnoses/").and_then(|name| name.strip_suffix(".md")));
-    let is_plain = |name: &str| !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || "-_".contains(letter));
+    let page =
+        class.skill.as_ref().map(|path| path.strip_prefix("diagnoses/").and_then(|name| name.strip_suffix(".md")));
+    let is_plain =
+        |name: &str| !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || "-_".contains(letter));
     entry.expect(
         page.is_none_or(|name| name.is_some_and(is_plain)),
         "skill",

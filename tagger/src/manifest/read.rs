@@ -40,7 +40,8 @@ impl Location<'_> {
         let mut lines = self.text.lines().skip(self.order.1.saturating_sub(1));
         let first = lines.next().unwrap_or_default();
         let body = lines.take_while(|line| line.trim().is_empty() || indent(line) > indent(first));
-        let holds_word = |line: &str| !word.is_empty() && line.split(|letter| !is_name(letter)).any(|name| name == word);
+        let holds_word =
+            |line: &str| !word.is_empty() && line.split(|letter| !is_name(letter)).any(|name| name == word);
         let offset = std::iter::once(first).chain(body).position(holds_word).unwrap_or(0);
         Problem { file: self.file.into(), line: self.order.1 + offset, message }
     }
@@ -149,14 +150,16 @@ impl<'a> Draft<'a> {
     pub fn add(&mut self, File { path: file, text, document }: File<'a>, problems: &mut Vec<Problem>) {
         let number = self.file_count;
         self.file_count += 1;
-        let location = |name: &Spanned<String>| Location { file, text, order: (number, name.referenced.line() as usize) };
+        let location =
+            |name: &Spanned<String>| Location { file, text, order: (number, name.referenced.line() as usize) };
         if let Some(labels) = document.cluster_labels {
             self.cluster_labels = labels;
         }
         for (section, entries) in document.sections {
             if !SECTIONS.contains(&section.value.as_str()) {
                 let advice = suggestion(&section.value, SECTIONS.iter().chain(&["extends", "cluster_labels"]));
-                problems.push(location(&section).problem("", format!("there is no section `{}`{advice}", section.value)));
+                problems
+                    .push(location(&section).problem("", format!("there is no section `{}`{advice}", section.value)));
             }
             for (name, value) in entries {
                 let entry = (location(&name), name.value, value);

@@ -122,7 +122,8 @@ impl RecordKind {
         if !self.columns.is_empty() {
             return;
         }
-        let column = |name: &str, from, about: &str| Column { name: name.into(), from, optional: true, about: about.into() };
+        let column =
+            |name: &str, from, about: &str| Column { name: name.into(), from, optional: true, about: about.into() };
         self.columns.push(column("name", Field::Name, "The record's name"));
         self.columns.extend(self.subject.iter().map(|name| column(name, Field::Subject, "What it is about")));
         self.columns.extend(self.peer.iter().map(|peer| column(&peer.key, Field::Peer, "The node that did the work")));

@@ -190,7 +190,16 @@ pub enum Compare {
     Growth,
 }
 
-sigtag_proto::words!(Fact { MetricsSilent, ComponentSilent, NodeSilent, SourceSilent, SignalsLost, ClockAhead, NameConflict, ToolTrouble });
+sigtag_proto::words!(Fact {
+    MetricsSilent,
+    ComponentSilent,
+    NodeSilent,
+    SourceSilent,
+    SignalsLost,
+    ClockAhead,
+    NameConflict,
+    ToolTrouble
+});
 
 /// Tags that accompany this one when history agrees or disagrees. They add nothing to a class.
 #[derive(Debug, Clone, Default, Deserialize)]

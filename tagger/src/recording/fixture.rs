@@ -103,7 +103,8 @@ impl Recording {
     /// Plays the recording, and gives the verdict on its part from `start` on.
     pub fn judge(&self, manifest: Arc<Manifest>, settings: &Settings, start: Timestamp) -> Played {
         let mut reports = Vec::new();
-        let cluster = self.play(manifest, settings, &mut |report| reports.extend((report.at >= start).then_some(report)));
+        let cluster =
+            self.play(manifest, settings, &mut |report| reports.extend((report.at >= start).then_some(report)));
         let report = report::present(&cluster)
             .filter(|report| report.incident.is_some())
             .or_else(|| closing_report(&reports))
@@ -149,7 +150,8 @@ impl Recording {
         let mut original_tags = self.original.latest_tags(inside_from);
         let surely_open_by = (self.end - OPENING_STEPS * self.step()).millis();
         original_tags.retain(|tag| tag.started_at <= surely_open_by || !lacks(&replayed, tag));
-        let incident = self.original.incidents.last().filter(|last| last.ended_at.is_none_or(|at| at >= start.millis()));
+        let incident =
+            self.original.incidents.last().filter(|last| last.ended_at.is_none_or(|at| at >= start.millis()));
         Fixture {
             is_within_budget: bytes.len() <= self.budget(manifest),
             original_class: incident.and_then(|incident| incident.class.clone()),

@@ -151,7 +151,11 @@ impl Recording {
             sources,
             original: Verdicts::of(cluster, window),
             records: cluster.records.recorded(manifest, now, start - LONGEST_WINDOW, end),
-            patterns: manifest.patterns.iter().map(|(name, pattern)| (name.clone(), pattern_meaning(pattern))).collect(),
+            patterns: manifest
+                .patterns
+                .iter()
+                .map(|(name, pattern)| (name.clone(), pattern_meaning(pattern)))
+                .collect(),
             signals,
         })
     }
@@ -182,14 +186,20 @@ impl Recording {
     }
 
     /// `upgrade` reads the JSON of an older version: it is `sigtag_upgrade::recording`.
-    pub fn decode(bytes: &[u8], upgrade: impl FnOnce(&[u8]) -> serde_json::Result<Self>) -> Result<Self, RecordingError> {
+    pub fn decode(
+        bytes: &[u8],
+        upgrade: impl FnOnce(&[u8]) -> serde_json::Result<Self>,
+    ) -> Result<Self, RecordingError> {
         #[derive(Deserialize)]
         struct Head {
             version: u64,
         }
         let damaged = |cause: &dyn ToString| RecordingError::Damaged(cause.to_string());
         let mut json = Vec::new();
-        flate2::read::GzDecoder::new(bytes).take(MAX_JSON_BYTES).read_to_end(&mut json).map_err(|error| damaged(&error))?;
+        flate2::read::GzDecoder::new(bytes)
+            .take(MAX_JSON_BYTES)
+            .read_to_end(&mut json)
+            .map_err(|error| damaged(&error))?;
         let recording = match serde_json::from_slice::<Head>(&json).map_err(|error| damaged(&error))?.version {
             RECORDING_VERSION => serde_json::from_slice(&json),
             ..RECORDING_VERSION => upgrade(&json),

@@ -34,7 +34,8 @@ impl Signal {
 impl Recording {
     /// Why the recorded values are not the ones that `signal` would have had, if they are not.
     fn mismatch(&self, signal: &Signal, manifest: &Manifest) -> Option<String> {
-        let is_changed = |name: &&String| self.patterns.get(*name) != manifest.patterns.get(*name).map(pattern_meaning).as_ref();
+        let is_changed =
+            |name: &&String| self.patterns.get(*name) != manifest.patterns.get(*name).map(pattern_meaning).as_ref();
         if let Some(pattern) = signal.patterns().find(is_changed) {
             let kept = if self.records.has_pattern(pattern) { "only the old one's lines" } else { "no lines for it" };
             return Some(format!("its log pattern {pattern} is new or changed, and history has {kept}"));

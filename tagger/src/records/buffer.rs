@@ -55,7 +55,8 @@ impl RecordBuffer {
     }
 
     pub(super) fn push(&mut self, mut stored: StoredRecord, capacity: usize) {
-        stored.counted_at = self.records.back().map_or(stored.counted_at, |last| last.counted_at.max(stored.counted_at));
+        stored.counted_at =
+            self.records.back().map_or(stored.counted_at, |last| last.counted_at.max(stored.counted_at));
         while self.records.len() >= capacity
             && let Some(oldest) = self.records.pop_front()
         {

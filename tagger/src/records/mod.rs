@@ -99,7 +99,8 @@ impl Records {
 
     fn add_to_sum(&mut self, stored: StoredRecord, kind: &RecordKind) {
         let source = stored.record.source;
-        let (rows, sums) = (&mut self.buffers.entry(source).or_default().records, self.open_sums.entry(source).or_default());
+        let (rows, sums) =
+            (&mut self.buffers.entry(source).or_default().records, self.open_sums.entry(source).or_default());
         if rows.back().is_none_or(|last| last.counted_at != stored.counted_at) {
             sums.clear();
         }

@@ -156,9 +156,11 @@ mod tests {
     }
 
     fn slowdown(novelty: &mut Novelty, plan: &str, seconds: f64, millis: Millis) -> Option<f64> {
-        let kind = serde_saphyr::from_str("{about: Slow, text: sql, novelty: {duration: took, threshold: 0.3}}").unwrap();
+        let kind =
+            serde_saphyr::from_str("{about: Slow, text: sql, novelty: {duration: took, threshold: 0.3}}").unwrap();
         let numbers = [("took", seconds)].into_iter().collect();
-        let mut record = Record { subject: "d".into(), variant: plan.into(), numbers, ..Record::new(Source::declared("slow")) };
+        let mut record =
+            Record { subject: "d".into(), variant: plan.into(), numbers, ..Record::new(Source::declared("slow")) };
         novelty.annotate(&mut record, &kind, at(millis));
         record.numbers.get(PLAN_SLOWDOWN)
     }

@@ -69,11 +69,18 @@ impl RecordedRecords {
 
 impl Records {
     /// The records that were counted after `after` and up to `end`.
-    pub(crate) fn recorded(&self, manifest: &Manifest, now: Timestamp, after: Timestamp, end: Timestamp) -> RecordedRecords {
+    pub(crate) fn recorded(
+        &self,
+        manifest: &Manifest,
+        now: Timestamp,
+        after: Timestamp,
+        end: Timestamp,
+    ) -> RecordedRecords {
         let mut recorded = RecordedRecords { kinds: BTreeMap::new(), statements: BTreeMap::new() };
         for (&source, kind) in &manifest.records {
             let buffer = self.buffer(source);
-            let records: Vec<_> = buffer.counted_after(after).filter(|stored| stored.counted_at <= end).cloned().collect();
+            let records: Vec<_> =
+                buffer.counted_after(after).filter(|stored| stored.counted_at <= end).cloned().collect();
             if kind.text == TextKind::Sql {
                 let text = |digest: &SmolStr| Some((digest.clone(), self.statement(digest)?.into()));
                 recorded.statements.extend(records.iter().filter_map(|stored| text(&stored.record.subject)));

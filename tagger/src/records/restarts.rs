@@ -57,7 +57,8 @@ impl Restarts {
         if process.started.is_some_and(|(at, other)| other != told_by && (at - event.at).abs() <= SAME_START) {
             return None;
         }
-        let was_running = process.started.is_some() || process.logged.is_some_and(|(first, _)| first < event.at - START_UP);
+        let was_running =
+            process.started.is_some() || process.logged.is_some_and(|(first, _)| first < event.at - START_UP);
         let kind = match told_by {
             _ if process.stopped => "planned_restart",
             EventSource::Logs if was_running => "crash_restart",
@@ -87,7 +88,8 @@ mod tests {
         let mut restarts = Restarts::default();
         let mut tell = |kind: &str, minute: Millis, told_by| {
             let (at, record) = (Timestamp::from_millis(minute * 60_000), Record::event(kind, String::new()));
-            let event = StoredRecord { at, counted_at: at, component: Component::Unknown, instance: Some("a".into()), record };
+            let event =
+                StoredRecord { at, counted_at: at, component: Component::Unknown, instance: Some("a".into()), record };
             restarts.classify(&event, told_by)
         };
         assert_eq!(tell("start", 0, EventSource::Logs).as_deref(), Some("start"));

@@ -45,7 +45,8 @@ fn shorten_timeline(timeline: &mut Vec<TimelineItem>, keep: usize, excess: &mut 
     let before = timeline.len();
     while *excess > 0 && timeline.len() > keep {
         let is_event = |item: &TimelineItem| item.source == Source::Events;
-        let is_repeat = |position: &usize| timeline[..*position].iter().any(|earlier| earlier.what == timeline[*position].what);
+        let is_repeat =
+            |position: &usize| timeline[..*position].iter().any(|earlier| earlier.what == timeline[*position].what);
         let has_many_events = timeline.iter().filter(|item| is_event(item)).count() > keep / 2;
         let least = timeline
             .iter()
@@ -81,8 +82,8 @@ pub fn fit(report: &mut Report, budget: usize) {
             .for_each(|item| omitted.instances += shorten(&mut item.instances, names / 4, excess));
         omitted.timeline += shorten_timeline(&mut report.timeline, items, excess);
         let inventory = &mut report.evidence_inventory;
-            omitted.notable_observations += shorten(&mut inventory.notable_observations, findings, excess);
-            omitted.collection_errors += shorten(&mut inventory.collection_errors, items, excess);
+        omitted.notable_observations += shorten(&mut inventory.notable_observations, findings, excess);
+        omitted.collection_errors += shorten(&mut inventory.collection_errors, items, excess);
         omitted.signal_tags += shorten(&mut report.signal_tags, tags, excess);
         omitted.changes += shorten(&mut report.changes, tags, excess);
         for drill_down in report.drill_downs.iter_mut().rev() {
@@ -92,9 +93,9 @@ pub fn fit(report: &mut Report, budget: usize) {
     }
     shorten(&mut report.drill_downs, 0, excess);
     let classification = &mut report.fault_classification;
-        shorten(&mut classification.secondary, 0, excess);
-        if let Some(primary) = &mut classification.primary {
-            shorten(&mut primary.matched_tags, 8, excess);
-        }
+    shorten(&mut classification.secondary, 0, excess);
+    if let Some(primary) = &mut classification.primary {
+        shorten(&mut primary.matched_tags, 8, excess);
+    }
     report.omitted = omitted;
 }

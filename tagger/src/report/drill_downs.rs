@@ -27,7 +27,12 @@ const MAX_OPERATORS: usize = 10;
 
 /// `tags` are those inside the window. The drill-downs for the best class come first, because the budget cuts from the
 /// end.
-pub(super) fn look_up(scope: &ReportScope, archived: &Archived, tags: &[&Tag], classes: &FaultClassification) -> Vec<DrillDown> {
+pub(super) fn look_up(
+    scope: &ReportScope,
+    archived: &Archived,
+    tags: &[&Tag],
+    classes: &FaultClassification,
+) -> Vec<DrillDown> {
     let mut specs = Vec::from_iter(&scope.cluster.manifest().drill_downs);
     specs.sort_by_key(|(_, spec)| {
         let is_for = |matched: &String| spec.when.iter().any(|tag| tag == matched);
@@ -44,7 +49,9 @@ pub(super) fn look_up(scope: &ReportScope, archived: &Archived, tags: &[&Tag], c
 /// What to look into. `None` is the whole cluster.
 fn subjects<'a>(spec: &spec::DrillDown, tags: &[&'a Tag]) -> Vec<Option<&'a str>> {
     let mut subjects = Vec::new();
-    for tag in spec.when.iter().flat_map(|id| tags.iter().filter(move |tag| tag.definition == *id && tag.is_actionable())) {
+    for tag in
+        spec.when.iter().flat_map(|id| tags.iter().filter(move |tag| tag.definition == *id && tag.is_actionable()))
+    {
         // A tag of records may name statements, which are looked up for the whole cluster.
         let members = if spec.statements && tag.source != Source::Metrics { Vec::new() } else { tag.members() };
         let whole_cluster = members.is_empty().then_some(None);
@@ -74,9 +81,12 @@ fn drill_down(
         findings.extend(summary.map(|summary| Finding { subject, summary: summary.into(), ..Finding::default() }));
     }
     if spec.statements {
-        let statements = lookup::top_statements(cluster, archived, window, Selection { node: subject, ..Selection::default() });
+        let statements =
+            lookup::top_statements(cluster, archived, window, Selection { node: subject, ..Selection::default() });
         let heaviest = statements.iter().take(ROWS_EACH).enumerate();
-        findings.extend(heaviest.map(|(rank, statement)| statement_finding(cluster.manifest(), statement, rank < PLANS_EACH)));
+        findings.extend(
+            heaviest.map(|(rank, statement)| statement_finding(cluster.manifest(), statement, rank < PLANS_EACH)),
+        );
         saw_everything &= lookup::gap(cluster, archived, &cluster.manifest().statement_sources(), window).is_none();
     }
     if let Some(component) = spec.logs {
@@ -103,7 +113,12 @@ fn drill_down(
 }
 
 /// What the branch says, unless its tag could not be checked.
-fn branch_taken<'a>(scope: &ReportScope, tags: &[&Tag], branch: &'a spec::Branch, subject: Option<&str>) -> Option<&'a str> {
+fn branch_taken<'a>(
+    scope: &ReportScope,
+    tags: &[&Tag],
+    branch: &'a spec::Branch,
+    subject: Option<&str>,
+) -> Option<&'a str> {
     let is_about = |tag: &Tag, subject: &str| {
         tag.subjects.iter().any(|named| **named == *subject) || tag.instances.iter().any(|named| named == subject)
     };
@@ -116,7 +131,8 @@ fn branch_taken<'a>(scope: &ReportScope, tags: &[&Tag], branch: &'a spec::Branch
 /// The first signal with values of those that decide the branch.
 pub fn branch_ref(cluster: &Snapshot, branch: &spec::Branch) -> Option<EvidenceRef> {
     let conditions = cluster.manifest().tags.get(&branch.tag)?.when.iter();
-    let state = conditions.filter_map(|condition| cluster.signals.get(&condition.signal)).find(|state| state.has_history())?;
+    let state =
+        conditions.filter_map(|condition| cluster.signals.get(&condition.signal)).find(|state| state.has_history())?;
     Some(signal_ref(cluster.definition(state).source(), &state.name))
 }
 
@@ -125,7 +141,8 @@ fn statement_finding(manifest: &Manifest, statement: &StatementUsage, with_plan:
     for (source, usage) in &statement.kinds {
         phrases.extend(manifest.records[source].summary.iter().filter_map(|phrase| say(phrase, usage)));
     }
-    let plan = statement.kinds.values().map(|usage| &usage.heaviest.record.plan).find(|plan| with_plan && !plan.is_empty());
+    let plan =
+        statement.kinds.values().map(|usage| &usage.heaviest.record.plan).find(|plan| with_plan && !plan.is_empty());
     Finding {
         subject: statement.digest.into(),
         summary: phrases.join("; "),
@@ -137,9 +154,13 @@ fn statement_finding(manifest: &Manifest, statement: &StatementUsage, with_plan:
 /// The phrase with its placeholders filled in, if it applies to these records.
 fn say(phrase: &Phrase, usage: &KindUsage) -> Option<String> {
     let heaviest = &usage.heaviest.record;
-    let mut text = phrase.say.replace("{count}", &usage.records.len().to_string()).replace("{share}", &Unit::Ratio.format(usage.share));
+    let mut text = phrase
+        .say
+        .replace("{count}", &usage.records.len().to_string())
+        .replace("{share}", &Unit::Ratio.format(usage.share));
     if let Some(number) = &phrase.number {
-        let value = if phrase.sum { Some(usage.sum(number)).filter(|sum| *sum > 0.0) } else { heaviest.numbers.get(number) };
+        let value =
+            if phrase.sum { Some(usage.sum(number)).filter(|sum| *sum > 0.0) } else { heaviest.numbers.get(number) };
         let value = match phrase.at_least {
             Some(least) => Some(value.unwrap_or(0.0)).filter(|value| *value >= least)?,
             None => value?,

@@ -77,5 +77,9 @@ fn observation(tag: &Tag) -> Observation {
         count if count <= NAMED_IN_A_SENTENCE => format!(" on {}", members.join(", ")),
         count => format!(" on {} and {} others", members[0], count - 1),
     };
-    Observation { source: tag.source, summary: format!("{}{place}: {}", tag.what, tag.notes), evidence_ref: tag.evidence_ref() }
+    Observation {
+        source: tag.source,
+        summary: format!("{}{place}: {}", tag.what, tag.notes),
+        evidence_ref: tag.evidence_ref(),
+    }
 }

@@ -54,7 +54,8 @@ pub(crate) fn if_changed(cluster: &Snapshot, changes: &TagChanges) -> Option<(Re
     let scope = ReportScope::present(cluster);
     let build = || build(&scope, changes, &Archived::default());
     let mut hasher = Xxh3Default::new();
-    let states: Vec<SourceState> = data_sources(cluster, Period::LatestStep).0.into_iter().map(|(_, state)| state).collect();
+    let states: Vec<SourceState> =
+        data_sources(cluster, Period::LatestStep).0.into_iter().map(|(_, state)| state).collect();
     (states, cluster.records.event_count()).hash(&mut hasher);
     // Outside an incident the rest cannot change, and most steps are outside one.
     let report = scope.incident.is_some().then(build);

@@ -35,7 +35,8 @@ impl<'a> ReportScope<'a> {
 
     /// A window that someone asked about, with the most severe incident that reaches into it.
     pub fn requested(cluster: &'a Snapshot, window: Window) -> Self {
-        let overlapping = cluster.incidents.iter().filter(|incident| incident.window(present_until(cluster)).overlaps(window));
+        let overlapping =
+            cluster.incidents.iter().filter(|incident| incident.window(present_until(cluster)).overlaps(window));
         let incident = overlapping.max_by_key(|incident| incident.severity);
         // An incident's own window must be judged as its live reports were.
         let is_its_window = incident.is_some_and(|incident| incident.started_at == window.start);

@@ -1,8 +1,8 @@
 //! Reads a series' cluster, replica and component from its labels, under every label convention.
 
+use sigtag_proto::component::{Component, Components};
 use sigtag_proto::labels::Labels;
 use sigtag_proto::sink::Origin;
-use sigtag_proto::component::{Component, Components};
 
 pub const REPLICA_LABELS: [&str; 3] = ["prometheus_replica", "__replica__", "replica"];
 pub const COMPONENT_LABELS: [&str; 3] = ["component", "app_kubernetes_io_component", "job"];
@@ -15,7 +15,12 @@ pub struct Identity<'a> {
     pub labels: Labels,
 }
 
-pub fn identify<'a>(labels: &'a Labels, transport: &'a Origin, cluster_labels: &[String], components: &Components) -> Identity<'a> {
+pub fn identify<'a>(
+    labels: &'a Labels,
+    transport: &'a Origin,
+    cluster_labels: &[String],
+    components: &Components,
+) -> Identity<'a> {
     let component = component(labels, transport, components);
     let is_kept = |name: &str| !REPLICA_LABELS.contains(&name) && !cluster_labels.iter().any(|label| label == name);
     let fallback_instance = transport.instance.as_deref().or(labels.get("pod")).map(|instance| ("instance", instance));

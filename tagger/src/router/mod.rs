@@ -10,10 +10,10 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use sigtag_proto::Millis;
-use sigtag_proto::journal::{Batch, Feed, Located, Series};
-use sigtag_proto::labels::Labels;
 use sigtag_proto::component::Component;
 use sigtag_proto::ids::InstanceId;
+use sigtag_proto::journal::{Batch, Feed, Located, Series};
+use sigtag_proto::labels::Labels;
 use sigtag_proto::record::{Payload, non_empty};
 use sigtag_proto::sink::{LogLine, Origin, Reason, Rejection, SeriesSlot, Sink};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -145,7 +145,12 @@ impl Router {
     }
 
     fn route(&mut self, labels: &Labels, transport: &Origin) -> Result<Route, Rejection> {
-        let identity = identity::identify(labels, transport, self.settings.cluster_labels(&self.manifest), &self.manifest.components);
+        let identity = identity::identify(
+            labels,
+            transport,
+            self.settings.cluster_labels(&self.manifest),
+            &self.manifest.components,
+        );
         if !self.manifest.is_generic() && !self.manifest.program.selects(&identity.labels) {
             return Ok(Route::Ignore);
         }
@@ -186,7 +191,11 @@ impl Intake<'_> {
     fn sender(&mut self, origin: &Origin) -> Result<Sender, Rejection> {
         let cluster = origin.cluster.as_deref().or(self.transport.cluster.as_deref());
         let instance = origin.instance.as_deref().or(self.transport.instance.as_deref()).unwrap_or_default();
-        let component = identity::record_component(origin.component.or(self.transport.component), instance, &self.router.manifest.components);
+        let component = identity::record_component(
+            origin.component.or(self.transport.component),
+            instance,
+            &self.router.manifest.components,
+        );
         Ok(Sender {
             stream: self.router.stream(cluster, None, instance)?,
             component,

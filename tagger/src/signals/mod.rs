@@ -41,7 +41,13 @@ fn measured_at(value: f64, end: Timestamp) -> Option<Timestamp> {
 }
 
 /// What an element of a signal's result is about.
-fn subject(manifest: &Manifest, signal: &Signal, labels: &Labels, nodes: &mut Nodes, at: Option<Timestamp>) -> Option<Arc<str>> {
+fn subject(
+    manifest: &Manifest,
+    signal: &Signal,
+    labels: &Labels,
+    nodes: &mut Nodes,
+    at: Option<Timestamp>,
+) -> Option<Arc<str>> {
     let spec = &signal.spec;
     if signal.by == GroupBy::Cluster {
         return Some(Arc::default());
@@ -59,7 +65,8 @@ fn subject(manifest: &Manifest, signal: &Signal, labels: &Labels, nodes: &mut No
 
 /// A gauge's subject is its instance with any further labels, and its peers have the same further labels.
 fn gauge_subject(manifest: &Manifest, labels: &Labels, nodes: &mut Nodes, at: Option<Timestamp>) -> (Arc<str>, u64) {
-    let instance = labels.get("instance").map(|name| nodes.measured(&manifest.components, name, Component::Unknown, at));
+    let instance =
+        labels.get("instance").map(|name| nodes.measured(&manifest.components, name, Component::Unknown, at));
     let (instance, job) = (instance.unwrap_or_default(), labels.get("job").map_or(0, |job| xxh3_64(job.as_bytes())));
     let further = labels.iter().filter(|(name, _)| ![NAME, "instance", "job", "pod"].contains(name));
     let further: Vec<String> = further.map(|(name, value)| format!("{name}={value}")).collect();
@@ -103,7 +110,12 @@ impl Signals {
     /// Keeps the history of the signals that `manifest` defines with the same meaning, under whatever name, be they in
     /// use or `dormant`. The history of the others is left in `dormant`. `former_keys` translates the history keys of
     /// earlier releases.
-    pub(crate) fn adopt(&mut self, manifest: &Manifest, dormant: &mut Vec<SignalState>, former_keys: &HashMap<u64, u64>) {
+    pub(crate) fn adopt(
+        &mut self,
+        manifest: &Manifest,
+        dormant: &mut Vec<SignalState>,
+        former_keys: &HashMap<u64, u64>,
+    ) {
         dormant.splice(..0, self.0.drain(..));
         for state in dormant.iter_mut() {
             state.history_key = *former_keys.get(&state.history_key).unwrap_or(&state.history_key);

@@ -52,7 +52,13 @@ impl Signals {
     }
 
     /// Judges a step of every metric signal, unless none has a value in it. It marks no events: they were recorded.
-    pub(crate) fn play_metrics(&mut self, config: &ClusterConfig, nodes: &mut Nodes, recorded: &Recorded, end: Timestamp) -> bool {
+    pub(crate) fn play_metrics(
+        &mut self,
+        config: &ClusterConfig,
+        nodes: &mut Nodes,
+        recorded: &Recorded,
+        end: Timestamp,
+    ) -> bool {
         let is_metric = |state: &SignalState| config.definition(state.definition).source() == Source::Metrics;
         let mut all = self.0.iter().zip(recorded).filter(|(state, _)| is_metric(state)).flat_map(|(_, series)| *series);
         if !all.any(|series| series.value(&config.calendar, end).is_some()) {

@@ -87,8 +87,9 @@ fn silent_nodes(cluster: &Snapshot, whole_components: bool) -> Option<Occurrence
 /// The vital signals that have stopped for two steps, although nodes of their component still report.
 fn lost_signals(cluster: &Snapshot) -> Option<Occurrence> {
     let (through, step) = (cluster.data_through()?, cluster.step());
-    let is_heard =
-        |component| cluster.nodes.iter().any(|(_, node)| node.component == component && node.measured_at == Some(through));
+    let is_heard = |component| {
+        cluster.nodes.iter().any(|(_, node)| node.component == component && node.measured_at == Some(through))
+    };
     let had_value = |state: &SignalState, within: Millis| {
         let window = Window::at(through).with_lead(within);
         state.detector.subjects().any(|subject| !state.detector.values(cluster.calendar(), subject, window).is_empty())
@@ -118,7 +119,11 @@ fn name_conflict(cluster: &Snapshot) -> Option<Occurrence> {
         return None;
     }
     let notes = "one instance name is used for two components".to_owned();
-    Some(Occurrence { instances, direction: Direction::Failed, ..Occurrence::new(Source::ToolStatus, cluster.now(), notes) })
+    Some(Occurrence {
+        instances,
+        direction: Direction::Failed,
+        ..Occurrence::new(Source::ToolStatus, cluster.now(), notes)
+    })
 }
 
 fn tool_troubles(cluster: &Snapshot) -> Vec<Occurrence> {
@@ -127,7 +132,8 @@ fn tool_troubles(cluster: &Snapshot) -> Vec<Occurrence> {
         let code = status.code.map(|code| format!("_{code}")).unwrap_or_default();
         let id = Some(format!("tool_{}_{}{code}", status.tool, status.outcome).into());
         if occurrences.iter().all(|known| known.id != id) {
-            let notes = format!("the last collection of {} by {} ended as {}", status.source, status.tool, status.outcome);
+            let notes =
+                format!("the last collection of {} by {} ended as {}", status.source, status.tool, status.outcome);
             occurrences.push(Occurrence {
                 id,
                 direction: if status.outcome == Outcome::Empty { Direction::Empty } else { Direction::Failed },

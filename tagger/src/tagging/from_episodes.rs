@@ -75,7 +75,8 @@ impl<'a> FiringEpisode<'a> {
     /// Whether one of the tags that `spec` needs beside it is open in the same place.
     fn has_companion(&self, cluster: &Snapshot, spec: &spec::Tag, tags: &[Tag]) -> bool {
         tags.iter().filter(|tag| !tag.is_variant && spec.with.contains(&tag.definition)).any(|companion| {
-            let is_shared = |node: &&str| companion.instances.iter().any(|other| cluster.nodes.is_same_place(node, other));
+            let is_shared =
+                |node: &&str| companion.instances.iter().any(|other| cluster.nodes.is_same_place(node, other));
             self.nodes.is_empty() || companion.instances.is_empty() || self.nodes.iter().any(is_shared)
         })
     }
@@ -123,7 +124,8 @@ fn merge(cluster: &Snapshot, id: TagId, spec: &spec::Tag, mut episodes: Vec<Firi
 
     // An episode stays open for some steps after its records have left the window. The tag then stays as it was.
     let before = cluster.tags.open().find(|tag| tag.id == id);
-    let is_running_out = |firing: &FiringEpisode| firing.signal.source() != Source::Metrics && firing.contributors.is_none();
+    let is_running_out =
+        |firing: &FiringEpisode| firing.signal.source() != Source::Metrics && firing.contributors.is_none();
     if before.is_some() && is_running_out(lead) {
         return before.cloned();
     }
@@ -184,7 +186,15 @@ fn distinct<'a, T: From<&'a str>>(names: impl Iterator<Item = &'a &'a str>) -> V
 /// The tags that say how `tag` compares with earlier days.
 fn variants(tag: &Tag, ids: &spec::Variants) -> Vec<Tag> {
     let variant = |id: &Option<TagId>, baseline, change| {
-        Some(Tag { id: id.clone()?, is_variant: true, opens_incident: false, severity: None, baseline, change, ..tag.clone() })
+        Some(Tag {
+            id: id.clone()?,
+            is_variant: true,
+            opens_incident: false,
+            severity: None,
+            baseline,
+            change,
+            ..tag.clone()
+        })
     };
     let against = |baseline| {
         let comparison = tag.comparisons.iter().find(|comparison| comparison.baseline == baseline);

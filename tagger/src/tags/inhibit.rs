@@ -34,7 +34,8 @@ fn matches(patterns: &[String], name: &str) -> bool {
 /// A silence for some nodes does not cover a tag that has spread to another.
 fn covers(silence: &Silence, tag: &Tag) -> bool {
     let members = tag.members();
-    let names_tag = silence.tags.is_empty() || matches(&silence.tags, &tag.id) || matches(&silence.tags, &tag.definition);
+    let names_tag =
+        silence.tags.is_empty() || matches(&silence.tags, &tag.id) || matches(&silence.tags, &tag.definition);
     let names_members = !members.is_empty() && members.iter().all(|name| matches(&silence.instances, name));
     names_tag && (silence.instances.is_empty() || names_members)
 }

@@ -59,7 +59,8 @@ impl TagSet {
         let (mut changes, mut previous) = (TagChanges::new(), std::mem::take(&mut self.open));
         for mut tag in firing {
             let before = previous.remove(&tag.id);
-            tag.actionable_at = if tag.is_actionable() { Some(now) } else { before.as_ref().and_then(|tag| tag.actionable_at) };
+            tag.actionable_at =
+                if tag.is_actionable() { Some(now) } else { before.as_ref().and_then(|tag| tag.actionable_at) };
             let transition = match before {
                 Some(before) => differs_materially(&tag, &before).then_some(Transition::Updated),
                 None => Some(Transition::Opened),

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use sigtag_tagger::Manifest;
 use sigtag_testing::shared;
 
-use crate::support::*;
+use sigtag_tests::*;
 
 fn repository() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("..")
@@ -36,7 +36,7 @@ fn every_metric_is_one_that_tidb_exports() {
         known.iter().filter(|name| name.starts_with("node_disk_read")).map(|name| name.replace("read", "write"));
     known.extend(writes.collect::<Vec<_>>());
 
-    let manifest = Manifest::tidb();
+    let manifest = sigtag_tests::tidb();
     let is_known = |name: &str| {
         ["", "_bucket", "_sum", "_count"]
             .iter()
@@ -51,7 +51,7 @@ fn every_metric_is_one_that_tidb_exports() {
 
 #[test]
 fn the_names_that_users_depend_on_exist() {
-    let manifest = Manifest::tidb();
+    let manifest = sigtag_tests::tidb();
     let variants = manifest.tags.values().flat_map(|tag| tag.variants.ids());
     let ids: BTreeSet<&str> = manifest.tags.keys().chain(variants).map(String::as_str).collect();
     let requirements = manifest.classes.values().flat_map(|class| class.requires.iter().chain(&class.supports));
@@ -71,7 +71,7 @@ fn the_names_that_users_depend_on_exist() {
 
 #[test]
 fn the_table_of_tags_is_current() {
-    let (path, current) = (repository().join("docs/tags.md"), reference::page(&Manifest::tidb()));
+    let (path, current) = (repository().join("docs/tags.md"), reference::page(&sigtag_tests::tidb()));
     if std::env::var_os("SIGTAG_WRITE_DOCS").is_some() {
         std::fs::write(&path, &current).unwrap();
     }

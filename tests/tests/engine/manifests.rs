@@ -2,7 +2,7 @@
 
 use sigtag_tagger::{Manifest, Settings};
 
-use crate::support::*;
+use sigtag_tests::*;
 
 #[test]
 fn every_mistake_is_reported_with_its_line_and_the_nearest_name() {

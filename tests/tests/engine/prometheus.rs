@@ -9,7 +9,7 @@ use std::io::Write;
 use sigtag_proto::Millis;
 use sigtag_proto::labels::Labels;
 use sigtag_tagger::Manifest;
-use sigtag_tagger::promql::{Program, Pushed, Query, Store};
+use sigtag_tagger::promql::{Program, Pushed, Query, SampleStore};
 
 use self::samples::{END, START, Samples};
 use self::server::Prometheus;
@@ -131,7 +131,7 @@ fn every_supported_feature_agrees_with_prometheus() {
 #[test]
 fn every_built_in_signal_agrees_with_prometheus() {
     let Some(prometheus) = Prometheus::start() else { return };
-    let queries: Vec<Query> = Manifest::tidb().queries().map(|(_, query)| query.clone()).collect();
+    let queries: Vec<Query> = sigtag_tests::tidb().queries().map(|(_, query)| query.clone()).collect();
     assert!(!queries.is_empty());
     let mut samples = samples::synthetic(&queries);
     samples.extend(samples::scraped(&Program::new(queries.clone())));
@@ -171,7 +171,7 @@ fn agree(ours: f64, theirs: f64) -> bool {
 /// Feeds a store as the engine does: step by step, out of order, with repeats and one restart.
 fn evaluate(samples: &Samples, queries: Vec<Query>) -> Vec<Results> {
     let mut results = vec![Results::new(); queries.len()];
-    let (program, mut store) = (Program::new(queries), Store::default());
+    let (program, mut store) = (Program::new(queries), SampleStore::default());
     let mut random = fastrand::Rng::with_seed(1);
     for at in (START + STEP..=END).step_by(STEP as usize) {
         let mut batch = Vec::new();

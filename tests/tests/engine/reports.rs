@@ -4,7 +4,7 @@ use sigtag_proto::journal::{Batch, Entry, Silence};
 use sigtag_proto::report::Report;
 use sigtag_tagger::Settings;
 
-use crate::support::*;
+use sigtag_tests::*;
 
 fn hot_from_minute_five() -> Vec<Point> {
     scrapes(30, |node, at| node == 1 && at >= START + 5 * MINUTE)

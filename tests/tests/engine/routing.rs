@@ -4,7 +4,7 @@ use sigtag_proto::journal::Feed;
 use sigtag_proto::sink::{Origin, Reason};
 use sigtag_tagger::{Router, Settings};
 
-use crate::support::*;
+use sigtag_tests::*;
 
 fn queue(router: &mut Router, transport: &Origin, labels: &[(&str, &str)], at: i64) {
     push(&mut router.intake(transport), &[&[("__name__", "queue_length")], labels].concat(), at, 1.0);

@@ -4,7 +4,7 @@ use sigtag_proto::journal::{Entry, Feed, SignalValues};
 use sigtag_proto::labels::Labels;
 use sigtag_tagger::{CheckpointError, Engine, Settings};
 
-use crate::support::*;
+use sigtag_tests::*;
 
 fn hot_spell() -> Vec<Point> {
     scrapes(40, |node, at| node == 1 && (START + 10 * MINUTE..START + 20 * MINUTE).contains(&at))

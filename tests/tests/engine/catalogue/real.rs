@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use sigtag_proto::Millis;
-use sigtag_proto::decode::{Decoder, Format, Options};
+use sigtag_formats::decode::{Decoder, Format, Options};
 use sigtag_proto::journal::{Batch, Entry, Feed};
 use sigtag_proto::labels::Labels;
 use sigtag_proto::report::Report;
@@ -15,9 +15,9 @@ use sigtag_proto::vocabulary::Component;
 use sigtag_tagger::{Manifest, Settings};
 
 use super::shared;
-use crate::support::*;
+use sigtag_tests::*;
 
-static CATALOGUE: LazyLock<Arc<Manifest>> = LazyLock::new(|| Arc::new(Manifest::tidb()));
+static CATALOGUE: LazyLock<Arc<Manifest>> = LazyLock::new(|| sigtag_tests::tidb());
 
 /// A series, its healthy value and its value on node 1. The value of a name that ends like a counter's is its rate.
 type Load = (&'static str, f64, f64);

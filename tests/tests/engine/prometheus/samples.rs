@@ -6,7 +6,7 @@ use promql_parser::label::{MatchOp, Matcher};
 use promql_parser::parser::{self, Expr, LabelModifier, VectorSelector};
 use regex_syntax::hir::{Class, Hir, HirKind};
 use sigtag_proto::Millis;
-use sigtag_proto::decode::{Decoder, Format, Options};
+use sigtag_formats::decode::{Decoder, Format, Options};
 use sigtag_proto::labels::{Labels, NAME};
 use sigtag_proto::sink::{Collected, STALE_BITS};
 use sigtag_tagger::promql::{Program, Query};

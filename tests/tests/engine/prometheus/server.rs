@@ -7,7 +7,7 @@ use std::process::{Child, Command};
 use std::time::Duration;
 
 use sigtag_proto::Millis;
-use sigtag_proto::decode::Limits;
+use sigtag_formats::decode::Limits;
 use sigtag_proto::metrics::{answer, remote_write};
 
 use super::samples::Samples;
