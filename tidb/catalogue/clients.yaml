@@ -15,7 +15,7 @@ signals:
     by: cluster
     expr: >-
       sum(rate(tidb_executor_statement_total[2m]))
-      or sum(rate(tidb_server_query_total{type=~"Query|StmtExecute"}[2m]))
+      or sum(rate(tidb_server_query_total{${statement_commands}}[2m]))
       or sum(rate(tidbcloud_db_queries_total[2m]))
   tidb_query_p99:
     what: p99 latency of statements
@@ -56,11 +56,11 @@ signals:
     unit: ratio
     by: cluster
     expr: >-
-      sum(rate(tidb_server_execute_error_total{type!~".*:(1048|1054|1062|1064|1146|1264|1292|1366|1406)"}[2m]))
+      sum(rate(tidb_server_execute_error_total{${without_client_mistakes}}[2m]))
       / clamp_min(sum(rate(tidb_executor_statement_total[2m]))
-      or sum(rate(tidb_server_query_total{type=~"Query|StmtExecute"}[2m]))
+      or sum(rate(tidb_server_query_total{${statement_commands}}[2m]))
       or sum(rate(tidb_server_handle_query_duration_seconds_count{sql_type!="internal"}[2m])), 20)
-      or sum(rate(tidbcloud_db_failed_queries_total{type!~".*:(1048|1054|1062|1064|1146|1264|1292|1366|1406)"}[2m]))
+      or sum(rate(tidbcloud_db_failed_queries_total{${without_client_mistakes}}[2m]))
       / clamp_min(sum(rate(tidbcloud_db_queries_total[2m])), 20)
   tidb_client_idle_in_transaction:
     what: mean time that a client holds a transaction open between statements

@@ -14,7 +14,7 @@ signals:
     what: start time
     family: lifecycle
     marks: {event: start, when: time_advances}
-    expr: max by (instance) (process_start_time_seconds{job=~".*(tidb|tikv|pd|tiflash|ticdc)"})
+    expr: max by (instance) (process_start_time_seconds{${servers}})
   cloud_uptime:
     what: uptime
     family: lifecycle

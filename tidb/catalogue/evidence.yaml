@@ -16,14 +16,14 @@ signals:
     by: target
     names_a_node: true
     expr: >-
-      label_replace(min by (instance) (up{job=~".*(tidb|tikv|pd|tiflash|ticdc)"}), "target", "$1", "instance", "(.*)")
+      label_replace(min by (instance) (up{${servers}}), "target", "$1", "instance", "(.*)")
   component_scrape_up:
     what: whether any of the job's several nodes could be scraped
     family: collection
     by: job
     expr: >-
-      max by (job) (up{job=~".*(tidb|tikv|pd|tiflash|ticdc)"})
-      and count by (job) (up{job=~".*(tidb|tikv|pd|tiflash|ticdc)"}) > 1
+      max by (job) (up{${servers}})
+      and count by (job) (up{${servers}}) > 1
   new_error_lines:
     what: errors of a kind not seen before
     family: log

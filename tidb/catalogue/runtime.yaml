@@ -161,7 +161,7 @@ signals:
     unit: bytes
     expr: >-
       max by (instance) (process_resident_memory_bytes{job=~".*tikv"})
-      - max by (instance) (tikv_engine_block_cache_size_bytes{db="kv"})
+      - ${tikv_block_cache_size}
   # These counters appear with their first event, so on a node that was known before, a new series counts in full.
   tidb_panics:
     what: recovered panics in two minutes

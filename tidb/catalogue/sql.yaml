@@ -32,8 +32,8 @@ signals:
     unit: seconds
     by: cluster
     expr: >-
-      sum(rate(tikv_thread_cpu_seconds_total{name=~"(unified_read_po|cop_(low|normal|high)|store_read_).*"}[2m]))
-      / clamp_min(sum(rate(tikv_grpc_msg_duration_seconds_count{type=~"coprocessor|kv_get|kv_batch_get|kv_scan"}[2m])), 100)
+      sum(rate(tikv_thread_cpu_seconds_total{${read_threads}}[2m]))
+      / clamp_min(sum(rate(tikv_grpc_msg_duration_seconds_count{${read_requests}}[2m])), 100)
   tikv_least_read_cpu:
     what: CPU use of the least busy read pool
     component: tikv
@@ -41,7 +41,7 @@ signals:
     unit: ratio
     by: cluster
     expr: >-
-      min(sum by (instance) (rate(tikv_thread_cpu_seconds_total{name=~"(unified_read_po|cop_(low|normal|high)|store_read_).*"}[2m]))
+      min(sum by (instance) (rate(tikv_thread_cpu_seconds_total{${read_threads}}[2m]))
       / max by (instance) (tikv_server_cpu_cores_quota > 0))
   tikv_least_read_wait:
     what: mean queueing time of reads on the least busy store
@@ -52,8 +52,8 @@ signals:
     expr: >-
       min(sum by (instance) (rate(tikv_coprocessor_request_wait_seconds_sum{type="all", req=~"select|index"}[2m]))
       / clamp_min(sum by (instance) (rate(tikv_coprocessor_request_wait_seconds_count{type="all", req=~"select|index"}[2m])), 1)
-      or sum by (instance) (rate(tikv_yatp_pool_schedule_wait_duration_sum{name=~"unified.read.*"}[2m]))
-      / clamp_min(sum by (instance) (rate(tikv_yatp_pool_schedule_wait_duration_count{name=~"unified.read.*"}[2m])), 1))
+      or sum by (instance) (rate(tikv_yatp_pool_schedule_wait_duration_sum{${unified_read_pool}}[2m]))
+      / clamp_min(sum by (instance) (rate(tikv_yatp_pool_schedule_wait_duration_count{${unified_read_pool}}[2m])), 1))
   tidb_expensive_operators:
     what: joins, sorts, aggregations and index lookups per statement
     component: tidb

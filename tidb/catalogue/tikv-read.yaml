@@ -33,7 +33,7 @@ signals:
     unit: cores
     peer_group: [tikv_is_serving]
     expr: >-
-      sum by (instance) (rate(process_cpu_seconds_total{job=~".*tikv"}[2m]))
+      ${tikv_cpu_cores}
       unless max by (instance) (tikv_server_cpu_cores_quota > 0)
   tikv_unified_read_cpu:
     what: CPU use of the read pool
@@ -43,7 +43,7 @@ signals:
     vital: true
     peer_group: [tikv_is_serving]
     expr: >-
-      sum by (instance) (rate(tikv_thread_cpu_seconds_total{name=~"(unified_read_po|cop_(low|normal|high)|store_read_).*"}[2m]))
+      sum by (instance) (rate(tikv_thread_cpu_seconds_total{${read_threads}}[2m]))
       / max by (instance) (tikv_server_cpu_cores_quota > 0)
   tikv_unified_read_without_quota:
     what: CPU use of the read pool
@@ -52,7 +52,7 @@ signals:
     unit: cores
     peer_group: [tikv_is_serving]
     expr: >-
-      sum by (instance) (rate(tikv_thread_cpu_seconds_total{name=~"(unified_read_po|cop_(low|normal|high)|store_read_).*"}[2m]))
+      sum by (instance) (rate(tikv_thread_cpu_seconds_total{${read_threads}}[2m]))
       unless max by (instance) (tikv_server_cpu_cores_quota > 0)
   # On a large machine, a skew of several cores is a small share.
   tikv_cpu_cores:
@@ -70,7 +70,7 @@ signals:
     unit: cores
     peer_group: [tikv_is_serving]
     expr: >-
-      sum by (instance) (rate(tikv_thread_cpu_seconds_total{name=~"(unified_read_po|cop_(low|normal|high)|store_read_).*"}[2m]))
+      sum by (instance) (rate(tikv_thread_cpu_seconds_total{${read_threads}}[2m]))
   tikv_read_pool_use:
     what: use of the read pool's threads
     component: tikv
@@ -78,7 +78,7 @@ signals:
     unit: ratio
     peer_group: [tikv_is_serving]
     expr: >-
-      sum by (instance) (rate(tikv_thread_cpu_seconds_total{name=~"(unified_read_po|cop_(low|normal|high)|store_read_).*"}[2m]))
+      sum by (instance) (rate(tikv_thread_cpu_seconds_total{${read_threads}}[2m]))
       / max by (instance) (tikv_unified_read_pool_thread_count > 0)
   # Where half of the stores or more are hot, the median peer is hot too.
   tikv_read_cpu_excess:
@@ -87,9 +87,9 @@ signals:
     family: thread
     unit: ratio
     expr: >-
-      clamp_min(sum by (instance) (rate(tikv_thread_cpu_seconds_total{name=~"(unified_read_po|cop_(low|normal|high)|store_read_).*"}[2m]))
+      clamp_min(sum by (instance) (rate(tikv_thread_cpu_seconds_total{${read_threads}}[2m]))
       / max by (instance) (tikv_server_cpu_cores_quota > 0)
-      - 2 * scalar(min(sum by (instance) (rate(tikv_thread_cpu_seconds_total{name=~"(unified_read_po|cop_(low|normal|high)|store_read_).*"}[2m]))
+      - 2 * scalar(min(sum by (instance) (rate(tikv_thread_cpu_seconds_total{${read_threads}}[2m]))
       / max by (instance) (tikv_server_cpu_cores_quota > 0)
       unless on (instance) min_over_time(tikv_raftstore_region_count{type="leader"}[5m])
       < 0.5 * scalar(avg(tikv_raftstore_region_count{type="leader"})))), 0)
@@ -113,8 +113,8 @@ signals:
     expr: >-
       sum by (instance) (rate(tikv_coprocessor_request_wait_seconds_sum{type="all", req=~"select|index"}[2m]))
       / clamp_min(sum by (instance) (rate(tikv_coprocessor_request_wait_seconds_count{type="all", req=~"select|index"}[2m])), 1)
-      or sum by (instance) (rate(tikv_yatp_pool_schedule_wait_duration_sum{name=~"unified.read.*"}[2m]))
-      / clamp_min(sum by (instance) (rate(tikv_yatp_pool_schedule_wait_duration_count{name=~"unified.read.*"}[2m])), 1)
+      or sum by (instance) (rate(tikv_yatp_pool_schedule_wait_duration_sum{${unified_read_pool}}[2m]))
+      / clamp_min(sum by (instance) (rate(tikv_yatp_pool_schedule_wait_duration_count{${unified_read_pool}}[2m])), 1)
   tikv_grpc_read_latency:
     what: mean latency of gRPC reads
     component: tikv
@@ -123,9 +123,9 @@ signals:
     vital: true
     peer_group: [tikv_is_serving]
     expr: >-
-      sum by (instance) (rate(tikv_grpc_msg_duration_seconds_sum{type=~"coprocessor|kv_get|kv_batch_get|kv_scan"}[2m]))
+      sum by (instance) (rate(tikv_grpc_msg_duration_seconds_sum{${read_requests}}[2m]))
       / clamp_min(sum by (instance)
-      (rate(tikv_grpc_msg_duration_seconds_count{type=~"coprocessor|kv_get|kv_batch_get|kv_scan"}[2m])), 1)
+      (rate(tikv_grpc_msg_duration_seconds_count{${read_requests}}[2m])), 1)
   tikv_grpc_coprocessor_p99:
     what: p99 latency of gRPC coprocessor calls
     component: tikv
@@ -143,8 +143,8 @@ signals:
     vital: true
     peer_group: [tikv_is_serving]
     expr: >-
-      sum by (instance) (rate(tikv_coprocessor_request_duration_seconds_sum{req!~"analyze.*|checksum.*"}[2m]))
-      / clamp_min(sum by (instance) (rate(tikv_coprocessor_request_duration_seconds_count{req!~"analyze.*|checksum.*"}[2m])), 1)
+      sum by (instance) (rate(tikv_coprocessor_request_duration_seconds_sum{${without_analyze}}[2m]))
+      / clamp_min(sum by (instance) (rate(tikv_coprocessor_request_duration_seconds_count{${without_analyze}}[2m])), 1)
   # Only PD can say which node a store id is.
   tidb_kv_read_latency:
     what: mean latency of reads as TiDB sees it
@@ -155,8 +155,8 @@ signals:
     names_a_node: true
     peer_group: [tikv_is_serving]
     expr: >-
-      sum by (store) (rate(tidb_tikvclient_request_seconds_sum{type=~"Cop|Get|BatchGet", store!="0"}[2m]))
-      / clamp_min(sum by (store) (rate(tidb_tikvclient_request_seconds_count{type=~"Cop|Get|BatchGet", store!="0"}[2m])), 1)
+      sum by (store) (rate(tidb_tikvclient_request_seconds_sum{${client_read_requests}, store!="0"}[2m]))
+      / clamp_min(sum by (store) (rate(tidb_tikvclient_request_seconds_count{${client_read_requests}, store!="0"}[2m])), 1)
       and on (store) pd_scheduler_store_status{type="leader_count"}
   tikv_scanned_keys:
     what: keys scanned

@@ -61,10 +61,10 @@ signals:
     unit: seconds
     vital: true
     expr: >-
-      sum by (instance) (rate(tikv_scheduler_command_duration_seconds_sum{type=~"prewrite|commit"}[2m]))
-      / clamp_min(sum by (instance) (rate(tikv_scheduler_command_duration_seconds_count{type=~"prewrite|commit"}[2m])), 1)
-      or sum by (instance) (rate(tikv_grpc_msg_duration_seconds_sum{type=~"kv_prewrite|kv_commit"}[2m]))
-      / clamp_min(sum by (instance) (rate(tikv_grpc_msg_duration_seconds_count{type=~"kv_prewrite|kv_commit"}[2m])), 1)
+      sum by (instance) (rate(tikv_scheduler_command_duration_seconds_sum{${commit_commands}}[2m]))
+      / clamp_min(sum by (instance) (rate(tikv_scheduler_command_duration_seconds_count{${commit_commands}}[2m])), 1)
+      or sum by (instance) (rate(tikv_grpc_msg_duration_seconds_sum{${commit_requests}}[2m]))
+      / clamp_min(sum by (instance) (rate(tikv_grpc_msg_duration_seconds_count{${commit_requests}}[2m])), 1)
   tikv_store_latency:
     what: mean time that a write spends in raftstore
     component: tikv

@@ -28,7 +28,7 @@ signals:
     unit: count
     by: cluster
     vital: true
-    expr: sum(rate(tidb_tikvclient_backoff_seconds_sum{type=~"txnLock|txnLockFast|tikvLockFast"}[2m]))
+    expr: sum(rate(tidb_tikvclient_backoff_seconds_sum{${lock_backoffs}}[2m]))
   tidb_live_locks_met:
     what: live locks met
     component: tidb
@@ -38,7 +38,7 @@ signals:
     vital: true
     expr: >-
       sum(rate(tidb_tikvclient_lock_resolver_actions_total{type=~"not_expired|wait_expired"}[2m]))
-      or sum(rate(tidb_tikvclient_backoff_seconds_count{type=~"txnLock|txnLockFast|tikvLockFast"}[2m]))
+      or sum(rate(tidb_tikvclient_backoff_seconds_count{${lock_backoffs}}[2m]))
   tidb_lock_latency:
     what: mean time to take pessimistic locks
     component: tidb
@@ -54,8 +54,8 @@ signals:
     family: txn
     unit: seconds
     expr: >-
-      sum by (instance) (rate(tikv_scheduler_latch_wait_duration_seconds_sum{type=~"prewrite|commit|acquire_pessimistic_lock"}[2m]))
-      / clamp_min(sum by (instance) (rate(tikv_scheduler_latch_wait_duration_seconds_count{type=~"prewrite|commit|acquire_pessimistic_lock"}[2m])), 1)
+      sum by (instance) (rate(tikv_scheduler_latch_wait_duration_seconds_sum{${locking_commands}}[2m]))
+      / clamp_min(sum by (instance) (rate(tikv_scheduler_latch_wait_duration_seconds_count{${locking_commands}}[2m])), 1)
   tidb_statement_retries:
     what: retries of pessimistic statements
     component: tidb
@@ -70,8 +70,8 @@ signals:
     unit: per_second
     by: cluster
     expr: >-
-      sum(rate(tidb_server_execute_error_total{type=~".*:(9007|1205|8002)"}[2m]))
-      or sum(rate(tidbcloud_db_failed_queries_total{type=~".*:(9007|1205|8002)"}[2m]))
+      sum(rate(tidb_server_execute_error_total{${conflict_errors}}[2m]))
+      or sum(rate(tidbcloud_db_failed_queries_total{${conflict_errors}}[2m]))
   tidb_aborted_transactions:
     what: aborted transactions
     component: tidb
