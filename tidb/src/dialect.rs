@@ -77,8 +77,8 @@ impl Dialect for TidbDialect {
             let (line, continues) = unified::parse(line, &mut self.times, &self.zone)?;
             sink.log(origin, &line);
             Ok(LineKind::Log { at: line.at, continues })
-        } else if self.slow_logs.takes(line, origin) {
-            Ok(LineKind::PartOfEntry { at: self.slow_logs.line(line, origin, near, &self.zone, sink)? })
+        } else if let Some(kind) = self.slow_logs.line(line, origin, near, &self.zone, sink)? {
+            Ok(kind)
         } else {
             Ok(LineKind::Unread { is_noise: START_SCRIPT.is_match(line) })
         }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use base64::Engine;
 use prost::Message;
 use sigtag_formats::rejection::malformed;
+use sigtag_formats::scan;
 use sigtag_formats::utf8::utf8;
 use sigtag_proto::record::PlanOperator;
 use sigtag_proto::sink::{Reason, Rejection};
@@ -57,9 +58,20 @@ fn decompress(encoded: &str) -> Result<Vec<u8>, Rejection> {
     snap::raw::Decoder::new().decompress_vec(&compressed).map_err(|_| damaged())
 }
 
+/// As `split('\t')`, which is slow for cells as short as these.
+fn cells(row: &str) -> impl Iterator<Item = &str> {
+    let mut rest = Some(row);
+    std::iter::from_fn(move || {
+        let text = rest?;
+        let split = scan::split_near(b'\t', text);
+        rest = split.map(|(_, after)| after);
+        Some(split.map_or(text, |(cell, _)| cell))
+    })
+}
+
 fn encoded_row(row: &str) -> Option<PlanOperator> {
     static NUMBERED: LazyLock<Vec<&str>> = LazyLock::new(|| TYPES.split(' ').collect());
-    let mut cells = row.split('\t');
+    let mut cells = cells(row);
     let depth = cells.next()?.parse().ok()?;
     let number: usize = cells.next()?.split('_').next()?.parse().ok()?;
     let operator = number.checked_sub(1).and_then(|index| NUMBERED.get(index).copied()).unwrap_or("Unknown");
@@ -74,7 +86,7 @@ fn encoded_row(row: &str) -> Option<PlanOperator> {
 }
 
 fn printed_row(row: &str) -> Option<PlanOperator> {
-    let mut cells = row.strip_prefix('\t').unwrap_or(row).split('\t');
+    let mut cells = cells(row.strip_prefix('\t').unwrap_or(row));
     let name = cells.next()?;
     let (tree, name) = name.split_at(name.find(|letter: char| letter.is_ascii_uppercase())?);
     let task = cells.next()?.trim_ascii();

@@ -63,8 +63,10 @@ impl SlowQuery {
             _ if key.ends_with("backoff_types") => {
                 value.split([' ', ',', '[', ']']).for_each(|kind| self.add_backoff(kind));
             }
-            _ if value != "false" && is_measurement(key) && record.numbers.iter().count() < MAX_NUMBERS => {
-                if let Some(number) = value.parse().ok().filter(|number: &f64| number.is_finite() && *number > 0.0) {
+            _ if value != "false" && is_measurement(key) => {
+                if let Ok(number @ f64::MIN_POSITIVE..=f64::MAX) = value.parse::<f64>()
+                    && record.numbers.iter().count() < MAX_NUMBERS
+                {
                     record.numbers.insert(key, number);
                 }
             }

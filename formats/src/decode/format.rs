@@ -27,6 +27,7 @@ pub enum Format {
 }
 
 /// Tells the protobuf formats apart by the types of their first fields.
+#[inline]
 pub fn detect(body: &[u8]) -> Format {
     if !matches!(body, [0x0a | 0x1a | 0x22, ..]) || !protobuf::is_message(body) {
         return Format::Lines;
@@ -59,6 +60,7 @@ pub enum Syntax {
 }
 
 impl Syntax {
+    #[inline]
     pub fn of(text: &[u8]) -> Self {
         let first = text.trim_ascii_start();
         if first.starts_with(b"[") || Cursor::new(first, 1).first_key().is_ok() {
@@ -74,6 +76,7 @@ impl Syntax {
 }
 
 /// A log line begins with a bracket too, but a digit follows it.
+#[inline]
 pub fn begins_json(text: &[u8]) -> bool {
     match text.trim_ascii_start() {
         [b'[', rest @ ..] => matches!(rest.trim_ascii_start(), [] | [b'{', ..] | [b']']),
@@ -82,6 +85,7 @@ pub fn begins_json(text: &[u8]) -> bool {
 }
 
 /// Whether the JSON document before the line feed at `feed` goes on after it.
+#[inline]
 pub fn continues(text: &[u8], feed: usize) -> bool {
     let before = text[..feed].strip_suffix(b"\r").unwrap_or(&text[..feed]);
     let is_open = matches!(before.last(), Some(b',' | b'[' | b'{' | b':'));

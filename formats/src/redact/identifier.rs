@@ -8,12 +8,15 @@ use crate::spelling::snake_case;
 
 /// Anything but a digest becomes a hash of itself, so that it still tells statements apart.
 pub fn digest(text: &mut SmolStr) {
-    let hex = text.len() <= 64 && every_byte(text, |byte| byte.is_ascii_hexdigit());
-    if !hex || (scrub::LONG_NUMBER..32).contains(&text.len()) {
-        *text = format!("{:032x}", xxhash_rust::xxh3::xxh3_128(text.as_bytes())).into();
-    } else if !every_byte(text, |byte| !byte.is_ascii_uppercase()) {
-        *text = text.to_ascii_lowercase().into();
+    let has_digest_length = text.len() < scrub::LONG_NUMBER || (32..=64).contains(&text.len());
+    if has_digest_length && every_byte(text, |byte| byte.is_ascii_digit() | matches!(byte, b'a'..=b'f')) {
+        return;
     }
+    *text = if has_digest_length && every_byte(text, |byte| byte.is_ascii_hexdigit()) {
+        text.to_ascii_lowercase().into()
+    } else {
+        format!("{:032x}", xxhash_rust::xxh3::xxh3_128(text.as_bytes())).into()
+    };
 }
 
 /// The name of a database, a table or the like, or `?` for anything else.
@@ -52,6 +55,7 @@ pub fn kind(text: &str) -> String {
 }
 
 /// Whether `text` is one of the system's own short words, of letters and the ASCII characters in `also`.
+#[inline]
 pub fn is_word(text: &str, also: &str) -> bool {
     let plain = text.bytes().all(|byte| byte.is_ascii_alphabetic() || also.bytes().any(|other| other == byte));
     (1..=64).contains(&text.len()) && plain && !scrub::holds_token(text)

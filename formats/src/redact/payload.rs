@@ -1,7 +1,7 @@
 //! Redacts what goes into the journal: every text is redacted and capped, and every identifier checked to be one.
 
 use sigtag_proto::labels::Labels;
-use sigtag_proto::record::{BACKOFF_TYPES, Payload, PlanOperator, Record};
+use sigtag_proto::record::{BACKOFF_TYPES, Payload, PlanOperator, Record, SmolStr};
 use sigtag_proto::source::Source;
 
 use super::identifier::{digest, given_name, is_address, is_host, is_word, kind, name, subject};
@@ -58,14 +58,16 @@ fn declared(record: &mut Record, text_kind: TextKind) {
         record.name = kind(&given_name(&text(&record.name))).into();
     }
     numbers(record);
-    record.labels = labels(&record.labels);
+    if record.labels.size() > 0 {
+        record.labels = labels(&record.labels);
+    }
     drop_excess_operators(&mut record.plan);
     match text_kind {
         TextKind::Sql => {
             digest(&mut record.subject);
             digest(&mut record.variant);
             if !is_address(&record.peer) {
-                record.peer = "".into();
+                record.peer = SmolStr::default();
             }
             let statement = uncapped_sql(&record.excerpt);
             plan::redact(&mut record.plan, &statement);

@@ -9,13 +9,19 @@ pub fn sql(statement: &str) -> String {
 }
 
 pub fn uncapped_sql(statement: &str) -> String {
+    // Most samples of a statement's use come without its text.
+    if statement.is_empty() {
+        return String::new();
+    }
     scrub(&without_literals(head(statement)))
 }
 
 /// Keeps keywords, names and operators. A run of literals becomes `?, …`.
 pub fn without_literals(statement: &str) -> String {
     // Arguments are not quoted as SQL, and a cut statement may run into them in the middle of a string.
-    let mut rest = statement.split_once("[arguments:").map_or(statement, |(before, _)| before);
+    let arguments =
+        memchr::memchr_iter(b'[', statement.as_bytes()).find(|&at| statement[at..].starts_with("[arguments:"));
+    let mut rest = &statement[..arguments.unwrap_or(statement.len())];
     let mut kept = String::with_capacity(rest.len().min(1024));
     while let Some(first) = rest.chars().next() {
         let after_name = kept.ends_with(|last: char| is_name_letter(last) || last == '`');

@@ -59,7 +59,7 @@ pub fn summary(answer: Json<'_>, context: &Context, sink: &mut dyn Sink) -> Opti
 }
 
 #[inline]
-fn point(digest: &SmolStr, plan_digest: &SmolStr, statement: String, amounts: &[(&str, f64)]) -> Payload {
+fn point(digest: &SmolStr, plan_digest: &SmolStr, statement: String, amounts: &[(&'static str, f64)]) -> Payload {
     let mut numbers = Numbers::with_capacity(amounts.len());
     for &(name, amount) in amounts.iter().filter(|(_, amount)| *amount != 0.0) {
         numbers.insert(name, amount);
@@ -75,7 +75,7 @@ fn point(digest: &SmolStr, plan_digest: &SmolStr, statement: String, amounts: &[
 }
 
 fn epoch_seconds(time: Json<'_>) -> Option<Millis> {
-    time.raw().parse::<u32>().ok().map(|seconds| Millis::from(seconds) * 1000)
+    u32::try_from(time.integer()?).ok().map(|seconds| Millis::from(seconds) * 1000)
 }
 
 /// The points that used CPU or, if none did, the last one.
@@ -91,7 +91,7 @@ fn busy_points(
     let mut last = None;
     for time in times.items() {
         let amount = amounts.next().ok_or_else(bad)?;
-        if amount.raw() != "0" {
+        if amount.unquoted() != b"0" {
             points.push(epoch_seconds(time).zip(amount.number().filter(|amount| *amount >= 0.0)).ok_or_else(bad)?);
         }
         last = Some(time);
@@ -110,7 +110,7 @@ fn covered_seconds(statements: Json<'_>) -> f64 {
         let mut leading = times.items().filter_map(epoch_seconds);
         let Some(start) = leading.next() else { continue };
         window = window.min(leading.next().map_or(Millis::MAX, |second| (second - start).abs()));
-        (first, last) = (first.min(start), last.max(times.items().last().and_then(epoch_seconds).unwrap_or(start)));
+        (first, last) = (first.min(start), last.max(times.last_nested_item().and_then(epoch_seconds).unwrap_or(start)));
     }
     ((last - first).max(0) + if window == Millis::MAX { 1000 } else { window }) as f64 / 1000.0
 }

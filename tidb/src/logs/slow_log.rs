@@ -1,6 +1,7 @@
 //! TiDB's slow log: entries of `# Key: value` lines that end with the statement.
 
 use jiff::tz::TimeZone;
+use sigtag_formats::dialect::LineKind;
 use sigtag_formats::rejection::malformed;
 use sigtag_formats::{scan, time};
 use sigtag_proto::Millis;
@@ -40,13 +41,8 @@ impl SlowLogs {
         !self.open.is_empty()
     }
 
-    /// Whether `line` belongs to a slow log.
-    pub fn takes(&self, line: &str, origin: &Origin) -> bool {
-        let statement = || line.ends_with(';') && self.fragments.iter().any(|(known, _)| known == origin);
-        self.open.iter().any(|entry| entry.origin == *origin) || header(line).is_some() || statement()
-    }
-
-    /// Returns the time of the entry that `line` begins. `near` is the best guess at the line's own time.
+    /// Gives `None` unless `line` belongs to a slow log. `near` is the best guess at the line's own time.
+    #[inline]
     pub fn line(
         &mut self,
         line: &str,
@@ -54,7 +50,7 @@ impl SlowLogs {
         near: Option<Millis>,
         zone: &TimeZone,
         sink: &mut dyn Sink,
-    ) -> Result<Option<Millis>, Rejection> {
+    ) -> Result<Option<LineKind>, Rejection> {
         let index = self.open.iter().position(|entry| entry.origin == *origin);
         if let Some(time) = line.strip_prefix("# Time: ") {
             if let Some(index) = index {
@@ -67,11 +63,15 @@ impl SlowLogs {
             }
             let at = entry_time(time, zone)?;
             self.open.push(OpenEntry { origin: origin.clone(), at, query: SlowQuery::new(), saw_use: false });
-            return Ok(Some(at));
+            return Ok(Some(LineKind::PartOfEntry { at: Some(at) }));
         }
         let Some(index) = index else {
+            let is_statement = || line.ends_with(';') && self.fragments.iter().any(|(known, _)| known == origin);
+            if header(line).is_none() && !is_statement() {
+                return Ok(None);
+            }
             self.note_fragment(origin, near);
-            return Ok(None);
+            return Ok(Some(LineKind::PartOfEntry { at: None }));
         };
         let entry = &mut self.open[index];
         let before_statement = !entry.query.has_statement();
@@ -90,7 +90,7 @@ impl SlowLogs {
                 }
             }
         }
-        Ok(None)
+        Ok(Some(LineKind::PartOfEntry { at: None }))
     }
 
     fn note_fragment(&mut self, origin: &Origin, at: Option<Millis>) {
