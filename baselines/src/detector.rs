@@ -272,6 +272,11 @@ impl SignalDetector {
         self.checked.get(rule).is_some_and(|checked| *checked)
     }
 
+    /// How many rules the latest step was judged by. `None` if there were none, or they have been reset since.
+    pub fn rule_count(&self) -> Option<usize> {
+        Some(self.checked.len()).filter(|count| *count > 0)
+    }
+
     /// Drops the episodes and keeps the history, for when the list of rules has changed.
     pub fn reset_rules(&mut self) {
         self.episodes.clear();

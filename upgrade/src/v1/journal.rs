@@ -69,10 +69,23 @@ impl From<Entry> for present::Entry {
             Entry::Progress { feed, arrival } => return Self::Progress { feed, arrival },
             Entry::Batch(batch) => *batch,
         };
-        let Batch { cluster, feed, offsets, arrival, replica, series, samples, records, signal_values, silences } = batch;
-        let series = series.into_iter().map(|(id, word, labels)| present::Series { id, component: word.into(), labels });
+        let Batch { cluster, feed, offsets, arrival, replica, series, samples, records, signal_values, silences } =
+            batch;
+        let series =
+            series.into_iter().map(|(id, word, labels)| present::Series { id, component: word.into(), labels });
         let (series, records) = (series.collect(), records.into_iter().map(Into::into).collect());
-        Self::Batch(present::Batch { cluster, feed, offsets, arrival, replica, series, samples, records, signal_values, silences })
+        Self::Batch(present::Batch {
+            cluster,
+            feed,
+            offsets,
+            arrival,
+            replica,
+            series,
+            samples,
+            records,
+            signal_values,
+            silences,
+        })
     }
 }
 
@@ -96,7 +109,8 @@ impl From<Content> for Payload {
                 Self::ToolStatus(record::ToolStatus { tool, source, outcome, code, detail })
             }
             Content::Topology { cluster_type, nodes } => {
-                let node = |(word, instance, aliases)| record::Node { component: Component::from(word), instance, aliases };
+                let node =
+                    |(word, instance, aliases)| record::Node { component: Component::from(word), instance, aliases };
                 Self::Topology(record::Topology { cluster_type, nodes: nodes.into_iter().map(node).collect() })
             }
         }

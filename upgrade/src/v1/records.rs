@@ -1,10 +1,40 @@
 //! Version 1 had a type for each kind of record. They are frozen here, and each becomes a [`Record`].
 
 use serde::Deserialize;
+use serde_with::{As, Map, Same};
+use sigtag_proto::Timestamp;
+use sigtag_proto::component::Component;
 use sigtag_proto::labels::Labels;
-use sigtag_proto::record::{BACKOFF_TYPES, IS_NEW, PlanOperator, Record, VALUE};
+use sigtag_proto::record::{BACKOFF_TYPES, IS_NEW, PlanOperator, Record, VALUE, non_empty};
 use sigtag_proto::source::Source;
 use sigtag_proto::vocabulary::Level;
+use sigtag_tagger::records::StoredRecord;
+
+/// A record that the engine had taken in, as checkpoints and recordings hold it.
+#[derive(Deserialize)]
+pub struct Kept<T> {
+    at: Timestamp,
+    counted_at: Timestamp,
+    component: Component,
+    instance: String,
+    item: T,
+}
+
+pub fn upgrade<T: Into<Record>>(records: Vec<Kept<T>>) -> Vec<StoredRecord> {
+    let stored = |Kept { at, counted_at, component, instance, item }: Kept<T>| StoredRecord {
+        at,
+        counted_at,
+        component,
+        instance: non_empty(&instance).map(Into::into),
+        record: item.into(),
+    };
+    records.into_iter().map(stored).collect()
+}
+
+/// The hash of a log line's template was a number.
+pub fn template_text(hash: u64) -> String {
+    format!("{hash:016x}")
+}
 
 #[derive(Deserialize)]
 pub struct LogLine {
@@ -21,7 +51,7 @@ impl From<LogLine> for Record {
         Self {
             name: line.pattern.unwrap_or_default().into(),
             subject: line.subject.unwrap_or_default().into(),
-            variant: format!("{:016x}", line.template).into(),
+            variant: template_text(line.template).into(),
             level: Some(line.level),
             numbers: line.value.map(|value| (VALUE, value)).into_iter().collect(),
             excerpt: line.excerpt,
@@ -30,7 +60,6 @@ impl From<LogLine> for Record {
     }
 }
 
-/// A line that the engine had taken in.
 #[derive(Deserialize)]
 pub struct StoredLogLine {
     event: LogLine,
@@ -58,7 +87,7 @@ pub struct SlowQuery {
     pseudo_statistics: bool,
     slowest_store: Option<String>,
     backoff_types: Vec<String>,
-    #[serde(deserialize_with = "serde_with::As::<serde_with::Map<serde_with::Same, serde_with::Same>>::deserialize")]
+    #[serde(with = "As::<Map<Same, Same>>")]
     numbers: Vec<(String, f64)>,
     plan: Vec<PlanOperator>,
 }

@@ -1,0 +1,83 @@
+//! The keys under which signals' histories are kept, and whether a stored signal still fits the manifest.
+
+use std::collections::HashMap;
+
+use rmpv::Value;
+use sigtag_baselines::SignalDetector;
+use sigtag_tagger::Manifest;
+use sigtag_tagger::manifest::Signal;
+use sigtag_tagger::manifest::spec::Measure;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::fields::{Fields, Result};
+use super::journal::SourceWord;
+
+sigtag_proto::words!(TakeWord { Count, Sum, Max, P99, Share, TopShare });
+
+/// The present history key of each of the manifest's signals, by the key that version 1 gave it.
+pub fn former_keys(manifest: &Manifest) -> HashMap<u64, u64> {
+    manifest.signals.iter().filter_map(|signal| Some((former_key(signal)?, signal.history_key()))).collect()
+}
+
+/// Version 1 hashed the postcard of a signal's definition. `None` for a signal that it could not have defined.
+fn former_key(signal: &Signal) -> Option<u64> {
+    let expr = signal.query.as_ref().map(|query| query.text().split_whitespace().collect::<String>());
+    let measure = match &signal.spec.records {
+        // Every field is named, so that whoever adds one decides here: a signal that sets it has no former key.
+        Some(Measure { from, named, at_least, operators, backoffs, field, per, take, least_sum, window }) => {
+            let (from, take) = (SourceWord::parse(from.as_str())?, TakeWord::parse(take.as_str())?);
+            Some((from, named, at_least, operators, backoffs, field, per, take, least_sum, window))
+        }
+        None => None,
+    };
+    Some(xxh3_64(&postcard::to_stdvec(&(expr, measure, &signal.spec.by)).ok()?))
+}
+
+/// Upgrades a cluster's signals, and says whether the manifest defines them as the stored one did.
+///
+/// The manifest's hash cannot tell, because the built-in files differ between releases. If it did decide, the engine
+/// would drop every open episode, and an upgrade in the middle of an incident would close its tags.
+pub fn upgrade(cluster: &mut Value, manifest: &Manifest, former_keys: &HashMap<u64, u64>) -> Result<bool> {
+    let open_tags = cluster.field("tags")?["open"].clone();
+    let (mut all_fit, mut declared) = (true, 0);
+    for state in cluster.field("signals")?.items()? {
+        let (key, detector) = upgrade_state(state, former_keys)?;
+        let defined = state["definition"].as_u64().and_then(|position| manifest.signals.get(position as usize));
+        let name = state["name"].as_str().unwrap_or_default();
+        let Some(signal) = defined.filter(|signal| signal.history_key() == key) else {
+            all_fit = false;
+            continue;
+        };
+        declared += usize::from(!signal.spec.every_metric);
+        all_fit &= (signal.spec.every_metric || signal.name == name)
+            && rules_fit(&detector, signal, name, manifest, &open_tags);
+    }
+    for state in cluster.field("dormant_signals")?.items()? {
+        upgrade_state(state, former_keys)?;
+    }
+    Ok(all_fit && declared == manifest.signals.iter().filter(|signal| !signal.spec.every_metric).count())
+}
+
+fn upgrade_state(state: &mut Value, former_keys: &HashMap<u64, u64>) -> Result<(u64, SignalDetector)> {
+    let former = state.take("identity")?.as_u64().ok_or("a signal has no key")?;
+    let mut detector: SignalDetector = postcard::from_bytes(state.take("watch")?.as_slice().unwrap_or_default())?;
+    let key = former_keys.get(&former).copied().unwrap_or(former);
+    if key == former {
+        // It will be dormant, so the engine cannot renumber its peer groups. Without readings, this forgets them.
+        detector.regroup(&[]);
+    }
+    state.add("history_key", key.into())?;
+    state.add("detector", Value::Binary(postcard::to_stdvec(&detector)?))?;
+    Ok((key, detector))
+}
+
+/// Episodes know their rule by its position. Each open one must still lead to a tag that is open.
+fn rules_fit(detector: &SignalDetector, signal: &Signal, name: &str, manifest: &Manifest, open_tags: &Value) -> bool {
+    let leads_to_open_tag = |rule: usize| {
+        let Some(condition) = signal.conditions.get(rule) else { return false };
+        let needs_companion = !manifest.tags[&condition.tag].with.is_empty();
+        needs_companion || !open_tags[condition.tag_id(name).as_str()].is_nil()
+    };
+    detector.rule_count().is_none_or(|count| count == signal.conditions.len())
+        && detector.episodes().iter().all(|episode| leads_to_open_tag(episode.rule))
+}
