@@ -6,11 +6,13 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use sigtag_formats::decode::Format;
 use sigtag_proto::Millis;
-use sigtag_proto::decode::{Decoder, Format, Options};
+use sigtag_proto::component::Component;
 use sigtag_proto::labels::{Labels, NAME};
 use sigtag_proto::sink::Collected;
-use sigtag_proto::vocabulary::Component;
+use sigtag_tagger::Manifest;
+use sigtag_tidb::TIKV;
 
 /// About how long the scraped processes had run, in seconds.
 const UPTIME: f64 = 1300.0;
@@ -48,7 +50,7 @@ impl Data {
 
     /// One scrape of a TiKV, TiDB or PD, in its own order.
     pub fn scrape(&self, component: Component) -> Result<Vec<Series>> {
-        let ending = if component == Component::Tikv { ".gz" } else { "" };
+        let ending = if component == TIKV { ".gz" } else { "" };
         let text = self.text(&format!("scrapes/v5.3-nightly/{component}.prom{ending}"))?;
         let types = text.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split_once(' '));
         let cumulative: HashSet<String> = types
@@ -62,8 +64,9 @@ impl Data {
             })
             .collect();
         let mut scrape = Collected::default();
-        Decoder::new(Options::default()).message(Format::Scrape(0), text.as_bytes(), &mut scrape)?;
-        let series = scrape.labelled_samples().map(|(labels, _, value)| {
+        sigtag_tidb::decoder(sigtag_tidb::options()).message(Format::Scrape(0), text.as_bytes(), &mut scrape)?;
+        let series = scrape.samples.iter().map(|&(slot, _, value)| {
+            let labels = &scrape.series[slot.0 as usize];
             let cumulative = cumulative.contains(labels.metric());
             Series { labels: labels.clone(), value, cumulative }
         });
@@ -82,19 +85,23 @@ impl Series {
         self.value + if self.value.fract() == 0.0 { growth.floor() } else { growth }
     }
 
-    pub fn own_labels(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
+    pub fn labels_without_name(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
         self.labels.iter().filter(|(name, _)| *name != NAME)
     }
 
     /// `name{label="value"}`, as exposition text has it.
     pub fn selector(&self) -> String {
         let mut text = format!("{}{{", self.labels.metric());
-        for (name, value) in self.own_labels() {
+        for (name, value) in self.labels_without_name() {
             let value = value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
             write!(text, "{name}=\"{value}\",").ok();
         }
         format!("{}}}", text.trim_end_matches(','))
     }
+}
+
+pub fn manifest() -> Manifest {
+    Manifest::from_files(sigtag_tidb::catalogue()).expect("the built-in catalogue is valid")
 }
 
 pub fn now() -> Millis {

@@ -8,15 +8,17 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
+use sigtag_formats::metrics::remote_write;
 use sigtag_proto::Millis;
+use sigtag_proto::Timestamp;
 use sigtag_proto::labels::Labels;
-use sigtag_proto::metrics::remote_write;
-use sigtag_proto::time::rfc3339;
-use sigtag_simulator::{Cluster, ClusterSpec, Convention, DAY, HOUR, MINUTE, Output, Scenario, Scrape, Sources, Text};
+use sigtag_proto::time::{DAY, HOUR, MINUTE};
+use sigtag_simulator::{Cluster, ClusterSpec, Convention, Output, Scenario, Scrape, Sources, Text};
 use sigtag_tagger::Manifest;
 
+use crate::data;
 use crate::process::Server;
-use crate::summary::{Bound, Summary};
+use crate::summary::{Bound, Summary, heading};
 
 const CLUSTER: &str = "prod-1";
 const INCIDENTS: [Scenario; 6] = [
@@ -58,7 +60,7 @@ struct Stretch {
 
 impl Output for Stretch {
     fn scrape(&mut self, scrape: &Scrape<'_>) {
-        let unfilled = || scrape.series.iter().map(|own| (own.labels.clone(), Vec::new())).collect();
+        let unfilled = || scrape.series.iter().map(|series| (series.labels.clone(), Vec::new())).collect();
         let series = self.series.entry(scrape.layout).or_insert_with(unfilled);
         scrape.values.iter().for_each(|&(index, value)| series[index as usize].1.push((scrape.at, value)));
     }
@@ -117,7 +119,8 @@ impl Servers {
         self.victoria.get("/internal/force_flush")?;
         self.sigtag.wait("judge the window", Duration::from_millis(100), |server| {
             let report: Value = serde_json::from_str(&server.get(&format!("/api/v1/clusters/{CLUSTER}/report"))?)?;
-            Ok(report["data_through"].as_str().is_some_and(|through| *through >= *rfc3339(end)))
+            Ok(serde_json::from_value::<Timestamp>(report["data_through"].clone())
+                .is_ok_and(|through| through.millis() >= end))
         })?;
         self.victoria.cpu_when_idle().map(drop)
     }
@@ -135,14 +138,18 @@ fn fetch(server: &Server, paths: &[String]) -> Result<Fetch> {
     for _ in 0..TRIES {
         let (next, start) = (AtomicUsize::new(0), Instant::now());
         let read = || -> Result<usize> {
-            let own = std::iter::from_fn(|| paths.get(next.fetch_add(1, Ordering::Relaxed)));
-            own.map(|path| Ok(server.get(path)?.len())).sum()
+            let taken = std::iter::from_fn(|| paths.get(next.fetch_add(1, Ordering::Relaxed)));
+            taken.map(|path| Ok(server.get(path)?.len())).sum()
         };
         let others = std::thread::available_parallelism()?.get().min(paths.len()).saturating_sub(1);
         let bytes = std::thread::scope(|scope| {
             let readers: Vec<_> = (0..others).map(|_| scope.spawn(read)).collect();
-            let own = read();
-            readers.into_iter().map(|own| own.join().expect("a reader does not panic")).chain([own]).sum::<Result<_>>()
+            let read_here = read();
+            readers
+                .into_iter()
+                .map(|reader| reader.join().expect("a reader does not panic"))
+                .chain([read_here])
+                .sum::<Result<_>>()
         })?;
         best = Fetch { seconds: best.seconds.min(start.elapsed().as_secs_f64()), bytes };
     }
@@ -176,9 +183,9 @@ fn requests(
 }
 
 pub fn run(args: &Args, binary: &Path, summary: &mut Summary) -> Result<()> {
-    let (manifest, mut servers) = (Manifest::tidb(), Servers::start(binary, &args.folder)?);
+    let (manifest, mut servers) = (data::manifest(), Servers::start(binary, &args.folder)?);
     let (stores, half) = (usize::from(args.stores), args.minutes / 2 * MINUTE);
-    let first = crate::data::now() / HOUR * HOUR - INCIDENTS.len() as Millis * APART;
+    let first = data::now() / HOUR * HOUR - INCIDENTS.len() as Millis * APART;
     // TiUP's `job` labels are the ones that the expressions name, so they go to the peer as they are.
     let spec = ClusterSpec {
         convention: Convention::Tiup,
@@ -202,7 +209,7 @@ pub fn run(args: &Args, binary: &Path, summary: &mut Summary) -> Result<()> {
         "Sooner",
         "Fewer bytes",
     ];
-    crate::heading(&format!("Evidence on {} minutes, {stores} stores", args.minutes), &columns);
+    heading(&format!("Evidence on {} minutes, {stores} stores", args.minutes), &columns);
     let (mut sooner, mut fewer) = (Vec::new(), Vec::new());
     for (onset, scenario) in (first..).step_by(APART as usize).zip(INCIDENTS) {
         let (start, end) = (onset - half, onset + half);
@@ -210,7 +217,13 @@ pub fn run(args: &Args, binary: &Path, summary: &mut Summary) -> Result<()> {
         servers.feed(&mut cluster, end + 5 * MINUTE, 5 * MINUTE)?;
         servers.settle(end)?;
 
-        let path = |what| [format!("/api/v1/clusters/{CLUSTER}/{what}?start={}&end={}", rfc3339(start), rfc3339(end))];
+        let path = |what| {
+            [format!(
+                "/api/v1/clusters/{CLUSTER}/{what}?start={}&end={}",
+                Timestamp::from_millis(start),
+                Timestamp::from_millis(end)
+            )]
+        };
         let report: Value = serde_json::from_str(&servers.sigtag.get(&path("report")[0])?)?;
         let class = report["fault_classification"]["primary"]["class"].as_str();
         let class = class.with_context(|| format!("{scenario} has no class: {report}"))?;
@@ -223,7 +236,7 @@ pub fn run(args: &Args, binary: &Path, summary: &mut Summary) -> Result<()> {
         let (ours, workspace) = (fetch(&servers.sigtag, &path("report"))?, fetch(&servers.sigtag, &path("evidence"))?);
         let (theirs, hindsight) = (fetch(&servers.victoria, &all)?, fetch(&servers.victoria, &cited)?);
         let ratios = (theirs.seconds / ours.seconds, theirs.bytes as f64 / ours.bytes as f64);
-        let shown = |own: Fetch| format!("{:.1} ms, {:.1} KiB", own.seconds * 1e3, own.bytes as f64 / 1024.0);
+        let shown = |fetch: Fetch| format!("{:.1} ms, {:.1} KiB", fetch.seconds * 1e3, fetch.bytes as f64 / 1024.0);
         println!(
             "| {scenario} | {class} | {} | {} | {} in {} requests | {} in {} | {:.0}x | {:.0}x |",
             shown(ours),

@@ -3,12 +3,14 @@
 use std::io::Write;
 
 use anyhow::Result;
+use sigtag_formats::metrics::remote_write;
 use sigtag_proto::Millis;
+use sigtag_proto::component::Component;
 use sigtag_proto::labels::Labels;
-use sigtag_proto::metrics::remote_write;
 use sigtag_proto::sink::STALE_BITS;
-use sigtag_proto::vocabulary::Component;
-use sigtag_simulator::{Cluster, ClusterSpec, Convention, MINUTE, Output, Scrape, Sources, Text};
+use sigtag_proto::time::MINUTE;
+use sigtag_simulator::{Cluster, ClusterSpec, Convention, Output, Scrape, Sources, Text};
+use sigtag_tidb::{PD, TIDB, TIKV};
 
 use crate::data::{self, Data, Series};
 use crate::protobuf::Message;
@@ -19,8 +21,7 @@ pub const ROUNDS_PER_MINUTE: usize = 4;
 const PRELUDE_MINUTES: usize = 3;
 /// Servers pay more for a series' first samples, so these minutes are not timed.
 const WARM_UP_MINUTES: usize = 2;
-const NODES: [(Component, usize, u16); 3] =
-    [(Component::Tikv, 3, 20180), (Component::Tidb, 2, 10080), (Component::Pd, 3, 2379)];
+const NODES: [(Component, usize, u16); 3] = [(TIKV, 3, 20180), (TIDB, 2, 10080), (PD, 3, 2379)];
 
 #[derive(Clone, Copy)]
 pub struct Shape {
@@ -109,9 +110,9 @@ impl Feed {
     }
 }
 
-/// A node's series. `generation` counts the nodes that have had its place.
-fn node(shape: Shape, scrape: &[Series], place: Place, generation: usize) -> Vec<Series> {
-    let Place { node, cluster, component, number, port } = place;
+/// A node's series. `generation` counts the nodes that have had its position.
+fn node(shape: Shape, scrape: &[Series], position: NodePosition, generation: usize) -> Vec<Series> {
+    let NodePosition { node, cluster, component, number, port } = position;
     let (cluster, component, namespace) = (cluster_id(cluster), component.as_str(), "databases-eu-west-1-production");
     let mut random = fastrand::Rng::with_seed((node + 1000 * generation) as u64);
     let labels: &[(&str, &str)] = match shape.long_labels {
@@ -136,7 +137,7 @@ fn node(shape: Shape, scrape: &[Series], place: Place, generation: usize) -> Vec
 }
 
 #[derive(Clone, Copy)]
-struct Place {
+struct NodePosition {
     /// In the fleet.
     node: usize,
     cluster: usize,
@@ -152,8 +153,8 @@ fn scraped(shape: Shape, data: &Data, start: Millis, rounds: usize) -> Result<Ve
     for cluster in 0..shape.clusters {
         for ((component, count, port), scrape) in NODES.into_iter().zip(&scrapes) {
             for number in 0..count {
-                let place = Place { node: nodes.len(), cluster, component, number, port };
-                nodes.push((place, scrape, node(shape, scrape, place, 0)));
+                let position = NodePosition { node: nodes.len(), cluster, component, number, port };
+                nodes.push((position, scrape, node(shape, scrape, position, 0)));
             }
         }
     }
@@ -162,8 +163,8 @@ fn scraped(shape: Shape, data: &Data, start: Millis, rounds: usize) -> Result<Ve
         let (elapsed, minute, mut ended) = (round as Millis * INTERVAL, round / ROUNDS_PER_MINUTE, Vec::new());
         if shape.churns && minute >= PRELUDE_MINUTES && round.is_multiple_of(ROUNDS_PER_MINUTE) {
             // A stride of three visits every component early.
-            for (place, scrape, series) in nodes.iter_mut().skip(minute * 3 % per_cluster).step_by(per_cluster) {
-                ended.push((place.node, std::mem::replace(series, node(shape, scrape, *place, minute))));
+            for (position, scrape, series) in nodes.iter_mut().skip(minute * 3 % per_cluster).step_by(per_cluster) {
+                ended.push((position.node, std::mem::replace(series, node(shape, scrape, *position, minute))));
             }
         }
         let lateness: Vec<_> = nodes.iter().map(|_| if shape.is_shuffled { random.i64(0..40) } else { 0 }).collect();
@@ -174,10 +175,11 @@ fn scraped(shape: Shape, data: &Data, start: Millis, rounds: usize) -> Result<Ve
         };
         let mut points: Vec<Point> = Vec::new();
         for (node, series) in &ended {
-            points.extend(series.iter().map(|own| (*node, &own.labels, [(at(*node), f64::from_bits(STALE_BITS))])));
+            points
+                .extend(series.iter().map(|series| (*node, &series.labels, [(at(*node), f64::from_bits(STALE_BITS))])));
         }
-        for (Place { node, .. }, _, series) in &nodes {
-            points.extend(series.iter().map(|own| (*node, &own.labels, [(at(*node), value(own))])));
+        for (NodePosition { node, .. }, _, series) in &nodes {
+            points.extend(series.iter().map(|series| (*node, &series.labels, [(at(*node), value(series))])));
         }
         if shape.is_shuffled {
             random.shuffle(&mut points);
@@ -231,8 +233,9 @@ fn encode(shape: Shape, points: &[Point], end: Millis) -> Round {
 fn otlp(points: &[Point]) -> Vec<u8> {
     const OF_NODE: [&str; 3] = ["cluster", "job", "instance"];
     let point = |(_, labels, [(at, value)]): &Point| {
-        let own = labels.iter().filter(|(name, _)| *name != sigtag_proto::labels::NAME && !OF_NODE.contains(name));
-        Message::default().fixed(3, *at as u64 * 1_000_000).fixed(4, value.to_bits()).attributes(7, own)
+        let attributes =
+            labels.iter().filter(|(name, _)| *name != sigtag_proto::labels::NAME && !OF_NODE.contains(name));
+        Message::default().fixed(3, *at as u64 * 1_000_000).fixed(4, value.to_bits()).attributes(7, attributes)
     };
     let metric = |run: &[Point]| {
         Message::default().bytes(1, run[0].1.metric()).bytes(5, Message::default().each(1, run.iter().map(point)))

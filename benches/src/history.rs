@@ -1,35 +1,30 @@
 //! Gives a daemon a store to start from, with weeks of history.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
-use arrow_array::cast::AsArray;
-use arrow_array::types::Float64Type;
-use sigtag_proto::Millis;
 use sigtag_proto::journal::{Batch, Entry, SignalValues};
 use sigtag_proto::labels::Labels;
-use sigtag_simulator::MINUTE;
-use sigtag_tagger::{Engine, Filter, Table};
+use sigtag_proto::time::MINUTE;
+use sigtag_proto::{Millis, Window};
+use sigtag_tagger::Engine;
 
 /// Repeats each series' recent values through `span`, each off by up to the share `noise`.
 pub fn backfill(engine: &mut Engine, span: std::ops::Range<Millis>, noise: f64) {
     let mut random = fastrand::Rng::with_seed(3);
-    let mut recent = BTreeMap::<_, Vec<f64>>::new();
-    for rows in engine.table(Table::Signals, &Filter::default()) {
-        for (row, value) in rows.column(4).as_primitive::<Float64Type>().values().iter().enumerate() {
-            let series = [0, 1, 2].map(|column| rows.column(column).as_string::<i32>().value(row).to_owned());
-            recent.entry(series).or_default().push(*value);
+    for cluster in engine.clusters().cloned().collect::<Vec<_>>() {
+        for signal in cluster.signals.iter() {
+            let by = &cluster.definition(signal).spec.by;
+            for subject in signal.detector.subjects() {
+                let recent = signal.detector.values(cluster.calendar(), subject, Window::PLAUSIBLE);
+                let values = recent.iter().cycle().map(|(_, value)| value * (1.0 + noise * (2.0 * random.f64() - 1.0)));
+                let points = span.clone().step_by(MINUTE as usize).zip(values).collect();
+                let labels = Labels::new([(by, subject)]);
+                let signal_values = vec![SignalValues { signal: signal.name.clone(), labels, points, backfill: true }];
+                let batch = Batch { cluster: cluster.id.clone(), arrival: span.end, signal_values, ..Batch::default() };
+                engine.apply(Entry::Batch(batch), &mut Vec::new());
+            }
         }
-    }
-    for ([cluster, signal, subject], values) in recent {
-        let values = values.iter().cycle().map(|value| value * (1.0 + noise * (2.0 * random.f64() - 1.0)));
-        let points = span.clone().step_by(MINUTE as usize).zip(values).collect();
-        let Some(definition) = engine.manifest().signal(&signal) else { continue };
-        let labels = Labels::new([(definition.spec.by.as_str(), subject.as_str())]);
-        let signal_values = vec![SignalValues { signal, labels, points, backfill: true }];
-        let batch = Batch { cluster, arrival: span.end, signal_values, ..Batch::default() };
-        engine.apply(Entry::Batch(batch), &mut Vec::new());
     }
 }
 

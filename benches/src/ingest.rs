@@ -8,7 +8,7 @@ use clap::builder::PossibleValuesParser;
 use crate::data::Data;
 use crate::feed::{Encoding, Shape};
 use crate::receivers;
-use crate::summary::{Bound, Summary};
+use crate::summary::{Bound, Summary, heading};
 
 const SCRAPED: Shape = Shape::SCRAPED;
 const SMALL: Shape = Shape { name: "small", per_request: 100, connections: 16, length: 0.5, ..SCRAPED };
@@ -38,7 +38,7 @@ pub struct Args {
 
 pub fn run(args: &Args, binary: &Path, data: &Data, summary: &mut Summary) -> Result<()> {
     let columns = ["Shape", "Series", "sigtag, M samples per CPU-second", "Peak MiB", "VictoriaMetrics", "Peak MiB"];
-    crate::heading("Remote write", &columns);
+    heading("Remote write", &columns);
     let mut most_memory = None;
     for shape in SHAPES.into_iter().filter(|shape| args.shape.is_empty() || args.shape.contains(&shape.name.into())) {
         let feed = args.common.feed(shape, data)?;
@@ -62,7 +62,7 @@ pub fn run(args: &Args, binary: &Path, data: &Data, summary: &mut Summary) -> Re
 }
 
 pub fn otlp(args: &receivers::Args, binary: &Path, data: &Data, summary: &mut Summary) -> Result<()> {
-    crate::heading("OTLP", &["Encoding", "M samples per CPU-second"]);
+    heading("OTLP", &["Encoding", "M samples per CPU-second"]);
     let measure = |name, encoding| {
         let cost = receivers::sigtag(binary, &args.feed(Shape { encoding, ..SCRAPED }, data)?, args)?;
         println!("| {name} | {:.2} |", cost.millions_per_second());

@@ -14,7 +14,7 @@ use crate::data::Data;
 use crate::feed::{ROUNDS_PER_MINUTE, Shape, samples};
 use crate::process::Server;
 use crate::receivers::{self, Args, Cost};
-use crate::summary::{Bound, Summary};
+use crate::summary::{Bound, Summary, heading};
 
 /// One broker on loopback, until it is dropped.
 pub struct Broker {
@@ -84,7 +84,7 @@ pub fn run(args: &Args, binary: &Path, data: &Data, summary: &mut Summary) -> Re
     drop((server, broker));
 
     let theirs = receivers::victoria_metrics(&feed, args)?;
-    crate::heading("Kafka", &["sigtag, M samples per CPU-second", "Peak MiB", "Cores when idle", "VictoriaMetrics"]);
+    heading("Kafka", &["sigtag, M samples per CPU-second", "Peak MiB", "Cores when idle", "VictoriaMetrics"]);
     let speeds = [&ours, &theirs].map(Cost::millions_per_second);
     println!("| {:.2} | {:.0} | {idle:.3} | {:.2} |", speeds[0], ours.mebibytes, speeds[1]);
     let what = "Kafka as input, journal and output: speed";

@@ -6,20 +6,20 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use jiff::tz::TimeZone;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
+use sigtag_formats::metrics::remote_write;
 use sigtag_proto::Millis;
-use sigtag_proto::metrics::remote_write;
 use sigtag_proto::report::Report;
-use sigtag_simulator::{Cluster, ClusterSpec, MINUTE, Scenario, Sources};
+use sigtag_proto::time::MINUTE;
+use sigtag_simulator::{Cluster, ClusterSpec, Scenario, Sources};
 
 use crate::data;
 use crate::feed::{ROUNDS_PER_MINUTE, Scrapes, Shape, cluster_id};
 use crate::kafka::Broker;
 use crate::process::Server;
 use crate::receivers::await_steps;
-use crate::summary::{Bound, Summary};
+use crate::summary::{Bound, Summary, heading};
 
 const WARM_UP_MINUTES: usize = 4;
 const TIMED_MINUTES: usize = 10;
@@ -48,7 +48,7 @@ type Moments = HashMap<(String, Millis), Instant>;
 
 pub fn run(args: &Args, binary: &Path, summary: &mut Summary) -> Result<()> {
     let (broker, rounds) = (Broker::start()?, rounds());
-    crate::heading("Step complete to report", &["Input", "Reports", "SQL queries", "Median, ms", "p99", "Slowest"]);
+    heading("Step complete to report", &["Input", "Reports", "SQL queries", "Median, ms", "p99", "Slowest"]);
     for (name, prefix) in [("remote write", "http"), ("Kafka", "kafka")] {
         // No series has that label, so the transport names the cluster and the same bytes can feed many.
         let mut server = broker.sigtag(binary, &std::env::temp_dir(), prefix, "cluster_labels: [unused]")?;
@@ -142,7 +142,7 @@ fn read_reports(broker: &str, topic: &str, is_done: &AtomicBool) -> Result<Momen
         let Some(message) = consumer.poll(ROUND).transpose()? else { continue };
         let (at, cluster) = (Instant::now(), String::from_utf8_lossy(message.key().unwrap_or_default()));
         let report: Report = serde_json::from_slice(message.payload().unwrap_or_default())?;
-        read.entry((cluster.into(), sigtag_proto::time::parse(&report.data_through, &TimeZone::UTC)?)).or_insert(at);
+        read.entry((cluster.into(), report.data_through.millis())).or_insert(at);
     }
     Ok(read)
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::data::Data;
 use crate::process::Cpu;
-use crate::summary::{Bound, Summary};
+use crate::summary::{Bound, Summary, heading};
 
 const LOGS: [&str; 6] = ["tikv0.log", "tikv1.log", "tikv2.log", "pd0.log", "pd1.log", "pd2.log"];
 /// 2025-06-15, in milliseconds.
@@ -36,7 +36,7 @@ pub fn run(args: &Args, binary: &Path, data: &Data, summary: &mut Summary) -> Re
     let text = data.text("slowlog/v5.2-k8s.log")? + &data.text("slowlog/v8.5-disk-full-excerpt.log")?;
     repeat(&text, "# Time: ", "\n", "# Time: %Y-%m-%dT%H:%M:%S%.6fZ", &slow_logs.join("tidb_slow_query.log"), bytes)?;
 
-    crate::heading("Log replay", &["Files", "sigtag, MB per CPU-second", "grep"]);
+    heading("Log replay", &["Files", "sigtag, MB per CPU-second", "grep"]);
     for (name, files) in [("Unified logs", logs), ("Slow logs", slow_logs)] {
         let mut replay = Command::new(binary);
         replay.env_clear().args(["replay", "--output", "json"]).arg(&files);
@@ -70,8 +70,8 @@ fn cpu_seconds(mut command: Command, good_statuses: &[i32]) -> Result<f64> {
 /// The texts that the built-in manifest looks for in log lines.
 fn built_in_patterns() -> Result<Vec<String>> {
     let mut texts = Vec::new();
-    for file in std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../tidb/catalogue"))? {
-        let manifest: Value = serde_saphyr::from_str(&std::fs::read_to_string(file?.path())?)?;
+    for (_, text) in sigtag_tidb::catalogue() {
+        let manifest: Value = serde_saphyr::from_str(text)?;
         let patterns = manifest["patterns"].as_object().into_iter().flat_map(|patterns| patterns.values());
         let needles = patterns.filter_map(|pattern| pattern["contains"].as_array()).flatten();
         texts.extend(needles.filter_map(|needle| needle.as_str().map(String::from)));
@@ -85,7 +85,7 @@ fn built_in_patterns() -> Result<Vec<String>> {
 fn repeat(text: &str, mark: &str, until: &str, format: &str, path: &Path, bytes: usize) -> Result<()> {
     let (mut written, mut at) = (Vec::with_capacity(bytes), START);
     for line in text.split_inclusive('\n').filter(|line| line.ends_with('\n')).cycle() {
-        match line.find(until).filter(|_| line.starts_with(mark)) {
+        match if line.starts_with(mark) { line.find(until) } else { None } {
             Some(_) if written.len() >= bytes => break,
             Some(rest) => {
                 at += 50;

@@ -127,8 +127,3 @@ fn run(command: &Command, binary: &Path, data: &Data, summary: &mut Summary) -> 
 fn defaults<T: Parser>() -> T {
     T::parse_from([""])
 }
-
-/// Starts a Markdown table.
-fn heading(title: &str, columns: &[&str]) {
-    println!("\n{title}\n\n| {} |\n|{}", columns.join(" | "), "---|".repeat(columns.len()));
-}

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use reqwest::blocking::Client;
-use sigtag_proto::decode::{Decoder, Format, Options};
+use sigtag_formats::decode::Format;
 use sigtag_proto::labels::Labels;
 use sigtag_proto::sink::Collected;
 
@@ -17,7 +17,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy)]
 pub enum Cpu {
-    Own,
+    ThisProcess,
     /// Of the children that have been waited for.
     Children,
     Of(u32),
@@ -27,7 +27,7 @@ impl Cpu {
     /// User and system time so far, over all threads.
     pub fn seconds(self) -> Result<f64> {
         let (process, user_field) = match self {
-            Self::Own => (std::process::id(), 14),
+            Self::ThisProcess => (std::process::id(), 14),
             Self::Children => (std::process::id(), 16),
             Self::Of(process) => (process, 14),
         };
@@ -143,8 +143,14 @@ impl Server {
 
     pub fn metrics(&self) -> Result<Metrics> {
         let mut scrape = Collected::default();
-        Decoder::new(Options::default()).message(Format::Scrape(0), self.get("/metrics")?.as_bytes(), &mut scrape)?;
-        Ok(Metrics(scrape.labelled_samples().map(|(labels, _, value)| (labels.clone(), value)).collect()))
+        sigtag_tidb::decoder(sigtag_tidb::options()).message(
+            Format::Scrape(0),
+            self.get("/metrics")?.as_bytes(),
+            &mut scrape,
+        )?;
+        Ok(Metrics(
+            scrape.samples.iter().map(|&(slot, _, value)| (scrape.series[slot.0 as usize].clone(), value)).collect(),
+        ))
     }
 }
 

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use sigtag_proto::decode::{Decoder, Format, Options};
+use sigtag_formats::decode::Format;
 use sigtag_proto::journal::{self, Entry};
 use sigtag_proto::sink::Origin;
-use sigtag_simulator::{DAY, MINUTE};
-use sigtag_tagger::{Engine, Manifest, Router, Settings};
+use sigtag_proto::time::{DAY, MINUTE};
+use sigtag_tagger::{Engine, Mode, Router, Settings};
 
 use crate::data::{self, Data};
 use crate::feed::{Encoding, Feed, ROUNDS_PER_MINUTE, Round, Shape, samples};
@@ -113,8 +113,9 @@ pub fn sigtag(binary: &Path, feed: &Feed, args: &Args) -> Result<Cost> {
 }
 
 fn write_prelude(feed: &Feed, state: &Path) -> Result<()> {
-    let (manifest, settings) = (Arc::new(Manifest::tidb()), Settings { repeat_reports: true, ..Settings::default() });
-    let (mut decoder, mut router) = (Decoder::new(Options::default()), Router::new(manifest.clone(), &settings));
+    let (manifest, settings) = (Arc::new(data::manifest()), Settings { mode: Mode::Live, ..Settings::default() });
+    let (mut decoder, mut router) =
+        (sigtag_tidb::decoder(sigtag_tidb::options()), Router::new(manifest.clone(), &settings));
     let mut engine = Engine::new(manifest, settings);
     let format = if feed.shape.encoding == Encoding::RemoteWrite { Format::RemoteWrite1 } else { Format::OtlpMetrics };
     for round in &feed.prelude {
@@ -129,7 +130,7 @@ fn write_prelude(feed: &Feed, state: &Path) -> Result<()> {
     let span = (feed.shape.history_days * DAY as f64) as i64 / MINUTE * MINUTE;
     history::backfill(&mut engine, until - span..until, 0.1);
     let mut next = 0;
-    let parts = std::iter::from_fn(|| (next < engine.cluster_count()).then(|| engine.checkpoint_part(&mut next, 1)));
+    let parts = std::iter::from_fn(|| (next < engine.clusters().len()).then(|| engine.checkpoint_part(&mut next, 1)));
     history::write_store(state, &engine, parts, data::now(), serde_json::json!({})).map(drop)
 }
 

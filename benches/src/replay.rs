@@ -7,14 +7,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use sigtag_proto::Millis;
-use sigtag_proto::time::rfc3339;
-use sigtag_simulator::{Cluster, ClusterSpec, HOUR, MINUTE, Scenario, write_folder};
+use sigtag_proto::Timestamp;
+use sigtag_proto::time::{HOUR, MINUTE};
+use sigtag_simulator::{Cluster, ClusterSpec, Scenario, write_folder};
 
 use crate::data::Data;
 use crate::feed::{Shape, cluster_id};
 use crate::process::{Cpu, mebibytes};
 use crate::receivers;
-use crate::summary::{Bound, Summary};
+use crate::summary::{Bound, Summary, heading};
 
 /// 2026-05-21, at 10:00 UTC.
 const START: Millis = 1_779_357_600_000;
@@ -73,7 +74,7 @@ pub fn cores(args: &Args, binary: &Path, summary: &mut Summary) -> Result<()> {
         ensure!(alone.reports == paired.reports, "the reports depend on the number of cores");
         (one, two) = (one.min(alone.seconds), two.min(paired.seconds));
     }
-    crate::heading("Replay of many clusters", &["Clusters", "One core, seconds", "Two cores"]);
+    heading("Replay of many clusters", &["Clusters", "One core, seconds", "Two cores"]);
     println!("| {} | {one:.2} | {two:.2} |", args.clusters);
     summary.add("Replay on two cores: speed", "one core", one / two, Bound::AtLeast(1.7), "x");
     Ok(())
@@ -87,7 +88,7 @@ fn write_digests(folder: &Path, data: &Data, count: Millis) -> Result<()> {
         entry.split_once("# Digest: ").and_then(|(a, b)| Some((a, b.split_once('\n')?.1))).context("no digest")?;
     let (mut slow_log, mut top_sql) = (String::new(), String::new());
     for turn in 0..30 * count {
-        let time = rfc3339(START + turn * 2 * MINUTE / count);
+        let time = Timestamp::from_millis(START + turn * 2 * MINUTE / count);
         let digest = format!("{:032x}", xxhash_rust::xxh3::xxh3_128(&(turn % count).to_le_bytes())).repeat(2);
         if turn / count % 5 == turn % count % 5 {
             write!(slow_log, "# Time: {time}\n{before}# Digest: {digest}\n{after}")?;
@@ -103,7 +104,7 @@ fn write_digests(folder: &Path, data: &Data, count: Millis) -> Result<()> {
 
 pub fn scaling(args: &receivers::Args, binary: &Path, data: &Data, summary: &mut Summary) -> Result<()> {
     let columns = ["Ten times the", "Usual input", "CPU-seconds, usual", "Ten times", "Peak MiB, usual", "Ten times"];
-    crate::heading("Ten times the input", &columns);
+    heading("Ten times the input", &columns);
     let replayed = |write: &dyn Fn(&Path) -> Result<()>| {
         let folder = tempfile::tempdir()?;
         write(folder.path())?;

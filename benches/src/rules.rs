@@ -9,19 +9,18 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
-use sigtag_tagger::Manifest;
 
-use crate::data::Data;
+use crate::data::{self, Data};
 use crate::feed::{Feed, ROUNDS_PER_MINUTE, Shape, cluster_id, samples};
 use crate::process::Server;
 use crate::receivers::{self, Args, Cost};
-use crate::summary::{Bound, Summary};
+use crate::summary::{Bound, Summary, heading};
 
 const WATCHED: Duration = Duration::from_secs(6);
 
 pub fn run(args: &Args, binary: &Path, data: &Data, summary: &mut Summary) -> Result<()> {
     let columns = ["Shape", "Minutes", "sigtag, CPU-seconds", "Prometheus, ingest", "Prometheus, rules"];
-    crate::heading("Signals beside recording rules", &columns);
+    heading("Signals beside recording rules", &columns);
     for shape in [Shape::WITH_HISTORY, Shape::SIMULATED] {
         let feed = Feed::new(shape, data, args.minutes, 3)?;
         let (ingest, per_evaluation) = prometheus(&feed, args)?;
@@ -77,7 +76,7 @@ fn prometheus(feed: &Feed, args: &Args) -> Result<(f64, f64)> {
 
 /// Each signal for each cluster: an expression knows nothing of clusters, and would add them up.
 fn rules(shape: Shape) -> Vec<Value> {
-    let (manifest, mut rules) = (Manifest::tidb(), Vec::new());
+    let (manifest, mut rules) = (data::manifest(), Vec::new());
     for cluster in (0..shape.clusters).map(cluster_id) {
         rules.extend(manifest.queries().map(|(name, query)| {
             let expression = query.scoped(&[("cluster", &cluster)]);

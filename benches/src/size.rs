@@ -10,14 +10,14 @@ use sigtag_proto::Millis;
 use sigtag_proto::journal::{Batch, Entry, Feed};
 use sigtag_proto::labels::Labels;
 use sigtag_proto::sink::Origin;
+use sigtag_proto::time::{DAY, MINUTE};
 use sigtag_simulator::{Cluster, ClusterSpec, SinkOutput, Sources, WireOutput};
-use sigtag_tagger::{Engine, Manifest, Router, Settings};
+use sigtag_tagger::{Engine, Mode, Router, Settings};
 
 use crate::process::{Cpu, Server, mebibytes};
-use crate::{heading, history};
+use crate::summary::heading;
+use crate::{data, history};
 
-const MINUTE: Millis = 60_000;
-const DAY: Millis = 24 * 60 * MINUTE;
 const SCRAPE: Millis = 15_000;
 /// No series has it, so the transport names the cluster and the same bytes can feed many.
 pub const CLUSTER_LABEL: &str = "unused";
@@ -43,24 +43,27 @@ pub fn id(number: usize) -> String {
 }
 
 /// A router and an engine in this process.
-pub struct Pipeline(Router, pub Engine);
+pub struct Pipeline {
+    router: Router,
+    pub engine: Engine,
+}
 
 impl Pipeline {
     pub fn new() -> Self {
         let settings =
-            Settings { cluster_labels: vec![CLUSTER_LABEL.into()], repeat_reports: true, ..Settings::default() };
-        let manifest = Arc::new(Manifest::tidb());
-        Self(Router::new(manifest.clone(), &settings), Engine::new(manifest, settings))
+            Settings { cluster_labels: Some(vec![CLUSTER_LABEL.into()]), mode: Mode::Live, ..Settings::default() };
+        let manifest = Arc::new(data::manifest());
+        Self { router: Router::new(manifest.clone(), &settings), engine: Engine::new(manifest, settings) }
     }
 
     pub fn play(&mut self, cluster: &mut Cluster, until: Millis, change: impl Fn(&mut Batch)) {
         let origin = Origin { cluster: Some(id(0)), ..Origin::default() };
         while cluster.now() < until {
-            cluster.advance(cluster.now() + MINUTE, &mut SinkOutput::new(&mut self.0.intake(&origin)));
-            for mut batch in self.0.drain(&Feed::Direct, None, cluster.now()) {
+            cluster.advance(cluster.now() + MINUTE, &mut SinkOutput::new(&mut self.router.intake(&origin)));
+            for mut batch in self.router.drain(&Feed::Direct, None, cluster.now()) {
                 change(&mut batch);
                 // Logs name the simulator's cluster themselves.
-                self.1.apply(Entry::Batch(Batch { cluster: id(0), ..batch }), &mut Vec::new());
+                self.engine.apply(Entry::Batch(Batch { cluster: id(0).into(), ..batch }), &mut Vec::new());
             }
         }
     }
@@ -82,17 +85,17 @@ pub fn renamed(bytes: &[u8], number: usize) -> Vec<u8> {
 }
 
 pub fn run(args: &Args, binary: &Path) -> Result<()> {
-    let now = jiff::Timestamp::now().as_millisecond() / MINUTE * MINUTE;
+    let now = data::now() / MINUTE * MINUTE;
     let begin = now - 7 * 60 * MINUTE;
     let (mut cluster, mut pipeline) = (Cluster::new(ClusterSpec::new("prod", 1), begin), Pipeline::new());
     pipeline.play(&mut cluster, now, |_| ());
-    history::backfill(&mut pipeline.1, begin - 28 * DAY..begin, 0.0);
-    let stats = pipeline.1.stats();
+    history::backfill(&mut pipeline.engine, begin - 28 * DAY..begin, 0.0);
+    let stats = pipeline.engine.stats();
 
     let folder = tempfile::Builder::new().prefix("sigtag-size").tempdir()?;
     let (state, config) = (folder.path().join("state"), folder.path().join("sigtag.yaml"));
     std::fs::write(&config, format!("cluster_labels: [{CLUSTER_LABEL}]"))?;
-    let stored = write_copies(&state, &pipeline.1, args.clusters, now)?;
+    let stored = write_copies(&state, &pipeline.engine, args.clusters, now)?;
     let start = || {
         let began = Instant::now();
         let server = Server::start(folder.path(), "/readyz", |address, _| {
@@ -157,8 +160,8 @@ fn rename(batch: &mut Batch, day: i64) {
         series.id.0 ^= day as u64;
     }
     batch.samples.iter_mut().for_each(|sample| sample.series.0 ^= day as u64);
-    for record in batch.records.iter_mut().filter(|record| !record.instance.is_empty()) {
-        record.instance.insert_str(0, &format!("{day}-"));
+    for instance in batch.records.iter_mut().filter_map(|record| record.instance.as_mut()) {
+        *instance = format!("{day}-{instance}").into();
     }
 }
 
@@ -173,8 +176,8 @@ pub fn churn(args: &Churn) -> Result<()> {
         let spec = ClusterSpec { tidb: 1, pd: 1, scrape_seconds: 60, dropped_families: 0.8, ..spec };
         pipeline.play(&mut Cluster::new(spec, begin + (day - 1) * DAY), begin + day * DAY, |batch| rename(batch, day));
         if day % 10 == 0 {
-            let (series, state) = (pipeline.1.stats().signal_series, pipeline.1.checkpoint().len() >> 10);
-            let nodes: usize = pipeline.1.clusters()[0].nodes.values().sum();
+            let (series, state) = (pipeline.engine.stats().signal_series, pipeline.engine.checkpoint().len() >> 10);
+            let nodes: usize = pipeline.engine.clusters().map(|cluster| cluster.nodes.iter().count()).sum();
             println!(
                 "| {day} | {nodes} | {series} | {state} KiB | {:.0} MiB |",
                 mebibytes(std::process::id(), "VmRSS:")?

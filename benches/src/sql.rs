@@ -10,13 +10,14 @@ use arrow_array::RecordBatch;
 use serde_json::{Value, json};
 use sigtag_proto::Millis;
 use sigtag_proto::journal::{Batch, Entry};
-use sigtag_simulator::{Cluster, ClusterSpec, DAY, HOUR, MINUTE, Scenario, Sources, WireOutput};
+use sigtag_proto::time::{DAY, HOUR, MINUTE};
+use sigtag_simulator::{Cluster, ClusterSpec, Scenario, Sources, WireOutput};
 use sigtag_tagger::{Engine, Filter, Span, Table};
 
-use crate::history;
 use crate::process::Server;
 use crate::size::{CLUSTER_LABEL, Pipeline, id, renamed};
 use crate::summary::{Bound, Summary};
+use crate::{data, history};
 
 const SCRAPE: Duration = Duration::from_secs(15);
 const FAULT_AGE: Millis = 10 * MINUTE;
@@ -34,19 +35,19 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, binary: &Path, summary: &mut Summary) -> Result<()> {
-    let now = jiff::Timestamp::now().as_millisecond() / MINUTE * MINUTE;
+    let now = data::now() / MINUTE * MINUTE;
     let begin = now - 4 * HOUR;
     let (mut cluster, mut pipeline) = (Cluster::new(ClusterSpec::new("prod", 1), begin), Pipeline::new());
     cluster.inject(Scenario::HotRangeScan, now - FAULT_AGE, 1);
     pipeline.play(&mut cluster, begin + 3 * HOUR, |_| ());
-    let young = RefCell::new(pipeline.1.clone());
-    history::backfill(&mut pipeline.1, begin - args.days * DAY..begin, 0.1);
+    let young = RefCell::new(pipeline.engine.clone());
+    history::backfill(&mut pipeline.engine, begin - args.days * DAY..begin, 0.1);
     // The same input for both engines: each batch is applied to the young one on its way to the other.
     pipeline.play(&mut cluster, now, |batch| {
-        let batch = Batch { cluster: id(0), ..batch.clone() };
+        let batch = Batch { cluster: id(0).into(), ..batch.clone() };
         young.borrow_mut().apply(Entry::Batch(batch), &mut Vec::new());
     });
-    let (old, young) = (pipeline.1, young.into_inner());
+    let (old, young) = (pipeline.engine, young.into_inner());
 
     let folder = tempfile::Builder::new().prefix("sigtag-sql").tempdir()?;
     let (state, config) = (folder.path().join("state"), folder.path().join("sigtag.yaml"));

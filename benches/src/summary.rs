@@ -1,4 +1,4 @@
-//! The table of targets that ends a run.
+//! Markdown tables, and the table of targets that ends a run.
 
 use std::fmt::Display;
 
@@ -24,8 +24,13 @@ impl Summary {
 
     pub fn print(&self) {
         if !self.0.is_empty() {
-            crate::heading("Targets", &["Path", "Beside", "Measured", "Target", "Met"]);
+            heading("Targets", &["Path", "Beside", "Measured", "Target", "Met"]);
             self.0.iter().for_each(|row| println!("{row}"));
         }
     }
+}
+
+/// Starts a Markdown table.
+pub fn heading(title: &str, columns: &[&str]) {
+    println!("\n{title}\n\n| {} |\n|{}", columns.join(" | "), "---|".repeat(columns.len()));
 }

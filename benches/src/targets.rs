@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::json;
+use sigtag_proto::component::Component;
 use sigtag_proto::labels::Labels;
-use sigtag_proto::vocabulary::Component;
+use sigtag_tidb::{PD, TIDB, TIKV};
 
 use crate::data::{Data, Series};
 
-const NODES: [(Component, usize); 3] = [(Component::Tikv, 3), (Component::Tidb, 2), (Component::Pd, 1)];
+const NODES: [(Component, usize); 3] = [(TIKV, 3), (TIDB, 2), (PD, 1)];
 const HOT_NODE: &str = "tikv-2";
 const CORES: f64 = 8.0;
 
@@ -96,8 +97,8 @@ fn page(scrape: &[Series], component: Component, seconds: f64, hot_after: f64) -
     for series in scrape {
         let added = |load: &Load, seconds: f64| (load.rate(&series.labels) * seconds).floor();
         let value = match component {
-            Component::Tikv if series.labels.metric() == "tikv_server_cpu_cores_quota" => CORES,
-            Component::Tikv => {
+            TIKV if series.labels.metric() == "tikv_server_cpu_cores_quota" => CORES,
+            TIKV => {
                 series.after(seconds)
                     + added(&USUAL, seconds.min(hot_after))
                     + added(&HOT, (seconds - hot_after).max(0.0))

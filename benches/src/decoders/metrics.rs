@@ -5,10 +5,10 @@ use std::fmt::Write;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use sigtag_proto::decode::Format;
-use sigtag_proto::metrics::remote_write;
-use sigtag_proto::time::rfc3339;
-use sigtag_proto::vocabulary::Component;
+use sigtag_formats::decode::Format;
+use sigtag_formats::metrics::remote_write;
+use sigtag_proto::Timestamp;
+use sigtag_tidb::TIKV;
 
 use super::{AT, Input, Message, NANOSECONDS, RESOURCE, json_attributes};
 use crate::data::{Data, Series};
@@ -16,7 +16,7 @@ use crate::data::{Data, Series};
 const PER_REQUEST: usize = 2000;
 
 pub(super) fn inputs(data: &Data) -> Result<Vec<Input>> {
-    let mut bare = data.scrape(Component::Tikv)?;
+    let mut bare = data.scrape(TIKV)?;
     bare.retain(|series| series.value.is_finite());
     let target = [("cluster", "prod-1"), ("job", "tikv"), ("instance", "10.0.1.1:20180")];
     let scrape: Vec<Series> = bare.iter().map(|series| series.with(&target)).collect();
@@ -66,7 +66,10 @@ fn by_metric(series: &[Series]) -> impl Iterator<Item = (&str, &[Series])> {
 /// Every series is a gauge's point, buckets too, which is the longest way to write them.
 fn otlp(series: &[Series]) -> Message {
     let point = |series: &Series| {
-        Message::default().fixed(3, NANOSECONDS).fixed(4, series.value.to_bits()).attributes(7, series.own_labels())
+        Message::default()
+            .fixed(3, NANOSECONDS)
+            .fixed(4, series.value.to_bits())
+            .attributes(7, series.labels_without_name())
     };
     let gauge = |run: &[Series]| Message::default().each(1, run.iter().map(point));
     Message::otlp(RESOURCE, by_metric(series).map(|(name, run)| Message::default().bytes(1, name).bytes(5, gauge(run))))
@@ -74,7 +77,7 @@ fn otlp(series: &[Series]) -> Message {
 
 fn otlp_json(series: &[Series]) -> Value {
     let point = |series: &Series| {
-        let attributes = json_attributes(series.own_labels());
+        let attributes = json_attributes(series.labels_without_name());
         json!({"attributes": attributes, "timeUnixNano": NANOSECONDS.to_string(), "asDouble": series.value})
     };
     let gauge = |run: &[Series]| json!({"dataPoints": run.iter().map(point).collect::<Value>()});
@@ -85,12 +88,12 @@ fn otlp_json(series: &[Series]) -> Value {
 
 fn adapter(series: &Series) -> Value {
     let (labels, name) = (Value::from_iter(series.labels.iter()), series.labels.metric());
-    json!({"labels": labels, "name": name, "timestamp": rfc3339(AT), "value": series.value.to_string()})
+    json!({"labels": labels, "name": name, "timestamp": Timestamp::from_millis(AT), "value": series.value.to_string()})
 }
 
 fn vector(series: &Series) -> Value {
-    let (tags, name) = (Value::from_iter(series.own_labels()), series.labels.metric());
-    json!({"name": name, "tags": tags, "timestamp": rfc3339(AT), "kind": "absolute", "gauge": {"value": series.value}})
+    let (tags, name) = (Value::from_iter(series.labels_without_name()), series.labels.metric());
+    json!({"name": name, "tags": tags, "timestamp": Timestamp::from_millis(AT), "kind": "absolute", "gauge": {"value": series.value}})
 }
 
 /// Five minutes of each series.
@@ -107,8 +110,15 @@ fn matrix(series: &[Series]) -> Value {
 fn long_csv(series: &[Series]) -> String {
     let mut text = String::from("timestamp,instance,metric,value\n");
     for (series, row) in series.iter().zip(0..) {
-        writeln!(text, "{},tikv-{},{},{}", rfc3339(AT + row * 1000), row % 8, series.labels.metric(), series.value)
-            .ok();
+        writeln!(
+            text,
+            "{},tikv-{},{},{}",
+            Timestamp::from_millis(AT + row * 1000),
+            row % 8,
+            series.labels.metric(),
+            series.value
+        )
+        .ok();
     }
     text
 }
@@ -116,7 +126,7 @@ fn long_csv(series: &[Series]) -> String {
 fn wide_csv(series: &[Series]) -> String {
     let mut text = (0..8).fold(String::from("Time"), |header, node| format!("{header},tikv-{node}"));
     for (cells, row) in series.chunks_exact(8).zip(0..) {
-        write!(text, "\n{}", rfc3339(AT + row * 1000)).ok();
+        write!(text, "\n{}", Timestamp::from_millis(AT + row * 1000)).ok();
         text.extend(cells.iter().map(|series| format!(",{}", series.value)));
     }
     text

@@ -8,16 +8,17 @@ use std::hint::black_box;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
+use sigtag_formats::decode::{Decoder, Format};
 use sigtag_proto::Millis;
-use sigtag_proto::decode::{Decoder, Format, Options};
 use sigtag_proto::labels::Labels;
-use sigtag_proto::record::Record;
+use sigtag_proto::record::Payload;
 use sigtag_proto::sink::{LogLine, Origin, Rejection, SeriesSlot, Sink};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::data::Data;
 use crate::process::Cpu;
 use crate::protobuf::Message;
+use crate::summary::heading;
 
 /// The time of everything that the inputs do not date themselves.
 const AT: Millis = 1_750_000_000_000;
@@ -72,15 +73,15 @@ impl Input {
 
 pub fn run(args: &Args, data: &Data) -> Result<()> {
     let columns = ["Decoder", "M samples or records per CPU-second", "MB per CPU-second", "Against serde_json::Value"];
-    crate::heading("Decoders", &columns);
+    heading("Decoders", &columns);
     let inputs = metrics::inputs(data)?.into_iter().chain(text::inputs(data)?);
     for input in inputs.filter(|input| input.name.contains(&args.only)) {
-        let (mut decoder, mut sink) = (Decoder::new(Options::default()), Counting::default());
+        let (mut decoder, mut sink) = (sigtag_tidb::decoder(sigtag_tidb::options()), Counting::default());
         input.decode(&mut decoder, &mut sink).context(input.name)?;
         let items = sink.items as f64;
         ensure!(items > 0.0, "{} gave nothing", input.name);
-        let ours = Cpu::Own.per_run(|| input.decode(&mut decoder, &mut sink))?;
-        let theirs = input.is_json.then(|| Cpu::Own.per_run(|| input.parse_values())).transpose()?;
+        let ours = Cpu::ThisProcess.per_run(|| input.decode(&mut decoder, &mut sink))?;
+        let theirs = input.is_json.then(|| Cpu::ThisProcess.per_run(|| input.parse_values())).transpose()?;
         let ratio = theirs.map_or(String::new(), |theirs| format!("{:.1}x", theirs / ours));
         let bytes = input.bodies.iter().map(Vec::len).sum::<usize>() as f64;
         println!("| {} | {:.2} | {:.0} | {ratio} |", input.name, items / ours / 1e6, bytes / ours / 1e6);
@@ -121,8 +122,8 @@ impl Sink for Counting {
         self.items += 1;
     }
 
-    fn record(&mut self, origin: &Origin, at: Millis, record: Record) {
-        black_box((origin, at, record));
+    fn record(&mut self, origin: &Origin, at: Millis, payload: Payload) {
+        black_box((origin, at, payload));
         self.items += 1;
     }
 

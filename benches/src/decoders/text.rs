@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use sigtag_proto::decode::{Decoder, Format, Options};
+use sigtag_formats::decode::Format;
+use sigtag_formats::log_fields::LogFields;
+use sigtag_proto::Timestamp;
 use sigtag_proto::sink::{Collected, LogLine};
-use sigtag_proto::time::rfc3339;
 
 use super::{AT, Input, Message, NANOSECONDS, RESOURCE, json_attributes};
 use crate::data::Data;
@@ -13,7 +14,7 @@ pub(super) fn inputs(data: &Data) -> Result<Vec<Input>> {
     let log = data.text("logs/compose-a/tikv0.log")? + &data.text("logs/compose-a/pd0.log")?;
     let lines: Vec<&str> = log.lines().filter(|line| line.starts_with("[20")).collect();
     let mut parsed = Collected::default();
-    Decoder::new(Options::default()).message(Format::Lines, lines.join("\n").as_bytes(), &mut parsed)?;
+    sigtag_tidb::decoder(sigtag_tidb::options()).message(Format::Lines, lines.join("\n").as_bytes(), &mut parsed)?;
     let document = |name: &str| anyhow::Ok([serde_json::from_str::<Value>(&data.text(name)?)?]);
     Ok(vec![
         Input::new("unified log", Format::Lines, [lines.join("\n")]),
@@ -33,8 +34,7 @@ pub(super) fn inputs(data: &Data) -> Result<Vec<Input>> {
 }
 
 fn json_log(line: &LogLine<'_>) -> Value {
-    let at = jiff::Timestamp::from_millisecond(line.at).expect("the line was parsed");
-    let time = at.strftime("%Y/%m/%d %H:%M:%S%.3f +00:00").to_string();
+    let time = Timestamp::from_millis(line.at).to_jiff().strftime("%Y/%m/%d %H:%M:%S%.3f +00:00").to_string();
     let level = line.level.as_str().to_uppercase();
     let mut object = json!({"level": level, "time": time, "caller": "server.rs:120", "message": line.message});
     line.each_field().for_each(|(key, value)| object[format!("_{key}")] = json!(value));
@@ -45,7 +45,7 @@ fn vector(line: &str) -> Value {
     json!({
         "file": "/var/log/pods/db_main-tikv-0/tikv/0.log",
         "kubernetes": {"container_name": "tikv", "pod_name": "main-tikv-0", "pod_namespace": "db"},
-        "message": line, "source_type": "kubernetes_logs", "stream": "stdout", "timestamp": rfc3339(AT),
+        "message": line, "source_type": "kubernetes_logs", "stream": "stdout", "timestamp": Timestamp::from_millis(AT),
     })
 }
 
@@ -58,7 +58,7 @@ fn fluent_bit(line: &str) -> Value {
 
 fn filebeat(line: &str) -> Value {
     json!({
-        "@timestamp": rfc3339(AT), "message": line, "fields": {"cluster": "prod-1"}, "host": {"name": "10.0.1.1"},
+        "@timestamp": Timestamp::from_millis(AT), "message": line, "fields": {"cluster": "prod-1"}, "host": {"name": "10.0.1.1"},
         "log": {"offset": 1024, "file": {"path": "/tidb-deploy/tikv-20160/log/tikv.log"}}, "input": {"type": "filestream"},
     })
 }
@@ -88,7 +88,7 @@ fn top_sql(number: u64) -> Value {
             "__name__": "topsql_cpu_time_ms", "instance": "10.0.1.1:20160", "instance_type": "tikv",
             "sql_digest": digest, "plan_digest": digest, "tag_label": "row",
         },
-        "timestamps": (0..60).map(|second| rfc3339(AT + second * 1000)).collect::<Value>(),
+        "timestamps": (0..60).map(|second| json!(Timestamp::from_millis(AT + second * 1000))).collect::<Value>(),
         "values": (0..60).map(|second| 10 + second + number).collect::<Value>(),
     })
 }
@@ -100,7 +100,7 @@ fn alert(number: u64) -> Value {
     json!({
         "receiver": "sigtag", "status": "firing", "version": "4", "groupLabels": {"alertname": "TiKV_write_stall"},
         "alerts": [{
-            "status": "firing", "labels": labels, "annotations": annotations, "startsAt": rfc3339(AT),
+            "status": "firing", "labels": labels, "annotations": annotations, "startsAt": Timestamp::from_millis(AT),
             "endsAt": "0001-01-01T00:00:00Z", "fingerprint": format!("{number:016x}"),
         }],
         "commonLabels": labels, "commonAnnotations": annotations, "truncatedAlerts": 0,
@@ -108,7 +108,7 @@ fn alert(number: u64) -> Value {
 }
 
 fn event(number: u64) -> Value {
-    let time = rfc3339(AT);
+    let time = Timestamp::from_millis(AT);
     match number % 2 {
         0 => json!({"time": time, "cluster": "prod-1", "event": "BackupCluster", "detail": "the nightly backup began"}),
         _ => {

@@ -298,11 +298,6 @@ impl<'a> Json<'a> {
         self.items().rest.len()
     }
 
-    /// The last value that an array holds at any depth. Unlike `items().last()`, it walks past no other.
-    pub fn last_nested_item(self) -> Option<Self> {
-        self.items().rest.last().map(|span| Self { span, ..self })
-    }
-
     /// An object's values, each of which knows its [`key`](Self::key). A null counts as absent.
     #[inline(always)]
     pub fn values(self) -> Children<'a, false> {

@@ -110,7 +110,7 @@ fn covered_seconds(statements: Json<'_>) -> f64 {
         let mut leading = times.items().filter_map(epoch_seconds);
         let Some(start) = leading.next() else { continue };
         window = window.min(leading.next().map_or(Millis::MAX, |second| (second - start).abs()));
-        (first, last) = (first.min(start), last.max(times.last_nested_item().and_then(epoch_seconds).unwrap_or(start)));
+        (first, last) = (first.min(start), last.max(times.items().last().and_then(epoch_seconds).unwrap_or(start)));
     }
     ((last - first).max(0) + if window == Millis::MAX { 1000 } else { window }) as f64 / 1000.0
 }
