@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use sigtag_proto::vocabulary::Outcome;
 
-use crate::config::Shared;
+use crate::config::EngineArgs;
 use crate::daemon::{Daemon, Options};
 use crate::pull::health::Backoff;
 use crate::pull::progress::Progress;
@@ -38,7 +38,7 @@ pub struct Args {
     #[arg(long, env = "SIGTAG_BROKERS", value_name = "LIST")]
     brokers: Option<String>,
     #[command(flatten)]
-    shared: Shared,
+    shared: EngineArgs,
     #[command(flatten)]
     pull: pull::Args,
 }
@@ -90,8 +90,8 @@ fn load(server: Prometheus, targets: Vec<Target>, daemon: &mut Daemon) -> Result
         let Some(pause) = backoff.after(&outcome, Duration::ZERO).filter(|_| failures < ATTEMPTS) else {
             return outcome.with_context(|| format!("gave up on {shown}; {RESUME}"));
         };
-        if let Err(halt) = outcome {
-            tracing::warn!("{halt}; trying again in {} s", pause.as_secs());
+        if let Err(error) = outcome {
+            tracing::warn!("{error}; trying again in {} s", pause.as_secs());
         }
         ensure!(!daemon.is_signalled(pause)?, "interrupted; {RESUME}");
     }

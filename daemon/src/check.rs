@@ -12,9 +12,9 @@ use sigtag_proto::sink::Origin;
 use sigtag_proto::vocabulary::{Outcome, SourceState};
 use sigtag_tagger::Engine;
 
-use crate::config::{Config, Shared};
-use crate::ingest::Front;
-use crate::pull::health::Ending;
+use crate::config::{Config, EngineArgs};
+use crate::ingest::IngestPipeline;
+use crate::pull::health::PollOutcome;
 use crate::pull::prometheus::Prometheus;
 use crate::pull::prometheus::poll::by_step;
 use crate::pull::records::Records;
@@ -42,7 +42,7 @@ pub struct Args {
     #[arg(long)]
     offline: bool,
     #[command(flatten)]
-    shared: Shared,
+    shared: EngineArgs,
     #[command(flatten)]
     pull: pull::Args,
 }
@@ -50,7 +50,7 @@ pub struct Args {
 /// What the sources have given so far.
 struct Survey {
     now: Millis,
-    front: Front,
+    pipeline: IngestPipeline,
     batches: Vec<Batch>,
     troubles: usize,
 }
@@ -72,7 +72,7 @@ pub fn run(args: Args) -> Result<()> {
         return Ok(say("There is no source to connect to: give --prometheus, --brokers or a `pull:` section.")?);
     }
 
-    let mut survey = Survey { now: clock::now(), front: Front::new(&config), batches: Vec::new(), troubles: 0 };
+    let mut survey = Survey { now: clock::now(), pipeline: IngestPipeline::new(&config), batches: Vec::new(), troubles: 0 };
     say("")?;
     for server in &sources.metrics {
         let seen = survey.metrics(server);
@@ -93,40 +93,40 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 impl Survey {
-    fn metrics(&mut self, server: &Prometheus) -> Result<Ending> {
+    fn metrics(&mut self, server: &Prometheus) -> Result<PollOutcome> {
         let targets = server.discover(self.now, &[])?;
         if targets.is_empty() {
-            return Ok(Ending::new(Outcome::Empty, "it has no recent samples of a TiDB component"));
+            return Ok(PollOutcome::new(Outcome::Empty, "it has no recent samples of a TiDB component"));
         }
-        let mut ending = Ending::OK;
+        let mut ending = PollOutcome::OK;
         for target in &targets {
             let recent = server.recent(target, self.now, STEPS)?;
             ending = ending.and(recent.ending);
             self.batches.push(target.topology(self.now));
             self.batches.extend(by_step(&target.cluster, recent.values));
         }
-        Ok(ending.and(Ending::new(Outcome::Ok, clusters(targets.iter().map(|target| &target.cluster)))))
+        Ok(ending.and(PollOutcome::new(Outcome::Ok, clusters(targets.iter().map(|target| &target.cluster)))))
     }
 
-    fn records(&mut self, records: &mut Records) -> Result<Ending> {
+    fn records(&mut self, records: &mut Records) -> Result<PollOutcome> {
         let decoded = records.recent(self.now)?;
         let (ending, count) = (decoded.ending.clone(), decoded.origins().count());
         let seen = match count {
-            0 if records.patience().is_some() => Ending::new(Outcome::Empty, "it has nothing from the last minutes"),
-            0 => Ending::new(Outcome::Ok, "nothing in the last minutes"),
-            _ => Ending::new(Outcome::Ok, clusters(decoded.origins().filter_map(|origin| origin.cluster.as_ref()))),
+            0 if records.patience().is_some() => PollOutcome::new(Outcome::Empty, "it has nothing from the last minutes"),
+            0 => PollOutcome::new(Outcome::Ok, "nothing in the last minutes"),
+            _ => PollOutcome::new(Outcome::Ok, clusters(decoded.origins().filter_map(|origin| origin.cluster.as_ref()))),
         };
-        self.front.read(Origin::default(), |_, sink| {
+        self.pipeline.read(Origin::default(), |_, sink| {
             decoded.pour(sink);
             Ok(())
         });
-        self.batches.extend(self.front.router.drain(&Feed::Direct, None, self.now));
+        self.batches.extend(self.pipeline.router.drain(&Feed::Direct, None, self.now));
         Ok(ending.and(seen))
     }
 
-    fn conclude(&mut self, source: &str, seen: Result<Ending>) -> io::Result<()> {
-        let Ending { outcome, detail, .. } =
-            seen.unwrap_or_else(|error| Ending::new(Outcome::Failed, format!("{error:#}")));
+    fn conclude(&mut self, source: &str, seen: Result<PollOutcome>) -> io::Result<()> {
+        let PollOutcome { outcome, detail, .. } =
+            seen.unwrap_or_else(|error| PollOutcome::new(Outcome::Failed, format!("{error:#}")));
         self.troubles += usize::from(outcome != Outcome::Ok);
         say(&format!("{outcome:8}{source}: {detail}"))
     }

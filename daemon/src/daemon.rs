@@ -13,12 +13,13 @@ use tokio::sync::watch;
 
 use crate::config::Config;
 use crate::fleet::Fleet;
-use crate::ingest::{Front, Ingest};
+use crate::ingest::{IngestPipeline, Ingest};
 use crate::journal::Journal;
-use crate::journal::local::Local;
-use crate::store::Place;
+use crate::journal::local::LocalJournal;
+use crate::state::SavedState;
+use crate::storage::Storage;
 use crate::telemetry::Metrics;
-use crate::{clock, http, kafka, postgres};
+use crate::{http, kafka, postgres};
 
 /// Kubernetes kills a pod 30 seconds after SIGTERM. Whatever is unfinished by now is in the journal.
 const STOP_WITHIN: Duration = Duration::from_secs(19);
@@ -49,17 +50,16 @@ pub struct Daemon {
 impl Daemon {
     /// Recovers the state and starts to serve. The engine's clock stands still until [`Self::run`].
     pub fn start(config: &Config, options: Options) -> Result<Self> {
-        let interval = clock::span(config.file.checkpoint_interval.as_deref().unwrap_or("5m"));
-        let interval = Duration::from_millis(interval.map_err(|cause| anyhow!("checkpoint_interval: {cause}"))? as u64);
+        let interval = config.checkpoint_interval()?;
         let metrics = Metrics::install()?;
         let mut threads = Threads::new();
         let stop_kafka = Arc::new(AtomicBool::new(false));
 
         let (journal, fleet, caught_up): (Box<dyn Journal>, _, _) = match options.kafka {
             None => {
-                let store = Place::open(&options.state, &config.file.s3, None)?.settle(1)?;
-                let fleet = Arc::new(Fleet::new(config, store)?);
-                (Box::new(Local::recover(fleet.clone(), interval)?), fleet, Arc::new(AtomicBool::new(true)))
+                let state = SavedState::open(Storage::open(&options.state, &config.file.s3, None)?, 1)?;
+                let fleet = Arc::new(Fleet::new(config, state)?);
+                (Box::new(LocalJournal::recover(fleet.clone(), interval)?), fleet, Arc::new(AtomicBool::new(true)))
             }
             Some(kafka) => {
                 let parts = kafka::connect(kafka, &options.state, config, interval)?;
@@ -70,7 +70,7 @@ impl Daemon {
                 (Box::new(parts.journal), parts.fleet, parts.caught_up)
             }
         };
-        let (ingest, serve_ingest) = Ingest::new(Front::new(config), journal);
+        let (ingest, serve_ingest) = Ingest::new(IngestPipeline::new(config), journal);
         threads.spawn("ingest", move || {
             serve_ingest();
             Ok(())
@@ -89,7 +89,8 @@ impl Daemon {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4).build()?;
         for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
             let (mut signals, events) = (runtime.block_on(async { signal(kind) })?, threads.sender.clone());
-            runtime.spawn(async move { signals.recv().await.map(|()| events.send(Event::Signal).ok()) });
+            runtime.spawn(async move {
+if signals.recv().await.is_some() { events.send(Event::Signal).ok(); } });
         }
         threads.spawn("http", move || runtime.block_on(http::serve(options.listener, app)))?;
         Ok(Self { address, sql_address, ingest, fleet, threads, stop_http, stop_kafka })

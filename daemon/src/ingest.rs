@@ -8,14 +8,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak, mpsc};
 use std::time::Duration;
 
-use sigtag_proto::Millis;
-use sigtag_proto::decode::{Counts, Decoder, Format};
+use sigtag_formats::decode::{Counts, Decoder, Format, Options};
+use sigtag_proto::Timestamp;
+use sigtag_proto::component::Components;
 use sigtag_proto::journal::{Batch, Entry, Feed};
 use sigtag_proto::sink::{Origin, Reason, Rejection, Sink};
 use sigtag_tagger::Router;
 use tokio::sync::oneshot;
 
-use crate::access::{Caller, Limited};
+use crate::access::{Caller, ClusterFilter};
 use crate::config::Config;
 use crate::journal::Journal;
 use crate::{clock, telemetry};
@@ -26,26 +27,31 @@ const GROUP_JOBS: usize = 1024;
 /// A message with fewer samples than this costs less to decode than to wake a thread for and sync.
 const SMALL_MESSAGE: u64 = 1000;
 /// After a write that several small messages shared, the next waits this long for each of them, up to a limit.
-const LINGER: (Duration, Duration) = (Duration::from_micros(300), Duration::from_millis(4));
+const LINGER_EACH: Duration = Duration::from_micros(300);
+const LONGEST_LINGER: Duration = Duration::from_millis(4);
 
 /// Turns bytes into batches: the part of the way in that HTTP and Kafka share.
-pub struct Front {
+pub struct IngestPipeline {
     pub decoder: Decoder,
     pub router: Router,
-    options: sigtag_proto::decode::Options,
+    options: Options,
     default_cluster: Option<String>,
     cluster_labels: Arc<[String]>,
 }
 
-impl Front {
+impl IngestPipeline {
     pub fn new(config: &Config) -> Self {
         Self {
-            decoder: Decoder::new(config.decoding.clone()),
+            decoder: sigtag_tidb::decoder(config.decoding.clone()),
             router: Router::new(config.manifest.clone(), &config.settings),
             options: config.decoding.clone(),
             default_cluster: config.cluster.clone(),
-            cluster_labels: config.settings.cluster_labels.as_slice().into(),
+            cluster_labels: config.cluster_labels().into(),
         }
+    }
+
+    pub fn components(&self) -> &Components {
+        &self.options.components
     }
 
     /// Lets `read` feed the router, and returns what was refused, with how many of each.
@@ -58,7 +64,7 @@ impl Front {
         // A message that trips a bug of ours would come again after a restart, and so stop everything for good.
         let outcome = catch_unwind(AssertUnwindSafe(|| read(&mut self.decoder, &mut self.router.intake(&origin))));
         let outcome = outcome.unwrap_or_else(|_| {
-            self.decoder = Decoder::new(self.options.clone());
+            self.decoder = sigtag_tidb::decoder(self.options.clone());
             Err(Rejection::new(Reason::Malformed, "sigtag failed on this input: please report that as a bug"))
         });
         outcome.err().map(|rejection| (rejection, 1)).into_iter().chain(self.router.take_rejections()).collect()
@@ -72,9 +78,9 @@ impl Front {
         origin.cluster = origin.cluster.or_else(|| self.default_cluster.clone());
         let (cluster_labels, mut refused) = (self.cluster_labels.clone(), None);
         let rejections = self.read(origin.clone(), |decoder, sink| {
-            let mut limited = Limited::new(sink, caller, &origin, &cluster_labels);
-            let outcome = decoder.message(format, body, &mut limited);
-            refused = limited.refused();
+            let mut filter = ClusterFilter::new(sink, caller, &origin, &cluster_labels);
+            let outcome = decoder.message(format, body, &mut filter);
+            refused = filter.refused();
             outcome
         });
         refused.into_iter().chain(rejections).collect()
@@ -101,10 +107,10 @@ pub enum Unavailable {
     Journal(String),
 }
 
-type Reading = Box<dyn FnOnce(&mut Front) -> Receipt + Send>;
+type ReadInput = Box<dyn FnOnce(&mut IngestPipeline) -> Receipt + Send>;
 
 enum Work {
-    Read(Reading),
+    Read(ReadInput),
     Submit(Vec<Batch>),
     Tick,
     Stop,
@@ -112,7 +118,7 @@ enum Work {
 
 struct Job {
     work: Work,
-    arrival: Option<Millis>,
+    arrival: Option<Timestamp>,
     answer: oneshot::Sender<Result<Receipt, Unavailable>>,
 }
 
@@ -134,23 +140,23 @@ impl Pending {
 #[derive(Clone)]
 pub struct Ingest {
     jobs: mpsc::Sender<Job>,
-    arrival: Option<Millis>,
+    arrival: Option<Timestamp>,
     lease: Option<Weak<()>>,
     failing: Arc<AtomicBool>,
 }
 
 impl Ingest {
     /// The handle, and the loop that serves it until [`Self::stop`].
-    pub fn new(front: Front, journal: Box<dyn Journal>) -> (Self, impl FnOnce()) {
+    pub fn new(pipeline: IngestPipeline, journal: Box<dyn Journal>) -> (Self, impl FnOnce()) {
         let (jobs, queue) = mpsc::channel();
         let failing = Arc::new(AtomicBool::new(false));
         (Self { jobs, arrival: None, lease: None, failing: failing.clone() }, move || {
-            serve(front, journal, &queue, &failing)
+            serve(pipeline, journal, &queue, &failing)
         })
     }
 
     /// A handle whose input arrives at a simulated time.
-    pub fn at(&self, arrival: Millis) -> Self {
+    pub fn at(&self, arrival: Timestamp) -> Self {
         Self { arrival: Some(arrival), ..self.clone() }
     }
 
@@ -167,9 +173,9 @@ impl Ingest {
         format: Format,
         body: impl AsRef<[u8]> + Send + 'static,
     ) -> Pending {
-        self.send(Work::Read(Box::new(move |front| {
-            let rejections = front.message(&caller, origin, format, body.as_ref());
-            Receipt { counts: front.decoder.counts(), rejections, ..Receipt::default() }
+        self.send(Work::Read(Box::new(move |pipeline| {
+            let rejections = pipeline.message(&caller, origin, format, body.as_ref());
+            Receipt { counts: pipeline.decoder.counts(), rejections, ..Receipt::default() }
         })))
     }
 
@@ -179,8 +185,8 @@ impl Ingest {
         origin: Origin,
         read: impl FnOnce(&mut Decoder, &mut dyn Sink) -> Result<(), Rejection> + Send + 'static,
     ) -> Pending {
-        self.send(Work::Read(Box::new(move |front| Receipt {
-            rejections: front.read(origin, |decoder, sink| read(decoder, sink)),
+        self.send(Work::Read(Box::new(move |pipeline| Receipt {
+            rejections: pipeline.read(origin, |decoder, sink| read(decoder, sink)),
             ..Receipt::default()
         })))
     }
@@ -215,16 +221,16 @@ impl Ingest {
     }
 }
 
-fn serve(mut front: Front, mut journal: Box<dyn Journal>, queue: &mpsc::Receiver<Job>, failing: &AtomicBool) {
-    let tally = telemetry::Tally::new();
+fn serve(mut pipeline: IngestPipeline, mut journal: Box<dyn Journal>, queue: &mpsc::Receiver<Job>, failing: &AtomicBool) {
+    let counters = telemetry::InputCounters::new();
     let mut answers = Vec::new();
     let mut stopping = false;
     while !stopping && let Ok(first) = queue.recv() {
         let (mut entries, mut items) = (Vec::new(), 0);
         for job in std::iter::once(first).chain(queue.try_iter()) {
-            let arrival = job.arrival.unwrap_or_else(clock::now);
+            let arrival = job.arrival.unwrap_or_else(clock::now).millis();
             let (mut receipt, batches) = match job.work {
-                Work::Read(read) => (read(&mut front), front.router.drain(&Feed::Direct, None, arrival)),
+                Work::Read(read) => (read(&mut pipeline), pipeline.router.drain(&Feed::Direct, None, arrival)),
                 Work::Submit(batches) => (Receipt::default(), batches),
                 Work::Tick => {
                     entries.push(Entry::Progress { feed: Feed::Direct, arrival });
@@ -247,7 +253,7 @@ fn serve(mut front: Front, mut journal: Box<dyn Journal>, queue: &mpsc::Receiver
         let outcome = if entries.is_empty() { Ok(()) } else { journal.append(entries) };
         let outcome = outcome.map_err(|error| Unavailable::Journal(format!("{error:#}")));
         if let Err(error) = &outcome {
-            front.router.announce_again();
+            pipeline.router.announce_again();
             telemetry::journal_failed(error);
         }
         // A tick that gets through also ends the failure, or a daemon taken out of service would never come back.
@@ -256,13 +262,13 @@ fn serve(mut front: Front, mut journal: Box<dyn Journal>, queue: &mpsc::Receiver
         let shared_by = if answers.len() < GROUP_JOBS { answers.iter().filter(is_small).count() } else { 0 };
         for (answer, receipt) in answers.drain(..) {
             if outcome.is_ok() {
-                tally.add(receipt.counts, receipt.kept, &receipt.rejections);
+                counters.add(receipt.counts, receipt.kept, &receipt.rejections);
             }
             answer.send(outcome.clone().map(|()| receipt)).ok();
         }
         // Their senders are about to send again. A lone sender never waits.
         if shared_by > 1 {
-            std::thread::sleep(LINGER.1.min(LINGER.0 * shared_by as u32));
+            std::thread::sleep(LONGEST_LINGER.min(LINGER_EACH * shared_by as u32));
         }
     }
     journal.close();

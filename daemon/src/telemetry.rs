@@ -12,9 +12,11 @@ use axum::http::StatusCode;
 use hdrhistogram::Histogram;
 use metrics::{Counter, counter, describe_counter, describe_gauge, gauge};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
-use sigtag_proto::Millis;
-use sigtag_proto::decode::Counts;
+use sigtag_formats::decode::Counts;
 use sigtag_proto::sink::{Reason, Rejection};
+use sigtag_proto::time::{MINUTE, SECOND};
+use sigtag_proto::{Millis, Timestamp};
+use sigtag_tagger::Stats;
 use tracing_subscriber::EnvFilter;
 
 pub use self::clusters::{render as render_clusters, time_onsets};
@@ -77,8 +79,8 @@ impl Metrics {
     }
 
     /// `stats` has each engine's counters at the last call, and now.
-    pub fn render(&self, stats: &[(sigtag_tagger::Stats, sigtag_tagger::Stats)]) -> String {
-        type Part = fn(&sigtag_tagger::Stats) -> u64;
+    pub fn render(&self, stats: &[(Stats, Stats)]) -> String {
+        type Part = fn(&Stats) -> u64;
         let risen = |part: Part| stats.iter().map(|(before, now)| part(now).saturating_sub(part(before))).sum::<u64>();
         let total = |part: Part| stats.iter().map(|(_, now)| part(now)).sum::<u64>();
         counter!("sigtag_engine_samples_total").increment(risen(|stats| stats.samples));
@@ -104,12 +106,12 @@ impl Metrics {
 }
 
 /// Counts input that the journal has. It holds its counters, which spares each request their look-up.
-pub struct Tally {
+pub struct InputCounters {
     received: Counter,
     journalled: Counter,
 }
 
-impl Tally {
+impl InputCounters {
     pub fn new() -> Self {
         Self { received: counter!("sigtag_samples_received_total"), journalled: counter!("sigtag_journalled_total") }
     }
@@ -134,8 +136,8 @@ impl Throttle {
     }
 
     pub fn allows(&self) -> bool {
-        let now = clock::now();
-        let is_due = |last: Millis| ((now - last).abs() >= 10 * clock::SECOND).then_some(now);
+        let now = clock::now().millis();
+        let is_due = |last: Millis| ((now - last).abs() >= 10 * SECOND).then_some(now);
         self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, is_due).is_ok()
     }
 }
@@ -143,9 +145,11 @@ impl Throttle {
 /// Logs refused input at a bounded rate for each reason. `place` says where it came from.
 pub fn log_rejections(place: impl Display, rejections: &[(Rejection, u64)]) {
     static THROTTLES: [Throttle; Reason::ALL.len()] = [const { Throttle::new() }; Reason::ALL.len()];
-    for (rejection, count) in rejections.iter().filter(|(rejection, _)| THROTTLES[rejection.reason as usize].allows()) {
+    for (rejection, count) in rejections {
+        if THROTTLES[rejection.reason as usize].allows() {
         let cause = crate::render::printable(&rejection.cause);
         tracing::warn!(reason = %rejection.reason, count, "dropped input from {place}: {cause}");
+}
     }
 }
 
@@ -201,17 +205,17 @@ pub fn load_failed(partition: usize, error: &anyhow::Error) {
     }
 }
 
-pub fn partitions(owned: usize, waiting: usize, oldest_checkpoint: Option<Millis>, lag: Millis) {
+pub fn partitions(owned: usize, waiting: usize, oldest_checkpoint: Option<Timestamp>, lag: Millis) {
     gauge!("sigtag_partitions_owned").set(owned as f64);
     gauge!("sigtag_partitions_waiting").set(waiting as f64);
-    gauge!("sigtag_checkpoint_timestamp_seconds").set(oldest_checkpoint.unwrap_or_else(clock::now) as f64 / 1e3);
+    gauge!("sigtag_checkpoint_timestamp_seconds").set(oldest_checkpoint.unwrap_or_else(clock::now).millis() as f64 / 1e3);
     gauge!("sigtag_journal_lag_seconds").set(lag.max(0) as f64 / 1e3);
 }
 
 /// Durations, as a Prometheus summary whose quantiles cover the last five to ten minutes.
-pub struct Latency(Mutex<Windows>);
+pub struct Latency(Mutex<Histograms>);
 
-struct Windows {
+struct Histograms {
     /// In microseconds.
     current: Histogram<u32>,
     previous: Histogram<u32>,
@@ -221,16 +225,16 @@ struct Windows {
 }
 
 impl Latency {
-    const WINDOW: Millis = 5 * clock::MINUTE;
+    const WINDOW: Millis = 5 * MINUTE;
 
     fn new() -> Self {
         let empty = || Histogram::new_with_max(600_000_000, 2).expect("the bounds are valid");
-        Self(Mutex::new(Windows { current: empty(), previous: empty(), number: 0, count: 0, sum: Duration::ZERO }))
+        Self(Mutex::new(Histograms { current: empty(), previous: empty(), number: 0, count: 0, sum: Duration::ZERO }))
     }
 
-    fn windows(&self) -> std::sync::MutexGuard<'_, Windows> {
+    fn windows(&self) -> std::sync::MutexGuard<'_, Histograms> {
         let mut guard = self.0.lock().expect("recording does not panic");
-        let (windows, number) = (&mut *guard, clock::now() / Self::WINDOW);
+        let (windows, number) = (&mut *guard, clock::now().millis() / Self::WINDOW);
         for _ in 0..(number - windows.number).clamp(0, 2) {
             std::mem::swap(&mut windows.current, &mut windows.previous);
             windows.current.reset();

@@ -3,27 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::Deserialize;
 use wildmatch::WildMatch;
 
-/// No role includes another.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Role {
-    Ingest,
-    Read,
-    Silence,
-}
-
-impl fmt::Display for Role {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Ingest => "ingest",
-            Self::Read => "read",
-            Self::Silence => "silence",
-        })
-    }
-}
+sigtag_proto::words!(
+    /// No role includes another.
+    Role { Ingest, Read, Silence }
+);
 
 pub(super) struct Token {
     pub name: String,

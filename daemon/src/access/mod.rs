@@ -1,7 +1,7 @@
 //! Who may do what. Every interface gets a [`Caller`] from here, and shows only the clusters that it may see.
 
 mod caller;
-mod limited;
+mod filter;
 mod tls;
 
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
@@ -18,7 +18,7 @@ use wildmatch::WildMatch;
 
 use self::caller::Token;
 pub use self::caller::{Caller, Denied, Role};
-pub use self::limited::Limited;
+pub use self::filter::ClusterFilter;
 pub use self::tls::{TlsFiles, TlsListener};
 use crate::secret::Value;
 use crate::usage::Usage;
@@ -64,7 +64,7 @@ impl TokenSettings {
 
 pub struct Access {
     tokens: Vec<Arc<Token>>,
-    identity: Option<Arc<tls::Identity>>,
+    certificate: Option<Arc<tls::ServerCertificate>>,
 }
 
 impl Access {
@@ -79,8 +79,8 @@ impl Access {
             }
             tokens.push(Arc::new(token));
         }
-        let identity = tls.map(tls::Identity::load).transpose().context("tls")?.map(Arc::new);
-        Ok(Self { tokens, identity })
+        let certificate = tls.map(tls::ServerCertificate::load).transpose().context("tls")?.map(Arc::new);
+        Ok(Self { tokens, certificate })
     }
 
     /// Whether no credentials are asked for.
@@ -95,12 +95,12 @@ impl Access {
         }
         let (scheme, value) = authorization?.to_str().ok()?.split_once(' ')?;
         if scheme.eq_ignore_ascii_case("bearer") {
-            return self.holding(value.trim()).map(Caller::holding);
+            return self.token_with(value.trim()).map(Caller::holding);
         }
         let pair = scheme.eq_ignore_ascii_case("basic").then(|| BASE64_STANDARD.decode(value.trim()))?;
         let pair = String::from_utf8(pair.ok()?).ok()?;
         let (user, password) = pair.split_once(':')?;
-        self.holding(password).filter(|token| token.name == user).map(Caller::holding)
+        self.token_with(password).filter(|token| token.name == user).map(Caller::holding)
     }
 
     /// For a protocol in which the client proves that it has the secret without sending it.
@@ -108,23 +108,23 @@ impl Access {
         self.tokens.iter().find(|token| token.name == name).map(|token| token.secret.as_str())
     }
 
-    fn holding(&self, secret: &str) -> Option<&Arc<Token>> {
+    fn token_with(&self, secret: &str) -> Option<&Arc<Token>> {
         self.tokens.iter().find(|token| token.secret.as_bytes().ct_eq(secret.as_bytes()).into())
     }
 
     /// Where there is one, a listener must refuse plain connections.
     pub fn tls(&self) -> Option<TlsAcceptor> {
-        self.identity.clone().map(tls::acceptor)
+        self.certificate.clone().map(tls::acceptor)
     }
 
     pub fn scheme(&self) -> &'static str {
-        if self.identity.is_some() { "https" } else { "http" }
+        if self.certificate.is_some() { "https" } else { "http" }
     }
 
     /// Makes a client trust the other replicas, and no one else.
     pub fn replica_client(&self, builder: reqwest::ClientBuilder) -> reqwest::ClientBuilder {
-        match self.identity.clone() {
-            Some(identity) => builder.use_preconfigured_tls(tls::trusting_only(identity)).https_only(true),
+        match self.certificate.clone() {
+            Some(certificate) => builder.use_preconfigured_tls(tls::trusting_only(certificate)).https_only(true),
             None => builder,
         }
     }
@@ -142,7 +142,7 @@ impl Access {
                  (docs/reference/access.md) or, if the network keeps others out, add --allow-unauthenticated"
             ))
         );
-        if !is_loopback && !self.is_open() && self.identity.is_none() {
+        if !is_loopback && !self.is_open() && self.certificate.is_none() {
             tracing::warn!("{flag} {address} has no `tls:`, so whoever sees its traffic can read it, secrets included");
         }
         TcpListener::bind(&resolved[..])

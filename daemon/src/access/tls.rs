@@ -7,9 +7,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use axum::serve::Listener;
 use serde::Deserialize;
-use tokio::task::JoinSet;
+use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::client::Resumption;
 use tokio_rustls::rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -22,8 +21,6 @@ use tokio_rustls::rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, ServerConfig, SignatureScheme,
 };
 use tokio_rustls::server::TlsStream;
-
-const HANDSHAKE_WITHIN: Duration = Duration::from_secs(10);
 
 /// The `tls:` section: two PEM files.
 #[derive(Debug, Clone, Deserialize)]
@@ -54,30 +51,30 @@ impl TlsFiles {
 
 /// The daemon's certificate. It follows its files, since a certificate expires sooner than a daemon restarts.
 #[derive(Debug)]
-pub(super) struct Identity {
+pub(super) struct ServerCertificate {
     files: TlsFiles,
     provider: Arc<CryptoProvider>,
-    loaded: Mutex<Loaded>,
+    loaded: Mutex<LoadedKeys>,
 }
 
 #[derive(Debug)]
-struct Loaded {
+struct LoadedKeys {
     modified: [Option<SystemTime>; 2],
     current: Arc<CertifiedKey>,
     /// Replicas that have not seen the new files yet still show this one.
     previous: Arc<CertifiedKey>,
 }
 
-impl Identity {
+impl ServerCertificate {
     pub(super) fn load(files: &TlsFiles) -> Result<Self> {
         #[allow(deprecated, reason = "the HTTP clients use ring, and a second provider would build a second C library")]
         let provider = Arc::new(crypto::ring::default_provider());
         let (modified, current) = (files.modified(), files.read(&provider)?);
-        let loaded = Mutex::new(Loaded { modified, previous: current.clone(), current });
+        let loaded = Mutex::new(LoadedKeys { modified, previous: current.clone(), current });
         Ok(Self { files: files.clone(), provider, loaded })
     }
 
-    fn loaded(&self) -> MutexGuard<'_, Loaded> {
+    fn loaded(&self) -> MutexGuard<'_, LoadedKeys> {
         let mut loaded = self.loaded.lock().expect("loading does not panic");
         let modified = self.files.modified();
         if std::mem::replace(&mut loaded.modified, modified) != modified {
@@ -94,14 +91,14 @@ impl Identity {
     }
 }
 
-impl ResolvesServerCert for Identity {
+impl ResolvesServerCert for ServerCertificate {
     fn resolve(&self, _hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
         Some(self.loaded().current.clone())
     }
 }
 
 /// Replicas reach each other at addresses that no certificate names, so a replica is whoever holds our own key.
-impl ServerCertVerifier for Identity {
+impl ServerCertVerifier for ServerCertificate {
     fn verify_server_cert(
         &self,
         shown: &CertificateDer<'_>,
@@ -111,7 +108,7 @@ impl ServerCertVerifier for Identity {
         _now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         let loaded = self.loaded();
-        let is_ours = [&loaded.current, &loaded.previous].iter().any(|own| own.cert[0] == *shown);
+        let is_ours = [&loaded.current, &loaded.previous].iter().any(|key| key.cert[0] == *shown);
         is_ours.then(ServerCertVerified::assertion).ok_or(CertificateError::UnknownIssuer.into())
     }
 
@@ -148,57 +145,55 @@ impl ServerCertVerifier for Identity {
     }
 }
 
-pub(super) fn acceptor(identity: Arc<Identity>) -> TlsAcceptor {
-    let config = ServerConfig::builder_with_provider(identity.provider.clone()).with_safe_default_protocol_versions();
-    Arc::new(config.expect("ring has the default versions").with_no_client_auth().with_cert_resolver(identity)).into()
+pub(super) fn acceptor(certificate: Arc<ServerCertificate>) -> TlsAcceptor {
+    let config = ServerConfig::builder_with_provider(certificate.provider.clone()).with_safe_default_protocol_versions();
+    Arc::new(config.expect("ring has the default versions").with_no_client_auth().with_cert_resolver(certificate)).into()
 }
 
-pub(super) fn trusting_only(identity: Arc<Identity>) -> ClientConfig {
-    let config = ClientConfig::builder_with_provider(identity.provider.clone()).with_safe_default_protocol_versions();
+pub(super) fn trusting_only(certificate: Arc<ServerCertificate>) -> ClientConfig {
+    let config = ClientConfig::builder_with_provider(certificate.provider.clone()).with_safe_default_protocol_versions();
     let config = config.expect("ring has the default versions").dangerous();
-    let mut config = config.with_custom_certificate_verifier(identity).with_no_client_auth();
+    let mut config = config.with_custom_certificate_verifier(certificate).with_no_client_auth();
     // A resumed session shows no certificate, so the holder of a retired key would stay trusted.
     config.resumption = Resumption::disabled();
     config
 }
 
-/// Yields only connections whose handshake succeeded. A slow handshake holds up no other.
-pub struct TlsListener<L: Listener> {
-    plain: L,
-    acceptor: TlsAcceptor,
-    handshakes: JoinSet<Option<(TlsStream<L::Io>, SocketAddr)>>,
-}
+/// Yields only connections whose handshake succeeded. The library's own adapter for axum would log every failure,
+/// at a rate that strangers choose.
+pub struct TlsListener(tls_listener::TlsListener<TcpListener, TlsAcceptor>);
 
-impl<L: Listener> TlsListener<L> {
-    pub fn new(plain: L, acceptor: TlsAcceptor) -> Self {
-        Self { plain, acceptor, handshakes: JoinSet::new() }
+impl TlsListener {
+    pub fn new(plain: TcpListener, acceptor: TlsAcceptor) -> Self {
+        Self(tls_listener::TlsListener::new(acceptor, plain))
     }
 }
 
-impl<L: Listener<Addr = SocketAddr>> Listener for TlsListener<L> {
-    type Io = TlsStream<L::Io>;
+impl axum::serve::Listener for TlsListener {
+    type Io = TlsStream<TcpStream>;
     type Addr = SocketAddr;
 
     async fn accept(&mut self) -> (Self::Io, SocketAddr) {
         loop {
-            tokio::select! {
-                (stream, peer) = self.plain.accept() => {
-                    let handshake = tokio::time::timeout(HANDSHAKE_WITHIN, self.acceptor.accept(stream));
-                    self.handshakes.spawn(async move {
-                        let failed = |error: &io::Error| crate::telemetry::handshake_failed(peer, error);
-                        Some((handshake.await.ok()?.inspect_err(failed).ok()?, peer))
-                    });
+            match self.0.accept().await {
+                Ok((stream, peer)) => {
+                    stream.get_ref().0.set_nodelay(true).ok();
+                    return (stream, peer);
                 }
-                Some(ended) = self.handshakes.join_next() => {
-                    if let Ok(Some(connection)) = ended {
-                        return connection;
-                    }
+                Err(tls_listener::Error::TlsAcceptError { error, peer_addr, .. }) => {
+                    crate::telemetry::handshake_failed(peer_addr, &error);
                 }
+                // The process may be out of file descriptors, and trying again at once would only spin.
+                Err(tls_listener::Error::ListenerError(error)) if error.kind() != io::ErrorKind::ConnectionAborted => {
+                    tracing::error!("cannot accept a connection: {error}");
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                }
+                Err(_) => {}
             }
         }
     }
 
     fn local_addr(&self) -> io::Result<SocketAddr> {
-        self.plain.local_addr()
+        self.0.local_addr()
     }
 }

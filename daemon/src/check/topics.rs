@@ -14,19 +14,19 @@ use sigtag_proto::vocabulary::Outcome;
 use super::Survey;
 use crate::clock::MINUTE;
 use crate::kafka::{self, Brokers, Topics};
-use crate::pull::health::Ending;
+use crate::pull::health::PollOutcome;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// Long enough for the expressions' rates.
 const LOOK_BACK: i64 = 6 * MINUTE;
 /// Reading ends after this long, or with this many samples and records in hand.
 const ENOUGH: (Duration, usize) = (Duration::from_secs(30), 5_000_000);
 
 impl Survey {
-    pub(super) fn topics(&mut self, brokers: &Brokers, topics: &Topics) -> Result<Ending> {
+    pub(super) fn topics(&mut self, brokers: &Brokers, topics: &Topics) -> Result<PollOutcome> {
         let consumer = brokers.consumer(&format!("{}.check", topics.group))?;
         // Asking about one topic by name could create it.
-        let metadata = consumer.fetch_metadata(None, PATIENCE).with_context(|| brokers.silent())?;
+        let metadata = consumer.fetch_metadata(None, REQUEST_TIMEOUT).with_context(|| brokers.explain_no_answer())?;
         let (mut start, mut notes) = (TopicPartitionList::new(), Vec::new());
         for name in &topics.inputs {
             let topic = metadata.topics().iter().find(|topic| topic.name() == name);
@@ -39,9 +39,9 @@ impl Survey {
         // For each partition with recent messages, the offset at which it ends now.
         let mut ends = BTreeMap::new();
         if start.count() > 0 {
-            let start = consumer.offsets_for_times(start, PATIENCE).context("cannot look up the input topics")?;
+            let start = consumer.offsets_for_times(start, REQUEST_TIMEOUT).context("cannot look up the input topics")?;
             for recent in start.elements().iter().filter(|partition| matches!(partition.offset(), Offset::Offset(_))) {
-                let (_, end) = consumer.fetch_watermarks(recent.topic(), recent.partition(), PATIENCE)?;
+                let (_, end) = consumer.fetch_watermarks(recent.topic(), recent.partition(), REQUEST_TIMEOUT)?;
                 ends.insert((recent.topic().to_owned(), recent.partition()), end);
             }
             consumer.assign(&start)?;
@@ -59,13 +59,13 @@ impl Survey {
             }
             let payload = message.payload().unwrap_or_default();
             let read = self
-                .front
+                .pipeline
                 .read(kafka::origin(&message), |decoder, sink| decoder.message(Format::Detect, payload, sink));
             for (rejection, count) in read {
                 refused += count;
                 first_cause.get_or_insert_with(|| format!("on {}: {rejection}", message.topic()));
             }
-            let batches = self.front.router.drain(&Feed::Direct, None, self.now);
+            let batches = self.pipeline.router.drain(&Feed::Direct, None, self.now);
             items += batches.iter().map(crate::ingest::items_in).sum::<usize>();
             self.batches.extend(batches);
             messages += 1;
@@ -73,6 +73,6 @@ impl Survey {
         notes.insert(0, format!("read {messages} messages of the last {} minutes", LOOK_BACK / MINUTE));
         let outcome = if first_cause.is_some() { Outcome::Partial } else { Outcome::Ok };
         notes.extend(first_cause.map(|cause| format!("{refused} items were refused, the first {cause}")));
-        Ok(Ending::new(outcome, notes.join("; ")))
+        Ok(PollOutcome::new(outcome, notes.join("; ")))
     }
 }

@@ -2,30 +2,32 @@
 
 pub mod kafka;
 pub mod pull;
-pub mod sql;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use jiff::tz::TimeZone;
 use serde::Deserialize;
-use sigtag_proto::decode::{Limits, Options};
+use sigtag_formats::decode::{Limits, Options};
+use sigtag_formats::time::span;
+use sigtag_proto::time::SECOND;
 use sigtag_tagger::{ClusterSettings, Manifest, Settings, SpecialistSettings};
 
 use crate::access::{Access, TlsFiles, TokenSettings};
-use crate::clock;
 use crate::secret::Value;
+use crate::storage::S3Config;
 use crate::usage::Usage;
 
 /// The arguments of every command that runs the engine.
 #[derive(Debug, Default, clap::Args)]
-pub struct Shared {
+pub struct EngineArgs {
     /// A YAML file of settings. Flags and SIGTAG_* variables override it
     #[arg(long, env = "SIGTAG_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// `tidb`, `generic` (every metric is a gauge), or a folder of YAML that extends `tidb` [default: tidb]
+    /// `tidb`, `generic` (every metric is a gauge), or a folder of YAML, which extends `tidb` unless it says otherwise [default: tidb]
     #[arg(long, env = "SIGTAG_MANIFEST", value_name = "NAME|DIR")]
     pub manifest: Option<String>,
     /// The zone of times that name none, and of "the same time yesterday" [default: UTC]
@@ -61,17 +63,17 @@ pub struct File {
     /// A key without a value must not mean plain HTTP.
     #[serde(deserialize_with = "required")]
     tls: Option<TlsFiles>,
-    pub state: Option<PathBuf>,
-    pub s3: crate::store::S3,
+    state: Option<PathBuf>,
+    pub s3: S3Config,
     pub advertise: Option<String>,
-    pub checkpoint_interval: Option<String>,
+    checkpoint_interval: Option<String>,
     pub brokers: Option<String>,
     pub topics: kafka::Topics,
     pub report_encoding: Option<kafka::Encoding>,
     /// Extra librdkafka properties. They may hold secrets, so nothing prints them.
     pub kafka: BTreeMap<String, Value>,
-    pub sql: sql::Limits,
-    pub pull: pull::Config,
+    pub sql: sigtag_sql::Limits,
+    pub pull: pull::Servers,
 }
 
 /// What the engine and the decoders need, checked.
@@ -95,13 +97,32 @@ impl Config {
         let access = Arc::new(Access::load(&self.file.tokens, self.file.tls.as_ref())?);
         Ok(self.access.get_or_init(|| access).clone())
     }
+
+    /// The folder or URL of the state. `flag` is the value of `--state`.
+    pub fn state(&self, flag: Option<PathBuf>) -> PathBuf {
+        flag.or(self.file.state.clone()).unwrap_or("sigtag-state".into())
+    }
+
+    pub fn checkpoint_interval(&self) -> Result<Duration> {
+        let interval = span(self.file.checkpoint_interval.as_deref().unwrap_or("5m"));
+        Ok(Duration::from_millis(interval.map_err(|cause| anyhow!("checkpoint_interval: {cause}"))? as u64))
+    }
+
+    pub fn cluster_labels(&self) -> &[String] {
+        self.settings.cluster_labels(&self.manifest)
+    }
+
+    /// Whether the catalogue is TiDB's, or extends it.
+    pub fn is_tidb(&self) -> bool {
+        self.manifest.components.is_server(sigtag_tidb::TIDB) && !self.manifest.is_generic()
+    }
 }
 
 fn required<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(value: D) -> Result<Option<T>, D::Error> {
     T::deserialize(value).map(Some)
 }
 
-impl Shared {
+impl EngineArgs {
     pub fn load(&self) -> Result<Config> {
         let file = self.config.as_deref().map_or(Ok(File::default()), File::read)?;
         let step = match (self.step, &file.step) {
@@ -112,7 +133,7 @@ impl Shared {
         let settings = Settings {
             step_seconds: step.unwrap_or(defaults.step_seconds),
             timezone: self.timezone.clone().or(file.timezone.clone()).unwrap_or(defaults.timezone.clone()),
-            cluster_labels: file.cluster_labels.clone().unwrap_or(defaults.cluster_labels.clone()),
+            cluster_labels: file.cluster_labels.clone(),
             clusters: file.clusters.clone(),
             report_budget_bytes: file.report_budget_bytes.unwrap_or(defaults.report_budget_bytes),
             specialists: file.specialists.clone(),
@@ -124,9 +145,14 @@ impl Shared {
         settings
             .validate(&manifest)
             .map_err(|mistakes| anyhow!("the settings have mistakes:\n{}", mistakes.join("\n")))?;
+        let decoding = Options {
+            zone: zone(&settings.timezone).map_err(anyhow::Error::msg)?,
+            limits: file.limits,
+            ..Options::new(manifest.components.clone(), manifest.sources())
+        };
         Ok(Config {
             manifest: Arc::new(manifest),
-            decoding: Options { zone: zone(&settings.timezone).map_err(anyhow::Error::msg)?, limits: file.limits },
+            decoding,
             cluster: self.cluster.clone().or(file.cluster.clone()).filter(|cluster| !cluster.is_empty()),
             settings,
             step,
@@ -147,15 +173,29 @@ impl File {
     }
 }
 
+/// A built-in catalogue, or the one in the folder `name`.
 pub fn manifest(name: &str) -> Result<Manifest> {
-    match name {
-        "tidb" => return Ok(Manifest::tidb()),
-        "generic" => return Ok(Manifest::generic()),
-        _ => ensure!(
-            Path::new(name).exists(),
-            Usage(format!("there is no manifest {name}: give tidb, generic or a folder of YAML"))
-        ),
-    }
+    let built_in: [(&str, Vec<_>); 2] =
+        [("tidb", sigtag_tidb::catalogue().collect()), ("generic", sigtag_tidb::generic_catalogue().collect())];
+    let manifest = match built_in.iter().find(|(known, _)| *known == name) {
+        Some((_, files)) => Manifest::from_files(files.iter().copied()),
+        None => {
+            let files = yaml_files(name)?;
+            Manifest::extending(files.iter().map(|(path, text)| (path.as_str(), text.as_str())), &built_in)
+        }
+    };
+    manifest.map_err(|problems| {
+        let problems: Vec<_> = problems.iter().map(ToString::to_string).collect();
+        anyhow!("the manifest has mistakes:\n{}", problems.join("\n"))
+    })
+}
+
+/// The path and text of each YAML file in and below the folder `name`.
+fn yaml_files(name: &str) -> Result<Vec<(String, String)>> {
+    ensure!(
+        Path::new(name).exists(),
+        Usage(format!("there is no manifest {name}: give tidb, generic or a folder of YAML"))
+    );
     let mut files = Vec::new();
     // Kubernetes keeps a second copy of a mounted folder's files under a hidden name.
     let visible =
@@ -168,13 +208,7 @@ pub fn manifest(name: &str) -> Result<Manifest> {
         }
     }
     ensure!(!files.is_empty(), "--manifest {name} holds no .yaml file: add one, or leave the flag out");
-    match Manifest::tidb_with(&files) {
-        Ok(manifest) => Ok(manifest),
-        Err(problems) => {
-            let problems: Vec<_> = problems.iter().map(ToString::to_string).collect();
-            bail!("the manifest has mistakes:\n{}", problems.join("\n"))
-        }
-    }
+    Ok(files)
 }
 
 fn zone(name: &str) -> Result<TimeZone, String> {
@@ -186,8 +220,8 @@ fn zone_name(name: &str) -> Result<String, String> {
 }
 
 fn step_seconds(text: &str) -> Result<i64, String> {
-    match clock::span(text)? {
-        millis if millis % clock::SECOND == 0 => Ok(millis / clock::SECOND),
+    match span(text)? {
+        millis if millis % SECOND == 0 => Ok(millis / SECOND),
         _ => Err("a step is a whole number of seconds".to_owned()),
     }
 }

@@ -5,15 +5,15 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
 use serde::Deserialize;
+use sigtag_formats::time::span;
 use sigtag_proto::Millis;
-use sigtag_proto::vocabulary::Source;
+use sigtag_proto::source::Source;
 
-use crate::clock;
-pub use crate::secret::Value;
+use crate::secret::Value;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Config {
+pub struct Servers {
     pub prometheus: Vec<Server>,
     pub loki: Vec<Server>,
     pub topsql: Vec<Server>,
@@ -46,8 +46,8 @@ pub struct Server {
 }
 
 impl Server {
-    /// Refuses the settings that belong to another kind of server than the one that takes `own`.
-    pub fn allow_only(&self, own: &[&str]) -> Result<()> {
+    /// Refuses every setting that belongs to one kind of server and is not among `allowed`.
+    pub fn allow_only(&self, allowed: &[&str]) -> Result<()> {
         let given = [
             ("history", self.history.is_some()),
             ("poll", self.poll.is_some()),
@@ -59,7 +59,7 @@ impl Server {
             ("sources", self.sources.is_some()),
         ];
         let foreign: Vec<_> =
-            given.iter().filter(|(key, set)| *set && !own.contains(key)).map(|(key, _)| *key).collect();
+            given.iter().filter(|(key, set)| *set && !allowed.contains(key)).map(|(key, _)| *key).collect();
         ensure!(foreign.is_empty(), "this kind of source has no setting {}", foreign.join(" or "));
         Ok(())
     }
@@ -74,6 +74,6 @@ pub fn span_or(key: &str, text: Option<&str>, default: Millis) -> Result<Millis>
     match text {
         None => Ok(default),
         Some("0" | "0s") => Ok(0),
-        Some(text) => clock::span(text).map_err(|cause| anyhow!("{key}: {cause}")),
+        Some(text) => span(text).map_err(|cause| anyhow!("{key}: {cause}")),
     }
 }

@@ -13,13 +13,14 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{DeliveryResult, Message};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer as _, ProducerContext, ThreadedProducer};
 
+use crate::config;
 use crate::secret::Value;
 use crate::telemetry::Throttle;
 
 /// How long one request to a broker may take.
-pub const PATIENCE: Duration = Duration::from_secs(10);
+pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a thread blocks before it looks whether it should stop.
-pub const PAUSE: Duration = Duration::from_millis(50);
+pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 pub struct Brokers {
     pub list: String,
@@ -27,16 +28,29 @@ pub struct Brokers {
     pub properties: BTreeMap<String, Value>,
 }
 
-pub type Consumer = BaseConsumer<Events>;
+pub type Consumer = BaseConsumer<LoggingContext>;
+
+/// Empties the event queue of a consumer that only asks questions, and so is never polled for messages.
+pub fn serve_events(consumer: &Consumer) {
+    for _ in 0..8 {
+        consumer.poll(Duration::ZERO);
+    }
+}
 
 impl Brokers {
+    /// `None` where neither `flag`, the value of `--brokers`, nor the file names any.
+    pub fn configured(flag: Option<String>, file: &config::File) -> Option<Self> {
+        let list = flag.or(file.brokers.clone()).filter(|list| !list.is_empty())?;
+        Some(Self { list, properties: file.kafka.clone() })
+    }
+
     /// What to say when the first request fails. That request's error is the same for a closed port, a wrong password
     /// and an unknown authority, so this connects once more and listens for the cause.
-    pub fn silent(&self) -> String {
-        let probe = self.config(&[], &[]).ok().and_then(|config| config.create_with_context(Cause::default()).ok());
-        let cause = probe.and_then(|probe: BaseProducer<Cause>| {
-            (0..PATIENCE.div_duration_f32(PAUSE) as u32).find_map(|_| {
-                probe.poll(PAUSE);
+    pub fn explain_no_answer(&self) -> String {
+        let probe = self.config(&[], &[]).ok().and_then(|config| config.create_with_context(FirstError::default()).ok());
+        let cause = probe.and_then(|probe: BaseProducer<FirstError>| {
+            (0..REQUEST_TIMEOUT.div_duration_f32(POLL_INTERVAL) as u32).find_map(|_| {
+                probe.poll(POLL_INTERVAL);
                 probe.context().0.get().map(|cause| format!(" ({cause})"))
             })
         });
@@ -49,7 +63,7 @@ impl Brokers {
         self.config(&[], &[])?.create_native_config().map(drop).map_err(unusable)
     }
 
-    pub fn admin(&self) -> Result<AdminClient<Events>> {
+    pub fn admin(&self) -> Result<AdminClient<LoggingContext>> {
         self.create(&[], &[("allow.auto.create.topics", "false")])
     }
 
@@ -102,12 +116,12 @@ impl Brokers {
         Ok(config)
     }
 
-    fn create<C: FromClientConfigAndContext<Events>>(
+    fn create<C: FromClientConfigAndContext<LoggingContext>>(
         &self,
         tuning: &[(&str, &str)],
         required: &[(&str, &str)],
     ) -> Result<C> {
-        self.create_with(tuning, required, Events)
+        self.create_with(tuning, required, LoggingContext)
     }
 
     pub(super) fn create_with<X: ClientContext, C: FromClientConfigAndContext<X>>(
@@ -132,9 +146,9 @@ fn unusable(error: KafkaError) -> anyhow::Error {
 
 /// Keeps a client's first error.
 #[derive(Default)]
-struct Cause(OnceLock<String>);
+struct FirstError(OnceLock<String>);
 
-impl ClientContext for Cause {
+impl ClientContext for FirstError {
     fn log(&self, _level: RDKafkaLogLevel, _facility: &str, _message: &str) {}
 
     fn error(&self, _error: KafkaError, reason: &str) {
@@ -142,14 +156,14 @@ impl ClientContext for Cause {
     }
 }
 
-impl ProducerContext for Cause {
+impl ProducerContext for FirstError {
     type DeliveryOpaque = ();
 
     fn delivery(&self, _result: &DeliveryResult<'_>, (): ()) {}
 }
 
 /// Logs librdkafka's troubles, which it retries by itself, at a bounded rate.
-pub struct Events;
+pub struct LoggingContext;
 
 pub fn log_trouble(trouble: impl std::fmt::Display) {
     static THROTTLE: Throttle = Throttle::new();
@@ -158,7 +172,7 @@ pub fn log_trouble(trouble: impl std::fmt::Display) {
     }
 }
 
-impl ClientContext for Events {
+impl ClientContext for LoggingContext {
     fn log(&self, _level: RDKafkaLogLevel, facility: &str, message: &str) {
         // One set of properties serves producers and consumers, and each remarks on those of the other.
         if facility != "CONFWARN" {
@@ -173,9 +187,9 @@ impl ClientContext for Events {
     }
 }
 
-impl ConsumerContext for Events {}
+impl ConsumerContext for LoggingContext {}
 
-impl ProducerContext for Events {
+impl ProducerContext for LoggingContext {
     type DeliveryOpaque = Box<mpsc::Sender<Result<()>>>;
 
     fn delivery(&self, result: &DeliveryResult<'_>, answer: Self::DeliveryOpaque) {
@@ -190,7 +204,7 @@ impl ProducerContext for Events {
 }
 
 #[derive(Clone)]
-pub struct Producer(ThreadedProducer<Events>);
+pub struct Producer(ThreadedProducer<LoggingContext>);
 
 /// The wait for the brokers was given up. What was sent may still arrive.
 #[derive(Debug, thiserror::Error)]
@@ -199,14 +213,14 @@ pub struct GaveUp;
 
 impl Producer {
     /// `give_up` is asked now and then while the brokers keep us waiting.
-    pub fn sending<'a>(&'a self, give_up: &'a dyn Fn() -> bool) -> Sending<'a> {
+    pub fn sending<'a>(&'a self, give_up: &'a dyn Fn() -> bool) -> PendingSends<'a> {
         let (answer, answers) = mpsc::channel();
-        Sending { producer: self, give_up, answer, answers, unanswered: 0 }
+        PendingSends { producer: self, give_up, answer, answers, unanswered: 0 }
     }
 }
 
 /// Messages whose acknowledgements are awaited together.
-pub struct Sending<'a> {
+pub struct PendingSends<'a> {
     producer: &'a Producer,
     give_up: &'a dyn Fn() -> bool,
     answer: mpsc::Sender<Result<()>>,
@@ -214,7 +228,7 @@ pub struct Sending<'a> {
     unanswered: usize,
 }
 
-impl Sending<'_> {
+impl PendingSends<'_> {
     /// Without a `partition`, the key chooses it.
     pub fn send(&mut self, topic: &str, partition: Option<i32>, key: &str, payload: &[u8]) -> Result<()> {
         let mut record = BaseRecord::with_opaque_to(topic, Box::new(self.answer.clone())).key(key).payload(payload);
@@ -224,7 +238,7 @@ impl Sending<'_> {
                 return Err(error).with_context(|| format!("cannot write to {topic}"));
             }
             ensure!(!(self.give_up)(), GaveUp);
-            std::thread::sleep(PAUSE);
+            std::thread::sleep(POLL_INTERVAL);
             record = returned;
         }
         self.unanswered += 1;
@@ -234,7 +248,7 @@ impl Sending<'_> {
     /// Returns once the brokers have all that was sent.
     pub fn wait(&mut self) -> Result<()> {
         while self.unanswered > 0 {
-            match self.answers.recv_timeout(PAUSE * 20) {
+            match self.answers.recv_timeout(POLL_INTERVAL * 20) {
                 Ok(answer) => {
                     self.unanswered -= 1;
                     answer?;

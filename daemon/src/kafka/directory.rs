@@ -13,18 +13,21 @@ use rdkafka::consumer::Consumer as _;
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
 use sigtag_proto::Millis;
+use sigtag_proto::time::MINUTE;
 
-use super::client::{Brokers, Consumer, log_trouble};
-use super::{Topics, group};
-use crate::clock::{self, SECOND};
+use super::client::{Brokers, Consumer, log_trouble, serve_events};
+use super::group;
+use crate::clock;
+use crate::config::kafka::Topics;
 use crate::fleet::Fleet;
 use crate::usage::Usage;
 
 /// How often owners write their notes, and replicas read them.
 pub const REFRESH: Duration = Duration::from_secs(1);
 
+/// Replicas of different releases read each other's notes, so the times stay numbers.
 #[derive(Serialize, Deserialize)]
-pub struct Note {
+pub struct OwnerNote {
     /// `None` from an owner that is leaving.
     pub url: Option<String>,
     /// When the owner's store was created.
@@ -32,7 +35,7 @@ pub struct Note {
     pub at: Millis,
 }
 
-pub struct Directory {
+pub struct OwnerDirectory {
     consumer: Consumer,
     topic: String,
     own_url: String,
@@ -52,25 +55,25 @@ pub fn advertised(given: Option<&str>, scheme: &str, listening: SocketAddr, brok
     // Connecting a UDP socket sends nothing. It only makes the system choose the address that it would send from.
     let toward = |broker: SocketAddr| {
         let socket = UdpSocket::bind((if broker.is_ipv4() { "0.0.0.0" } else { "::" }, 0)).ok()?;
-        socket.connect(broker).and_then(|()| socket.local_addr()).ok().map(|own| own.ip())
+        socket.connect(broker).and_then(|()| socket.local_addr()).ok().map(|local| local.ip())
     };
-    let own = Some(listening.ip()).filter(|own| !own.is_unspecified()).or_else(|| {
+    let ip = Some(listening.ip()).filter(|ip| !ip.is_unspecified()).or_else(|| {
         let resolve = |broker: &str| broker.to_socket_addrs().or_else(|_| (broker, 9092).to_socket_addrs()).ok();
         let hosts = brokers.split(',').filter_map(|broker| resolve(broker.trim().rsplit("://").next()?));
         hosts.flatten().filter(|broker| listening.is_ipv6() || broker.is_ipv4()).find_map(toward)
     });
-    let own = own.context("there is no route to any of --brokers; check them, or give --advertise")?;
-    Ok(format!("{scheme}://{}", SocketAddr::new(own, listening.port())))
+    let ip = ip.context("there is no route to any of --brokers; check them, or give --advertise")?;
+    Ok(format!("{scheme}://{}", SocketAddr::new(ip, listening.port())))
 }
 
-impl Directory {
+impl OwnerDirectory {
     pub fn new(brokers: &Brokers, topics: &Topics, own_url: &str, fleet: Arc<Fleet>) -> Result<Self> {
         let consumer = brokers.consumer(&topics.journal_group())?;
         let mut directory =
             Self { consumer, topic: topics.journal.clone(), own_url: own_url.into(), fleet, foreign: None };
         // Joining would take partitions from the others, and judge them without their history.
         directory.refresh()?;
-        if directory.foreign.is_some_and(|at| clock::now() - at < 60 * SECOND) {
+        if directory.foreign.is_some_and(|at| clock::now().millis() - at < MINUTE) {
             std::thread::sleep(3 * REFRESH);
             directory.refresh()?;
         }
@@ -86,31 +89,30 @@ impl Directory {
     }
 
     fn refresh(&mut self) -> Result<()> {
-        // Nothing else serves this consumer's events.
-        (0..8).for_each(|_| drop(self.consumer.poll(Duration::ZERO)));
-        let seats = (0..self.fleet.store.partitions).map(|partition| (self.topic.as_str(), partition as i32));
-        let committed = match self.consumer.committed_offsets(group::list(seats, Offset::Invalid)?, 3 * REFRESH) {
+        serve_events(&self.consumer);
+        let partitions = (0..self.fleet.state.partitions).map(|partition| (self.topic.as_str(), partition as i32));
+        let committed = match self.consumer.committed_offsets(group::list(partitions, Offset::Invalid)?, 3 * REFRESH) {
             Ok(committed) => committed,
             Err(error) => {
                 log_trouble(format_args!("cannot learn which replicas own the journal's partitions: {error}"));
                 return Ok(());
             }
         };
-        let (store, seen_before, mut owners) = (&self.fleet.store, self.foreign, BTreeMap::new());
+        let (state, seen_before, mut owners) = (&self.fleet.state, self.foreign, BTreeMap::new());
         for element in committed.elements() {
-            let Ok(Note { url: Some(url), store: created_at, at }) = serde_json::from_str(element.metadata()) else {
+            let Ok(OwnerNote { url: Some(url), store: created_at, at }) = serde_json::from_str(element.metadata()) else {
                 continue;
             };
-            if created_at < store.created_at {
+            if created_at < state.created_at.millis() {
                 ensure!(
                     seen_before.is_none_or(|seen| at <= seen),
                     "the replica at {} runs on {} with another state than {}: give all replicas the same --state",
                     crate::render::printable(&url),
                     self.topic,
-                    ***store
+                    state.storage
                 );
                 self.foreign = self.foreign.max(Some(at));
-            } else if created_at == store.created_at && url != self.own_url {
+            } else if created_at == state.created_at.millis() && url != self.own_url {
                 let url = Url::parse(&url).ok().filter(|url| url.scheme().starts_with("http") && url.has_host());
                 owners.extend(url.map(|url| (element.partition() as usize, url)));
             }

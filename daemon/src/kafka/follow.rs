@@ -6,30 +6,30 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use prost::Message as _;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaError;
 use rdkafka::{Message, Offset, TopicPartitionList};
+use sigtag_proto::ids::ClusterId;
 use sigtag_proto::report::Report;
 
-use super::Topics;
-use super::client::{Brokers, Consumer, PATIENCE, PAUSE, log_trouble};
+use super::client::{Brokers, Consumer, REQUEST_TIMEOUT, POLL_INTERVAL, log_trouble};
+use crate::config::kafka::Topics;
 use crate::fleet::Fleet;
-use crate::reports::{Order, cluster_of, is_evidence};
+use crate::reports::Order;
 
 struct ReportTopic {
     consumer: Consumer,
     name: String,
     /// For each partition that has not been read to its end, the latest report of each cluster so far.
-    backlogs: Vec<Option<BTreeMap<String, Report>>>,
+    backlogs: Vec<Option<BTreeMap<ClusterId, Report>>>,
     /// Of each cluster's latest report.
-    latest: BTreeMap<String, Order>,
+    latest: BTreeMap<ClusterId, Order>,
 }
 
 impl ReportTopic {
     fn open(brokers: &Brokers, group: &str, topic: &str, from: Offset) -> Result<Self> {
         let consumer = brokers.consumer(group)?;
-        let metadata = consumer.fetch_metadata(Some(topic), PATIENCE).with_context(|| brokers.silent())?;
+        let metadata = consumer.fetch_metadata(Some(topic), REQUEST_TIMEOUT).with_context(|| brokers.explain_no_answer())?;
         let partitions = metadata.topics().first().map_or(0, |topic| topic.partitions().len());
         ensure!(
             partitions > 0,
@@ -50,17 +50,18 @@ impl ReportTopic {
         match event {
             Ok(message) => {
                 let (partition, payload) = (message.partition(), message.payload().unwrap_or_default());
-                let report = serde_json::from_slice(payload).ok().or_else(|| Report::decode(payload).ok());
-                let Some(report) = report.filter(|report: &Report| !report.id.is_empty()) else {
+                let Ok(report) = Report::decode(payload) else {
                     let offset = message.offset();
                     log_trouble(format_args!("{} partition {partition} offset {offset} is no report", self.name));
                     return Ok(Some(shown));
                 };
-                let (cluster, order) = (cluster_of(&report).to_owned(), Order::of(&report));
-                if is_evidence(&report) || self.latest.get(&cluster).is_none_or(|latest| order.follows(latest)) {
+                let (cluster, order) = (report.cluster().clone(), Order::of(&report));
+                if report.is_on_request() || self.latest.get(&cluster).is_none_or(|latest| order.follows(latest)) {
                     self.latest.insert(cluster.clone(), order);
                     match &mut self.backlogs[partition as usize] {
-                        Some(latest) => drop(latest.insert(cluster, report)),
+                        Some(latest) => {
+latest.insert(cluster, report);
+}
                         None => shown.push(report),
                     }
                 }
@@ -79,7 +80,7 @@ impl ReportTopic {
 pub fn follow(brokers: &Brokers, topics: &Topics, show: &mut dyn FnMut(Report) -> Result<()>) -> Result<()> {
     let mut tags = ReportTopic::open(brokers, &topics.group, &topics.tags, Offset::Beginning)?;
     loop {
-        tags.next(PATIENCE)?.into_iter().flatten().try_for_each(&mut *show)?;
+        tags.next(REQUEST_TIMEOUT)?.into_iter().flatten().try_for_each(&mut *show)?;
     }
 }
 
@@ -96,15 +97,15 @@ impl Relay {
         let mut tags = ReportTopic::open(brokers, &topics.group, &topics.tags, Offset::Beginning)?;
         let evidence = ReportTopic::open(brokers, &topics.group, &topics.evidence, Offset::End)?;
         let started = Instant::now();
-        while tags.backlogs.iter().any(Option::is_some) && started.elapsed() < PATIENCE / 2 {
-            fleet.reports.relay(&tags.next(PAUSE)?.unwrap_or_default());
+        while tags.backlogs.iter().any(Option::is_some) && started.elapsed() < REQUEST_TIMEOUT / 2 {
+            fleet.reports.relay(&tags.next(POLL_INTERVAL)?.unwrap_or_default());
         }
         Ok(Self { tags, evidence, fleet })
     }
 
     pub fn run(mut self, stop: &AtomicBool) -> Result<()> {
         while !stop.load(Ordering::Relaxed) {
-            self.fleet.reports.relay(&self.tags.next(PAUSE * 2)?.unwrap_or_default());
+            self.fleet.reports.relay(&self.tags.next(POLL_INTERVAL * 2)?.unwrap_or_default());
             while let Some(reports) = self.evidence.next(Duration::ZERO)? {
                 self.fleet.reports.relay(&reports);
             }

@@ -12,20 +12,20 @@ use anyhow::{Context, Result};
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer as _, ConsumerContext, Rebalance};
 use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::topic_partition_list::TopicPartitionListElem;
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
-use super::client::{Brokers, Events, log_trouble};
+use super::client::{Brokers, LoggingContext, log_trouble};
 
-/// A topic and a partition.
-pub type Seat = (String, i32);
+pub type TopicPartition = (String, i32);
 
 pub struct Member {
-    pub consumer: BaseConsumer<Changes>,
+    pub consumer: BaseConsumer<RebalanceFlag>,
 }
 
 /// Set by a rebalance.
 #[derive(Default)]
-pub struct Changes(AtomicBool);
+pub struct RebalanceFlag(AtomicBool);
 
 impl Member {
     /// `strategy` is librdkafka's `partition.assignment.strategy`.
@@ -41,13 +41,13 @@ impl Member {
             ("enable.auto.commit", "false"),
             ("enable.auto.offset.store", "false"),
         ];
-        let consumer: BaseConsumer<_> = brokers.create_with(&tuning, &required, Changes::default())?;
+        let consumer: BaseConsumer<_> = brokers.create_with(&tuning, &required, RebalanceFlag::default())?;
         consumer.subscribe(topics).with_context(|| format!("cannot join the consumer group {group}"))?;
         Ok(Self { consumer })
     }
 
     /// Keeps the membership alive. After a rebalance it gives all that is now this replica's.
-    pub fn poll(&self) -> Result<Option<BTreeSet<Seat>>> {
+    pub fn poll(&self) -> Result<Option<BTreeSet<TopicPartition>>> {
         // A poll serves one event, and does not say whether there was one.
         for _ in 0..4 {
             match self.consumer.poll(Duration::ZERO) {
@@ -60,13 +60,13 @@ impl Member {
             return Ok(None);
         }
         let assignment = self.consumer.assignment()?;
-        Ok(Some(assignment.elements().iter().map(|own| (own.topic().to_owned(), own.partition())).collect()))
+        Ok(Some(assignment.elements().iter().map(key_of).collect()))
     }
 
     /// Commits each partition's offset with its note. The brokers refuse that from a member that they have dropped.
-    pub fn commit<'a>(&self, seats: impl Iterator<Item = (&'a str, i32, i64, String)>) -> Result<()> {
+    pub fn commit<'a>(&self, partitions: impl Iterator<Item = (&'a str, i32, i64, String)>) -> Result<()> {
         let mut offsets = TopicPartitionList::new();
-        for (topic, partition, offset, note) in seats {
+        for (topic, partition, offset, note) in partitions {
             let mut element = offsets.add_partition(topic, partition);
             element.set_offset(Offset::Offset(offset))?;
             element.set_metadata(note);
@@ -78,24 +78,28 @@ impl Member {
     }
 }
 
-/// A list of `seats`, each at `offset`.
-pub fn list<'a>(seats: impl IntoIterator<Item = (&'a str, i32)>, offset: Offset) -> KafkaResult<TopicPartitionList> {
+pub fn key_of(element: &TopicPartitionListElem<'_>) -> TopicPartition {
+    (element.topic().to_owned(), element.partition())
+}
+
+/// A list of `partitions`, each at `offset`.
+pub fn list<'a>(partitions: impl IntoIterator<Item = (&'a str, i32)>, offset: Offset) -> KafkaResult<TopicPartitionList> {
     let mut list = TopicPartitionList::new();
-    seats.into_iter().try_for_each(|(topic, partition)| list.add_partition_offset(topic, partition, offset))?;
+    partitions.into_iter().try_for_each(|(topic, partition)| list.add_partition_offset(topic, partition, offset))?;
     Ok(list)
 }
 
-impl ClientContext for Changes {
+impl ClientContext for RebalanceFlag {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
-        Events.log(level, facility, message);
+        LoggingContext.log(level, facility, message);
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
-        Events.error(error, reason);
+        LoggingContext.error(error, reason);
     }
 }
 
-impl ConsumerContext for Changes {
+impl ConsumerContext for RebalanceFlag {
     fn post_rebalance(&self, consumer: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {
         if let Rebalance::Assign(added) = rebalance {
             consumer.pause(added).unwrap_or_else(log_trouble);

@@ -11,72 +11,73 @@ use rdkafka::consumer::Consumer as _;
 use rdkafka::{Offset, TopicPartitionList};
 use sigtag_proto::Millis;
 use sigtag_proto::journal::Entry;
+use sigtag_proto::time::SECOND;
 
-use super::client::{Brokers, Consumer, GaveUp, PAUSE, log_trouble};
-use super::group::{self, Member, Seat};
+use super::client::{Brokers, Consumer, GaveUp, POLL_INTERVAL, log_trouble, serve_events};
+use super::group::{self, Member, TopicPartition};
 use super::journal::JournalTopic;
 use super::merge;
-use super::pace::Pace;
-use super::topic::{ROUND, Topic};
-use crate::clock::{self, SECOND};
+use super::pace::ReplicaPace;
+use super::input_topic::{ROUND, InputTopic};
+use crate::clock;
 use crate::config::Config;
 use crate::fleet::Fleet;
-use crate::ingest::Front;
+use crate::ingest::IngestPipeline;
 use crate::journal::gap_notices;
-use crate::telemetry::{self, Tally};
+use crate::telemetry::{self, InputCounters};
 
 /// How often the brokers are asked where the partitions end while input waits for that, here or in an engine.
 const QUICK_ROUND: Duration = Duration::from_millis(40);
 /// Routing waits for these questions, and the next round asks again.
 const ANSWER_WITHIN: Duration = Duration::from_secs(3);
 
-pub struct Input {
+pub struct InputRouter {
     member: Member,
     /// One for each topic, because the client does not say which topic an end of partition belongs to.
     readers: Vec<(String, Consumer)>,
     /// It fetches nothing, so that its questions wait behind no fetch.
-    asker: Consumer,
+    metadata_client: Consumer,
     journal: JournalTopic,
     fleet: Arc<Fleet>,
 }
 
-impl Input {
+impl InputRouter {
     pub(super) fn new(brokers: &Brokers, config: &Config, journal: JournalTopic, fleet: Arc<Fleet>) -> Result<Self> {
         let (names, group) = (&config.file.topics.inputs, &config.file.topics.group);
         let readers = names.iter().map(|name| Ok((name.clone(), brokers.consumer(group)?))).collect::<Result<_>>()?;
         // The sticky strategy balances only the count, and could give one replica every partition of the metrics.
         let member = Member::join(brokers, group, &names.iter().map(String::as_str).collect::<Vec<_>>(), "roundrobin")?;
-        Ok(Self { member, readers, asker: brokers.consumer(group)?, journal, fleet })
+        Ok(Self { member, readers, metadata_client: brokers.consumer(group)?, journal, fleet })
     }
 
-    pub fn run(self, front: Front, stop: &AtomicBool) -> Result<()> {
-        match self.route(front, &|| stop.load(Ordering::Relaxed)) {
+    pub fn run(self, pipeline: IngestPipeline, stop: &AtomicBool) -> Result<()> {
+        match self.route(pipeline, &|| stop.load(Ordering::Relaxed)) {
             // What was not acknowledged was not committed either.
             Err(error) if error.is::<GaveUp>() => Ok(()),
             outcome => outcome,
         }
     }
 
-    fn route(&self, mut front: Front, is_stopping: &dyn Fn() -> bool) -> Result<()> {
-        let mut topics: Vec<_> = self.readers.iter().map(|(name, reader)| Topic::new(name, reader)).collect();
+    fn route(&self, mut pipeline: IngestPipeline, is_stopping: &dyn Fn() -> bool) -> Result<()> {
+        let mut topics: Vec<_> = self.readers.iter().map(|(name, reader)| InputTopic::new(name, reader)).collect();
         let mut sending = self.journal.producer.sending(is_stopping);
-        let (tally, lag) = (Tally::new(), metrics::gauge!("sigtag_kafka_input_lag_seconds"));
-        let (mut assignment, mut others, mut pace) = (None, Vec::new(), Pace::default());
+        let (counters, lag) = (InputCounters::new(), metrics::gauge!("sigtag_kafka_input_lag_seconds"));
+        let (mut assignment, mut others, mut pace) = (None, Vec::new(), ReplicaPace::default());
         let (mut round, mut asked) = (Instant::now(), Instant::now());
         // The arrival times through which progress has been journalled, and through which input has.
         let (mut announced, mut routed) = (0, None);
         while !is_stopping() {
-            if let Some(seats) = self.member.poll()?.or(assignment.take()) {
+            if let Some(partitions) = self.member.poll()?.or(assignment.take()) {
                 // The new partitions may be further back than the last progress that was sent.
-                (announced, pace) = (0, Pace::default());
-                let taken = self.take(&seats, &mut topics).and_then(|rest| {
+                (announced, pace) = (0, ReplicaPace::default());
+                let taken = self.follow_assignment(&partitions, &mut topics).and_then(|rest| {
                     others = rest;
                     self.learn_pace(&others, &mut pace)
                 });
                 if let Err(error) = taken {
                     log_trouble(format_args!("cannot start on the input partitions: {error:#}"));
-                    assignment = Some(seats);
-                    std::thread::sleep(PAUSE);
+                    assignment = Some(partitions);
+                    std::thread::sleep(POLL_INTERVAL);
                     continue;
                 }
             }
@@ -85,23 +86,23 @@ impl Input {
             for topic in &mut topics {
                 is_busy |= topic.fetch(&mut gaps)?;
             }
-            let is_awaited = Some(announced) <= routed || topics.iter().any(Topic::has_waiting);
+            let is_awaited = Some(announced) <= routed || topics.iter().any(InputTopic::has_waiting);
             if is_busy || asked.elapsed() >= if is_awaited { QUICK_ROUND } else { ROUND } {
                 self.learn_ends(&mut topics).unwrap_or_else(|error| log_trouble(format_args!("{error:#}")));
                 asked = Instant::now();
             }
-            let now = clock::now();
+            let now = clock::now().millis();
             for gap in gaps {
                 telemetry::gap(&gap);
-                self.journal.send(&mut sending, gap_notices(&self.fleet.known_clusters(), now, &gap))?;
+                self.journal.send(&mut sending, gap_notices(&self.fleet.known_clusters(), clock::now(), &gap))?;
             }
 
             loop {
-                let lanes = topics.iter().flat_map(|topic| topic.partitions.values()).map(|partition| &partition.lane);
-                let horizon = merge::horizon(lanes, now).min(pace.limit(now));
+                let queues = topics.iter().flat_map(|topic| topic.partitions.values()).map(|partition| &partition.queue);
+                let horizon = merge::horizon(queues, now).min(pace.limit(now));
                 let (mut entries, mut newest) = (Vec::new(), None);
                 for partition in topics.iter_mut().flat_map(|topic| topic.partitions.values_mut()) {
-                    newest = newest.max(partition.route(horizon, &mut front, &tally, &mut entries));
+                    newest = newest.max(partition.route(horizon, &mut pipeline, &counters, &mut entries));
                 }
                 routed = routed.max(newest);
                 // An engine closes no step until it is told that nothing older can come.
@@ -110,7 +111,7 @@ impl Input {
                     announced = horizon;
                     lag.set((now - horizon) as f64 / 1e3);
                     entries.extend(topics.iter().flat_map(|topic| topic.partitions.values()).map(|partition| {
-                        Entry::Progress { feed: partition.feed.clone(), arrival: partition.lane.progress(horizon) }
+                        Entry::Progress { feed: partition.feed.clone(), arrival: partition.queue.progress(horizon) }
                     }));
                 }
                 self.journal.send(&mut sending, entries)?;
@@ -132,27 +133,27 @@ impl Input {
         self.commit(&topics)
     }
 
-    /// Reads `seats` and no others from now on, and returns the rest of the topics' partitions.
-    fn take(&self, seats: &BTreeSet<Seat>, topics: &mut [Topic<'_>]) -> Result<Vec<Seat>> {
+    /// Reads `partitions` and no others from now on, and returns the rest of the topics' partitions.
+    fn follow_assignment(&self, partitions: &BTreeSet<TopicPartition>, topics: &mut [InputTopic<'_>]) -> Result<Vec<TopicPartition>> {
         let mut rest = Vec::new();
         for topic in topics {
             let name = topic.name;
-            let is_ours = |number: &i32| seats.contains(&(name.to_owned(), *number));
+            let is_ours = |number: &i32| partitions.contains(&(name.to_owned(), *number));
             let lost: Vec<_> = topic.partitions.keys().copied().filter(|number| !is_ours(number)).collect();
             lost.into_iter().try_for_each(|number| topic.stop(number))?;
-            if seats.is_empty() {
+            if partitions.is_empty() {
                 continue;
             }
-            let metadata = self.asker.fetch_metadata(Some(name), ANSWER_WITHIN)?;
+            let metadata = self.metadata_client.fetch_metadata(Some(name), ANSWER_WITHIN)?;
             let all = 0..metadata.topics().first().map_or(0, |topic| topic.partitions().len() as i32);
             rest.extend(all.filter(|number| !is_ours(number)).map(|number| (name.to_owned(), number)));
 
-            let own = seats.iter().filter(|(own, number)| own == name && !topic.partitions.contains_key(number));
-            let new: Vec<_> = own.map(|&(_, number)| (name, number)).collect();
+            let added = partitions.iter().filter(|(of, number)| of == name && !topic.partitions.contains_key(number));
+            let new: Vec<_> = added.map(|&(_, number)| (name, number)).collect();
             if !new.is_empty() {
                 let oldest =
-                    self.asker.offsets_for_times(group::list(new.clone(), Offset::Beginning)?, ANSWER_WITHIN)?;
-                let committed = self.asker.committed_offsets(group::list(new, Offset::Invalid)?, ANSWER_WITHIN)?;
+                    self.metadata_client.offsets_for_times(group::list(new.clone(), Offset::Beginning)?, ANSWER_WITHIN)?;
+                let committed = self.metadata_client.committed_offsets(group::list(new, Offset::Invalid)?, ANSWER_WITHIN)?;
                 let mut starts = offsets(&oldest)?;
                 starts.extend(offsets(&committed)?);
                 starts.into_iter().try_for_each(|((_, number), offset)| topic.start(number, offset))?;
@@ -161,18 +162,17 @@ impl Input {
         Ok(rest)
     }
 
-    fn learn_ends(&self, topics: &mut [Topic<'_>]) -> Result<()> {
-        // Nothing else serves this consumer's events.
-        (0..8).for_each(|_| drop(self.asker.poll(Duration::ZERO)));
-        let seats = topics.iter().flat_map(|topic| topic.partitions.keys().map(|&number| (topic.name, number)));
-        let (seats, asked) = (group::list(seats, Offset::End)?, clock::now());
-        if seats.count() == 0 {
+    fn learn_ends(&self, topics: &mut [InputTopic<'_>]) -> Result<()> {
+        serve_events(&self.metadata_client);
+        let partitions = topics.iter().flat_map(|topic| topic.partitions.keys().map(|&number| (topic.name, number)));
+        let (partitions, asked) = (group::list(partitions, Offset::End)?, clock::now().millis());
+        if partitions.count() == 0 {
             return Ok(());
         }
-        let ends = self.asker.offsets_for_times(seats, ANSWER_WITHIN).context("cannot learn where the input ends")?;
+        let ends = self.metadata_client.offsets_for_times(partitions, ANSWER_WITHIN).context("cannot learn where the input ends")?;
         for topic in topics {
             for (&number, partition) in &mut topic.partitions {
-                if let Some(Offset::Offset(end)) = ends.find_partition(topic.name, number).map(|own| own.offset()) {
+                if let Some(Offset::Offset(end)) = ends.find_partition(topic.name, number).map(|end| end.offset()) {
                     partition.compare_with(end, asked);
                 }
             }
@@ -180,36 +180,34 @@ impl Input {
         Ok(())
     }
 
-    fn learn_pace(&self, others: &[Seat], pace: &mut Pace) -> Result<()> {
+    fn learn_pace(&self, others: &[TopicPartition], pace: &mut ReplicaPace) -> Result<()> {
         if others.is_empty() {
             return Ok(());
         }
-        let seats = group::list(others.iter().map(|(topic, number)| (topic.as_str(), *number)), Offset::Invalid)?;
+        let partitions = group::list(others.iter().map(|(topic, number)| (topic.as_str(), *number)), Offset::Invalid)?;
         let committed =
-            self.asker.committed_offsets(seats, ANSWER_WITHIN).context("cannot read the committed offsets")?;
+            self.metadata_client.committed_offsets(partitions, ANSWER_WITHIN).context("cannot read the committed offsets")?;
         let elements = committed.elements();
-        let marks = elements.iter().map(|own| {
-            ((own.topic().to_owned(), own.partition()), own.metadata().parse::<Millis>().unwrap_or_default())
-        });
-        pace.update(marks, clock::now());
+        let marks = elements.iter().map(|element| (group::key_of(element), element.metadata().parse::<Millis>().unwrap_or_default()));
+        pace.update(marks, clock::now().millis());
         Ok(())
     }
 
-    fn commit(&self, topics: &[Topic<'_>]) -> Result<()> {
+    fn commit(&self, topics: &[InputTopic<'_>]) -> Result<()> {
         self.member.commit(topics.iter().flat_map(|topic| {
             let partitions = topic.partitions.iter();
-            partitions.map(|(&number, own)| (topic.name, number, own.routed, own.lane.next_arrival().to_string()))
+            partitions.map(|(&number, partition)| (topic.name, number, partition.routed, partition.queue.next_arrival().to_string()))
         }))
     }
 }
 
 /// The partitions of an answer that have an offset.
-fn offsets(list: &TopicPartitionList) -> Result<BTreeMap<Seat, i64>> {
+fn offsets(list: &TopicPartitionList) -> Result<BTreeMap<TopicPartition, i64>> {
     let mut found = BTreeMap::new();
     for element in list.elements() {
         element.error()?;
         if let Offset::Offset(offset) = element.offset() {
-            found.insert((element.topic().to_owned(), element.partition()), offset);
+            found.insert(group::key_of(&element), offset);
         }
     }
     Ok(found)

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use sigtag_proto::journal::{Batch, Entry, SignalValues};
 use sigtag_proto::sink::{Reason, Rejection};
 
-use super::client::{PATIENCE, Producer, Sending};
+use super::client::{REQUEST_TIMEOUT, Producer, PendingSends};
 use crate::fleet::partition_of;
 use crate::journal::Journal;
 use crate::telemetry;
@@ -28,7 +28,7 @@ impl JournalTopic {
     }
 
     /// Sends each batch to its cluster's partition, and progress to every partition.
-    pub(super) fn send(&self, sending: &mut Sending<'_>, entries: Vec<Entry>) -> Result<()> {
+    pub(super) fn send(&self, sending: &mut PendingSends<'_>, entries: Vec<Entry>) -> Result<()> {
         let mut progress = Vec::new();
         let mut entries = entries.into_iter().peekable();
         while let Some(entry) = entries.next() {
@@ -54,7 +54,7 @@ impl JournalTopic {
 impl Journal for JournalTopic {
     fn append(&mut self, entries: Vec<Entry>) -> Result<()> {
         let started = Instant::now();
-        let give_up = || started.elapsed() > PATIENCE / 2;
+        let give_up = || started.elapsed() > REQUEST_TIMEOUT / 2;
         let mut sending = self.producer.sending(&give_up);
         self.send(&mut sending, entries)?;
         sending.wait()
@@ -76,7 +76,7 @@ pub fn unpack(mut payload: &[u8]) -> Result<Vec<Entry>> {
             .split_first_chunk()
             .and_then(|(length, rest)| rest.split_at_checked(u32::from_le_bytes(*length) as usize));
         let (entry, rest) = framed.context("it is no journal message")?;
-        entries.push(Entry::decode(entry)?);
+        entries.push(sigtag_upgrade::journal_entry(entry)?);
         payload = rest;
     }
     Ok(entries)
@@ -134,14 +134,13 @@ fn take_first_half(batch: &mut Batch) -> Option<Batch> {
 mod tests {
     use sigtag_proto::journal::{Batch, Entry, Sample, Series, SignalValues};
     use sigtag_proto::labels::{Labels, SeriesId};
-    use sigtag_proto::vocabulary::Component;
 
     use super::{pack_within, unpack};
 
     #[test]
     fn a_large_batch_arrives_whole_and_in_order_in_small_messages() {
         let series =
-            |id| Series { id: SeriesId(id), component: Component::Tikv, labels: Labels::new([("n", id.to_string())]) };
+            |id| Series { id: SeriesId(id), component: sigtag_tidb::TIKV, labels: Labels::new([("n", id.to_string())]) };
         let points = (0..500).map(|at| (at, 0.5)).collect();
         let whole = Batch {
             cluster: "prod".into(),

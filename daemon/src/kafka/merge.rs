@@ -6,8 +6,7 @@
 use std::collections::VecDeque;
 
 use sigtag_proto::Millis;
-
-use crate::clock::SECOND;
+use sigtag_proto::time::SECOND;
 
 /// A partition that delivers neither messages nor its end for this long no longer holds the others back.
 pub const STALL: Millis = 30 * SECOND;
@@ -17,42 +16,42 @@ const FULL_BYTES: usize = 4 << 20;
 const MESSAGE_OVERHEAD: usize = 400;
 
 /// One partition's messages that wait for their turn.
-pub struct Lane<M> {
+pub struct PartitionQueue<M> {
     waiting: VecDeque<(Millis, usize, M)>,
     bytes: usize,
     /// No message that is still to come will be given an earlier arrival.
-    mark: Millis,
-    heard: Millis,
+    watermark: Millis,
+    heard_at: Millis,
 }
 
-impl<M> Lane<M> {
+impl<M> PartitionQueue<M> {
     pub fn new(now: Millis) -> Self {
-        Self { waiting: VecDeque::new(), bytes: 0, mark: 0, heard: now }
+        Self { waiting: VecDeque::new(), bytes: 0, watermark: 0, heard_at: now }
     }
 
     /// A message arrived at its timestamp, but never before an earlier one, nor in the future.
     pub fn push(&mut self, message: M, bytes: usize, timestamp: Option<Millis>, now: Millis) {
-        self.mark = self.mark.max(timestamp.unwrap_or(now).min(now));
-        self.waiting.push_back((self.mark, bytes + MESSAGE_OVERHEAD, message));
+        self.watermark = self.watermark.max(timestamp.unwrap_or(now).min(now));
+        self.waiting.push_back((self.watermark, bytes + MESSAGE_OVERHEAD, message));
         self.bytes += bytes + MESSAGE_OVERHEAD;
-        self.heard = now;
+        self.heard_at = now;
     }
 
     /// Everything that the partition held `at` that time has been pushed.
     pub fn catch_up(&mut self, at: Millis) {
-        (self.mark, self.heard) = (self.mark.max(at), at);
+        (self.watermark, self.heard_at) = (self.watermark.max(at), at);
     }
 
-    /// While messages wait, the partition's silence is our own doing.
-    pub fn excuse(&mut self, now: Millis) {
+    /// A partition whose messages wait here may have been paused by us, so its silence does not count as a stall.
+    pub fn keep_alive(&mut self, now: Millis) {
         if !self.waiting.is_empty() {
-            self.heard = now;
+            self.heard_at = now;
         }
     }
 
     /// Nothing that is still to be released has an earlier arrival.
     pub fn next_arrival(&self) -> Millis {
-        self.waiting.front().map_or(self.mark, |(arrival, ..)| *arrival)
+        self.waiting.pipeline().map_or(self.watermark, |(arrival, ..)| *arrival)
     }
 
     /// The next message, with its arrival, if that is at or before `horizon`.
@@ -64,8 +63,8 @@ impl<M> Lane<M> {
 
     /// The time through which all has been released, once [`Self::pop`] has no more for `horizon`.
     pub fn progress(&self, horizon: Millis) -> Millis {
-        // More messages may share the mark's millisecond.
-        horizon.min(self.mark - 1)
+        // More messages may share the watermark's millisecond.
+        horizon.min(self.watermark - 1)
     }
 
     pub fn has_waiting(&self) -> bool {
@@ -73,7 +72,7 @@ impl<M> Lane<M> {
     }
 
     pub fn has_started(&self) -> bool {
-        self.mark > 0
+        self.watermark > 0
     }
 
     pub fn is_full(&self) -> bool {
@@ -85,27 +84,27 @@ impl<M> Lane<M> {
     }
 }
 
-/// The arrival time through which the lanes may be emptied next.
-pub fn horizon<'a, M: 'a>(lanes: impl Iterator<Item = &'a Lane<M>> + Clone, now: Millis) -> Millis {
-    let is_stalled = |lane: &Lane<M>| lane.waiting.is_empty() && now - lane.heard > STALL;
-    let slowest = lanes.clone().filter(|lane| !is_stalled(lane)).map(|lane| lane.mark);
-    let slice_ends = lanes.filter_map(|lane| lane.waiting.front()).map(|(arrival, ..)| arrival + SECOND);
+/// The arrival time through which the queues may be emptied next.
+pub fn horizon<'a, M: 'a>(queues: impl Iterator<Item = &'a PartitionQueue<M>> + Clone, now: Millis) -> Millis {
+    let is_stalled = |queue: &PartitionQueue<M>| queue.waiting.is_empty() && now - queue.heard_at > STALL;
+    let slowest = queues.clone().filter(|queue| !is_stalled(queue)).map(|queue| queue.watermark);
+    let slice_ends = queues.filter_map(|queue| queue.waiting.pipeline()).map(|(arrival, ..)| arrival + SECOND);
     slowest.chain(slice_ends).min().unwrap_or(now)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{Lane, SECOND, STALL, horizon};
+    use super::{PartitionQueue, SECOND, STALL, horizon};
 
     const NOW: i64 = 10_000 * SECOND;
 
     /// The arrivals that can be released, in the order of their release.
-    fn release(lanes: &mut [Lane<()>], now: i64) -> Vec<i64> {
+    fn release(queues: &mut [PartitionQueue<()>], now: i64) -> Vec<i64> {
         let mut released = Vec::new();
         loop {
-            let (horizon, before) = (horizon(lanes.iter(), now), released.len());
-            for lane in lanes.iter_mut() {
-                released.extend(std::iter::from_fn(|| lane.pop(horizon)).map(|(arrival, ())| arrival));
+            let (horizon, before) = (horizon(queues.iter(), now), released.len());
+            for queue in queues.iter_mut() {
+                released.extend(std::iter::from_fn(|| queue.pop(horizon)).map(|(arrival, ())| arrival));
             }
             if released.len() == before {
                 return released;
@@ -121,17 +120,17 @@ mod tests {
                 (0..4).map(|_| (0..random.usize(..200)).map(|_| random.i64(1..NOW)).collect()).collect();
             backlogs.iter_mut().for_each(|backlog| backlog.sort_by(|left, right| right.cmp(left)));
             let total = backlogs.iter().map(Vec::len).sum::<usize>();
-            let mut lanes: Vec<_> = (0..4).map(|_| Lane::new(NOW)).collect();
+            let mut queues: Vec<_> = (0..4).map(|_| PartitionQueue::new(NOW)).collect();
             let mut released = Vec::new();
             for _ in 0..300 {
                 let index = random.usize(..4);
                 for _ in 0..random.usize(..60) {
                     match backlogs[index].pop() {
-                        Some(timestamp) => lanes[index].push((), 10, Some(timestamp), NOW),
-                        None => lanes[index].catch_up(NOW),
+                        Some(timestamp) => queues[index].push((), 10, Some(timestamp), NOW),
+                        None => queues[index].catch_up(NOW),
                     }
                 }
-                released.extend(release(&mut lanes, NOW));
+                released.extend(release(&mut queues, NOW));
             }
             assert_eq!(released.len(), total);
             let mut newest = 0;
@@ -144,10 +143,10 @@ mod tests {
 
     #[test]
     fn a_partition_that_never_answers_holds_the_others_only_for_a_while_and_claims_no_progress() {
-        let mut lanes = [Lane::new(NOW), Lane::new(NOW)];
-        lanes[0].push((), 10, Some(NOW + 3600 * SECOND), NOW);
-        assert_eq!(release(&mut lanes, NOW + STALL), [0; 0]);
-        assert_eq!(release(&mut lanes, NOW + STALL + 1), [NOW]);
-        assert!(lanes[1].progress(NOW) < 0);
+        let mut queues = [PartitionQueue::new(NOW), PartitionQueue::new(NOW)];
+        queues[0].push((), 10, Some(NOW + 3600 * SECOND), NOW);
+        assert_eq!(release(&mut queues, NOW + STALL), [0; 0]);
+        assert_eq!(release(&mut queues, NOW + STALL + 1), [NOW]);
+        assert!(queues[1].progress(NOW) < 0);
     }
 }

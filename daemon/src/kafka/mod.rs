@@ -6,12 +6,12 @@ mod directory;
 mod follow;
 mod group;
 mod input;
+mod input_topic;
 mod journal;
 mod merge;
 mod output;
 mod pace;
-mod topic;
-mod topics;
+mod setup;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -24,12 +24,13 @@ pub use self::client::Brokers;
 pub use self::directory::advertised;
 pub use self::follow::follow;
 pub use self::journal::JournalTopic;
-pub use self::topic::origin;
+pub use self::input_topic::origin;
 use crate::config::Config;
 pub use crate::config::kafka::{Encoding, Topics};
 use crate::fleet::Fleet;
-use crate::ingest::Front;
-use crate::store::Place;
+use crate::ingest::IngestPipeline;
+use crate::state::SavedState;
+use crate::storage::Storage;
 
 pub struct Options {
     pub brokers: Brokers,
@@ -42,7 +43,7 @@ pub struct Options {
 pub type Worker = (&'static str, Box<dyn FnOnce(&AtomicBool) -> Result<()> + Send>);
 
 /// The parts of a daemon on Kafka, connected but not yet running.
-pub struct Parts {
+pub struct Connection {
     pub fleet: Arc<Fleet>,
     pub journal: JournalTopic,
     pub workers: Vec<Worker>,
@@ -50,25 +51,25 @@ pub struct Parts {
     pub caught_up: Arc<AtomicBool>,
 }
 
-pub fn connect(options: Options, state: &Path, config: &Config, interval: Duration) -> Result<Parts> {
+pub fn connect(options: Options, state: &Path, config: &Config, interval: Duration) -> Result<Connection> {
     let (Options { brokers, encoding, advertised }, names) = (options, &config.file.topics);
-    let place = Place::open(state, &config.file.s3, Some(&names.journal))?;
-    let found = topics::prepare(&brokers, names, place.recorded_partitions()?)?;
-    let fleet = Arc::new(Fleet::new(config, place.settle(found.partitions)?)?);
+    let storage = Storage::open(state, &config.file.s3, Some(&names.journal))?;
+    let found = setup::prepare(&brokers, names, storage.recorded_partitions()?)?;
+    let fleet = Arc::new(Fleet::new(config, SavedState::open(storage, found.partitions)?)?);
     let producer = brokers.producer(found.message_bytes)?;
-    let journal = JournalTopic::new(producer.clone(), &names.journal, fleet.store.partitions, found.message_bytes);
+    let journal = JournalTopic::new(producer.clone(), &names.journal, fleet.state.partitions, found.message_bytes);
     let Some(url) = advertised else {
-        return Ok(Parts { fleet, journal, workers: Vec::new(), caught_up: Arc::default() });
+        return Ok(Connection { fleet, journal, workers: Vec::new(), caught_up: Arc::default() });
     };
 
-    let directory = directory::Directory::new(&brokers, names, &url, fleet.clone())?;
+    let directory = directory::OwnerDirectory::new(&brokers, names, &url, fleet.clone())?;
     let relay = follow::Relay::new(&brokers, names, fleet.clone())?;
     let publisher = output::Publisher { producer, topics: names.clone(), encoding };
     let on_request = publisher.clone();
     fleet
         .publisher
         .get_or_init(|| Box::new(move |fleet, reports, give_up| on_request.deliver(fleet, reports, give_up)));
-    let output = output::Output::new(&brokers, publisher, fleet.clone(), url, interval)?;
+    let output = output::EngineRunner::new(&brokers, publisher, fleet.clone(), url, interval)?;
     let caught_up = output.caught_up.clone();
     let mut workers: Vec<Worker> = vec![
         ("kafka-owners", Box::new(|stop| directory.run(stop))),
@@ -76,8 +77,8 @@ pub fn connect(options: Options, state: &Path, config: &Config, interval: Durati
         ("kafka-output", Box::new(|stop| output.run(stop))),
     ];
     if !names.inputs.is_empty() {
-        let (input, front) = (input::Input::new(&brokers, config, journal.clone(), fleet.clone())?, Front::new(config));
-        workers.push(("kafka-input", Box::new(|stop| input.run(front, stop))));
+        let (input, pipeline) = (input::InputRouter::new(&brokers, config, journal.clone(), fleet.clone())?, IngestPipeline::new(config));
+        workers.push(("kafka-input", Box::new(|stop| input.run(pipeline, stop))));
     }
-    Ok(Parts { fleet, journal, workers, caught_up })
+    Ok(Connection { fleet, journal, workers, caught_up })
 }

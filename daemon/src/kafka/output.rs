@@ -8,24 +8,24 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use prost::Message as _;
 use rdkafka::Offset;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaError;
 use rdkafka::message::{BorrowedMessage, Message};
-use sigtag_proto::Millis;
+use sigtag_proto::Timestamp;
 use sigtag_proto::journal::EntryError;
 use sigtag_proto::report::Report;
 
-use super::client::{Brokers, Consumer, GaveUp, PAUSE, Producer, Sending, log_trouble};
-use super::directory::{Note, REFRESH};
+use super::client::{Brokers, Consumer, GaveUp, POLL_INTERVAL, Producer, PendingSends, log_trouble};
+use super::directory::{OwnerNote, REFRESH};
 use super::group::{self, Member};
-use super::{Encoding, Topics, journal};
+use super::journal;
+use crate::config::kafka::{Encoding, Topics};
 use crate::fleet::Fleet;
 use crate::journal::gap_notices;
-use crate::journal::shard::Shard;
-use crate::state::{Checkpoints, Loaded};
-use crate::{clock, reports, telemetry};
+use crate::journal::driver::PartitionDriver;
+use crate::state::{Checkpoints, Restored};
+use crate::{clock, telemetry};
 
 const LOAD_AGAIN_AFTER: Duration = Duration::from_secs(2);
 /// Partitions that may be loading, or writing a checkpoint, at once.
@@ -38,7 +38,7 @@ pub struct Publisher {
     pub encoding: Encoding,
 }
 
-pub struct Output {
+pub struct EngineRunner {
     member: Member,
     reader: Arc<Consumer>,
     publisher: Publisher,
@@ -47,29 +47,29 @@ pub struct Output {
     interval: Duration,
     /// `None` until the group has answered.
     assigned: Option<BTreeSet<usize>>,
-    partitions: Vec<Partition>,
+    partitions: Vec<PartitionState>,
     noted: Option<Instant>,
     /// Set once the partitions of the first assignment have been read to their end.
     pub caught_up: Arc<AtomicBool>,
 }
 
-enum Partition {
+enum PartitionState {
     /// With the time before which it is not loaded.
     Idle(Instant),
-    Loading(JoinHandle<Result<Loaded>>),
+    Loading(JoinHandle<Result<Restored>>),
     Running(Box<Running>),
 }
 
 struct Running {
-    shard: Shard,
+    driver: PartitionDriver,
     /// The offset after the last message applied.
     position: i64,
     /// When that message was written. Every replica writes a tick each second.
-    reached: Millis,
+    reached: Timestamp,
     has_reached_end: bool,
 }
 
-impl Output {
+impl EngineRunner {
     pub(super) fn new(
         brokers: &Brokers,
         publisher: Publisher,
@@ -82,7 +82,7 @@ impl Output {
             // Moving a partition costs a restore, so a rebalance should move few and stop no others.
             member: Member::join(brokers, &group, &[&publisher.topics.journal], "cooperative-sticky")?,
             reader: Arc::new(brokers.consumer(&group)?),
-            partitions: (0..fleet.store.partitions).map(|_| Partition::Idle(Instant::now())).collect(),
+            partitions: (0..fleet.state.partitions).map(|_| PartitionState::Idle(Instant::now())).collect(),
             assigned: None,
             noted: None,
             caught_up: Arc::default(),
@@ -103,18 +103,18 @@ impl Output {
     }
 
     fn follow(&mut self, is_stopping: &dyn Fn() -> bool) -> Result<()> {
-        let (reader, mut tended) = (self.reader.clone(), Instant::now());
+        let (reader, mut maintained) = (self.reader.clone(), Instant::now());
         let producer = self.publisher.producer.clone();
         let mut sending = producer.sending(is_stopping);
         while !is_stopping() {
-            match reader.poll(PAUSE * 2) {
+            match reader.poll(POLL_INTERVAL * 2) {
                 Some(Ok(message)) => {
                     let reports = self.apply(&message)?;
                     // The next cluster's report must not wait until this one is acknowledged.
                     self.publisher.send(&self.fleet, &reports, &mut sending)?;
                 }
                 Some(Err(KafkaError::PartitionEOF(number))) => {
-                    if let Partition::Running(running) = &mut self.partitions[number as usize] {
+                    if let PartitionState::Running(running) = &mut self.partitions[number as usize] {
                         running.has_reached_end = true;
                     }
                 }
@@ -122,30 +122,30 @@ impl Output {
                 Some(Err(error)) => log_trouble(format_args!("cannot read the journal: {error}")),
                 None => {}
             }
-            if tended.elapsed() >= PAUSE * 2 {
-                self.tend(&mut sending)?;
-                tended = Instant::now();
+            if maintained.elapsed() >= POLL_INTERVAL * 2 {
+                self.maintain(&mut sending)?;
+                maintained = Instant::now();
             }
         }
         sending.wait()
     }
 
     /// Follows the group's assignment, and starts the checkpoints that are due.
-    fn tend(&mut self, sending: &mut Sending<'_>) -> Result<()> {
-        if let Some(seats) = self.member.poll()? {
+    fn maintain(&mut self, sending: &mut PendingSends<'_>) -> Result<()> {
+        if let Some(partitions) = self.member.poll()? {
             // Partitions that were added to the topic later carry nothing.
-            let numbers = seats.into_iter().map(|(_, number)| number as usize);
+            let numbers = partitions.into_iter().map(|(_, number)| number as usize);
             self.assigned = Some(numbers.filter(|&number| number < self.partitions.len()).collect());
         }
         (0..self.partitions.len()).try_for_each(|number| self.follow_assignment(number))?;
 
         let mut writing =
-            running(&mut self.partitions).map(|(_, own)| usize::from(own.shard.is_writing())).sum::<usize>();
+            running(&mut self.partitions).map(|(_, running)| usize::from(running.driver.is_writing())).sum::<usize>();
         for (_, running) in running(&mut self.partitions) {
-            self.publisher.send(&self.fleet, &running.shard.apply(Vec::new(), 0), sending)?;
+            self.publisher.send(&self.fleet, &running.driver.apply(Vec::new(), 0), sending)?;
             sending.wait()?;
-            if writing < AT_ONCE && running.shard.is_due() {
-                running.shard.checkpoint(running.position, drop);
+            if writing < AT_ONCE && running.driver.is_due() {
+                running.driver.checkpoint(running.position, drop);
                 writing += 1;
             }
         }
@@ -156,10 +156,10 @@ impl Output {
 
         let Some(assigned) = &self.assigned else { return Ok(()) };
         let waiting = assigned.iter().filter(|&&number| !self.fleet.owns_partition(number)).count();
-        let own: Vec<_> = running(&mut self.partitions).map(|(_, own)| &*own).collect();
-        let lag = own.iter().map(|own| clock::now() - own.reached).max().unwrap_or(0);
-        telemetry::partitions(own.len(), waiting, own.iter().map(|own| own.shard.stored_at).min(), lag);
-        if waiting == 0 && own.iter().all(|own| own.has_reached_end) {
+        let owned: Vec<_> = running(&mut self.partitions).map(|(_, running)| &*running).collect();
+        let lag = owned.iter().map(|running| clock::now() - running.reached).max().unwrap_or(0);
+        telemetry::partitions(owned.len(), waiting, owned.iter().map(|running| running.driver.stored_at).min(), lag);
+        if waiting == 0 && owned.iter().all(|running| running.has_reached_end) {
             self.caught_up.store(true, Ordering::Relaxed);
         }
         Ok(())
@@ -167,25 +167,25 @@ impl Output {
 
     fn follow_assignment(&mut self, number: usize) -> Result<()> {
         let is_assigned = self.assigned.as_ref().is_some_and(|assigned| assigned.contains(&number));
-        let loading = self.partitions.iter().filter(|own| matches!(own, Partition::Loading(_))).count();
-        let seat = |offset| group::list([(self.publisher.topics.journal.as_str(), number as i32)], offset);
-        let later = Partition::Idle(Instant::now() + LOAD_AGAIN_AFTER);
+        let loading = self.partitions.iter().filter(|state| matches!(state, PartitionState::Loading(_))).count();
+        let at_offset = |offset| group::list([(self.publisher.topics.journal.as_str(), number as i32)], offset);
+        let later = PartitionState::Idle(Instant::now() + LOAD_AGAIN_AFTER);
         self.partitions[number] = match std::mem::replace(&mut self.partitions[number], later) {
-            Partition::Idle(until) if is_assigned && until <= Instant::now() && loading < AT_ONCE => {
+            PartitionState::Idle(until) if is_assigned && until <= Instant::now() && loading < AT_ONCE => {
                 let fleet = self.fleet.clone();
-                Partition::Loading(std::thread::spawn(move || {
-                    Checkpoints::load(fleet.store.clone(), number, &fleet.empty)
+                PartitionState::Loading(std::thread::spawn(move || {
+                    Checkpoints::load(fleet.state.clone(), number, &fleet.empty)
                 }))
             }
-            Partition::Loading(loading) if loading.is_finished() => {
+            PartitionState::Loading(loading) if loading.is_finished() => {
                 match loading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
-                    Ok(loaded) if is_assigned => {
-                        let (position, reached) = (loaded.position, loaded.written_at.unwrap_or_else(clock::now));
-                        self.reader.incremental_assign(&seat(Offset::Offset(position))?)?;
+                    Ok(restored) if is_assigned => {
+                        let (position, reached) = (restored.position, restored.written_at.unwrap_or_else(clock::now));
+                        self.reader.incremental_assign(&at_offset(Offset::Offset(position))?)?;
                         tracing::info!(partition = number, offset = position, "took a journal partition");
                         self.noted = None;
-                        let shard = Shard::new(self.fleet.clone(), number, loaded, self.interval);
-                        Partition::Running(Box::new(Running { shard, position, reached, has_reached_end: false }))
+                        let driver = PartitionDriver::new(self.fleet.clone(), number, restored, self.interval);
+                        PartitionState::Running(Box::new(Running { driver, position, reached, has_reached_end: false }))
                     }
                     Ok(_) => return Ok(()),
                     Err(error) => {
@@ -194,15 +194,15 @@ impl Output {
                     }
                 }
             }
-            Partition::Running(mut running) => {
+            PartitionState::Running(mut running) => {
                 // The rightful owner is superseded too when a replica that slept claims the partition late.
-                if running.shard.is_writing() || (is_assigned && !running.shard.is_superseded) {
-                    Partition::Running(running)
+                if running.driver.is_writing() || (is_assigned && !running.driver.is_superseded) {
+                    PartitionState::Running(running)
                 } else {
-                    self.reader.incremental_unassign(&seat(Offset::Invalid)?)?;
+                    self.reader.incremental_unassign(&at_offset(Offset::Invalid)?)?;
                     self.fleet.release(number);
                     tracing::info!(partition = number, "gave up a journal partition");
-                    Partition::Idle(Instant::now())
+                    PartitionState::Idle(Instant::now())
                 }
             }
             unchanged => unchanged,
@@ -211,19 +211,19 @@ impl Output {
     }
 
     fn write_notes(&mut self, url: Option<String>) -> Result<()> {
-        let note = serde_json::to_string(&Note { url, store: self.fleet.store.created_at, at: clock::now() })?;
+        let note = serde_json::to_string(&OwnerNote { url, store: self.fleet.state.created_at.millis(), at: clock::now().millis() })?;
         let is_assigned = |number: &usize| self.assigned.as_ref().is_some_and(|assigned| assigned.contains(number));
-        let own = running(&mut self.partitions).filter(|(number, _)| is_assigned(number));
+        let owned = running(&mut self.partitions).filter(|(number, _)| is_assigned(number));
         let topic = self.publisher.topics.journal.as_str();
-        self.member.commit(own.map(|(number, own)| (topic, number as i32, own.position, note.clone())))
+        self.member.commit(owned.map(|(number, running)| (topic, number as i32, running.position, note.clone())))
     }
 
     fn apply(&mut self, message: &BorrowedMessage<'_>) -> Result<Vec<Report>> {
         let (number, offset) = (message.partition() as usize, message.offset());
-        let Partition::Running(running) = &mut self.partitions[number] else { return Ok(Vec::new()) };
+        let PartitionState::Running(running) = &mut self.partitions[number] else { return Ok(Vec::new()) };
         let place = format_args!("{} partition {number}", message.topic());
         let expected = std::mem::replace(&mut running.position, offset + 1);
-        running.reached = message.timestamp().to_millis().unwrap_or_else(clock::now);
+        running.reached = message.timestamp().to_millis().map_or_else(clock::now, Timestamp::from_millis);
         let mut gap = (offset != expected).then(|| format!("{place} goes on at offset {offset}, not {expected}"));
         let payload = message.payload().unwrap_or_default();
         let mut entries = match journal::unpack(payload) {
@@ -238,7 +238,7 @@ impl Output {
         };
         if let Some(gap) = gap {
             telemetry::gap(&gap);
-            running.shard.wait();
+            running.driver.wait();
             // Reports were made from what is lost, and consumers keep the highest sequence that they have seen.
             for last in self.fleet.reports.latest(|cluster| self.fleet.partition_of(cluster) == number) {
                 self.fleet.engine(number).number_reports_after(&last.cluster, last.order.sequence);
@@ -247,20 +247,22 @@ impl Output {
             clusters.retain(|cluster| self.fleet.partition_of(cluster) == number);
             entries.splice(..0, gap_notices(&clusters, running.reached, &gap));
         }
-        Ok(running.shard.apply(entries, payload.len()))
+        Ok(running.driver.apply(entries, payload.len()))
     }
 
     /// Checkpoints every partition, so that its next owner has little to read again.
     fn hand_over(&mut self) -> Result<()> {
-        let mut own: Vec<_> = running(&mut self.partitions).map(|(_, running)| running).collect();
+        let mut owned: Vec<_> = running(&mut self.partitions).map(|(_, running)| running).collect();
         let mut is_stored = true;
-        for some in own.chunks_mut(AT_ONCE) {
+        for some in owned.chunks_mut(AT_ONCE) {
             for running in &mut *some {
-                running.shard.wait();
-                self.publisher.deliver(&self.fleet, &running.shard.apply(Vec::new(), 0), &|| true)?;
-                running.shard.checkpoint(running.position, drop);
+                running.driver.wait();
+                self.publisher.deliver(&self.fleet, &running.driver.apply(Vec::new(), 0), &|| true)?;
+                running.driver.checkpoint(running.position, drop);
             }
-            some.iter_mut().for_each(|running| is_stored &= running.shard.wait() || running.shard.is_superseded);
+            for running in some {
+is_stored &= running.driver.wait() || running.driver.is_superseded;
+}
         }
         self.write_notes(None)?;
         ensure!(is_stored, "the last checkpoint was not stored; the journal has all that it would have held");
@@ -268,9 +270,9 @@ impl Output {
     }
 }
 
-fn running(partitions: &mut [Partition]) -> impl Iterator<Item = (usize, &mut Running)> {
+fn running(partitions: &mut [PartitionState]) -> impl Iterator<Item = (usize, &mut Running)> {
     partitions.iter_mut().enumerate().filter_map(|(number, partition)| match partition {
-        Partition::Running(running) => Some((number, &mut **running)),
+        PartitionState::Running(running) => Some((number, &mut **running)),
         _ => None,
     })
 }
@@ -282,17 +284,17 @@ impl Publisher {
         self.send(fleet, reports, &mut sending).and_then(|()| sending.wait())
     }
 
-    fn send(&self, fleet: &Fleet, reports: &[Report], sending: &mut Sending<'_>) -> Result<()> {
+    fn send(&self, fleet: &Fleet, reports: &[Report], sending: &mut PendingSends<'_>) -> Result<()> {
         if reports.is_empty() {
             return Ok(());
         }
         for report in reports {
             let payload = match self.encoding {
-                Encoding::Json => serde_json::to_vec(report).expect("a report is plain data"),
-                Encoding::Protobuf => report.encode_to_vec(),
+                Encoding::Json => report.to_json().into_bytes(),
+                Encoding::Protobuf => report.to_protobuf(),
             };
-            let topic = if reports::is_evidence(report) { &self.topics.evidence } else { &self.topics.tags };
-            sending.send(topic, None, reports::cluster_of(report), &payload)?;
+            let topic = if report.is_on_request() { &self.topics.evidence } else { &self.topics.tags };
+            sending.send(topic, None, report.cluster(), &payload)?;
         }
         fleet.reports.made(reports);
         Ok(())

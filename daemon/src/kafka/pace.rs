@@ -6,23 +6,23 @@
 use std::collections::BTreeMap;
 
 use sigtag_proto::Millis;
+use sigtag_proto::time::MINUTE;
 
-use super::group::Seat;
+use super::group::TopicPartition;
 use super::merge::STALL;
-use crate::clock::MINUTE;
 
 const LEAD: Millis = 2 * MINUTE;
 
 /// For each input partition of another replica: its note, and since when it has been that.
 #[derive(Default)]
-pub struct Pace(BTreeMap<Seat, (Millis, Millis)>);
+pub struct ReplicaPace(BTreeMap<TopicPartition, (Millis, Millis)>);
 
-impl Pace {
+impl ReplicaPace {
     /// Takes the notes of all the partitions that are not this replica's.
-    pub fn update(&mut self, notes: impl Iterator<Item = (Seat, Millis)>, now: Millis) {
-        let dated = notes.map(|(seat, mark)| {
-            let unchanged = self.0.get(&seat).copied().filter(|&(known, _)| known == mark);
-            (seat, unchanged.unwrap_or((mark, now)))
+    pub fn update(&mut self, notes: impl Iterator<Item = (TopicPartition, Millis)>, now: Millis) {
+        let dated = notes.map(|(partition, watermark)| {
+            let unchanged = self.0.get(&partition).copied().filter(|&(known, _)| known == watermark);
+            (partition, unchanged.unwrap_or((watermark, now)))
         });
         self.0 = dated.collect();
     }
@@ -30,18 +30,18 @@ impl Pace {
     /// The arrival time through which this replica may route. A partition that stands still holds it only for a while.
     pub fn limit(&self, now: Millis) -> Millis {
         let moving = self.0.values().filter(|(_, since)| now - since <= STALL);
-        moving.map(|(mark, _)| mark.saturating_add(LEAD)).min().unwrap_or(Millis::MAX)
+        moving.map(|(watermark, _)| watermark.saturating_add(LEAD)).min().unwrap_or(Millis::MAX)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{LEAD, Pace, STALL};
+    use super::{LEAD, ReplicaPace, STALL};
 
     #[test]
     fn the_slowest_partition_that_still_moves_sets_the_limit() {
-        let notes = |marks: [i64; 2]| (0..).zip(marks).map(|(number, mark)| (("metrics".to_owned(), number), mark));
-        let mut pace = Pace::default();
+        let notes = |marks: [i64; 2]| (0..).zip(marks).map(|(number, watermark)| (("metrics".to_owned(), number), watermark));
+        let mut pace = ReplicaPace::default();
         pace.update(notes([100, 500]), 0);
         assert_eq!(pace.limit(0), 100 + LEAD);
         pace.update(notes([100, 600]), STALL);

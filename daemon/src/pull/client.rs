@@ -21,8 +21,8 @@ const ERROR_BYTES: u64 = 4096;
 /// Why a request gave no answer to use.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{detail}")]
-pub struct Failure {
-    pub blame: Blame,
+pub struct RequestError {
+    pub retry: RetryClass,
     pub code: Option<u16>,
     /// Redacted.
     pub detail: String,
@@ -31,7 +31,7 @@ pub struct Failure {
 
 /// The gravest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Blame {
+pub enum RetryClass {
     /// No other request would fare better just now.
     Server,
     /// The server failed or ran out of time. A smaller request, or a later one, may succeed.
@@ -40,9 +40,9 @@ pub enum Blame {
     Request,
 }
 
-impl Failure {
-    pub fn new(blame: Blame, detail: impl std::fmt::Display) -> Self {
-        Self { blame, code: None, detail: detail.to_string(), retry_after: None }
+impl RequestError {
+    pub fn new(retry: RetryClass, detail: impl std::fmt::Display) -> Self {
+        Self { retry, code: None, detail: detail.to_string(), retry_after: None }
     }
 }
 
@@ -108,14 +108,14 @@ impl Client {
         format!("{} {:08x}", self.shown(), crc32fast::hash(tenant.as_bytes()))
     }
 
-    pub fn get(&self, path: &str, parameters: &[(&str, &str)]) -> Result<Vec<u8>, Failure> {
+    pub fn get(&self, path: &str, parameters: &[(&str, &str)]) -> Result<Vec<u8>, RequestError> {
         if parameters.iter().map(|(_, value)| value.len()).sum::<usize>() > LONGEST_GET {
             return self.send(self.http.post(self.url(path)).form(parameters));
         }
         self.send(self.http.get(self.url(path)).query(parameters))
     }
 
-    pub fn post(&self, path: &str, body: &serde_json::Value) -> Result<Vec<u8>, Failure> {
+    pub fn post(&self, path: &str, body: &serde_json::Value) -> Result<Vec<u8>, RequestError> {
         self.send(self.http.post(self.url(path)).json(body))
     }
 
@@ -165,35 +165,35 @@ impl Client {
         Ok((headers, secrets))
     }
 
-    fn send(&self, request: RequestBuilder) -> Result<Vec<u8>, Failure> {
+    fn send(&self, request: RequestBuilder) -> Result<Vec<u8>, RequestError> {
         let (headers, _) =
-            self.credentials().map_err(|error| Failure::new(Blame::Server, format_args!("{error:#}")))?;
+            self.credentials().map_err(|error| RequestError::new(RetryClass::Server, format_args!("{error:#}")))?;
         let response = request.headers(headers).send().map_err(|error| {
-            let blame = if error.is_timeout() && !error.is_connect() { Blame::Load } else { Blame::Server };
-            self.broken(blame, &error.without_url())
+            let retry = if error.is_timeout() && !error.is_connect() { RetryClass::Load } else { RetryClass::Server };
+            self.broken(retry, &error.without_url())
         })?;
         if !response.status().is_success() {
             return Err(self.refusal(response));
         }
         let mut body = Vec::new();
         let limit = self.answer_bytes;
-        response.take(limit as u64 + 1).read_to_end(&mut body).map_err(|error| self.broken(Blame::Load, &error))?;
+        response.take(limit as u64 + 1).read_to_end(&mut body).map_err(|error| self.broken(RetryClass::Load, &error))?;
         if body.len() > limit {
-            return Err(Failure::new(
-                Blame::Request,
+            return Err(RequestError::new(
+                RetryClass::Request,
                 format_args!("the answer is past the limit body_bytes of {limit} bytes"),
             ));
         }
         Ok(body)
     }
 
-    fn broken(&self, blame: Blame, error: &(dyn std::error::Error + 'static)) -> Failure {
+    fn broken(&self, retry: RetryClass, error: &(dyn std::error::Error + 'static)) -> RequestError {
         let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string();
         let hint = if root.contains("certificate") { "; ca_file names a private CA" } else { "" };
-        Failure::new(blame, format_args!("no answer from {}: {}{hint}", self.address(), self.quote(&root)))
+        RequestError::new(retry, format_args!("no answer from {}: {}{hint}", self.address(), self.quote(&root)))
     }
 
-    fn refusal(&self, response: Response) -> Failure {
+    fn refusal(&self, response: Response) -> RequestError {
         let status = response.status();
         let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
         let mut body = Vec::new();
@@ -201,16 +201,16 @@ impl Client {
         let json = serde_json::from_slice::<serde_json::Value>(&body).unwrap_or_default();
         let text = String::from_utf8_lossy(&body);
         let said = || self.quote(json["error"].as_str().or(json["message"].as_str()).unwrap_or(&text));
-        let (blame, cause) = match status.as_u16() {
-            300..=399 => (Blame::Server, "it redirects to another server, which sigtag does not follow".into()),
-            401 | 403 | 407 => (Blame::Server, "check the credentials".into()),
-            404 => (Blame::Server, "check the path of the URL".into()),
-            429 => (Blame::Server, said()),
-            500.. => (if seconds.is_some() { Blame::Server } else { Blame::Load }, said()),
-            _ => (Blame::Request, said()),
+        let (retry, cause) = match status.as_u16() {
+            300..=399 => (RetryClass::Server, "it redirects to another server, which sigtag does not follow".into()),
+            401 | 403 | 407 => (RetryClass::Server, "check the credentials".into()),
+            404 => (RetryClass::Server, "check the path of the URL".into()),
+            429 => (RetryClass::Server, said()),
+            500.. => (if seconds.is_some() { RetryClass::Server } else { RetryClass::Load }, said()),
+            _ => (RetryClass::Request, said()),
         };
         let detail = format!("{} answered {status}: {cause}", self.address());
-        Failure { blame, code: Some(status.as_u16()), detail, retry_after: seconds.map(Duration::from_secs) }
+        RequestError { retry, code: Some(status.as_u16()), detail, retry_after: seconds.map(Duration::from_secs) }
     }
 }
 

@@ -7,8 +7,8 @@ use serde_json::{Value as Json, json};
 use sigtag_proto::vocabulary::{Outcome, Source};
 
 use super::Sources;
-use super::client::{Client, Failure};
-use super::health::Ending;
+use super::client::{Client, RequestError};
+use super::health::PollOutcome;
 use super::loki::Loki;
 use super::prometheus::Prometheus;
 use super::records::{MILLISECOND, Nanos, Page, Protocol, Records, unreadable};
@@ -77,7 +77,7 @@ fn seconds(time: Nanos) -> i64 {
 }
 
 /// The answer, unless it is no JSON or reports an error under a status of success.
-fn parse(client: &Client, body: &[u8]) -> Result<Json, Failure> {
+fn parse(client: &Client, body: &[u8]) -> Result<Json, RequestError> {
     let answer: Json = serde_json::from_slice(body).map_err(|error| unreadable(client, error))?;
     answer["error"]
         .as_str()
@@ -92,7 +92,7 @@ struct SlowQueries {
 }
 
 impl Protocol for SlowQueries {
-    fn read(&self, client: &Client, from: Nanos, to: Nanos) -> Result<Page, Failure> {
+    fn read(&self, client: &Client, from: Nanos, to: Nanos) -> Result<Page, RequestError> {
         let (begin, end) = (seconds(from), seconds(to));
         let body = match &self.cloud_cluster {
             Some(cluster) => {
@@ -114,8 +114,8 @@ impl Protocol for SlowQueries {
         let answer = parse(client, &body)?;
         let rows = [&answer, &answer["rows"], &answer["data"]].into_iter().find_map(Json::as_array).map_or(0, Vec::len);
         let ending = match rows >= MAX_ROWS {
-            true => Ending::new(Outcome::Partial, format!("only the slowest {MAX_ROWS} queries of a poll were read")),
-            false => Ending::OK,
+            true => PollOutcome::new(Outcome::Partial, format!("only the slowest {MAX_ROWS} queries of a poll were read")),
+            false => PollOutcome::OK,
         };
         Ok(Page { documents: (rows > 0).then_some(body).into_iter().collect(), next: to, ending })
     }
@@ -129,14 +129,14 @@ impl Protocol for SlowQueries {
 struct Activities(String);
 
 impl Protocol for Activities {
-    fn read(&self, client: &Client, from: Nanos, to: Nanos) -> Result<Page, Failure> {
+    fn read(&self, client: &Client, from: Nanos, to: Nanos) -> Result<Page, RequestError> {
         let [begin, end] = [from, to].map(|time| seconds(time).to_string());
         let body = client.get(&self.0, &[("begin_ts", &begin), ("end_ts", &end)])?;
         let answer = parse(client, &body)?;
         let given = answer["activities"].as_array().map_or(0, Vec::len) as u64;
         let ending = match answer["total"].as_u64().filter(|total| *total > given) {
-            Some(total) => Ending::new(Outcome::Partial, format!("only {given} of {total} events were given")),
-            None => Ending::OK,
+            Some(total) => PollOutcome::new(Outcome::Partial, format!("only {given} of {total} events were given")),
+            None => PollOutcome::OK,
         };
         Ok(Page { documents: (given > 0).then_some(body).into_iter().collect(), next: to, ending })
     }

@@ -8,7 +8,7 @@ use sigtag_proto::record::{Record, ToolStatus};
 use sigtag_proto::sink::Origin;
 use sigtag_proto::vocabulary::{Outcome, Source};
 
-use super::client::Failure;
+use super::client::RequestError;
 use crate::ingest::{Ingest, Unavailable};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
@@ -18,28 +18,28 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(600);
 
 /// Why a poller could not go on.
 #[derive(Debug, thiserror::Error)]
-pub enum Halt {
+pub enum PollError {
     #[error(transparent)]
-    Pull(#[from] Failure),
+    Pull(#[from] RequestError),
     #[error(transparent)]
     Ingest(#[from] Unavailable),
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Ending {
+pub struct PollOutcome {
     pub outcome: Outcome,
     pub code: Option<u16>,
     pub detail: String,
 }
 
-impl Ending {
+impl PollOutcome {
     pub const OK: Self = Self { outcome: Outcome::Ok, code: None, detail: String::new() };
 
     pub fn new(outcome: Outcome, detail: impl Into<String>) -> Self {
         Self { outcome, code: None, detail: detail.into() }
     }
 
-    pub fn of(outcome: Outcome, failure: &Failure) -> Self {
+    pub fn of(outcome: Outcome, failure: &RequestError) -> Self {
         Self { outcome, code: failure.code, detail: failure.detail.clone() }
     }
 
@@ -63,8 +63,8 @@ impl Health {
     }
 
     /// Tells of a change at once, and of a lasting trouble once a step. `at` is the end of the step that is due.
-    pub fn tell(&mut self, cluster: &str, at: Millis, ending: Ending) -> Result<(), Unavailable> {
-        let Ending { outcome, code, detail } = ending;
+    pub fn tell(&mut self, cluster: &str, at: Millis, ending: PollOutcome) -> Result<(), Unavailable> {
+        let PollOutcome { outcome, code, detail } = ending;
         let before = self.told.get(cluster).copied();
         match before.filter(|(_, told)| *told == outcome) {
             Some((told_at, _)) if outcome == Outcome::Ok || told_at == at => return Ok(()),
@@ -87,12 +87,12 @@ impl Health {
     /// Withdraws the troubles of all other clusters than these.
     pub fn clear_all_but(&mut self, clusters: &[String], at: Millis) -> Result<(), Unavailable> {
         let others: Vec<_> = self.told.keys().filter(|told| !clusters.contains(told)).cloned().collect();
-        others.iter().try_for_each(|cluster| self.tell(cluster, at, Ending::OK))
+        others.iter().try_for_each(|cluster| self.tell(cluster, at, PollOutcome::OK))
     }
 
     /// Withdraws a trouble, if one was told.
     pub fn clear(&mut self, cluster: &str, at: Millis) -> Result<(), Unavailable> {
-        if self.told.contains_key(cluster) { self.tell(cluster, at, Ending::OK) } else { Ok(()) }
+        if self.told.contains_key(cluster) { self.tell(cluster, at, PollOutcome::OK) } else { Ok(()) }
     }
 }
 
@@ -102,11 +102,11 @@ pub struct Backoff(Option<Duration>);
 
 impl Backoff {
     /// How long to wait after a round that went as `outcome` says, or `None` once sigtag is stopping.
-    pub fn after(&mut self, outcome: &Result<(), Halt>, usual: Duration) -> Option<Duration> {
+    pub fn after(&mut self, outcome: &Result<(), PollError>, usual: Duration) -> Option<Duration> {
         let asked = match outcome {
-            Err(Halt::Ingest(Unavailable::Stopping)) => return None,
-            Err(Halt::Ingest(Unavailable::Journal(_))) => None,
-            Err(Halt::Pull(failure)) => failure.retry_after,
+            Err(PollError::Ingest(Unavailable::Stopping)) => return None,
+            Err(PollError::Ingest(Unavailable::Journal(_))) => None,
+            Err(PollError::Pull(failure)) => failure.retry_after,
             Ok(()) => {
                 self.0 = None;
                 return Some(usual);
@@ -119,7 +119,7 @@ impl Backoff {
 }
 
 /// Runs `round` until sigtag stops, `interval` apart while it succeeds.
-pub fn repeat(interval: Duration, mut round: impl FnMut() -> Result<(), Halt>) {
+pub fn repeat(interval: Duration, mut round: impl FnMut() -> Result<(), PollError>) {
     let mut backoff = Backoff::default();
     while let Some(pause) = backoff.after(&round(), interval) {
         std::thread::sleep(pause);
@@ -129,12 +129,12 @@ pub fn repeat(interval: Duration, mut round: impl FnMut() -> Result<(), Halt>) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::pull::client::Blame;
+    use crate::pull::client::RetryClass;
 
     #[test]
     fn pauses_double_to_a_limit_heed_the_server_and_end_with_a_success() {
         let failed = |seconds: Option<u64>| {
-            Err(Failure { retry_after: seconds.map(Duration::from_secs), ..Failure::new(Blame::Load, "") }.into())
+            Err(RequestError { retry_after: seconds.map(Duration::from_secs), ..RequestError::new(RetryClass::Load, "") }.into())
         };
         let mut backoff = Backoff::default();
         let mut pause = |outcome| backoff.after(&outcome, Duration::from_secs(10)).map(|pause| pause.as_secs());

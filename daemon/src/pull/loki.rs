@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use sigtag_proto::vocabulary::Outcome;
 
-use super::client::{Blame, Client, Failure};
-use super::health::Ending;
+use super::client::{RetryClass, Client, RequestError};
+use super::health::PollOutcome;
 use super::records::{Nanos, Page, Protocol, unreadable};
 
 const PAGE: usize = 2000;
@@ -43,7 +43,7 @@ struct Stream {
 struct Lines {
     streams: Vec<Stream>,
     times: Vec<Nanos>,
-    ending: Ending,
+    ending: PollOutcome,
 }
 
 fn time_of(entry: &RawValue) -> Option<Nanos> {
@@ -51,7 +51,7 @@ fn time_of(entry: &RawValue) -> Option<Nanos> {
 }
 
 impl Loki {
-    fn ask(&self, client: &Client, from: Nanos, to: Nanos, limit: usize) -> Result<Lines, Failure> {
+    fn ask(&self, client: &Client, from: Nanos, to: Nanos, limit: usize) -> Result<Lines, RequestError> {
         let (start, end, limit) = (from.to_string(), to.to_string(), limit.to_string());
         let parameters =
             [("query", &*self.query), ("start", &start), ("end", &end), ("limit", &limit), ("direction", "forward")];
@@ -63,27 +63,27 @@ impl Loki {
         Ok(Lines {
             times: times.ok_or_else(|| unreadable(client, "a line has no time in nanoseconds"))?,
             streams,
-            ending: warning.map_or(Ending::OK, |warning| Ending::new(Outcome::Partial, client.quote(&warning))),
+            ending: warning.map_or(PollOutcome::OK, |warning| PollOutcome::new(Outcome::Partial, client.quote(&warning))),
         })
     }
 
     /// The lines of the one timestamp that filled `lines`.
-    fn crowded(&self, client: &Client, at: Nanos, mut lines: Lines) -> Result<Lines, Failure> {
+    fn crowded(&self, client: &Client, at: Nanos, mut lines: Lines) -> Result<Lines, RequestError> {
         for limit in LARGER_PAGES {
             match self.ask(client, at, at + 1, limit) {
                 Ok(all) if all.times.len() < limit => return Ok(all),
                 Ok(more) => lines = more,
-                Err(failure) if failure.blame == Blame::Request => break,
+                Err(failure) if failure.retry == RetryClass::Request => break,
                 Err(failure) => return Err(failure),
             }
         }
         let detail = format!("over {} lines share one timestamp, and Loki gives no more at once", lines.times.len());
-        Ok(Lines { ending: Ending::new(Outcome::Partial, detail), ..lines })
+        Ok(Lines { ending: PollOutcome::new(Outcome::Partial, detail), ..lines })
     }
 }
 
 impl Protocol for Loki {
-    fn read(&self, client: &Client, from: Nanos, to: Nanos) -> Result<Page, Failure> {
+    fn read(&self, client: &Client, from: Nanos, to: Nanos) -> Result<Page, RequestError> {
         let mut lines = self.ask(client, from, to, PAGE)?;
         let next = match lines.times.iter().max().filter(|_| lines.times.len() >= PAGE) {
             None => to,

@@ -8,8 +8,8 @@ use sigtag_proto::sink::{Collected, Origin, Sink};
 use sigtag_proto::text::TextDecoder;
 use sigtag_proto::vocabulary::{Outcome, Source};
 
-use super::client::{Blame, Client, Failure};
-use super::health::{Ending, Halt, Health, repeat};
+use super::client::{RetryClass, Client, RequestError};
+use super::health::{PollOutcome, PollError, Health, repeat};
 use super::progress::{Cursor, Progress};
 use super::{DAY, HOUR, floor};
 use crate::clock::{self, MINUTE, SECOND};
@@ -35,13 +35,13 @@ pub struct Page {
     pub documents: Vec<Vec<u8>>,
     /// Where the next read begins. It is past the beginning of this one.
     pub next: Nanos,
-    pub ending: Ending,
+    pub ending: PollOutcome,
 }
 
 /// One server's way of giving records.
 pub trait Protocol: Send {
     /// Reads from `from` on, up to but without `to`, or as much of that as one page holds.
-    fn read(&self, client: &Client, from: Nanos, to: Nanos) -> Result<Page, Failure>;
+    fn read(&self, client: &Client, from: Nanos, to: Nanos) -> Result<Page, RequestError>;
 
     /// Whether answers may reach past the stretch that was asked for, as those of an API in whole seconds do.
     fn overlaps(&self) -> bool {
@@ -68,7 +68,7 @@ pub struct Records {
 pub struct Decoded {
     pub items: Collected,
     pub next: Nanos,
-    pub ending: Ending,
+    pub ending: PollOutcome,
 }
 
 impl Decoded {
@@ -123,12 +123,12 @@ impl Records {
     }
 
     /// The first page of the last minutes.
-    pub fn recent(&mut self, now: Millis) -> Result<Decoded, Failure> {
+    pub fn recent(&mut self, now: Millis) -> Result<Decoded, RequestError> {
         let to = self.due(now);
         self.read(floor(to - HEAD_START, self.step) * MILLISECOND, to * MILLISECOND)
     }
 
-    fn read(&mut self, from: Nanos, to: Nanos) -> Result<Decoded, Failure> {
+    fn read(&mut self, from: Nanos, to: Nanos) -> Result<Decoded, RequestError> {
         let Page { documents, next, mut ending } = self.protocol.read(&self.client, from, to)?;
         let mut items = Collected::default();
         for document in documents {
@@ -142,7 +142,7 @@ impl Records {
             items.records.retain(|(_, at, _)| (from..next).contains(&at.saturating_mul(MILLISECOND)));
         }
         if let Some(first) = items.rejections.first().filter(|_| items.logs.is_empty() && items.records.is_empty()) {
-            ending = ending.and(Ending::new(Outcome::Partial, format!("nothing in the answer could be read: {first}")));
+            ending = ending.and(PollOutcome::new(Outcome::Partial, format!("nothing in the answer could be read: {first}")));
         }
         let logs = items.logs.iter_mut().map(|(origin, _)| origin);
         for origin in logs.chain(items.records.iter_mut().map(|(origin, ..)| origin)) {
@@ -164,9 +164,9 @@ impl Records {
 }
 
 /// The failure for an answer that is not of the expected form.
-pub fn unreadable(client: &Client, cause: impl std::fmt::Display) -> Failure {
+pub fn unreadable(client: &Client, cause: impl std::fmt::Display) -> RequestError {
     let cause = client.quote(&cause.to_string());
-    Failure::new(Blame::Server, format_args!("the answer of {} cannot be read: {cause}", client.address()))
+    RequestError::new(RetryClass::Server, format_args!("the answer of {} cannot be read: {cause}", client.address()))
 }
 
 struct Poller {
@@ -179,12 +179,12 @@ struct Poller {
 }
 
 impl Poller {
-    fn round(&mut self, due: Millis) -> Result<(), Halt> {
+    fn round(&mut self, due: Millis) -> Result<(), PollError> {
         let (ending, outcome) = match self.catch_up(due) {
             Ok(None) => return Ok(()),
             Ok(Some(ending)) => (ending, Ok(())),
-            Err(Halt::Pull(failure)) => (Ending::of(Outcome::Failed, &failure), Err(failure.into())),
-            Err(halt) => return Err(halt),
+            Err(PollError::Pull(failure)) => (PollOutcome::of(Outcome::Failed, &failure), Err(failure.into())),
+            Err(error) => return Err(error),
         };
         let mut clusters: Vec<_> = self.cursor.clusters.keys().cloned().collect();
         // A server's address stands in for a cluster only when there is a trouble and nowhere else to tell it.
@@ -198,7 +198,7 @@ impl Poller {
     }
 
     /// `None` if there was nothing to read yet.
-    fn catch_up(&mut self, due: Millis) -> Result<Option<Ending>, Halt> {
+    fn catch_up(&mut self, due: Millis) -> Result<Option<PollOutcome>, PollError> {
         let step = self.records.step;
         let back = |span: Millis| floor(due - span, step) * MILLISECOND;
         let stored = self.cursor.next;
@@ -207,8 +207,8 @@ impl Poller {
             return Ok(None);
         }
         let mut ending = match stored.map(|stored| (cursor - stored) / MILLISECOND / MINUTE) {
-            Some(minutes @ 1..) => Ending::new(Outcome::Partial, format!("{minutes} minutes were too old to pull")),
-            _ => Ending::OK,
+            Some(minutes @ 1..) => PollOutcome::new(Outcome::Partial, format!("{minutes} minutes were too old to pull")),
+            _ => PollOutcome::OK,
         };
         while cursor < due * MILLISECOND {
             let to = due.min(floor(cursor / MILLISECOND + LONGEST_STRETCH.max(step), step));
@@ -231,7 +231,7 @@ impl Poller {
         let is_empty = |patience| self.cursor.clusters.values().max().is_none_or(|seen| due - seen > patience);
         if self.records.patience().is_some_and(is_empty) {
             let detail = format!("{} has no recent {} for sigtag", self.records.client.address(), self.records.source);
-            ending = ending.and(Ending::new(Outcome::Empty, detail));
+            ending = ending.and(PollOutcome::new(Outcome::Empty, detail));
         }
         Ok(Some(ending))
     }

@@ -6,8 +6,8 @@ use serde_json::json;
 use serde_json::value::RawValue;
 use sigtag_proto::vocabulary::Outcome;
 
-use super::client::{Blame, Client, Failure};
-use super::health::Ending;
+use super::client::{RetryClass, Client, RequestError};
+use super::health::PollOutcome;
 use super::records::{MILLISECOND, Nanos, Page, Protocol, unreadable};
 use crate::clock::SECOND;
 
@@ -39,19 +39,19 @@ impl TopSql {
         client: &Client,
         what: &str,
         parameters: &[(&str, &str)],
-    ) -> Result<Option<T>, Failure> {
+    ) -> Result<Option<T>, RequestError> {
         let body = client.get(&format!("{}/{what}", self.path), parameters)?;
         serde_json::from_slice::<Answer<T>>(&body).map(|answer| answer.data).map_err(|error| unreadable(client, error))
     }
 }
 
 impl Protocol for TopSql {
-    fn read(&self, client: &Client, from: Nanos, to: Nanos) -> Result<Page, Failure> {
+    fn read(&self, client: &Client, from: Nanos, to: Nanos) -> Result<Page, RequestError> {
         // Both ends count, and a point sums the window that ends with it.
         let [after, last] = [from, to].map(|time| time / MILLISECOND / SECOND);
         let (start, end, window) = ((after + 1).to_string(), last.to_string(), format!("{}s", self.step_seconds));
         let range = [("start", start.as_str()), ("end", &end)];
-        let mut page = Page { documents: Vec::new(), next: to, ending: Ending::OK };
+        let mut page = Page { documents: Vec::new(), next: to, ending: PollOutcome::OK };
         let mut failed = None;
         for Instance { instance, instance_type } in self.ask::<Vec<_>>(client, "instances", &range)?.unwrap_or_default()
         {
@@ -66,13 +66,13 @@ impl Protocol for TopSql {
                     );
                     page.documents.push(named.into());
                 }
-                Err(failure) if failure.blame == Blame::Server => return Err(failure),
+                Err(failure) if failure.retry == RetryClass::Server => return Err(failure),
                 Err(failure) => failed = Some(failure),
             }
         }
         match failed {
             Some(failure) if page.documents.is_empty() => Err(failure),
-            Some(failure) => Ok(Page { ending: Ending::of(Outcome::Partial, &failure), ..page }),
+            Some(failure) => Ok(Page { ending: PollOutcome::of(Outcome::Partial, &failure), ..page }),
             None => Ok(page),
         }
     }

@@ -49,7 +49,7 @@ pub struct Args {
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     #[command(flatten)]
-    shared: config::Shared,
+    shared: config::EngineArgs,
     /// `json` prints one report a line and nothing else
     #[arg(long, short, value_enum, default_value_t = Output::Text)]
     output: Output,

@@ -6,19 +6,21 @@ use std::sync::Mutex;
 
 use metrics::{describe_histogram, histogram};
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder};
+use sigtag_evidence::api::ClusterSummary;
 use sigtag_proto::Millis;
-use sigtag_proto::report::Report;
+use sigtag_proto::ids::{ClusterId, IncidentId};
+use sigtag_proto::report::{Report, UNKNOWN_CLASS};
+use sigtag_proto::time::HOUR;
 use sigtag_proto::vocabulary::SourceState;
-use sigtag_tagger::ClusterSummary;
 
-use crate::clock::{self, millis};
+use crate::clock;
 
 const THROUGH: &str = "sigtag_data_through_timestamp_seconds";
 const AVAILABLE: &str = "sigtag_source_available";
 const OPEN: &str = "sigtag_incident_open";
 const ONSET: &str = "sigtag_onset_to_report_seconds";
 /// A report that was due longer ago is about loaded history, and says nothing of our speed.
-const HISTORY: Millis = 60 * clock::MINUTE;
+const HISTORY: Millis = HOUR;
 
 pub(super) fn with_buckets(builder: PrometheusBuilder) -> anyhow::Result<PrometheusBuilder> {
     let seconds = [60.0, 120.0, 180.0, 240.0, 300.0, 420.0, 600.0, 900.0, 1800.0, 3600.0];
@@ -36,15 +38,15 @@ pub fn render(clusters: &[ClusterSummary], text: &mut String) {
     let (mut through, mut available, mut open) = (String::new(), String::new(), String::new());
     for summary in clusters {
         let cluster = quoted(&summary.id);
-        if let Some(at) = summary.data_through.as_deref().and_then(millis) {
-            writeln!(through, "{THROUGH}{{cluster={cluster}}} {}", at / clock::SECOND).ok();
+        if let Some(at) = summary.data_through {
+            writeln!(through, "{THROUGH}{{cluster={cluster}}} {}", at.seconds()).ok();
         }
         for (source, state) in summary.sources.iter().filter(|(_, state)| **state != SourceState::NotConfigured) {
             let value = u8::from(matches!(state, SourceState::Available | SourceState::Partial));
             writeln!(available, "{AVAILABLE}{{cluster={cluster},source=\"{source}\"}} {value}").ok();
         }
         if let Some(severity) = summary.severity {
-            let class = quoted(summary.class.as_deref().unwrap_or("unknown"));
+            let class = quoted(summary.class.as_deref().unwrap_or(UNKNOWN_CLASS));
             writeln!(open, "{OPEN}{{cluster={cluster},class={class},severity=\"{severity}\"}} 1").ok();
         }
     }
@@ -58,23 +60,18 @@ pub fn render(clusters: &[ClusterSummary], text: &mut String) {
 }
 
 /// Times each incident's first report, among those that this replica's engines made.
-pub fn time_onsets<'a>(made: impl Iterator<Item = (&'a str, &'a Report)>) {
+pub fn time_onsets<'a>(made: impl Iterator<Item = &'a Report>) {
     /// Each cluster's last sequence number and incident.
-    static LAST: Mutex<BTreeMap<String, (u64, Option<String>)>> = Mutex::new(BTreeMap::new());
+    static LAST: Mutex<BTreeMap<ClusterId, (u64, Option<IncidentId>)>> = Mutex::new(BTreeMap::new());
     let (mut last, now) = (LAST.lock().expect("timing does not panic"), clock::now());
-    for (cluster, report) in made {
+    for report in made {
         let incident = report.incident.as_ref().map(|incident| incident.id.clone());
-        let before = last.insert(cluster.to_owned(), (report.sequence, incident.clone()));
+        let before = last.insert(report.cluster().clone(), (report.sequence, incident.clone()));
         // After a restart or a rebalance, an incident that is new here may have been reported long ago.
         let is_first = before
             .map_or(report.sequence == 1, |(sequence, earlier)| sequence + 1 == report.sequence && earlier != incident);
-        let window = report.evidence_inventory.as_ref().and_then(|inventory| inventory.time_window.as_ref());
-        if incident.is_some()
-            && is_first
-            && millis(&report.at).is_some_and(|due| now - due < HISTORY)
-            && let Some(onset) = window.and_then(|window| millis(&window.start))
-        {
-            histogram!(ONSET).record((now - onset).max(0) as f64 / 1e3);
+        if incident.is_some() && is_first && now - report.at < HISTORY {
+            histogram!(ONSET).record((now - report.window().start).max(0) as f64 / 1e3);
         }
     }
 }

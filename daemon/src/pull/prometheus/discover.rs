@@ -13,7 +13,7 @@ use sigtag_tagger::{COMPONENT_LABELS, REPLICA_LABELS, identify};
 
 use super::{Points, Prometheus};
 use crate::clock::{MINUTE, SECOND};
-use crate::pull::client::Failure;
+use crate::pull::client::RequestError;
 use crate::pull::floor;
 use crate::pull::progress::Span;
 
@@ -48,7 +48,7 @@ impl Target {
 
 impl Prometheus {
     /// The clusters that have a TiDB component and recent samples. `known` keeps each on the replica that it is on.
-    pub fn discover(&self, now: Millis, known: &[Target]) -> Result<Vec<Target>, Failure> {
+    pub fn discover(&self, now: Millis, known: &[Target]) -> Result<Vec<Target>, RequestError> {
         let naming = self.cluster_labels.iter().map(String::as_str).chain(REPLICA_LABELS).chain(COMPONENT_LABELS);
         let by = naming.chain(["instance", "pod"]).collect::<Vec<_>>().join(", ");
         let at = floor(now, SECOND);
@@ -114,7 +114,7 @@ impl Prometheus {
     }
 
     /// False if the server surely has nothing of `span`, as before its retention. One query then saves all the others.
-    pub(super) fn may_hold(&self, target: &Target, span: Span) -> Result<bool, Failure> {
+    pub(super) fn may_hold(&self, target: &Target, span: Span) -> Result<bool, RequestError> {
         if !target.has_up {
             return Ok(true);
         }

@@ -12,7 +12,7 @@ use sigtag_proto::vocabulary::{Outcome, Source};
 use super::{MAX_HISTORY, Prometheus, Target};
 use crate::clock;
 use crate::ingest::{Ingest, Unavailable};
-use crate::pull::health::{Ending, Halt, Health, repeat};
+use crate::pull::health::{PollOutcome, PollError, Health, repeat};
 use crate::pull::progress::{Covered, Progress, Pulled, Span};
 use crate::pull::{DAY, HOUR, floor};
 
@@ -90,8 +90,8 @@ impl Backfill {
     }
 
     /// Loads the most needed piece. After an error it is still the next.
-    pub fn load_next(&mut self) -> Result<Ending, Halt> {
-        let Some(Piece { target, span, .. }) = self.pieces.last() else { return Ok(Ending::OK) };
+    pub fn load_next(&mut self) -> Result<PollOutcome, PollError> {
+        let Some(Piece { target, span, .. }) = self.pieces.last() else { return Ok(PollOutcome::OK) };
         let (cluster, count) = (&target.cluster, AtomicUsize::new(0));
         let submit = |mut signal_values: Vec<SignalValues>| {
             signal_values.iter_mut().for_each(|values| values.backfill = true);
@@ -101,7 +101,7 @@ impl Backfill {
         };
         let ending = match self.server.may_hold(target, *span)? {
             true => self.server.each_signal(target, *span, 1, &submit)?,
-            false => Ending::OK,
+            false => PollOutcome::OK,
         };
         let count = count.into_inner();
         // What came only in part is asked for again at the next start.
@@ -136,11 +136,11 @@ impl Backfill {
                 Ok(ending) if ending.outcome == Outcome::Ok => health.clear(&cluster, due)?,
                 Ok(ending) => health.tell(&cluster, due, ending.clone())?,
                 // The present may still be seen in full, so the source as a whole has not failed.
-                Err(Halt::Pull(failure)) => {
-                    health.tell(&cluster, due, Ending::of(Outcome::Partial, failure))?;
+                Err(PollError::Pull(failure)) => {
+                    health.tell(&cluster, due, PollOutcome::of(Outcome::Partial, failure))?;
                     self.pieces.rotate_right(1);
                 }
-                Err(Halt::Ingest(_)) => {}
+                Err(PollError::Ingest(_)) => {}
             }
             outcome.map(drop)
         });

@@ -20,8 +20,8 @@ use sigtag_tagger::promql::Query;
 use sigtag_tagger::{Manifest, identify};
 
 pub use self::discover::Target;
-use super::client::{Blame, Client, Failure};
-use super::health::{Ending, Halt};
+use super::client::{RetryClass, Client, RequestError};
+use super::health::{PollOutcome, PollError};
 use super::progress::Span;
 use super::{DAY, floor};
 use crate::clock::SECOND;
@@ -62,7 +62,7 @@ type Take<'a> = &'a (dyn Fn(Vec<SignalValues>) -> Result<(), Unavailable> + Sync
 /// Every signal's values over a span, as far as the server gave them.
 pub struct Evaluated {
     pub values: Vec<SignalValues>,
-    pub ending: Ending,
+    pub ending: PollOutcome,
 }
 
 impl Prometheus {
@@ -108,14 +108,14 @@ impl Prometheus {
     }
 
     /// One request, for the times `first`, `first + step` and so on through `last`.
-    fn ask(&self, expression: &str, first: Millis, last: Millis, step: Millis) -> Result<(Answer, Ending), Failure> {
+    fn ask(&self, expression: &str, first: Millis, last: Millis, step: Millis) -> Result<(Answer, PollOutcome), RequestError> {
         let [start, end, step] = [first, last, step].map(|millis| (millis / SECOND).to_string());
         // VictoriaMetrics would otherwise move the times to suit its cache. Other servers ignore the parameter.
         let parameters = [("query", expression), ("start", &start), ("end", &end), ("step", &step), ("nocache", "1")];
         let body = self.client.get(&self.path, &parameters)?;
         let mut answer = answer::parse(&body, &self.limits).map_err(|rejection| {
-            Failure::new(
-                Blame::Server,
+            RequestError::new(
+                RetryClass::Server,
                 format_args!("{} gave no Prometheus answer: {rejection}", self.client.address()),
             )
         })?;
@@ -123,21 +123,21 @@ impl Prometheus {
         answer.status.warnings.retain(|warning| !warning.starts_with("PromQL info"));
         let ending = match (answer.status.trouble(self.tool), answer.rejections.first()) {
             (Some(trouble), _) if trouble.outcome == Outcome::Failed => {
-                return Err(Failure::new(Blame::Request, self.client.quote(&trouble.detail)));
+                return Err(RequestError::new(RetryClass::Request, self.client.quote(&trouble.detail)));
             }
-            (Some(trouble), _) => Ending::new(Outcome::Partial, self.client.quote(&trouble.detail)),
-            (None, Some(rejection)) => Ending::new(Outcome::Partial, rejection.to_string()),
-            (None, None) => Ending::OK,
+            (Some(trouble), _) => PollOutcome::new(Outcome::Partial, self.client.quote(&trouble.detail)),
+            (None, Some(rejection)) => PollOutcome::new(Outcome::Partial, rejection.to_string()),
+            (None, None) => PollOutcome::OK,
         };
         Ok((answer, ending))
     }
 
     /// Adds the values at the steps of `span`, in as many requests as the server's limits call for.
-    fn range(&self, expression: &str, span: Span, points: &mut Points) -> Result<Ending, Failure> {
+    fn range(&self, expression: &str, span: Span, points: &mut Points) -> Result<PollOutcome, RequestError> {
         let (from, to) = (floor(span.0, self.step), floor(span.1, self.step));
         let count = (to - from) / self.step;
         if count <= 0 {
-            return Ok(Ending::OK);
+            return Ok(PollOutcome::OK);
         }
         if count <= MAX_POINTS {
             match self.ask(expression, from + self.step, to, self.step) {
@@ -148,7 +148,7 @@ impl Prometheus {
                     }
                     return Ok(ending);
                 }
-                Err(failure) if failure.blame == Blame::Server || count <= MIN_POINTS => return Err(failure),
+                Err(failure) if failure.retry == RetryClass::Server || count <= MIN_POINTS => return Err(failure),
                 Err(_) => {}
             }
         }
@@ -156,7 +156,7 @@ impl Prometheus {
         Ok(self.range(expression, (from, middle), points)?.and(self.range(expression, (middle, to), points)?))
     }
 
-    fn signal(&self, target: &Target, name: &str, query: &Query, span: Span, take: Take<'_>) -> Result<Ending, Halt> {
+    fn signal(&self, target: &Target, name: &str, query: &Query, span: Span, take: Take<'_>) -> Result<PollOutcome, PollError> {
         let mut points = Points::new();
         let ending = self.range(&target.scoped(query), span, &mut points)?;
         let named = |(labels, points): (Labels, _)| {
@@ -173,7 +173,7 @@ impl Prometheus {
     }
 
     /// Evaluates every signal, `workers` at a time, and hands over each one's values. A few failures make it partial.
-    fn each_signal(&self, target: &Target, span: Span, workers: usize, take: Take<'_>) -> Result<Ending, Halt> {
+    fn each_signal(&self, target: &Target, span: Span, workers: usize, take: Take<'_>) -> Result<PollOutcome, PollError> {
         let queries: Vec<_> = self.manifest.queries().collect();
         let (next, overloads) = (AtomicUsize::new(0), AtomicUsize::new(0));
         let work = || {
@@ -183,8 +183,8 @@ impl Prometheus {
             {
                 let result = self.signal(target, name, query, span, take);
                 let weight = match &result {
-                    Ok(_) | Err(Halt::Pull(Failure { blame: Blame::Request, .. })) => 0,
-                    Err(Halt::Pull(Failure { blame: Blame::Load, .. })) => 1,
+                    Ok(_) | Err(PollError::Pull(RequestError { retry: RetryClass::Request, .. })) => 0,
+                    Err(PollError::Pull(RequestError { retry: RetryClass::Load, .. })) => 1,
                     Err(_) => MAX_OVERLOADS,
                 };
                 overloads.fetch_add(weight, Ordering::Relaxed);
@@ -199,38 +199,38 @@ impl Prometheus {
         });
         results.sort_by_key(|(name, _)| *name);
 
-        let (mut ending, mut failures) = (Ending::OK, Vec::new());
+        let (mut ending, mut failures) = (PollOutcome::OK, Vec::new());
         for (name, result) in results {
             match result {
                 Ok(own) => ending = ending.and(own),
-                Err(Halt::Pull(failure)) => failures.push((name, failure)),
-                Err(halt) => return Err(halt),
+                Err(PollError::Pull(failure)) => failures.push((name, failure)),
+                Err(error) => return Err(error),
             }
         }
         let count = failures.len();
-        let Some((name, worst)) = failures.into_iter().min_by_key(|(_, failure)| failure.blame) else {
+        let Some((name, worst)) = failures.into_iter().min_by_key(|(_, failure)| failure.retry) else {
             return Ok(ending);
         };
         if count == queries.len() || overloads.into_inner() >= MAX_OVERLOADS {
             return Err(worst.into());
         }
         let detail = format!("{count} of {} signals could not be pulled, such as {name}: {worst}", queries.len());
-        Ok(Ending { detail, ..Ending::of(Outcome::Partial, &worst) })
+        Ok(PollOutcome { detail, ..PollOutcome::of(Outcome::Partial, &worst) })
     }
 
     /// Every signal's values over a short span.
-    fn evaluate(&self, target: &Target, span: Span) -> Result<Evaluated, Halt> {
+    fn evaluate(&self, target: &Target, span: Span) -> Result<Evaluated, PollError> {
         let (sender, signals) = mpsc::channel();
         let keep = |values| sender.send(values).map_err(|_| Unavailable::Stopping);
         let ending = self.each_signal(target, span, self.concurrency, &keep)?;
         let mut values: Vec<_> = signals.try_iter().flatten().collect();
         values.sort_by(|left, right| left.signal.cmp(&right.signal));
-        let empty = || Ending::new(Outcome::Empty, format!("no signal has a value on {}", self.client.address()));
+        let empty = || PollOutcome::new(Outcome::Empty, format!("no signal has a value on {}", self.client.address()));
         Ok(Evaluated { ending: if values.is_empty() { ending.and(empty()) } else { ending }, values })
     }
 
     /// Every signal's values at the newest steps that the server has.
-    pub fn recent(&self, target: &Target, now: Millis, steps: i64) -> Result<Evaluated, Halt> {
+    pub fn recent(&self, target: &Target, now: Millis, steps: i64) -> Result<Evaluated, PollError> {
         let to = self.due(now).min(floor(target.newest, self.step));
         self.evaluate(target, (to - steps * self.step, to))
     }

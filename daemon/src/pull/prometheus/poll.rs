@@ -12,8 +12,8 @@ use super::history::Wanted;
 use super::{Evaluated, Prometheus, Target};
 use crate::clock::{self, MINUTE, SECOND};
 use crate::ingest::Ingest;
-use crate::pull::client::Blame;
-use crate::pull::health::{Ending, Halt, Health, repeat};
+use crate::pull::client::RetryClass;
+use crate::pull::health::{PollOutcome, PollError, Health, repeat};
 use crate::pull::progress::Progress;
 use crate::pull::{HOUR, floor};
 
@@ -50,14 +50,14 @@ impl Poller {
         repeat(interval, || {
             let now = clock::now();
             let outcome = self.round(now);
-            if let Err(Halt::Pull(failure)) = &outcome {
+            if let Err(PollError::Pull(failure)) = &outcome {
                 let due = self.server.due(now);
                 // Where samples are pushed, this server's troubles cost only history.
                 let loss = if self.server.polls { Outcome::Failed } else { Outcome::Partial };
                 for cluster in self.expected(now) {
                     let is_current = self.polled(&cluster).is_some_and(|polled| polled >= due);
                     if !is_current {
-                        self.health.tell(&cluster, due, Ending::of(loss, failure))?;
+                        self.health.tell(&cluster, due, PollOutcome::of(loss, failure))?;
                     }
                 }
             }
@@ -81,7 +81,7 @@ impl Poller {
         if clusters.is_empty() { vec![self.server.unlabelled.clone()] } else { clusters }
     }
 
-    fn round(&mut self, now: Millis) -> Result<(), Halt> {
+    fn round(&mut self, now: Millis) -> Result<(), PollError> {
         let due = self.server.due(now);
         if self.done == Some(due) {
             return Ok(());
@@ -113,17 +113,17 @@ impl Poller {
         for cluster in &expected {
             let Some(target) = self.targets.iter().find(|target| target.cluster == *cluster).cloned() else {
                 let detail = format!("{} has no recent samples of a TiDB component", self.server.client.address());
-                self.health.tell(cluster, due, Ending::new(Outcome::Empty, detail))?;
+                self.health.tell(cluster, due, PollOutcome::new(Outcome::Empty, detail))?;
                 continue;
             };
             match self.poll(&target, due) {
                 Ok(has_all) => is_waiting |= !has_all,
                 // One cluster's heavy queries must not starve the others.
-                Err(Halt::Pull(failure)) if failure.blame != Blame::Server && expected.len() > 1 => {
-                    self.health.tell(cluster, due, Ending::of(Outcome::Failed, &failure))?;
+                Err(PollError::Pull(failure)) if failure.retry != RetryClass::Server && expected.len() > 1 => {
+                    self.health.tell(cluster, due, PollOutcome::of(Outcome::Failed, &failure))?;
                 }
-                Err(halt) => {
-                    outcome = Err(halt);
+                Err(error) => {
+                    outcome = Err(error);
                     break;
                 }
             }
@@ -142,7 +142,7 @@ impl Poller {
     }
 
     /// Returns false while the server is still expected to get the scrapes of the due step.
-    fn poll(&mut self, target: &Target, due: Millis) -> Result<bool, Halt> {
+    fn poll(&mut self, target: &Target, due: Millis) -> Result<bool, PollError> {
         let (server, cluster) = (&self.server, &target.cluster);
         // Past the newest scrape a server repeats old values, where a late sender may yet deliver the real ones.
         let (from, to) = (self.resumes_at(target, due), due.min(floor(target.newest, server.step)));
@@ -154,7 +154,7 @@ impl Poller {
                     server.client.address(),
                     (due - target.newest) / SECOND
                 );
-                self.health.tell(cluster, due, Ending::new(Outcome::Empty, detail))?;
+                self.health.tell(cluster, due, PollOutcome::new(Outcome::Empty, detail))?;
             }
             return Ok(is_stale || from >= due);
         }

@@ -3,15 +3,15 @@
 
 use sigtag_proto::Millis;
 use sigtag_proto::labels::Labels;
-use sigtag_proto::record::Record;
+use sigtag_proto::record::Payload;
 use sigtag_proto::sink::{LogLine, Origin, Reason, Rejection, SeriesSlot, Sink};
-use sigtag_tagger::identify;
+use sigtag_tagger::labelled_cluster;
 
 use super::{Caller, Denied};
 
 const REFUSED: SeriesSlot = SeriesSlot(u32::MAX);
 
-pub struct Limited<'a> {
+pub struct ClusterFilter<'a> {
     sink: &'a mut dyn Sink,
     caller: &'a Caller,
     transport: &'a Origin,
@@ -23,7 +23,7 @@ pub struct Limited<'a> {
     refused: u64,
 }
 
-impl<'a> Limited<'a> {
+impl<'a> ClusterFilter<'a> {
     pub fn new(sink: &'a mut dyn Sink, caller: &'a Caller, transport: &'a Origin, labels: &'a [String]) -> Self {
         let key = format!("\0{}\0", caller.name()).into_bytes();
         let name_bytes = key.len();
@@ -32,12 +32,13 @@ impl<'a> Limited<'a> {
 
     /// Why items were refused, and how many.
     pub fn refused(self) -> Option<(Rejection, u64)> {
-        let denial = self.first_denial.filter(|_| self.refused > 0)?;
-        Some((Rejection::new(Reason::Forbidden, denial), self.refused))
+        let denial = self.first_denial?;
+        (self.refused > 0).then(|| (Rejection::new(Reason::Forbidden, denial), self.refused))
     }
 
-    /// What names no cluster is left for the router to refuse.
-    fn admits(&mut self, cluster: Option<&str>) -> bool {
+    /// `named` is the cluster that the item names itself. An item without any cluster is left for the router to refuse.
+    fn admits(&mut self, named: Option<&str>) -> bool {
+        let cluster = named.or(self.transport.cluster.as_deref());
         let Some(cluster) = cluster.filter(|cluster| !self.caller.may_see(cluster)) else { return true };
         if self.first_denial.is_none() {
             self.first_denial = self.caller.require_cluster(cluster).err();
@@ -46,7 +47,7 @@ impl<'a> Limited<'a> {
     }
 
     fn admits_record(&mut self, origin: &Origin) -> bool {
-        let is_admitted = self.admits(origin.cluster.as_deref().or(self.transport.cluster.as_deref()));
+        let is_admitted = self.admits(origin.cluster.as_deref());
         self.refused += u64::from(!is_admitted);
         is_admitted
     }
@@ -57,7 +58,7 @@ impl<'a> Limited<'a> {
     }
 }
 
-impl Sink for Limited<'_> {
+impl Sink for ClusterFilter<'_> {
     fn wants(&mut self, metric: &[u8]) -> bool {
         self.sink.wants(metric)
     }
@@ -68,7 +69,7 @@ impl Sink for Limited<'_> {
     }
 
     fn declare(&mut self, key: &[u8], labels: Labels) -> SeriesSlot {
-        if !self.admits(identify(&labels, self.transport, self.cluster_labels).cluster) {
+        if !self.admits(labelled_cluster(&labels, self.cluster_labels)) {
             return REFUSED;
         }
         self.set_key(key);
@@ -88,9 +89,9 @@ impl Sink for Limited<'_> {
         }
     }
 
-    fn record(&mut self, origin: &Origin, at: Millis, record: Record) {
+    fn record(&mut self, origin: &Origin, at: Millis, payload: Payload) {
         if self.admits_record(origin) {
-            self.sink.record(origin, at, record);
+            self.sink.record(origin, at, payload);
         }
     }
 

@@ -8,39 +8,39 @@ use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaError;
 use rdkafka::message::{BorrowedMessage, Headers, Message};
 use rdkafka::{Offset, TopicPartitionList};
+use sigtag_formats::decode::Format;
 use sigtag_proto::Millis;
-use sigtag_proto::decode::Format;
+use sigtag_proto::component::Components;
 use sigtag_proto::journal::{Entry, Feed};
 use sigtag_proto::labels::Labels;
-use sigtag_proto::record::Record;
+use sigtag_proto::record::Payload;
 use sigtag_proto::sink::{LogLine, Origin, Rejection, SeriesSlot, Sink};
-use sigtag_proto::vocabulary::Component;
 
-use super::client::{Consumer, PATIENCE, log_trouble};
-use super::merge::Lane;
+use super::client::{Consumer, REQUEST_TIMEOUT, log_trouble};
+use super::merge::PartitionQueue;
 use crate::clock;
-use crate::ingest::{Front, items_in};
-use crate::telemetry::{self, Tally};
+use crate::ingest::{IngestPipeline, items_in};
+use crate::telemetry::{self, InputCounters};
 
 /// How often offsets are committed and, while no input comes, the brokers are asked where the partitions end.
 pub const ROUND: Duration = Duration::from_millis(400);
 /// How many messages one topic may deliver before the others have their turn.
 const TURN: usize = 10_000;
-/// The same in bytes. It is less than a lane holds: pausing a partition throws away all that was fetched ahead.
+/// The same in bytes. It is less than a queue holds: pausing a partition throws away all that was fetched ahead.
 const TURN_BYTES: usize = 1 << 20;
 /// A partition may end in offsets that hold no message, such as a transaction's marker. It counts as read once the
 /// broker has named the same end in this many rounds.
 const SAME_ENDS: u32 = 20;
 
-pub struct Topic<'a> {
+pub struct InputTopic<'a> {
     pub name: &'a str,
     consumer: &'a Consumer,
-    pub partitions: BTreeMap<i32, Partition<'a>>,
+    pub partitions: BTreeMap<i32, InputPartition<'a>>,
 }
 
-pub struct Partition<'a> {
+pub struct InputPartition<'a> {
     pub feed: Feed,
-    pub lane: Lane<BorrowedMessage<'a>>,
+    pub queue: PartitionQueue<BorrowedMessage<'a>>,
     /// The offset after the last routed message.
     pub routed: i64,
     /// The offset that the next message should have.
@@ -48,11 +48,19 @@ pub struct Partition<'a> {
     is_paused: bool,
     /// Whether the consumer's last word on it was that it has no more.
     seems_read: bool,
-    /// The end that the broker last named, in how many rounds in a row, and when the last of those began.
-    end: (i64, u32, Millis),
+    end: EndOffset,
 }
 
-impl<'a> Topic<'a> {
+/// Where the broker last said that a partition ends.
+#[derive(Default)]
+struct EndOffset {
+    offset: i64,
+    /// In how many rounds in a row it said so, and when the last of those began.
+    rounds: u32,
+    asked_at: Millis,
+}
+
+impl<'a> InputTopic<'a> {
     pub fn new(name: &'a str, consumer: &'a Consumer) -> Self {
         Self { name, consumer, partitions: BTreeMap::new() }
     }
@@ -61,14 +69,14 @@ impl<'a> Topic<'a> {
         let mut list = self.only(number);
         list.set_all_offsets(Offset::Offset(offset))?;
         self.consumer.incremental_assign(&list)?;
-        let partition = Partition {
+        let partition = InputPartition {
             feed: Feed::Partition { topic: self.name.to_owned(), partition: number },
-            lane: Lane::new(clock::now()),
+            queue: PartitionQueue::new(clock::now().millis()),
             routed: offset,
             expected: offset,
             is_paused: false,
             seems_read: false,
-            end: (offset, 0, 0),
+            end: EndOffset { offset, ..EndOffset::default() },
         };
         self.partitions.insert(number, partition);
         Ok(())
@@ -82,12 +90,12 @@ impl<'a> Topic<'a> {
         Ok(self.consumer.incremental_unassign(&self.only(number))?)
     }
 
-    /// Moves what has been fetched into the lanes, and says whether more may be waiting.
+    /// Moves what has been fetched into the queues, and says whether more may be waiting.
     pub fn fetch(&mut self, gaps: &mut Vec<String>) -> Result<bool> {
-        let (now, mut resumed) = (clock::now(), TopicPartitionList::new());
+        let (now, mut resumed) = (clock::now().millis(), TopicPartitionList::new());
         for (&number, partition) in &mut self.partitions {
-            partition.lane.excuse(now);
-            if partition.is_paused && partition.lane.has_room() {
+            partition.queue.keep_alive(now);
+            if partition.is_paused && partition.queue.has_room() {
                 resumed.add_partition(self.name, number);
                 partition.is_paused = false;
             }
@@ -120,18 +128,19 @@ impl<'a> Topic<'a> {
         let (number, offset) = (message.partition(), message.offset());
         let Some(partition) = self.partitions.get_mut(&number) else { return Ok(()) };
         // A transaction's marker takes one offset. Longer jumps are rare enough to ask the broker about.
-        let slack = i64::from(partition.lane.has_started());
+        let slack = i64::from(partition.queue.has_started());
         let expected = std::mem::replace(&mut partition.expected, offset + 1);
         if offset > expected + slack
-            && !self.consumer.fetch_watermarks(self.name, number, PATIENCE).is_ok_and(|(oldest, _)| oldest <= expected)
+            && !self.consumer.fetch_watermarks(self.name, number, REQUEST_TIMEOUT).is_ok_and(|(oldest, _)| oldest <= expected)
         {
             let place = format!("{} partition {number}", self.name);
             gaps.push(format!("offsets {expected} to {} of {place} expired unread", offset - 1));
         }
         let (bytes, timestamp) = (message.payload_len(), message.timestamp().to_millis());
-        partition.lane.push(message, bytes, timestamp, clock::now());
+        partition.queue.push(message, bytes, timestamp, clock::now().millis());
         partition.seems_read = false;
-        if partition.lane.is_full() && !std::mem::replace(&mut partition.is_paused, true) {
+        if partition.queue.is_full() && !partition.is_paused {
+partition.is_paused = true;
             self.consumer.pause(&self.only(number))?;
         }
         Ok(())
@@ -139,7 +148,7 @@ impl<'a> Topic<'a> {
 
     /// Whether messages wait for their turn.
     pub fn has_waiting(&self) -> bool {
-        self.partitions.values().any(|partition| partition.lane.has_waiting())
+        self.partitions.values().any(|partition| partition.queue.has_waiting())
     }
 
     fn only(&self, partition: i32) -> TopicPartitionList {
@@ -149,17 +158,17 @@ impl<'a> Topic<'a> {
     }
 }
 
-impl Partition<'_> {
+impl InputPartition<'_> {
     /// Takes the partition's `end` as the broker gave it after `asked`. A silent consumer alone does not show that it
     /// has caught up: it is just as silent while the broker is down, or when this process has been stopped.
     pub fn compare_with(&mut self, end: i64, asked: Millis) {
-        if self.end.0 != end {
-            self.end = (end, 1, asked);
-        } else if asked.abs_diff(self.end.2) >= ROUND.as_millis() as u64 {
-            self.end = (end, self.end.1.saturating_add(1), asked);
+        if self.end.offset != end {
+            self.end = EndOffset { offset: end, rounds: 1, asked_at: asked };
+        } else if asked.abs_diff(self.end.asked_at) >= ROUND.as_millis() as u64 {
+            self.end = EndOffset { offset: end, rounds: self.end.rounds.saturating_add(1), asked_at: asked };
         }
-        if self.expected == end || (self.seems_read && self.end.1 >= SAME_ENDS) {
-            self.lane.catch_up(asked);
+        if self.expected == end || (self.seems_read && self.end.rounds >= SAME_ENDS) {
+            self.queue.catch_up(asked);
         }
     }
 
@@ -167,16 +176,16 @@ impl Partition<'_> {
     pub fn route(
         &mut self,
         horizon: Millis,
-        front: &mut Front,
-        tally: &Tally,
+        pipeline: &mut IngestPipeline,
+        counters: &InputCounters,
         entries: &mut Vec<Entry>,
     ) -> Option<Millis> {
         let (mut first, mut newest) = (None, None);
-        let mut next = self.lane.pop(horizon);
+        let mut next = self.queue.pop(horizon);
         while let Some((arrival, message)) = next {
             let offset = message.offset();
             let mut has_records = false;
-            let rejections = front.read(origin(&message), |decoder, sink| {
+            let rejections = pipeline.read(origin(&message, pipeline.components()), |decoder, sink| {
                 let mut sink = NotingRecords { sink, has_records: &mut has_records };
                 decoder.message(Format::Detect, message.payload().unwrap_or_default(), &mut sink)
             });
@@ -186,26 +195,27 @@ impl Partition<'_> {
             // After a restart a batch may overlap one that the engine has seen. A sample can be applied twice but
             // a record cannot, so records come only from a batch's last message.
             let (offsets, mut kept) = ((*first.get_or_insert(offset), offset), 0);
-            next = self.lane.pop(horizon);
+            next = self.queue.pop(horizon);
             if has_records || next.is_none() {
-                let batches = front.router.drain(&self.feed, Some(offsets), arrival);
+                let batches = pipeline.router.drain(&self.feed, Some(offsets), arrival);
                 kept = batches.iter().map(items_in).sum();
                 entries.extend(batches.into_iter().map(Entry::Batch));
                 first = None;
             }
-            tally.add(front.decoder.counts(), kept, &rejections);
+            counters.add(pipeline.decoder.counts(), kept, &rejections);
             (self.routed, newest) = (offset + 1, Some(arrival));
         }
         newest
     }
 }
 
-pub fn origin(message: &BorrowedMessage<'_>) -> Origin {
+/// What the message's headers say about where it came from.
+pub fn origin(message: &BorrowedMessage<'_>, components: &Components) -> Origin {
     let header = |name: &str| {
         let header = message.headers()?.iter().find(|header| header.key.eq_ignore_ascii_case(name))?;
         Some(String::from_utf8_lossy(header.value?).into_owned()).filter(|value| !value.is_empty())
     };
-    let component = header("component").and_then(|name| Component::parse(&name).or(Component::named_in(&name)));
+    let component = header("component").and_then(|name| components.get(&name).or(components.named_in(&name)));
     Origin { cluster: header("cluster"), component, instance: header("instance") }
 }
 
@@ -237,9 +247,9 @@ impl<S: Sink> Sink for NotingRecords<'_, S> {
         self.sink.log(origin, line);
     }
 
-    fn record(&mut self, origin: &Origin, at: Millis, record: Record) {
+    fn record(&mut self, origin: &Origin, at: Millis, payload: Payload) {
         *self.has_records = true;
-        self.sink.record(origin, at, record);
+        self.sink.record(origin, at, payload);
     }
 
     fn reject(&mut self, rejection: Rejection) {

@@ -8,8 +8,8 @@ use futures::executor::block_on;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::error::RDKafkaErrorCode;
 
-use super::Topics;
-use super::client::{Brokers, Events, PATIENCE, PAUSE};
+use super::client::{Brokers, LoggingContext, REQUEST_TIMEOUT, POLL_INTERVAL};
+use crate::config::kafka::Topics;
 
 /// librdkafka's own default limit, and just below a broker's.
 const MESSAGE_BYTES: usize = 1_000_000;
@@ -18,13 +18,13 @@ const MESSAGE_BYTES: usize = 1_000_000;
 const JOURNAL_BYTES: &str = "17179869184";
 
 /// What the journal topic is like.
-pub struct Journal {
+pub struct JournalLayout {
     pub partitions: usize,
     pub message_bytes: usize,
 }
 
 /// `recorded` is the journal's partition count in the store.
-pub fn prepare(brokers: &Brokers, names: &Topics, recorded: Option<usize>) -> Result<Journal> {
+pub fn prepare(brokers: &Brokers, names: &Topics, recorded: Option<usize>) -> Result<JournalLayout> {
     let partitions = i32::from(names.partitions.get());
     let topic = |name, partitions| NewTopic::new(name, partitions, TopicReplication::Fixed(-1));
     // Arrival time must be the broker's: some shippers put an event's own time on the message.
@@ -50,7 +50,7 @@ pub fn prepare(brokers: &Brokers, names: &Topics, recorded: Option<usize>) -> Re
     }
 
     let admin = brokers.admin()?;
-    let options = AdminOptions::new().request_timeout(Some(PATIENCE)).operation_timeout(Some(PATIENCE));
+    let options = AdminOptions::new().request_timeout(Some(REQUEST_TIMEOUT)).operation_timeout(Some(REQUEST_TIMEOUT));
     let mut counts = partition_counts(&admin, brokers)?;
     let missing: Vec<_> = wanted.iter().filter(|topic| !counts.contains_key(topic.name)).collect();
     if !missing.is_empty() {
@@ -67,11 +67,11 @@ pub fn prepare(brokers: &Brokers, names: &Topics, recorded: Option<usize>) -> Re
     let started = Instant::now();
     while let Some(topic) = wanted.iter().find(|topic| !counts.contains_key(topic.name)) {
         ensure!(
-            started.elapsed() < 6 * PATIENCE,
+            started.elapsed() < 6 * REQUEST_TIMEOUT,
             "the brokers do not list the topic {}: check sigtag's rights",
             topic.name
         );
-        std::thread::sleep(4 * PAUSE);
+        std::thread::sleep(4 * POLL_INTERVAL);
         counts = partition_counts(&admin, brokers)?;
     }
 
@@ -93,11 +93,11 @@ pub fn prepare(brokers: &Brokers, names: &Topics, recorded: Option<usize>) -> Re
     let partitions = recorded.unwrap_or(found);
     ensure!(found >= partitions, "{journal} has {found} partitions, and the state needs {partitions}: add the rest");
     let limit = setting(journal, "max.message.bytes").and_then(|bytes| bytes.parse().ok());
-    Ok(Journal { partitions, message_bytes: limit.unwrap_or(MESSAGE_BYTES).min(MESSAGE_BYTES) })
+    Ok(JournalLayout { partitions, message_bytes: limit.unwrap_or(MESSAGE_BYTES).min(MESSAGE_BYTES) })
 }
 
-fn partition_counts(admin: &AdminClient<Events>, brokers: &Brokers) -> Result<HashMap<String, usize>> {
-    let metadata = admin.inner().fetch_metadata(None, PATIENCE).with_context(|| brokers.silent())?;
+fn partition_counts(admin: &AdminClient<LoggingContext>, brokers: &Brokers) -> Result<HashMap<String, usize>> {
+    let metadata = admin.inner().fetch_metadata(None, REQUEST_TIMEOUT).with_context(|| brokers.explain_no_answer())?;
     let ready = metadata.topics().iter().filter(|topic| !topic.partitions().is_empty());
     Ok(ready.map(|topic| (topic.name().to_owned(), topic.partitions().len())).collect())
 }
