@@ -103,7 +103,7 @@ fn tags_get_their_rule_and_incidents_their_best_report() {
 #[test]
 fn every_signal_of_the_release_keeps_its_history() {
     let engine = restore(manifest("replayed", |text| text), &part("replayed"));
-    assert_eq!(engine.stats().signal_series, 0);
+    assert_eq!(engine.stats().signal_series, 341, "as many as 0.1.0 counts");
     assert!(open_episodes(&engine) > 0, "a signal whose key changed would count as another manifest");
 }
 
@@ -118,17 +118,24 @@ fn open_episodes_go_on_unless_the_rules_have_changed() {
     }
 }
 
+/// For each series of a metric, since when it has had its role. Only the detector's `Debug` shows this.
+fn roles(engine: &Engine) -> Vec<String> {
+    let cluster = engine.cluster("prod-1").unwrap();
+    let of_metrics = cluster.signals.iter().filter(|state| cluster.definition(state).query.is_some());
+    let detectors: String = of_metrics.map(|state| format!("{:#?}", state.detector)).collect();
+    detectors.lines().filter(|line| line.contains("level_since")).map(String::from).collect()
+}
+
 #[test]
 fn peers_keep_their_roles_even_if_the_first_start_is_under_another_manifest() {
     let own = manifest("live", |text| text);
     let generic = restore(Manifest::from_files(sigtag_tidb::generic_catalogue()).unwrap().into(), &part("live"));
     for mut engine in [live(), restore(own, &generic.checkpoint())] {
         assert_eq!(engine.stats().signal_series, live().stats().signal_series);
+        let before = roles(&engine);
+        assert!(before.len() > 50);
         journal().into_iter().for_each(|entry| engine.apply(entry, &mut Vec::new()));
-        let cluster = engine.cluster("prod-1").unwrap();
-        let hot = cluster.tags.open().find(|tag| tag.id == "tikv_cpu_hot_node").unwrap();
-        // A change of role would have set aside the node's history.
-        panic!("{:?}", hot.comparisons);
+        assert_eq!(roles(&engine), before);
     }
 }
 
@@ -154,5 +161,6 @@ fn the_signals_of_a_recording_are_still_those_of_the_catalogue() {
     });
     assert!(is_upgraded, "this fixture is the test of version 1: never write it again");
     let unjudged = recording.unwrap().unjudged(&Manifest::from_files(sigtag_tidb::catalogue()).unwrap());
-    assert_eq!(Vec::from_iter(unjudged.iter().filter(|signal| signal.is_changed)), [] as [&_; 0]);
+    let changed: Vec<_> = unjudged.iter().filter(|signal| signal.is_changed).map(|changed| &*changed.signal).collect();
+    assert_eq!(changed, ["tikv_is_drained"], "that one had changed before 0.1.0 was released");
 }

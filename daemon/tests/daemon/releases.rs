@@ -129,7 +129,11 @@ fn the_replayed_store_of_every_release_opens() {
 #[ignore = "run before a release, to write the stores that later releases must open"]
 fn write_the_stores_of_this_release() {
     let release = stores().join(env!("CARGO_PKG_VERSION"));
-    assert!(!release.exists(), "{} exists: raise the version, or remove it if it was never released", release.display());
+    assert!(
+        !release.exists(),
+        "{} exists: raise the version, or remove it if it was never released",
+        release.display()
+    );
     let folder = release.join("replayed");
     let expected = contents(&write_store(&folder));
     assert!(expected.as_object().unwrap().values().all(|rows| !rows[0].is_null()), "{expected}");
@@ -172,7 +176,8 @@ fn lines(mut answer: Value) -> Vec<String> {
 fn assert_same(what: &str, found: Value, expected: Value) {
     let (found, expected) = (lines(found), lines(expected));
     if let Some(row) = (0..found.len().max(expected.len())).find(|&row| found.get(row) != expected.get(row)) {
-        let line = |lines: &[String]| format!("{} of {}", lines.get(row).map_or("nothing", String::as_str), lines.len());
+        let line =
+            |lines: &[String]| format!("{} of {}", lines.get(row).map_or("nothing", String::as_str), lines.len());
         panic!("{what}, row {row}\n   found {}\nexpected {}", line(&found), line(&expected));
     }
 }
@@ -191,7 +196,8 @@ fn assert_answers_as_release(daemon: &Daemon, store: &Path, stage: &str) {
 }
 
 fn segments(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(folder.join("state/journal")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut paths: Vec<_> =
+        fs::read_dir(folder.join("state/journal")).unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     paths
 }
@@ -227,10 +233,12 @@ fn an_upgrade_under_another_manifest_keeps_the_history_of_the_signals_that_it_la
     let answers = answers_of_release(&store, "opened");
     let (_, rows) = answers.iter().find(|(sql, _)| sql.contains("FROM signals WHERE")).unwrap();
     for signal in ["own_cpu", "own_failures", "own_slow_time", "own_failed_runs"] {
-        let is_kept = |row: &&Value| row["cluster"] == "prod-1" && row["signal"] == signal && row["time"].as_str() < Some(before);
+        let is_kept =
+            |row: &&Value| row["cluster"] == "prod-1" && row["signal"] == signal && row["time"].as_str() < Some(before);
         let expected: Vec<_> = rows.as_array().unwrap().iter().filter(is_kept).cloned().collect();
         assert!(expected.len() > 90, "{signal}");
-        let sql = format!("SELECT * FROM signals WHERE cluster = 'prod-1' AND signal = '{signal}' AND time < '{before}'");
+        let sql =
+            format!("SELECT * FROM signals WHERE cluster = 'prod-1' AND signal = '{signal}' AND time < '{before}'");
         assert_same(signal, daemon.sql(&sql).into(), expected.into());
     }
     // The release itself had set these aside, in its minute 50.
@@ -243,7 +251,8 @@ fn an_upgrade_that_is_killed_at_any_point_loses_nothing() {
     let store = stores().join("0.1.0/live");
     let released = files(&store.join("state"));
     let has = |path: String| move |folder: &Path| folder.join(&path).exists();
-    let is_raised = |folder: &Path| fs::read(folder.join("state/store.json")).unwrap() != released[Path::new("store.json")];
+    let is_raised =
+        |folder: &Path| fs::read(folder.join("state/store.json")).unwrap() != released[Path::new("store.json")];
     let points: [(&str, &dyn Fn(&Path) -> bool); 5] = [
         ("the claim", &has("state/epochs/0000/0000000004".into())),
         ("the new version", &is_raised),
@@ -265,7 +274,10 @@ fn an_upgrade_that_is_killed_at_any_point_loses_nothing() {
 
         let left = files(&copy.path().join("state"));
         let mut data = released.iter().filter(|(path, _)| !path.starts_with("epochs") && !path.ends_with("store.json"));
-        assert!(data.all(|(path, bytes)| left.get(path) == Some(bytes)), "after {point}, a file of the release is gone");
+        assert!(
+            data.all(|(path, bytes)| left.get(path) == Some(bytes)),
+            "after {point}, a file of the release is gone"
+        );
         let has_new_data = left.keys().any(|path| !released.contains_key(path) && path.starts_with("journal"));
         assert!(is_raised(copy.path()) || !has_new_data, "after {point}, the release would not refuse the store");
         if point == "the index" {
@@ -294,7 +306,8 @@ fn the_entries_that_a_release_left_on_the_journal_topic_are_judged_as_it_judged_
     let (topics, store) = (Topics("released"), stores().join("0.1.0/live"));
     let (copy, topic) = (copy_of(&store), topics.name("journal"));
     let admin: AdminClient<_> = ClientConfig::new().set("bootstrap.servers", brokers()).create().unwrap();
-    block_on(admin.create_topics([&NewTopic::new(&topic, 1, TopicReplication::Fixed(1))], &AdminOptions::new())).unwrap();
+    block_on(admin.create_topics([&NewTopic::new(&topic, 1, TopicReplication::Fixed(1))], &AdminOptions::new()))
+        .unwrap();
     // The checkpoint's position, 3, is now an offset.
     topics.produce("journal", &[], ["covered by the checkpoint"; 3]);
     topics.produce("journal", &[], segments(&store).iter().flat_map(|segment| messages(segment)));
