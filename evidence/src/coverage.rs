@@ -1,138 +1,125 @@
-//! What the engine knows of each cluster, in brief, and which classes its data can decide.
+//! What the engine knows of a cluster, in brief, and which classes its data can decide.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::time::rfc3339;
-use sigtag_proto::vocabulary::{Component, Severity, Source, SourceState};
+use serde_with::{Map, serde_as};
+use sigtag_proto::Timestamp;
+use sigtag_proto::component::Component;
+use sigtag_proto::ids::{ClassId, ClusterId, IncidentId, SignalId};
+use sigtag_proto::source::Source;
+use sigtag_proto::vocabulary::{Severity, SourceState};
+use sigtag_tagger::Snapshot;
+use sigtag_tagger::checks::{Check, Period, check};
+use sigtag_tagger::manifest::spec::{Class, Requirement};
+use sigtag_tagger::report::data_sources;
+use sigtag_tagger::signals::SignalState;
 
-use crate::cluster::signals::SignalState;
-use crate::cluster::sources::DATA_SOURCES;
-use crate::cluster::{Check, View};
-use crate::engine::Engine;
-use crate::manifest::spec::{Class, Requirement};
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde_as]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ClusterSummary {
-    pub id: String,
-    pub data_through: Option<String>,
-    /// How many nodes each component has.
-    pub nodes: BTreeMap<Component, usize>,
+    pub id: ClusterId,
+    pub data_through: Option<Timestamp>,
+    /// How many nodes each component has, in the catalogue's order.
+    #[serde_as(as = "Map<_, _>")]
+    pub nodes: Vec<(Component, usize)>,
     pub open_tags: usize,
-    /// The open incident's id.
-    pub incident: Option<String>,
+    /// The open incident.
+    pub incident: Option<IncidentId>,
     pub severity: Option<Severity>,
-    pub class: Option<String>,
+    pub class: Option<ClassId>,
     pub sources: BTreeMap<Source, SourceState>,
     /// How many metric signals have a value at the latest step.
     pub signals: usize,
     /// The classes that apply to its components and sources, but for which no data could rank them first.
-    pub undecidable_classes: Vec<String>,
+    pub undecidable_classes: Vec<ClassId>,
 }
 
+#[serde_as]
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Coverage {
-    pub nodes: BTreeMap<Component, usize>,
+    #[serde_as(as = "Map<_, _>")]
+    pub nodes: Vec<(Component, usize)>,
     /// Metric signals with a value at the latest step.
-    pub covered_signals: Vec<String>,
+    pub covered_signals: Vec<SignalId>,
     /// Metric signals without one, although their component is present.
-    pub uncovered_signals: Vec<String>,
+    pub uncovered_signals: Vec<SignalId>,
     pub classes: Vec<ClassCoverage>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct ClassCoverage {
-    pub class: String,
+    pub class: ClassId,
     /// Whether there is data for a requirement that lets the class rank first.
     pub decidable: bool,
     pub requirements_without_data: Vec<String>,
 }
 
-impl Engine {
-    pub fn clusters(&self) -> Vec<ClusterSummary> {
-        self.views().map(|view| view.summary()).collect()
-    }
-
-    pub fn coverage(&self, cluster: &str) -> Option<Coverage> {
-        Some(self.view(cluster)?.coverage())
+pub fn summary(cluster: &Snapshot) -> ClusterSummary {
+    let incident = cluster.incidents.current.as_ref();
+    let applies = |class: &Class| {
+        class.key_tags().any(|tag| check(cluster, tag, None, Period::LatestStep) != Check::NotApplicable)
+    };
+    let classes = cluster.manifest().classes.iter();
+    let undecidable = classes.filter(|(_, class)| !can_decide(cluster, class) && applies(class));
+    ClusterSummary {
+        id: cluster.id.clone(),
+        data_through: cluster.data_through(),
+        nodes: node_counts(cluster),
+        open_tags: cluster.tags.open().count(),
+        incident: incident.map(|incident| incident.id.clone()),
+        severity: incident.map(|incident| incident.severity),
+        class: incident.and_then(|incident| Some(incident.class.as_ref()?.class.clone())),
+        sources: data_sources(cluster, Period::LatestStep).0.into_iter().collect(),
+        signals: metric_signals(cluster).filter(|state| has_value(state)).count(),
+        undecidable_classes: undecidable.map(|(name, _)| name.clone()).collect(),
     }
 }
 
-/// The requirements that let a class rank first.
-fn deciding(class: &Class) -> impl Iterator<Item = &Requirement> {
-    let has_keys = class.requires.iter().any(|requirement| requirement.key);
-    class.requires.iter().filter(move |requirement| requirement.key || !has_keys)
-}
-
-impl View<'_> {
-    fn node_counts(&self) -> BTreeMap<Component, usize> {
-        let mut counts = BTreeMap::new();
-        self.cluster.nodes.iter().for_each(|(_, node)| *counts.entry(node.component).or_default() += 1);
-        counts
-    }
-
-    fn summary(&self) -> ClusterSummary {
-        let incident = self.cluster.incidents.current.as_ref();
-        let has_value =
-            |state: &&SignalState| !state.readings.is_empty() && self.definition(state).source() == Source::Metrics;
-        let is_blind_to = |class| {
-            let mut tags = deciding(class).flat_map(Requirement::tags);
-            !self.can_decide(class) && tags.any(|tag| self.check(tag, None) != Check::NotApplicable)
-        };
-        ClusterSummary {
-            id: self.cluster.id.clone(),
-            data_through: self.cluster.data_through().map(rfc3339),
-            nodes: self.node_counts(),
-            open_tags: self.cluster.tags.open().count(),
-            incident: incident.map(|incident| incident.id.clone()),
-            severity: incident.map(|incident| incident.severity),
-            class: incident.and_then(|incident| Some(incident.class.as_ref()?.class.clone())),
-            sources: DATA_SOURCES.into_iter().map(|source| (source, self.source_state(source))).collect(),
-            signals: self.cluster.signals.iter().filter(has_value).count(),
-            undecidable_classes: self
-                .setup
-                .manifest
-                .classes
-                .iter()
-                .filter(|(_, class)| is_blind_to(class))
-                .map(|(name, _)| name.clone())
-                .collect(),
+pub fn coverage(cluster: &Snapshot) -> Coverage {
+    let (covered, mut uncovered): (Vec<_>, Vec<_>) = metric_signals(cluster).partition(|state| has_value(state));
+    uncovered.retain(|state| !cluster.lacks(cluster.definition(state).spec.component));
+    let classes = cluster.manifest().classes.iter().map(|(name, class)| {
+        let without_data = class.requires.iter().filter(|requirement| !has_data(cluster, requirement));
+        ClassCoverage {
+            class: name.clone(),
+            decidable: can_decide(cluster, class),
+            requirements_without_data: without_data.map(|requirement| requirement.name.to_string()).collect(),
         }
+    });
+    Coverage {
+        nodes: node_counts(cluster),
+        covered_signals: covered.iter().map(|state| state.name.clone()).collect(),
+        uncovered_signals: uncovered.iter().map(|state| state.name.clone()).collect(),
+        classes: classes.collect(),
     }
+}
 
-    fn can_decide(&self, class: &Class) -> bool {
-        deciding(class).any(|requirement| self.has_data(requirement))
-    }
+fn node_counts(cluster: &Snapshot) -> Vec<(Component, usize)> {
+    let mut counts = BTreeMap::new();
+    cluster.nodes.iter().for_each(|(_, node)| *counts.entry(node.component).or_default() += 1);
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|(component, _)| cluster.manifest().components.rank(*component));
+    counts
+}
 
-    /// Whether a requirement has data. Unlike a verdict, this does not wait for history.
-    fn has_data(&self, requirement: &Requirement) -> bool {
-        requirement.tags().iter().any(|id| {
-            let conditions = self.setup.manifest.tags[id].when.iter();
-            let mut states = conditions.filter_map(|condition| self.cluster.signals.get(&condition.signal));
-            self.check(id, None) == Check::Normal || states.any(|state| !state.readings.is_empty())
-        })
-    }
+fn metric_signals(cluster: &Snapshot) -> impl Iterator<Item = &SignalState> {
+    cluster.signals.iter().filter(|state| cluster.definition(state).source() == Source::Metrics)
+}
 
-    fn coverage(&self) -> Coverage {
-        let nodes = self.node_counts();
-        let expected = self.cluster.signals.iter().filter(|state| {
-            let signal = self.definition(state);
-            let is_absent =
-                Component::SERVERS.contains(&signal.spec.component) && !nodes.contains_key(&signal.spec.component);
-            signal.source() == Source::Metrics && (!is_absent || !state.readings.is_empty())
-        });
-        let named = |has_value: bool| {
-            let own = expected.clone().filter(|state| state.readings.is_empty() != has_value);
-            own.map(|state| state.name.to_string()).collect()
-        };
-        let classes = self.setup.manifest.classes.iter().map(|(name, class)| {
-            let without = class.requires.iter().filter(|own| !self.has_data(own));
-            ClassCoverage {
-                class: name.clone(),
-                decidable: self.can_decide(class),
-                requirements_without_data: without.map(|requirement| requirement.name.clone()).collect(),
-            }
-        });
-        Coverage { covered_signals: named(true), uncovered_signals: named(false), classes: classes.collect(), nodes }
-    }
+fn has_value(state: &SignalState) -> bool {
+    !state.readings.is_empty()
+}
+
+fn can_decide(cluster: &Snapshot, class: &Class) -> bool {
+    class.requires.iter().any(|requirement| class.is_key(requirement) && has_data(cluster, requirement))
+}
+
+/// Unlike a verdict, this does not wait for history.
+fn has_data(cluster: &Snapshot, requirement: &Requirement) -> bool {
+    requirement.tags().iter().any(|id| {
+        let conditions = cluster.manifest().tags[id].when.iter();
+        let mut states = conditions.filter_map(|condition| cluster.signals.get(&condition.signal));
+        check(cluster, id, None, Period::LatestStep) == Check::Normal || states.any(has_value)
+    })
 }

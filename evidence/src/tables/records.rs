@@ -1,111 +1,144 @@
-//! The tables of logs, slow queries, TopSQL and events. Their text was redacted before the journal.
+//! The table of one kind of record, built from the columns that the catalogue declares and read back by the same
+//! columns. Records' text was redacted before the journal.
+
+use std::borrow::Cow;
 
 use arrow_array::RecordBatch;
+use serde_json::{Map, Value, json};
+use sigtag_proto::component::Component;
+use sigtag_proto::labels::Labels;
+use sigtag_proto::record::{Numbers, PlanOperator, Record, non_empty};
+use sigtag_proto::report;
+use sigtag_proto::source::Source;
+use sigtag_proto::vocabulary::Level;
+use sigtag_tagger::Snapshot;
+use sigtag_tagger::manifest::record_kind::{Column, Field, RecordKind};
+use sigtag_tagger::records::StoredRecord;
 
-use super::columns::Columns;
-use super::{CLUSTER, Filter};
-use crate::cluster::View;
-use crate::records::{Kept, Records, Shelf};
+use super::columns::{Cells, Columns};
+use super::filter::Filter;
 
-type Row<'a, T> = (View<'a>, &'a Kept<T>);
+#[derive(Debug)]
+pub struct RecordTable {
+    pub source: Source,
+    pub(super) name: String,
+    pub(super) kind: RecordKind,
+}
 
-fn rows<'a, T, const N: usize>(
-    views: &[View<'a>],
-    filter: &Filter,
-    shelf: fn(&Records) -> &Shelf<T, N>,
-) -> Vec<Row<'a, T>> {
-    let window = filter.window();
-    let of = |view: &View<'a>| {
-        let view = *view;
-        shelf(&view.cluster.records).between(window.start, window.end).map(move |kept| (view, kept))
+impl PartialEq for RecordTable {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for RecordTable {}
+
+impl RecordTable {
+    pub(crate) fn new(source: Source, kind: &RecordKind) -> Self {
+        Self { source, name: kind.table.clone().unwrap_or_else(|| source.to_string()), kind: kind.clone() }
+    }
+
+    pub(super) fn build(&self, cluster: Option<&Snapshot>, filter: &Filter) -> RecordBatch {
+        let held = cluster.iter().flat_map(|cluster| cluster.records.buffer(self.source).within(filter.window()));
+        let rows: Vec<&StoredRecord> = held.collect();
+        let mut columns = Columns::of(cluster, &rows)
+            .time("time", &self.kind.time, |stored| stored.at)
+            .text("component", "The component that it came from", |stored| stored.component.as_str())
+            .text("instance", "The node that it came from; empty if unknown", |stored| stored.instance_name());
+        for Column { name, from, optional, about } in &self.kind.columns {
+            columns = match from {
+                Field::Internal => columns.flag(name, about, |stored| stored.record.is_internal),
+                // A sender's flag is a label, and one that the engine sets is a number.
+                Field::Flag => columns.flag(name, about, |StoredRecord { record, .. }| {
+                    record.labels.get(name).is_some() || record.amount(name) != 0.0
+                }),
+                Field::Number if *optional => columns.number(name, about, |stored| stored.record.numbers.get(name)),
+                Field::Number => columns.number(name, about, |stored| stored.record.amount(name)),
+                _ => columns.optional_text(name, about, |StoredRecord { record, .. }| {
+                    let text = match from {
+                        // A sum keeps no text of its own: the engine remembers one for each subject.
+                        Field::Excerpt if self.kind.summed => {
+                            cluster?.records.statement(&record.subject).unwrap_or(&record.excerpt).into()
+                        }
+                        _ => text_of(record, *from, name),
+                    };
+                    (!optional || !text.is_empty()).then_some(text)
+                }),
+            };
+        }
+        columns.finish()
+    }
+
+    /// The record that a row shows, without what has no column. It is counted at its own time.
+    pub(crate) fn read(&self, cells: &Cells) -> Option<StoredRecord> {
+        let (at, mut record, mut labels) = (cells.time()?, Record::new(self.source), Vec::new());
+        // A `numbers` column has all numbers in their order, and tells one that is absent from one that is zero.
+        let all_numbers = self.kind.columns.iter().find(|column| column.from == Field::Numbers);
+        let all_numbers = all_numbers.and_then(|column| read_numbers(cells.text(&column.name)?));
+        for Column { name, from, optional, .. } in &self.kind.columns {
+            let text = cells.text(name).unwrap_or_default();
+            match from {
+                Field::Name => record.name = text.into(),
+                Field::Subject => record.subject = text.into(),
+                Field::Variant => record.variant = text.into(),
+                Field::Peer => record.peer = text.into(),
+                Field::Level => record.level = Level::parse(text),
+                Field::Internal => record.is_internal = cells.is_set(name),
+                Field::Number => match cells.number(name) {
+                    Some(number) if *optional || number != 0.0 => record.numbers.insert(name, number),
+                    _ => {}
+                },
+                Field::Flag if cells.is_set(name) => {
+                    record.numbers.insert(name, 1.0);
+                    if self.kind.flags.contains(name) {
+                        labels.push((name, "1"));
+                    }
+                }
+                Field::Label if !text.is_empty() => labels.push((name, text)),
+                Field::Plan => record.plan = read_plan(text),
+                Field::Excerpt => record.excerpt = text.into(),
+                Field::Flag | Field::Label | Field::Numbers | Field::Operators => {}
+            }
+        }
+        record.numbers = all_numbers.unwrap_or(record.numbers);
+        record.labels = Labels::new(labels);
+        let component = cells.text("component").and_then(Component::parse).unwrap_or_default();
+        let instance = cells.text("instance").and_then(non_empty).map(Into::into);
+        Some(StoredRecord { at, counted_at: at, component, instance, record })
+    }
+}
+
+/// The cell of a column of text that is called `name`.
+fn text_of<'a>(record: &'a Record, field: Field, name: &str) -> Cow<'a, str> {
+    match field {
+        Field::Name => record.name.as_str().into(),
+        Field::Subject => record.subject.as_str().into(),
+        Field::Variant => record.variant.as_str().into(),
+        Field::Peer => record.peer.as_str().into(),
+        Field::Level => record.level.map_or("", Level::as_str).into(),
+        Field::Label => record.labels.get(name).unwrap_or_default().into(),
+        Field::Numbers => Value::from_iter(record.numbers.iter()).to_string().into(),
+        Field::Operators => Vec::from_iter(record.plan.iter().map(|step| step.operator.as_str())).join(",").into(),
+        Field::Plan => json!(Vec::from_iter(record.plan.iter().map(report::PlanOperator::from))).to_string().into(),
+        Field::Excerpt => record.excerpt.as_str().into(),
+        Field::Internal | Field::Number | Field::Flag => Cow::default(),
+    }
+}
+
+fn read_numbers(json: &str) -> Option<Numbers> {
+    let numbers: Map<String, Value> = serde_json::from_str(json).ok()?;
+    Some(numbers.iter().filter_map(|(name, value)| Some((name, value.as_f64()?))).collect())
+}
+
+fn read_plan(json: &str) -> Vec<PlanOperator> {
+    let plan: Vec<report::PlanOperator> = serde_json::from_str(json).unwrap_or_default();
+    let step = |report::PlanOperator { depth, operator, task, estimated_rows, actual_rows, excerpt }| PlanOperator {
+        depth,
+        operator,
+        task,
+        estimated_rows,
+        actual_rows,
+        info: excerpt.unwrap_or_default(),
     };
-    views.iter().flat_map(of).collect()
-}
-
-fn placed<'a, 'v, T>(rows: &'a [Row<'v, T>], time: &str) -> Columns<'a, Row<'v, T>> {
-    Columns::of(rows)
-        .text("cluster", CLUSTER, |(view, _)| &view.cluster.id)
-        .time("time", time, |(_, kept)| kept.at)
-        .text("component", "The component that it came from", |(_, kept)| kept.component.as_str())
-        .text("instance", "The node that it came from; empty if unknown", |(_, kept)| &kept.instance)
-}
-
-pub(super) fn log_events(views: &[View], filter: &Filter) -> RecordBatch {
-    placed(&rows(views, filter, |records| &records.logs), "The line's own time")
-        .text("level", "The line's level", |(_, kept)| kept.item.event.level.as_str())
-        .optional_text("pattern", "The manifest's pattern; null for an unknown error", |(_, kept)| {
-            kept.item.event.pattern.as_ref()
-        })
-        .text("template", "A hash of the message without its variable parts", |(_, kept)| {
-            format!("{:016x}", kept.item.event.template)
-        })
-        .number("value", "The pattern's number; durations in seconds", |(_, kept)| kept.item.event.value)
-        .optional_text("subject", "The store or changefeed that it names", |(_, kept)| kept.item.event.subject.as_ref())
-        .flag("is_new", "An unknown error that the cluster had not had before", |(_, kept)| kept.item.is_new)
-        .text("excerpt", "The line, redacted and cut short", |(_, kept)| &kept.item.event.excerpt)
-        .finish()
-}
-
-const SLOW_QUERY_NUMBERS: [(&str, &str); 9] = [
-    ("query_time", "Seconds from start to end"),
-    ("process_time", "Seconds of coprocessor work, summed over tasks"),
-    ("wait_time", "Seconds of coprocessor waiting, summed over tasks"),
-    ("backoff_total", "Seconds of backing off"),
-    ("lockkeys_time", "Seconds of taking locks"),
-    ("total_keys", "Keys scanned, old versions included"),
-    ("process_keys", "Keys processed"),
-    ("result_rows", "Rows returned"),
-    ("mem_max", "Peak memory in bytes"),
-];
-
-pub(super) fn slow_queries(views: &[View], filter: &Filter) -> RecordBatch {
-    let rows = rows(views, filter, |records| &records.slow_queries);
-    let columns = placed(&rows, "When the statement ended")
-        .text("digest", "The normalised statement's digest", |(_, kept)| &kept.item.digest)
-        .text("plan_digest", "The plan's digest", |(_, kept)| &kept.item.plan_digest)
-        .text("db", "The database", |(_, kept)| &kept.item.database)
-        .optional_text("store", "The TiKV that ran its slowest task", |(_, kept)| kept.item.slowest_store.as_ref())
-        .flag("internal", "TiDB's own statement", |(_, kept)| kept.item.internal)
-        .flag("failed", "It ended in an error", |(_, kept)| kept.item.failed)
-        .flag("pseudo_statistics", "It was planned without statistics", |(_, kept)| kept.item.pseudo_statistics);
-    let numbers = SLOW_QUERY_NUMBERS.into_iter();
-    numbers
-        .fold(columns, |columns, (name, about)| {
-            columns.number(name, about, |(_, kept)| crate::records::number(&kept.item, name))
-        })
-        .text("operators", "The plan's operators from the root down, separated by commas", |(_, kept)| {
-            kept.item.plan.iter().map(|step| step.operator.as_str()).collect::<Vec<_>>().join(",")
-        })
-        .optional_text("plan", "The operators as JSON, with estimated and actual rows", |(_, kept)| {
-            serde_json::to_string(&Vec::from_iter(kept.item.plan.iter().map(crate::records::operator))).ok()
-        })
-        .optional_text("numbers", "Every measurement of the entry, as JSON", |(_, kept)| {
-            serde_json::to_string(&kept.item.numbers).ok()
-        })
-        .text("backoff_types", "Why it backed off, separated by commas", |(_, kept)| kept.item.backoff_types.join(","))
-        .text("excerpt", "The statement without its literals", |(_, kept)| &kept.item.statement)
-        .finish()
-}
-
-pub(super) fn top_sql(views: &[View], filter: &Filter) -> RecordBatch {
-    placed(&rows(views, filter, |records| &records.top_sql), "The newest point in the step that the row sums")
-        .text("digest", "The statement's digest; empty for those outside the top N", |(_, kept)| &kept.item.digest)
-        .text("plan_digest", "The plan's digest", |(_, kept)| &kept.item.plan_digest)
-        .number("cpu_ms", "CPU time", |(_, kept)| kept.item.cpu_ms)
-        .number("read_keys", "Keys read", |(_, kept)| kept.item.read_keys)
-        .number("write_keys", "Keys written", |(_, kept)| kept.item.write_keys)
-        .number("executions", "Times run", |(_, kept)| kept.item.executions)
-        .optional_text("excerpt", "The statement without its literals", |(view, kept)| {
-            view.cluster.records.statement(&kept.item.digest)
-        })
-        .finish()
-}
-
-pub(super) fn events(views: &[View], filter: &Filter) -> RecordBatch {
-    placed(&rows(views, filter, |records| &records.events), "When it happened")
-        .text("kind", "What happened: planned_restart, backup_cluster, alert_<name> and so on", |(_, kept)| {
-            &kept.item.kind
-        })
-        .text("excerpt", "Its detail, redacted and cut short", |(_, kept)| &kept.item.detail)
-        .finish()
+    plan.into_iter().map(step).collect()
 }
