@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
-use sigtag_proto::Millis;
+use sigtag_proto::Timestamp;
 use sigtag_proto::journal::{Batch, Entry, Feed};
 use sigtag_proto::sink::Origin;
 use sigtag_proto::vocabulary::{Outcome, SourceState};
@@ -14,10 +14,10 @@ use sigtag_tagger::Engine;
 
 use crate::config::{Config, EngineArgs};
 use crate::ingest::IngestPipeline;
-use crate::pull::health::PollOutcome;
+use crate::pull::status::PollOutcome;
 use crate::pull::prometheus::Prometheus;
 use crate::pull::prometheus::poll::by_step;
-use crate::pull::records::Records;
+use crate::pull::records::RecordSource;
 use crate::pull::{self, Sources};
 use crate::render::printable;
 use crate::{clock, kafka};
@@ -42,98 +42,95 @@ pub struct Args {
     #[arg(long)]
     offline: bool,
     #[command(flatten)]
-    shared: EngineArgs,
+    engine: EngineArgs,
     #[command(flatten)]
     pull: pull::Args,
 }
 
 /// What the sources have given so far.
-struct Survey {
-    now: Millis,
+struct SourceCheck {
+    now: Timestamp,
     pipeline: IngestPipeline,
     batches: Vec<Batch>,
     troubles: usize,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let config = args.shared.load()?;
+    let config = args.engine.load()?;
     config.access()?;
     let sources = Sources::new(&args.pull, &config)?;
-    if let Some(interval) = &config.file.checkpoint_interval {
-        clock::span(interval).map_err(|cause| anyhow::anyhow!("checkpoint_interval: {cause}"))?;
-    }
+    config.checkpoint_interval()?;
     kafka::Brokers { list: String::new(), properties: config.file.kafka.clone() }.check()?;
     say(&format!("The configuration and the manifest ({}) are valid.", config.manifest.hash()))?;
     if args.offline {
         return Ok(());
     }
-    let brokers = args.brokers.or(config.file.brokers.clone()).filter(|list| !list.is_empty());
+    let brokers = kafka::Brokers::configured(args.brokers, &config.file);
     if brokers.is_none() && sources.metrics.is_empty() && sources.records.is_empty() {
         return Ok(say("There is no source to connect to: give --prometheus, --brokers or a `pull:` section.")?);
     }
 
-    let mut survey = Survey { now: clock::now(), pipeline: IngestPipeline::new(&config), batches: Vec::new(), troubles: 0 };
+    let mut check = SourceCheck { now: clock::now(), pipeline: IngestPipeline::new(&config), batches: Vec::new(), troubles: 0 };
     say("")?;
     for server in &sources.metrics {
-        let seen = survey.metrics(server);
-        survey.conclude(&format!("{} metrics at {}", server.tool, server.client.shown()), seen)?;
+        let seen = check.metrics(server);
+        check.conclude(&format!("{} metrics at {}", server.tool, server.client.shown()), seen)?;
     }
     for mut records in sources.records {
-        let seen = survey.records(&mut records);
-        survey.conclude(&format!("{} {} at {}", records.tool, records.source, records.client.shown()), seen)?;
+        let seen = check.records(&mut records);
+        check.conclude(&format!("{} {} at {}", records.tool, records.source, records.client.shown()), seen)?;
     }
-    if let Some(list) = brokers {
-        let name = format!("Kafka at {list}");
-        let seen = survey.topics(&kafka::Brokers { list, properties: config.file.kafka.clone() }, &config.file.topics);
-        survey.conclude(&name, seen)?;
+    if let Some(brokers) = brokers {
+        let seen = check.topics(&brokers, &config.file.topics);
+        check.conclude(&format!("Kafka at {}", brokers.list), seen)?;
     }
-    describe(&judge(&config, survey.batches))?;
-    ensure!(survey.troubles == 0, "{} of the sources did not answer in full", survey.troubles);
+    describe(&judge(&config, check.batches))?;
+    ensure!(check.troubles == 0, "{} of the sources did not answer in full", check.troubles);
     Ok(())
 }
 
-impl Survey {
+impl SourceCheck {
     fn metrics(&mut self, server: &Prometheus) -> Result<PollOutcome> {
         let targets = server.discover(self.now, &[])?;
         if targets.is_empty() {
-            return Ok(PollOutcome::new(Outcome::Empty, "it has no recent samples of a TiDB component"));
+            return Ok(PollOutcome::new(Outcome::Empty, format!("it {}", server.nothing_found)));
         }
-        let mut ending = PollOutcome::OK;
+        let mut outcome = PollOutcome::OK;
         for target in &targets {
             let recent = server.recent(target, self.now, STEPS)?;
-            ending = ending.and(recent.ending);
+            outcome = outcome.and(recent.outcome);
             self.batches.push(target.topology(self.now));
             self.batches.extend(by_step(&target.cluster, recent.values));
         }
-        Ok(ending.and(PollOutcome::new(Outcome::Ok, clusters(targets.iter().map(|target| &target.cluster)))))
+        Ok(outcome.and(PollOutcome::new(Outcome::Ok, clusters(targets.iter().map(|target| target.cluster.as_str())))))
     }
 
-    fn records(&mut self, records: &mut Records) -> Result<PollOutcome> {
+    fn records(&mut self, records: &mut RecordSource) -> Result<PollOutcome> {
         let decoded = records.recent(self.now)?;
-        let (ending, count) = (decoded.ending.clone(), decoded.origins().count());
+        let (outcome, count) = (decoded.outcome.clone(), decoded.origins().count());
         let seen = match count {
-            0 if records.patience().is_some() => PollOutcome::new(Outcome::Empty, "it has nothing from the last minutes"),
+            0 if records.silent_after.is_some() => PollOutcome::new(Outcome::Empty, "it has nothing from the last minutes"),
             0 => PollOutcome::new(Outcome::Ok, "nothing in the last minutes"),
-            _ => PollOutcome::new(Outcome::Ok, clusters(decoded.origins().filter_map(|origin| origin.cluster.as_ref()))),
+            _ => PollOutcome::new(Outcome::Ok, clusters(decoded.origins().filter_map(|origin| origin.cluster.as_deref()))),
         };
         self.pipeline.read(Origin::default(), |_, sink| {
-            decoded.pour(sink);
+            decoded.send_to(sink);
             Ok(())
         });
-        self.batches.extend(self.pipeline.router.drain(&Feed::Direct, None, self.now));
-        Ok(ending.and(seen))
+        self.batches.extend(self.pipeline.router.drain(&Feed::Direct, None, self.now.millis()));
+        Ok(outcome.and(seen))
     }
 
     fn conclude(&mut self, source: &str, seen: Result<PollOutcome>) -> io::Result<()> {
-        let PollOutcome { outcome, detail, .. } =
+        let PollOutcome { status, detail, .. } =
             seen.unwrap_or_else(|error| PollOutcome::new(Outcome::Failed, format!("{error:#}")));
-        self.troubles += usize::from(outcome != Outcome::Ok);
-        say(&format!("{outcome:8}{source}: {detail}"))
+        self.troubles += usize::from(status != Outcome::Ok);
+        say(&format!("{status:8}{source}: {detail}"))
     }
 }
 
-fn clusters<'a>(names: impl Iterator<Item = &'a String>) -> String {
-    let names: BTreeSet<_> = names.map(String::as_str).collect();
+fn clusters<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    let names: BTreeSet<_> = names.collect();
     format!("data of {}", names.into_iter().collect::<Vec<_>>().join(", "))
 }
 
@@ -141,7 +138,7 @@ fn judge(config: &Config, mut batches: Vec<Batch>) -> Engine {
     let mut engine = Engine::new(config.manifest.clone(), config.settings.clone());
     // Ready values close their steps at once, so all else goes first. With one arrival time nothing is late.
     batches.sort_by_key(|batch| !batch.signal_values.is_empty());
-    let arrival = clock::now();
+    let arrival = clock::now().millis();
     batches.into_iter().for_each(|batch| engine.apply(Entry::Batch(Batch { arrival, ..batch }), &mut Vec::new()));
     engine.finish(&mut Vec::new());
     engine

@@ -191,6 +191,14 @@ impl Ingest {
         })))
     }
 
+    /// As [`Self::decode`], for what has been decoded already.
+    pub fn feed(&self, origin: Origin, feed: impl FnOnce(&mut dyn Sink) + Send + 'static) -> Pending {
+        self.decode(origin, |_, sink| {
+            feed(sink);
+            Ok(())
+        })
+    }
+
     /// Batches that need no routing or redaction. Their arrival time is set here.
     pub fn submit(&self, batches: Vec<Batch>) -> Pending {
         self.send(Work::Submit(batches))

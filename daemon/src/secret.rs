@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 
 /// Text that is given in place, or kept in a file or a variable. It has no `Debug`, and no error quotes it.
@@ -34,9 +34,12 @@ impl Value {
 
     /// As [`Self::read`], for what must not stand in the configuration file.
     pub fn read_secret(&self) -> Result<String> {
-        match self {
-            Self::File { .. } | Self::Env { .. } => self.read(),
-            _ => bail!("a secret may not stand in the configuration: write {{file: PATH}} or {{env: NAME}}"),
-        }
+        ensure!(!self.is_inline(), "a secret may not stand in the configuration: write {{file: PATH}} or {{env: NAME}}");
+        self.read()
+    }
+
+    /// Whether it stands in the configuration file itself.
+    pub fn is_inline(&self) -> bool {
+        !matches!(self, Self::File { .. } | Self::Env { .. })
     }
 }

@@ -27,12 +27,16 @@ pub fn file_origin(components: &Components, host: &str, path: &str) -> Origin {
         let (role, port) = folder.rsplit_once('-')?;
         port.parse::<u16>().ok().and(components.named_in(role)).map(|component| (component, port))
     });
-    let is_rocksdb = file.starts_with("rocksdb") || file.starts_with("raftdb");
-    let rocksdb = || (is_rocksdb && components.is_server(TIKV)).then_some(TIKV);
+    let rocksdb = || (is_rocksdb_log(file) && components.is_server(TIKV)).then_some(TIKV);
     Origin {
         cluster: None,
         component: folder.map(|(component, _)| component).or_else(|| components.named_in(file)).or_else(rocksdb),
         instance: (!host.is_empty())
             .then(|| folder.map_or_else(|| host.to_owned(), |(_, port)| [host, port].join(":"))),
     }
+}
+
+/// Whether the file of this name is a log of one of TiKV's RocksDB instances.
+pub(crate) fn is_rocksdb_log(name: &str) -> bool {
+    name.starts_with("rocksdb") || name.starts_with("raftdb")
 }

@@ -7,22 +7,22 @@ use anyhow::{Context, Result};
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaError;
 use rdkafka::{Message, Offset, TopicPartitionList};
-use sigtag_proto::decode::Format;
+use sigtag_formats::decode::Format;
 use sigtag_proto::journal::Feed;
+use sigtag_proto::time::MINUTE;
 use sigtag_proto::vocabulary::Outcome;
 
-use super::Survey;
-use crate::clock::MINUTE;
-use crate::kafka::{self, Brokers, Topics};
-use crate::pull::health::PollOutcome;
+use super::SourceCheck;
+use crate::kafka::{self, Brokers, REQUEST_TIMEOUT, Topics};
+use crate::pull::status::PollOutcome;
 
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// Long enough for the expressions' rates.
 const LOOK_BACK: i64 = 6 * MINUTE;
 /// Reading ends after this long, or with this many samples and records in hand.
-const ENOUGH: (Duration, usize) = (Duration::from_secs(30), 5_000_000);
+const LONGEST_READ: Duration = Duration::from_secs(30);
+const ENOUGH_ITEMS: usize = 5_000_000;
 
-impl Survey {
+impl SourceCheck {
     pub(super) fn topics(&mut self, brokers: &Brokers, topics: &Topics) -> Result<PollOutcome> {
         let consumer = brokers.consumer(&format!("{}.check", topics.group))?;
         // Asking about one topic by name could create it.
@@ -33,7 +33,7 @@ impl Survey {
             let partitions = topic.map_or(&[][..], |topic| topic.partitions());
             notes.extend(partitions.is_empty().then(|| format!("{name} does not exist, and `run` will create it")));
             for partition in partitions {
-                start.add_partition_offset(name, partition.id(), Offset::Offset(self.now - LOOK_BACK))?;
+                start.add_partition_offset(name, partition.id(), Offset::Offset(self.now.millis() - LOOK_BACK))?;
             }
         }
         // For each partition with recent messages, the offset at which it ends now.
@@ -48,7 +48,7 @@ impl Survey {
         }
 
         let (started, mut messages, mut items, mut refused, mut first_cause) = (Instant::now(), 0, 0, 0, None);
-        while !ends.is_empty() && started.elapsed() < ENOUGH.0 && items < ENOUGH.1 {
+        while !ends.is_empty() && started.elapsed() < LONGEST_READ && items < ENOUGH_ITEMS {
             let message = match consumer.poll(Duration::from_secs(1)) {
                 None | Some(Err(KafkaError::PartitionEOF(_))) => continue,
                 Some(message) => message.context("cannot read the input topics")?,
@@ -60,19 +60,19 @@ impl Survey {
             let payload = message.payload().unwrap_or_default();
             let read = self
                 .pipeline
-                .read(kafka::origin(&message), |decoder, sink| decoder.message(Format::Detect, payload, sink));
+                .read(kafka::origin(&message, self.pipeline.components()), |decoder, sink| decoder.message(Format::Detect, payload, sink));
             for (rejection, count) in read {
                 refused += count;
                 first_cause.get_or_insert_with(|| format!("on {}: {rejection}", message.topic()));
             }
-            let batches = self.pipeline.router.drain(&Feed::Direct, None, self.now);
+            let batches = self.pipeline.router.drain(&Feed::Direct, None, self.now.millis());
             items += batches.iter().map(crate::ingest::items_in).sum::<usize>();
             self.batches.extend(batches);
             messages += 1;
         }
         notes.insert(0, format!("read {messages} messages of the last {} minutes", LOOK_BACK / MINUTE));
-        let outcome = if first_cause.is_some() { Outcome::Partial } else { Outcome::Ok };
+        let status = if first_cause.is_some() { Outcome::Partial } else { Outcome::Ok };
         notes.extend(first_cause.map(|cause| format!("{refused} items were refused, the first {cause}")));
-        Ok(PollOutcome::new(outcome, notes.join("; ")))
+        Ok(PollOutcome::new(status, notes.join("; ")))
     }
 }

@@ -20,7 +20,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-pub use self::client::Brokers;
+pub use self::client::{Brokers, REQUEST_TIMEOUT};
 pub use self::directory::advertised;
 pub use self::follow::follow;
 pub use self::journal::JournalTopic;

@@ -9,10 +9,11 @@ use base64::Engine;
 use reqwest::blocking::{RequestBuilder, Response};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::{Certificate, Url, redirect};
-use sigtag_proto::redact;
+use sigtag_formats::redact;
+use sigtag_proto::time::MINUTE;
 
-use crate::clock::MINUTE;
-use crate::config::pull::{Server, Value, span_or};
+use crate::config::pull::{Server, span_or};
+use crate::secret::Value;
 
 /// Longer queries go in a body, as servers and proxies limit the length of a URL.
 const LONGEST_GET: usize = 2000;
@@ -29,7 +30,7 @@ pub struct RequestError {
     pub retry_after: Option<Duration>,
 }
 
-/// The gravest first.
+/// Whether, and how, to try again. The gravest comes first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RetryClass {
     /// No other request would fare better just now.
@@ -62,7 +63,7 @@ impl Client {
         let base = Url::parse(&server.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let mut base = base.context("the URL must begin with http:// or https://, like http://127.0.0.1:9090")?;
         for (key, secret) in [("password", &server.password), ("token", &server.token)] {
-            let is_inline = matches!(secret, Some(Value::Text(_) | Value::Number(_) | Value::Flag(_)));
+            let is_inline = secret.as_ref().is_some_and(Value::is_inline);
             ensure!(!is_inline, "{key}: keep it out of this file, with {{file: PATH}} or {{env: NAME}}");
         }
         let decoded = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
@@ -100,10 +101,7 @@ impl Client {
 
     /// Tells this source from another tenant of the same server.
     pub fn key(&self) -> String {
-        let written = self.headers.iter().filter_map(|(_, value)| match value {
-            Value::Text(_) | Value::Number(_) | Value::Flag(_) => value.read().ok(),
-            Value::File { .. } | Value::Env { .. } => None,
-        });
+        let written = self.headers.iter().filter(|(_, value)| value.is_inline()).filter_map(|(_, value)| value.read().ok());
         let tenant: String = written.chain(self.base.query().map(String::from)).collect();
         format!("{} {:08x}", self.shown(), crc32fast::hash(tenant.as_bytes()))
     }
@@ -117,6 +115,12 @@ impl Client {
 
     pub fn post(&self, path: &str, body: &serde_json::Value) -> Result<Vec<u8>, RequestError> {
         self.send(self.http.post(self.url(path)).json(body))
+    }
+
+    /// The error for an answer that is not of the expected form.
+    pub fn unreadable(&self, cause: impl std::fmt::Display) -> RequestError {
+        let cause = self.quote(&cause.to_string());
+        RequestError::new(RetryClass::Server, format_args!("the answer of {} cannot be read: {cause}", self.address()))
     }
 
     /// A server's own words, which may repeat what we sent it, made safe to show.
@@ -157,9 +161,9 @@ impl Client {
             let text = value.read().with_context(|| format!("header {name}"))?;
             add(name, &text)?;
             // A tenant called `1` is no secret, and hiding it would garble every message.
-            secrets.extend(
-                Some(text).filter(|text| text.len() >= 8 || matches!(value, Value::File { .. } | Value::Env { .. })),
-            );
+            if text.len() >= 8 || !value.is_inline() {
+secrets.push(text);
+}
         }
         secrets.extend(self.base.query_pairs().map(|(_, value)| value.into_owned()).filter(|value| value.len() >= 8));
         Ok((headers, secrets))
@@ -170,14 +174,14 @@ impl Client {
             self.credentials().map_err(|error| RequestError::new(RetryClass::Server, format_args!("{error:#}")))?;
         let response = request.headers(headers).send().map_err(|error| {
             let retry = if error.is_timeout() && !error.is_connect() { RetryClass::Load } else { RetryClass::Server };
-            self.broken(retry, &error.without_url())
+            self.no_answer(retry, &error.without_url())
         })?;
         if !response.status().is_success() {
-            return Err(self.refusal(response));
+            return Err(self.error_status(response));
         }
         let mut body = Vec::new();
         let limit = self.answer_bytes;
-        response.take(limit as u64 + 1).read_to_end(&mut body).map_err(|error| self.broken(RetryClass::Load, &error))?;
+        response.take(limit as u64 + 1).read_to_end(&mut body).map_err(|error| self.no_answer(RetryClass::Load, &error))?;
         if body.len() > limit {
             return Err(RequestError::new(
                 RetryClass::Request,
@@ -187,13 +191,13 @@ impl Client {
         Ok(body)
     }
 
-    fn broken(&self, retry: RetryClass, error: &(dyn std::error::Error + 'static)) -> RequestError {
+    fn no_answer(&self, retry: RetryClass, error: &(dyn std::error::Error + 'static)) -> RequestError {
         let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string();
         let hint = if root.contains("certificate") { "; ca_file names a private CA" } else { "" };
         RequestError::new(retry, format_args!("no answer from {}: {}{hint}", self.address(), self.quote(&root)))
     }
 
-    fn refusal(&self, response: Response) -> RequestError {
+    fn error_status(&self, response: Response) -> RequestError {
         let status = response.status();
         let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
         let mut body = Vec::new();

@@ -4,21 +4,24 @@
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value as Json, json};
-use sigtag_proto::vocabulary::{Outcome, Source};
+use sigtag_proto::source::Source;
+use sigtag_proto::time::MINUTE;
+use sigtag_proto::vocabulary::Outcome;
+use sigtag_tidb::{SLOW_QUERY, TOP_SQL};
 
 use super::Sources;
 use super::client::{Client, RequestError};
-use super::health::PollOutcome;
+use super::status::PollOutcome;
 use super::loki::Loki;
 use super::prometheus::Prometheus;
-use super::records::{MILLISECOND, Nanos, Page, Protocol, Records, unreadable};
+use super::records::{Nanos, Page, Protocol, RecordSource, seconds};
 use super::top_sql::TopSql;
-use crate::clock::{MINUTE, SECOND};
 use crate::config::Config;
-use crate::config::pull::{Server, Value};
+use crate::config::pull::Server;
+use crate::secret::Value;
 
 pub const SETTINGS: &[&str] = &["org_id", "cluster_id", "cloud", "sources", "query", "history", "poll", "concurrency"];
-const ALL: [Source; 5] = [Source::Metrics, Source::Logs, Source::SlowQuery, Source::TopSql, Source::Events];
+const ALL: [Source; 5] = [Source::Metrics, Source::Logs, SLOW_QUERY, TOP_SQL, Source::Events];
 const LOG_QUERY: &str = r#"{container=~"tidb|tikv|pd|tiflash|ticdc"}"#;
 const MAX_ROWS: usize = 2000;
 
@@ -57,33 +60,28 @@ pub fn add(server: &Server, config: &Config, sources: &mut Sources) -> Result<()
                 path: format!("data-proxy/loki/{id}/api/v1/query_range"),
                 query: server.query.clone().unwrap_or(LOG_QUERY.into()),
             }),
-            Source::SlowQuery => Box::new(SlowQueries { cloud_cluster: is_cloud.then(|| id.clone()) }),
-            Source::TopSql => {
+            SLOW_QUERY => Box::new(SlowQueries { cloud_cluster: is_cloud.then(|| id.clone()) }),
+            TOP_SQL => {
                 Box::new(TopSql { path: "ngm/api/v1/topsql", step_seconds: config.settings.step_seconds })
             }
             Source::Events => {
                 Box::new(Activities(format!("clinic/api/v1/activityhub/applications/{org}/targets/{id}/activities")))
             }
-            Source::ToolStatus => anyhow::bail!("sources: Clinic has no {source}"),
+            _ => anyhow::bail!("sources: Clinic has no {source}"),
         };
-        let records = Records::new("clinic", source, protocol, &server, config, 2 * MINUTE)?;
-        sources.records.push(Records { is_pinned: true, ..records });
+        let records = RecordSource::new("clinic", source, protocol, &server, config, 2 * MINUTE)?;
+        sources.records.push(RecordSource { is_pinned: true, ..records });
     }
     Ok(())
 }
 
-fn seconds(time: Nanos) -> i64 {
-    time / MILLISECOND / SECOND
-}
-
 /// The answer, unless it is no JSON or reports an error under a status of success.
 fn parse(client: &Client, body: &[u8]) -> Result<Json, RequestError> {
-    let answer: Json = serde_json::from_slice(body).map_err(|error| unreadable(client, error))?;
-    answer["error"]
-        .as_str()
-        .filter(|error| !error.is_empty())
-        .map_or(Ok(()), |error| Err(unreadable(client, error)))?;
-    Ok(answer)
+    let answer: Json = serde_json::from_slice(body).map_err(|error| client.unreadable(error))?;
+    match answer["error"].as_str() {
+        None | Some("") => Ok(answer),
+        Some(error) => Err(client.unreadable(error)),
+    }
 }
 
 struct SlowQueries {
@@ -113,11 +111,11 @@ impl Protocol for SlowQueries {
         };
         let answer = parse(client, &body)?;
         let rows = [&answer, &answer["rows"], &answer["data"]].into_iter().find_map(Json::as_array).map_or(0, Vec::len);
-        let ending = match rows >= MAX_ROWS {
+        let outcome = match rows >= MAX_ROWS {
             true => PollOutcome::new(Outcome::Partial, format!("only the slowest {MAX_ROWS} queries of a poll were read")),
             false => PollOutcome::OK,
         };
-        Ok(Page { documents: (rows > 0).then_some(body).into_iter().collect(), next: to, ending })
+        Ok(Page { documents: (rows > 0).then_some(body).into_iter().collect(), next: to, outcome })
     }
 
     fn overlaps(&self) -> bool {
@@ -134,11 +132,11 @@ impl Protocol for Activities {
         let body = client.get(&self.0, &[("begin_ts", &begin), ("end_ts", &end)])?;
         let answer = parse(client, &body)?;
         let given = answer["activities"].as_array().map_or(0, Vec::len) as u64;
-        let ending = match answer["total"].as_u64().filter(|total| *total > given) {
+        let outcome = match answer["total"].as_u64().filter(|total| *total > given) {
             Some(total) => PollOutcome::new(Outcome::Partial, format!("only {given} of {total} events were given")),
             None => PollOutcome::OK,
         };
-        Ok(Page { documents: (given > 0).then_some(body).into_iter().collect(), next: to, ending })
+        Ok(Page { documents: (given > 0).then_some(body).into_iter().collect(), next: to, outcome })
     }
 
     fn overlaps(&self) -> bool {

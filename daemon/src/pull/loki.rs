@@ -8,8 +8,8 @@ use serde_json::value::RawValue;
 use sigtag_proto::vocabulary::Outcome;
 
 use super::client::{RetryClass, Client, RequestError};
-use super::health::PollOutcome;
-use super::records::{Nanos, Page, Protocol, unreadable};
+use super::status::PollOutcome;
+use super::records::{Nanos, Page, Protocol};
 
 const PAGE: usize = 2000;
 /// What is asked for when one timestamp fills a page. The first is Loki's default limit.
@@ -21,7 +21,7 @@ pub struct Loki {
 }
 
 #[derive(Deserialize)]
-struct Answer {
+struct LokiResponse {
     data: Data,
     #[serde(default)]
     warnings: Option<Vec<String>>,
@@ -43,7 +43,7 @@ struct Stream {
 struct Lines {
     streams: Vec<Stream>,
     times: Vec<Nanos>,
-    ending: PollOutcome,
+    outcome: PollOutcome,
 }
 
 fn time_of(entry: &RawValue) -> Option<Nanos> {
@@ -55,20 +55,20 @@ impl Loki {
         let (start, end, limit) = (from.to_string(), to.to_string(), limit.to_string());
         let parameters =
             [("query", &*self.query), ("start", &start), ("end", &end), ("limit", &limit), ("direction", "forward")];
-        let answer: Answer =
-            serde_json::from_slice(&client.get(&self.path, &parameters)?).map_err(|error| unreadable(client, error))?;
+        let answer: LokiResponse =
+            serde_json::from_slice(&client.get(&self.path, &parameters)?).map_err(|error| client.unreadable(error))?;
         let streams = answer.data.streams.unwrap_or_default();
         let times = streams.iter().flat_map(|stream| &stream.values).map(|entry| time_of(entry)).collect::<Option<_>>();
         let warning = answer.warnings.and_then(|warnings| warnings.into_iter().next());
         Ok(Lines {
-            times: times.ok_or_else(|| unreadable(client, "a line has no time in nanoseconds"))?,
+            times: times.ok_or_else(|| client.unreadable("a line has no time in nanoseconds"))?,
             streams,
-            ending: warning.map_or(PollOutcome::OK, |warning| PollOutcome::new(Outcome::Partial, client.quote(&warning))),
+            outcome: warning.map_or(PollOutcome::OK, |warning| PollOutcome::new(Outcome::Partial, client.quote(&warning))),
         })
     }
 
     /// The lines of the one timestamp that filled `lines`.
-    fn crowded(&self, client: &Client, at: Nanos, mut lines: Lines) -> Result<Lines, RequestError> {
+    fn lines_at(&self, client: &Client, at: Nanos, mut lines: Lines) -> Result<Lines, RequestError> {
         for limit in LARGER_PAGES {
             match self.ask(client, at, at + 1, limit) {
                 Ok(all) if all.times.len() < limit => return Ok(all),
@@ -78,25 +78,25 @@ impl Loki {
             }
         }
         let detail = format!("over {} lines share one timestamp, and Loki gives no more at once", lines.times.len());
-        Ok(Lines { ending: PollOutcome::new(Outcome::Partial, detail), ..lines })
+        Ok(Lines { outcome: PollOutcome::new(Outcome::Partial, detail), ..lines })
     }
 }
 
 impl Protocol for Loki {
     fn read(&self, client: &Client, from: Nanos, to: Nanos) -> Result<Page, RequestError> {
         let mut lines = self.ask(client, from, to, PAGE)?;
-        let next = match lines.times.iter().max().filter(|_| lines.times.len() >= PAGE) {
-            None => to,
+        let next = match lines.times.iter().max() {
+            _ if lines.times.len() < PAGE => to,
             Some(&last) if last > from => last.min(to),
-            Some(_) => {
-                lines = self.crowded(client, from, lines)?;
+            _ => {
+                lines = self.lines_at(client, from, lines)?;
                 from + 1
             }
         };
         for stream in &mut lines.streams {
             stream.values.retain(|entry| time_of(entry).is_some_and(|at| (from..next).contains(&at)));
         }
-        let streams = serde_json::to_string(&lines.streams).map_err(|error| unreadable(client, error))?;
-        Ok(Page { documents: vec![format!("{{\"streams\":{streams}}}").into()], next, ending: lines.ending })
+        let streams = serde_json::to_string(&lines.streams).map_err(|error| client.unreadable(error))?;
+        Ok(Page { documents: vec![format!("{{\"streams\":{streams}}}").into()], next, outcome: lines.outcome })
     }
 }

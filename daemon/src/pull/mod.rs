@@ -2,39 +2,33 @@
 
 mod client;
 mod clinic;
-pub mod health;
 mod loki;
 pub mod progress;
 pub mod prometheus;
 pub mod records;
+pub mod retry;
+pub mod status;
 mod top_sql;
 
 use std::sync::{Arc, mpsc};
 
 use anyhow::{Context, Result, ensure};
-use sigtag_proto::Millis;
-use sigtag_proto::vocabulary::Source;
+use sigtag_proto::source::Source;
+use sigtag_proto::time::SECOND;
+use sigtag_tidb::TOP_SQL;
 
 use self::loki::Loki;
-use self::progress::Progress;
+use self::progress::PullProgress;
 use self::prometheus::Prometheus;
 use self::prometheus::history::Backfill;
-use self::prometheus::poll::Poller;
-use self::records::Records;
+use self::prometheus::poll::MetricsPoller;
+use self::records::RecordSource;
 use self::top_sql::TopSql;
-use crate::clock::{MINUTE, SECOND};
 use crate::config::pull::Server;
-use crate::config::{self as settings};
+use crate::config::Config;
 use crate::daemon::Daemon;
 use crate::ingest::Ingest;
 use crate::usage::Usage;
-
-const HOUR: Millis = 60 * MINUTE;
-const DAY: Millis = 24 * HOUR;
-
-fn floor(at: Millis, unit: Millis) -> Millis {
-    at - at.rem_euclid(unit)
-}
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -48,30 +42,30 @@ pub struct Args {
 #[derive(Default)]
 pub struct Sources {
     pub metrics: Vec<Prometheus>,
-    pub records: Vec<Records>,
+    pub records: Vec<RecordSource>,
 }
 
-type Adding = fn(&Server, &settings::Config, &mut Sources) -> Result<()>;
+type AddSource = fn(&Server, &Config, &mut Sources) -> Result<()>;
 
 impl Sources {
     /// An error lists every entry that has a mistake.
-    pub fn new(args: &Args, config: &settings::Config) -> Result<Self> {
+    pub fn new(args: &Args, config: &Config) -> Result<Self> {
         let mut sources = Self::default();
         for url in args.prometheus.iter().filter(|url| !url.is_empty()) {
             let added = add_prometheus(&Server { url: url.clone(), ..Server::default() }, config, &mut sources);
             added.map_err(|error| Usage(format!("--prometheus: {error:#}")))?;
         }
         let file = &config.file.pull;
-        let kinds: [(&str, &[Server], &[&str], Adding); 4] = [
+        let kinds: [(&str, &[Server], &[&str], AddSource); 4] = [
             ("prometheus", &file.prometheus, &["history", "poll", "concurrency"], add_prometheus),
             ("loki", &file.loki, &["query"], add_loki),
             ("topsql", &file.topsql, &[], add_top_sql),
             ("clinic", &file.clinic, clinic::SETTINGS, clinic::add),
         ];
         let mut mistakes = Vec::new();
-        for (kind, servers, own, add) in kinds {
+        for (kind, servers, settings, add) in kinds {
             for (server, number) in servers.iter().zip(1..) {
-                let added = server.allow_only(own).and_then(|()| add(server, config, &mut sources));
+                let added = server.allow_only(settings).and_then(|()| add(server, config, &mut sources));
                 mistakes.extend(added.err().map(|error| format!("pull.{kind}, entry {number}: {error:#}")));
             }
         }
@@ -84,38 +78,38 @@ impl Sources {
     }
 }
 
-fn add_prometheus(server: &Server, config: &settings::Config, sources: &mut Sources) -> Result<()> {
+fn add_prometheus(server: &Server, config: &Config, sources: &mut Sources) -> Result<()> {
     sources.metrics.push(Prometheus::new(server, config)?);
     Ok(())
 }
 
-fn add_loki(server: &Server, config: &settings::Config, sources: &mut Sources) -> Result<()> {
+fn add_loki(server: &Server, config: &Config, sources: &mut Sources) -> Result<()> {
     let query = server.query.clone().context(r#"query is missing: select the logs, as with '{namespace="tidb"}'"#)?;
     let loki = Box::new(Loki { path: "loki/api/v1/query_range".into(), query });
-    sources.records.push(Records::new("loki", Source::Logs, loki, server, config, 30 * SECOND)?);
+    sources.records.push(RecordSource::new("loki", Source::Logs, loki, server, config, 30 * SECOND)?);
     Ok(())
 }
 
-fn add_top_sql(server: &Server, config: &settings::Config, sources: &mut Sources) -> Result<()> {
+fn add_top_sql(server: &Server, config: &Config, sources: &mut Sources) -> Result<()> {
     let is_named = server.cluster.is_some() || config.cluster.is_some();
     ensure!(is_named, "cluster is missing: TopSQL's answers do not say which cluster they are about");
     let top_sql = Box::new(TopSql { path: "topsql/v1", step_seconds: config.settings.step_seconds });
     // Nodes hand over their points once a minute.
-    sources.records.push(Records::new("ng_monitoring", Source::TopSql, top_sql, server, config, 90 * SECOND)?);
+    sources.records.push(RecordSource::new("ng_monitoring", TOP_SQL, top_sql, server, config, 90 * SECOND)?);
     Ok(())
 }
 
 /// Only the replica that owns journal partition 0 polls, so that a source is read once.
 pub struct Pollers<'a> {
     args: Args,
-    config: &'a settings::Config,
+    config: &'a Config,
     /// The pollers end when this goes.
     lease: Option<Arc<()>>,
 }
 
 impl<'a> Pollers<'a> {
     /// Checks the sources, and contacts none.
-    pub fn new(args: Args, config: &'a settings::Config) -> Result<Self> {
+    pub fn new(args: Args, config: &'a Config) -> Result<Self> {
         Sources::new(&args, config)?;
         Ok(Self { args, config, lease: None })
     }
@@ -127,7 +121,7 @@ impl<'a> Pollers<'a> {
         } else if self.lease.is_none() {
             let (sources, lease) = (Sources::new(&self.args, self.config)?, Arc::new(()));
             if !sources.metrics.is_empty() || !sources.records.is_empty() {
-                start(sources, Progress::open(daemon.fleet.store.clone())?, daemon.ingest.during(&lease))?;
+                start(sources, PullProgress::open(daemon.fleet.state.clone())?, daemon.ingest.during(&lease))?;
             }
             self.lease = Some(lease);
         }
@@ -136,11 +130,11 @@ impl<'a> Pollers<'a> {
 }
 
 /// The pollers end when `ingest` stops.
-fn start(sources: Sources, progress: Progress, ingest: Ingest) -> Result<()> {
+fn start(sources: Sources, progress: PullProgress, ingest: Ingest) -> Result<()> {
     for server in sources.metrics {
         let (want, wanted) = mpsc::channel();
         let backfill = Backfill::new(server.clone(), ingest.clone(), progress.clone());
-        let poller = Poller::new(server, ingest.clone(), progress.clone(), want);
+        let poller = MetricsPoller::new(server, ingest.clone(), progress.clone(), want);
         spawn("backfill", move || backfill.run(&wanted))?;
         spawn("poll-metrics", move || poller.run())?;
     }

@@ -1,26 +1,45 @@
-//! What has been pulled so far, kept in the state so that a restart goes on where it stopped.
+//! What has been pulled so far, kept in the state so that a restart goes on where it stopped. The file holds times as
+//! numbers.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use sigtag_proto::Millis;
+use sigtag_proto::ids::ClusterId;
+use sigtag_proto::{Millis, Timestamp};
 
-use crate::state::Store;
+use crate::state::SavedState;
 
 const VERSION: u64 = 1;
 const NAME: &str = "pull.json";
 
-/// The times after the first and up to the second.
-pub type Span = (Millis, Millis);
+/// The times after `from`, up to and with `to`.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(from = "(Timestamp, Timestamp)", into = "(Millis, Millis)")]
+pub struct TimeRange {
+    pub from: Timestamp,
+    pub to: Timestamp,
+}
+
+impl From<(Timestamp, Timestamp)> for TimeRange {
+    fn from((from, to): (Timestamp, Timestamp)) -> Self {
+        Self { from, to }
+    }
+}
+
+impl From<TimeRange> for (Millis, Millis) {
+    fn from(range: TimeRange) -> Self {
+        (range.from.millis(), range.to.millis())
+    }
+}
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Stored {
+pub struct ProgressFile {
     version: u64,
     pub records: BTreeMap<String, Cursor>,
     /// For each metrics server, its clusters.
-    pub metrics: BTreeMap<String, BTreeMap<String, Pulled>>,
+    pub metrics: BTreeMap<String, BTreeMap<ClusterId, ClusterProgress>>,
 }
 
 /// How far a source of records has been read.
@@ -29,89 +48,87 @@ pub struct Cursor {
     /// The time in nanoseconds from which to read on.
     pub next: Option<i64>,
     /// When each cluster's records last came from there.
-    pub clusters: BTreeMap<String, Millis>,
+    pub clusters: BTreeMap<ClusterId, Millis>,
 }
 
 #[derive(Default, Clone, Serialize, Deserialize)]
-pub struct Pulled {
+pub struct ClusterProgress {
     /// The last step that was polled.
     pub polled: Option<Millis>,
     /// A hash of the step and the expressions that `covered` is about.
     pub signals: u64,
-    pub covered: Covered,
+    pub covered: CoveredRanges,
 }
 
-/// Spans in order, none touching another.
+/// Ranges in order, none touching another.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
-pub struct Covered(Vec<Span>);
+pub struct CoveredRanges(Vec<TimeRange>);
 
-impl Covered {
-    pub fn add(&mut self, (mut from, mut to): Span) {
-        self.0.retain(|&(start, end)| {
-            let is_apart = end < from || to < start;
-            if !is_apart {
-                (from, to) = (from.min(start), to.max(end));
-            }
-            is_apart
-        });
-        self.0.insert(self.0.partition_point(|&(start, _)| start < from), (from, to));
+impl CoveredRanges {
+    pub fn add(&mut self, TimeRange { mut from, mut to }: TimeRange) {
+        for touching in self.0.extract_if(.., |range| range.to >= from && range.from <= to).collect::<Vec<_>>() {
+            (from, to) = (from.min(touching.from), to.max(touching.to));
+        }
+        self.0.insert(self.0.partition_point(|range| range.from < from), TimeRange { from, to });
     }
 
-    pub fn forget_before(&mut self, oldest: Millis) {
-        self.0.retain(|&(_, end)| end > oldest);
+    pub fn forget_before(&mut self, oldest: Timestamp) {
+        self.0.retain(|range| range.to > oldest);
     }
 
-    /// The parts of a span that are not covered.
-    pub fn gaps(&self, (mut from, to): Span) -> Vec<Span> {
+    /// The parts of a range that are not covered.
+    pub fn gaps(&self, TimeRange { mut from, to }: TimeRange) -> Vec<TimeRange> {
         let mut gaps = Vec::new();
-        for &(start, end) in self.0.iter().chain([&(to, to)]) {
-            gaps.extend(Some((from, start.min(to))).filter(|(from, to)| from < to));
-            from = from.max(end);
+        for covered in self.0.iter().chain([&TimeRange { from: to, to }]) {
+            if from < covered.from.min(to) {
+                gaps.push(TimeRange { from, to: covered.from.min(to) });
+            }
+            from = from.max(covered.to);
         }
         gaps
     }
 }
 
 #[derive(Clone)]
-pub struct Progress {
-    store: Arc<Store>,
-    stored: Arc<Mutex<Stored>>,
+pub struct PullProgress {
+    state: Arc<SavedState>,
+    file: Arc<Mutex<ProgressFile>>,
 }
 
-impl Progress {
-    pub fn open(store: Arc<Store>) -> Result<Self> {
-        let shown = format!("{}/{NAME}", **store);
-        let stored = match store.get(&NAME.into()).with_context(|| format!("cannot read {shown}"))? {
-            None => Stored::default(),
+impl PullProgress {
+    pub fn open(state: Arc<SavedState>) -> Result<Self> {
+        let shown = format!("{}/{NAME}", state.storage);
+        let file = match state.storage.get(&NAME.into()).with_context(|| format!("cannot read {shown}"))? {
+            None => ProgressFile::default(),
             Some(bytes) => {
                 let json: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
                 let version = json["version"].as_u64().unwrap_or(VERSION);
                 ensure!(version == VERSION, "{shown} has format version {version}: run the sigtag that wrote it");
                 serde_json::from_value(json).unwrap_or_else(|_| {
                     tracing::warn!("{shown} is damaged, so history and the last minutes of logs are pulled again");
-                    Stored::default()
+                    ProgressFile::default()
                 })
             }
         };
-        Ok(Self { store, stored: Arc::new(Mutex::new(Stored { version: VERSION, ..stored })) })
+        Ok(Self { state, file: Arc::new(Mutex::new(ProgressFile { version: VERSION, ..file })) })
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, Stored> {
-        self.stored.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn lock(&self) -> MutexGuard<'_, ProgressFile> {
+        self.file.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Call only once the journal has what was noted. A failure costs no more than pulling that again.
     pub fn save(&self) {
-        let stored = self.lock();
-        if let Err(error) = self.store.put(&NAME.into(), serde_json::to_vec(&*stored).expect("it is plain data")) {
-            tracing::warn!("cannot write {}/{NAME}, so a restart will pull data again: {error:#}", **self.store);
+        let file = self.lock();
+        if let Err(error) = self.state.storage.put(&NAME.into(), serde_json::to_vec(&*file).expect("it is plain data")) {
+            tracing::warn!("cannot write {}/{NAME}, so a restart will pull data again: {error:#}", self.state.storage);
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Covered;
+    use super::*;
 
     #[test]
     fn gaps_are_exactly_what_was_never_added() {
@@ -122,11 +139,18 @@ mod tests {
                 (from, from + random.i64(1..20))
             };
             let (added, asked) = ([(); 5].map(|()| span()), span());
-            let mut covered = Covered::default();
-            added.into_iter().for_each(|span| covered.add(span));
+            let range = |(from, to)| TimeRange { from: Timestamp::from_millis(from), to: Timestamp::from_millis(to) };
+            let mut covered = CoveredRanges::default();
+            added.into_iter().for_each(|span| covered.add(range(span)));
             let expected = (asked.0..asked.1).filter(|at| !added.iter().any(|(from, to)| (from..to).contains(&at)));
-            let found = covered.gaps(asked).into_iter().flat_map(|(from, to)| from..to);
+            let found = covered.gaps(range(asked)).into_iter().flat_map(|gap| gap.from.millis()..gap.to.millis());
             assert_eq!(found.collect::<Vec<_>>(), expected.collect::<Vec<_>>(), "{added:?} {asked:?}");
         }
+    }
+
+    #[test]
+    fn the_file_keeps_the_form_of_the_first_release() {
+        let text = r#"{"version":1,"records":{"loki":{"next":7,"clusters":{"a":5}}},"metrics":{"m":{"a":{"polled":9,"signals":3,"covered":[[1,9]]}}}}"#;
+        assert_eq!(serde_json::to_string(&serde_json::from_str::<ProgressFile>(text).unwrap()).unwrap(), text);
     }
 }

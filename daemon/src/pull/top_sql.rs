@@ -7,9 +7,8 @@ use serde_json::value::RawValue;
 use sigtag_proto::vocabulary::Outcome;
 
 use super::client::{RetryClass, Client, RequestError};
-use super::health::PollOutcome;
-use super::records::{MILLISECOND, Nanos, Page, Protocol, unreadable};
-use crate::clock::SECOND;
+use super::status::PollOutcome;
+use super::records::{Nanos, Page, Protocol, seconds};
 
 /// The server adds up the statements after these as "others".
 const TOP: &str = "30";
@@ -21,7 +20,7 @@ pub struct TopSql {
 }
 
 #[derive(Deserialize)]
-struct Answer<T> {
+struct TopSqlResponse<T> {
     /// Null when there is nothing, but never absent.
     #[serde(deserialize_with = "Option::deserialize", bound = "T: Deserialize<'de>")]
     data: Option<T>,
@@ -41,23 +40,23 @@ impl TopSql {
         parameters: &[(&str, &str)],
     ) -> Result<Option<T>, RequestError> {
         let body = client.get(&format!("{}/{what}", self.path), parameters)?;
-        serde_json::from_slice::<Answer<T>>(&body).map(|answer| answer.data).map_err(|error| unreadable(client, error))
+        serde_json::from_slice::<TopSqlResponse<T>>(&body).map(|answer| answer.data).map_err(|error| client.unreadable(error))
     }
 }
 
 impl Protocol for TopSql {
     fn read(&self, client: &Client, from: Nanos, to: Nanos) -> Result<Page, RequestError> {
         // Both ends count, and a point sums the window that ends with it.
-        let [after, last] = [from, to].map(|time| time / MILLISECOND / SECOND);
+        let [after, last] = [from, to].map(seconds);
         let (start, end, window) = ((after + 1).to_string(), last.to_string(), format!("{}s", self.step_seconds));
         let range = [("start", start.as_str()), ("end", &end)];
-        let mut page = Page { documents: Vec::new(), next: to, ending: PollOutcome::OK };
+        let mut page = Page { documents: Vec::new(), next: to, outcome: PollOutcome::OK };
         let mut failed = None;
         for Instance { instance, instance_type } in self.ask::<Vec<_>>(client, "instances", &range)?.unwrap_or_default()
         {
-            let own =
+            let selection =
                 [("instance", instance.as_str()), ("instance_type", &instance_type), ("top", TOP), ("window", &window)];
-            match self.ask::<Box<RawValue>>(client, "summary", &[&range[..], &own].concat()) {
+            match self.ask::<Box<RawValue>>(client, "summary", &[&range[..], &selection].concat()) {
                 Ok(data) => {
                     let (instance, kind, seconds) = (json!(instance), json!(instance_type), last - after);
                     let data = data.as_ref().map_or("[]", |data| data.get());
@@ -72,7 +71,7 @@ impl Protocol for TopSql {
         }
         match failed {
             Some(failure) if page.documents.is_empty() => Err(failure),
-            Some(failure) => Ok(Page { ending: PollOutcome::of(Outcome::Partial, &failure), ..page }),
+            Some(failure) => Ok(Page { outcome: PollOutcome::of(Outcome::Partial, &failure), ..page }),
             None => Ok(page),
         }
     }

@@ -6,7 +6,6 @@
 
 mod files;
 mod gather;
-mod places;
 mod play;
 mod progress;
 mod read;
@@ -20,17 +19,18 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use anyhow::{Result, ensure};
-use sigtag_proto::Millis;
+use sigtag_proto::time::{DAY, SECOND};
+use sigtag_proto::{Millis, Timestamp};
 use sigtag_proto::report::Report;
-use sigtag_tagger::{Engine, Settings};
+use sigtag_tagger::{Engine, Settings, Snapshot, report};
 
 use self::gather::Gathered;
-use self::play::Look;
-use self::progress::Progress;
+use self::play::Observer;
+use self::progress::ReplayProgress;
 use crate::config::{self, Config};
 use crate::render::Narrator;
 use crate::state;
-use crate::web::{Album, ClockDoubt};
+use crate::web::{HtmlReport, ClockSkewWarning};
 
 /// One thread sorts and merges for all the others, and cannot keep more of them busy.
 const MOST_THREADS: usize = 8;
@@ -49,7 +49,7 @@ pub struct Args {
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     #[command(flatten)]
-    shared: config::EngineArgs,
+    engine: config::EngineArgs,
     /// `json` prints one report a line and nothing else
     #[arg(long, short, value_enum, default_value_t = Output::Text)]
     output: Output,
@@ -71,33 +71,37 @@ enum Output {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let config = args.shared.load()?;
-    let (mut out, mut narrator) = (BufWriter::new(io::stdout().lock()), Narrator::new());
-    let album = args.html.map(Album::new).transpose()?.map(Mutex::new);
-    let saving = args.state.as_deref().map(state::Saving::begin).transpose()?;
-    let look = |engine: &Engine, report: Option<&Report>| {
-        let Some(report) = report else { return saving.iter().try_for_each(|saving| saving.keep_records(engine)) };
-        album.iter().try_for_each(|album| album.lock().expect("no thread has panicked").note(engine, report))
+    let config = args.engine.load()?;
+    let (mut out, mut narrator) = (BufWriter::new(io::stdout().lock()), Narrator::under(&config.manifest));
+    let html = args.html.map(HtmlReport::new).transpose()?.map(Mutex::new);
+    let saved = args.state.as_deref().map(state::ReplayState::begin).transpose()?;
+    let observe = |engine: &Engine, reports: &[Report]| {
+        for report in reports {
+            if let (Some(html), Some(cluster)) = (&html, engine.cluster(report.cluster())) {
+                html.lock().expect("no thread has panicked").note(cluster, report);
+            }
+        }
+        saved.as_ref().map_or(Ok(()), |saved| saved.keep_records(engine))
     };
-    let (engine, progress) = replay(&args.paths, &config, None, args.threads, &look, |report| {
+    let (engine, progress) = replay(&args.paths, &config, None, args.threads, &observe, |report| {
         match args.output {
             Output::Text => narrator.report(report, &mut out)?,
-            Output::Json => writeln!(out, "{}", serde_json::to_string(report)?)?,
+            Output::Json => writeln!(out, "{}", report.to_json())?,
         }
         out.flush()
     })?;
-    if let Some(album) = album.map(|album| album.into_inner().expect("no thread has panicked")) {
-        album.save(&engine, |cluster| unchecked(&engine, cluster, progress.sample_span()))?;
+    if let Some(html) = html.map(|html| html.into_inner().expect("no thread has panicked")) {
+        html.save(&engine, |cluster| unchecked(cluster, progress.sample_span()))?;
     }
     if args.output == Output::Text {
-        sum_up(&engine, progress.sample_span(), &mut narrator, &mut out)?;
+        summarise(&engine, progress.sample_span(), &mut narrator, &mut out)?;
         out.flush()?;
     }
     progress.summary(&engine.stats());
-    saving.map_or(Ok(()), |saving| saving.finish(engine))
+    saved.map_or(Ok(()), |saved| saved.finish(engine))
 }
 
-fn sum_up(
+fn summarise(
     engine: &Engine,
     sample_span: Option<Millis>,
     narrator: &mut Narrator,
@@ -105,17 +109,18 @@ fn sum_up(
 ) -> io::Result<()> {
     for cluster in engine.clusters() {
         // The last report may be old, and a quiet cluster's sources may have changed since.
-        engine.report(&cluster.id).map_or(Ok(()), |report| narrator.report(&report, out))?;
-        unchecked(engine, &cluster.id, sample_span)
-            .into_iter()
-            .for_each(|line| narrator.not_checked(&cluster.id, line));
+        if let Some(report) = report::present(cluster) {
+            narrator.report(&report, out)?;
+        }
+        for line in unchecked(cluster, sample_span) {
+            narrator.not_checked(&cluster.id, line);
+        }
     }
     narrator.summary(out)
 }
 
 /// What the cluster's data could not tell. `sample_span` is how long a time the samples cover, if there are any.
-fn unchecked(engine: &Engine, cluster: &str, sample_span: Option<Millis>) -> Vec<String> {
-    const DAY: Millis = 86_400_000;
+fn unchecked(cluster: &Snapshot, sample_span: Option<Millis>) -> Vec<String> {
     let history = match sample_span {
         Some(..DAY) => Some("yesterday and last week: under a day of samples".into()),
         Some(span) if span < 7 * DAY => Some("last week: under a week of samples".into()),
@@ -125,13 +130,13 @@ fn unchecked(engine: &Engine, cluster: &str, sample_span: Option<Millis>) -> Vec
     let undecidable = classes.filter(|class| !class.decidable);
     history
         .into_iter()
-        .chain(ClockDoubt::of(engine, cluster).map(|doubt| doubt.to_string()))
+        .chain(ClockSkewWarning::of(cluster).map(|warning| warning.to_string()))
         .chain(undecidable.map(|class| format!("{}: cannot be decided from this data", class.class)))
         .collect()
 }
 
 /// The engine after the data up to `until`, for commands that ask questions about files.
-pub fn load(paths: &[PathBuf], config: &Config, until: Option<Millis>) -> Result<Engine> {
+pub fn load(paths: &[PathBuf], config: &Config, until: Option<Timestamp>) -> Result<Engine> {
     let (engine, progress) = replay(paths, config, until, None, &|_, _| Ok(()), |_| Ok(()))?;
     progress.summary(&engine.stats());
     Ok(engine)
@@ -140,12 +145,12 @@ pub fn load(paths: &[PathBuf], config: &Config, until: Option<Millis>) -> Result
 fn replay(
     paths: &[PathBuf],
     config: &Config,
-    until: Option<Millis>,
+    until: Option<Timestamp>,
     threads: Option<NonZeroU8>,
-    look: Look<'_>,
+    observe: Observer<'_>,
     publish: impl FnMut(&Report) -> io::Result<()>,
-) -> Result<(Engine, Progress)> {
-    let mut progress = Progress::new();
+) -> Result<(Engine, ReplayProgress)> {
+    let mut progress = ReplayProgress::new();
     let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS));
     let threads = threads.map_or_else(cores, |threads| threads.get().into());
     let Gathered { subjects, merge, spacing_seconds, span } = gather::read(paths, config, threads, &mut progress)?;
@@ -153,15 +158,14 @@ fn replay(
     let finest = if config.manifest.is_generic() { 1 } else { config.settings.step_seconds };
     let step_seconds =
         config.step.or(spacing_seconds.map(|usual| usual.max(finest))).unwrap_or(config.settings.step_seconds);
-    // A rate needs two samples inside its range, and the catalogue's ranges are two minutes long.
-    let is_too_coarse = spacing_seconds.is_some_and(|usual| usual > 120) && !config.manifest.is_generic();
-    ensure!(
-        !is_too_coarse,
-        "the samples are {} s apart, too far for any rate: export them at most 60 s apart, or use --manifest generic",
-        spacing_seconds.unwrap_or_default()
-    );
+    if let Some(usual) = spacing_seconds && config.is_tidb() {
+        ensure!(
+            usual * SECOND <= sigtag_tidb::RATE_RANGE,
+            "the samples are {usual} s apart, too far for any rate: export them at most 60 s apart, or use --manifest generic"
+        );
+    }
     progress.begin_steps(span, step_seconds);
     let empty = Engine::new(config.manifest.clone(), Settings { step_seconds, ..config.settings.clone() });
-    let engine = play::play(empty, (&subjects, merge), until, threads, &mut progress, look, publish)?;
+    let engine = play::play(empty, (&subjects, merge), until, threads, &mut progress, observe, publish)?;
     Ok((engine, progress))
 }

@@ -6,29 +6,30 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use sigtag_proto::sink::{Reason, Rejection};
-use sigtag_proto::{Millis, time};
+use sigtag_proto::time::SECOND;
+use sigtag_proto::{Millis, Timestamp, Window};
 use sigtag_tagger::Stats;
 
 use crate::render::printable;
 
 const EVERY: Duration = Duration::from_secs(2);
 /// Reading the clock for every step would cost as much as a light step.
-const CALLS_PER_LOOK: u32 = 64;
+const CALLS_PER_CLOCK_READ: u32 = 64;
 const FAULTS_SHOWN_PER_FILE: u64 = 5;
 const FAULTS_SHOWN: u64 = 40;
 
 #[derive(Default)]
-pub struct Counts {
+pub struct FileCounts {
     pub files: u64,
     /// Files that are no telemetry.
     pub other_files: u64,
     /// Files of metrics that the manifest does not read.
     pub unwanted_files: u64,
-    items: Items,
+    items: ItemCounts,
 }
 
 #[derive(Default)]
-pub struct Items {
+pub struct ItemCounts {
     pub samples: u64,
     pub log_lines: u64,
     pub records: u64,
@@ -36,31 +37,31 @@ pub struct Items {
     pub after_end: u64,
 }
 
-pub struct Progress {
-    pub counts: Counts,
+pub struct ReplayProgress {
+    pub counts: FileCounts,
     unreadable_files: u64,
     dropped: BTreeMap<Reason, u64>,
     faults_shown: u64,
     faults_in_file: u64,
     bytes_done: u64,
     bytes: u64,
-    span: (Millis, Millis),
+    span: Window,
     step_seconds: i64,
     calls: u32,
     said_at: Instant,
 }
 
-impl Progress {
+impl ReplayProgress {
     pub fn new() -> Self {
         Self {
-            counts: Counts::default(),
+            counts: FileCounts::default(),
             unreadable_files: 0,
             dropped: BTreeMap::new(),
             faults_shown: 0,
             faults_in_file: 0,
             bytes_done: 0,
             bytes: 0,
-            span: (0, 0),
+            span: Window::at(Timestamp::EPOCH),
             step_seconds: 0,
             calls: 0,
             said_at: Instant::now(),
@@ -71,7 +72,7 @@ impl Progress {
         self.bytes = bytes;
     }
 
-    pub fn read(&mut self, more: &Items) {
+    pub fn read(&mut self, more: &ItemCounts) {
         let items = &mut self.counts.items;
         items.samples += more.samples;
         items.log_lines += more.log_lines;
@@ -88,24 +89,24 @@ impl Progress {
         self.faults_in_file = 0;
     }
 
-    pub fn begin_steps(&mut self, span: (Millis, Millis), step_seconds: i64) {
+    pub fn begin_steps(&mut self, span: Window, step_seconds: i64) {
         (self.span, self.step_seconds) = (span, step_seconds);
     }
 
     #[inline]
-    pub fn stepped(&mut self, end: Millis) {
+    pub fn stepped(&mut self, end: Timestamp) {
         // Steps are few and heavy, or many and light.
-        let steps = (self.span.1 - self.span.0) / (self.step_seconds * 1000);
-        if self.is_due(if steps > 10_000 { CALLS_PER_LOOK } else { 1 }) {
-            let share = ((end - self.span.0) * 100 / (self.span.1 - self.span.0).max(1)).min(100);
-            say(&format!("replaying: {}; {share}% done", time::rfc3339(end)));
+        let steps = self.span.length() / (self.step_seconds * SECOND);
+        if self.is_due(if steps > 10_000 { CALLS_PER_CLOCK_READ } else { 1 }) {
+            let share = ((end - self.span.start) * 100 / self.span.length().max(1)).min(100);
+            say(&format!("replaying: {end}; {share}% done"));
         }
     }
 
     #[inline]
-    fn is_due(&mut self, calls_per_look: u32) -> bool {
+    fn is_due(&mut self, calls_per_clock_read: u32) -> bool {
         self.calls += 1;
-        if self.calls < calls_per_look {
+        if self.calls < calls_per_clock_read {
             return false;
         }
         self.calls = 0;
@@ -143,17 +144,17 @@ impl Progress {
     }
 
     fn items(&self) -> String {
-        let Items { samples, log_lines, records, .. } = self.counts.items;
+        let ItemCounts { samples, log_lines, records, .. } = self.counts.items;
         listed([(samples, "sample", ""), (log_lines, "log line", ""), (records, "record", "")])
     }
 
     /// An upper bound, as logs may reach further than samples.
     pub fn sample_span(&self) -> Option<Millis> {
-        (self.counts.items.samples > 0).then_some(self.span.1 - self.span.0)
+        (self.counts.items.samples > 0).then_some(self.span.length())
     }
 
     pub fn summary(&self, engine: &Stats) {
-        let [first, last] = [self.span.0, self.span.1].map(|at| time::rfc3339(at - at % 1000));
+        let [first, last] = [self.span.start, self.span.end].map(|at| at.floor(SECOND));
         let step = jiff::SignedDuration::from_secs(self.step_seconds);
         let files = listed([(self.counts.files + self.unreadable_files, "file", "")]);
         say(&format!("Read {} from {files}: {first} to {last}, in steps of {step:#}.", self.items()));

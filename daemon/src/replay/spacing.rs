@@ -2,7 +2,7 @@
 
 use sigtag_proto::Millis;
 
-use super::spool::Slice;
+use super::spool::ItemBuffer;
 
 /// In seconds. Each divides a day, so that "the same time yesterday" is a step too.
 const STEPS: [i64; 31] = [
@@ -18,7 +18,7 @@ pub struct Spacing {
 
 impl Spacing {
     /// `run` is sorted by time, and its samples belong to series numbered below `series_count`.
-    pub fn measure(&mut self, run: &Slice, series_count: usize) {
+    pub fn measure(&mut self, run: &ItemBuffer, series_count: usize) {
         let mut previous: Vec<Option<Millis>> = vec![None; series_count];
         for sample in run.items.iter().filter(|item| item.is_sample()) {
             if let Some(before) =
@@ -48,7 +48,7 @@ mod tests {
     use super::*;
 
     fn usual(times: &[Millis]) -> Option<i64> {
-        let (mut run, mut spacing) = (Slice::default(), Spacing::default());
+        let (mut run, mut spacing) = (ItemBuffer::default(), Spacing::default());
         for &at in times {
             run.push(at, 0, Content::Sample(1.0));
             run.push(at + 400, 1, Content::Sample(1.0));

@@ -50,13 +50,13 @@ impl Item {
 
 /// Items with their bytes.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Slice {
+pub struct ItemBuffer {
     pub items: Vec<Item>,
     #[serde(skip)]
     bytes: Vec<u8>,
 }
 
-impl Slice {
+impl ItemBuffer {
     /// One that grows to `size` without being copied. Room that stays unused is never touched, and takes no memory.
     pub fn with_room(size: usize) -> Self {
         Self { items: Vec::with_capacity(size / size_of::<Item>() + 1), bytes: Vec::with_capacity(size) }
@@ -108,20 +108,20 @@ pub struct Spool {
 /// A sorted run: the part in memory, and the range of the file that holds the rest.
 #[derive(Default)]
 struct Run {
-    block: Slice,
+    block: ItemBuffer,
     next: usize,
     unread: std::ops::Range<u64>,
 }
 
 impl Spool {
     /// Writes a sorted run out, as snappy blocks that each follow their length.
-    pub fn spill(&mut self, run: &Slice) -> io::Result<()> {
+    pub fn spill(&mut self, run: &ItemBuffer) -> io::Result<()> {
         let file = match &self.file {
             Some(file) => file,
             None => self.file.insert(tempfile::tempfile()?),
         };
         let (mut out, start) = (BufWriter::with_capacity(1 << 18, file), self.length);
-        let (mut block, mut plain, mut encoder) = (Slice::default(), Vec::new(), snap::raw::Encoder::new());
+        let (mut block, mut plain, mut encoder) = (ItemBuffer::default(), Vec::new(), snap::raw::Encoder::new());
         for (index, item) in run.items.iter().enumerate() {
             block.push(item.at, item.subject, run.content(item));
             if block.size() >= BLOCK_BYTES || index + 1 == run.items.len() {
@@ -140,7 +140,7 @@ impl Spool {
     }
 
     /// Begins to read back. `last` is the sorted run that is still in memory.
-    pub fn merge(mut self, last: Slice) -> io::Result<Merge> {
+    pub fn merge(mut self, last: ItemBuffer) -> io::Result<Merge> {
         self.runs.push(Run { block: last, ..Run::default() });
         let mut heads = BinaryHeap::new();
         for (index, run) in self.runs.iter_mut().enumerate() {
@@ -169,8 +169,8 @@ impl Run {
         file.read_exact_at(&mut packed, self.unread.start + 8)?;
         self.unread.start += 8 + packed.len() as u64;
         let plain = snap::raw::Decoder::new().decompress_vec(&packed)?;
-        let (block, bytes): (Slice, _) = postcard::take_from_bytes(&plain).map_err(io::Error::other)?;
-        (self.block, self.next) = (Slice { bytes: bytes.to_vec(), ..block }, 0);
+        let (block, bytes): (ItemBuffer, _) = postcard::take_from_bytes(&plain).map_err(io::Error::other)?;
+        (self.block, self.next) = (ItemBuffer { bytes: bytes.to_vec(), ..block }, 0);
         Ok(())
     }
 }
@@ -199,7 +199,9 @@ impl Merge {
             };
             match next {
                 Some(item) => head.0.0 = item.at,
-                None => drop(PeekMut::pop(head)),
+                None => {
+PeekMut::pop(head);
+}
             }
         }
         Ok(())
@@ -214,7 +216,7 @@ mod tests {
     fn every_item_comes_back_once_in_the_slice_of_its_time() {
         let text = |number: u32| number.to_string().repeat(1 + number as usize % 40);
         let time = |number: u32| Millis::from(number) * 7919 % 1000;
-        let (mut spool, mut run) = (Spool::default(), Slice::default());
+        let (mut spool, mut run) = (Spool::default(), ItemBuffer::default());
         for number in 0..20_000 {
             let text = text(number);
             let content =

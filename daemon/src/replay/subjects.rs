@@ -5,16 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use hashbrown::HashMap;
 use sigtag_proto::labels::{Labels, SeriesId};
 use sigtag_proto::sink::Origin;
-use sigtag_tagger::{Settings, labelled_cluster};
+use sigtag_tagger::{Engine, labelled_cluster};
 
-use super::files::Package;
+use super::files::DiagDirectory;
 use super::spool::Item;
 use crate::config::Config;
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Place {
+pub struct ItemOrigin {
     pub origin: Origin,
-    pub package: Option<usize>,
+    pub diag: Option<usize>,
 }
 
 /// One value for each series and each place.
@@ -35,15 +35,15 @@ impl<T> BySubject<T> {
 pub struct Subjects {
     /// Each series' labels and place.
     pub series: Vec<(Labels, u32)>,
-    pub places: Vec<Place>,
+    pub places: Vec<ItemOrigin>,
     /// The bytes of each one's items, as a measure of the work that they will be.
     pub weights: BySubject<usize>,
     series_numbers: HashMap<(SeriesId, u32), u32>,
-    place_numbers: HashMap<Place, u32>,
+    place_numbers: HashMap<ItemOrigin, u32>,
 }
 
 impl Subjects {
-    pub fn number_place(&mut self, place: Place) -> u32 {
+    pub fn number_place(&mut self, place: ItemOrigin) -> u32 {
         *self.place_numbers.entry(place).or_insert_with_key(|place| {
             self.places.push(place.clone());
             self.weights.places.push(0);
@@ -66,30 +66,32 @@ impl Subjects {
     }
 
     /// Gives a cluster to the places that name none.
-    pub fn assign_clusters(&mut self, config: &Config, packages: &[Package]) {
-        let mut labelled = vec![BTreeSet::new(); packages.len()];
+    pub fn assign_clusters(&mut self, config: &Config, diags: &[DiagDirectory]) {
+        let mut labelled = vec![BTreeSet::new(); diags.len()];
         for (labels, place) in &self.series {
-            if let Some(package) = self.places[*place as usize].package {
-                labelled[package].extend(labelled_cluster(labels, &config.settings.cluster_labels));
+            if let Some(diag) = self.places[*place as usize].diag {
+                labelled[diag].extend(labelled_cluster(labels, config.cluster_labels()));
             }
         }
-        // A package's logs belong with its metrics, whatever name Prometheus gave the cluster.
-        let of_package = |index: usize| match labelled[index].first() {
+        // A diag directory's logs belong with its metrics, whatever name Prometheus gave the cluster.
+        let of_diag = |index: usize| match labelled[index].first() {
             Some(only) if labelled[index].len() == 1 => *only,
-            _ => packages[index].name.as_str(),
+            _ => diags[index].name.as_str(),
         };
-        for Place { origin, package } in self.places.iter_mut().filter(|place| place.origin.cluster.is_none()) {
+        for ItemOrigin { origin, diag } in self.places.iter_mut().filter(|place| place.origin.cluster.is_none()) {
             origin.cluster =
-                Some(config.cluster.as_deref().or(package.map(of_package)).unwrap_or("default").to_owned());
+                Some(config.cluster.as_deref().or(diag.map(of_diag)).unwrap_or("default").to_owned());
         }
     }
 
-    /// Deals the clusters to at most `most` engines, evenly by weight. Gives their number, and each subject's engine.
-    pub fn deal(&self, settings: &Settings, most: usize) -> (usize, BySubject<usize>) {
+    /// Shares the clusters among at most `most` engines, evenly by weight. Gives their number, and each subject's engine.
+    pub fn assign_engines(&self, engine: &Engine, most: usize) -> (usize, BySubject<usize>) {
+        let settings = engine.settings();
+        let cluster_labels = settings.cluster_labels(engine.manifest());
         let places: Vec<_> = self.places.iter().map(|place| place.origin.cluster.as_deref()).collect();
         let series = self.series.iter();
         let series: Vec<_> = series
-            .map(|(labels, place)| labelled_cluster(labels, &settings.cluster_labels).or(places[*place as usize]))
+            .map(|(labels, place)| labelled_cluster(labels, cluster_labels).or(places[*place as usize]))
             .collect();
         let mut weights = BTreeMap::<_, usize>::new();
         for (cluster, weight) in series.iter().zip(&self.weights.series).chain(places.iter().zip(&self.weights.places))
@@ -107,7 +109,7 @@ impl Subjects {
             loads[lightest] += weight;
             engines.insert(cluster, lightest);
         }
-        let dealt = |clusters: &[_]| clusters.iter().map(|id| engines.get(id).copied().unwrap_or_default()).collect();
-        (count, BySubject { series: dealt(&series), places: dealt(&places) })
+        let engines_of = |clusters: &[_]| clusters.iter().map(|id| engines.get(id).copied().unwrap_or_default()).collect();
+        (count, BySubject { series: engines_of(&series), places: engines_of(&places) })
     }
 }

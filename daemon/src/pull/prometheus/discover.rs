@@ -2,20 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sigtag_proto::Millis;
+use sigtag_proto::component::Component;
+use sigtag_proto::ids::ClusterId;
 use sigtag_proto::journal::{Batch, Located};
 use sigtag_proto::labels::Labels;
-use sigtag_proto::record::{Node, Record, Topology};
+use sigtag_proto::record::{Node, Payload, Topology};
 use sigtag_proto::sink::Origin;
-use sigtag_proto::vocabulary::Component;
+use sigtag_proto::time::{MINUTE, SECOND};
+use sigtag_proto::{Millis, Timestamp};
 use sigtag_tagger::promql::Query;
 use sigtag_tagger::{COMPONENT_LABELS, REPLICA_LABELS, identify};
 
 use super::{Points, Prometheus};
-use crate::clock::{MINUTE, SECOND};
+use crate::config::Config;
 use crate::pull::client::RequestError;
-use crate::pull::floor;
-use crate::pull::progress::Span;
+use crate::pull::progress::TimeRange;
 
 /// A replica that is this far behind another is left.
 const FAILOVER_AFTER: Millis = MINUTE;
@@ -24,9 +25,9 @@ const MAX_NAME_BYTES: usize = 256;
 /// One cluster, as one Prometheus replica sees it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Target {
-    pub cluster: String,
+    pub cluster: ClusterId,
     /// The time of its newest scrape, or the present if the server has no `up` for it.
-    pub newest: Millis,
+    pub newest: Timestamp,
     has_up: bool,
     /// The label values that select its series. An empty one selects those without the label.
     scope: Vec<(String, String)>,
@@ -39,53 +40,78 @@ impl Target {
     }
 
     /// Tells the engine what each node is, which the results of expressions do not say.
-    pub fn topology(&self, at: Millis) -> Batch {
-        let record = Record::Topology(Topology { cluster_type: None, nodes: self.nodes.clone() });
-        let located = Located { at, component: Component::Unknown, instance: String::new(), record };
+    pub fn topology(&self, at: Timestamp) -> Batch {
+        let payload = Payload::Topology(Topology { cluster_type: None, nodes: self.nodes.clone() });
+        let located = Located { at: at.millis(), component: Component::Unknown, instance: None, payload };
         Batch { cluster: self.cluster.clone(), records: vec![located], ..Batch::default() }
     }
 }
 
+pub(super) fn nothing_found(config: &Config) -> String {
+    let servers: Vec<_> = config.manifest.components.servers().map(|server| server.to_string()).collect();
+    match servers.as_slice() {
+        _ if config.is_tidb() => "has no recent samples of a TiDB component".into(),
+        [] => "has no recent samples of a metric that the catalogue reads".into(),
+        _ => format!("has no recent samples of a job whose name ends in {}", servers.join(" or ")),
+    }
+}
+
 impl Prometheus {
-    /// The clusters that have a TiDB component and recent samples. `known` keeps each on the replica that it is on.
-    pub fn discover(&self, now: Millis, known: &[Target]) -> Result<Vec<Target>, RequestError> {
+    /// The clusters that have a node with recent samples. `known` keeps each on the replica that it is on.
+    ///
+    /// A node is a target of one of the catalogue's components. If the catalogue declares none, it is any instance
+    /// that has a metric which a signal reads.
+    pub fn discover(&self, now: Timestamp, known: &[Target]) -> Result<Vec<Target>, RequestError> {
         let naming = self.cluster_labels.iter().map(String::as_str).chain(REPLICA_LABELS).chain(COMPONENT_LABELS);
         let by = naming.chain(["instance", "pod"]).collect::<Vec<_>>().join(", ");
-        let at = floor(now, SECOND);
-        let (answer, _) = self.ask(&format!("max by ({by}) (timestamp(up))"), at, at, self.step.max(5 * MINUTE))?;
-        let scraped =
-            answer.series.iter().filter_map(|(labels, points)| Some((labels, (points.last()?.1 * 1e3) as Millis)));
-        let mut found = self.group(scraped, true);
+        let (at, mut found) = (now.floor(SECOND), BTreeMap::new());
+        if self.has_components() {
+            let (answer, _) = self.ask(&format!("max by ({by}) (timestamp(up))"), at, at, self.step.max(5 * MINUTE))?;
+            let scraped = answer.series.iter().filter_map(|(labels, points)| {
+                Some((labels, Timestamp::from_millis((points.last()?.1 * 1e3) as Millis)))
+            });
+            found = self.group(scraped, true);
+        }
         if found.is_empty() {
             // Imported data has no `up`, and behind one endpoint for a whole cluster `up` names no component.
-            let names = self.manifest.queries().flat_map(|(_, query)| query.metrics());
-            let names: BTreeSet<_> = names.filter(|name| !name.ends_with("_bucket")).collect();
-            let names = names.into_iter().collect::<Vec<_>>().join("|");
-            let (answer, _) = self.ask(&format!("count by ({by}) ({{__name__=~\"{names}\"}})"), at, at, 5 * MINUTE)?;
+            let query = format!("count by ({by}) ({{__name__=~\"{}\"}})", self.metric_names().join("|"));
+            let (answer, _) = self.ask(&query, at, at, 5 * MINUTE)?;
             found = self.group(answer.series.iter().map(|(labels, _)| (labels, now)), false);
         }
         let follow = |replicas: Vec<Target>| {
             let newest = replicas.iter().map(|replica| replica.newest).max()?;
             let is_followed = |replica: &Target| known.iter().any(|old| old.scope == replica.scope);
-            let fresh = replicas.into_iter().filter(|replica| newest.saturating_sub(replica.newest) <= FAILOVER_AFTER);
+            let fresh = replicas.into_iter().filter(|replica| newest - replica.newest <= FAILOVER_AFTER);
             fresh.min_by_key(|replica| (!is_followed(replica), std::cmp::Reverse(replica.nodes.len())))
         };
         Ok(found.into_values().filter_map(follow).take(self.max_clusters).collect())
     }
 
+    fn has_components(&self) -> bool {
+        self.manifest.components.servers().next().is_some()
+    }
+
+    /// The metrics that signals read. Histograms have many series, so they count only where there is nothing else.
+    fn metric_names(&self) -> Vec<&str> {
+        let names: BTreeSet<_> = self.manifest.queries().flat_map(|(_, query)| query.metrics()).collect();
+        let (histograms, others): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| name.ends_with("_bucket"));
+        if others.is_empty() { histograms } else { others }
+    }
+
     /// Each cluster's replicas.
     fn group<'a>(
         &self,
-        series: impl Iterator<Item = (&'a Labels, Millis)>,
+        series: impl Iterator<Item = (&'a Labels, Timestamp)>,
         has_up: bool,
-    ) -> BTreeMap<String, Vec<Target>> {
+    ) -> BTreeMap<ClusterId, Vec<Target>> {
         let origin = Origin { cluster: Some(self.unlabelled.clone()), ..Origin::default() };
         let is_name = |name: &str| name.len() <= MAX_NAME_BYTES && !name.contains(char::is_control);
-        let mut found: BTreeMap<String, Vec<Target>> = BTreeMap::new();
+        let mut found: BTreeMap<ClusterId, Vec<Target>> = BTreeMap::new();
         for (labels, newest) in series {
-            let identity = identify(labels, &origin, &self.cluster_labels);
+            let identity = identify(labels, &origin, &self.cluster_labels, &self.manifest.components);
             let (Some(cluster), Some(instance)) = (identity.cluster, identity.labels.get("instance")) else { continue };
-            if !Component::SERVERS.contains(&identity.component) || !is_name(cluster) || !is_name(instance) {
+            let is_node = self.manifest.components.is_server(identity.component) || !self.has_components();
+            if !is_node || !is_name(cluster) || !is_name(instance) {
                 continue;
             }
             // The first label that is present names the cluster, so those before it must be absent.
@@ -114,7 +140,7 @@ impl Prometheus {
     }
 
     /// False if the server surely has nothing of `span`, as before its retention. One query then saves all the others.
-    pub(super) fn may_hold(&self, target: &Target, span: Span) -> Result<bool, RequestError> {
+    pub(super) fn may_hold(&self, target: &Target, span: TimeRange) -> Result<bool, RequestError> {
         if !target.has_up {
             return Ok(true);
         }

@@ -1,4 +1,4 @@
-//! Servers with Prometheus's query API. They evaluate the signals' expressions, and we take the results.
+//! Servers with Prometheus's query API. They evaluate the signals' expressions, and we consume the results.
 
 mod discover;
 pub mod history;
@@ -9,22 +9,22 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 
 use anyhow::{Result, ensure};
-use sigtag_proto::Millis;
-use sigtag_proto::decode::Limits;
+use sigtag_formats::decode::Limits;
+use sigtag_formats::metrics::answer::{self, Answer};
 use sigtag_proto::journal::SignalValues;
 use sigtag_proto::labels::Labels;
-use sigtag_proto::metrics::answer::{self, Answer};
 use sigtag_proto::sink::Origin;
+use sigtag_proto::time::{DAY, SECOND};
 use sigtag_proto::vocabulary::Outcome;
+use sigtag_proto::{Millis, Timestamp};
 use sigtag_tagger::promql::Query;
 use sigtag_tagger::{Manifest, identify};
 
 pub use self::discover::Target;
-use super::client::{RetryClass, Client, RequestError};
-use super::health::{PollOutcome, PollError};
-use super::progress::Span;
-use super::{DAY, floor};
-use crate::clock::SECOND;
+use super::client::{Client, RequestError, RetryClass};
+use super::progress::TimeRange;
+use super::retry::PollError;
+use super::status::PollOutcome;
 use crate::config::Config;
 use crate::config::pull::{Server, span_or};
 use crate::ingest::Unavailable;
@@ -50,6 +50,8 @@ pub struct Prometheus {
     pub polls: bool,
     pub delay: Millis,
     pub step: Millis,
+    /// What to say of a server on which discovery finds no cluster, after its name.
+    pub nothing_found: String,
     concurrency: usize,
     max_clusters: usize,
     manifest: Arc<Manifest>,
@@ -57,12 +59,12 @@ pub struct Prometheus {
 }
 
 type Points = BTreeMap<Labels, Vec<(Millis, f64)>>;
-type Take<'a> = &'a (dyn Fn(Vec<SignalValues>) -> Result<(), Unavailable> + Sync);
+type ValuesConsumer<'a> = &'a (dyn Fn(Vec<SignalValues>) -> Result<(), Unavailable> + Sync);
 
 /// Every signal's values over a span, as far as the server gave them.
-pub struct Evaluated {
+pub struct Evaluation {
     pub values: Vec<SignalValues>,
-    pub ending: PollOutcome,
+    pub outcome: PollOutcome,
 }
 
 impl Prometheus {
@@ -70,19 +72,21 @@ impl Prometheus {
         let no_expressions =
             "the generic manifest has no expressions to send to a server: have the server remote-write";
         ensure!(!config.manifest.is_generic(), no_expressions);
+ensure!(config.manifest.queries().next().is_some(), "the catalogue has no signal with an `expr` to send to a server");
         let client = Client::new(server, config.decoding.limits.body_bytes)?;
         let history = span_or("history", server.history.as_deref(), MAX_HISTORY)?;
         ensure!(history <= MAX_HISTORY, "history: baselines reach back 28d at most");
         Ok(Self {
             tool: "prometheus",
             path: "api/v1/query_range".into(),
-            cluster_labels: config.settings.cluster_labels.clone(),
+            cluster_labels: config.cluster_labels().to_vec(),
             unlabelled: server.cluster.clone().or(config.cluster.clone()).unwrap_or_else(|| client.address()),
             history,
             polls: server.poll.unwrap_or(true),
             // VictoriaMetrics hides its last 30 seconds.
             delay: server.delay_or(35 * SECOND)?,
-            step: config.settings.step_seconds * SECOND,
+            step: config.settings.step(),
+            nothing_found: discover::nothing_found(config),
             concurrency: server.concurrency.map_or(4, usize::from),
             max_clusters: config.settings.max_clusters,
             manifest: config.manifest.clone(),
@@ -92,8 +96,8 @@ impl Prometheus {
     }
 
     /// The newest step that the server should have whole.
-    pub fn due(&self, now: Millis) -> Millis {
-        floor(now - self.delay, self.step)
+    pub fn due(&self, now: Timestamp) -> Timestamp {
+        (now - self.delay).floor(self.step)
     }
 
     /// What identifies this server in the progress file.
@@ -108,8 +112,8 @@ impl Prometheus {
     }
 
     /// One request, for the times `first`, `first + step` and so on through `last`.
-    fn ask(&self, expression: &str, first: Millis, last: Millis, step: Millis) -> Result<(Answer, PollOutcome), RequestError> {
-        let [start, end, step] = [first, last, step].map(|millis| (millis / SECOND).to_string());
+    fn ask(&self, expression: &str, first: Timestamp, last: Timestamp, step: Millis) -> Result<(Answer, PollOutcome), RequestError> {
+        let [start, end, step] = [first.seconds(), last.seconds(), step / SECOND].map(|seconds| seconds.to_string());
         // VictoriaMetrics would otherwise move the times to suit its cache. Other servers ignore the parameter.
         let parameters = [("query", expression), ("start", &start), ("end", &end), ("step", &step), ("nocache", "1")];
         let body = self.client.get(&self.path, &parameters)?;
@@ -121,7 +125,7 @@ impl Prometheus {
         })?;
         // Prometheus 2 puts its style hints among the warnings.
         answer.status.warnings.retain(|warning| !warning.starts_with("PromQL info"));
-        let ending = match (answer.status.trouble(self.tool), answer.rejections.first()) {
+        let outcome = match (answer.status.trouble(self.tool), answer.rejections.first()) {
             (Some(trouble), _) if trouble.outcome == Outcome::Failed => {
                 return Err(RequestError::new(RetryClass::Request, self.client.quote(&trouble.detail)));
             }
@@ -129,51 +133,51 @@ impl Prometheus {
             (None, Some(rejection)) => PollOutcome::new(Outcome::Partial, rejection.to_string()),
             (None, None) => PollOutcome::OK,
         };
-        Ok((answer, ending))
+        Ok((answer, outcome))
     }
 
     /// Adds the values at the steps of `span`, in as many requests as the server's limits call for.
-    fn range(&self, expression: &str, span: Span, points: &mut Points) -> Result<PollOutcome, RequestError> {
-        let (from, to) = (floor(span.0, self.step), floor(span.1, self.step));
+    fn range(&self, expression: &str, span: TimeRange, points: &mut Points) -> Result<PollOutcome, RequestError> {
+        let (from, to) = (span.from.floor(self.step), span.to.floor(self.step));
         let count = (to - from) / self.step;
         if count <= 0 {
             return Ok(PollOutcome::OK);
         }
         if count <= MAX_POINTS {
             match self.ask(expression, from + self.step, to, self.step) {
-                Ok((answer, ending)) => {
+                Ok((answer, outcome)) => {
                     for (labels, mut values) in answer.series {
-                        values.retain(|(at, _)| from < *at && *at <= to);
+                        values.retain(|(at, _)| from.millis() < *at && *at <= to.millis());
                         points.entry(labels).or_default().append(&mut values);
                     }
-                    return Ok(ending);
+                    return Ok(outcome);
                 }
                 Err(failure) if failure.retry == RetryClass::Server || count <= MIN_POINTS => return Err(failure),
                 Err(_) => {}
             }
         }
         let middle = from + count / 2 * self.step;
-        Ok(self.range(expression, (from, middle), points)?.and(self.range(expression, (middle, to), points)?))
+        Ok(self.range(expression, TimeRange { from, to: middle }, points)?.and(self.range(expression, TimeRange { from: middle, to }, points)?))
     }
 
-    fn signal(&self, target: &Target, name: &str, query: &Query, span: Span, take: Take<'_>) -> Result<PollOutcome, PollError> {
+    fn signal(&self, target: &Target, name: &str, query: &Query, span: TimeRange, consume: ValuesConsumer<'_>) -> Result<PollOutcome, PollError> {
         let mut points = Points::new();
-        let ending = self.range(&target.scoped(query), span, &mut points)?;
+        let outcome = self.range(&target.scoped(query), span, &mut points)?;
         let named = |(labels, points): (Labels, _)| {
             // In a stream, `job` is rewritten to the component's name before any expression sees it.
             let labels =
-                if labels.get("job").is_some() { identify(&labels, &Origin::default(), &[]).labels } else { labels };
+                if labels.get("job").is_some() { identify(&labels, &Origin::default(), &[], &self.manifest.components).labels } else { labels };
             SignalValues { signal: name.into(), labels, points, backfill: false }
         };
         let values: Vec<_> = points.into_iter().filter(|(_, points)| !points.is_empty()).map(named).collect();
         if !values.is_empty() {
-            take(values)?;
+            consume(values)?;
         }
-        Ok(ending)
+        Ok(outcome)
     }
 
     /// Evaluates every signal, `workers` at a time, and hands over each one's values. A few failures make it partial.
-    fn each_signal(&self, target: &Target, span: Span, workers: usize, take: Take<'_>) -> Result<PollOutcome, PollError> {
+    fn each_signal(&self, target: &Target, span: TimeRange, workers: usize, consume: ValuesConsumer<'_>) -> Result<PollOutcome, PollError> {
         let queries: Vec<_> = self.manifest.queries().collect();
         let (next, overloads) = (AtomicUsize::new(0), AtomicUsize::new(0));
         let work = || {
@@ -181,7 +185,7 @@ impl Prometheus {
             while overloads.load(Ordering::Relaxed) < MAX_OVERLOADS
                 && let Some(&(name, query)) = queries.get(next.fetch_add(1, Ordering::Relaxed))
             {
-                let result = self.signal(target, name, query, span, take);
+                let result = self.signal(target, name, query, span, consume);
                 let weight = match &result {
                     Ok(_) | Err(PollError::Pull(RequestError { retry: RetryClass::Request, .. })) => 0,
                     Err(PollError::Pull(RequestError { retry: RetryClass::Load, .. })) => 1,
@@ -194,22 +198,22 @@ impl Prometheus {
         };
         let mut results: Vec<_> = std::thread::scope(|scope| {
             let others: Vec<_> = (1..workers.min(queries.len())).map(|_| scope.spawn(work)).collect();
-            let own = work();
-            others.into_iter().flat_map(|other| other.join().expect("a query does not panic")).chain(own).collect()
+            let on_this_thread = work();
+            others.into_iter().flat_map(|other| other.join().expect("a query does not panic")).chain(on_this_thread).collect()
         });
         results.sort_by_key(|(name, _)| *name);
 
-        let (mut ending, mut failures) = (PollOutcome::OK, Vec::new());
+        let (mut outcome, mut failures) = (PollOutcome::OK, Vec::new());
         for (name, result) in results {
             match result {
-                Ok(own) => ending = ending.and(own),
+                Ok(of_signal) => outcome = outcome.and(of_signal),
                 Err(PollError::Pull(failure)) => failures.push((name, failure)),
                 Err(error) => return Err(error),
             }
         }
         let count = failures.len();
         let Some((name, worst)) = failures.into_iter().min_by_key(|(_, failure)| failure.retry) else {
-            return Ok(ending);
+            return Ok(outcome);
         };
         if count == queries.len() || overloads.into_inner() >= MAX_OVERLOADS {
             return Err(worst.into());
@@ -219,19 +223,19 @@ impl Prometheus {
     }
 
     /// Every signal's values over a short span.
-    fn evaluate(&self, target: &Target, span: Span) -> Result<Evaluated, PollError> {
+    fn evaluate(&self, target: &Target, span: TimeRange) -> Result<Evaluation, PollError> {
         let (sender, signals) = mpsc::channel();
         let keep = |values| sender.send(values).map_err(|_| Unavailable::Stopping);
-        let ending = self.each_signal(target, span, self.concurrency, &keep)?;
+        let outcome = self.each_signal(target, span, self.concurrency, &keep)?;
         let mut values: Vec<_> = signals.try_iter().flatten().collect();
         values.sort_by(|left, right| left.signal.cmp(&right.signal));
         let empty = || PollOutcome::new(Outcome::Empty, format!("no signal has a value on {}", self.client.address()));
-        Ok(Evaluated { ending: if values.is_empty() { ending.and(empty()) } else { ending }, values })
+        Ok(Evaluation { outcome: if values.is_empty() { outcome.and(empty()) } else { outcome }, values })
     }
 
     /// Every signal's values at the newest steps that the server has.
-    pub fn recent(&self, target: &Target, now: Millis, steps: i64) -> Result<Evaluated, PollError> {
-        let to = self.due(now).min(floor(target.newest, self.step));
-        self.evaluate(target, (to - steps * self.step, to))
+    pub fn recent(&self, target: &Target, now: Timestamp, steps: i64) -> Result<Evaluation, PollError> {
+        let to = self.due(now).min(target.newest.floor(self.step));
+        self.evaluate(target, TimeRange { from: to - steps * self.step, to })
     }
 }

@@ -4,18 +4,21 @@ use std::collections::BTreeMap;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
-use sigtag_proto::Millis;
+use sigtag_proto::ids::ClusterId;
 use sigtag_proto::journal::{Batch, SignalValues};
-use sigtag_proto::vocabulary::{Outcome, Source};
+use sigtag_proto::source::Source;
+use sigtag_proto::time::{DAY, HOUR, MINUTE, SECOND};
+use sigtag_proto::vocabulary::Outcome;
+use sigtag_proto::{Millis, Timestamp};
 
-use super::history::Wanted;
-use super::{Evaluated, Prometheus, Target};
-use crate::clock::{self, MINUTE, SECOND};
+use super::history::BackfillRequest;
+use super::{Evaluation, Prometheus, Target};
+use crate::clock;
 use crate::ingest::Ingest;
 use crate::pull::client::RetryClass;
-use crate::pull::health::{PollOutcome, PollError, Health, repeat};
-use crate::pull::progress::Progress;
-use crate::pull::{HOUR, floor};
+use crate::pull::progress::{PullProgress, TimeRange};
+use crate::pull::retry::{PollError, repeat};
+use crate::pull::status::{PollOutcome, StatusReporter};
 
 /// How far back a new cluster's polling starts, so that its first verdicts need no wait.
 const HEAD_START: Millis = 10 * MINUTE;
@@ -26,62 +29,62 @@ const MIN_STEPS: i64 = 10;
 /// A server whose newest scrape is older has stopped scraping.
 const STALE_AFTER: Millis = 3 * MINUTE;
 /// How long a cluster that has left the server is reported as missing from it.
-const MISSED_FOR: Millis = 24 * HOUR;
+const MISSED_FOR: Millis = DAY;
 
-pub struct Poller {
+pub struct MetricsPoller {
     server: Prometheus,
     ingest: Ingest,
-    progress: Progress,
-    history: Sender<Wanted>,
-    health: Health,
+    progress: PullProgress,
+    history: Sender<BackfillRequest>,
+    reporter: StatusReporter,
     targets: Vec<Target>,
     /// The due step of the last round that left nothing to do.
-    done: Option<Millis>,
+    done: Option<Timestamp>,
 }
 
-impl Poller {
-    pub fn new(server: Prometheus, ingest: Ingest, progress: Progress, history: Sender<Wanted>) -> Self {
-        let health = Health::new(server.tool, Source::Metrics, ingest.clone());
-        Self { server, ingest, progress, history, health, targets: Vec::new(), done: None }
+impl MetricsPoller {
+    pub fn new(server: Prometheus, ingest: Ingest, progress: PullProgress, history: Sender<BackfillRequest>) -> Self {
+        let reporter = StatusReporter::new(server.tool, Source::Metrics, ingest.clone());
+        Self { server, ingest, progress, history, reporter, targets: Vec::new(), done: None }
     }
 
     pub fn run(mut self) {
         let interval = Duration::from_millis(self.server.step.min(5 * SECOND) as u64);
         repeat(interval, || {
             let now = clock::now();
-            let outcome = self.round(now);
-            if let Err(PollError::Pull(failure)) = &outcome {
+            let result = self.round(now);
+            if let Err(PollError::Pull(failure)) = &result {
                 let due = self.server.due(now);
                 // Where samples are pushed, this server's troubles cost only history.
                 let loss = if self.server.polls { Outcome::Failed } else { Outcome::Partial };
                 for cluster in self.expected(now) {
                     let is_current = self.polled(&cluster).is_some_and(|polled| polled >= due);
                     if !is_current {
-                        self.health.tell(&cluster, due, PollOutcome::of(loss, failure))?;
+                        self.reporter.report(&cluster, due, PollOutcome::of(loss, failure))?;
                     }
                 }
             }
-            outcome
+            result
         });
     }
 
-    fn polled(&self, cluster: &str) -> Option<Millis> {
-        self.progress.lock().metrics.get(&self.server.key())?.get(cluster)?.polled
+    fn polled(&self, cluster: &str) -> Option<Timestamp> {
+        self.progress.lock().metrics.get(&self.server.key())?.get(cluster)?.polled.map(Timestamp::from_millis)
     }
 
     /// The clusters that the server should have. Before it has shown any, its troubles go to the unlabelled one.
-    fn expected(&self, now: Millis) -> Vec<String> {
+    fn expected(&self, now: Timestamp) -> Vec<ClusterId> {
         let mut stored = self.progress.lock();
         let known = stored.metrics.entry(self.server.key()).or_default().iter();
-        let recent = known.filter(|(_, pulled)| pulled.polled.is_some_and(|polled| now - polled < MISSED_FOR));
+        let recent = known.filter(|(_, pulled)| pulled.polled.is_some_and(|polled| now.millis() - polled < MISSED_FOR));
         let mut clusters: Vec<_> =
             recent.map(|(name, _)| name).chain(self.targets.iter().map(|target| &target.cluster)).cloned().collect();
         clusters.sort();
         clusters.dedup();
-        if clusters.is_empty() { vec![self.server.unlabelled.clone()] } else { clusters }
+        if clusters.is_empty() { vec![self.server.unlabelled.as_str().into()] } else { clusters }
     }
 
-    fn round(&mut self, now: Millis) -> Result<(), PollError> {
+    fn round(&mut self, now: Timestamp) -> Result<(), PollError> {
         let due = self.server.due(now);
         if self.done == Some(due) {
             return Ok(());
@@ -94,58 +97,58 @@ impl Poller {
             }
             if known.is_none() {
                 tracing::info!(
-                    cluster = target.cluster,
+                    cluster = target.cluster.as_str(),
                     nodes = target.nodes.len(),
                     "found on {}",
                     self.server.client.shown()
                 );
                 let until = if self.server.polls { self.resumes_at(target, due) } else { due };
-                self.history.send(Wanted { target: target.clone(), until }).ok();
+                self.history.send(BackfillRequest { target: target.clone(), until }).ok();
             }
         }
         self.targets = found;
         if !self.server.polls {
             self.done = Some(due);
-            return self.health.clear_all_but(&[], due).map_err(Into::into);
+            return self.reporter.clear_all_but(&[], due).map_err(Into::into);
         }
 
-        let (expected, mut outcome, mut is_waiting) = (self.expected(now), Ok(()), false);
+        let (expected, mut result, mut is_waiting) = (self.expected(now), Ok(()), false);
         for cluster in &expected {
             let Some(target) = self.targets.iter().find(|target| target.cluster == *cluster).cloned() else {
-                let detail = format!("{} has no recent samples of a TiDB component", self.server.client.address());
-                self.health.tell(cluster, due, PollOutcome::new(Outcome::Empty, detail))?;
+                let detail = format!("{} {}", self.server.client.address(), self.server.nothing_found);
+                self.reporter.report(cluster, due, PollOutcome::new(Outcome::Empty, detail))?;
                 continue;
             };
             match self.poll(&target, due) {
                 Ok(has_all) => is_waiting |= !has_all,
                 // One cluster's heavy queries must not starve the others.
                 Err(PollError::Pull(failure)) if failure.retry != RetryClass::Server && expected.len() > 1 => {
-                    self.health.tell(cluster, due, PollOutcome::of(Outcome::Failed, &failure))?;
+                    self.reporter.report(cluster, due, PollOutcome::of(Outcome::Failed, &failure))?;
                 }
                 Err(error) => {
-                    outcome = Err(error);
+                    result = Err(error);
                     break;
                 }
             }
         }
         self.progress.save();
-        outcome?;
-        self.health.clear_all_but(&expected, due)?;
-        self.done = Some(due).filter(|_| !is_waiting);
+        result?;
+        self.reporter.clear_all_but(&expected, due)?;
+        self.done = (!is_waiting).then_some(due);
         Ok(())
     }
 
     /// The step after which polling goes on.
-    fn resumes_at(&self, target: &Target, due: Millis) -> Millis {
-        let back = |span: Millis| floor(due - span.max(MIN_STEPS * self.server.step), self.server.step);
+    fn resumes_at(&self, target: &Target, due: Timestamp) -> Timestamp {
+        let back = |span: Millis| (due - span.max(MIN_STEPS * self.server.step)).floor(self.server.step);
         self.polled(&target.cluster).filter(|polled| *polled >= back(CATCH_UP)).unwrap_or(back(HEAD_START))
     }
 
     /// Returns false while the server is still expected to get the scrapes of the due step.
-    fn poll(&mut self, target: &Target, due: Millis) -> Result<bool, PollError> {
+    fn poll(&mut self, target: &Target, due: Timestamp) -> Result<bool, PollError> {
         let (server, cluster) = (&self.server, &target.cluster);
         // Past the newest scrape a server repeats old values, where a late sender may yet deliver the real ones.
-        let (from, to) = (self.resumes_at(target, due), due.min(floor(target.newest, server.step)));
+        let (from, to) = (self.resumes_at(target, due), due.min(target.newest.floor(server.step)));
         if to <= from {
             let is_stale = due - target.newest > STALE_AFTER;
             if is_stale {
@@ -154,27 +157,27 @@ impl Poller {
                     server.client.address(),
                     (due - target.newest) / SECOND
                 );
-                self.health.tell(cluster, due, PollOutcome::new(Outcome::Empty, detail))?;
+                self.reporter.report(cluster, due, PollOutcome::new(Outcome::Empty, detail))?;
             }
             return Ok(is_stale || from >= due);
         }
-        let Evaluated { values, ending } = server.evaluate(target, (from, to))?;
-        // Told first, so that the verdicts of these steps already know of it.
-        self.health.tell(cluster, to, ending)?;
+        let Evaluation { values, outcome } = server.evaluate(target, TimeRange { from, to })?;
+        // Reported first, so that the verdicts of these steps already know of it.
+        self.reporter.report(cluster, to, outcome)?;
         self.ingest.submit(by_step(cluster, values)).wait()?;
         if self.polled(cluster).is_some_and(|polled| polled < from) {
-            self.history.send(Wanted { target: target.clone(), until: from }).ok();
+            self.history.send(BackfillRequest { target: target.clone(), until: from }).ok();
         }
-        server.note(&self.progress, cluster, |pulled| {
-            pulled.polled = Some(to);
-            pulled.covered.add((from, to));
+        server.with_progress(&self.progress, cluster, |pulled| {
+            pulled.polled = Some(to.millis());
+            pulled.covered.add(TimeRange { from, to });
         });
         Ok(to == due)
     }
 }
 
 /// A batch for each step, oldest first, because the engine judges a step as soon as it has any of its values.
-pub fn by_step(cluster: &str, values: Vec<SignalValues>) -> Vec<Batch> {
+pub fn by_step(cluster: &ClusterId, values: Vec<SignalValues>) -> Vec<Batch> {
     let mut steps: BTreeMap<Millis, Vec<SignalValues>> = BTreeMap::new();
     for SignalValues { signal, labels, points, backfill } in values {
         for point in points {
@@ -184,6 +187,6 @@ pub fn by_step(cluster: &str, values: Vec<SignalValues>) -> Vec<Batch> {
     }
     steps
         .into_values()
-        .map(|signal_values| Batch { cluster: cluster.into(), signal_values, ..Batch::default() })
+        .map(|signal_values| Batch { cluster: cluster.clone(), signal_values, ..Batch::default() })
         .collect()
 }

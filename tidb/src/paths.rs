@@ -1,11 +1,47 @@
-//! Reads from a file's path which node wrote it.
+//! What the path of a file says: which node wrote it, and what a directory of `tiup diag collect` keeps where.
 
 use std::net::IpAddr;
 use std::path::Path;
 
+use jiff::tz::TimeZone;
+use sigtag_formats::time;
+use sigtag_proto::Millis;
+use sigtag_proto::component::{Component, Components};
 use sigtag_proto::record::{Node, Topology};
 use sigtag_proto::sink::Origin;
-use sigtag_proto::vocabulary::Component;
+
+use crate::nodes::is_rocksdb_log;
+use crate::{TIFLASH, TIKV};
+
+/// The file at the top of a diag directory that describes the cluster.
+pub const CLUSTER_FILE: &str = "cluster.json";
+/// The folder of a diag directory that holds what was collected from Prometheus.
+pub const MONITOR_FOLDER: &str = "monitor";
+/// Folders of a diag directory that hold tables and database blocks, some of which look like telemetry.
+pub const OTHER_FOLDERS: [&str; 3] = ["monitor/raw", "db_vars", "sql_bind"];
+
+/// A file `monitor/metrics/<server>/<metric>-<from>-<to>.json` of a diag directory.
+pub struct SavedQuery<'a> {
+    pub metric: &'a str,
+    pub end: Option<Millis>,
+}
+
+impl<'a> SavedQuery<'a> {
+    pub fn at(path: &'a Path) -> Option<Self> {
+        if !path.parent()?.parent()?.ends_with("monitor/metrics") {
+            return None;
+        }
+        let (metric, times) = path.file_name()?.to_str()?.split_once('-')?;
+        let end = leading_time(times).and_then(|(_, rest)| leading_time(rest.strip_prefix('-')?));
+        Some(Self { metric, end: end.map(|(end, _)| end) })
+    }
+}
+
+/// The RFC 3339 time with which `text` begins, and what follows it.
+fn leading_time(text: &str) -> Option<(Millis, &str)> {
+    let (first, rest) = text.split_at_checked(if text.as_bytes().get(19) == Some(&b'Z') { 20 } else { 25 })?;
+    Some((time::parse(first, &TimeZone::UTC).ok()?, rest))
+}
 
 /// Where the node's name ends in a file's name.
 const ENDINGS: [&str; 15] = [
@@ -22,24 +58,26 @@ pub fn stem(name: &str) -> &str {
     &name[..endings.chain((0..name.len()).find(is_rotation)).min().unwrap_or(name.len())]
 }
 
+/// The node that wrote the file.
+///
 /// `relative` is the part of `path` below the diag directory or the folder that holds all the files.
-pub fn node(path: &Path, relative: &Path, topology: Option<&Topology>) -> Origin {
+pub fn node(components: &Components, path: &Path, relative: &Path, topology: Option<&Topology>) -> Origin {
     let stem = stem(path.file_name().and_then(|name| name.to_str()).unwrap_or_default());
-    let own = match stem {
+    let of_file = match stem {
         // TiFlash embeds a TiKV, and calls its log `tiflash_tikv.log`.
-        _ if stem.starts_with("tiflash_") => Some(Component::Tiflash),
-        _ if stem.starts_with("rocksdb") || stem.starts_with("raftdb") => Some(Component::Tikv),
-        _ => Component::named_in(stem),
+        _ if stem.starts_with("tiflash_") && components.is_server(TIFLASH) => Some(TIFLASH),
+        _ if is_rocksdb_log(stem) && components.is_server(TIKV) => Some(TIKV),
+        _ => components.named_in(stem),
     };
     let is_numbered =
-        |name: &&str| Component::ending(name).is_some() && name.ends_with(|last: char| last.is_ascii_digit());
+        |name: &&str| components.ending(name).is_some() && name.ends_with(|last: char| last.is_ascii_digit());
     let below: Vec<_> = folders(relative).collect();
     // A TiUP log lies two folders under its instance's, and RocksDB's three.
     let folder = folders(path)
         .take(3)
         .find(is_numbered)
-        .filter(|folder| own.is_none_or(|own| Component::ending(folder) == Some(own)));
-    let component = own.or(folder.and_then(Component::ending));
+        .filter(|folder| of_file.is_none_or(|of_file| components.ending(folder) == Some(of_file)));
+    let component = of_file.or(folder.and_then(|folder| components.ending(folder)));
     let port = folder.and_then(|folder| folder.rsplit_once('-')).map(|(_, port)| port).filter(|port| port.len() >= 4);
     let host = match (topology, below.last()) {
         (Some(_), Some(&top)) if top != "logs" => Some(top),
@@ -48,24 +86,24 @@ pub fn node(path: &Path, relative: &Path, topology: Option<&Topology>) -> Origin
     let Some(component) = component else {
         // The kernel's log is its host's, and each line says which of the host's processes it is about.
         let is_kernels = ["dmesg", "kern", "messages", "syslog"].contains(&stem);
-        return Origin { instance: host.filter(|_| is_kernels).map(String::from), ..Origin::default() };
+        return Origin { instance: if is_kernels { host.map(String::from) } else { None }, ..Origin::default() };
     };
     // Outside a diag directory, a host's folder is known by its depth: `<host>/<deploy>/<instance>/log`.
-    let address = host.or(below.last().copied().filter(|_| below.len() > 3)).zip(port);
+    let address = host.or(if below.len() > 3 { below.last().copied() } else { None }).zip(port);
     let address = address.map(|(host, port)| format!("{host}:{port}"));
-    let listed = topology.zip(host).and_then(|(topology, host)| listed(topology, component, host, address.as_ref()));
+    let listed = topology.zip(host).and_then(|(topology, host)| listed(topology, component, host, address.as_deref()));
     let unlisted = || {
         if is_numbered(&stem) {
             return stem.to_owned();
         }
         // Files of one name are told apart by the folders that they lie in.
-        let is_telling = |folder: &&str| !matches!(*folder, "log" | "logs" | "..");
+        let is_distinctive = |folder: &&str| !matches!(*folder, "log" | "logs" | "..");
         let is_bare = !stem.contains(|letter: char| letter.is_ascii_digit());
-        let place = host.or(below.iter().copied().find(is_telling)).filter(|_| is_bare);
+        let place = host.or(below.iter().copied().find(is_distinctive));
         match (folder, place) {
             (Some(folder), _) => folder.to_owned(),
-            (None, Some(place)) => format!("{place}/{component}"),
-            (None, None) => stem.to_owned(),
+            (None, Some(place)) if is_bare => format!("{place}/{component}"),
+            (None, _) => stem.to_owned(),
         }
     };
     Origin { cluster: None, component: Some(component), instance: Some(listed.or(address).unwrap_or_else(unlisted)) }
@@ -77,13 +115,19 @@ fn folders(path: &Path) -> impl Iterator<Item = &str> {
 }
 
 /// The name that a node's metrics carry: that of the node at `address`, else of the host's only such node.
-fn listed(topology: &Topology, component: Component, host: &str, address: Option<&String>) -> Option<String> {
-    let is_on_host = |name: &String| name.rsplit_once(':').is_some_and(|(own, _)| own == host);
-    let names = |node: &'_ Node| [&node.instance].into_iter().chain(&node.aliases).cloned().collect::<Vec<_>>();
-    let nodes = topology.nodes.iter().filter(|node| node.component == component && names(node).iter().any(is_on_host));
+fn listed(topology: &Topology, component: Component, host: &str, address: Option<&str>) -> Option<String> {
+    let is_on_host = |name: &str| name.rsplit_once(':').is_some_and(|(named_host, _)| named_host == host);
+    let nodes = topology.nodes.iter().filter(|node| node.component == component && names(node).any(is_on_host));
     let nodes: Vec<_> = nodes.collect();
-    let at_address = nodes.iter().find(|node| address.is_some_and(|address| names(node).contains(address)));
-    at_address.or(nodes.first().filter(|_| nodes.len() == 1)).map(|node| node.instance.clone())
+    let node = match nodes.as_slice() {
+        [only] => only,
+        several => several.iter().find(|node| names(node).any(|name| Some(name) == address))?,
+    };
+    Some(node.instance.to_string())
+}
+
+fn names(node: &Node) -> impl Iterator<Item = &str> {
+    node.aliases.iter().map(String::as_str).chain([node.instance.as_str()])
 }
 
 #[cfg(test)]
@@ -91,8 +135,8 @@ mod tests {
     use super::*;
 
     fn place(relative: &str, topology: Option<&Topology>) -> String {
-        let origin = node(&Path::new("given").join(relative), Path::new(relative), topology);
-        format!("{} {}", origin.component.map_or("-", Component::as_str), origin.instance.as_deref().unwrap_or("-"))
+        let origin = node(&crate::components(), &Path::new("given").join(relative), Path::new(relative), topology);
+        format!("{} {}", origin.component.as_ref().map_or("-", Component::as_str), origin.instance.as_deref().unwrap_or("-"))
     }
 
     #[test]
@@ -124,10 +168,10 @@ mod tests {
             aliases: vec![alias.into()],
         };
         let nodes = vec![
-            node(Component::Tikv, "db1:20180", "db1:20160"),
-            node(Component::Tikv, "db1:20181", "db1:20161"),
-            node(Component::Tiflash, "db1:8234", "db1:3930"),
-            node(Component::Tidb, "db1:10080", "db1:4000"),
+            node(TIKV, "db1:20180", "db1:20160"),
+            node(TIKV, "db1:20181", "db1:20161"),
+            node(TIFLASH, "db1:8234", "db1:3930"),
+            node(crate::TIDB, "db1:10080", "db1:4000"),
         ];
         let topology = Topology { cluster_type: None, nodes };
         for (path, expected) in [
@@ -137,5 +181,13 @@ mod tests {
         ] {
             assert_eq!(place(path, Some(&topology)), expected, "{path}");
         }
+    }
+
+    #[test]
+    fn under_another_catalogue_only_its_components_are_named() {
+        let postgres = Component::declared("postgres");
+        let components = Components::from_iter([(postgres, Default::default())]);
+        let named = |name: &str| node(&components, Path::new(name), Path::new(name), None).component;
+        assert_eq!(["postgres-1.log", "rocksdb.info", "tiflash_tikv.log"].map(named), [Some(postgres), None, None]);
     }
 }

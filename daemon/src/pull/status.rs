@@ -1,0 +1,80 @@
+//! How polls ended: reported to the engine as tool status, and written to the log.
+
+use std::collections::BTreeMap;
+
+use sigtag_proto::Timestamp;
+use sigtag_proto::ids::ClusterId;
+use sigtag_proto::record::{Payload, ToolStatus};
+use sigtag_proto::sink::Origin;
+use sigtag_proto::source::Source;
+use sigtag_proto::vocabulary::Outcome;
+
+use super::client::RequestError;
+use crate::ingest::{Ingest, Unavailable};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct PollOutcome {
+    pub status: Outcome,
+    pub code: Option<u16>,
+    pub detail: String,
+}
+
+impl PollOutcome {
+    pub const OK: Self = Self { status: Outcome::Ok, code: None, detail: String::new() };
+
+    pub fn new(status: Outcome, detail: impl Into<String>) -> Self {
+        Self { status, code: None, detail: detail.into() }
+    }
+
+    pub fn of(status: Outcome, failure: &RequestError) -> Self {
+        Self { status, code: failure.code, detail: failure.detail.clone() }
+    }
+
+    /// Keeps the first trouble.
+    pub fn and(self, next: Self) -> Self {
+        if self.status == Outcome::Ok { next } else { self }
+    }
+}
+
+/// Reports one tool's status on one source, for each cluster.
+pub struct StatusReporter {
+    tool: String,
+    source: Source,
+    ingest: Ingest,
+    reported: BTreeMap<ClusterId, (Timestamp, Outcome)>,
+}
+
+impl StatusReporter {
+    pub fn new(tool: &str, source: Source, ingest: Ingest) -> Self {
+        Self { tool: tool.into(), source, ingest, reported: BTreeMap::new() }
+    }
+
+    /// Reports a change at once, and a lasting trouble once a step. `at` is the end of the step that is due.
+    pub fn report(&mut self, cluster: &ClusterId, at: Timestamp, outcome: PollOutcome) -> Result<(), Unavailable> {
+        let PollOutcome { status, code, detail } = outcome;
+        let before = self.reported.get(cluster).copied();
+        match before.filter(|(_, reported)| *reported == status) {
+            Some((reported_at, _)) if status == Outcome::Ok || reported_at == at => return Ok(()),
+            Some(_) => {}
+            None if status != Outcome::Ok => tracing::warn!(tool = self.tool, cluster = cluster.as_str(), "pull {status}: {detail}"),
+            None if before.is_some() => tracing::info!(tool = self.tool, cluster = cluster.as_str(), "pulling works again"),
+            None => {}
+        }
+        let notice = ToolStatus { tool: self.tool.clone(), source: self.source, outcome: status, code, detail };
+        let origin = Origin { cluster: Some(cluster.to_string()), ..Origin::default() };
+        self.ingest.feed(origin, move |sink| sink.record(&Origin::default(), at.millis(), Payload::ToolStatus(notice))).wait()?;
+        self.reported.insert(cluster.clone(), (at, status));
+        Ok(())
+    }
+
+    /// Withdraws the troubles of all other clusters than these.
+    pub fn clear_all_but(&mut self, clusters: &[ClusterId], at: Timestamp) -> Result<(), Unavailable> {
+        let others: Vec<_> = self.reported.keys().filter(|reported| !clusters.contains(reported)).cloned().collect();
+        others.iter().try_for_each(|cluster| self.report(cluster, at, PollOutcome::OK))
+    }
+
+    /// Withdraws a trouble, if one was reported.
+    pub fn clear(&mut self, cluster: &ClusterId, at: Timestamp) -> Result<(), Unavailable> {
+        if self.reported.contains_key(cluster) { self.report(cluster, at, PollOutcome::OK) } else { Ok(()) }
+    }
+}
