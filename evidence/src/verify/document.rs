@@ -54,5 +54,5 @@ fn object(text: &str) -> Result<Value, ReadError> {
         let yaml = serde_saphyr::from_str::<Option<Value>>(text);
         yaml.map_err(|error| ReadError::Syntax("YAML", error.without_snippet().to_string()))?.unwrap_or_default()
     };
-    Some(value).filter(Value::is_object).ok_or(ReadError::NoObject)
+    if value.is_object() { Ok(value) } else { Err(ReadError::NoObject) }
 }

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use sigtag_proto::component::Components;
 
 /// How far from a claim its denial may stand, in bytes.
 const REACH: usize = 80;
@@ -10,7 +11,7 @@ const REACH: usize = 80;
 /// Only fillers may stand between the two: "no doubt that it is a hotspot" denies nothing.
 static DENIED_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
     let denial = r"\b(no|not|never|neither|nor|cannot|without|rules? out|ruled out|rather than|instead of)|n['’]t";
-    let filler = "a|an|any|the|it|this|that|there|is|was|be|to|of|for|as|yet|enough|read|write|path|region|tikv|evidence|\
+    let filler = "a|an|any|the|it|this|that|there|is|was|be|to|of|for|as|yet|enough|read|write|path|region|evidence|\
                   signs?|proof|claim|conclude|confirm|prove|show|establish|call|say|recommend|advise|suggest|whether";
     let other = r"(\w+ ){1,2}n?or (an? )?";
     let listed = r"\brule[sd]? out (an? )?(\w+ ){1,2}and (an? )?";
@@ -39,10 +40,13 @@ pub(super) fn plain(text: &str) -> String {
 }
 
 /// The first words of `text`, which is plain, that make the claim.
-pub(super) fn asserted<'t>(claim: &Regex, text: &'t str) -> Option<&'t str> {
+pub(super) fn asserted<'t>(claim: &Regex, text: &'t str, components: &Components) -> Option<&'t str> {
+    let is_component = |word: &str| components.servers().any(|component| component.as_str() == word);
     let is_asserted = |found: &regex::Match| {
         let before = &text[text.floor_char_boundary(found.start().saturating_sub(REACH))..found.start()];
-        !DENIED_BEFORE.is_match(before) && !DENIED_AFTER.is_match(&text[found.end()..])
+        // A component's name may stand wherever a filler may, so one takes its place.
+        let words = before.split(' ').map(|word| if is_component(word) { "any" } else { word });
+        !DENIED_BEFORE.is_match(&Vec::from_iter(words).join(" ")) && !DENIED_AFTER.is_match(&text[found.end()..])
     };
     claim.find_iter(text).find(is_asserted).map(|found| found.as_str())
 }
