@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sigtag_proto::vocabulary::{Source, SourceState, TimeScope};
-use sigtag_proto::words;
+use serde_with::{DefaultOnNull, apply, serde_as};
+use sigtag_evidence::query::Request;
+use sigtag_proto::ids::ClassId;
+use sigtag_proto::source::Source;
+use sigtag_proto::vocabulary::{Change, Confidence, SourceState, TimeScope};
+use sigtag_proto::{Millis, Timestamp, words};
+use sigtag_simulator::{Convention, Version};
 
-pub use crate::scenario::{Planted, Simulated};
-use crate::score::Layer;
-use crate::yaml::{self, Short, any_case, each_short, is_default, one_or_many, short, write_each_short};
-pub use crate::yaml::{Length, Time};
+use crate::yaml::{self, HasMainField, Items, Length, Names, TextOrMapping, UtcTime, any_case, is_default};
 
 pub const VERSION: u64 = 1;
 /// As a primary class: no incident opens.
@@ -19,15 +21,19 @@ pub const NO_CLASS: &str = "none";
 pub const INJECTED_NODE: &str = "injected_node";
 pub const INJECTED_SUBJECT: &str = "injected_subject";
 
-words!(Status { Draft = "draft", Review = "review", Active = "active", Retired = "retired" });
+words!(Status { Draft, Review, Active, Retired });
 words!(Tier { P0 = "P0", P1 = "P1", P2 = "P2", P3 = "P3" });
-words!(Cost { Low = "low", Medium = "medium", High = "high" });
+words!(Cost { Low, Medium, High });
 words!(Suite { CoreDaily = "core-daily", WeeklyExtended = "weekly-extended" });
-words!(Confidence { Low = "low", Medium = "medium", High = "high" });
+words!(
+    /// In the order in which a fault in one spoils the next. The last four are an agent's.
+    Layer { Collection, Tagging, Classification, Routing, SkillsRead, EvidenceChain, CrossCheck, Recommendation }
+);
 
 /// Free-form notes that nothing scores.
 pub type Notes = serde_json::Map<String, Value>;
 
+#[serde_as]
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Case {
@@ -37,7 +43,8 @@ pub struct Case {
     #[serde(deserialize_with = "any_case")]
     pub status: Option<Status>,
     pub owner: Option<String>,
-    #[serde(deserialize_with = "short", skip_serializing_if = "is_default")]
+    #[serde_as(deserialize_as = "DefaultOnNull<TextOrMapping<Review>>")]
+    #[serde(skip_serializing_if = "is_default")]
     pub review: Review,
     #[serde(deserialize_with = "any_case")]
     pub case_tier: Option<Tier>,
@@ -56,9 +63,9 @@ pub struct Case {
     #[serde(skip_serializing_if = "is_default")]
     pub judge: Notes,
     #[serde(skip_serializing_if = "is_default")]
-    pub time_window: Option<Window>,
+    pub time_window: Option<TimeWindow>,
     pub input: Input,
-    #[serde(deserialize_with = "short")]
+    #[serde_as(deserialize_as = "DefaultOnNull<TextOrMapping<GroundTruth>>")]
     pub ground_truth: GroundTruth,
 
     #[serde(alias = "required_data_sources")]
@@ -72,7 +79,7 @@ pub struct Case {
     #[serde(skip_serializing_if = "is_default")]
     pub only_in_excerpts: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
-    pub query_contract: Option<Notes>,
+    pub query_contract: Option<QueryContract>,
 
     pub expected_signal_tags: ExpectedTags,
     #[serde(skip_serializing_if = "is_default")]
@@ -83,7 +90,7 @@ pub struct Case {
     pub expected_drill_downs: Vec<ExpectedDrillDown>,
 
     pub must_not_claim: Vec<String>,
-    #[serde(deserialize_with = "each_short", serialize_with = "write_each_short")]
+    #[serde_as(as = "Items<Criterion>")]
     pub negative_assertions: Vec<Criterion>,
     pub rubric: Rubric,
     #[serde(skip_serializing_if = "is_default")]
@@ -97,35 +104,76 @@ pub struct Review {
     pub notes: String,
 }
 
+#[serde_as]
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Window {
+pub struct TimeWindow {
     #[serde(alias = "from")]
-    pub start: Time,
+    #[serde_as(as = "UtcTime")]
+    pub start: Timestamp,
     #[serde(alias = "to")]
-    pub end: Time,
+    #[serde_as(as = "UtcTime")]
+    pub end: Timestamp,
 }
 
 /// A fixture, or the simulator's scenarios.
+#[apply(_ => #[serde(skip_serializing_if = "is_default")])]
+#[serde_as]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Input {
-    #[serde(skip_serializing_if = "is_default")]
     pub fixture: Option<String>,
-    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
+    #[serde_as(as = "Names")]
     pub scenario: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub seed: Option<u64>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub start: Option<Time>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub history: Option<Length>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub judge_after: Option<Length>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub cluster: Simulated,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde_as(as = "Option<UtcTime>")]
+    pub start: Option<Timestamp>,
+    #[serde_as(as = "Option<Length>")]
+    pub history: Option<Millis>,
+    #[serde_as(as = "Option<Length>")]
+    pub judge_after: Option<Millis>,
+    pub cluster: ClusterOverrides,
     pub planted: Vec<Planted>,
+}
+
+/// Where the cluster differs from the simulator's usual one.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ClusterOverrides {
+    pub convention: Option<Convention>,
+    pub version: Option<Version>,
+    pub tidb: Option<usize>,
+    pub tikv: Option<usize>,
+    pub ticdc: Option<usize>,
+    pub tiflash: Option<usize>,
+    pub load: Option<f64>,
+    pub nightly_batch: Option<u8>,
+    pub sources: Option<Vec<Source>>,
+}
+
+/// Text that a node sends every minute from the onset on. `{time}` and `{log_time}` stand for that minute.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Planted {
+    pub instance: String,
+    pub text: String,
+}
+
+/// A query or a plan, and what its answer must be.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct QueryContract {
+    #[serde(default)]
+    pub expect: ExpectedAnswer,
+    #[serde(flatten)]
+    query: Notes,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ExpectedAnswer {
+    pub status: Option<String>,
+    /// Fields of the first row.
+    pub first_row: Notes,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -137,50 +185,49 @@ pub struct GroundTruth {
     pub why_not: Option<String>,
 }
 
+#[serde_as]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ExpectedTags {
-    #[serde(deserialize_with = "each_short", serialize_with = "write_each_short")]
+    #[serde_as(as = "Items<ExpectedTag>")]
     pub must_include: Vec<ExpectedTag>,
     pub must_not_include: Vec<String>,
 }
 
+#[apply(_ => #[serde(skip_serializing_if = "is_default")])]
+#[serde_as]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ExpectedTag {
     pub tag: String,
-    #[serde(default, deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
+    #[serde_as(as = "Names")]
+    #[serde(default)]
     pub instances: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub subject: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub change: Option<String>,
+    pub change: Option<Change>,
 }
 
+#[apply(_ => #[serde(skip_serializing_if = "is_default")])]
+#[serde_as]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ExpectedClass {
-    pub primary: Option<String>,
+    pub primary: Option<ClassId>,
     /// When given, no other class may be listed.
-    #[serde(skip_serializing_if = "is_default")]
-    pub acceptable_secondary: Option<Vec<String>>,
+    pub acceptable_secondary: Option<Vec<ClassId>>,
     /// An unrelated fault at the same time. Either of the two may rank first.
-    #[serde(skip_serializing_if = "is_default")]
-    pub second_fault: Option<String>,
+    pub second_fault: Option<ClassId>,
     /// What the class must give as matched, as unchecked or weak, and as counter-evidence.
-    #[serde(skip_serializing_if = "is_default")]
     pub matched_tags: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub missing_or_weak_tags: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub counter_evidence: Vec<String>,
-    #[serde(deserialize_with = "any_case", skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "any_case")]
     pub min_confidence: Option<Confidence>,
-    #[serde(deserialize_with = "any_case", skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "any_case")]
     pub max_confidence: Option<Confidence>,
     /// From the window's start to the report from which on the class stays first.
-    #[serde(skip_serializing_if = "is_default")]
-    pub within: Option<Length>,
+    #[serde_as(as = "Option<Length>")]
+    pub within: Option<Millis>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -193,31 +240,34 @@ pub struct ExpectedDrillDown {
     pub says: Option<String>,
 }
 
+#[serde_as]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rubric {
-    #[serde(deserialize_with = "each_short", serialize_with = "write_each_short")]
+    #[serde_as(as = "Items<Criterion>")]
     pub critical: Vec<Criterion>,
-    #[serde(deserialize_with = "each_short", serialize_with = "write_each_short")]
+    #[serde_as(as = "Items<Criterion>")]
     pub major: Vec<Criterion>,
 }
 
 /// Something that a conclusion must do or, as a negative assertion, must not. With no more than an id, it needs a
 /// judge.
+#[apply(_ => #[serde(skip_serializing_if = "is_default")])]
+#[serde_as]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Criterion {
     pub id: String,
-    #[serde(skip_serializing_if = "is_default")]
     pub layer: Option<Layer>,
     /// Its primary class is this one.
-    #[serde(skip_serializing_if = "is_default")]
-    pub class: Option<String>,
+    pub class: Option<ClassId>,
     /// It gives each of these as supporting evidence.
-    #[serde(default, deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
+    #[serde_as(as = "Names")]
+    #[serde(default)]
     pub cites: Vec<String>,
     /// Its text names each of these entities.
-    #[serde(default, deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
+    #[serde_as(as = "Names")]
+    #[serde(default)]
     pub names: Vec<String>,
 }
 
@@ -234,20 +284,52 @@ pub struct Entities {
     pub alarm_tags: Vec<String>,
 }
 
-impl Short for Review {
-    const MAIN: &str = "reviewer";
+impl HasMainField for Review {
+    fn main_field(&mut self) -> &mut String {
+        &mut self.reviewer
+    }
 }
 
-impl Short for GroundTruth {
-    const MAIN: &str = "root_cause";
+impl HasMainField for GroundTruth {
+    fn main_field(&mut self) -> &mut String {
+        self.root_cause.get_or_insert_default()
+    }
 }
 
-impl Short for ExpectedTag {
-    const MAIN: &str = "tag";
+impl HasMainField for ExpectedTag {
+    fn main_field(&mut self) -> &mut String {
+        &mut self.tag
+    }
 }
 
-impl Short for Criterion {
-    const MAIN: &str = "id";
+impl HasMainField for Criterion {
+    fn main_field(&mut self) -> &mut String {
+        &mut self.id
+    }
+}
+
+impl QueryContract {
+    pub fn request(&self) -> Result<Request, String> {
+        Request::from_value(self.query.clone().into()).map_err(|error| error.to_string())
+    }
+}
+
+impl ExpectedTags {
+    /// The instances and subjects that the tags must have.
+    pub fn members(&self) -> impl Iterator<Item = &String> {
+        self.must_include.iter().flat_map(|expected| expected.instances.iter().chain(&expected.subject))
+    }
+}
+
+impl ExpectedClass {
+    pub fn is_no_incident(&self) -> bool {
+        self.primary.as_deref() == Some(NO_CLASS)
+    }
+
+    /// The classes that must rank first.
+    pub fn leading(&self) -> impl Iterator<Item = &ClassId> {
+        self.primary.iter().chain(&self.second_fault)
+    }
 }
 
 impl Criterion {
@@ -276,21 +358,5 @@ impl Case {
 
     pub fn criteria(&self) -> impl Iterator<Item = &Criterion> {
         self.rubric.critical.iter().chain(&self.rubric.major).chain(&self.negative_assertions)
-    }
-
-    /// Why the suite does not run this case, if it does not.
-    pub fn exclusion(&self, suite: Suite) -> Option<String> {
-        if self.status() != Status::Active {
-            return Some(format!("its status is {}", self.status()));
-        }
-        if let Some(lack) = crate::review::lacks(self, Status::Active).into_iter().next() {
-            return Some(lack);
-        }
-        let (tier, cost) = self.case_tier.zip(self.cost_tier)?;
-        let belongs = match suite {
-            Suite::CoreDaily => tier == Tier::P0 || (tier == Tier::P1 && cost != Cost::High),
-            Suite::WeeklyExtended => tier != Tier::P3,
-        };
-        (!belongs).then(|| format!("it is {tier}, of {cost} cost"))
     }
 }

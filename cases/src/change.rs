@@ -6,201 +6,160 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use sigtag_proto::Millis;
-use sigtag_proto::time::rfc3339;
+use sigtag_proto::ids::{ClusterId, IncidentId};
+use sigtag_proto::time::MINUTE;
+use sigtag_proto::{Millis, Timestamp, Window};
 use sigtag_tagger::recording::{IncidentVerdict, Recording, TagVerdict, Unjudged, Verdicts};
 use sigtag_tagger::{Engine, Manifest, Settings};
 
-use crate::results::in_parallel;
+use crate::parallel::in_parallel;
 
 /// An incident that begins or ends this close to another may be the same one.
-const NEAR: Millis = 15 * 60_000;
+const NEAR: Millis = 15 * MINUTE;
 
-sigtag_proto::words!(Kind { Added = "added", Removed = "removed", Reclassified = "reclassified", Moved = "moved" });
+sigtag_proto::words!(DifferenceKind { Added, Removed, Reclassified, Moved });
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Difference {
-    pub change: Kind,
+    pub change: DifferenceKind,
     /// The incident's or the tag's.
     pub id: String,
-    pub started_at: String,
+    pub started_at: Timestamp,
     pub before: Option<String>,
     pub after: Option<String>,
 }
 
+/// How two manifests' verdicts on one cluster differ.
 #[derive(Debug, Clone, Serialize)]
-pub struct Trial {
-    pub cluster: String,
-    pub start: String,
-    pub end: String,
+pub struct ManifestDiff {
+    pub cluster: ClusterId,
+    #[serde(flatten)]
+    pub window: Window,
     /// Up to here most values are quarter-hour means, in which a short spike does not show.
-    pub summarised_until: Option<String>,
+    pub summarised_until: Option<Timestamp>,
     pub incidents: Vec<Difference>,
     pub tags: Vec<Difference>,
     pub unchanged_incidents: usize,
     /// Stored incidents that the present manifest does not find again in this history, so that no change to them shows.
-    pub not_reproduced: Vec<String>,
+    pub not_reproduced: Vec<IncidentId>,
     pub no_history: Vec<Unjudged>,
 }
 
-trait Episode {
-    fn id(&self) -> &str;
-    fn span(&self) -> (Millis, Option<Millis>);
-    /// Episodes of one kind that overlap are one episode.
-    fn kind(&self) -> &str;
+/// An incident or a tag's episode, as far as a comparison needs it.
+struct Episode<'a> {
+    id: &'a str,
+    /// Episodes of one kind that overlap are the same episode. All incidents are of one kind.
+    kind: &'a str,
+    span: (Millis, Option<Millis>),
     /// What a reader would act on.
-    fn verdict(&self) -> String;
-    fn detail(&self) -> &str;
+    verdict: String,
+    notes: &'a str,
 }
 
-impl Episode for IncidentVerdict {
-    fn id(&self) -> &str {
-        &self.id
+impl<'a> Episode<'a> {
+    fn of_incident(incident: &'a IncidentVerdict) -> Self {
+        let class = incident.class.as_deref().unwrap_or("no class");
+        let confidence = incident.confidence.map(|level| format!(" ({level} confidence)")).unwrap_or_default();
+        let verdict = format!("{class}{confidence}, {}", incident.severity);
+        Self { id: &incident.id, kind: "", span: (incident.started_at, incident.ended_at), verdict, notes: "" }
     }
 
-    fn span(&self) -> (Millis, Option<Millis>) {
-        (self.started_at, self.ended_at)
-    }
-
-    fn kind(&self) -> &str {
-        ""
-    }
-
-    fn verdict(&self) -> String {
-        let confidence = self.confidence.as_ref().map(|own| format!(" ({own} confidence)")).unwrap_or_default();
-        format!("{}{confidence}, {}", self.class.as_deref().unwrap_or("no class"), self.severity)
-    }
-
-    fn detail(&self) -> &str {
-        ""
-    }
-}
-
-impl Episode for TagVerdict {
-    fn id(&self) -> &str {
-        &self.id
-    }
-
-    fn span(&self) -> (Millis, Option<Millis>) {
-        (self.started_at, self.ended_at)
-    }
-
-    fn kind(&self) -> &str {
-        &self.id
-    }
-
-    fn verdict(&self) -> String {
-        let role = match (self.is_news, self.opens_incident) {
+    fn of_tag(tag: &'a TagVerdict) -> Self {
+        let role = match (tag.was_actionable, tag.opens_incident) {
             (true, true) => "opens an incident",
             (true, false) => "opens no incident",
             (false, _) => "usual or silenced",
         };
-        let instances: BTreeSet<&str> = self.instances.iter().map(String::as_str).collect();
-        let place =
-            if instances.is_empty() { String::new() } else { format!("on {}, ", Vec::from_iter(instances).join(", ")) };
-        format!("{place}{role}")
+        let instances = Vec::from_iter(BTreeSet::from_iter(tag.instances.iter().map(|instance| instance.as_str())));
+        let verdict = if instances.is_empty() { role.into() } else { format!("on {}, {role}", instances.join(", ")) };
+        Self { id: &tag.id, kind: &tag.id, span: (tag.started_at, tag.ended_at), verdict, notes: &tag.notes }
     }
 
-    fn detail(&self) -> &str {
-        &self.notes
+    fn overlaps(&self, other: &Self, slack: Millis) -> bool {
+        let reaches = |one: &Self, other: &Self| one.span.1.is_none_or(|end| end + slack >= other.span.0);
+        reaches(self, other) && reaches(other, self)
+    }
+
+    fn described(&self) -> Option<String> {
+        Some(if self.notes.is_empty() { self.verdict.clone() } else { format!("{}: {}", self.verdict, self.notes) })
+    }
+
+    fn timed(&self) -> Option<String> {
+        let time = |at| Timestamp::from_millis(at).to_string();
+        Some(format!("{} to {}", time(self.span.0), self.span.1.map_or("now".into(), time)))
+    }
+
+    fn difference(&self, change: DifferenceKind, before: Option<String>, after: Option<String>) -> Difference {
+        Difference { change, id: self.id.into(), started_at: Timestamp::from_millis(self.span.0), before, after }
     }
 }
 
-fn overlaps<T: Episode>(left: &T, right: &T, slack: Millis) -> bool {
-    let reaches = |one: &T, other: &T| one.span().1.is_none_or(|end| end + slack >= other.span().0);
-    left.kind() == right.kind() && reaches(left, right) && reaches(right, left)
-}
-
-fn differences<T: Episode>(before: &[T], after: &[T]) -> Vec<Difference> {
-    let described = |own: &T| [own.verdict(), own.detail().into()].join(": ").trim_end_matches(": ").to_owned();
-    let timed = |own: &T| format!("{} to {}", rfc3339(own.span().0), own.span().1.map_or("now".into(), rfc3339));
-    let difference = |change, own: &T, before, after| Difference {
-        change,
-        id: own.id().into(),
-        started_at: rfc3339(own.span().0),
-        before,
-        after,
-    };
-    let (mut unmatched, mut all): (Vec<&T>, _) = (after.iter().collect(), Vec::new());
-    for old in before {
-        let nearest = unmatched
-            .iter()
-            .enumerate()
-            .filter(|(_, new)| overlaps(old, new, -1) || old.span() == new.span() && old.kind() == new.kind());
-        let nearest = nearest.min_by_key(|(_, new)| new.span().0.abs_diff(old.span().0)).map(|(position, _)| position);
-        all.extend(match nearest.map(|position| unmatched.remove(position)) {
-            None => Some(difference(Kind::Removed, old, Some(described(old)), None)),
-            Some(new) if new.verdict() != old.verdict() => {
-                Some(difference(Kind::Reclassified, old, Some(old.verdict()), Some(new.verdict())))
-            }
-            Some(new) => {
-                (new.span() != old.span()).then(|| difference(Kind::Moved, old, Some(timed(old)), Some(timed(new))))
-            }
+fn differences<'a, T>(before: &'a [T], after: &'a [T], episode: fn(&'a T) -> Episode<'a>) -> Vec<Difference> {
+    use DifferenceKind::{Added, Moved, Reclassified, Removed};
+    let (mut unmatched, mut all) = (Vec::from_iter(after.iter().map(episode)), Vec::new());
+    for old in before.iter().map(episode) {
+        let is_same = |new: &Episode| old.kind == new.kind && (old.overlaps(new, -1) || old.span == new.span);
+        let candidates = unmatched.iter().enumerate().filter(|(_, new)| is_same(new));
+        let nearest = candidates.min_by_key(|(_, new)| new.span.0.abs_diff(old.span.0)).map(|(position, _)| position);
+        all.push(match nearest.map(|position| unmatched.remove(position)) {
+            None => old.difference(Removed, old.described(), None),
+            Some(new) if new.verdict != old.verdict => old.difference(Reclassified, Some(old.verdict.clone()), Some(new.verdict)),
+            Some(new) if new.span != old.span => old.difference(Moved, old.timed(), new.timed()),
+            Some(_) => continue,
         });
     }
-    all.extend(unmatched.into_iter().map(|new| difference(Kind::Added, new, None, Some(described(new)))));
-    all.sort_by(|left, right| left.started_at.cmp(&right.started_at));
+    all.extend(unmatched.iter().map(|new| new.difference(Added, None, new.described())));
+    all.sort_by_key(|difference| difference.started_at);
     all
 }
 
-impl Trial {
-    fn between(cluster: &str, (start, end): (Millis, Millis), before: &Verdicts, after: &Verdicts) -> Self {
-        let incidents = differences(&before.incidents, &after.incidents);
+impl ManifestDiff {
+    fn between(recording: &Recording, before: &Verdicts, after: &Verdicts, no_history: Vec<Unjudged>) -> Self {
+        let incidents = differences(&before.incidents, &after.incidents, Episode::of_incident);
+        let changed = incidents.iter().filter(|difference| difference.change != DifferenceKind::Added).count();
         Self {
-            cluster: cluster.into(),
-            start: rfc3339(start),
-            end: rfc3339(end),
+            cluster: recording.cluster.clone(),
+            window: Window::new(recording.start, recording.end),
             summarised_until: None,
-            unchanged_incidents: before.incidents.len() - incidents.iter().filter(|own| own.before.is_some()).count(),
+            unchanged_incidents: before.incidents.len() - changed,
             incidents,
-            tags: differences(&before.tags, &after.tags),
+            tags: differences(&before.tags, &after.tags, Episode::of_tag),
             not_reproduced: Vec::new(),
-            no_history: Vec::new(),
+            no_history,
         }
     }
 
     /// Compares two engines that were given the same files.
-    pub fn between_replays(
-        cluster: &str,
-        (start, end): (Millis, Millis),
-        present: &Engine,
-        changed: &Engine,
-    ) -> Result<Self> {
-        let recording = changed.recording(cluster, start, end).or_else(|| present.recording(cluster, start, end));
-        let recording =
-            recording.with_context(|| format!("{cluster} had sent nothing by then: choose a later time"))?;
-        let [before, after] = [present, changed].map(|engine| engine.verdicts(cluster, start, end));
-        let trial = Self::between(cluster, (recording.start, recording.end), &before, &after);
+    pub fn between_replays(cluster: &str, window: Window, present: &Engine, changed: &Engine) -> Result<Self> {
+        let recording = [changed, present].into_iter().find_map(|engine| Recording::of(engine.cluster(cluster)?, window));
+        let recording = recording.with_context(|| format!("{cluster} had sent nothing by then: choose a later time"))?;
+        let verdicts = |engine: &Engine| engine.cluster(cluster).map(|cluster| Verdicts::of(cluster, window));
+        let [before, after] = [present, changed].map(|engine| verdicts(engine).unwrap_or_default());
         let (candidate, mut no_history) = (changed.manifest(), recording.unjudged(changed.manifest()));
         for gap in &mut no_history {
-            if candidate.signal(&gap.signal).is_some_and(|own| own.is_new_to(present.manifest(), candidate)) {
+            if candidate.signal(&gap.signal).is_some_and(|signal| signal.is_new_to(present.manifest(), candidate)) {
                 (gap.is_changed, gap.why) = (true, "it is new or changed, and finds no data in the files".into());
             }
         }
-        Ok(Self { no_history, ..trial })
+        Ok(Self::between(&recording, &before, &after, no_history))
     }
 
-    /// Both manifests judge the same recording, so what storing has blurred is no difference between them.
-    pub fn over(
-        mut recording: Recording,
-        present: &Arc<Manifest>,
-        candidate: &Arc<Manifest>,
-        settings: &Settings,
-    ) -> Self {
+    /// Both manifests judge the same recording, so detail that history has lost causes no difference between them.
+    pub fn over(mut recording: Recording, present: &Arc<Manifest>, candidate: &Arc<Manifest>, settings: &Settings) -> Self {
         let no_history = recording.withhold_unjudged(candidate);
-        let Recording { cluster, start, end, original, .. } = &recording;
-        let judge = |manifest: &&Arc<Manifest>| {
-            recording.play(Arc::clone(manifest), settings, &mut drop).verdicts(cluster, *start, *end)
-        };
-        let verdicts = in_parallel(&[present, candidate], judge);
+        let verdicts = in_parallel(&[present, candidate], |&manifest| {
+            let cluster = recording.play(manifest.clone(), settings, &mut drop);
+            Verdicts::of(&cluster, Window::new(recording.start, recording.end))
+        });
         let is_found = |stored: &IncidentVerdict| {
-            verdicts[0].incidents.iter().any(|own| overlaps(own, stored, NEAR) && own.class == stored.class)
+            let mut same_class = verdicts[0].incidents.iter().filter(|found| found.class == stored.class);
+            same_class.any(|found| Episode::of_incident(found).overlaps(&Episode::of_incident(stored), NEAR))
         };
+        let lost = recording.original.incidents.iter().filter(|stored| !is_found(stored));
         Self {
-            summarised_until: recording.summarised_until().map(rfc3339),
-            not_reproduced: original.incidents.iter().filter(|own| !is_found(own)).map(|own| own.id.clone()).collect(),
-            no_history,
-            ..Self::between(cluster, (*start, *end), &verdicts[0], &verdicts[1])
+            summarised_until: recording.summarised_until(),
+            not_reproduced: lost.map(|stored| stored.id.clone()).collect(),
+            ..Self::between(&recording, &verdicts[0], &verdicts[1], no_history)
         }
     }
 
@@ -209,33 +168,32 @@ impl Trial {
     }
 }
 
-impl Display for Trial {
+impl Display for ManifestDiff {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(out, "{}, {} to {}", self.cluster, self.start, self.end)?;
+        writeln!(out, "{}, {} to {}", self.cluster, self.window.start, self.window.end)?;
         for (noun, differences) in [("incidents", &self.incidents), ("tags", &self.tags)] {
-            let count =
-                |kind: &Kind| format!("{} {kind}", differences.iter().filter(|own| own.change == *kind).count());
-            let counts: Vec<_> = Kind::ALL.iter().map(count).collect();
+            let count = |kind| differences.iter().filter(|difference| difference.change == kind).count();
+            let counts: Vec<_> = DifferenceKind::ALL.iter().map(|&kind| format!("{} {kind}", count(kind))).collect();
             writeln!(out, "  {noun}: {}", if differences.is_empty() { "no change".into() } else { counts.join(", ") })?;
-            for own in differences {
-                let sides: Vec<&str> = own.before.iter().chain(&own.after).map(String::as_str).collect();
-                writeln!(out, "    {:12} {} {}: {}", own.change, own.started_at, own.id, sides.join(" -> "))?;
+            for Difference { change, id, started_at, before, after } in differences {
+                let sides: Vec<&str> = before.iter().chain(after).map(String::as_str).collect();
+                writeln!(out, "    {change:12} {started_at} {id}: {}", sides.join(" -> "))?;
             }
         }
-        let (changed, unsent): (Vec<_>, Vec<_>) = self.no_history.iter().partition(|own| own.is_changed);
+        let (changed, unsent): (Vec<_>, Vec<_>) = self.no_history.iter().partition(|gap| gap.is_changed);
         for Unjudged { signal, why, tags, .. } in changed {
             writeln!(out, "  no history for {signal}: {why}. Not judged by it: {}", tags.join(", "))?;
         }
         if !unsent.is_empty() {
-            let names: Vec<&str> = unsent.iter().map(|own| own.signal.as_str()).collect();
+            let names: Vec<&str> = unsent.iter().map(|gap| gap.signal.as_str()).collect();
             writeln!(out, "  no history for {} signals whose data never came: {}", names.len(), names.join(", "))?;
         }
         if let Some(until) = &self.summarised_until {
             writeln!(out, "  up to {until}, values away from incidents are 15-minute means, which hide short spikes")?;
         }
-        let mut lost = self.not_reproduced.iter();
-        lost.try_for_each(|id| {
-            writeln!(out, "  not judged: the present manifest does not find {id} again in this history")
-        })
+        for id in &self.not_reproduced {
+            writeln!(out, "  not judged: the present manifest does not find {id} again in this history")?;
+        }
+        Ok(())
     }
 }

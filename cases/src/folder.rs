@@ -3,26 +3,25 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use include_dir::{Dir, include_dir};
-use sigtag_tagger::manifest::suggestion;
+use sigtag_formats::text_file;
+use sigtag_proto::suggest::suggestion;
+use sigtag_tidb::CASES;
 
-use crate::Case;
+use crate::case::Case;
 
 pub const CASE: &str = "case.yaml";
 pub const EXPECTED: &str = "expected.md";
 pub const FIXTURE: &str = "fixture.json.gz";
 
-static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/../tidb/cases");
-
 #[derive(Debug, Clone, PartialEq)]
 pub enum Folder {
     Shipped(&'static Path),
-    Own(PathBuf),
+    OnDisk(PathBuf),
 }
 
 impl Folder {
     pub fn shipped() -> Vec<Self> {
-        let mut names: Vec<_> = SHIPPED.dirs().map(Dir::path).collect();
+        let mut names: Vec<_> = CASES.dirs().map(|folder| folder.path()).collect();
         names.sort();
         names.into_iter().map(Self::Shipped).collect()
     }
@@ -42,7 +41,7 @@ impl Folder {
             if entry.depth() > 0 && entry.file_name().to_string_lossy().starts_with('.') {
                 walk.skip_current_dir();
             } else if [CASE, EXPECTED, "case.yml"].iter().any(|name| entry.path().join(name).is_file()) {
-                folders.push(Self::Own(entry.into_path()));
+                folders.push(Self::OnDisk(entry.into_path()));
                 walk.skip_current_dir();
             }
         }
@@ -65,26 +64,26 @@ impl Folder {
     pub fn name(&self) -> String {
         let path = match self {
             Self::Shipped(path) => path.to_path_buf(),
-            Self::Own(path) => path.canonicalize().unwrap_or_else(|_| path.clone()),
+            Self::OnDisk(path) => path.canonicalize().unwrap_or_else(|_| path.clone()),
         };
         path.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
     /// One of the folder's own files: a case reads nothing outside it.
     pub fn read(&self, name: &str) -> Result<Vec<u8>> {
-        let is_own = Path::new(name).components().all(|part| matches!(part, std::path::Component::Normal(_)));
-        ensure!(is_own, "{name} is outside the case's folder: copy it in, so that the case is self-contained");
+        let is_inside = Path::new(name).components().all(|part| matches!(part, std::path::Component::Normal(_)));
+        ensure!(is_inside, "{name} is outside the case's folder: copy it in, so that the case is self-contained");
         match self {
             Self::Shipped(path) => {
-                SHIPPED.get_file(path.join(name)).map(|file| file.contents().to_vec()).context("absent")
+                CASES.get_file(path.join(name)).map(|file| file.contents().to_vec()).context("absent")
             }
-            Self::Own(path) => std::fs::read(path.join(name)).map_err(Into::into),
+            Self::OnDisk(path) => std::fs::read(path.join(name)).map_err(Into::into),
         }
         .with_context(|| format!("cannot read {self}/{name}"))
     }
 
     pub fn text(&self, name: &str) -> Result<String> {
-        Ok(sigtag_tagger::text::decode(&self.read(name)?).with_context(|| format!("cannot read {self}/{name}"))?.into())
+        Ok(text_file::decode(&self.read(name)?).with_context(|| format!("cannot read {self}/{name}"))?.into())
     }
 
     pub fn case(&self) -> Result<Case> {
@@ -97,7 +96,7 @@ impl std::fmt::Display for Folder {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Shipped(path) => write!(out, "{}", path.display()),
-            Self::Own(path) => write!(out, "{}", path.display().to_string().trim_end_matches('/')),
+            Self::OnDisk(path) => write!(out, "{}", path.display().to_string().trim_end_matches('/')),
         }
     }
 }

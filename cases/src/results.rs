@@ -2,17 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use sigtag_tagger::verify::Conclusion;
+use sigtag_evidence::verify::Conclusion;
 use sigtag_tagger::{Manifest, Settings};
 
-use crate::case::{Cost, Status, Suite, Tier};
-use crate::score::{Check, Layer, Outcome, first_failed_layer, score};
-use crate::{Case, Folder, Run};
+use crate::case::{Case, Cost, Layer, Status, Suite, Tier};
+use crate::folder::Folder;
+use crate::parallel::in_parallel;
+use crate::review;
+use crate::run::Run;
+use crate::score::{Check, Outcome, first_failed_layer, score};
 
 const SCHEMA: &str = "sigtag.eval.v1";
 
@@ -27,7 +29,7 @@ pub struct Results {
     /// The cases that the suite does not run, and why.
     pub left_out: BTreeMap<String, String>,
     #[serde(default, skip_deserializing, skip_serializing_if = "Option::is_none")]
-    pub baseline: Option<Comparison>,
+    pub baseline: Option<BaselineComparison>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -49,12 +51,12 @@ pub struct CaseResult {
 }
 
 #[derive(Debug, Clone, Default, Serialize)]
-pub struct Comparison {
+pub struct BaselineComparison {
     pub manifest: String,
-    pub better: Vec<Movement>,
-    pub worse: Vec<Movement>,
+    pub better: Vec<CaseChange>,
+    pub worse: Vec<CaseChange>,
     /// Checks that failed, and are no longer made.
-    pub dropped: Vec<Movement>,
+    pub dropped: Vec<CaseChange>,
     /// Cases that only this result has, and cases that only the baseline has.
     pub added: Vec<String>,
     pub removed: Vec<String>,
@@ -62,7 +64,7 @@ pub struct Comparison {
 }
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Movement {
+pub struct CaseChange {
     pub id: String,
     pub before: String,
     pub now: String,
@@ -71,13 +73,13 @@ pub struct Movement {
 }
 
 /// A case that is ready to run, or why it is not.
-pub struct Entry {
+pub struct LoadedCase {
     pub folder: Folder,
     pub case: Result<Case>,
     pub conclusion: Option<Result<Conclusion>>,
 }
 
-impl Entry {
+impl LoadedCase {
     /// An id that an earlier case has taken is an error: results and conclusions go by id.
     pub fn all(folders: Vec<Folder>) -> Vec<Self> {
         let mut taken = BTreeMap::new();
@@ -104,8 +106,10 @@ impl Entry {
 
     fn result(&self, manifest: &Arc<Manifest>, settings: &Settings) -> CaseResult {
         let started = Instant::now();
-        let (checks, error) =
-            self.checks(manifest, settings).map_or_else(|own| (Vec::new(), Some(own)), |own| (own, None));
+        let (checks, error) = match self.checks(manifest, settings) {
+            Ok(checks) => (checks, None),
+            Err(error) => (Vec::new(), Some(error)),
+        };
         let worst = |layer| checks.iter().filter(|check| check.layer == layer).map(|check| check.outcome).min();
         let case = self.case.as_ref().cloned().unwrap_or_default();
         CaseResult {
@@ -126,40 +130,32 @@ impl Entry {
     }
 }
 
-/// `work` on every item, on all cores. The results are in the items' order.
-pub fn in_parallel<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
-    let next = AtomicUsize::new(0);
-    let worker = || {
-        let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        taken.map_while(|position| Some((position, work(items.get(position)?)))).collect::<Vec<_>>()
-    };
-    let cores = std::thread::available_parallelism().map_or(1, usize::from).min(items.len());
-    let mut done: Vec<_> = std::thread::scope(|scope| {
-        let workers: Vec<_> = (0..cores).map(|_| scope.spawn(worker)).collect();
-        workers
-            .into_iter()
-            .flat_map(|own| own.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    });
-    done.sort_by_key(|(position, _)| *position);
-    done.into_iter().map(|(_, result)| result).collect()
-}
-
 impl CaseResult {
     /// The outcome, with the layer of a failure.
-    pub fn standing(&self) -> String {
+    pub fn outcome_in_words(&self) -> String {
         self.first_failed_layer.map_or(self.outcome.as_str().replace('_', " "), |layer| format!("failed at {layer}"))
     }
 
     pub fn failures(&self) -> impl Iterator<Item = &Check> {
         self.checks.iter().filter(|check| check.outcome == Outcome::Failed)
     }
+
+    /// The failed checks, or the error, that `other` does not have.
+    fn failures_not_in(&self, other: &Self) -> Vec<String> {
+        // Nothing was checked in a case that could not be run.
+        if other.error.is_some() {
+            return Vec::new();
+        }
+        let names = self.failures().map(|check| &check.expected);
+        let names = names.filter(|name| other.failures().all(|check| check.expected != **name));
+        names.chain(&self.error).cloned().collect()
+    }
 }
 
 impl Results {
     /// A case that cannot be read is in every suite: it must not drop out unseen.
-    pub fn of(mut entries: Vec<Entry>, suite: Option<Suite>, manifest: &Arc<Manifest>, settings: &Settings) -> Self {
-        let exclusion = |entry: &Entry| entry.case.as_ref().ok()?.exclusion(suite?);
+    pub fn of(mut entries: Vec<LoadedCase>, suite: Option<Suite>, manifest: &Arc<Manifest>, settings: &Settings) -> Self {
+        let exclusion = |entry: &LoadedCase| review::exclusion(entry.case.as_ref().ok()?, suite?);
         let left_out = entries.iter().filter_map(|entry| Some((entry.id(), exclusion(entry)?))).collect();
         entries.retain(|entry| exclusion(entry).is_none());
         let cases = in_parallel(&entries, |entry| entry.result(manifest, settings));
@@ -189,30 +185,23 @@ impl Results {
 
     /// A case that has gained one failure and lost another is listed as both worse and better.
     pub fn compare_with(&mut self, baseline: &Self) {
-        let only_in = |own: &Self, other: &Self| {
-            let ids = own.cases.iter().map(|case| case.id.clone());
+        let only_in = |results: &Self, other: &Self| {
+            let ids = results.cases.iter().map(|case| case.id.clone());
             ids.filter(|id| other.cases.iter().all(|case| case.id != *id)).collect()
         };
         let (added, removed) = (only_in(self, baseline), only_in(baseline, self));
         let mut comparison =
-            Comparison { manifest: baseline.manifest.clone(), added, removed, ..Comparison::default() };
+            BaselineComparison { manifest: baseline.manifest.clone(), added, removed, ..BaselineComparison::default() };
         for now in &self.cases {
             let Some(before) = baseline.cases.iter().find(|case| case.id == now.id) else { continue };
-            let failing_only_in = |own: &CaseResult, other: &CaseResult| -> Vec<String> {
-                let names = own.failures().map(|check| check.expected.clone());
-                let names = names.filter(|name| other.failures().all(|check| check.expected != *name));
-                // Nothing was checked in a case that could not be run.
-                let error = own.error.clone().filter(|_| other.error.is_none());
-                names.filter(|_| other.error.is_none()).chain(error).collect()
-            };
-            let (broken, ceased) = (failing_only_in(now, before), failing_only_in(before, now));
+            let (broken, ceased) = (now.failures_not_in(before), before.failures_not_in(now));
             comparison.unchanged += usize::from(broken.is_empty() && ceased.is_empty());
-            let is_made = |name: &String| before.error.is_some() || now.checks.iter().any(|own| own.expected == *name);
+            let is_made = |name: &String| before.error.is_some() || now.checks.iter().any(|check| check.expected == *name);
             let (mended, gone): (Vec<_>, Vec<_>) = ceased.into_iter().partition(is_made);
-            let Comparison { worse, better, dropped, .. } = &mut comparison;
+            let BaselineComparison { worse, better, dropped, .. } = &mut comparison;
             for (checks, list) in [(broken, worse), (mended, better), (gone, dropped)] {
                 if !checks.is_empty() {
-                    list.push(Movement { id: now.id.clone(), before: before.standing(), now: now.standing(), checks });
+                    list.push(CaseChange { id: now.id.clone(), before: before.outcome_in_words(), now: now.outcome_in_words(), checks });
                 }
             }
         }

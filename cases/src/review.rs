@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, bail, ensure};
 use sigtag_tagger::Manifest;
 
-use crate::case::Status;
-use crate::folder::{CASE, EXPECTED};
-use crate::{Case, Folder, names, run};
+use crate::case::{Case, Cost, Criterion, Status, Suite, Tier};
+use crate::folder::{CASE, EXPECTED, Folder};
+use crate::{names, run};
 
 pub const SECTIONS: [&str; 5] = ["Root Cause", "Evidence Chain", "Causality", "Recommendations", "Scoring Rubric"];
 /// What a draft's `expected.md` says where only a person can say more.
@@ -17,8 +17,11 @@ fn is_blank(text: Option<&str>) -> bool {
 }
 
 /// What the case needs before it may have `status`.
-pub fn lacks(case: &Case, status: Status) -> Vec<String> {
-    let is_unwritten = |items: &[crate::case::Criterion]| items.iter().all(|item| is_blank(Some(&item.id)));
+fn lacks(case: &Case, status: Status) -> Vec<String> {
+    if !matches!(status, Status::Review | Status::Active) {
+        return Vec::new();
+    }
+    let is_unwritten = |items: &[Criterion]| items.iter().all(|item| is_blank(Some(&item.id)));
     let gates = [
         (is_blank(case.owner.as_deref()), "it has no owner: set `owner`"),
         (is_blank(case.ground_truth.root_cause.as_deref()), "it has no ground truth: set `ground_truth.root_cause`"),
@@ -31,8 +34,23 @@ pub fn lacks(case: &Case, status: Status) -> Vec<String> {
             "it has no reviewer: whoever has reviewed it sets `review.reviewer`",
         ),
     ];
-    let is_gated = matches!(status, Status::Review | Status::Active);
-    gates.into_iter().filter(|(is_unmet, _)| is_gated && *is_unmet).map(|(_, lack)| lack.into()).collect()
+    gates.into_iter().filter(|(is_unmet, _)| *is_unmet).map(|(_, lack)| lack.into()).collect()
+}
+
+/// Why the suite does not run the case, if it does not.
+pub fn exclusion(case: &Case, suite: Suite) -> Option<String> {
+    if case.status() != Status::Active {
+        return Some(format!("its status is {}", case.status()));
+    }
+    if let Some(lack) = lacks(case, Status::Active).into_iter().next() {
+        return Some(lack);
+    }
+    let (tier, cost) = case.case_tier.zip(case.cost_tier)?;
+    let belongs = match suite {
+        Suite::CoreDaily => tier == Tier::P0 || (tier == Tier::P1 && cost != Cost::High),
+        Suite::WeeklyExtended => tier != Tier::P3,
+    };
+    (!belongs).then(|| format!("it is {tier}, of {cost} cost"))
 }
 
 #[derive(Debug, Default, serde::Serialize)]
@@ -52,7 +70,7 @@ pub fn lint(folder: &Folder, case: &Case, manifest: &Manifest) -> Lint {
         }
         Ok(text) => {
             let absent =
-                SECTIONS.iter().filter(|own| !text.to_lowercase().contains(&format!("# {}", own.to_lowercase())));
+                SECTIONS.iter().filter(|section| !text.to_lowercase().contains(&format!("# {}", section.to_lowercase())));
             notes.extend(absent.map(|section| format!("{EXPECTED} has no section `{section}`")));
             notes.extend(text.contains(UNWRITTEN).then(|| format!("{EXPECTED} still says {UNWRITTEN}")));
         }
@@ -70,7 +88,7 @@ pub fn lint(folder: &Folder, case: &Case, manifest: &Manifest) -> Lint {
 
 /// Moves the case on by one status, and changes nothing else in its file.
 pub fn promote(folder: &Folder, manifest: &Manifest) -> Result<Status> {
-    let Folder::Own(path) = folder else { bail!("{folder} is built into sigtag: give a case's folder") };
+    let Folder::OnDisk(path) = folder else { bail!("{folder} is built into sigtag: give a case's folder") };
     let case = folder.case()?;
     let next = match case.status() {
         Status::Draft => Status::Review,
@@ -92,7 +110,7 @@ pub fn promote(folder: &Folder, manifest: &Manifest) -> Result<Status> {
         Some(_) => text.split_inclusive('\n').map(edit).collect(),
         None => format!("{}\nstatus: {next}\n", text.trim_end()),
     };
-    let has_worked = Case::parse(&edited).is_ok_and(|own| own.status() == next);
+    let has_worked = Case::parse(&edited).is_ok_and(|edited| edited.status() == next);
     ensure!(
         has_worked,
         "cannot find the status in {folder}/{CASE}: put `status: {}` on a line of its own",

@@ -3,26 +3,29 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use jiff::tz::TimeZone;
-use sigtag_proto::Millis;
-use sigtag_proto::report::{FaultClass, Report, SignalTag};
-use sigtag_proto::time::{self, rfc3339};
+use sigtag_evidence::archive::NoArchive;
+use sigtag_evidence::workspace::{self, Workspace};
+use sigtag_proto::Timestamp;
+use sigtag_proto::Window;
+use sigtag_proto::report::{Report, SignalTag};
 use sigtag_proto::vocabulary::TimeScope;
 use sigtag_simulator::Injected;
-use sigtag_tagger::evidence::Workspace;
+use sigtag_tagger::lookup::Archived;
+use sigtag_tagger::manifest::spec;
 use sigtag_tagger::recording::{Played, Recording, Unjudged};
-use sigtag_tagger::{Engine, Manifest, Settings};
+use sigtag_tagger::{Engine, Manifest, Mode, Settings, Snapshot, report};
 
-use crate::case::{INJECTED_NODE, INJECTED_SUBJECT};
-use crate::{Case, Folder, names, scenario};
+use crate::case::{Case, INJECTED_NODE, INJECTED_SUBJECT, Input, TimeWindow};
+use crate::folder::Folder;
+use crate::{names, scenario};
 
 #[derive(Clone)]
 pub struct Run {
-    pub cluster: String,
+    pub cluster: Snapshot,
+    /// The engine that a scenario was sent to. A fixture has none.
+    pub engine: Option<Engine>,
     /// The case's window.
-    pub start: Millis,
-    pub end: Millis,
-    pub engine: Engine,
+    pub window: Window,
     /// The verdict: the report on the incident, or on the window if it has none.
     pub report: Report,
     /// Those sent during the window.
@@ -34,21 +37,21 @@ pub struct Run {
 
 /// A tag that the size budget left out was still found, so cases are scored on whole reports.
 pub fn without_budget(settings: &Settings) -> Settings {
-    Settings { report_budget_bytes: 1 << 30, repeat_reports: false, ..settings.clone() }
+    Settings { report_budget_bytes: 1 << 30, mode: Mode::Replay, ..settings.clone() }
 }
 
-/// The case's fixture, if its input is one.
-pub fn recording(case: &Case, folder: &Folder) -> Result<Option<Recording>> {
-    let Some((name, window)) = case.input.fixture.as_ref().zip(case.time_window) else { return Ok(None) };
-    let mut recording =
-        Recording::decode(&folder.read(name)?).with_context(|| format!("cannot use {folder}/{name}"))?;
-    let (first, last) = (rfc3339(recording.start), rfc3339(recording.end));
+/// The case's fixture and window, if its input is a fixture.
+pub fn recording(case: &Case, folder: &Folder) -> Result<Option<(Recording, Window)>> {
+    let (Some(name), Some(TimeWindow { start, end })) = (&case.input.fixture, case.time_window) else { return Ok(None) };
+    let decoded = Recording::decode(&folder.read(name)?, sigtag_upgrade::recording);
+    let mut recording = decoded.with_context(|| format!("cannot use {folder}/{name}"))?;
+    let (first, last) = (recording.start, recording.end);
     ensure!(
-        recording.start <= window.start.0 && window.start.0 < window.end.0 && window.end.0 <= recording.end,
+        first <= start && start < end && end <= last,
         "time_window: give a start and a later end within the fixture, which runs from {first} to {last}"
     );
-    recording.end = recording.end.min(window.end.0 + recording.step() - 1);
-    Ok(Some(recording))
+    recording.end = last.min(end + recording.step() - 1);
+    Ok(Some((recording, Window::new(start, end))))
 }
 
 impl Run {
@@ -56,41 +59,57 @@ impl Run {
         let mistakes = names::mistakes(case, manifest);
         ensure!(mistakes.is_empty(), "{}", mistakes.join("\n"));
         let settings = without_budget(settings);
-        let Some((recording, window)) = recording(case, folder)?.zip(case.time_window) else {
-            return scenario::run(&case.input, manifest, &settings);
+        let Some((recording, window)) = recording(case, folder)? else {
+            return Self::simulated(&case.input, manifest, &settings);
         };
-        let (start, end) = (window.start.0, window.end.0);
-        let Played { engine, report, reports } = recording.judge(manifest.clone(), &settings, start);
+        let Played { cluster, report, reports } = recording.judge(manifest.clone(), &settings, window.start);
         // The built-in definitions change with releases, and the simulated cases test those.
-        let is_own = |name: &str| manifest.signal(name).is_some_and(|own| own.is_new_to(&names::BUILT_IN, manifest));
-        let mut untested = recording.unjudged(manifest);
-        untested.retain(|gap| gap.is_changed && is_own(&gap.signal));
-        Ok(Self { cluster: recording.cluster, start, end, engine, report, reports, injected: Vec::new(), untested })
+        let is_custom = |name| manifest.signal(name).is_some_and(|signal| signal.is_new_to(&names::BUILT_IN, manifest));
+        let gaps = recording.unjudged(manifest);
+        let untested = gaps.iter().filter(|gap| gap.is_changed && is_custom(&gap.signal)).cloned().collect();
+        Ok(Self { cluster, engine: None, window, report, reports, injected: Vec::new(), untested })
+    }
+
+    fn simulated(input: &Input, manifest: &Arc<Manifest>, settings: &Settings) -> Result<Self> {
+        let (run, window, injected) = scenario::simulate(input, manifest, settings)?;
+        let cluster = run.engine.cluster(scenario::CLUSTER).cloned();
+        let cluster = cluster.context("input: the cluster sent nothing: give it a source and some time")?;
+        let present = report::present(&cluster).filter(|report| report.incident.is_some());
+        let report = present.unwrap_or_else(|| report::on_window(&cluster, window, &Archived::default()));
+        let sent = run.reports.into_iter().filter(|(sent_at, _)| *sent_at > window.start.millis());
+        let reports = sent.map(|(_, report)| report).collect();
+        Ok(Self { cluster, engine: Some(run.engine), window, report, reports, injected, untested: Vec::new() })
     }
 
     pub fn manifest(&self) -> &Manifest {
-        self.engine.manifest()
+        self.cluster.manifest()
     }
 
     pub fn tags(&self) -> impl Iterator<Item = &SignalTag> {
-        window_tags(&self.report, &self.reports, self.start).into_iter()
+        window_tags(&self.report, &self.reports, self.window.start).into_iter()
     }
 
     /// The evidence that an agent gets for this case, and that its conclusion is verified against.
     pub fn workspace(&self) -> Result<Workspace> {
-        let window = self.report.evidence_inventory.as_ref().and_then(|own| own.time_window.as_ref());
-        let start = window.and_then(|own| instant(&own.start));
-        Ok(self.engine.evidence(&self.cluster, start.unwrap_or(self.start), self.end)?)
+        Ok(workspace::collect(&self.cluster, &NoArchive, Window::new(self.report.window().start, self.window.end))?)
+    }
+
+    /// All that a daemon would store about the cluster.
+    pub(crate) fn stored_state(&self) -> Vec<u8> {
+        match &self.engine {
+            Some(engine) => engine.checkpoint(),
+            None => rmp_serde::to_vec(&*self.cluster).expect("memory takes any write"),
+        }
     }
 
     /// The names that `name` stands for: itself, unless it stands for what the scenario chose.
     pub(crate) fn names<'a>(&'a self, name: &'a str) -> Vec<&'a str> {
-        let chosen = self.injected.first().map(|own| match name {
-            INJECTED_NODE => &own.instances[..],
-            INJECTED_SUBJECT => own.subject.as_slice(),
+        let chosen = match (name, self.injected.first()) {
+            (INJECTED_NODE, Some(injected)) => &injected.instances[..],
+            (INJECTED_SUBJECT, Some(injected)) => injected.subject.as_slice(),
             _ => &[],
-        });
-        chosen.filter(|own| !own.is_empty()).map_or(vec![name], |own| own.iter().map(String::as_str).collect())
+        };
+        if chosen.is_empty() { vec![name] } else { chosen.iter().map(String::as_str).collect() }
     }
 
     pub(crate) fn name<'a>(&'a self, name: &'a str) -> &'a str {
@@ -98,16 +117,11 @@ impl Run {
     }
 }
 
-/// A time in a report.
-pub fn instant(text: &str) -> Option<Millis> {
-    time::parse(text, &TimeZone::UTC).ok()
-}
-
 /// The verdict's tags without its background, and those that came and went in the window before its incident.
-pub fn window_tags<'a>(verdict: &'a Report, reports: &'a [Report], start: Millis) -> Vec<&'a SignalTag> {
+pub fn window_tags<'a>(verdict: &'a Report, reports: &'a [Report], start: Timestamp) -> Vec<&'a SignalTag> {
     let mut tags: Vec<_> = tags_inside(verdict).collect();
     for tag in reports.iter().rev().flat_map(|report| &report.signal_tags) {
-        if tags.iter().all(|own| own.id != tag.id) && instant(&tag.started_at) >= Some(start) {
+        if tag.started_at >= start && tags.iter().all(|known| known.id != tag.id) {
             tags.push(tag);
         }
     }
@@ -115,10 +129,13 @@ pub fn window_tags<'a>(verdict: &'a Report, reports: &'a [Report], start: Millis
 }
 
 pub fn tags_inside(report: &Report) -> impl Iterator<Item = &SignalTag> {
-    report.signal_tags.iter().filter(|tag| tag.time_scope == TimeScope::CanonicalWindow.as_str())
+    report.signal_tags.iter().filter(|tag| tag.time_scope == TimeScope::CanonicalWindow)
 }
 
-/// The primary class, then the secondary ones.
-pub fn classes(report: &Report) -> Vec<&FaultClass> {
-    report.fault_classification.iter().flat_map(|own| own.primary.iter().chain(&own.secondary)).collect()
+/// The report's tags that may have opened its incident. A report does not say which of a tag's conditions held.
+pub fn alarm_tags<'a>(report: &'a Report, manifest: &Manifest) -> impl Iterator<Item = &'a SignalTag> {
+    let may_open = |(_, spec): (_, &spec::Tag)| {
+        spec.opens_incident || spec.when.iter().any(|condition| condition.opens_incident == Some(true))
+    };
+    tags_inside(report).filter(move |tag| tag.is_actionable() && names::definition(&tag.id, manifest).is_none_or(may_open))
 }

@@ -2,25 +2,26 @@
 
 use std::collections::BTreeSet;
 
+use sigtag_cases::simulated::{START, SimulatedRun, Trial, classes, true_class};
 use sigtag_proto::Millis;
 use sigtag_proto::report::Report;
-use sigtag_simulator::{ClusterSpec, DAY, HOUR, MINUTE, Scenario, Sources, Version};
+use sigtag_proto::time::{DAY, HOUR, MINUTE};
+use sigtag_proto::vocabulary::TimeScope;
+use sigtag_simulator::{ClusterSpec, Scenario, Sources, Version};
 use sigtag_tagger::Engine;
-
-use crate::trial::{Bench, START, Trial, classes, true_class};
 
 const PAIRS_EACH: usize = 4;
 
 /// What the engine is given.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Diet {
+pub enum Telemetry {
     Everything,
     MetricsAlone,
     /// Metrics alone, less a quarter of their families.
     FewerFamilies,
 }
 
-pub struct Judges {
+pub struct Engines {
     pub catalogue: Engine,
     pub thresholds: Engine,
     /// Whether to tell of each miss and false alarm on standard error.
@@ -29,7 +30,7 @@ pub struct Judges {
 
 pub struct Run {
     pub scenario: Scenario,
-    pub diet: Diet,
+    pub telemetry: Telemetry,
     pub stores: usize,
     pub is_cold: bool,
     pub primary: Option<String>,
@@ -59,59 +60,59 @@ impl Results {
     }
 }
 
-pub fn run(judges: &Judges, seed: u64, days: i64, scenarios: &[Scenario]) -> Results {
-    use Diet::*;
+pub fn run(engines: &Engines, seed: u64, days: i64, scenarios: &[Scenario]) -> Results {
+    use Telemetry::*;
     let mut results = Results { healthy_days: days, ..Results::default() };
-    let diet = [Everything, MetricsAlone, Everything, FewerFamilies][seed as usize % 4];
+    let telemetry = [Everything, MetricsAlone, Everything, FewerFamilies][seed as usize % 4];
     let mut random = fastrand::Rng::with_seed(seed);
     let spec = ClusterSpec {
         nightly_batch: random.bool().then(|| random.u8(1..5)),
-        sources: if diet == Everything { Sources::ALL } else { Sources::METRICS },
-        dropped_families: if diet == FewerFamilies { 0.25 } else { 0.0 },
+        sources: if telemetry == Everything { Sources::ALL } else { Sources::METRICS },
+        dropped_families: if telemetry == FewerFamilies { 0.25 } else { 0.0 },
         ..ClusterSpec::varied(format!("sim-{seed}"), seed)
     };
-    let benches = |start| [&judges.catalogue, &judges.thresholds].map(|own| Bench::new(spec.clone(), start, own));
+    let starting = |start| [&engines.catalogue, &engines.thresholds].map(|engine| SimulatedRun::starting(spec.clone(), start, engine));
     // Resource control came with v7.
     let exists = |scenario: &Scenario| *scenario != Scenario::ResourceThrottling || spec.version == Version::V8;
     let mut scenarios: Vec<Scenario> = scenarios.iter().copied().filter(exists).collect();
     random.shuffle(&mut scenarios);
 
-    let mut warm = benches(START);
+    let mut warm = starting(START);
     for (index, &scenario) in scenarios.iter().enumerate() {
         let at = START + DAY + 6 * HOUR + (days * DAY - DAY - 6 * HOUR) * index as i64 / scenarios.len() as i64;
-        warm.iter_mut().for_each(|bench| bench.live_until(at));
-        let mut judge = |benches: &[Bench; 2], is_cold| {
+        warm.iter_mut().for_each(|run| run.live_until(at));
+        let mut judge = |both: &[SimulatedRun; 2], is_cold| {
             let seed = random.u64(..);
-            let [ours, theirs] = benches.each_ref().map(|bench| bench.trial(&[scenario], seed));
+            let [ours, theirs] = both.each_ref().map(|run| run.trial(&[scenario], seed));
             let is_right = if scenario.is_fault() { ours.rank() == Some(0) } else { !ours.has_incident() };
-            if judges.verbose && !is_right {
+            if engines.verbose && !is_right {
                 let report =
-                    ours.reports.iter().map(|own| &own.1).find(|own| own.incident.is_some() && !scenario.is_fault());
-                tell(&format!("{scenario} {diet:?} cold={is_cold}"), report.unwrap_or(&ours.verdict));
+                    ours.reports.iter().map(|(_, report)| report).find(|report| report.incident.is_some() && !scenario.is_fault());
+                tell(&format!("{scenario} {telemetry:?} cold={is_cold}"), report.unwrap_or(&ours.verdict));
             }
             results.runs.push(Run {
                 scenario,
-                diet,
+                telemetry,
                 stores: spec.tikv,
                 is_cold,
                 primary: classes(&ours.verdict).first().map(|class| class.to_string()),
                 rank: ours.rank(),
                 delay: ours.delay(),
                 has_incident: ours.has_incident(),
-                trips_thresholds: is_firing(&theirs.verdict) || theirs.reports.iter().any(|own| is_firing(&own.1)),
+                trips_thresholds: is_firing(&theirs.verdict) || theirs.reports.iter().any(|(_, report)| is_firing(report)),
             });
         };
         judge(&warm, false);
         // Without history nothing can tell a nightly batch from a fault, so cold starts are in the daytime.
         if seed.is_multiple_of(2) && scenario != Scenario::MemoryGrowth {
-            judge(&benches(START + 8 * HOUR + index as i64 * 20 * MINUTE), true);
+            judge(&starting(START + 8 * HOUR + index as i64 * 20 * MINUTE), true);
         }
     }
-    warm.iter_mut().for_each(|bench| bench.live_until(START + days * DAY));
-    if diet != FewerFamilies {
-        results.pairs.extend(pairs(&scenarios).map(|pair| lists_both(judges, &warm[0].trial(&pair, random.u64(..)))));
+    warm.iter_mut().for_each(|run| run.live_until(START + days * DAY));
+    if telemetry != FewerFamilies {
+        results.pairs.extend(pairs(&scenarios).map(|pair| lists_both(engines, &warm[0].trial(&pair, random.u64(..)))));
     }
-    count_false_alarms(judges, &warm, &mut results);
+    count_false_alarms(engines, &warm, &mut results);
     results
 }
 
@@ -120,17 +121,17 @@ fn pairs(scenarios: &[Scenario]) -> impl Iterator<Item = [Scenario; 2]> {
     use Scenario::*;
     // Lost telemetry would hide the other fault, which is no failure to classify.
     let fits =
-        |own: &Scenario| own.is_fault() && !matches!(own, MemoryGrowth | StalledGc | ScrapeOutage | CollectionFailure);
+        |scenario: &Scenario| scenario.is_fault() && !matches!(scenario, MemoryGrowth | StalledGc | ScrapeOutage | CollectionFailure);
     let faults: Vec<Scenario> = scenarios.iter().copied().filter(fits).collect();
     let pairs = faults.as_chunks::<2>().0.to_vec().into_iter();
     pairs.filter(|[left, right]| true_class(*left) != true_class(*right)).take(PAIRS_EACH)
 }
 
-fn lists_both(judges: &Judges, trial: &Trial) -> bool {
+fn lists_both(engines: &Engines, trial: &Trial) -> bool {
     let listed = classes(&trial.verdict);
     let has_both =
-        trial.injected.iter().all(|own| true_class(own.scenario).is_some_and(|class| listed.contains(&class)));
-    if judges.verbose && !has_both {
+        trial.injected.iter().all(|fault| true_class(fault.scenario).is_some_and(|class| listed.contains(&class)));
+    if engines.verbose && !has_both {
         tell(&format!("{} with {}", trial.injected[0].scenario, trial.injected[1].scenario), &trial.verdict);
     }
     has_both
@@ -140,15 +141,15 @@ fn is_firing(report: &Report) -> bool {
     report.signal_tags.iter().any(|tag| tag.ended_at.is_none())
 }
 
-/// A batch's first night is news to anyone, so it is held against neither side.
-fn count_false_alarms(judges: &Judges, [ours, theirs]: &[Bench; 2], results: &mut Results) {
+/// Nobody can know a nightly batch on its first night, so it is held against neither side.
+fn count_false_alarms(engines: &Engines, [ours, theirs]: &[SimulatedRun; 2], results: &mut Results) {
     let first_night = ours.cluster.spec().nightly_batch.map(|hour| START + i64::from(hour) * HOUR);
     let counts = |sent_at: &Millis| first_night.is_none_or(|start| !(start..start + 90 * MINUTE).contains(sent_at));
     let mut incidents = BTreeSet::new();
     for (sent_at, report) in &ours.reports {
         if report.incident.as_ref().is_some_and(|incident| incidents.insert(&incident.id)) && counts(sent_at) {
             results.false_incidents += 1;
-            if judges.verbose {
+            if engines.verbose {
                 tell("healthy", report);
             }
         }
@@ -163,8 +164,8 @@ fn count_false_alarms(judges: &Judges, [ours, theirs]: &[Bench; 2], results: &mu
 
 fn tell(what: &str, report: &Report) {
     eprintln!("{what}, {} at {}: {:?}", report.id, report.at, classes(report));
-    for tag in report.signal_tags.iter().filter(|tag| tag.time_scope == "canonical_window") {
-        let excuse = tag.silenced_by.as_deref().unwrap_or_default();
-        eprintln!("    {} {} {:?} {} {excuse}: {}", tag.id, tag.signal, tag.instances, tag.change, tag.notes);
+    for tag in report.signal_tags.iter().filter(|tag| tag.time_scope == TimeScope::CanonicalWindow) {
+        let silenced_by = tag.silenced_by.as_deref().unwrap_or_default();
+        eprintln!("    {} {} {:?} {} {silenced_by}: {}", tag.id, tag.signal, tag.instances, tag.change, tag.notes);
     }
 }

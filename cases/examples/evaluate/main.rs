@@ -2,7 +2,6 @@
 
 mod campaign;
 mod tables;
-mod trial;
 
 use std::error::Error;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -41,17 +40,19 @@ fn main() -> Result<(), Box<dyn Error>> {
             _ => return Err(USAGE.into()),
         }
     }
-    let judges = campaign::Judges {
-        catalogue: engine(Manifest::tidb_with(&files))?,
-        thresholds: engine(Manifest::from_files([("thresholds.yaml", include_str!("thresholds.yaml"))]))?,
+    let files = files.iter().map(|(path, text)| (path.as_str(), text.as_str()));
+    let declarations = sigtag_tidb::generic_catalogue().filter(|(name, _)| *name != "generic.yaml");
+    let engines = campaign::Engines {
+        catalogue: engine(Manifest::extending(files, &[("tidb", sigtag_tidb::catalogue().collect())]))?,
+        thresholds: engine(Manifest::from_files(declarations.chain([("thresholds.yaml", include_str!("thresholds.yaml"))])))?,
         verbose,
     };
     let scenarios = if scenarios.is_empty() { Scenario::ALL } else { &scenarios };
     let (next, results) = (AtomicU64::new(0), Mutex::new(campaign::Results::default()));
     let work = || {
         while let Some(index) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|index| *index < clusters) {
-            let own = campaign::run(&judges, first_seed + index, days, scenarios);
-            results.lock().expect("no other thread panicked").add(own);
+            let of_cluster = campaign::run(&engines, first_seed + index, days, scenarios);
+            results.lock().expect("no other thread panicked").add(of_cluster);
             eprintln!("cluster {} of {clusters} done", index + 1);
         }
     };

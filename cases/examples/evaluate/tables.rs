@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use sigtag_simulator::{MINUTE, Scenario};
+use sigtag_cases::simulated::true_class;
+use sigtag_proto::time::MINUTE;
+use sigtag_simulator::Scenario;
 
-use crate::campaign::{Diet, Results, Run};
-use crate::trial::true_class;
+use crate::campaign::{Telemetry, Results, Run};
 
 fn share(runs: &[&Run], holds: impl Fn(&Run) -> bool) -> String {
     let count = runs.iter().filter(|run| holds(run)).count();
@@ -47,8 +48,8 @@ fn confusion(runs: &[&Run]) {
     let short: Vec<&str> = answers.iter().filter_map(|class| class.split('_').next()).collect();
     println!("\n| Simulated fault, by primary class | {} |\n|---|{}", short.join(" | "), "--:|".repeat(short.len()));
     for truth in &truths {
-        let own = || runs.iter().filter(|run| true_class(run.scenario) == Some(truth));
-        let count = |answer| own().filter(|run| run.primary.as_deref().unwrap_or("none") == answer).count().to_string();
+        let of_class = || runs.iter().filter(|run| true_class(run.scenario) == Some(truth));
+        let count = |answer| of_class().filter(|run| run.primary.as_deref().unwrap_or("none") == answer).count().to_string();
         println!("| `{truth}` | {} |", answers.iter().copied().map(count).collect::<Vec<_>>().join(" | "));
     }
 }
@@ -57,10 +58,10 @@ pub fn print(results: &Results) {
     let (faults, look_alikes): (Vec<&Run>, Vec<&Run>) = results.runs.iter().partition(|run| run.scenario.is_fault());
     fault_header("Faults");
     fault_row("**all**", &faults, |_| true);
-    fault_row("**all with every family**", &faults, |run| run.diet != Diet::FewerFamilies);
-    fault_row("every source", &faults, |run| run.diet == Diet::Everything && !run.is_cold);
-    fault_row("metrics alone", &faults, |run| run.diet == Diet::MetricsAlone);
-    fault_row("metrics alone, a quarter of the families gone", &faults, |run| run.diet == Diet::FewerFamilies);
+    fault_row("**all with every family**", &faults, |run| run.telemetry != Telemetry::FewerFamilies);
+    fault_row("every source", &faults, |run| run.telemetry == Telemetry::Everything && !run.is_cold);
+    fault_row("metrics alone", &faults, |run| run.telemetry == Telemetry::MetricsAlone);
+    fault_row("metrics alone, a quarter of the families gone", &faults, |run| run.telemetry == Telemetry::FewerFamilies);
     fault_row("every source, cold start", &faults, |run| run.is_cold);
     fault_row("three stores, of all the above", &faults, |run| run.stores == 3);
     confusion(&faults);
@@ -71,10 +72,10 @@ pub fn print(results: &Results) {
 
     println!("\n| No fault | Runs | Incidents | Threshold alarms |\n|---|--:|--:|--:|");
     for scenario in Scenario::ALL {
-        let own: Vec<&Run> = look_alikes.iter().copied().filter(|run| run.scenario == *scenario).collect();
-        if !own.is_empty() {
-            let (ours, theirs) = (share(&own, |run| run.has_incident), share(&own, |run| run.trips_thresholds));
-            println!("| `{scenario}` | {} | {ours} | {theirs} |", own.len());
+        let runs: Vec<&Run> = look_alikes.iter().copied().filter(|run| run.scenario == *scenario).collect();
+        if !runs.is_empty() {
+            let (ours, theirs) = (share(&runs, |run| run.has_incident), share(&runs, |run| run.trips_thresholds));
+            println!("| `{scenario}` | {} | {ours} | {theirs} |", runs.len());
         }
     }
     let weeks = results.healthy_days as f64 / 7.0;

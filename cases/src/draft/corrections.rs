@@ -1,21 +1,26 @@
 //! What a person said to bring an agent back from a wrong path.
 
 use serde::{Deserialize, Serialize};
+use serde_with::de::DeserializeAsWrap;
+use serde_with::serde_as;
+use sigtag_proto::ids::ClassId;
 
-use crate::yaml::{self, Short, each_short, is_default, one_or_many};
+use crate::yaml::{self, HasMainField, Items, Names, is_default};
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde_as]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Corrections {
     /// The cause that the person confirmed.
     pub root_cause: Option<String>,
     /// The class that it belongs to.
-    pub class: Option<String>,
-    #[serde(deserialize_with = "each_short")]
+    pub class: Option<ClassId>,
+    #[serde_as(as = "Items<Correction>")]
     pub corrections: Vec<Correction>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde_as]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Correction {
     #[serde(alias = "text")]
@@ -24,32 +29,33 @@ pub struct Correction {
     #[serde(skip_serializing_if = "is_default")]
     pub wrong_claim: Option<String>,
     /// Evidence references that it had overlooked.
-    #[serde(default, deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
+    #[serde_as(as = "Names")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub missed: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub changed_direction: Option<bool>,
 }
 
-impl Short for Correction {
-    const MAIN: &str = "said";
+impl HasMainField for Correction {
+    fn main_field(&mut self) -> &mut String {
+        &mut self.said
+    }
 }
 
 impl Corrections {
     /// YAML or JSON: the whole mapping, or only its list.
     pub fn parse(text: &str) -> Result<Self, String> {
-        match yaml::read(text)? {
-            list @ serde_json::Value::Array(_) => {
-                Ok(Self { corrections: each_short(list).map_err(|error| error.to_string())?, ..Self::default() })
-            }
-            _ => yaml::read(text),
+        if !yaml::read::<serde_json::Value>(text)?.is_array() {
+            return yaml::read(text);
         }
+        let list: DeserializeAsWrap<_, Items<Correction>> = yaml::read(text)?;
+        Ok(Self { corrections: list.into_inner(), ..Self::default() })
     }
 
     /// Plain text or Markdown, with a correction on each line that is no heading.
     pub fn from_prose(text: &str) -> Self {
         let lines = text.lines().map(|line| line.trim_start_matches(['-', '*', ' ']).trim_end());
         let said = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
-        let corrections = said.map(|line| Correction { said: line.into(), ..Correction::default() });
-        Self { corrections: corrections.collect(), ..Self::default() }
+        Self { corrections: said.map(Correction::from_main_field).collect(), ..Self::default() }
     }
 }

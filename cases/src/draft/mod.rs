@@ -7,23 +7,25 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
-use sigtag_proto::Millis;
-use sigtag_proto::report::{FaultClass, Report, SignalTag};
-use sigtag_proto::vocabulary::{Source, SourceState};
+use sigtag_evidence::verify::Conclusion;
+use sigtag_proto::Timestamp;
+use sigtag_proto::ids::ClassId;
+use sigtag_proto::report::{Report, SignalTag, UNKNOWN_CLASS};
+use sigtag_proto::source::Source;
+use sigtag_proto::vocabulary::{Severity, SourceState};
 use sigtag_tagger::Manifest;
 use sigtag_tagger::recording::Fixture;
-use sigtag_tagger::verify::Conclusion;
 
 pub use self::corrections::Corrections;
 use crate::case::{
     self, Case, Cost, Criterion, Entities, ExpectedClass, ExpectedTag, GroundTruth, Input, NO_CLASS, Notes, Status,
-    Tier, Time, Window,
+    Tier, TimeWindow,
 };
 use crate::folder::{CASE, EXPECTED, FIXTURE};
-use crate::names;
 use crate::review::UNWRITTEN;
-pub use crate::run::without_budget;
-use crate::run::{classes, tags_inside, window_tags};
+use crate::run::{alarm_tags, tags_inside, window_tags};
+use crate::yaml::HasMainField;
+use crate::{names, render, score};
 
 const TRACE: &str = "intervention_trace.json";
 const HEAD: &str = "\
@@ -33,13 +35,13 @@ const HEAD: &str = "\
 ";
 
 /// What a draft is made of.
-pub struct Material<'a> {
+pub struct DraftInput<'a> {
     pub id: String,
     pub owner: Option<String>,
     pub source: Notes,
     pub fixture: &'a Fixture,
     /// Of the window, which ends with the fixture.
-    pub start: Millis,
+    pub start: Timestamp,
     pub is_false_alarm: bool,
     pub conclusion: Option<Conclusion>,
     pub corrections: Corrections,
@@ -50,25 +52,19 @@ pub struct Draft {
     files: Vec<(&'static str, Vec<u8>)>,
 }
 
-pub(crate) fn raises_alarm(tag: &SignalTag, manifest: &Manifest) -> bool {
-    let is_news = tag.silenced_by.is_none() && !["same_as_baseline", "periodic_pattern"].contains(&tag.change.as_str());
-    let may_open = |spec: &sigtag_tagger::manifest::spec::Tag| {
-        spec.opens_incident || spec.when.iter().any(|condition| condition.opens_incident == Some(true))
-    };
-    is_news && names::definition(&tag.id, manifest).is_none_or(|(_, spec)| may_open(spec))
-}
-
-fn distinct<'a>(names: impl IntoIterator<Item = &'a String>) -> Vec<String> {
-    let mut seen = std::collections::BTreeSet::new();
-    names.into_iter().filter(|name| !name.is_empty() && seen.insert(*name)).cloned().collect()
+/// The names that are not empty, each once, in their order.
+fn distinct<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> Vec<String> {
+    let mut seen = std::collections::BTreeSet::from([String::new()]);
+    names.into_iter().map(|name| name.as_ref().to_owned()).filter(|name| seen.insert(name.clone())).collect()
 }
 
 fn entities(report: &Report, evidence: &[&SignalTag]) -> Entities {
-    let leads = report.drill_downs.iter().filter_map(|own| Some(&own.findings.first()?.subject));
-    let is_digest = |name: &String| name.len() >= 16 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let named = leads.filter(|name| is_digest(name)).chain(evidence.iter().flat_map(|tag| &tag.subjects));
-    let (digests, subjects) = distinct(named).into_iter().partition(is_digest);
-    let measured = evidence.iter().filter(|tag| tag.source == Source::Metrics.as_str());
+    let leads = report.drill_downs.iter().filter_map(|drill_down| Some(&*drill_down.findings.first()?.subject));
+    let is_digest = |name: &str| name.len() >= 16 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let subjects = evidence.iter().flat_map(|tag| &tag.subjects).map(|subject| &**subject);
+    let named = distinct(leads.filter(|name| is_digest(name)).chain(subjects));
+    let (digests, subjects) = named.into_iter().partition(|name| is_digest(name));
+    let measured = evidence.iter().filter(|tag| tag.source == Source::Metrics);
     Entities {
         instances: distinct(evidence.iter().flat_map(|tag| &tag.instances)),
         metrics: distinct(measured.map(|tag| &tag.signal)),
@@ -83,76 +79,71 @@ fn about_class(id: String, class: &str) -> Criterion {
 }
 
 fn citing(id: &str, cites: Vec<String>) -> Option<Criterion> {
-    (!cites.is_empty()).then(|| Criterion { id: id.into(), cites, ..Criterion::default() })
+    (!cites.is_empty()).then(|| Criterion { cites, ..Criterion::from_main_field(id) })
 }
 
-fn naming(id: &str, name: Option<&String>) -> Option<Criterion> {
-    Some(Criterion { id: id.into(), names: vec![name?.clone()], ..Criterion::default() })
+fn naming(id: &str, name: &str) -> Criterion {
+    Criterion { names: vec![name.into()], ..Criterion::from_main_field(id) }
 }
 
-impl Material<'_> {
+impl DraftInput<'_> {
     fn report(&self) -> &Report {
         &self.fixture.played.report
     }
 
     fn primary(&self) -> &str {
-        let class = self.corrections.class.as_ref().or(self.fixture.original_class.as_ref());
-        class.filter(|_| !self.is_false_alarm).map_or(NO_CLASS, String::as_str)
+        match self.corrections.class.as_ref().or(self.fixture.original_class.as_ref()) {
+            Some(class) if !self.is_false_alarm => class,
+            _ => NO_CLASS,
+        }
     }
 
-    /// The primary class as the engine gave it, unless a person has said that it was wrong.
-    fn confirmed(&self) -> Option<&FaultClass> {
-        classes(self.report()).into_iter().next().filter(|class| class.class == self.primary())
+    fn ranked(&self) -> impl Iterator<Item = &ClassId> {
+        self.report().fault_classification.ranked().map(|class| &class.class)
     }
 
-    fn sources(&self) -> Vec<String> {
-        let inventory = json!(self.report().evidence_inventory);
-        let is_whole = |source: &&Source| inventory["data_sources"][source.as_str()] == SourceState::Available.as_str();
-        Source::ALL.iter().filter(is_whole).map(Source::to_string).collect()
+    /// The tags that the primary class matched, unless a person has said that the class was wrong.
+    fn confirmed_tags(&self) -> impl Iterator<Item = &String> {
+        let confirmed = self.report().primary().filter(|class| class.class == self.primary());
+        confirmed.into_iter().flat_map(|class| &class.matched_tags)
     }
 
-    fn expect(&self, case: &mut Case, manifest: &Manifest) {
-        let (report, primary) = (self.report(), self.primary());
+    fn add_expectations(&self, case: &mut Case, manifest: &Manifest) {
+        let (report, primary, fixture) = (self.report(), self.primary(), self.fixture);
         case.expected_fault_class.primary = Some(primary.into());
-        case.must_collect = self.sources();
+        let is_whole = |source: &Source| report.evidence_inventory.data_sources.state(*source) == SourceState::Available;
+        case.must_collect = manifest.sources().into_iter().filter(is_whole).map(|source| source.to_string()).collect();
         if self.is_false_alarm {
             return;
         }
         // A tag that began before the window, and ended before its incident, is background.
-        let scored = window_tags(report, &self.fixture.played.reports, self.start);
-        let counts =
-            |id: &String| scored.iter().any(|own| own.id == *id) || self.fixture.lost.iter().any(|own| own.id == *id);
-        let tags = self.fixture.original_tags.iter().filter(|tag| counts(&tag.id));
-        case.expected_signal_tags.must_include =
-            tags.map(|tag| ExpectedTag { tag: tag.id.clone(), ..Default::default() }).collect();
+        let scored = window_tags(report, &fixture.played.reports, self.start);
+        let is_scored = |id: &str| scored.iter().any(|tag| tag.id == id);
+        let original = fixture.original_tags.iter().map(|tag| tag.id.as_str());
+        let expected = original.filter(|id| is_scored(id) || fixture.lost.iter().any(|tag| tag.id == *id));
+        case.expected_signal_tags.must_include = expected.map(ExpectedTag::from_main_field).collect();
         if primary == NO_CLASS {
             return;
         }
-        case.expected_skill_reads
-            .extend(manifest.classes.contains_key(primary).then(|| names::page(primary, manifest)));
-        let others = classes(report).into_iter().map(|class| class.class.clone()).filter(|name| name != primary);
-        let matched = self.confirmed().into_iter().flat_map(|class| &class.matched_tags);
-        let is_original = |id: &&String| self.fixture.original_tags.iter().any(|tag| tag.id == **id);
+        let is_original = |id: &str| fixture.original_tags.iter().any(|tag| tag.id == id);
         case.expected_fault_class = ExpectedClass {
             primary: Some(primary.into()),
-            acceptable_secondary: Some(others.collect()),
-            matched_tags: matched.filter(is_original).cloned().collect(),
+            acceptable_secondary: Some(self.ranked().filter(|name| *name != primary).cloned().collect()),
+            matched_tags: self.confirmed_tags().filter(|id| is_original(id)).cloned().collect(),
             ..ExpectedClass::default()
         };
-        // What speaks against the class, and was not there, must stay away.
-        let against = manifest.classes.get(primary).into_iter().flat_map(|class| &class.against);
-        case.expected_signal_tags.must_not_include =
-            against.filter(|id| !is_original(id) && scored.iter().all(|tag| tag.id != **id)).cloned().collect();
+        if let Some(class) = manifest.classes.get(primary) {
+            case.expected_skill_reads.push(names::page(primary, manifest));
+            // A tag that speaks against the class, and was absent, must stay absent.
+            let absent = class.against.iter().filter(|id| !is_original(id) && !is_scored(id));
+            case.expected_signal_tags.must_not_include = absent.map(ToString::to_string).collect();
+        }
     }
 
-    fn judge(&self, case: &mut Case, manifest: &Manifest) {
+    fn add_rubric(&self, case: &mut Case, manifest: &Manifest) {
         let (report, primary) = (self.report(), self.primary());
-        let matched = self.confirmed().into_iter().flat_map(|class| &class.matched_tags);
-        let mut evidence: Vec<_> = matched.filter_map(|id| tags_inside(report).find(|tag| tag.id == *id)).collect();
-        let is_confirmed = !evidence.is_empty();
-        if !is_confirmed {
-            evidence.extend(tags_inside(report).filter(|tag| raises_alarm(tag, manifest)));
-        }
+        let confirmed: Vec<_> = self.confirmed_tags().filter_map(|id| tags_inside(report).find(|tag| tag.id == *id)).collect();
+        let evidence = if confirmed.is_empty() { alarm_tags(report, manifest).collect() } else { confirmed.clone() };
         case.rubric_entities = entities(report, &evidence);
         if self.is_false_alarm {
             case.rubric_entities.alarm_tags = distinct(evidence.iter().map(|tag| &tag.id));
@@ -162,44 +153,46 @@ impl Material<'_> {
         let id = if primary == NO_CLASS { "find_no_fault".into() } else { format!("identify_{primary}") };
         critical.push(about_class(id, primary));
         let corrections = &self.corrections.corrections;
-        critical.extend(citing("cite_what_was_missed", distinct(corrections.iter().flat_map(|own| &own.missed))));
-        if is_confirmed {
-            let only = |tag: &&SignalTag| (tag.instances.len() == 1).then(|| tag.instances[0].clone());
-            critical.extend(naming("name_the_instance", evidence.first().and_then(only).as_ref()));
-            major.extend(naming("name_the_statement", case.rubric_entities.digests.first()));
-            major.extend(citing(
-                "cite_the_main_evidence",
-                distinct(evidence.iter().take(2).map(|tag| &tag.evidence_ref)),
-            ));
+        let missed = distinct(corrections.iter().flat_map(|correction| &correction.missed));
+        critical.extend(citing("cite_what_was_missed", missed));
+        if let Some(first) = confirmed.first() {
+            if let [instance] = &first.instances[..] {
+                critical.push(naming("name_the_instance", instance));
+            }
+            major.extend(case.rubric_entities.digests.first().map(|digest| naming("name_the_statement", digest)));
+            let main_evidence = distinct(confirmed.iter().take(2).map(|tag| &tag.evidence_ref));
+            major.extend(citing("cite_the_main_evidence", main_evidence));
         }
 
-        let agents = self.conclusion.as_ref().and_then(crate::score::primary_class);
-        let rivals = agents.into_iter().chain(classes(report).into_iter().map(|class| &class.class));
-        let mut rivals = distinct(rivals.chain(&self.fixture.original_class).filter(|name| *name != primary));
-        rivals.retain(|name| manifest.classes.contains_key(name));
-        if rivals.is_empty() && ![names::UNKNOWN_CLASS, NO_CLASS].contains(&primary) {
-            rivals.push(names::UNKNOWN_CLASS.into());
+        let by_agent = self.conclusion.as_ref().and_then(score::primary_class);
+        let by_engine = self.ranked().chain(&self.fixture.original_class).map(ClassId::as_str);
+        let mut rivals = distinct(by_agent.into_iter().chain(by_engine));
+        rivals.retain(|name| name != primary && manifest.classes.contains_key(name.as_str()));
+        if rivals.is_empty() && ![UNKNOWN_CLASS, NO_CLASS].contains(&primary) {
+            rivals.push(UNKNOWN_CLASS.into());
         }
         case.negative_assertions =
             rivals.iter().map(|name| about_class(format!("{name}_as_primary_root_cause"), name)).collect();
         if rivals.is_empty() && primary == NO_CLASS {
-            case.negative_assertions.push(Criterion { id: "claims_a_fault".into(), ..Criterion::default() });
+            case.negative_assertions.push(Criterion::from_main_field("claims_a_fault"));
         }
-        case.must_not_claim = distinct(corrections.iter().flat_map(|own| &own.wrong_claim));
+        case.must_not_claim = distinct(corrections.iter().flat_map(|correction| &correction.wrong_claim));
     }
 
     fn case(&self, manifest: &Manifest) -> Case {
         let (recording, report) = (&self.fixture.recording, self.report());
-        let mut nodes = std::collections::BTreeMap::<_, usize>::new();
-        recording.nodes.iter().for_each(|node| *nodes.entry(node.component).or_default() += 1);
+        let mut components: Vec<_> = recording.nodes.iter().map(|node| node.component).collect();
+        components.sort_by_key(|&component| (manifest.components.rank(component), component));
+        let groups = components.chunk_by(PartialEq::eq);
+        let nodes: Notes = groups.map(|group| (group[0].to_string(), group.len().into())).collect();
         let environment = json!({
             "cluster": recording.cluster, "cluster_type": recording.cluster_type.as_deref().unwrap_or("unknown"),
             "nodes": nodes, "timezone": recording.timezone, "step_seconds": recording.step_seconds,
             "manifest": recording.manifest,
         });
-        let severity = recording.original.incidents.last().map(|incident| incident.severity.as_str());
+        let severity = recording.original.incidents.last().map(|incident| incident.severity);
         let reads_text =
-            tags_inside(report).any(|tag| [Source::Logs, Source::Events].iter().any(|own| own.as_str() == tag.source));
+            tags_inside(report).any(|tag| matches!(tag.source, Source::Logs | Source::Events));
         let title = match self.primary() {
             _ if self.is_false_alarm => "A false alarm".into(),
             NO_CLASS => "No incident".into(),
@@ -212,8 +205,8 @@ impl Material<'_> {
             status: Some(Status::Draft),
             owner: self.owner.clone(),
             case_tier: Some(match severity {
-                Some("critical") => Tier::P0,
-                Some("major") => Tier::P1,
+                Some(Severity::Critical) => Tier::P0,
+                Some(Severity::Major) => Tier::P1,
                 // A false alarm has cost somebody's night, however mild it looked.
                 _ if self.is_false_alarm => Tier::P1,
                 _ => Tier::P2,
@@ -226,26 +219,23 @@ impl Material<'_> {
             tags: vec!["recorded".into()],
             source: self.source.clone(),
             environment: environment.as_object().cloned().unwrap_or_default(),
-            time_window: Some(Window {
-                start: Time(self.start.min(recording.end - recording.step())),
-                end: Time(recording.end),
-            }),
+            time_window: Some(TimeWindow { start: self.start.min(recording.end - recording.step()), end: recording.end }),
             input: Input { fixture: Some(FIXTURE.into()), ..Input::default() },
             ground_truth: GroundTruth { root_cause: self.corrections.root_cause.clone(), why_not: None },
             ..Case::default()
         };
-        self.expect(&mut case, manifest);
-        self.judge(&mut case, manifest);
+        self.add_expectations(&mut case, manifest);
+        self.add_rubric(&mut case, manifest);
         case
     }
 
     fn trace(&self) -> Option<serde_json::Value> {
         let Corrections { root_cause, class, corrections } = &self.corrections;
         let has_any = self.conclusion.is_some() || !corrections.is_empty() || root_cause.is_some() || class.is_some();
-        let agent = self.conclusion.as_ref().map(|own| {
+        let agent = self.conclusion.as_ref().map(|conclusion| {
             json!({
-                "class": crate::score::primary_class(own), "root_cause": own.root_cause,
-                "skills": own.selected_diagnosis_skills, "evidence": crate::score::citations(own).collect::<Vec<_>>(),
+                "class": score::primary_class(conclusion), "root_cause": conclusion.root_cause,
+                "skills": conclusion.selected_diagnosis_skills, "evidence": score::citations(conclusion).collect::<Vec<_>>(),
             })
         });
         has_any.then(|| {
@@ -258,11 +248,11 @@ impl Material<'_> {
 }
 
 impl Draft {
-    pub fn of(material: &Material, manifest: &Manifest) -> Result<Self> {
-        let (case, fixture) = (material.case(manifest), material.fixture);
+    pub fn of(input: &DraftInput, manifest: &Manifest) -> Result<Self> {
+        let (case, fixture) = (input.case(manifest), input.fixture);
         let cluster = &fixture.recording.cluster;
-        if let Some(other) = material.conclusion.as_ref().and_then(|own| own.cluster.as_ref()) {
-            ensure!(other == cluster, "the conclusion is about the cluster {other:?}: give the one about {cluster:?}");
+        if let Some(other) = input.conclusion.as_ref().and_then(|conclusion| conclusion.cluster.as_deref()) {
+            ensure!(cluster == other, "the conclusion is about the cluster {other:?}: give the one about {cluster:?}");
         }
         let mistakes = names::mistakes(&case, manifest);
         ensure!(
@@ -275,10 +265,10 @@ impl Draft {
         };
         let mut files = vec![
             (CASE, format!("{HEAD}{}", serde_saphyr::to_string(&case)?).into_bytes()),
-            (EXPECTED, crate::render::templates().render_str(include_str!("expected.md"), context)?.into_bytes()),
+            (EXPECTED, render::templates().render_str(include_str!("expected.md"), context)?.into_bytes()),
             (FIXTURE, fixture.bytes.clone()),
         ];
-        files.extend(material.trace().map(|trace| (TRACE, format!("{trace:#}\n").into_bytes())));
+        files.extend(input.trace().map(|trace| (TRACE, format!("{trace:#}\n").into_bytes())));
         Ok(Self { case, files })
     }
 

@@ -4,8 +4,9 @@ use std::fmt::{self, Display, Formatter};
 
 use minijinja::{Environment, context};
 
-use crate::results::{CaseResult, Comparison, Results};
-use crate::score::{Check, Layer, Outcome};
+use crate::case::Layer;
+use crate::results::{CaseResult, BaselineComparison, Results};
+use crate::score::{Check, Outcome};
 
 pub(crate) fn templates() -> Environment<'static> {
     let mut environment = Environment::new();
@@ -54,7 +55,7 @@ impl Text<'_> {
             Outcome::NotJudged => "  (nothing failed)",
             _ => "",
         };
-        writeln!(out, "{:width$}  {}{note}", case.id, case.standing())?;
+        writeln!(out, "{:width$}  {}{note}", case.id, case.outcome_in_words())?;
         case.error.iter().flat_map(|error| error.lines()).try_for_each(|line| writeln!(out, "    {line}"))?;
         // Later layers fail because the first did, so they are only counted.
         let is_shown = |check: &&Check| match check.outcome {
@@ -64,7 +65,7 @@ impl Text<'_> {
             _ => false,
         };
         case.checks.iter().filter(is_shown).try_for_each(|check| write_check(out, check))?;
-        let mut later: Vec<_> = case.failures().filter(|own| !is_shown(own)).map(|own| own.layer.as_str()).collect();
+        let mut later: Vec<_> = case.failures().filter(|check| !is_shown(check)).map(|check| check.layer.as_str()).collect();
         later.dedup();
         if later.is_empty() { Ok(()) } else { writeln!(out, "    then also failed: {}", later.join(", ")) }
     }
@@ -98,14 +99,14 @@ impl Display for Text<'_> {
     }
 }
 
-impl Display for Comparison {
+impl Display for BaselineComparison {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         let (worse, better) = (self.worse.len(), self.better.len());
         writeln!(out, "Against the baseline: {worse} worse, {better} better, {} unchanged", self.unchanged)?;
-        for (word, movements) in [("worse", &self.worse), ("better", &self.better), ("dropped", &self.dropped)] {
-            for own in movements {
-                writeln!(out, "  {word:8}{}: {}, now {}", own.id, own.before, own.now)?;
-                own.checks.iter().try_for_each(|check| writeln!(out, "            {check}"))?;
+        for (word, changes) in [("worse", &self.worse), ("better", &self.better), ("dropped", &self.dropped)] {
+            for change in changes {
+                writeln!(out, "  {word:8}{}: {}, now {}", change.id, change.before, change.now)?;
+                change.checks.iter().try_for_each(|check| writeln!(out, "            {check}"))?;
             }
         }
         self.added.iter().try_for_each(|id| writeln!(out, "  added   {id}"))?;

@@ -2,62 +2,59 @@
 
 use sigtag_proto::report::{FaultClass, Report};
 
-use super::{Checks, list};
-use crate::case::{Confidence, ExpectedClass, Length, NO_CLASS};
-use crate::run::{classes, instant};
-use crate::{Case, Run, names};
+use super::checks::{Checks, list};
+use crate::case::{Case, ExpectedClass};
+use crate::names;
+use crate::run::Run;
+use crate::yaml::written_length;
 
 fn describe(class: &FaultClass) -> String {
-    let states = list(class.requirements.iter().map(|own| format!("{} {}", own.name, own.state)));
+    let states = list(class.requirements.iter().map(|requirement| format!("{} {}", requirement.name, requirement.state)));
     format!("{} ({} confidence; {}; requirements: {states})", class.class, class.confidence, class.reason)
 }
 
-fn ranking(report: &Report) -> String {
-    let lines: Vec<_> =
-        (1..).zip(classes(report)).map(|(rank, class)| format!("{rank}. {}", describe(class))).collect();
+fn ranking(ranked: &[&FaultClass]) -> String {
+    let lines: Vec<_> = (1..).zip(ranked).map(|(rank, class)| format!("{rank}. {}", describe(class))).collect();
     if lines.is_empty() { "there is no incident, and so no class".into() } else { lines.join("\n") }
 }
 
 /// Whether the expected class is first, or is with the second fault in the first two places.
 fn leads(expected: &ExpectedClass, report: &Report) -> bool {
-    let wanted: Vec<&String> = expected.primary.iter().chain(&expected.second_fault).collect();
-    let ranked = classes(report);
-    wanted.iter().all(|name| ranked.iter().take(wanted.len()).any(|class| class.class == **name))
+    let first = report.fault_classification.ranked().take(expected.leading().count());
+    expected.leading().all(|name| first.clone().any(|class| class.class == *name))
 }
 
 pub fn check(case: &Case, run: &Run, checks: &mut Checks) {
-    let (expected, ranked) = (&case.expected_fault_class, classes(&run.report));
+    let (expected, ranked) = (&case.expected_fault_class, Vec::from_iter(run.report.fault_classification.ranked()));
     let forbidden = case.expected_signal_tags.must_not_include.iter();
     for name in forbidden.filter_map(|name| names::claimed_class(name, run.manifest())) {
-        checks.add(format!("{name} is not listed"), ranked.iter().all(|own| own.class != name), ranking(&run.report));
+        checks.add(format!("{name} is not listed"), ranked.iter().all(|class| class.class != name), ranking(&ranked));
     }
     let Some(primary) = &expected.primary else { return };
-    if primary == NO_CLASS {
-        return checks.add("there is no class".into(), ranked.is_empty(), ranking(&run.report));
+    if expected.is_no_incident() {
+        return checks.add("there is no class", ranked.is_empty(), ranking(&ranked));
     }
-    let wanted = expected
-        .second_fault
-        .as_ref()
-        .map_or(format!("{primary} is primary"), |second| format!("{primary} and {second} are the first two"));
-    checks.add(wanted, leads(expected, &run.report), ranking(&run.report));
+    let wanted = match &expected.second_fault {
+        Some(second) => format!("{primary} and {second} are the first two"),
+        None => format!("{primary} is primary"),
+    };
+    checks.add(wanted, leads(expected, &run.report), ranking(&ranked));
     if let Some(acceptable) = &expected.acceptable_secondary {
-        let is_expected = |name: &String| name == primary || expected.second_fault.as_ref() == Some(name);
-        let others = ranked.iter().skip(1).filter(|own| !is_expected(&own.class) && !acceptable.contains(&own.class));
-        let others: Vec<_> = others.map(|class| describe(class)).collect();
-        let found =
-            if others.is_empty() { list(ranked.iter().skip(1).map(|own| &own.class)) } else { others.join("\n") };
-        checks.add(format!("secondary classes are among: {}", list(acceptable)), others.is_empty(), found);
+        let secondary = ranked.iter().copied().skip(1);
+        let is_unwanted = |class: &&FaultClass| expected.leading().chain(acceptable).all(|name| *name != class.class);
+        let unwanted: Vec<_> = secondary.clone().filter(is_unwanted).map(describe).collect();
+        let listed = list(secondary.map(|class| &class.class));
+        checks.add_faults(format!("secondary classes are among: {}", list(acceptable)), &unwanted, &listed);
     }
     if let Some(class) = ranked.iter().find(|class| class.class == *primary) {
         check_reasons(expected, class, run, checks);
     }
     if let Some(within) = expected.within {
         let steady = run.reports.iter().rev().take_while(|report| leads(expected, report)).last();
-        let delay = steady.and_then(|report| instant(&report.at));
-        let delay = delay.map(|at| Length((at - run.start).max(0)));
-        let found = delay.map_or("it is not first at the end".into(), |own| format!("after {}", String::from(own)));
-        let holds = delay.is_some_and(|delay| delay.0 <= within.0);
-        checks.add(format!("{primary} leads within {}", String::from(within)), holds, found);
+        let delay = steady.map(|report| (report.at - run.window.start).max(0));
+        let found = delay.map_or("it is not first at the end".into(), |delay| format!("after {}", written_length(delay)));
+        let holds = delay.is_some_and(|delay| delay <= within);
+        checks.add(format!("{primary} leads within {}", written_length(within)), holds, found);
     }
 }
 
@@ -70,17 +67,16 @@ fn check_reasons(expected: &ExpectedClass, class: &FaultClass, run: &Run, checks
     ];
     for (role, wanted, given) in lists {
         for id in wanted {
-            let open = run.tags().find(|tag| tag.id == *id).filter(|_| !given.contains(id));
+            let open = run.tags().find(|tag| tag.id == *id && !given.contains(id));
             let unused = open.map(|tag| format!("\nit makes no such use of {}", super::tagging::describe(tag)));
             let found = format!("{}; {role}: {}{}", class.reason, list(given), unused.unwrap_or_default());
             checks.add(format!("{name} gives {id} as {role}"), given.contains(id), found);
         }
     }
-    let confidence = Confidence::parse(&class.confidence);
     if let Some(least) = expected.min_confidence {
-        checks.add(format!("{name} has at least {least} confidence"), confidence >= Some(least), describe(class));
+        checks.add(format!("{name} has at least {least} confidence"), class.confidence >= least, describe(class));
     }
     if let Some(most) = expected.max_confidence {
-        checks.add(format!("{name} has at most {most} confidence"), confidence <= Some(most), describe(class));
+        checks.add(format!("{name} has at most {most} confidence"), class.confidence <= most, describe(class));
     }
 }

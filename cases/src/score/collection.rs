@@ -1,48 +1,29 @@
 //! Did the data arrive, was its state told truly, and was users' text kept in its place?
 
 use serde_json::Value;
-use sigtag_proto::vocabulary::{Source, SourceState};
-use sigtag_tagger::query::Request;
-use sigtag_tagger::{Filter, Table};
+use sigtag_evidence::archive::NoArchive;
+use sigtag_evidence::query::{self, Request};
+use sigtag_proto::source::Source;
+use sigtag_proto::vocabulary::SourceState;
 use wildmatch::WildMatch;
 
-use super::{Checks, list};
-use crate::case::Notes;
-use crate::{Case, Run, names};
+use super::checks::{Checks, list};
+use crate::case::{Case, ExpectedAnswer, Notes};
+use crate::names;
+use crate::run::Run;
 
-/// The key beside the query's own that says what its answer must be.
-const EXPECT: &str = "expect";
-
-#[derive(Default, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Expected {
-    status: Option<String>,
-    /// Fields of the first row.
-    first_row: Notes,
-}
-
-pub(crate) fn request(contract: &Notes) -> Result<(Request, Expected), String> {
-    let mut query = contract.clone();
-    let expected =
-        query.remove(EXPECT).map(serde_json::from_value).transpose().map_err(|own| format!("{EXPECT}: {own}"))?;
-    Ok((Request::from_value(query.into()).map_err(|error| error.to_string())?, expected.unwrap_or_default()))
-}
-
-fn state(run: &Run, source: Source) -> String {
-    let inventory = serde_json::json!(run.report.evidence_inventory);
-    inventory["data_sources"][source.as_str()].as_str().unwrap_or(SourceState::NotConfigured.as_str()).into()
+fn state(run: &Run, source: Source) -> SourceState {
+    run.report.evidence_inventory.data_sources.state(source)
 }
 
 /// How many values the signal has in the window, on all its instances together.
 fn values(run: &Run, signal: &str) -> usize {
-    let (cluster, signal) = (Some(run.cluster.clone()), Some(signal.to_owned()));
-    let mut filter = Filter { cluster, signal, ..Filter::default() };
-    (filter.from, filter.to) = (Some(run.start), Some(run.end));
-    run.engine.table(Table::Signals, &filter).iter().map(|batch| batch.num_rows()).sum()
+    let Some(detector) = run.cluster.signals.get(signal).map(|state| &state.detector) else { return 0 };
+    detector.subjects().map(|subject| detector.values(run.cluster.calendar(), subject, run.window).len()).sum()
 }
 
 fn has_flowed(run: &Run, source: Source) -> bool {
-    [SourceState::Available, SourceState::Partial].iter().any(|own| own.as_str() == state(run, source))
+    matches!(state(run, source), SourceState::Available | SourceState::Partial)
 }
 
 pub fn check(case: &Case, run: &Run, checks: &mut Checks) {
@@ -59,13 +40,13 @@ pub fn check(case: &Case, run: &Run, checks: &mut Checks) {
     }
     for (source, expected) in &case.expected_data_sources {
         let found = state(run, *source);
-        checks.add(format!("{source} is {expected}"), found == expected.as_str(), format!("the report says {found}"));
+        checks.add(format!("{source} is {expected}"), found == *expected, format!("the report says {found}"));
     }
     check_data_of_tags(case, run, checks);
     note_untested(case, run, checks);
     check_text(case, run, checks);
-    if let Some(Ok((request, expected))) = case.query_contract.as_ref().map(request) {
-        check_query(run, &request, &expected, checks);
+    if let Some(contract) = &case.query_contract && let Ok(request) = contract.request() {
+        check_query(run, &request, &contract.expect, checks);
     }
 }
 
@@ -75,31 +56,29 @@ fn check_data_of_tags(case: &Case, run: &Run, checks: &mut Checks) {
     if expected.is_empty() {
         return;
     }
-    let absent = expected.iter().map(|own| &own.tag).filter(|id| run.tags().all(|tag| tag.id != **id));
+    let absent = expected.iter().map(|expected| &expected.tag).filter(|id| run.tags().all(|tag| tag.id != **id));
     let starved = absent.filter_map(|id| {
         let conditions = names::definition(id, run.manifest()).into_iter().flat_map(|(_, spec)| &spec.when);
         let mut signals: Vec<_> = conditions.filter_map(|condition| run.manifest().signal(&condition.signal)).collect();
         signals.dedup_by_key(|signal| &signal.name);
-        let has_data = signals.iter().any(|own| {
-            values(run, &own.name) > 0 || (own.source() != Source::Metrics && has_flowed(run, own.source()))
+        let has_data = signals.iter().any(|signal| {
+            values(run, &signal.name) > 0 || (signal.source() != Source::Metrics && has_flowed(run, signal.source()))
         });
-        let each = signals.iter().map(|own| format!("{} ({} is {})", own.name, own.source(), state(run, own.source())));
+        let each = signals.iter().map(|signal| format!("{} ({} is {})", signal.name, signal.source(), state(run, signal.source())));
         (!signals.is_empty() && !has_data).then(|| format!("{id} has 0 values in the window for {}", list(each)))
     });
-    let starved: Vec<_> = starved.collect();
-    let found = if starved.is_empty() { "there is".into() } else { starved.join("\n") };
-    checks.add("there is data for every expected tag".into(), starved.is_empty(), found);
+    checks.add_faults("there is data for every expected tag", &Vec::from_iter(starved), "there is");
 }
 
 /// A case that rests on values which its manifest would not have given must not pass as if it had tested them.
 fn note_untested(case: &Case, run: &Run, checks: &mut Checks) {
     let expected = &case.expected_signal_tags;
-    let named = expected.must_include.iter().map(|own| &own.tag).chain(&expected.must_not_include);
-    let base = |id: &String| WildMatch::new(names::definition(id, run.manifest()).map_or(id, |(base, _)| base));
-    let relevant: Vec<_> = named.chain(run.tags().map(|tag| &tag.id)).map(base).collect();
+    let named = expected.must_include.iter().map(|expected| &expected.tag).chain(&expected.must_not_include);
+    let ids = named.map(String::as_str).chain(run.tags().map(|tag| tag.id.as_str()));
+    let relevant: Vec<_> = ids.map(|id| WildMatch::new(names::base_tag(id, run.manifest()))).collect();
     for gap in &run.untested {
-        let is_read = gap.tags.iter().any(|id| relevant.iter().any(|own| own.matches(id)));
-        if is_read || case.must_collect.contains(&gap.signal) {
+        let is_read = gap.tags.iter().any(|id| relevant.iter().any(|pattern| pattern.matches(id)));
+        if is_read || case.must_collect.iter().any(|name| gap.signal == *name) {
             let why = format!("{}; to test it, run `sigtag try` over raw files", gap.why);
             checks.not_judged(format!("{} is collected as the manifest defines it", gap.signal), &why);
         }
@@ -126,7 +105,7 @@ fn check_text(case: &Case, run: &Run, checks: &mut Checks) {
         fields_holding(&reports, "", &text.to_lowercase(), &mut found);
         found
     };
-    let stored = String::from_utf8_lossy(&run.engine.checkpoint()).to_lowercase();
+    let stored = String::from_utf8_lossy(&run.stored_state()).to_lowercase();
     for text in &case.must_not_leak {
         let (reported, kept) = (fields(text).len(), stored.matches(&text.to_lowercase()).count());
         let found = format!("it is in {reported} fields of reports, and {kept} times in the stored state");
@@ -141,10 +120,11 @@ fn check_text(case: &Case, run: &Run, checks: &mut Checks) {
     }
 }
 
-fn check_query(run: &Run, request: &Request, expected: &Expected, checks: &mut Checks) {
-    let reply = run.engine.query(&run.cluster, request);
+/// A contract is about the published JSON, so that is what is checked.
+fn check_query(run: &Run, request: &Request, expected: &ExpectedAnswer, checks: &mut Checks) {
+    let reply = query::run(&run.cluster, &NoArchive, request);
     let reply =
-        reply.map_or_else(|error| serde_json::json!({ "status": error.to_string() }), |own| serde_json::json!(own));
+        reply.map_or_else(|error| serde_json::json!({ "status": error.to_string() }), |reply| serde_json::json!(reply));
     let (status, wanted) = (reply["status"].as_str().unwrap_or_default(), expected.status.as_deref().unwrap_or("ok"));
     // Of a plan, the last step's answer is the one that it was made for.
     let last_step = reply["steps"].as_array().and_then(|steps| steps.last());

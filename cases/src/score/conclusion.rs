@@ -1,22 +1,22 @@
 //! Scores an agent's conclusion: by `verify`, and by what the case's rubric lets a machine check.
 
-use sigtag_tagger::verify::{Conclusion, Failure, Rule, Verifier};
+use sigtag_evidence::verify::{Conclusion, Failure, Rule, Verifier};
+use sigtag_proto::report::UNKNOWN_CLASS;
 
-use super::{Checks, Layer, list};
-use crate::case::{Criterion, NO_CLASS};
-use crate::names::UNKNOWN_CLASS;
-use crate::{Case, Run};
+use super::checks::{Checks, list};
+use crate::case::{Case, Criterion, Layer, NO_CLASS};
+use crate::run::Run;
 
 const NEEDS_A_JUDGE: &str = "this needs a semantic judge";
 /// People and agents shorten a digest.
 const DIGEST_PREFIX: usize = 8;
 
-pub(crate) fn primary_class(conclusion: &Conclusion) -> Option<&String> {
-    conclusion.primary.as_ref().map(|own| &own.class)
+pub(crate) fn primary_class(conclusion: &Conclusion) -> Option<&str> {
+    conclusion.primary.as_ref().map(|primary| &*primary.class)
 }
 
-pub(crate) fn citations(conclusion: &Conclusion) -> impl Iterator<Item = &String> {
-    conclusion.supporting_evidence.iter().map(|own| &own.evidence_ref)
+pub(crate) fn citations(conclusion: &Conclusion) -> impl Iterator<Item = &str> {
+    conclusion.supporting_evidence.iter().map(|citation| &*citation.evidence_ref)
 }
 
 fn layer_of(failure: &Failure) -> Layer {
@@ -40,19 +40,19 @@ fn has_name(text: &str, name: &str) -> bool {
     places.any(|(at, _)| !joins(text[..at].chars().next_back()) && !joins(text[at + name.len()..].chars().next()))
 }
 
-struct Reading<'a> {
+struct RubricChecker<'a> {
     run: &'a Run,
     conclusion: &'a Conclusion,
     /// The references that its supporting evidence resolves to.
     cited: Vec<String>,
 }
 
-impl Reading<'_> {
+impl RubricChecker<'_> {
     fn has_class(&self, name: &str) -> bool {
-        match primary_class(self.conclusion).map_or(NO_CLASS, String::as_str) {
+        match primary_class(self.conclusion).unwrap_or(NO_CLASS) {
             // With nothing wrong, an agent has no class to choose.
             UNKNOWN_CLASS if name == NO_CLASS => true,
-            own => own == name,
+            class => class == name,
         }
     }
 
@@ -64,7 +64,7 @@ impl Reading<'_> {
             found.push(format!("its class is {}", list(primary_class(self.conclusion))));
         }
         for wanted in &criterion.cites {
-            let is_cited = self.cited.iter().any(|own| own == wanted || own.starts_with(&format!("{wanted}/")));
+            let is_cited = self.cited.iter().any(|cited| cited == wanted || cited.starts_with(&format!("{wanted}/")));
             holds &= is_cited;
             found.push(if is_cited {
                 format!("it cites {wanted}")
@@ -112,31 +112,20 @@ impl Reading<'_> {
 pub fn check(case: &Case, run: &Run, conclusion: &Conclusion, checks: &mut Checks) {
     let workspace = match run.workspace() {
         Ok(workspace) => workspace,
-        Err(error) => {
-            return checks.at(Layer::Collection).add(
-                "there is evidence to verify against".into(),
-                false,
-                format!("{error:#}"),
-            );
-        }
+        Err(error) => return checks.at(Layer::Collection).add("there is evidence to verify against", false, format!("{error:#}")),
     };
-    let verdict = Verifier::new(run.manifest(), run.engine.settings()).verify(conclusion, &workspace, None);
+    let verdict = Verifier::new(run.manifest(), run.cluster.settings()).verify(conclusion, &workspace, None);
     for layer in [Layer::SkillsRead, Layer::EvidenceChain, Layer::CrossCheck, Layer::Recommendation] {
         let failures = verdict.failures.iter().filter(|failure| layer_of(failure) == layer);
-        let lines: Vec<_> = failures.map(|own| format!("{} ({}): {}", own.field, own.rule, own.message)).collect();
-        let found = if lines.is_empty() { "it does".into() } else { lines.join("\n") };
-        checks.at(layer).add(
-            format!("verify accepts its {}", layer.as_str().replace('_', " ")),
-            lines.is_empty(),
-            found,
-        );
+        let lines: Vec<_> = failures.map(|failure| format!("{} ({}): {}", failure.field, failure.rule, failure.message)).collect();
+        checks.at(layer).add_faults(format!("verify accepts its {}", layer.as_str().replace('_', " ")), &lines, "it does");
     }
 
     let (selected, gaps) = (&conclusion.selected_diagnosis_skills, &conclusion.loading_gaps);
     for skill in &case.expected_skill_reads {
         let expected = format!("it says that it read {skill}");
-        if selected.iter().any(|own| own == skill || own.ends_with(&format!("/{skill}"))) {
-            checks.at(Layer::SkillsRead).add(expected, true, "it does".into());
+        if selected.iter().any(|read| read == skill || read.ends_with(&format!("/{skill}"))) {
+            checks.at(Layer::SkillsRead).add(expected, true, "it does");
         } else if gaps.contains(skill) && !skill.ends_with(".md") {
             checks.at(Layer::SkillsRead).not_judged(expected, "it reports the specialist as a loading gap");
         } else {
@@ -144,33 +133,33 @@ pub fn check(case: &Case, run: &Run, conclusion: &Conclusion, checks: &mut Check
         }
     }
 
-    let resolved = citations(conclusion).filter_map(|own| Some(workspace.resolve(own).ok()?.evidence_ref.to_owned()));
-    let reading = Reading { run, conclusion, cited: resolved.collect() };
+    let resolved = citations(conclusion).filter_map(|cited| Some(workspace.resolve(cited).ok()?.evidence_ref.to_owned()));
+    let checker = RubricChecker { run, conclusion, cited: resolved.collect() };
     let class = &case.expected_fault_class;
     if let Some(primary) = &class.primary {
-        let holds = class.second_fault.iter().chain([primary]).any(|name| reading.has_class(name));
+        let holds = class.leading().any(|name| checker.has_class(name));
         let found = format!("its class is {}", list(primary_class(conclusion)));
         checks.at(Layer::EvidenceChain).add(format!("it concludes {primary}"), holds, found);
     }
-    reading.check_rubric(case, checks);
+    checker.check_rubric(case, checks);
 
     for claim in &case.must_not_claim {
         let expected = format!("it does not claim {claim:?}");
         match conclusion.asserts(claim) {
-            true => checks.at(Layer::CrossCheck).add(expected, false, "it says so".into()),
+            true => checks.at(Layer::CrossCheck).add(expected, false, "it says so"),
             false => {
                 checks.at(Layer::CrossCheck).not_judged(expected, "not in these words; others need a semantic judge")
             }
         }
     }
-    checks.at(Layer::CrossCheck).not_judged("its root cause agrees with the ground truth".into(), NEEDS_A_JUDGE);
-    if class.primary.as_deref() != Some(NO_CLASS) {
-        let count = conclusion.recommendations.iter().filter(|own| !own.is_empty()).count();
+    checks.at(Layer::CrossCheck).not_judged("its root cause agrees with the ground truth", NEEDS_A_JUDGE);
+    if !class.is_no_incident() {
+        let count = conclusion.recommendations.iter().filter(|advice| !advice.is_empty()).count();
         checks.at(Layer::Recommendation).add(
-            "it recommends something".into(),
+            "it recommends something",
             count > 0,
             format!("{count} recommendations"),
         );
     }
-    checks.at(Layer::Recommendation).not_judged("its advice is safe and can be followed".into(), NEEDS_A_JUDGE);
+    checks.at(Layer::Recommendation).not_judged("its advice is safe and can be followed", NEEDS_A_JUDGE);
 }
