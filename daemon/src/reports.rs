@@ -6,40 +6,22 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use sigtag_proto::Timestamp;
+use sigtag_proto::ids::ClusterId;
 use sigtag_proto::report::Report;
 use tokio::sync::watch;
 
 const KEPT: usize = 1024;
 
-pub struct Published {
-    pub cluster: String,
-    /// Whether it is about a requested window, and so not the cluster's present state.
-    pub is_evidence: bool,
-    pub json: String,
-    pub order: Order,
-}
-
-impl Published {
-    pub fn new(report: &Report) -> Self {
-        let json = serde_json::to_string(report).expect("a report is plain data");
-        Self {
-            cluster: cluster_of(report).to_owned(),
-            is_evidence: is_evidence(report),
-            json,
-            order: Order::of(report),
-        }
-    }
-}
-
 /// Tells a cluster's next report from one that a restart or a new owner has sent again.
 pub struct Order {
     pub sequence: u64,
-    at: String,
+    at: Timestamp,
 }
 
 impl Order {
     pub fn of(report: &Report) -> Self {
-        Self { sequence: report.sequence, at: report.at.clone() }
+        Self { sequence: report.sequence, at: report.at }
     }
 
     /// A daemon with a new state starts again from 1, but at a later time.
@@ -48,46 +30,30 @@ impl Order {
     }
 }
 
-pub fn cluster_of(report: &Report) -> &str {
-    report
-        .evidence_inventory
-        .as_ref()
-        .and_then(|inventory| inventory.cluster.as_ref())
-        .map_or("", |cluster| &cluster.id)
-}
-
-pub fn is_evidence(report: &Report) -> bool {
-    report.sequence == 0
-}
-
 #[derive(Default)]
 struct Log {
-    recent: VecDeque<Arc<Published>>,
+    recent: VecDeque<Arc<Report>>,
     /// The position after the newest report. It starts from the clock, so that a restart never reuses one.
     end: u64,
-    latest: BTreeMap<String, Arc<Published>>,
+    latest: BTreeMap<ClusterId, Arc<Report>>,
 }
-
-/// The JSON Schema of a report, generated from its `.proto`.
-pub const SCHEMA: &str = include_str!("../../docs/report.schema.json");
 
 pub struct Reports(watch::Sender<Log>);
 
 impl Reports {
     pub fn new() -> Self {
-        Self(watch::Sender::new(Log { end: crate::clock::now().unsigned_abs() * 1000, ..Log::default() }))
+        Self(watch::Sender::new(Log { end: crate::clock::now().millis().unsigned_abs() * 1000, ..Log::default() }))
     }
 
     /// Notes reports that this replica's engines made.
     pub fn made(&self, reports: &[Report]) {
         metrics::counter!("sigtag_reports_total").increment(reports.len() as u64);
-        let states = reports.iter().filter(|report| !is_evidence(report));
-        crate::telemetry::time_onsets(states.map(|report| (cluster_of(report), report)));
+        crate::telemetry::time_onsets(reports.iter().filter(|report| !report.is_on_request()));
     }
 
-    /// The latest report of each cluster that is `wanted`.
-    pub fn latest(&self, wanted: impl Fn(&str) -> bool) -> Vec<Arc<Published>> {
-        self.0.borrow().latest.values().filter(|report| wanted(&report.cluster)).cloned().collect()
+    /// The latest report of each cluster that `is_wanted`.
+    pub fn latest(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<Arc<Report>> {
+        self.0.borrow().latest.values().filter(|report| is_wanted(report.cluster())).cloned().collect()
     }
 
     /// Hands reports to the followers, whichever replica made them.
@@ -96,9 +62,9 @@ impl Reports {
             return;
         }
         self.0.send_modify(|log| {
-            for report in reports.iter().map(|report| Arc::new(Published::new(report))) {
-                if !report.is_evidence {
-                    log.latest.insert(report.cluster.clone(), report.clone());
+            for report in reports.iter().cloned().map(Arc::new) {
+                if !report.is_on_request() {
+                    log.latest.insert(report.cluster().clone(), report.clone());
                 }
                 if log.recent.len() == KEPT {
                     log.recent.pop_front();
@@ -111,19 +77,21 @@ impl Reports {
 
     /// Follows the reports after `position`, or from each cluster's present state.
     pub fn follow(&self, position: Option<u64>) -> Follower {
-        Follower { log: self.0.subscribe(), position, snapshot: Vec::new() }
+        Follower { log: self.0.subscribe(), position, present: Vec::new() }
     }
 }
 
 pub struct Follower {
     log: watch::Receiver<Log>,
     position: Option<u64>,
-    snapshot: Vec<Arc<Published>>,
+    /// Each cluster's latest report, where the follower starts anew, with the next one last.
+    present: Vec<Arc<Report>>,
 }
 
 impl Follower {
-    /// The next report, and the position from which to go on after it. Inside a snapshot that is 0, which starts anew.
-    pub async fn next(&mut self) -> Option<(Arc<Published>, u64)> {
+    /// The next report, and the position from which to go on after it. Until the present state is
+    /// complete that is 0, which starts anew.
+    pub async fn next(&mut self) -> Option<(Arc<Report>, u64)> {
         loop {
             if let Some(found) = self.ready() {
                 return Some(found);
@@ -133,8 +101,8 @@ impl Follower {
     }
 
     /// As [`Self::next`], without waiting.
-    pub fn ready(&mut self) -> Option<(Arc<Published>, u64)> {
-        if self.snapshot.is_empty() {
+    pub fn ready(&mut self) -> Option<(Arc<Report>, u64)> {
+        if self.present.is_empty() {
             let log = self.log.borrow_and_update();
             let behind = self.position.and_then(|position| log.end.checked_sub(position));
             if let Some(index) = behind.and_then(|behind| (log.recent.len() as u64).checked_sub(behind)) {
@@ -142,29 +110,32 @@ impl Follower {
                 self.position = self.position.map(|position| position + 1);
                 return Some((report, self.position?));
             }
-            self.snapshot = log.latest.values().rev().cloned().collect();
+            self.present = log.latest.values().rev().cloned().collect();
             self.position = Some(log.end);
         }
-        let report = self.snapshot.pop()?;
-        Some((report, if self.snapshot.is_empty() { self.position? } else { 0 }))
+        let report = self.present.pop()?;
+        Some((report, if self.present.is_empty() { self.position? } else { 0 }))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use sigtag_proto::report::{Cluster, EvidenceInventory, Report};
+    use sigtag_proto::report::Report;
+    use sigtag_proto::{Timestamp, Window};
+    use sigtag_tagger::{Engine, Settings, report};
 
     use super::{Follower, KEPT, Reports};
 
     fn report(cluster: &str, sequence: u64) -> Report {
-        let cluster = Some(Cluster { id: cluster.to_owned(), ..Cluster::default() });
-        let inventory = EvidenceInventory { cluster, ..EvidenceInventory::default() };
-        Report { sequence, evidence_inventory: Some(inventory), ..Report::default() }
+        let mut engine = Engine::new(sigtag_testing::manifest(sigtag_testing::MANIFEST), Settings::default());
+        engine.number_reports_after(&cluster.into(), 0);
+        let window = Window::at(Timestamp::EPOCH);
+        Report { sequence, ..report::on_window(engine.cluster(cluster).unwrap(), window, &Default::default()) }
     }
 
     fn sequences(mut follower: Follower) -> Vec<u64> {
         let reports = std::iter::from_fn(|| follower.ready());
-        reports.map(|(report, _)| serde_json::from_str::<Report>(&report.json).unwrap().sequence).collect()
+        reports.map(|(report, _)| report.sequence).collect()
     }
 
     #[test]

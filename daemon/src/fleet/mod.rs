@@ -1,28 +1,37 @@
 //! The engines, one for each journal partition, as the rest of the daemon reads them.
 //!
-//! The methods here see this replica's partitions. Those in `peers` answer for the whole fleet.
+//! The methods here see this replica's partitions. [`FleetApi`] answers for the whole fleet.
 
+mod api;
 mod archive;
 mod partition;
 mod peers;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use reqwest::Url;
+use sigtag_evidence::api::{ApiError, Call};
+use sigtag_evidence::coverage::{self, ClusterSummary};
+use sigtag_proto::ids::ClusterId;
 use sigtag_proto::report::Report;
-use sigtag_tagger::{ClusterSummary, Engine, Stats};
+use sigtag_tagger::{Engine, Snapshot, Stats};
+use tokio::sync::Semaphore;
 
-pub use self::archive::Archive;
+pub use self::api::FleetApi;
+use self::archive::ClusterFiles;
 pub use self::partition::partition_of;
-pub use self::peers::{Credentials, FORWARDED, Listed, PARTITIONS, Unreachable};
+pub use self::peers::{Credentials, FORWARDED, PARTITIONS};
 use crate::config::Config;
 use crate::reports::Reports;
-use crate::state::Store;
+use crate::state::SavedState;
 
 const PUBLISHED_WITHIN: Duration = Duration::from_secs(10);
+/// So many calls are answered at a time, and the others wait. Each takes a core, and holds a snapshot.
+const CONCURRENT_CALLS: usize = 4;
 
 /// Returns once the brokers have the reports, or the last argument says to give up.
 pub type Deliver = dyn Fn(&Fleet, &[Report], &dyn Fn() -> bool) -> Result<()> + Send + Sync;
@@ -33,11 +42,12 @@ pub struct Fleet {
     partitions: Vec<Partition>,
     /// An engine without clusters, with the manifest and the settings.
     pub empty: Engine,
-    pub store: Arc<Store>,
+    pub state: Arc<SavedState>,
     pub reports: Reports,
     /// Set on Kafka, where followers get their reports from the topics.
     pub publisher: OnceLock<Box<Deliver>>,
     peers: peers::Peers,
+    call_turns: Semaphore,
 }
 
 struct Partition {
@@ -49,21 +59,22 @@ struct Partition {
 }
 
 impl Fleet {
-    /// It owns nothing yet. A store that this sigtag cannot go on from is refused.
-    pub fn new(config: &Config, store: Store) -> Result<Self> {
+    /// It owns nothing yet. A state that this sigtag cannot go on from is refused.
+    pub fn new(config: &Config, state: SavedState) -> Result<Self> {
         let empty = Engine::new(config.manifest.clone(), config.settings.clone());
-        store.check(&empty)?;
+        state.check(&empty)?;
         let partition = |_| Partition {
             engine: Mutex::new(empty.clone()),
             is_owned: AtomicBool::new(false),
             counted: Mutex::default(),
         };
         Ok(Self {
-            partitions: (0..store.partitions).map(partition).collect(),
+            partitions: (0..state.partitions).map(partition).collect(),
             peers: peers::Peers::new(&*config.access()?)?,
+            call_turns: Semaphore::new(CONCURRENT_CALLS),
             reports: Reports::new(),
             publisher: OnceLock::new(),
-            store: Arc::new(store),
+            state: Arc::new(state),
             empty,
         })
     }
@@ -89,6 +100,11 @@ impl Fleet {
     pub fn release(&self, partition: usize) {
         self.partitions[partition].is_owned.store(false, Ordering::SeqCst);
         *self.engine(partition) = self.empty.clone();
+    }
+
+    /// Where the partitions are that other replicas own.
+    pub fn set_owners(&self, owners: BTreeMap<usize, Url>) {
+        self.peers.set_owners(owners);
     }
 
     pub fn owns_partition(&self, partition: usize) -> bool {
@@ -118,8 +134,16 @@ impl Fleet {
         self.slot(partition).lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn engine_of(&self, cluster: &str) -> MutexGuard<'_, Engine> {
-        self.engine(self.partition_of(cluster))
+    /// The cluster as it is now. The engine goes on while it is read.
+    pub fn snapshot(&self, cluster: &str) -> Option<Snapshot> {
+        self.engine(self.partition_of(cluster)).cluster(cluster).cloned()
+    }
+
+    /// Answers from the cluster's snapshot and its files. `None` if no engine here has the cluster.
+    pub fn answer<C: Call>(&self, cluster: &str, call: C) -> Option<Result<C::Answer, ApiError>> {
+        let _turn = futures::executor::block_on(self.call_turns.acquire());
+        let snapshot = self.snapshot(cluster)?;
+        Some(call.answer(&snapshot, &ClusterFiles::new(&self.state, self.partition_of(cluster), cluster)))
     }
 
     /// Locks each engine in turn.
@@ -128,16 +152,16 @@ impl Fleet {
     }
 
     /// The ids of this replica's clusters, and of those that any replica has reported on.
-    pub fn known_clusters(&self) -> Vec<String> {
-        let reported = self.reports.latest(|_| true).into_iter().map(|report| report.cluster.clone());
+    pub fn known_clusters(&self) -> Vec<ClusterId> {
+        let reported = self.reports.latest(|_| true).into_iter().map(|report| report.cluster().clone());
         let ids: BTreeSet<_> = reported.chain(self.own_ids()).collect();
         ids.into_iter().collect()
     }
 
-    /// In order. Far cheaper than [`Self::clusters`], which works out what each can decide.
-    pub fn own_ids(&self) -> Vec<String> {
+    /// In order. Far cheaper than [`Self::summaries`], which works out what each can decide.
+    pub fn own_ids(&self) -> Vec<ClusterId> {
         let mut ids = Vec::new();
-        self.engines().for_each(|engine| ids.extend(engine.cluster_ids().cloned()));
+        self.engines().for_each(|engine| ids.extend(engine.clusters().map(|cluster| cluster.id.clone())));
         ids.sort();
         ids
     }
@@ -152,10 +176,8 @@ impl Fleet {
     }
 
     /// In order of id.
-    pub fn clusters(&self) -> Vec<ClusterSummary> {
-        let mut clusters: Vec<_> = self.engines().flat_map(|engine| engine.clusters()).collect();
-        clusters.sort_by(|left, right| left.id.cmp(&right.id));
-        clusters
+    pub fn summaries(&self) -> Vec<ClusterSummary> {
+        self.own_ids().iter().filter_map(|id| Some(coverage::summary(&self.snapshot(id)?))).collect()
     }
 }
 

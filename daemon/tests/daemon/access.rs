@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use sigtag_proto::labels::Labels;
 use tempfile::TempDir;
 
-use crate::support::feed::{ago, latencies, log_line, scrapes, with_hot_node, write_request};
+use crate::support::feed::{ago, latencies, log_line, scrapes, with_hot_node, write_request, rfc3339};
 use crate::support::kafka::Topics;
 use crate::support::{Daemon, Process, answer, eventually, finish, repository, sigtag, stdout};
 
@@ -112,7 +112,7 @@ fn a_limited_token_writes_only_to_its_clusters() {
     let (status, cause) = post("team", "/api/v1/write", write_request(&[series("other"), series("team-a")]));
     assert!(status == 403 && cause.contains("refused 1 and kept 1"), "{status} {cause}");
 
-    let (line, time) = (log_line(ago(0), "ERROR", r#"["failed"]"#), sigtag_proto::time::rfc3339(ago(0)));
+    let (line, time) = (log_line(ago(0), "ERROR", r#"["failed"]"#), rfc3339(ago(0)));
     let alert = json!({ "version": "4", "status": "firing", "alerts": [
         { "status": "firing", "labels": { "alertname": "Slow", "cluster": "new" }, "startsAt": time }] });
     for (path, body) in [

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 use sigtag_simulator::{Cluster, ClusterSpec, Scenario};
-use sigtag_tagger::verify::draft;
+use sigtag_evidence::verify::draft;
 
-use crate::support::feed::{MINUTE, ago, log_line, scrapes, with_hot_node};
+use crate::support::feed::{MINUTE, ago, log_line, scrapes, with_hot_node, rfc3339};
 use crate::support::kafka::{Topics, brokers};
 use crate::support::{Daemon, Process, answer, eventually, finish, python, sigtag, stdout};
 
@@ -26,7 +26,7 @@ fn hot_store(daemon: &Daemon, token: &str) -> Value {
     let line = log_line(cluster.now(), "ERROR", &format!("[\"{ORDER}\"]"));
     send("/api/v1/ingest?cluster=prod-1&instance=tidb-0", line.into());
     feed(&mut cluster, ago(0));
-    let through = sigtag_proto::time::rfc3339(cluster.now() - 2 * MINUTE);
+    let through = rfc3339(cluster.now() - 2 * MINUTE);
     eventually("the steps to close", || {
         let text = answer(daemon.request("GET", "/api/v1/clusters/prod-1/report").bearer_auth(token)).1;
         serde_json::from_str::<Value>(&text).ok().filter(|own| own["data_through"].as_str() >= Some(&through))

@@ -1,10 +1,9 @@
 //! The command line: usage, settings, and the commands that are not about one protocol.
 
 use serde_json::Value;
-use sigtag_proto::time::rfc3339;
 use sigtag_simulator::{Cluster, ClusterSpec, Scenario, Sources, WireOutput};
 
-use crate::support::feed::{MINUTE, ago, latencies, open_tags};
+use crate::support::feed::{MINUTE, ago, latencies, open_tags, rfc3339};
 use crate::support::{Daemon, finish, sigtag, stdout};
 
 #[test]

@@ -2,9 +2,8 @@
 
 use std::process::Command;
 
-use sigtag_proto::time::rfc3339;
 
-use crate::support::feed::ago;
+use crate::support::feed::{ago, rfc3339};
 use crate::support::{Process, sigtag, stdout};
 use crate::{cookbook, manual};
 

@@ -6,10 +6,10 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use sigtag_proto::Millis;
-use sigtag_proto::time::rfc3339;
-use sigtag_simulator::{Cluster, ClusterSpec, HOUR, Scenario, WireOutput};
+use sigtag_proto::time::HOUR;
+use sigtag_simulator::{Cluster, ClusterSpec, Scenario, WireOutput};
 
-use crate::support::feed::{MINUTE, ago, latencies};
+use crate::support::feed::{MINUTE, ago, latencies, rfc3339};
 use crate::support::kafka::Topics;
 use crate::support::{Daemon, answer, eventually, finish, python, repository, sigtag, stdout};
 

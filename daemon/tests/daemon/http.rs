@@ -6,13 +6,13 @@ use std::net::TcpStream;
 use serde_json::{Value, json};
 use sigtag_proto::labels::Labels;
 
-use crate::support::feed::{MINUTE, ago, latencies, open_tags, snappy, write_request};
+use crate::support::feed::{MINUTE, ago, latencies, open_tags, snappy, write_request, rfc3339};
 use crate::support::{Daemon, Process, answer, eventually, stdout};
 
 const GENERIC: &[&str] = &["--manifest", "generic", "--cluster", "c"];
 
 fn sample(name: &str) -> String {
-    let timestamp = sigtag_proto::time::rfc3339(ago(0));
+    let timestamp = rfc3339(ago(0));
     json!({ "timestamp": timestamp, "value": "1", "name": name, "labels": { "instance": "a" } }).to_string()
 }
 
@@ -215,7 +215,7 @@ fn the_report_stream_resumes_after_the_last_event_id() {
     assert_eq!(first_event(&id).1, sequence + 1);
     assert!(first_event("").1 > sequence + 1);
 
-    let [from, to] = [16, 21].map(|minute| sigtag_proto::time::rfc3339(start + minute * MINUTE));
+    let [from, to] = [16, 21].map(|minute| rfc3339(start + minute * MINUTE));
     let window =
         serde_json::from_str::<Value>(&daemon.get(&format!("/api/v1/clusters/c/report?start={from}&end={to}")).1)
             .unwrap();

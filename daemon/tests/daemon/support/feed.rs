@@ -1,12 +1,15 @@
 //! Input for tests.
 
 use serde_json::Value;
-use sigtag_proto::Millis;
+use sigtag_formats::metrics::remote_write;
 use sigtag_proto::labels::Labels;
-use sigtag_proto::metrics::remote_write;
+pub use sigtag_proto::time::MINUTE;
+use sigtag_proto::{Millis, Timestamp};
 use sigtag_simulator::{Cluster, ClusterSpec, Scenario, Sources, WireOutput};
 
-pub const MINUTE: Millis = 60_000;
+pub fn rfc3339(at: Millis) -> String {
+    Timestamp::from_millis(at).to_string()
+}
 
 /// The start of the minute that was `minutes` ago.
 pub fn ago(minutes: i64) -> Millis {

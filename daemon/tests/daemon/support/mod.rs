@@ -229,7 +229,7 @@ impl Daemon {
 
     /// The cluster's report, once its steps have closed through `at`.
     pub fn report_through(&self, cluster: &str, at: sigtag_proto::Millis) -> Value {
-        let at = sigtag_proto::time::rfc3339(at);
+        let at = feed::rfc3339(at);
         let is_through = |report: &Value| report["data_through"].as_str().is_some_and(|through| *through >= *at);
         eventually("the steps to close", || Some(self.report(cluster)).filter(is_through))
     }

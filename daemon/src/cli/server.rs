@@ -1,0 +1,109 @@
+//! How a command reaches a running daemon.
+
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use reqwest::blocking::{Client, RequestBuilder, Response};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::{Method, StatusCode, Url};
+use sigtag_evidence::api::{ApiError, ErrorKind};
+
+use crate::address::DEFAULT_ADDRESS;
+use crate::remote::{Connection, RemoteApi, api_url};
+use crate::usage::Usage;
+use crate::{client, secret};
+
+/// The daemon bounds its queries, and says something on a stream every 15 seconds.
+const TIMEOUT: Duration = Duration::from_secs(600);
+
+// A secret has no flag of its own, because other users can read a command line.
+#[derive(clap::Args)]
+pub struct ServerArgs {
+    /// The daemon's address
+    #[arg(long, env = "SIGTAG_URL", default_value = DEFAULT_ADDRESS, value_parser = url, global = true, hide_env_values = true)]
+    url: Url,
+    /// A file that holds a token's secret [default: the variable SIGTAG_TOKEN holds the secret]
+    #[arg(long, env = "SIGTAG_TOKEN_FILE", value_name = "FILE", global = true)]
+    token_file: Option<PathBuf>,
+    /// Trust these PEM certificates for an https address, in place of the system's
+    #[arg(long, env = "SIGTAG_CA_FILE", value_name = "FILE", global = true)]
+    ca_file: Option<PathBuf>,
+}
+
+fn url(text: &str) -> Result<Url, String> {
+    let url = Url::parse(&if text.contains("://") { text.to_owned() } else { format!("http://{text}") });
+    url.ok()
+        .filter(|url| ["http", "https"].contains(&url.scheme()))
+        .ok_or(format!("write it like http://{DEFAULT_ADDRESS}"))
+}
+
+impl ServerArgs {
+    pub fn api(&self) -> Result<RemoteApi<Server>> {
+        // Who names an authority expects TLS, and a forgotten scheme must not send the secret in the clear.
+        ensure!(
+            self.url.scheme() == "https" || self.ca_file.is_none(),
+            Usage("--ca-file needs a --url that begins with https://".into())
+        );
+        let builder = client::builder(&self.url, self.ca_file.as_deref()).context("--ca-file")?;
+        let client = builder.timeout(TIMEOUT).default_headers(self.credentials()?).build()?;
+        Ok(RemoteApi(Server { url: self.url.clone(), client }))
+    }
+
+    fn credentials(&self) -> Result<HeaderMap> {
+        let secret = match self.token_file.clone() {
+            Some(file) => secret::Value::File { file }.read()?,
+            None => std::env::var("SIGTAG_TOKEN").unwrap_or_default(),
+        };
+        let mut headers = HeaderMap::new();
+        if !secret.trim().is_empty() {
+            let header = HeaderValue::try_from(format!("Bearer {}", secret.trim()));
+            let mut header = header.map_err(|_| anyhow!("a token's secret is one line of ASCII"))?;
+            header.set_sensitive(true);
+            headers.insert(AUTHORIZATION, header);
+        }
+        Ok(headers)
+    }
+}
+
+/// The daemon at `--url`. Its errors name the flag to correct.
+pub struct Server {
+    url: Url,
+    client: Client,
+}
+
+impl Server {
+    /// Without any password that the URL holds.
+    fn address(&self) -> String {
+        self.url.origin().ascii_serialization()
+    }
+}
+
+impl Connection for Server {
+    fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        self.client.request(method, api_url(self.url.clone(), path))
+    }
+
+    fn send(&self, request: RequestBuilder) -> Result<Response, ApiError> {
+        let address = self.address();
+        let response = request.send().map_err(|error| {
+            let cause = client::root_cause(&error.without_url());
+            let advice = if client::is_about_certificate(&cause) {
+                "give the authority that signed its certificate with --ca-file"
+            } else {
+                "start `sigtag run`, or give its address with --url, with https:// if it has `tls:`"
+            };
+            ApiError::unavailable(format!("no answer from {address}: {advice} ({cause})"))
+        })?;
+        if response.status() == StatusCode::UNAUTHORIZED {
+            let cause = format!("{address} did not get a secret that it knows: set SIGTAG_TOKEN, or give --token-file");
+            return Err(ApiError::new(ErrorKind::Unauthenticated, cause));
+        }
+        Ok(response)
+    }
+
+    fn unusable(&self, cause: impl Display) -> ApiError {
+        ApiError::unavailable(format!("cannot use {}; check --url: {cause}", self.address()))
+    }
+}

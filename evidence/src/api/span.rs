@@ -1,0 +1,92 @@
+//! Times as a request gives them. Only the daemon knows the zone of one that names none, so it reads them.
+
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+use sigtag_proto::{Timestamp, Window};
+use sigtag_tagger::report::ReportScope;
+use sigtag_tagger::{Settings, Snapshot};
+
+use super::ApiError;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Moment {
+    /// As someone wrote it. Every time that has travelled as text arrives as this.
+    Written(String),
+    At(Timestamp),
+}
+
+impl From<Timestamp> for Moment {
+    fn from(at: Timestamp) -> Self {
+        Self::At(at)
+    }
+}
+
+impl Moment {
+    /// `name` is the field that held it.
+    pub fn read(given: Option<Self>, name: &str, settings: &Settings) -> Result<Option<Timestamp>, ApiError> {
+        let text = match given {
+            None => return Ok(None),
+            Some(Self::At(at)) => return Ok(Some(at)),
+            Some(Self::Written(text)) => text,
+        };
+        let zone = TimeZone::get(&settings.timezone).unwrap_or(TimeZone::UTC);
+        let advice = "write it like 2026-05-21T10:04:00Z, and in a URL write + as %2B";
+        match sigtag_formats::time::parse(&text, &zone) {
+            Ok(millis) => Ok(Some(Timestamp::from_millis(millis))),
+            Err(error) => Err(ApiError::invalid(format!("{name}: {error}; {advice}"))),
+        }
+    }
+}
+
+/// A window of which either end may be left out.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Span {
+    #[serde(alias = "from")]
+    pub start: Option<Moment>,
+    #[serde(alias = "to")]
+    pub end: Option<Moment>,
+}
+
+impl From<Window> for Span {
+    fn from(window: Window) -> Self {
+        Self::between(Some(window.start), Some(window.end))
+    }
+}
+
+impl Span {
+    pub fn between(start: Option<Timestamp>, end: Option<Timestamp>) -> Self {
+        Self { start: start.map(Moment::At), end: end.map(Moment::At) }
+    }
+
+    pub fn written(start: Option<String>, end: Option<String>) -> Self {
+        Self { start: start.map(Moment::Written), end: end.map(Moment::Written) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.start.is_none() && self.end.is_none()
+    }
+
+    /// Gives a span that has only a start the end `now`.
+    pub fn or_until(mut self, now: Timestamp) -> Self {
+        if self.start.is_some() {
+            self.end.get_or_insert(now.into());
+        }
+        self
+    }
+
+    pub fn read(self, settings: &Settings) -> Result<(Option<Timestamp>, Option<Timestamp>), ApiError> {
+        Ok((Moment::read(self.start, "start", settings)?, Moment::read(self.end, "end", settings)?))
+    }
+
+    /// Fills in what is left out from the window of the cluster's present report.
+    pub fn window(self, cluster: &Snapshot) -> Result<Window, ApiError> {
+        let present = ReportScope::present(cluster).window;
+        match self.read(cluster.settings())? {
+            (None, None) => Ok(present),
+            (Some(start), end) => Ok(Window::new(start, end.unwrap_or(present.end.max(start)))),
+            (None, Some(_)) => Err(ApiError::invalid("give a start that is before the end")),
+        }
+    }
+}
