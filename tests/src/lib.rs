@@ -1,15 +1,18 @@
 //! A small manifest, and a router and engine driven on simulated time.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sigtag_formats::decode::Decoder;
+use sigtag_formats::decode::{Decoder, Format};
 use sigtag_proto::ids::{InstanceId, TagId};
-use sigtag_proto::{Millis, Timestamp};
 use sigtag_proto::journal::{Batch, Entry, Feed};
 use sigtag_proto::labels::Labels;
 use sigtag_proto::report::{FaultClass, Report, SignalTag};
-use sigtag_proto::sink::{Origin, Sink};
+use sigtag_proto::sink::{Collected, Origin, Sink};
+use sigtag_proto::source::Source;
 pub use sigtag_proto::time::{MINUTE, SECOND};
+use sigtag_proto::vocabulary::SourceState;
+use sigtag_proto::{Millis, Timestamp, Window};
 use sigtag_tagger::{Engine, Manifest, Mode, Router, Settings, Snapshot, report};
 
 /// 2026-05-21T10:00:00Z
@@ -76,6 +79,29 @@ pub fn generic() -> Arc<Manifest> {
 /// A decoder for the components and kinds of record of this manifest.
 pub fn decoder(manifest: &Manifest) -> Decoder {
     sigtag_tidb::decoder(sigtag_formats::decode::Options::new(manifest.components.clone(), manifest.sources()))
+}
+
+/// The series of a Prometheus text page, each with its value.
+pub fn scraped_values(page: &[u8]) -> Vec<(Labels, f64)> {
+    let mut scrape = Collected::default();
+    let mut decoder = sigtag_tidb::decoder(sigtag_tidb::options());
+    decoder.message(Format::Scrape(START), page, &mut scrape).expect("a readable page");
+    scrape.samples.iter().map(|&(slot, _, value)| (scrape.series[slot.0 as usize].clone(), value)).collect()
+}
+
+pub fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+}
+
+/// Fails unless the generated file at this path in the repository holds `text`. `SIGTAG_REWRITE=1` writes it.
+pub fn assert_generated(path: &str, text: &str) {
+    let file = repository().join(path);
+    let is_current = std::fs::read_to_string(&file).is_ok_and(|written| written == text);
+    if !is_current {
+        let may_rewrite = std::env::var_os("SIGTAG_REWRITE").is_some();
+        assert!(may_rewrite, "{path} is out of date: run this test with SIGTAG_REWRITE=1, and review the change");
+        std::fs::write(file, text).expect("a writable file");
+    }
 }
 
 pub fn at(millis: Millis) -> Timestamp {
@@ -161,7 +187,8 @@ impl Rig {
     pub fn route(&mut self, points: &[Point], extra: &[(&str, &str)], feed: &Feed, offset: Option<i64>) -> Vec<Batch> {
         let mut intake = self.router.intake(&Origin::default());
         for point in points {
-            let labels = [("__name__", point.metric), ("cluster", "prod"), ("job", "tikv"), ("instance", &point.instance)];
+            let labels =
+                [("__name__", point.metric), ("cluster", "prod"), ("job", "tikv"), ("instance", &point.instance)];
             push(&mut intake, &[&labels[..], extra].concat(), point.at, point.value);
         }
         self.router.drain(feed, offset.map(|offset| (offset, offset)), self.clock)
@@ -182,8 +209,7 @@ impl Rig {
 
     /// Sends log lines, a slow log or JSON records now.
     pub fn write(&mut self, instance: &str, text: &str) {
-        let (mut decoder, mut intake) =
-            (decoder(self.engine.manifest()), self.router.intake(&origin(instance)));
+        let (mut decoder, mut intake) = (decoder(self.engine.manifest()), self.router.intake(&origin(instance)));
         for line in text.lines().map(str::as_bytes) {
             let read = match line.first() {
                 Some(b'{') => decoder.text().json(line, &mut intake),
@@ -202,6 +228,12 @@ impl Rig {
     pub fn log(&mut self, instance: &str, rest: &str) {
         let time = jiff::Timestamp::from_millisecond(self.clock).unwrap().strftime("%Y/%m/%d %H:%M:%S%.3f +00:00");
         self.write(instance, &format!("[{time}] [WARN] [a.go:1] {rest}"));
+    }
+
+    /// The report on the window from minute `from` to minute `to`.
+    pub fn on_minutes(&self, from: Millis, to: Millis) -> Report {
+        let window = Window::new(at(START + from * MINUTE), at(START + to * MINUTE));
+        report::on_window(self.cluster(), window, &Default::default())
     }
 
     pub fn cluster(&self) -> &Snapshot {
@@ -224,6 +256,10 @@ impl Rig {
 
 pub fn tag<'a>(report: &'a Report, id: &str) -> Option<&'a SignalTag> {
     report.tag(id)
+}
+
+pub fn source_state(report: &Report, source: Source) -> SourceState {
+    report.evidence_inventory.data_sources.state(source)
 }
 
 pub fn primary(report: &Report) -> &FaultClass {

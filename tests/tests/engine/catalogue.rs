@@ -4,16 +4,10 @@ mod real;
 mod reference;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use sigtag_tagger::Manifest;
 use sigtag_testing::shared;
-
 use sigtag_tests::*;
-
-fn repository() -> PathBuf {
-    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("..")
-}
 
 #[test]
 fn every_metric_is_one_that_tidb_exports() {
@@ -36,12 +30,12 @@ fn every_metric_is_one_that_tidb_exports() {
         known.iter().filter(|name| name.starts_with("node_disk_read")).map(|name| name.replace("read", "write"));
     known.extend(writes.collect::<Vec<_>>());
 
-    let manifest = sigtag_tests::tidb();
+    let manifest = tidb();
     let is_known = |name: &str| {
         ["", "_bucket", "_sum", "_count"]
             .iter()
             .filter_map(|suffix| name.strip_suffix(suffix))
-            .any(|own| known.contains(own))
+            .any(|stem| known.contains(stem))
     };
     let unknown: BTreeSet<_> =
         manifest.queries().flat_map(|(_, query)| query.metrics()).filter(|name| !is_known(name)).collect();
@@ -51,9 +45,9 @@ fn every_metric_is_one_that_tidb_exports() {
 
 #[test]
 fn the_names_that_users_depend_on_exist() {
-    let manifest = sigtag_tests::tidb();
+    let manifest = tidb();
     let variants = manifest.tags.values().flat_map(|tag| tag.variants.ids());
-    let ids: BTreeSet<&str> = manifest.tags.keys().chain(variants).map(String::as_str).collect();
+    let ids: BTreeSet<&str> = manifest.tags.keys().chain(variants).map(|id| id.as_str()).collect();
     let requirements = manifest.classes.values().flat_map(|class| class.requires.iter().chain(&class.supports));
     let requirements: BTreeSet<&str> = requirements.map(|requirement| requirement.name.as_str()).collect();
     let tags = "tikv_cpu_hot_node tikv_cpu_hot_node_regression_vs_yesterday tidb_qps_drop_vs_previous_week_same_time
@@ -71,21 +65,27 @@ fn the_names_that_users_depend_on_exist() {
 
 #[test]
 fn the_table_of_tags_is_current() {
-    let (path, current) = (repository().join("docs/tags.md"), reference::page(&sigtag_tests::tidb()));
-    if std::env::var_os("SIGTAG_WRITE_DOCS").is_some() {
-        std::fs::write(&path, &current).unwrap();
-    }
-    let is_current = std::fs::read_to_string(path).is_ok_and(|written| written == current);
-    assert!(is_current, "docs/tags.md is out of date: run this test with SIGTAG_WRITE_DOCS=1");
+    assert_generated("docs/tags.md", &reference::page(&tidb()));
+}
+
+/// A changed line means that every cluster loses that signal's history at its next start.
+#[test]
+fn every_signal_keeps_the_key_of_its_history() {
+    let signals = tidb()
+        .signals
+        .iter()
+        .map(|signal| format!("{:016x} {}\n", signal.history_key(), signal.name))
+        .collect::<String>();
+    assert_generated("tests/tests/engine/catalogue/history-keys.txt", &signals);
 }
 
 #[test]
 fn the_manuals_examples_load_and_its_first_one_opens_an_incident() {
     let manual = std::fs::read_to_string(repository().join("docs/reference/manifests.md")).unwrap();
     let examples = manual.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap());
-    let files: Vec<_> =
-        examples.enumerate().map(|(index, text)| (format!("example {index}"), text.to_owned())).collect();
-    let mut rig = Rig::with(Manifest::tidb_with(&files).unwrap().into(), live());
+    let files = examples.map(|text| ("example", text));
+    let manifest = Manifest::extending(files, &[("tidb", sigtag_tidb::catalogue().collect())]);
+    let mut rig = Rig::with(manifest.unwrap().into(), live());
     let point =
         |at| Point { metric: "tikv_raftstore_snapshot_traffic_total", instance: "tikv-0".into(), at, value: 40.0 };
     for at in (START..START + 8 * MINUTE).step_by(15_000) {

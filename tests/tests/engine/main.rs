@@ -1,11 +1,15 @@
 //! The engine as its callers use it: journal entries in, reports out.
 
 mod catalogue;
+mod declarations;
 mod false_alarms;
+mod layering;
 mod manifests;
 mod prometheus;
+mod references;
 mod reports;
 mod routing;
 mod scenarios;
 mod schema;
+mod snapshots;
 mod time;

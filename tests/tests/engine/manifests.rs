@@ -1,6 +1,6 @@
 //! A user's mistakes in manifests and settings are all reported, each with its place.
 
-use sigtag_tagger::{Manifest, Settings};
+use sigtag_tagger::{Manifest, Mode, Settings};
 
 use sigtag_tests::*;
 
@@ -40,11 +40,52 @@ clases: {}
 #[test]
 fn one_mistake_in_an_entry_does_not_hide_its_others() {
     let text = "signals: {a: {component: tikvv, unit: secs, records: {from: slow_query, field: query_tim, take: max}}}";
-    let problems = Manifest::from_files([("mine.yaml", text)]).err().expect("mistakes");
+    let problems = try_manifest(text).err().expect("mistakes");
     let mut advice: Vec<_> =
-        problems.iter().filter_map(|own| Some(own.message.split_once("did you mean ")?.1)).collect();
+        problems.iter().filter_map(|problem| Some(problem.message.split_once("did you mean ")?.1)).collect();
     advice.sort_unstable();
     assert_eq!(advice, ["`query_time`?", "`seconds`?", "`tikv`?"]);
+}
+
+#[test]
+fn a_wrong_value_is_one_mistake_and_does_not_make_its_field_missing() {
+    let signal = "signals: {a: {records: {from: logs, take: count}}}";
+    for text in [
+        "signals: {a: {records: {from: logs, take: cont}}}".to_owned(),
+        "signals: {a: {records: {from: logs, tak: count}}}".to_owned(),
+        "signals: {a: {records: {from: logs, take: count, window: 5000000000000h}}}".to_owned(),
+        "patterns: {a: {level: eror}}".to_owned(),
+        "tags: {a: {symptom: missing, fact: node_silnt}}".to_owned(),
+        format!("{signal}\ntags: {{a: {{symptom: skew, when: [{{signal: a, compare: peer}}]}}}}"),
+        format!("{signal}\ntags: {{a: {{symptom: skew, when: [{{signal: a, above: high}}]}}}}"),
+    ] {
+        let problems = try_manifest(&text).err().expect(&text);
+        assert_eq!(problems.len(), 1, "{problems:#?}");
+    }
+    let two = try_manifest("tags: {a: {symptom: stal, when: [{signal: b, above: 1}]}}").err().unwrap();
+    assert_eq!(two.len(), 2, "{two:#?}");
+}
+
+#[test]
+fn the_meaning_of_a_signal_of_records_depends_only_on_what_changes_its_values() {
+    let meaning = |records: &str| {
+        let text = format!(
+            "patterns: {{a: {{level: warn}}, b: {{level: error}}}}\nsignals: {{s: {{records: {{{records}}}}}}}"
+        );
+        manifest(&text).signals[0].meaning.clone()
+    };
+    let lines = meaning("from: logs, named: [a, b], take: max");
+    assert_eq!(lines, "max of logs over 300s named=a,b by instance");
+    assert_eq!(
+        lines,
+        meaning("take: max, named: [b, a], from: logs, window: 300s, field: value, least_sum: 0, at_least: {}")
+    );
+    assert_ne!(lines, meaning("from: logs, named: [a, b], take: max, window: 6m"));
+
+    let slow = |lists: &str| meaning(&format!("from: slow_query, take: count, {lists}"));
+    let both = slow("operators: [A, B], backoffs: [c, d], at_least: {mem_max: 1, failed: 1}");
+    assert_eq!(both, slow("at_least: {failed: 1.0, mem_max: 1}, backoffs: [d, c], operators: [B, A], named: []"));
+    assert_ne!(both, slow("operators: [c, d], backoffs: [A, B], at_least: {mem_max: 1, failed: 1}"));
 }
 
 #[test]
@@ -56,14 +97,17 @@ fn a_silence_for_a_tag_that_cannot_exist_is_a_mistake() {
 
 #[test]
 fn a_cluster_can_have_thresholds_of_its_own() {
-    let settings = |yaml: &str| Settings { repeat_reports: true, ..serde_saphyr::from_str(yaml).unwrap() };
-    let is_hot = |pattern: &str| {
+    let settings = |yaml: &str| Settings { mode: Mode::Live, ..serde_saphyr::from_str(yaml).unwrap() };
+    let passed_limit = |pattern: &str, is_busy: bool| {
         let yaml = format!("clusters: [{{id: '{pattern}', thresholds: {{hot: {{limit: 0.1}}}}}}]");
         let mut rig = Rig::with(manifest(MANIFEST), settings(&yaml));
-        rig.stream(&scrapes(6, |_, _| false));
-        tag(&rig.present(), "hot").is_some()
+        rig.stream(&scrapes(6, |_, _| is_busy));
+        let limit = rig.cluster().tags.open().find(|tag| tag.id == "hot").map(|tag| tag.limit());
+        assert_eq!(tag(&rig.present(), "hot").is_some(), limit.is_some());
+        limit
     };
-    assert_eq!((is_hot("pro*"), is_hot("test-*")), (true, false));
+    assert_eq!((passed_limit("pro*", false), passed_limit("test-*", false)), (Some(Some(0.1)), None));
+    assert_eq!(passed_limit("test-*", true), Some(Some(0.8)));
 
     let wrong = settings("timezone: Mars/Base\nclusters: [{id: prod, thresholds: {hott: {limit: 1}}}]");
     let mistakes = wrong.validate(&manifest(MANIFEST)).unwrap_err();

@@ -8,7 +8,6 @@ use std::io::Write;
 
 use sigtag_proto::Millis;
 use sigtag_proto::labels::Labels;
-use sigtag_tagger::Manifest;
 use sigtag_tagger::promql::{Program, Pushed, Query, SampleStore};
 
 use self::samples::{END, START, Samples};

@@ -1,7 +1,10 @@
 //! What reports say: requirements and their three outcomes, incidents, silences, late evidence and the size budget.
 
+use sigtag_evidence::tables::{self, Table};
 use sigtag_proto::journal::{Batch, Entry, Silence};
 use sigtag_proto::report::Report;
+use sigtag_proto::source::Source;
+use sigtag_proto::vocabulary::{Confidence, DrillDownStatus, IncidentState, Severity, SourceState, TimeScope};
 use sigtag_tagger::Settings;
 
 use sigtag_tests::*;
@@ -11,7 +14,7 @@ fn hot_from_minute_five() -> Vec<Point> {
 }
 
 fn states(report: &Report) -> Vec<(&str, &str)> {
-    primary(report).requirements.iter().map(|own| (&*own.name, &*own.state)).collect()
+    primary(report).requirements.iter().map(|requirement| (&*requirement.name, requirement.state.as_str())).collect()
 }
 
 fn slow_query(minute: u32, keys: u64) -> String {
@@ -28,8 +31,8 @@ fn a_source_that_never_came_is_missing_evidence_and_caps_confidence() {
     rig.stream(&during(&hot_from_minute_five(), 0, 10));
     let report = rig.present();
     assert_eq!(states(&report), [("hot", "matched"), ("queued", "matched"), ("heavy_scan", "not_checkable")]);
-    assert_eq!((&*primary(&report).confidence, &primary(&report).counter_evidence), ("medium", &vec![]));
-    assert_eq!(report.drill_downs[0].status, "not_checkable");
+    assert_eq!((primary(&report).confidence, &primary(&report).counter_evidence), (Confidence::Medium, &vec![]));
+    assert_eq!(report.drill_downs[0].status, DrillDownStatus::NotCheckable);
     assert_eq!(report.incident.unwrap().id, "prod/20260521T1006");
 }
 
@@ -50,8 +53,8 @@ fn a_slow_query_that_comes_ten_minutes_late_joins_its_incident() {
     rig.stream(&during(&points, 18, 20));
     let report = rig.reports.last().unwrap();
     let scan = tag(report, "heavy_scan").unwrap();
-    assert_eq!((&*scan.started_at, &scan.instances), ("2026-05-21T10:07:30Z", &vec!["tikv-1".to_owned()]));
-    assert_eq!(primary(report).confidence, "high");
+    assert_eq!((&*scan.started_at.to_string(), &scan.instances), ("2026-05-21T10:07:30Z", &vec!["tikv-1".into()]));
+    assert_eq!(primary(report).confidence, Confidence::High);
     let finding = &report.drill_downs[0].findings[0];
     assert_eq!(finding.summary, "1 in the slow log, the longest 2.5 s; 4M keys scanned; slowest task on tikv-1");
     assert_eq!(finding.excerpt.as_deref(), Some("select * from orders where email = ?;"));
@@ -60,11 +63,11 @@ fn a_slow_query_that_comes_ten_minutes_late_joins_its_incident() {
 #[test]
 fn requirements_met_on_different_nodes_make_no_class() {
     let mut rig = Rig::new();
-    let busy = |node| scrapes(10, move |own, _| own == node);
+    let busy = |chosen| scrapes(10, move |node, _| node == chosen);
     let (cpu, queue) = (busy(0), busy(1));
     rig.stream(cpu.iter().zip(&queue).map(|(cpu, queue)| if cpu.metric == "queue_length" { queue } else { cpu }));
     let report = rig.present();
-    assert_eq!((&*primary(&report).confidence, primary(&report).matched_tags.len()), ("low", 1));
+    assert_eq!((primary(&report).confidence, primary(&report).matched_tags.len()), (Confidence::Low, 1));
 }
 
 #[test]
@@ -82,24 +85,25 @@ fn an_event_before_the_window_is_background_and_supports_nothing() {
         rig.write("", &format!(r#"{{"time":"2026-05-21T10:{event_minute:02}:00Z","event":"BackupCluster"}}"#));
         rig.stream(&during(&points, event_minute, 25));
         let report = rig.present();
-        (tag(&report, "backup").unwrap().time_scope.clone(), primary(&report).matched_tags.contains(&"backup".into()))
+        (tag(&report, "backup").unwrap().time_scope, primary(&report).matched_tags.contains(&"backup".into()))
     };
-    assert_eq!(supports(12), ("background".into(), false));
-    assert_eq!(supports(16), ("canonical_window".into(), true));
+    assert_eq!(supports(12), (TimeScope::Background, false));
+    assert_eq!(supports(16), (TimeScope::CanonicalWindow, true));
 }
 
 #[test]
 fn an_incident_is_published_as_closed_once_and_then_is_gone() {
     let mut rig = Rig::new();
     rig.stream(&scrapes(40, |node, at| node == 1 && (START + 5 * MINUTE..START + 12 * MINUTE).contains(&at)));
-    let mut states: Vec<_> = rig.reports.iter().map(|report| report.incident.as_ref().map(|own| &*own.state)).collect();
-    assert_eq!(states.iter().filter(|state| **state == Some("closed")).count(), 1);
+    let mut states: Vec<_> =
+        rig.reports.iter().map(|report| report.incident.as_ref().map(|incident| incident.state)).collect();
+    assert_eq!(states.iter().filter(|state| **state == Some(IncidentState::Closed)).count(), 1);
     states.dedup();
-    assert_eq!(states, [None, Some("open"), Some("closed"), None]);
+    assert_eq!(states, [None, Some(IncidentState::Open), Some(IncidentState::Closed), None]);
 
-    let past = rig.engine.window_report("prod", START + 5 * MINUTE, START + 15 * MINUTE).unwrap();
+    let past = rig.on_minutes(5, 15);
     assert_eq!((past.sequence, &*primary(&past).class), (0, "hotspot"));
-    let before = rig.engine.window_report("prod", START, START + 4 * MINUTE).unwrap();
+    let before = rig.on_minutes(0, 4);
     assert_eq!((before.incident, before.signal_tags), (None, vec![]));
 }
 
@@ -145,8 +149,11 @@ fn a_lone_log_line_is_tagged_at_its_own_time() {
     rig.wait_until(START + 3 * MINUTE);
     let report = rig.present();
     let stall = tag(&report, "stalled").unwrap();
-    assert_eq!((&*stall.started_at, stall.value, &*stall.component), ("2026-05-21T10:00:42Z", Some(4.83), "pd"));
-    assert_eq!(report.incident.unwrap().severity, "major");
+    assert_eq!(
+        (&*stall.started_at.to_string(), stall.value, stall.component.as_str()),
+        ("2026-05-21T10:00:42Z", Some(4.83), "pd")
+    );
+    assert_eq!(report.incident.unwrap().severity, Severity::Major);
 }
 
 #[test]
@@ -157,8 +164,8 @@ fn a_tools_failure_is_a_tag_and_a_collection_error() {
     rig.stream(&during(&points, 3, 5));
     let report = rig.present();
     assert_eq!(primary(&report).matched_tags, ["tool_loki_partial_404"]);
-    let inventory = report.evidence_inventory.unwrap();
-    assert_eq!((inventory.collection_errors[0].code, &*inventory.data_sources.unwrap().logs), (Some(404), "partial"));
+    assert_eq!(report.evidence_inventory.collection_errors[0].code, Some(404));
+    assert_eq!(source_state(&report, Source::Logs), SourceState::Partial);
 }
 
 #[test]
@@ -170,14 +177,15 @@ fn a_storm_stays_within_the_budget_and_counts_what_it_left_out() {
         let manifest = manifest(&MANIFEST.replace("tags:\n", &format!("tags:\n{tags}")));
         let mut rig = Rig::with(manifest, Settings { report_budget_bytes: budget, ..live() });
         for step in scrapes(5, |_, _| true).chunks(6) {
-            let copy =
-                |node| step[..2].iter().map(move |own| Point { instance: format!("prod-tikv-{node}"), ..own.clone() });
+            let copy = |node| {
+                step[..2].iter().map(move |point| Point { instance: format!("prod-tikv-{node}"), ..point.clone() })
+            };
             rig.wait_until(step[0].at);
             rig.send(&(0..200).flat_map(copy).collect::<Vec<_>>());
         }
         assert!(rig.reports.iter().all(|report| serde_json::to_vec(report).unwrap().len() <= budget));
         let report = rig.present();
-        assert_eq!(report.signal_tags.len() + report.omitted.unwrap().signal_tags as usize, 62);
+        assert_eq!(report.signal_tags.len() + report.omitted.signal_tags as usize, 62);
         assert!(tag(&report, "hot").is_some(), "the tags behind the class come first");
     }
 }
@@ -187,10 +195,9 @@ fn a_window_outside_the_data_is_missing_and_not_normal() {
     let mut rig = Rig::new();
     rig.stream(&hot_from_minute_five());
     let described = |from: i64, to: i64| {
-        let report = rig.engine.window_report("prod", START + from * MINUTE, START + to * MINUTE).unwrap();
-        let inventory = report.evidence_inventory.unwrap();
+        let report = rig.on_minutes(from, to);
         let (metrics, confidence) =
-            (inventory.data_sources.unwrap().metrics, inventory.time_window.unwrap().confidence);
+            (source_state(&report, Source::Metrics), report.evidence_inventory.time_window.confidence);
         format!("{metrics} {confidence} {} {}", report.incident.is_some(), report.signal_tags.len())
     };
     assert_eq!(described(-600, -540), "missing low false 0");
@@ -207,15 +214,33 @@ fn one_failed_query_leaves_metrics_partial_and_the_class_first() {
     rig.stream(&during(&points, 8, 11));
     let report = rig.present();
     assert_eq!(primary(&report).class, "hotspot");
-    assert_eq!(report.evidence_inventory.unwrap().data_sources.unwrap().metrics, "partial");
+    assert_eq!(source_state(&report, Source::Metrics), SourceState::Partial);
 }
 
 #[test]
-fn an_incident_is_filed_under_its_surest_class_although_the_data_stopped() {
+fn an_incident_is_filed_under_its_best_class_although_the_data_stopped() {
     let mut rig = Rig::new();
     rig.stream(&during(&hot_from_minute_five(), 0, 10));
     rig.wait_until(START + 20 * MINUTE);
     assert_eq!(primary(&rig.present()).class, "unreliable");
-    let incidents = rig.engine.table(sigtag_tagger::Table::Incidents, &Default::default());
+    let incidents = tables::rows(rig.cluster(), &Table::Incidents, &Default::default());
     assert_eq!(arrow_array::cast::as_string_array(&incidents[0]["class"]).value(0), "hotspot");
+}
+
+#[test]
+fn an_incidents_best_report_is_the_last_of_its_most_confident() {
+    let (mut rig, points) = (Rig::new(), hot_from_minute_five());
+    rig.stream(&during(&points, 0, 10));
+    rig.write("tidb-0", &slow_query(9, 4_000_000));
+    rig.stream(&during(&points, 10, 18));
+    rig.write("", r#"{"time":"2026-05-21T10:17:50Z","tool":"slow","source":"slow_query","status":"partial"}"#);
+    rig.stream(&during(&points, 18, 21));
+
+    // The repeat that is sent every five minutes tells of no change, and is no candidate.
+    let told = Vec::from_iter(rig.cluster().publisher.recent.iter().filter(|report| report.incident.is_some()));
+    let confident = Vec::from_iter(told.iter().filter(|report| primary(report).confidence == Confidence::High));
+    assert!(confident.len() > 1 && primary(told.last().unwrap()).confidence < Confidence::High);
+    let incident = rig.cluster().incidents.current.as_ref().unwrap();
+    assert_eq!(incident.best_report.as_ref(), Some(**confident.last().unwrap()));
+    assert_eq!(incident.best_class.as_ref(), confident.last().unwrap().primary());
 }

@@ -46,7 +46,7 @@ fn one_clusters_explosion_costs_no_other_series_its_place() {
         let batches = router.drain(&Feed::Direct, None, now);
         let mut instances = batches.iter().flat_map(|batch| &batch.series).map(|series| series.labels.get("instance"));
         assert!(
-            instances.clone().any(|own| own.is_none()) && instances.any(|own| own == Some("steady")),
+            instances.clone().any(|name| name.is_none()) && instances.any(|name| name == Some("steady")),
             "round {round}"
         );
         assert!(matches!(refusals(&mut router)[..], [(Reason::OverLimit, 91..=100)]));

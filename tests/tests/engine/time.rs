@@ -1,8 +1,14 @@
 //! However samples are delivered, they give the tags of a clean live feed.
 
+use std::sync::Arc;
+
+use sigtag_evidence::explain::explain;
+use sigtag_evidence::tables::{self, Table};
 use sigtag_proto::journal::{Entry, Feed, SignalValues};
 use sigtag_proto::labels::Labels;
-use sigtag_tagger::{CheckpointError, Engine, Settings};
+use sigtag_proto::source::Source;
+use sigtag_proto::vocabulary::{Confidence, IncidentState, SourceState};
+use sigtag_tagger::{CheckpointError, Engine, Manifest, Settings};
 
 use sigtag_tests::*;
 
@@ -17,6 +23,10 @@ fn clean() -> Rig {
     rig
 }
 
+fn restore(manifest: Arc<Manifest>, settings: Settings, bytes: &[u8]) -> Result<Engine, CheckpointError> {
+    Engine::restore(manifest, settings, bytes, &Default::default())
+}
+
 fn partition(partition: i32) -> Feed {
     Feed::Partition { topic: "metrics".into(), partition }
 }
@@ -25,22 +35,24 @@ fn partition(partition: i32) -> Feed {
 fn a_step_closes_as_soon_as_every_live_series_has_passed_it() {
     let (mut rig, points) = (Rig::new(), hot_spell());
     rig.stream(&during(&points, 0, 5));
-    assert_eq!(rig.present().data_through, "2026-05-21T10:04:00Z");
+    assert_eq!(rig.present().data_through.to_string(), "2026-05-21T10:04:00Z");
     let next = during(&points, 5, 6);
     rig.stream(&next[..5]);
-    assert_eq!(rig.present().data_through, "2026-05-21T10:04:00Z", "one series is still behind");
+    assert_eq!(rig.present().data_through.to_string(), "2026-05-21T10:04:00Z", "one series is still behind");
     rig.stream(&next[5..6]);
-    assert_eq!(rig.present().data_through, "2026-05-21T10:05:00Z");
+    assert_eq!(rig.present().data_through.to_string(), "2026-05-21T10:05:00Z");
 }
 
 #[test]
 fn a_node_that_stops_delays_one_step_and_is_tagged_missing() {
     let mut rig = Rig::new();
-    rig.stream(scrapes(20, |_, _| false).iter().filter(|own| own.instance != "tikv-2" || own.at < START + 5 * MINUTE));
+    rig.stream(
+        scrapes(20, |_, _| false).iter().filter(|point| point.instance != "tikv-2" || point.at < START + 5 * MINUTE),
+    );
     let report = rig.present();
-    assert_eq!(report.data_through, "2026-05-21T10:19:00Z");
+    assert_eq!(report.data_through.to_string(), "2026-05-21T10:19:00Z");
     assert_eq!(tag(&report, "no_node").unwrap().instances, ["tikv-2"]);
-    assert_eq!(report.evidence_inventory.unwrap().data_sources.unwrap().metrics, "partial");
+    assert_eq!(source_state(&report, Source::Metrics), SourceState::Partial);
 }
 
 #[test]
@@ -52,8 +64,8 @@ fn silence_opens_a_tag_and_closes_no_step_although_logs_go_on() {
         rig.log("tikv-0", "[routine]");
     }
     let silent = rig.present();
-    assert_eq!((&*silent.data_through, &*primary(&silent).class), ("2026-05-21T10:07:00Z", "unreliable"));
-    assert_eq!(silent.evidence_inventory.unwrap().data_sources.unwrap().metrics, "missing");
+    assert_eq!((&*silent.data_through.to_string(), &*primary(&silent).class), ("2026-05-21T10:07:00Z", "unreliable"));
+    assert_eq!(source_state(&silent, Source::Metrics), SourceState::Missing);
 
     during(&points, 8, 25).chunks(50).for_each(|request| rig.send(request));
     rig.stream(&during(&points, 25, 40));
@@ -106,7 +118,8 @@ fn one_of_two_replicas_is_followed_and_the_other_takes_over() {
         // The second replica's counter is read a little later, so it is a little higher.
         let later = Point { at: point.at + 400, value: point.value + 0.3, ..point.clone() };
         let copies = [("a", point), ("b", later)];
-        for (replica, point) in copies.into_iter().filter(|(name, own)| *name == "b" || own.at < START + 15 * MINUTE) {
+        for (replica, point) in copies.into_iter().filter(|(name, copy)| *name == "b" || copy.at < START + 15 * MINUTE)
+        {
             let batches = rig.route(&[point], &[("prometheus_replica", replica)], &Feed::Direct, None);
             batches.into_iter().for_each(|batch| rig.apply(Entry::Batch(batch)));
         }
@@ -134,7 +147,7 @@ fn a_clock_that_is_steadily_ahead_is_tagged() {
     }
     let report = rig.present();
     assert_eq!(tag(&report, "clock_ahead").unwrap().notes, "metrics are dated 5 min after they arrive");
-    assert_eq!(report.evidence_inventory.unwrap().time_window.unwrap().confidence, "low");
+    assert_eq!(report.evidence_inventory.time_window.confidence, Confidence::Low);
 }
 
 #[test]
@@ -151,7 +164,7 @@ fn a_restart_anywhere_leaves_the_reports_unchanged() {
         entry.encode(&mut bytes);
         engine.apply(Entry::decode(&bytes).unwrap(), &mut reports);
         if random.u8(0..10) == 0 {
-            engine = Engine::restore(engine.manifest().clone(), live(), &engine.checkpoint()).unwrap();
+            engine = restore(engine.manifest().clone(), live(), &engine.checkpoint()).unwrap();
         }
     }
     assert_eq!(reports, whole.reports);
@@ -161,21 +174,22 @@ fn a_restart_anywhere_leaves_the_reports_unchanged() {
 fn a_new_threshold_keeps_history_and_a_new_expression_does_not() {
     let bytes = clean().engine.checkpoint();
     let edited = MANIFEST.replace("above: 0.8", "above: 0.9").replace("max by (instance)", "min by (instance)");
-    let engine = Engine::restore(manifest(&edited), live(), &bytes).unwrap();
-    assert_eq!(engine.explain("prod", "cpu", None, None).unwrap().len(), 3);
-    assert!(engine.explain("prod", "queue", None, None).is_err());
+    let engine = restore(manifest(&edited), live(), &bytes).unwrap();
+    let explained = |signal| explain(engine.cluster("prod").unwrap(), signal, None, None);
+    assert_eq!(explained("cpu").unwrap().len(), 3);
+    assert!(explained("queue").is_err());
 
-    let other_step = Engine::restore(manifest(MANIFEST), Settings { step_seconds: 30, ..live() }, &bytes);
+    let other_step = restore(manifest(MANIFEST), Settings { step_seconds: 30, ..live() }, &bytes);
     assert!(matches!(other_step, Err(CheckpointError::OtherStep { stored: 60, set: 30 })));
 }
 
 #[test]
 fn a_start_under_the_wrong_manifest_loses_no_history() {
     let rig = clean();
-    let rows = |engine: &Engine| engine.table(sigtag_tagger::Table::Signals, &Default::default());
-    let wrong = Engine::restore(sigtag_tagger::Manifest::generic().into(), live(), &rig.engine.checkpoint()).unwrap();
+    let rows = |engine: &Engine| tables::rows(engine.cluster("prod").unwrap(), &Table::Signals, &Default::default());
+    let wrong = restore(generic(), live(), &rig.engine.checkpoint()).unwrap();
     assert_eq!(rows(&wrong), []);
-    let right = Engine::restore(manifest(MANIFEST), live(), &wrong.checkpoint()).unwrap();
+    let right = restore(manifest(MANIFEST), live(), &wrong.checkpoint()).unwrap();
     assert_eq!(rows(&right), rows(&rig.engine));
 }
 
@@ -196,10 +210,10 @@ fn ready_values_are_judged_and_backfilled_ones_are_only_kept() {
         }));
         rig
     };
-    assert_eq!(tag(&send(false).present(), "hot").unwrap().started_at, "2026-05-21T10:01:00Z");
+    assert_eq!(tag(&send(false).present(), "hot").unwrap().started_at.to_string(), "2026-05-21T10:01:00Z");
     let backfilled = send(true);
     assert_eq!(backfilled.reports, []);
-    let rows = backfilled.engine.table(sigtag_tagger::Table::Signals, &Default::default());
+    let rows = tables::rows(backfilled.cluster(), &Table::Signals, &Default::default());
     assert!(rows.iter().any(|batch| batch.num_rows() > 0));
 }
 
@@ -207,8 +221,11 @@ fn ready_values_are_judged_and_backfilled_ones_are_only_kept() {
 fn a_quiet_cluster_is_reported_every_five_minutes() {
     let mut rig = Rig::new();
     rig.stream(&scrapes(22, |_, _| false));
-    let through: Vec<_> = rig.reports.iter().map(|report| (report.sequence, &report.data_through[11..16])).collect();
-    assert_eq!(through, [(1, "10:01"), (2, "10:06"), (3, "10:11"), (4, "10:16"), (5, "10:21")]);
+    let through: Vec<_> = rig.reports.iter().map(|report| (report.sequence, report.data_through)).collect();
+    assert_eq!(
+        through,
+        [(1, 1), (2, 6), (3, 11), (4, 16), (5, 21)].map(|(sequence, minute)| (sequence, at(START + minute * MINUTE)))
+    );
 }
 
 #[test]
@@ -219,6 +236,9 @@ fn an_incident_does_not_last_through_a_gap_in_the_files() {
     rig.clock += 100 * 24 * 60 * MINUTE;
     rig.log("pd-0", r#"["Welcome to PD"]"#);
     rig.engine.finish(&mut rig.reports);
-    let closed = rig.reports.iter().find(|report| report.incident.as_ref().is_some_and(|own| own.state == "closed"));
-    assert!(closed.unwrap().at.starts_with("2026-05-21T11:"), "{closed:?}");
+    let closed = rig
+        .reports
+        .iter()
+        .find(|report| report.incident.as_ref().is_some_and(|incident| incident.state == IncidentState::Closed));
+    assert!(closed.unwrap().at.to_string().starts_with("2026-05-21T11:"), "{closed:?}");
 }

@@ -5,19 +5,21 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
+use sigtag_evidence::coverage::coverage;
+use sigtag_evidence::explain::explain;
 use sigtag_proto::Millis;
-use sigtag_formats::decode::{Decoder, Format, Options};
+use sigtag_proto::component::Component;
 use sigtag_proto::journal::{Batch, Entry, Feed};
 use sigtag_proto::labels::Labels;
 use sigtag_proto::report::Report;
-use sigtag_proto::sink::{Collected, Origin};
-use sigtag_proto::vocabulary::Component;
+use sigtag_proto::sink::Origin;
+use sigtag_proto::vocabulary::Confidence;
 use sigtag_tagger::{Manifest, Settings};
 
 use super::shared;
 use sigtag_tests::*;
 
-static CATALOGUE: LazyLock<Arc<Manifest>> = LazyLock::new(|| sigtag_tests::tidb());
+static CATALOGUE: LazyLock<Arc<Manifest>> = LazyLock::new(tidb);
 
 /// A series, its healthy value and its value on node 1. The value of a name that ends like a counter's is its rate.
 type Load = (&'static str, f64, f64);
@@ -29,12 +31,6 @@ const HOT_READS: [Load; 4] = [
     (r#"tikv_coprocessor_request_duration_seconds_count{req="select"}"#, 200.0, 400.0),
     (r#"tikv_coprocessor_request_duration_seconds_sum{req="select"}"#, 0.4, 30.0),
 ];
-
-fn parse(page: &[u8]) -> Vec<(Labels, f64)> {
-    let mut scrape = Collected::default();
-    Decoder::new(Options::default()).message(Format::Scrape(START), page, &mut scrape).unwrap();
-    scrape.labelled_samples().map(|(labels, _, value)| (labels.clone(), value)).collect()
-}
 
 /// Each job's real series that the catalogue names.
 type Pages = BTreeMap<&'static str, Vec<(Labels, f64)>>;
@@ -49,7 +45,9 @@ fn real_pages() -> Option<Pages> {
         ("tiflash", "trimmed/tiflash_proxy.prom"),
     ];
     let read = |file| {
-        parse(&std::fs::read(folder.join(file)).unwrap()).into_iter().filter(|own| named.contains(own.0.metric()))
+        scraped_values(&std::fs::read(folder.join(file)).unwrap())
+            .into_iter()
+            .filter(|(labels, _)| named.contains(labels.metric()))
     };
     Some(files.into_iter().map(|(job, file)| (job, read(file).collect())).collect())
 }
@@ -69,17 +67,18 @@ fn watch(pages: Pages, job: &'static str, loads: &[Load], minutes: Millis) -> Ri
 fn watch_at_pace(mut pages: Pages, pace: f64, job: &'static str, loads: &[Load], minutes: Millis) -> Rig {
     let mut rig = Rig::with(CATALOGUE.clone(), live());
     let moving: Vec<Labels> =
-        loads.iter().map(|load| parse(format!("{} 0\n", load.0).as_bytes()).remove(0).0).collect();
+        loads.iter().map(|load| scraped_values(format!("{} 0\n", load.0).as_bytes()).remove(0).0).collect();
     pages.entry(job).or_default().retain(|(labels, _)| !moving.contains(labels));
     for at in (START..=START + minutes * MINUTE).step_by(15_000) {
         rig.wait_until(at);
         let elapsed = (at - START) as f64 / 1000.0;
         let grown = |labels, value| if is_counter(labels) { value * (1.0 + pace * elapsed) } else { value };
         let mut intake = rig.router.intake(&Origin::default());
-        for (node, (own, page)) in (0..3).flat_map(|node| pages.iter().map(move |page| (node, page))) {
-            let instance = format!("{own}-{node}");
-            let target = [("cluster", "prod"), ("job", *own), ("instance", &instance)];
-            let loaded = moving.iter().zip(loads).filter(|_| *own == job).map(|(labels, load)| {
+        for (node, (page_job, page)) in (0..3).flat_map(|node| pages.iter().map(move |page| (node, page))) {
+            let instance = format!("{page_job}-{node}");
+            let target = [("cluster", "prod"), ("job", *page_job), ("instance", &instance)];
+            let loads = if *page_job == job { loads } else { &[] };
+            let loaded = moving.iter().zip(loads).map(|(labels, load)| {
                 let seconds = if is_counter(labels) { elapsed } else { 1.0 };
                 (labels, seconds * if node == 1 { load.2 } else { load.1 })
             });
@@ -92,6 +91,10 @@ fn watch_at_pace(mut pages: Pages, pace: f64, job: &'static str, loads: &[Load],
     rig
 }
 
+fn first_value(rig: &Rig, signal: &str) -> f64 {
+    explain(rig.cluster(), signal, None, None).unwrap()[0].value.unwrap()
+}
+
 fn ids(reports: &[Report]) -> BTreeSet<&str> {
     reports.iter().flat_map(|report| &report.signal_tags).map(|tag| tag.id.as_str()).collect()
 }
@@ -101,11 +104,11 @@ fn an_idle_cluster_opens_nothing_and_its_signals_have_its_values() {
     let Some(pages) = real_pages() else { return };
     let rig = watch(pages, "tikv", &[], 20);
     assert_eq!(ids(&rig.reports), BTreeSet::new());
-    let value = |signal| rig.engine.explain("prod", signal, None, None).unwrap()[0].value.unwrap();
+    let value = |signal| first_value(&rig, signal);
     assert_eq!([value("tikv_leaders"), value("tikv_is_serving"), value("tikv_cpu")], [51.0, 1.0, 0.0]);
     assert!((value("store_free_space") - 0.3897).abs() < 1e-3);
     assert!((value("tikv_sync_latency") - 0.001).abs() < 0.001);
-    let coverage = rig.engine.coverage("prod").unwrap();
+    let coverage = coverage(rig.cluster());
     let undecidable: Vec<_> =
         coverage.classes.iter().filter(|class| !class.decidable).map(|class| &class.class).collect();
     assert_eq!(undecidable, ["cdc_replication_lag"]);
@@ -117,7 +120,7 @@ fn a_real_cluster_that_goes_on_as_it_has_opens_nothing() {
     // The scrapes were taken in the nodes' first half hour.
     let rig = watch_at_pace(pages, 1.0 / 1000.0, "tikv", &[], 20);
     assert_eq!(ids(&rig.reports), BTreeSet::new());
-    let value = |signal| rig.engine.explain("prod", signal, None, None).unwrap()[0].value.unwrap();
+    let value = |signal| first_value(&rig, signal);
     assert!((value("tikv_cpu") - 8.18 / 1000.0 / 2.0).abs() < 1e-4);
     for latency in
         ["tikv_grpc_read_latency", "tikv_append_latency", "tikv_write_latency", "pd_fsync_latency", "tidb_tso_wait"]
@@ -131,14 +134,14 @@ fn a_hot_read_pool_is_a_read_hotspot_within_five_minutes() {
     let Some(pages) = real_pages() else { return };
     let report = watch(pages, "tikv", &HOT_READS, 5).present();
     let class = primary(&report);
-    assert_eq!((&*class.class, &*class.confidence), ("read_path_hotspot", "medium"));
+    assert_eq!((&*class.class, class.confidence), ("read_path_hotspot", Confidence::Medium));
     assert_eq!(class.matched_tags, ["tikv_cpu_hot_node", "tikv_unified_read_high", "tikv_grpc_latency_skew"]);
     assert!(class.missing_or_weak_tags.contains(&"topsql_hot_node_correlation".into()));
     assert!(class.counter_evidence.contains(&"tidb_cpu_not_high".into()));
     let hot = tag(&report, "tikv_cpu_hot_node").unwrap();
     assert_eq!(
         (&hot.instances[..], &*hot.evidence_ref, hot.value),
-        (&["tikv-1".to_owned()][..], "metrics/tikv_cpu", Some(0.9))
+        (&["tikv-1".into()][..], "metrics/tikv_cpu", Some(0.9))
     );
 }
 
@@ -227,7 +230,7 @@ fn lost_logs_do_not_outrank_a_full_disk() {
 
 #[test]
 fn a_store_that_pd_reports_down_is_named() {
-    let pages = [("pd", parse(b"pd_cluster_status{type=\"store_down_count\"} 1\n"))].into();
+    let pages = [("pd", scraped_values(b"pd_cluster_status{type=\"store_down_count\"} 1\n"))].into();
     let report = watch(pages, "tikv", &[("up", 1.0, 0.0)], 5).present();
     assert_eq!(tag(&report, "tikv_store_lost").unwrap().instances, ["tikv-1"]);
     assert!(primary(&report).matched_tags.contains(&"tikv_store_lost".into()));
@@ -247,11 +250,11 @@ fn replay(folder: &Path, is_chosen: impl Fn(&str) -> bool, component: Option<Com
         let name = file.file_stem().unwrap().to_str().unwrap();
         if is_chosen(name) {
             let mut intake = rig.router.intake(&Origin { component, ..origin(name) });
-            Decoder::new(Options::default()).file(File::open(&file).unwrap(), &mut intake).unwrap();
+            decoder(&CATALOGUE).file(File::open(&file).unwrap(), &mut intake).unwrap();
         }
     }
     let mut records: Vec<_> =
-        rig.router.drain(&Feed::Direct, None, 0).into_iter().flat_map(|own| own.records).collect();
+        rig.router.drain(&Feed::Direct, None, 0).into_iter().flat_map(|batch| batch.records).collect();
     records.sort_by_key(|record| record.at);
     for record in records {
         rig.apply(Entry::Batch(Batch {
@@ -274,7 +277,7 @@ fn a_real_disk_stall_is_the_only_incident_among_orderly_restarts() {
     let Some(logs) = shared("data/tidb/logs") else { return };
     let reports = replay(&logs.join("compose-a"), |_| true, None);
     let stall = reports.iter().find_map(|report| tag(report, "pd_etcd_disk_latency_spike")).unwrap();
-    assert_eq!((&stall.started_at[..19], stall.value), ("2024-07-29T22:09:42", Some(4.8325)));
+    assert_eq!((&stall.started_at.to_string()[..19], stall.value), ("2024-07-29T22:09:42", Some(4.8325)));
     assert_eq!(incidents(&reports), [("prod/20240729T2209", "control_plane_or_storage_io_stall")].into());
     assert!(ids(&reports).contains("node_planned_restart") && !ids(&reports).contains("node_crash_restart"));
     assert_eq!(incidents(&replay(&logs.join("pd-single"), |_| true, None)), [].into());
@@ -311,6 +314,6 @@ fn real_slow_logs_and_top_sql_give_their_tags() {
     assert!(incidents(&full).iter().all(|(_, class)| *class == "control_plane_or_storage_io_stall"));
     let ordinary = replay(&data.join("slowlog"), |name| name.contains("k8s"), None);
     assert_eq!((ids(&ordinary), incidents(&ordinary)), ([].into(), [].into()));
-    let top = replay(&data.join("topsql"), |name| name.ends_with("window1s"), Some(Component::Tidb));
+    let top = replay(&data.join("topsql"), |name| name.ends_with("window1s"), Some(sigtag_tidb::TIDB));
     assert_eq!((ids(&top), incidents(&top)), ([].into(), [].into()));
 }

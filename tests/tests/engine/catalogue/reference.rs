@@ -8,7 +8,7 @@ const INTRODUCTION: &str = "# Tags and classes
 
 The built-in catalogue, generated from `tidb/catalogue/`, where each signal's expression stands.
 [Manifests](reference/manifests.md) says how to read and extend it. After an edit, rewrite this page with
-`SIGTAG_WRITE_DOCS=1 cargo test -p sigtag-tagger table_of_tags`.
+`SIGTAG_REWRITE=1 cargo test --workspace --test engine table_of_tags`.
 
 ## Classes
 
@@ -25,7 +25,7 @@ it to be usual, or a silence or another tag excuses it. \"Usual\" is the signal'
 |---|---|---|
 ";
 
-fn codes<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+fn codes(names: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
     names.into_iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
 }
 
@@ -65,7 +65,7 @@ fn tag_row(manifest: &Manifest, id: &str, tag: &Tag) -> String {
         listed("Variants:", codes(tag.variants.ids())),
         listed("Excuses", codes(excused)),
     ];
-    let conditions = tag.when.iter().map(|own| condition(manifest, own));
+    let conditions = tag.when.iter().map(|when| condition(manifest, when));
     let conditions: Vec<_> = conditions.chain(tag.fact.map(|fact| format!("the fact `{fact}`"))).collect();
     let mark = if tag.opens_incident { " *incident*" } else { "" };
     format!("| `{id}`{mark} | {} | {} |\n", meaning.concat(), conditions.join("<br>"))
@@ -76,8 +76,10 @@ pub fn page(manifest: &Manifest) -> String {
     for (name, class) in &manifest.classes {
         page += &format!("\n### `{name}`\n\n{} Skill: {}.\n\n", class.about, codes(&class.skill));
         page += "| Requirement | Role | Weight | Met by any of, if not by the tag of its name |\n|---|---|--:|---|\n";
-        page.extend(class.requires.iter().map(|own| requirement_row(if own.key { "key" } else { "confirms" }, own)));
-        page.extend(class.supports.iter().map(|own| requirement_row("supports", own)));
+        for requirement in &class.requires {
+            page += &requirement_row(if requirement.key { "key" } else { "confirms" }, requirement);
+        }
+        page.extend(class.supports.iter().map(|support| requirement_row("supports", support)));
         page.extend(class.against.iter().map(|id| format!("| `{id}` | against | | |\n")));
     }
     page += TAGS;

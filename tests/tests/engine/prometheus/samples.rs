@@ -6,9 +6,8 @@ use promql_parser::label::{MatchOp, Matcher};
 use promql_parser::parser::{self, Expr, LabelModifier, VectorSelector};
 use regex_syntax::hir::{Class, Hir, HirKind};
 use sigtag_proto::Millis;
-use sigtag_formats::decode::{Decoder, Format, Options};
 use sigtag_proto::labels::{Labels, NAME};
-use sigtag_proto::sink::{Collected, STALE_BITS};
+use sigtag_proto::sink::STALE_BITS;
 use sigtag_tagger::promql::{Program, Query};
 
 pub type Samples = BTreeMap<Labels, Vec<(Millis, f64)>>;
@@ -31,13 +30,12 @@ pub fn scraped(program: &Program) -> Samples {
         ("tiflash", "trimmed/tiflash.prom", 8234),
         ("tiflash", "trimmed/tiflash_proxy.prom", 20292),
     ] {
-        let (body, mut scrape) = (std::fs::read(folder.join(file)).unwrap(), Collected::default());
-        Decoder::new(Options::default()).message(Format::Scrape(START), &body, &mut scrape).unwrap();
+        let scrape = sigtag_tests::scraped_values(&std::fs::read(folder.join(file)).unwrap());
         let (address, pod) = (format!("10.0.1.1:{port}"), format!("main-{component}-0"));
         let job = format!("db-main-{component}");
         let tiup = [("cluster", "main"), ("job", component), ("instance", &address)];
         let operator = [("tidb_cluster", "db-main"), ("component", component), ("job", &job), ("instance", &pod)];
-        for (labels, _, value) in scrape.labelled_samples() {
+        for (labels, value) in scrape {
             for (target, restart) in [(&tiup[..], SCRAPES), (&operator[..], SCRAPES / 2)] {
                 let labels = Labels::new(labels.iter().chain(target.iter().copied()));
                 if program.selects(&labels) {
@@ -90,8 +88,8 @@ pub fn synthetic(queries: &[Query]) -> Samples {
     let mut samples = Samples::new();
     for (index, behaviour) in Behaviour::ALL.into_iter().enumerate() {
         let instance = format!("10.0.0.{index}:20180");
-        for own in &wanted {
-            let labels = Labels::new([("job", "made-up"), ("instance", &instance)].into_iter().chain(own.iter()));
+        for selected in &wanted {
+            let labels = Labels::new([("job", "made-up"), ("instance", &instance)].into_iter().chain(selected.iter()));
             let bounds: &[&str] =
                 if labels.metric().ends_with("_bucket") { &["0.005", "0.1", "2", "10", "+Inf"] } else { &[""] };
             let mut below = Vec::new();
@@ -177,7 +175,8 @@ fn gather(expr: &Expr, needed: &[(String, String)], wanted: &mut BTreeSet<Labels
             call.args.args.iter().map(|argument| &**argument).collect()
         }
         Expr::Binary(binary) => {
-            if let Some(LabelModifier::Include(names)) = binary.modifier.as_ref().and_then(|own| own.matching.as_ref())
+            if let Some(LabelModifier::Include(names)) =
+                binary.modifier.as_ref().and_then(|modifier| modifier.matching.as_ref())
             {
                 needed.extend(names.labels.iter().map(|name| (name.clone(), "other".into())));
             }
@@ -192,8 +191,8 @@ fn gather(expr: &Expr, needed: &[(String, String)], wanted: &mut BTreeSet<Labels
 
 /// One series that passes every matcher, and for each matcher its variations that pass or fail it.
 fn fitting(selector: &VectorSelector, needed: &[(String, String)]) -> Vec<Labels> {
-    let own = |name: &str| !["", "le", "instance", "job", NAME].contains(&name);
-    let mut base: Vec<(String, String)> = needed.iter().filter(|(name, _)| own(name)).cloned().collect();
+    let is_free = |name: &str| !["", "le", "instance", "job", NAME].contains(&name);
+    let mut base: Vec<(String, String)> = needed.iter().filter(|(name, _)| is_free(name)).cloned().collect();
     base.extend(selector.name.clone().map(|name| (NAME.into(), name)));
     let mut variations = Vec::new();
     for Matcher { name, op, value } in &selector.matchers.matchers {
@@ -204,8 +203,12 @@ fn fitting(selector: &VectorSelector, needed: &[(String, String)]) -> Vec<Labels
         values.push("other".into());
         let on_label = || selector.matchers.matchers.iter().filter(|matcher| matcher.name == *name);
         let passing = values.iter().find(|value| on_label().all(|matcher| matcher.is_match(value)));
-        base.extend(passing.filter(|_| name != "instance").map(|value| (name.clone(), value.clone())));
-        variations.extend(values.into_iter().filter(|_| own(name)).map(|value| (name.clone(), value)));
+        if name != "instance" {
+            base.extend(passing.map(|value| (name.clone(), value.clone())));
+        }
+        if is_free(name) {
+            variations.extend(values.into_iter().map(|value| (name.clone(), value)));
+        }
     }
     let varied = variations.iter().map(|pair| base.iter().chain([pair]).cloned().collect());
     varied.chain([base.clone()]).map(Labels::new).collect()

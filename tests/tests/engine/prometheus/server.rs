@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::time::Duration;
 
-use sigtag_proto::Millis;
 use sigtag_formats::decode::Limits;
-use sigtag_proto::metrics::{answer, remote_write};
+use sigtag_formats::metrics::{answer, remote_write};
+use sigtag_proto::Millis;
 
 use super::samples::Samples;
 use super::{Results, skip};
