@@ -106,11 +106,11 @@ impl Cluster {
                 stats.future += 1;
                 continue;
             }
-            match if at < acceptable.start {
-                Pushed::Late
-            } else {
-                self.input.store.push(sample.series, sample.at, sample.value)
-            } {
+            if at < acceptable.start {
+                stats.late += 1;
+                continue;
+            }
+            match self.input.store.push(sample.series, sample.at, sample.value) {
                 Pushed::Stored => {
                     stored += 1;
                     newest_stored = newest_stored.max(at);

@@ -1,9 +1,9 @@
 //! Replaces each `${name}` in an expression by the selector, or the other signal's expression, of that name.
 
-use promql_parser::parser::{self, Expr};
 use sigtag_proto::suggest::suggestion;
 
 use super::read::Draft;
+use crate::promql::Query;
 
 /// Far more than an expression may have. It stops references that double at each level before they fill the memory.
 const MAX_BYTES: usize = 1 << 16;
@@ -40,9 +40,13 @@ fn resolve<'a>(name: &'a str, draft: &'a Draft, path: &mut Vec<&'a str>) -> Resu
     };
     let text = text.ok_or_else(|| format!("`{name}` has no PromQL that could stand in its place"))?;
     path.push(name);
-    let expanded = expand(text.trim_end(), draft, path)?;
+    let mut expanded = expand(text.trim_end(), draft, path)?;
     path.pop();
+    // A comment runs to the end of its line, and must not swallow what follows the reference.
+    if expanded.rsplit('\n').next().is_some_and(|last_line| last_line.contains('#')) {
+        expanded.push('\n');
+    }
     // Without parentheses, the operators around the reference could bind more tightly than the one inside it.
-    let has_operator = is_signal && matches!(parser::parse(&expanded), Ok(Expr::Binary(_) | Expr::Unary(_)));
+    let has_operator = is_signal && Query::parse(&expanded).is_ok_and(|query| query.is_operation());
     Ok(if has_operator { format!("({expanded})") } else { expanded })
 }

@@ -181,31 +181,41 @@ impl<'a> Draft<'a> {
     }
 }
 
-/// Reads an entry again and again, each time without the field that was wrong, to find all its mistakes.
+/// Reads an entry again and again, each time with the last misspelling mended, to find all its mistakes.
 fn add<'a, T: DeserializeOwned>(
     section: &mut Section<'a, T>,
     (location, name, mut value): (Location<'a>, String, Value),
     problems: &mut Vec<Problem>,
 ) {
-    let mut removed: Vec<String> = Vec::new();
+    let mut shortened: Vec<String> = Vec::new();
     let entry = loop {
         let error = match serde_path_to_error::deserialize(&value) {
             Ok(entry) => break Some(entry),
             Err(error) => error,
         };
-        // An object from which a wrong field was taken may now lack one. That is the same mistake.
-        let path = pointer(error.path());
-        if !removed.iter().any(|field| field.rsplit_once('/').is_some_and(|(object, _)| object == path)) {
-            let message = error.inner().to_string();
-            // serde quotes the offending word first, then the ones that it would accept.
-            let mut quoted = message.split('`').skip(1).step_by(2);
-            let word = quoted.next().unwrap_or_default();
-            problems.push(location.problem(word, format!("{name}: {message}{}", suggestion(word, quoted))));
-        }
-        if remove(&mut value, &path).is_none() {
+        let (path, message) = (pointer(error.path()), error.inner().to_string());
+        // An object from which a misspelt field was taken may now lack one. That is the same mistake.
+        if shortened.contains(&path) {
             break None;
         }
-        removed.push(path);
+        // serde quotes the offending word first, then the ones that it would accept.
+        let mut quoted = message.split('`').skip(1).step_by(2);
+        let word = quoted.next().unwrap_or_default();
+        problems.push(location.problem(word, format!("{name}: {message}{}", suggestion(word, quoted.clone()))));
+
+        // A wrong value is replaced and not removed, or the later checks would say that its field is missing.
+        if let Some(object) = path.strip_suffix(&format!("/{word}"))
+            && let Some(Value::Object(fields)) = value.pointer_mut(object)
+            && fields.shift_remove(word).is_some()
+        {
+            shortened.push(object.into());
+        } else if let (Some(wrong), Some(accepted)) = (value.pointer_mut(&path), quoted.next())
+            && *wrong == word
+        {
+            *wrong = accepted.into();
+        } else {
+            break None;
+        }
     };
     section.insert(name, (location, entry));
 }
@@ -218,9 +228,4 @@ fn pointer(path: &Path) -> String {
         Segment::Enum { .. } | Segment::Unknown => String::new(),
     };
     path.iter().map(part).collect()
-}
-
-fn remove(value: &mut Value, pointer: &str) -> Option<Value> {
-    let (parent, key) = pointer.rsplit_once('/')?;
-    value.pointer_mut(parent)?.as_object_mut()?.shift_remove(key)
 }

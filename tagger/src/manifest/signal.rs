@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use sigtag_baselines::{Basis, Rule, Side};
 use sigtag_proto::ids::{SignalId, TagId};
+use sigtag_proto::record::VALUE;
 use sigtag_proto::source::Source;
 use sigtag_proto::vocabulary::Severity;
 use xxhash_rust::xxh3::xxh3_64;
@@ -100,7 +101,7 @@ pub fn meaning(expr: Option<&str>, measure: Option<&spec::Measure>, by: &str) ->
         ("at_least", least.join(",")),
         ("operators", sorted(operators)),
         ("backoffs", sorted(backoffs)),
-        ("field", field.clone().unwrap_or_default()),
+        ("field", field.clone().filter(|field| field != VALUE).unwrap_or_default()),
         ("per", per.clone().unwrap_or_default()),
         ("least_sum", if *least_sum == 0.0 { String::new() } else { least_sum.to_string() }),
     ];

@@ -359,7 +359,7 @@ fn unit_weight() -> f64 {
 
 impl Measure {
     pub fn window(&self) -> Millis {
-        self.window.as_secs() * SECOND
+        self.window.as_secs().saturating_mul(SECOND)
     }
 }
 

@@ -65,6 +65,11 @@ impl Query {
         syntax.to_string()
     }
 
+    /// Whether its outermost part is an operator, and no call, selector or pair of parentheses.
+    pub(crate) fn is_operation(&self) -> bool {
+        matches!(self.0.syntax, Expr::Binary(_) | Expr::Unary(_))
+    }
+
     /// Whether results can carry `label`.
     pub fn keeps_label(&self, label: &str) -> bool {
         self.0.plan.keeps_label(label)

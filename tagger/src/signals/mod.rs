@@ -246,13 +246,13 @@ impl Signals {
 
     /// Numbers the latest step's peer groups anew, without that counting as a change of any node's role.
     pub(crate) fn regroup_peers(&mut self, config: &ClusterConfig, nodes: &Nodes) {
-        // A template's signals take their groups from their labels alone, so those stay.
-        let is_declared = |state: &&mut SignalState| !config.definition(state.definition).spec.every_metric;
-        for reading in self.of_metrics(config).filter(is_declared).flat_map(|state| &mut state.readings) {
-            reading.group = 0;
-        }
+        self.of_metrics(config).flat_map(|state| &mut state.readings).for_each(|reading| reading.group = 0);
         self.group_peers(config, nodes);
-        self.of_metrics(config).filter(is_declared).for_each(|state| state.detector.regroup(&state.readings));
+        for state in self.of_metrics(config) {
+            // A template's groups also depend on labels that readings do not keep, so they wait for the next step.
+            let is_template = config.definition(state.definition).spec.every_metric;
+            state.detector.regroup(if is_template { &[] } else { &state.readings });
+        }
     }
 
     /// Judges the step of every signal that reads records.

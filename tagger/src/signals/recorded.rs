@@ -2,6 +2,7 @@
 
 use sigtag_baselines::RecordedSeries;
 use sigtag_proto::Timestamp;
+use sigtag_proto::component::Component;
 use sigtag_proto::source::Source;
 
 use super::{RecordInput, SignalState, Signals, measured_at};
@@ -74,7 +75,8 @@ impl Signals {
                 // A gauge's subject has its further labels after the instance.
                 if let Some(instance) = reading.subject.split('{').next().filter(|instance| !instance.is_empty()) {
                     let at = measured_at(reading.value, end);
-                    nodes.measured(&config.manifest.components, instance, signal.spec.component, at);
+                    let hint = if signal.spec.every_metric { Component::Unknown } else { signal.spec.component };
+                    nodes.measured(&config.manifest.components, instance, hint, at);
                 }
             }
         }

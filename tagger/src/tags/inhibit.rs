@@ -68,7 +68,8 @@ impl Inhibitors<'_> {
     /// The tag's inhibit rule, if it has one that still applies.
     fn running_rule(&self, tag: &Tag, now: Timestamp) -> Option<&InhibitRule> {
         let rule = self.config.manifest.tags.get(&tag.definition)?.excuses.as_ref()?;
-        (!tag.is_variant && now - tag.ended_at.unwrap_or(now) <= rule.lingers.as_secs() * SECOND).then_some(rule)
+        let lingers = rule.lingers.as_secs().saturating_mul(SECOND);
+        (!tag.is_variant && now - tag.ended_at.unwrap_or(now) <= lingers).then_some(rule)
     }
 
     /// Whether the planned `work` explains `tag`, which was `before` at the last judgement.
