@@ -232,14 +232,17 @@ fn an_incidents_best_report_is_the_last_of_its_most_confident() {
     let (mut rig, points) = (Rig::new(), hot_from_minute_five());
     rig.stream(&during(&points, 0, 10));
     rig.write("tidb-0", &slow_query(9, 4_000_000));
-    rig.stream(&during(&points, 10, 18));
+    rig.stream(&during(&points, 10, 13));
+    rig.write("", r#"{"time":"2026-05-21T10:12:50Z","event":"deploy"}"#);
+    rig.stream(&during(&points, 13, 18));
     rig.write("", r#"{"time":"2026-05-21T10:17:50Z","tool":"slow","source":"slow_query","status":"partial"}"#);
     rig.stream(&during(&points, 18, 21));
 
     // The repeat that is sent every five minutes tells of no change, and is no candidate.
     let told = Vec::from_iter(rig.cluster().publisher.recent.iter().filter(|report| report.incident.is_some()));
     let confident = Vec::from_iter(told.iter().filter(|report| primary(report).confidence == Confidence::High));
-    assert!(confident.len() > 1 && primary(told.last().unwrap()).confidence < Confidence::High);
+    let confidences = Vec::from_iter(told.iter().map(|report| primary(report).confidence));
+    assert!(confident.len() > 1 && confidences.last() < Some(&Confidence::High), "{confidences:?}");
     let incident = rig.cluster().incidents.current.as_ref().unwrap();
     assert_eq!(incident.best_report.as_ref(), Some(**confident.last().unwrap()));
     assert_eq!(incident.best_class.as_ref(), confident.last().unwrap().primary());

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use sigtag_evidence::explain::explain;
 use sigtag_evidence::tables::{self, Table};
+use sigtag_proto::Window;
 use sigtag_proto::journal::{Entry, Feed, SignalValues};
 use sigtag_proto::labels::Labels;
 use sigtag_proto::source::Source;
@@ -191,6 +192,23 @@ fn a_start_under_the_wrong_manifest_loses_no_history() {
     assert_eq!(rows(&wrong), []);
     let right = restore(manifest(MANIFEST), live(), &wrong.checkpoint()).unwrap();
     assert_eq!(rows(&right), rows(&rig.engine));
+}
+
+/// A group that changes is a change of role, which costs the node its history. One that is unknown is not.
+#[test]
+fn regrouping_keeps_the_peer_groups_that_it_can_work_out_and_forgets_the_others() {
+    let groups = |rig: &Rig, signal| {
+        let (cluster, window) = (rig.cluster(), Window::new(at(START), at(rig.clock)));
+        let series = cluster.signals.get(signal).unwrap().detector.recorded(cluster.calendar(), window);
+        Vec::from_iter(series.iter().map(|series| series.group))
+    };
+    let (mut declared, mut gauges) = (clean(), Rig::with(generic(), live()));
+    gauges.stream(&hot_spell());
+    let before = groups(&declared, "queue");
+    assert!(before.iter().chain(&groups(&gauges, "queue_length")).all(Option::is_some));
+    declared.engine.regroup_peers();
+    gauges.engine.regroup_peers();
+    assert_eq!((groups(&declared, "queue"), groups(&gauges, "queue_length")), (before, vec![None; 3]));
 }
 
 #[test]
