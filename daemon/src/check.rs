@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
+use sigtag_evidence::coverage::{coverage, summary};
 use sigtag_proto::Timestamp;
 use sigtag_proto::journal::{Batch, Entry, Feed};
 use sigtag_proto::sink::Origin;
@@ -145,13 +146,13 @@ fn judge(config: &Config, mut batches: Vec<Batch>) -> Engine {
 }
 
 fn describe(engine: &Engine) -> io::Result<()> {
-    for summary in engine.clusters() {
-        let Some(coverage) = engine.coverage(&summary.id) else { continue };
+    for cluster in engine.clusters() {
+        let (summary, coverage) = (summary(cluster), coverage(cluster));
         say("")?;
         say(&format!("Cluster {}", summary.id))?;
         list("components", coverage.nodes.iter().map(|(component, count)| format!("{count} {component}")))?;
         let flowing = summary.sources.iter().filter(|(_, state)| **state != SourceState::NotConfigured);
-        list("sources", flowing.map(|(source, _)| source.to_string()))?;
+        list("sources", flowing.map(|(source, _)| source))?;
         let (covered, uncovered) = (coverage.covered_signals, coverage.uncovered_signals);
         list(&format!("signals covered ({})", covered.len()), covered.into_iter())?;
         list(&format!("signals without data ({})", uncovered.len()), uncovered.into_iter())?;
@@ -166,8 +167,8 @@ fn describe(engine: &Engine) -> io::Result<()> {
 }
 
 /// Prints `items` after `title`, on as many lines as they need.
-fn list(title: &str, items: impl Iterator<Item = String>) -> io::Result<()> {
-    let items: Vec<_> = items.collect();
+fn list(title: &str, items: impl Iterator<Item = impl ToString>) -> io::Result<()> {
+    let items: Vec<_> = items.map(|item| item.to_string()).collect();
     let mut line = format!("  {title}:");
     for item in if items.is_empty() { "none".into() } else { items.join(", ") }.split(' ') {
         if line.len() + item.len() >= WIDTH {

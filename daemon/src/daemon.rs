@@ -19,7 +19,7 @@ use crate::journal::local::LocalJournal;
 use crate::state::SavedState;
 use crate::storage::Storage;
 use crate::telemetry::Metrics;
-use crate::{http, kafka, postgres};
+use crate::{http, kafka, sql_source};
 
 /// Kubernetes kills a pod 30 seconds after SIGTERM. Whatever is unfinished by now is in the journal.
 const STOP_WITHIN: Duration = Duration::from_secs(19);
@@ -81,12 +81,12 @@ impl Daemon {
         let app = http::App::new(config, ingest.clone(), fleet.clone(), metrics, caught_up, stopping)?;
         let sql_address = options.sql_listener.as_ref().map(TcpListener::local_addr).transpose()?;
         if let Some(listener) = options.sql_listener {
-            let server = postgres::Server::new(config.access()?, app.sql.clone(), &config.file.sql);
+            let server = sql_source::postgres_server(config.access()?, fleet.clone(), app.service.sql.clone());
             let stopping = stop_http.subscribe();
             threads.spawn("postgres", move || server.serve(listener, stopping))?;
         }
         // Handlers only move bytes, so one thread serves them all, and nothing is spent on stealing work.
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4).build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
             let (mut signals, events) = (runtime.block_on(async { signal(kind) })?, threads.sender.clone());
             runtime.spawn(async move {

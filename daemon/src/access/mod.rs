@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use axum::http::HeaderValue;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use reqwest::blocking::ClientBuilder;
 use serde::Deserialize;
 use subtle::ConstantTimeEq;
 use tokio_rustls::TlsAcceptor;
@@ -122,7 +123,7 @@ impl Access {
     }
 
     /// Makes a client trust the other replicas, and no one else.
-    pub fn replica_client(&self, builder: reqwest::ClientBuilder) -> reqwest::ClientBuilder {
+    pub fn replica_client(&self, builder: ClientBuilder) -> ClientBuilder {
         match self.certificate.clone() {
             Some(certificate) => builder.use_preconfigured_tls(tls::trusting_only(certificate)).https_only(true),
             None => builder,

@@ -1,17 +1,17 @@
 //! HTTP requests to one server. No secret leaves this module except in a request to that server.
 
 use std::io::Read;
-use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::Engine;
 use reqwest::blocking::{RequestBuilder, Response};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
-use reqwest::{Certificate, Url, redirect};
+use reqwest::{Url, redirect};
 use sigtag_formats::redact;
 use sigtag_proto::time::MINUTE;
 
+use crate::client;
 use crate::config::pull::{Server, span_or};
 use crate::secret::Value;
 
@@ -192,8 +192,8 @@ secrets.push(text);
     }
 
     fn no_answer(&self, retry: RetryClass, error: &(dyn std::error::Error + 'static)) -> RequestError {
-        let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string();
-        let hint = if root.contains("certificate") { "; ca_file names a private CA" } else { "" };
+        let root = client::root_cause(error);
+        let hint = if client::is_about_certificate(&root) { "; ca_file names a private CA" } else { "" };
         RequestError::new(retry, format_args!("no answer from {}: {}{hint}", self.address(), self.quote(&root)))
     }
 
@@ -228,23 +228,12 @@ fn connect(server: &Server, base: &Url) -> Result<reqwest::blocking::Client> {
             true => next.follow(),
             false => next.stop(),
         });
-    let mut builder = reqwest::blocking::Client::builder()
+    client::builder(base, server.ca_file.as_deref())
+        .context("ca_file")?
         .user_agent(concat!("sigtag/", env!("CARGO_PKG_VERSION")))
         .redirect(redirects)
         .referer(false)
-        .connect_timeout(Duration::from_secs(10))
         .timeout(Duration::from_millis(timeout as u64))
-        .tls_built_in_root_certs(base.scheme() == "https" && server.ca_file.is_none());
-    let host = base.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    if host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
-        builder = builder.no_proxy().no_gzip();
-    }
-    if let Some(path) = &server.ca_file {
-        let pem = std::fs::read(path).with_context(|| format!("ca_file: cannot read {}", path.display()))?;
-        let certificates = Certificate::from_pem_bundle(&pem).unwrap_or_default();
-        ensure!(!certificates.is_empty(), "ca_file: {} holds no PEM certificate", path.display());
-        builder =
-            certificates.into_iter().fold(builder, |builder, certificate| builder.add_root_certificate(certificate));
-    }
-    builder.build().context("cannot set up an HTTP client")
+        .build()
+        .context("cannot set up an HTTP client")
 }

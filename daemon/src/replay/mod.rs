@@ -19,6 +19,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use anyhow::{Result, ensure};
+use sigtag_evidence::coverage::coverage;
 use sigtag_proto::time::{DAY, SECOND};
 use sigtag_proto::{Millis, Timestamp};
 use sigtag_proto::report::Report;
@@ -126,8 +127,7 @@ fn unchecked(cluster: &Snapshot, sample_span: Option<Millis>) -> Vec<String> {
         Some(span) if span < 7 * DAY => Some("last week: under a week of samples".into()),
         _ => None,
     };
-    let classes = engine.coverage(cluster).into_iter().flat_map(|coverage| coverage.classes);
-    let undecidable = classes.filter(|class| !class.decidable);
+    let undecidable = coverage(cluster).classes.into_iter().filter(|class| !class.decidable);
     history
         .into_iter()
         .chain(ClockSkewWarning::of(cluster).map(|warning| warning.to_string()))

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use metrics::{describe_histogram, histogram};
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder};
-use sigtag_evidence::api::ClusterSummary;
+use sigtag_evidence::coverage::ClusterSummary;
 use sigtag_proto::Millis;
 use sigtag_proto::ids::{ClusterId, IncidentId};
 use sigtag_proto::report::{Report, UNKNOWN_CLASS};

@@ -2,14 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use prost::Message;
 use serde_json::{Value, json};
 use sigtag_proto::labels::Labels;
 use sigtag_proto::report::Report;
-use sigtag_proto::time::rfc3339;
 use sigtag_simulator::{Cluster, ClusterSpec, Output, Scenario, Scrape, Sources, Text, WireOutput};
 
-use crate::support::feed::{MINUTE, ago, latencies, log_line, open_tags, write_request};
+use crate::support::feed::{rfc3339, MINUTE, ago, latencies, log_line, open_tags, write_request};
 use crate::support::kafka::{Topics, brokers};
 use crate::support::{Daemon, Process, eventually, finish, sigtag, stdout};
 
@@ -203,9 +201,10 @@ fn reports_can_be_protobuf() {
         Some(topics.kcat("evidence").args(["-C", "-e", "-f", "%s"]).output().unwrap().stdout)
             .filter(|bytes| !bytes.is_empty())
     });
+    assert_ne!(bytes[0], b'{', "it is no JSON");
     let report = Report::decode(&bytes[..]).unwrap();
     assert_eq!(
-        (report.schema.as_str(), report.evidence_inventory.unwrap().cluster.unwrap().id.as_str()),
+        (report.schema.as_str(), report.cluster().as_str()),
         ("sigtag.v1", "c")
     );
 }

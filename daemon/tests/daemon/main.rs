@@ -12,6 +12,7 @@ mod health;
 mod http;
 mod kafka;
 mod manual;
+mod own_catalogue;
 mod postgres;
 mod pull;
 mod recovery;

@@ -1,9 +1,8 @@
 //! What users' text must never reach.
 
 use serde_json::json;
-use sigtag_proto::time::rfc3339;
 
-use crate::support::feed::{MINUTE, ago, log_line, write_request};
+use crate::support::feed::{rfc3339, MINUTE, ago, log_line, write_request};
 use crate::support::kafka::Topics;
 use crate::support::{Daemon, eventually, stdout};
 

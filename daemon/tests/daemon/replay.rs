@@ -8,10 +8,9 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 use sigtag_proto::Millis;
-use sigtag_proto::time::rfc3339;
 use tempfile::TempDir;
 
-use crate::support::feed::{MINUTE, ago, log_line};
+use crate::support::feed::{rfc3339, MINUTE, ago, log_line};
 use crate::support::{Daemon, finish, sigtag, stdout};
 
 /// 2026-05-21T10:00:00Z.

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::support::feed::{MINUTE, ago, latencies, log_line, open_tags};
+use crate::support::feed::{rfc3339, MINUTE, ago, latencies, log_line, open_tags};
 use crate::support::kafka::Topics;
 use crate::support::{Daemon, Process, answer, eventually, free_address, http, repository, stdout};
 
@@ -99,7 +99,7 @@ fn an_alert_from_alertmanager_brings_a_report_on_the_evidence_topic() {
     let mut alertmanager =
         Process::start(alertmanager.arg(format!("--web.listen-address={address}")).current_dir(&daemon.folder));
     alertmanager.after("Listening on");
-    let alert = json!([{ "labels": { "alertname": "SlowNode", "cluster": "prod-1" }, "startsAt": sigtag_proto::time::rfc3339(ago(5)) }]);
+    let alert = json!([{ "labels": { "alertname": "SlowNode", "cluster": "prod-1" }, "startsAt": rfc3339(ago(5)) }]);
     assert_eq!(answer(http().post(format!("http://{address}/api/v2/alerts")).json(&alert)).0, 200);
 
     let report = eventually("the report", || topics.reports("evidence", "prod-1").pop());

@@ -11,12 +11,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use sigtag_proto::time::rfc3339;
 
 use self::deployment::Deployment;
 pub use self::deployment::table;
 use self::feed::{Feed, Way};
 use self::schedule::Fault::{self, *};
+use crate::support::feed::rfc3339;
 use crate::support::feed::MINUTE;
 use crate::support::kafka::Topics;
 use crate::support::s3::Bucket;

@@ -4,12 +4,12 @@ use std::process::Command;
 
 use sigtag_proto::Millis;
 use sigtag_proto::labels::Labels;
-use sigtag_proto::metrics::remote_write;
+use sigtag_formats::metrics::remote_write;
 use sigtag_proto::sink::Collected;
 use sigtag_simulator::{Cluster, ClusterSpec, Convention, Scenario, SinkOutput, Sources, WireOutput};
 
 use super::*;
-use crate::support::feed::{MINUTE, ago};
+use crate::support::feed::{rfc3339, MINUTE, ago};
 use crate::support::kafka::Topics;
 use crate::support::metrics_server::MetricsServer;
 use crate::support::{Process, answer, free_address, http, stdout};
@@ -28,7 +28,7 @@ fn scrapes(cluster: &mut Cluster) -> Vec<Vec<u8>> {
 
 /// The values of every signal in a span, by signal, instance and time.
 fn values(daemon: &Daemon, cluster: &str, (from, to): (Millis, Millis)) -> BTreeMap<String, f64> {
-    let (from, to) = (sigtag_proto::time::rfc3339(from), sigtag_proto::time::rfc3339(to));
+    let (from, to) = (rfc3339(from), rfc3339(to));
     let sql = format!("select * from signals where cluster = '{cluster}' and time > '{from}' and time <= '{to}'");
     let named =
         |row: &Value| Some((format!("{} {} {}", row["signal"], row["instance"], row["time"]), row["value"].as_f64()?));
@@ -36,7 +36,7 @@ fn values(daemon: &Daemon, cluster: &str, (from, to): (Millis, Millis)) -> BTree
 }
 
 fn await_step(daemon: &Daemon, cluster: &str, end: Millis) {
-    let end = sigtag_proto::time::rfc3339(end);
+    let end = rfc3339(end);
     eventually("the step", || {
         daemon.report(cluster)["data_through"].as_str().filter(|through| **through >= *end).map(drop)
     });
@@ -56,7 +56,7 @@ fn backfilled_polled_and_streamed_values_agree_under_both_conventions_and_two_re
             let labels: Vec<_> = sink
                 .series
                 .iter()
-                .map(|own| Labels::new(own.iter().chain([("prometheus_replica", replica)])))
+                .map(|labels| Labels::new(labels.iter().chain([("prometheus_replica", replica)])))
                 .collect();
             remote_write::encode(labels.iter().zip(points.iter().map(Vec::as_slice)))
         };

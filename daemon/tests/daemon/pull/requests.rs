@@ -91,10 +91,10 @@ fn a_range_is_cut_to_what_the_server_allows_and_no_step_is_lost() {
 #[test]
 fn partial_and_failed_pulls_are_reported_until_one_succeeds_and_a_restart_resumes() {
     let mood = Arc::new(AtomicU8::new(0));
-    let own = mood.clone();
+    let shared_mood = mood.clone();
     let server = Mock::start(move |request| {
         let mut answer = matrix(request);
-        match own.load(Ordering::Relaxed) {
+        match shared_mood.load(Ordering::Relaxed) {
             0 => answer["isPartial"] = true.into(),
             1 => answer["warnings"] = json!(["store gateway is down"]),
             2 => return ("503 Unavailable".into(), "starting up".into()),
