@@ -241,7 +241,7 @@ impl EngineRunner {
             running.driver.wait();
             // Reports were made from what is lost, and consumers keep the highest sequence that they have seen.
             for last in self.fleet.reports.latest(|cluster| self.fleet.partition_of(cluster) == number) {
-                self.fleet.engine(number).number_reports_after(last.report.cluster(), last.report.sequence);
+                self.fleet.engine(number).number_reports_after(last.cluster(), last.sequence);
             }
             let mut clusters = self.fleet.known_clusters();
             clusters.retain(|cluster| self.fleet.partition_of(cluster) == number);
