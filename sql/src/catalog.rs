@@ -14,7 +14,7 @@ use datafusion::sql::sqlparser::ast::{self, Expr, SelectItem, SetExpr, TableFact
 use datafusion_postgres::datafusion_pg_catalog::pg_catalog::context::EmptyContextProvider;
 use datafusion_postgres::datafusion_pg_catalog::setup_pg_catalog;
 use datafusion_postgres::datafusion_pg_catalog::sql::PostgresCompatibilityParser;
-use sigtag_tagger::Table;
+use sigtag_evidence::tables::Table;
 
 use super::dialect::{last_name, text};
 use super::functions::{capped, lookup};
@@ -45,27 +45,29 @@ pub const SETTINGS: [(&str, &str); 14] = [
 const EMPTY: [&str; 4] = ["pg_inherits", "pg_policy", "pg_publication", "pg_statistic_ext"];
 
 pub fn setting(name: &str) -> Option<(&'static str, &'static str)> {
-    SETTINGS.into_iter().find(|(own, _)| own.eq_ignore_ascii_case(name))
+    SETTINGS.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name))
 }
 
 /// DataFusion's own `information_schema` names Arrow's types, and shows the engine's settings.
-pub fn register(context: &SessionContext) -> Result<()> {
-    let tables = Table::ALL.iter().map(|table| [table.name(), "BASE TABLE", table.about()].map(String::from));
-    let tables = listing(["table_name", "table_type", "description"], tables.collect(), "table", None)?;
+pub fn register(context: &SessionContext, tables: &[Table]) -> Result<()> {
     let (mut columns, mut positions) = (Vec::new(), Vec::new());
-    for table in Table::ALL {
+    for table in tables {
         for (field, position) in table.schema().fields().iter().zip(1..) {
-            columns.push([table.name(), field.name(), type_name(field), "YES", about(field)].map(String::from));
+            let cells = [DATABASE, SCHEMA, table.name(), field.name(), type_name(field), "YES", about(field)];
+            columns.push(cells.map(String::from));
             positions.push(position);
         }
     }
-    let names = ["table_name", "column_name", "data_type", "is_nullable", "description"];
-    let columns = listing(names, columns, "table", Some(positions))?;
-    let schemata =
-        listing(["schema_name", "catalog_name"], vec![[SCHEMA, DATABASE].map(String::from)], "schema", None)?;
+    let names = ["table_catalog", "table_schema", "table_name", "column_name", "data_type", "is_nullable", "description"];
+    let mut columns = text_columns(names, &columns);
+    columns.push(("ordinal_position", Arc::new(Int32Array::from(positions))));
+    let tables = Vec::from_iter(tables.iter().map(|table| [DATABASE, SCHEMA, table.name(), "BASE TABLE", table.about()]));
+    let tables = text_columns(["table_catalog", "table_schema", "table_name", "table_type", "description"], &tables);
+    let schemata = text_columns(["schema_name", "catalog_name"], &[[SCHEMA, DATABASE]]);
 
     let schema = MemorySchemaProvider::new();
-    for (name, rows) in [("tables", tables), ("columns", columns), ("schemata", schemata)] {
+    for (name, columns) in [("tables", tables), ("columns", columns), ("schemata", schemata)] {
+        let rows = RecordBatch::try_from_iter(columns)?;
         schema.register_table(name.into(), Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows]])?))?;
     }
     context.catalog(DATABASE).expect("it is the default").register_schema("information_schema", Arc::new(schema))?;
@@ -73,19 +75,9 @@ pub fn register(context: &SessionContext) -> Result<()> {
     Ok(())
 }
 
-fn listing<const N: usize>(
-    names: [&str; N],
-    rows: Vec<[String; N]>,
-    of: &str,
-    positions: Option<Vec<i32>>,
-) -> Result<RecordBatch> {
-    let column = |cell: &dyn Fn(&[String; N]) -> &str| {
-        Arc::new(StringArray::from_iter_values(rows.iter().map(cell))) as ArrayRef
-    };
-    let place = [("table_catalog", column(&|_| DATABASE)), ("table_schema", column(&|_| SCHEMA))];
-    let own = names.into_iter().enumerate().map(|(position, name)| (name, column(&|row| &row[position])));
-    let positions = positions.map(|numbers| ("ordinal_position", Arc::new(Int32Array::from(numbers)) as ArrayRef));
-    Ok(RecordBatch::try_from_iter(place.into_iter().filter(|_| of == "table").chain(own).chain(positions))?)
+fn text_columns<const N: usize>(names: [&'static str; N], rows: &[[impl AsRef<str>; N]]) -> Vec<(&'static str, ArrayRef)> {
+    let column = |position: usize| StringArray::from_iter_values(rows.iter().map(|row| &row[position]));
+    names.into_iter().enumerate().map(|(position, name)| (name, Arc::new(column(position)) as ArrayRef)).collect()
 }
 
 fn about(field: &Field) -> &str {
@@ -107,16 +99,16 @@ fn register_functions(context: &SessionContext) {
     for (name, value) in [("version", version), ("current_database", DATABASE), ("current_schema", SCHEMA)] {
         context.register_udf(lookup(name, |_| Some(value.into())));
     }
-    context.register_udf(lookup("current_setting", |own| Some(setting(own.first()?)?.1.into())));
+    context.register_udf(lookup("current_setting", |arguments| Some(setting(arguments.first()?)?.1.into())));
 }
 
 /// `pg_catalog`, with its functions. It is loaded for the first query that needs it.
-pub struct Postgres {
+pub struct PgCatalog {
     pub context: SessionContext,
     rewriter: PostgresCompatibilityParser,
 }
 
-impl Postgres {
+impl PgCatalog {
     pub fn is_needed(statement: &Statement) -> bool {
         statement.mentions(|name| {
             name.starts_with("pg_")
@@ -125,7 +117,7 @@ impl Postgres {
         })
     }
 
-    pub async fn load(plain: &SessionContext) -> Result<Self> {
+    pub async fn load(plain: &SessionContext, tables: &[Table]) -> Result<Self> {
         let context = SessionContext::new_with_state(plain.state());
         setup_pg_catalog(&context, DATABASE, EmptyContextProvider).map_err(|error| *error)?;
         register_functions(&context);
@@ -141,7 +133,7 @@ impl Postgres {
             for (oid, name) in
                 rows.column(0).as_primitive::<Int32Type>().values().iter().zip(rows.column(1).as_string::<i32>())
             {
-                let Some(table) = name.and_then(Table::parse) else { continue };
+                let Some(table) = tables.iter().find(|table| Some(table.name()) == name) else { continue };
                 let schema = table.schema();
                 let texts = [table.about()].into_iter().chain(schema.fields().iter().map(|field| about(field)));
                 descriptions
@@ -150,19 +142,20 @@ impl Postgres {
         }
         let of_tables = descriptions.clone();
         context
-            .register_udf(lookup("obj_description", move |own| of_tables.get(&format!("{} 0", own.first()?)).cloned()));
-        context.register_udf(lookup("col_description", move |own| descriptions.get(&own.join(" ")).cloned()));
+            .register_udf(lookup("obj_description", move |keys| of_tables.get(&format!("{} 0", keys.first()?)).cloned()));
+        context.register_udf(lookup("col_description", move |keys| descriptions.get(&keys.join(" ")).cloned()));
         Ok(Self { context, rewriter: PostgresCompatibilityParser::new() })
     }
 
     /// The library's rewrites give up on some subqueries and put a null in their place. That will do for a listing of
     /// tables, and never for a query of our data.
-    pub fn adapt(&self, written: &Statement, mut parsed: ast::Statement) -> Result<ast::Statement, Error> {
-        if written.mentions(|name| Table::parse(name).is_some()) || !written.mentions(|name| name.starts_with("pg_")) {
+    pub fn adapt(&self, written: &Statement, mut parsed: ast::Statement, tables: &[Table]) -> Result<ast::Statement, Error> {
+        let reads_our_data = written.mentions(|name| tables.iter().any(|table| table.name() == name));
+        if reads_our_data || !written.mentions(|name| name.starts_with("pg_")) {
             return Ok(parsed);
         }
         if let Some(columns) = columns_of_empty(&parsed) {
-            return Statement::single(&format!("SELECT {} WHERE false", vec!["''"; columns].join(", ")))?.parse();
+            return Statement::single(&format!("SELECT {} WHERE false", vec!["''"; columns].join(", ")))?.parse_query();
         }
         let _ = ast::visit_expressions_mut(&mut parsed, |expression| {
             // psql lists a table's storage options and a role's groups, both none here, with `array(SELECT ...)`.

@@ -106,13 +106,13 @@ impl Cost {
     fn columns(&mut self, plan: &LogicalPlan) -> Result<Vec<Size>, Error> {
         let inputs = plan.inputs().into_iter().map(|input| Ok((input, self.columns(input)?)));
         let inputs = Inputs(inputs.collect::<Result<_, Error>>()?);
-        let own = plan.expressions().iter().map(|own| self.size(own, &inputs)).collect::<Result<Vec<_>, _>>()?;
-        let largest = own.iter().copied().fold(Size::SMALL, Size::max);
+        let computed = plan.expressions().iter().map(|expression| self.size(expression, &inputs)).collect::<Result<Vec<_>, _>>()?;
+        let largest = computed.iter().copied().fold(Size::SMALL, Size::max);
         let column = |(position, (column, field)): (usize, (Column, &std::sync::Arc<Field>))| {
             let size = match plan {
                 LogicalPlan::TableScan(_) if field.name() == "report" => Size { bytes: REPORT_BYTES, nodes: 1 },
                 LogicalPlan::TableScan(_) => Size { bytes: STORED_BYTES, nodes: 1 },
-                LogicalPlan::Projection(_) => own.get(position).copied().unwrap_or(largest),
+                LogicalPlan::Projection(_) => computed.get(position).copied().unwrap_or(largest),
                 LogicalPlan::SubqueryAlias(_) | LogicalPlan::Union(_) => {
                     inputs.0.iter().filter_map(|(_, sizes)| sizes.get(position).copied()).fold(Size::SMALL, Size::max)
                 }

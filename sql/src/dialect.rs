@@ -8,7 +8,7 @@ use datafusion::sql::sqlparser::ast::{
     ObjectName, Query, SelectItem, SetExpr, TableAliasColumnDef, TableFactor, Value, VisitMut, VisitorMut,
 };
 
-use super::parameters::position_of;
+use super::parameters::{cast, position_of};
 use super::times::{spell_out_clock, to_strftime, with_seconds};
 use super::{Error, Kind, Parameter, Statement};
 
@@ -19,8 +19,8 @@ const MOST_CUBED: usize = 8;
 
 pub fn adapt(statement: &mut ast::Statement, user: &str) -> Result<(), Error> {
     let mut adapter = Adapter { user, common: BTreeSet::new(), uses: BTreeMap::new(), cubed: 0 };
-    if let ControlFlow::Break(refusal) = statement.visit(&mut adapter) {
-        return Err(refusal);
+    if let ControlFlow::Break(error) = statement.visit(&mut adapter) {
+        return Err(error);
     }
     let uses = adapter.common.iter().filter_map(|name| adapter.uses.get(name));
     let copies = uses.fold(1, |copies: usize, &uses| copies.saturating_mul(uses));
@@ -136,15 +136,11 @@ impl VisitorMut for Adapter<'_> {
 }
 
 pub fn last_name(name: &ObjectName) -> String {
-    name.0.last().and_then(|part| part.as_ident()).map(|own| own.value.to_lowercase()).unwrap_or_default()
+    name.0.last().and_then(|part| part.as_ident()).map(|part| part.value.to_lowercase()).unwrap_or_default()
 }
 
 pub fn text(text: &str) -> Expr {
     Expr::value(Value::SingleQuotedString(text.to_owned()))
-}
-
-pub fn cast(expression: Expr, data_type: DataType) -> Expr {
-    Expr::Cast { kind: ast::CastKind::Cast, expr: Box::new(expression), data_type, array: false, format: None }
 }
 
 fn text_of(expression: &mut Expr) -> Option<&mut String> {
@@ -156,29 +152,30 @@ fn text_of(expression: &mut Expr) -> Option<&mut String> {
 
 /// A piece of our own SQL, to fill in.
 fn select(sql: &str) -> ast::Select {
-    let Ok(ast::Statement::Query(query)) = Statement::single(sql).and_then(|own| own.parse()) else {
+    let Ok(ast::Statement::Query(query)) = Statement::single(sql).and_then(|statement| statement.parse_query()) else {
         unreachable!("{sql}")
     };
     query.body.as_select().expect("it is one").clone()
 }
 
 /// `SELECT generate_series(1, 3)` becomes `SELECT value FROM generate_series(1, 3)`.
-fn series_as_rows(body: &mut SetExpr) -> Option<()> {
-    let SetExpr::Select(own) = body else { return None };
-    let (call, name) = match &own.projection[..] {
+fn series_as_rows(body: &mut SetExpr) {
+    let SetExpr::Select(query) = body else { return };
+    let (call, name) = match &query.projection[..] {
         [SelectItem::UnnamedExpr(Expr::Function(call))] => (call, Ident::new("generate_series")),
         [SelectItem::ExprWithAlias { expr: Expr::Function(call), alias }] => (call, alias.clone()),
-        _ => return None,
+        _ => return,
     };
-    let FunctionArguments::List(list) = &call.args else { return None };
-    (own.from.is_empty() && last_name(&call.name) == "generate_series").then_some(())?;
+    let FunctionArguments::List(list) = &call.args else { return };
+    if !query.from.is_empty() || last_name(&call.name) != "generate_series" {
+        return;
+    }
     let mut from = select("SELECT value FROM generate_series(1)").from;
     if let TableFactor::Table { args: Some(arguments), .. } = &mut from[0].relation {
         arguments.args = list.args.clone();
     }
-    own.projection = vec![SelectItem::ExprWithAlias { expr: Expr::Identifier("value".into()), alias: name }];
-    own.from = from;
-    Some(())
+    query.projection = vec![SelectItem::ExprWithAlias { expr: Expr::Identifier("value".into()), alias: name }];
+    query.from = from;
 }
 
 /// Plain text given to `generate_series` is a number, a time, or in third place an interval.

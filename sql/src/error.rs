@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use datafusion::arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
 
-use super::pace::SERIES_ROWS;
+use super::limits::SERIES_ROWS;
 
 /// They name a part of DataFusion, not the mistake.
 const STAGES: [&str; 6] = [
@@ -51,7 +51,7 @@ impl From<DataFusionError> for Error {
     fn from(error: DataFusionError) -> Self {
         match error.find_root() {
             DataFusionError::ResourcesExhausted(_) => Self::Memory,
-            DataFusionError::External(own) if let Some(own) = own.downcast_ref::<Self>() => own.clone(),
+            DataFusionError::External(cause) if let Some(ours) = cause.downcast_ref::<Self>() => ours.clone(),
             root => Self::Invalid(plain(&root.strip_backtrace())),
         }
     }

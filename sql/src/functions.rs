@@ -45,23 +45,23 @@ pub fn estimate(name: &str) -> Option<fn(&[&str]) -> usize> {
         text.parse().unwrap_or(0)
     }
     fn longest(arguments: &[&str]) -> usize {
-        arguments.iter().map(|own| own.len()).max().unwrap_or(0)
+        arguments.iter().map(|argument| argument.len()).max().unwrap_or(0)
     }
     Some(match name {
-        "repeat" => |own| own[0].len().saturating_mul(count(own[1])),
-        "lpad" | "rpad" => |own| count(own[1]).saturating_mul(4),
-        "replace" => |own| own[0].len() + own[0].matches(own[1]).count() * own[2].len(),
-        "regexp_replace" => |own| {
-            let places = if own.get(3).is_some_and(|flags| flags.contains('g')) { own[0].len() + 1 } else { 1 };
-            own[0].len() * (1 + own[2].matches(['\\', '$']).count()) + places * own[2].len()
+        "repeat" => |args| args[0].len().saturating_mul(count(args[1])),
+        "lpad" | "rpad" => |args| count(args[1]).saturating_mul(4),
+        "replace" => |args| args[0].len() + args[0].matches(args[1]).count() * args[2].len(),
+        "regexp_replace" => |args| {
+            let places = if args.get(3).is_some_and(|flags| flags.contains('g')) { args[0].len() + 1 } else { 1 };
+            args[0].len() * (1 + args[2].matches(['\\', '$']).count()) + places * args[2].len()
         },
-        "regexp_match" => |own| (own[0].len() + ITEM_BYTES) * own[1].matches('(').count().max(1),
-        "string_to_array" => |own| own[0].len() + own[0].split(own[1]).count() * ITEM_BYTES,
-        "array_to_string" => |own| own[0].len() + own[0].split(',').count() * 2 * longest(&own[1..]),
-        "concat_ws" => |own| own.iter().map(|part| part.len() + own[0].len()).sum(),
-        "translate" | "quote_ident" => |own| own[0].len() * 4,
+        "regexp_match" => |args| (args[0].len() + ITEM_BYTES) * args[1].matches('(').count().max(1),
+        "string_to_array" => |args| args[0].len() + args[0].split(args[1]).count() * ITEM_BYTES,
+        "array_to_string" => |args| args[0].len() + args[0].split(',').count() * 2 * longest(&args[1..]),
+        "concat_ws" => |args| args.iter().map(|part| part.len() + args[0].len()).sum(),
+        "translate" | "quote_ident" => |args| args[0].len() * 4,
         // Two characters of a format can stand for a whole date.
-        "to_char" => |own| own[1].len() * 20,
+        "to_char" => |args| args[1].len() * 20,
         _ => return None,
     })
 }
@@ -143,16 +143,16 @@ type Lookup = dyn Fn(&[&str]) -> Option<String> + Send + Sync;
 /// A function of any arguments that gives a short text or null.
 pub fn lookup(name: &'static str, answer: impl Fn(&[&str]) -> Option<String> + Send + Sync + 'static) -> ScalarUDF {
     let signature = Signature::one_of(vec![TypeSignature::Nullary, TypeSignature::VariadicAny], Volatility::Stable);
-    Textual { name, signature, answer: Box::new(answer) }.into()
+    LookupFunction { name, signature, answer: Box::new(answer) }.into()
 }
 
-struct Textual {
+struct LookupFunction {
     name: &'static str,
     signature: Signature,
     answer: Box<Lookup>,
 }
 
-impl ScalarUDFImpl for Textual {
+impl ScalarUDFImpl for LookupFunction {
     fn name(&self) -> &str {
         self.name
     }
@@ -170,21 +170,21 @@ impl ScalarUDFImpl for Textual {
     }
 }
 
-impl std::fmt::Debug for Textual {
+impl std::fmt::Debug for LookupFunction {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.write_str(self.name)
     }
 }
 
-impl PartialEq for Textual {
+impl PartialEq for LookupFunction {
     fn eq(&self, other: &Self) -> bool {
         self.name == other.name
     }
 }
 
-impl Eq for Textual {}
+impl Eq for LookupFunction {}
 
-impl Hash for Textual {
+impl Hash for LookupFunction {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.name.hash(state);
     }

@@ -11,22 +11,24 @@ use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStat
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::{SQLOptions, SessionConfig, SessionContext};
 use datafusion::sql::parser;
+use sigtag_evidence::tables::Table;
 use tokio::sync::OnceCell;
 
-use super::catalog::{self, DATABASE, Postgres};
+use super::catalog::{self, DATABASE, PgCatalog};
 use super::cost::Cost;
-use super::rows::Reader;
+use super::source::RowSource;
 use super::{
     Error, Kind, Parameter, Shape, Statement, dialect, functions, intervals, pace, parameters, semantics, tables,
 };
 
 pub struct Guard {
+    tables: Vec<Table>,
     context: SessionContext,
-    postgres: OnceCell<Postgres>,
+    pg_catalog: OnceCell<PgCatalog>,
 }
 
 impl Guard {
-    pub fn new(memory_bytes: usize) -> anyhow::Result<Self> {
+    pub fn new(tables: Vec<Table>, memory_bytes: usize) -> anyhow::Result<Self> {
         let mut config =
             SessionConfig::new().with_target_partitions(1).with_default_catalog_and_schema(DATABASE, "public");
         let options = config.options_mut();
@@ -39,7 +41,7 @@ impl Guard {
         let resources =
             RuntimeEnvBuilder::new().with_memory_limit(memory_bytes, 1.0).with_disk_manager_builder(no_disk);
         let series =
-            SessionStateDefaults::default_table_functions().into_iter().filter(|own| own.name() == "generate_series");
+            SessionStateDefaults::default_table_functions().into_iter().filter(|function| function.name() == "generate_series");
         let mut planners = SessionStateDefaults::default_expr_planners();
         planners.push(Arc::new(intervals::Operators));
         // No file formats or table factories: a query can reach our tables and nothing else.
@@ -53,9 +55,9 @@ impl Guard {
             .with_table_function_list(series.collect());
         let context = SessionContext::new_with_state(state.build());
         context.add_analyzer_rule(Arc::new(semantics::AsInPostgres));
-        tables::register(&context)?;
-        catalog::register(&context)?;
-        Ok(Self { context, postgres: OnceCell::new() })
+        tables::register(&context, &tables)?;
+        catalog::register(&context, &tables)?;
+        Ok(Self { tables, context, pg_catalog: OnceCell::new() })
     }
 
     /// An empty share of the memory that all queries have.
@@ -70,12 +72,12 @@ impl Guard {
         values: &[Option<Parameter>],
         user: &str,
     ) -> Result<(SessionState, LogicalPlan, Cost), Error> {
-        let mut parsed = statement.parse()?;
+        let mut parsed = statement.parse(&self.tables)?;
         parameters::bind(&mut parsed, values)?;
         let mut context = &self.context;
-        if Postgres::is_needed(statement) {
-            let postgres = self.postgres.get_or_try_init(|| Postgres::load(context)).await?;
-            (context, parsed) = (&postgres.context, postgres.adapt(statement, parsed)?);
+        if PgCatalog::is_needed(statement) {
+            let pg_catalog = self.pg_catalog.get_or_try_init(|| PgCatalog::load(context, &self.tables)).await?;
+            (context, parsed) = (&pg_catalog.context, pg_catalog.adapt(statement, parsed, &self.tables)?);
         }
         dialect::adapt(&mut parsed, user)?;
         let state = context.state();
@@ -89,7 +91,7 @@ impl Guard {
 
     /// Completes `shapes` from how the statement uses its parameters. What that leaves open is text.
     pub async fn shapes(&self, statement: &Statement, mut shapes: Vec<Option<Shape>>) -> Result<Vec<Shape>, Error> {
-        parameters::find_lists(&statement.parse()?, &mut shapes);
+        parameters::find_lists(&statement.parse(&self.tables)?, &mut shapes);
         let known: Vec<_> = shapes.iter().map(|shape| shape.map(Shape::example)).collect();
         // A real mistake shows again once there are values.
         if let Ok((_, plan, _)) = self.plan(statement, &known, "").await {
@@ -106,13 +108,13 @@ impl Guard {
         Ok(plan.schema().inner().clone())
     }
 
-    /// `client` lives for as long as someone waits for them.
+    /// `client` lives for as long as someone waits for the rows.
     pub async fn rows(
         &self,
         statement: &Statement,
         values: Vec<Parameter>,
         user: &str,
-        reader: Reader,
+        source: Arc<dyn RowSource>,
         client: Weak<()>,
     ) -> Result<SendableRecordBatchStream, Error> {
         if statement.parameters() > values.len() {
@@ -121,7 +123,7 @@ impl Guard {
         let (mut state, plan, cost) =
             self.plan(statement, &values.into_iter().map(Some).collect::<Vec<_>>(), user).await?;
         let config = std::mem::take(state.config_mut());
-        *state.config_mut() = config.with_batch_size(cost.batch_rows()).with_extension(Arc::new(reader));
+        *state.config_mut() = config.with_batch_size(cost.batch_rows()).with_extension(Arc::new(source));
         let plan = pace::paced(state.create_physical_plan(&plan).await?, cost, &client)?;
         Ok(datafusion::physical_plan::execute_stream(plan, state.task_ctx())?)
     }

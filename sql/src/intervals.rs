@@ -70,7 +70,7 @@ impl ExprPlanner for Operators {
     fn plan_binary_op(&self, raw: RawBinaryExpr, schema: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
         let RawBinaryExpr { op, left, mut right } = raw;
         let number = |factor| cast(factor, DataType::Float64);
-        let text = right.as_literal().and_then(|own| own.try_as_str().flatten()).map(str::to_owned);
+        let text = right.as_literal().and_then(|constant| constant.try_as_str().flatten()).map(str::to_owned);
         match (&op, text) {
             (Multiply, _) if is_length(&right, schema) => {
                 return Ok(PlannerResult::Planned(scaled(right, number(left))));

@@ -1,4 +1,5 @@
-//! Read-only SQL over the engines' tables. Every interface runs its queries through [`Sql`].
+//! Read-only SQL over the tables of `sigtag-evidence`. Every interface runs its queries through [`Sql`], and supplies
+//! the rows as a [`User`].
 
 mod catalog;
 mod cost;
@@ -8,10 +9,12 @@ mod functions;
 mod guard;
 mod intervals;
 mod json;
+mod limits;
 mod pace;
 mod parameters;
-mod rows;
+pub mod postgres;
 mod semantics;
+mod source;
 mod statement;
 mod tables;
 mod times;
@@ -23,65 +26,68 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::execution::memory_pool::MemoryReservation;
 use futures::StreamExt;
+use sigtag_evidence::tables::Table;
+use sigtag_tagger::Manifest;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
-pub use self::catalog::{DATABASE, SETTINGS, setting};
+use self::catalog::DATABASE;
 pub use self::error::Error;
 use self::guard::Guard;
 use self::json::Json;
-pub use self::parameters::{Kind, Parameter, Shape};
-pub use self::rows::Reader;
-pub use self::statement::Statement;
-use crate::access::Caller;
-use crate::config::sql::Limits;
-use crate::fleet::{Credentials, Fleet};
-use crate::telemetry::Latency;
-
-const ANSWER_BYTES: usize = 64 << 20;
+use self::limits::ANSWER_BYTES;
+pub use self::limits::Limits;
+use self::parameters::{Kind, Parameter, Shape};
+pub use self::source::{RowSource, Selection, User};
+use self::statement::Statement;
 
 /// Turns rows into an interface's bytes.
-pub trait Encoder: Send + 'static {
+trait Encoder: Send + 'static {
     /// Returns the size of the whole answer so far.
     fn write(&mut self, rows: &RecordBatch) -> Result<usize, Error>;
 }
 
 pub struct Sql {
-    fleet: Arc<Fleet>,
+    tables: Vec<Table>,
     limits: Limits,
     turns: Arc<Semaphore>,
-    latency: Arc<Latency>,
+    on_answer: Box<dyn Fn(Duration) + Send + Sync>,
     /// Made by the first query: a daemon that is never asked pays for neither threads nor function tables.
     engine: OnceLock<Option<(Runtime, Arc<Guard>)>>,
 }
 
 impl Sql {
-    pub fn new(fleet: Arc<Fleet>, limits: Limits, latency: Arc<Latency>) -> Self {
+    /// `on_answer` is told how long each query took, whatever its outcome.
+    pub fn new(manifest: &Manifest, limits: Limits, on_answer: impl Fn(Duration) + Send + Sync + 'static) -> Self {
         let turns = Arc::new(Semaphore::new(limits.max_concurrent.get()));
-        Self { fleet, turns, limits, latency, engine: OnceLock::new() }
+        Self { tables: Table::all(manifest), turns, limits, on_answer: Box::new(on_answer), engine: OnceLock::new() }
+    }
+
+    pub fn tables(&self) -> &[Table] {
+        &self.tables
     }
 
     /// Answers `{"columns": [...], "rows": [{...}]}`. Dropping the future stops the query.
-    pub async fn json(&self, sql: String, caller: Caller, credentials: Credentials) -> Result<Vec<u8>, Error> {
-        self.answer(Statement::single(&sql)?, Vec::new(), (caller, credentials), Json::new).await?.0.finish()
+    pub async fn json(&self, sql: &str, user: &dyn User) -> Result<Vec<u8>, Error> {
+        self.answer(Statement::single(sql)?, Vec::new(), user, Json::new).await?.0.finish()
     }
 
     /// The whole answer, in the encoder that `begin` makes for its columns, or an error and no rows. It counts against
     /// the memory limit until the reservation is dropped. Dropping the future stops the query.
-    pub async fn answer<E: Encoder>(
+    async fn answer<E: Encoder>(
         &self,
         statement: Statement,
         values: Vec<Parameter>,
-        (caller, credentials): (Caller, Credentials),
+        user: &dyn User,
         begin: impl FnOnce(&SchemaRef) -> Result<E, Error> + Send + 'static,
     ) -> Result<(E, MemoryReservation), Error> {
-        let user = Some(caller.name()).filter(|name| !name.is_empty()).unwrap_or(DATABASE).to_owned();
-        let (reader, max_rows) = (Reader::new(self.fleet.clone(), caller, credentials), self.limits.max_rows);
+        let name = if user.name().is_empty() { DATABASE } else { user.name() }.to_owned();
+        let (source, max_rows) = (user.row_source(), self.limits.max_rows);
         let (started, waiting) = (Instant::now(), Arc::new(()));
         let client = Arc::downgrade(&waiting);
         let outcome = self.run(async move |guard| {
-            let mut batches = guard.rows(&statement, values, &user, reader, client).await?;
+            let mut batches = guard.rows(&statement, values, &name, source, client).await?;
             let (mut encoder, memory, mut rows) = (begin(&batches.schema())?, guard.reservation(), 0);
             while let Some(batch) = batches.next().await.transpose()? {
                 rows += batch.num_rows();
@@ -94,12 +100,12 @@ impl Sql {
             Ok((encoder, memory))
         });
         let outcome = outcome.await;
-        self.latency.record(started.elapsed());
+        (self.on_answer)(started.elapsed());
         outcome
     }
 
     /// The shape of each of the statement's parameters, given those that the client has declared.
-    pub async fn shapes(&self, statement: Statement, declared: Vec<Option<Shape>>) -> Result<Vec<Shape>, Error> {
+    async fn shapes(&self, statement: Statement, declared: Vec<Option<Shape>>) -> Result<Vec<Shape>, Error> {
         match declared.iter().copied().collect() {
             Some(all) => Ok(all),
             None => self.run(async move |guard| guard.shapes(&statement, declared).await).await,
@@ -107,7 +113,7 @@ impl Sql {
     }
 
     /// The columns that the statement would answer with.
-    pub async fn columns(&self, statement: Statement, shapes: Vec<Shape>) -> Result<SchemaRef, Error> {
+    async fn columns(&self, statement: Statement, shapes: Vec<Shape>) -> Result<SchemaRef, Error> {
         self.run(async move |guard| guard.columns(&statement, &shapes).await).await
     }
 
@@ -121,9 +127,13 @@ impl Sql {
         let timeout = Duration::from_secs(timeout_seconds.into());
         let turn = tokio::time::timeout(timeout, self.turns.clone().acquire_owned()).await;
         let turn = turn.map_err(|_| Error::Busy(max_concurrent))?;
-        let started = self
-            .engine
-            .get_or_init(|| self.start().inspect_err(|error| tracing::error!(%error, "cannot start SQL")).ok());
+        let started = self.engine.get_or_init(|| match self.start() {
+            Ok(started) => Some(started),
+            Err(error) => {
+                tracing::error!(%error, "cannot start SQL");
+                None
+            }
+        });
         let (runtime, guard) = started.as_ref().ok_or(Error::Failed)?;
 
         let (work, mut task) = (work(guard.clone()), JoinSet::new());
@@ -142,7 +152,7 @@ impl Sql {
         // Planning recurses once for each operator of a long expression.
         let mut runtime = Builder::new_multi_thread();
         runtime.worker_threads(self.limits.max_concurrent.get()).thread_name("sql").thread_stack_size(64 << 20);
-        let guard = Guard::new(self.limits.memory_bytes)?;
+        let guard = Guard::new(self.tables.clone(), self.limits.memory_bytes)?;
         Ok((runtime.enable_all().build()?, Arc::new(guard)))
     }
 }

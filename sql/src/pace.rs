@@ -21,8 +21,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::Error;
 use super::cost::{Cost, is_fixed};
 use super::functions::{ITEM_BYTES, VALUE_BYTES};
+use super::limits::SERIES_ROWS;
 
-pub const SERIES_ROWS: usize = 1_000_000;
 
 pub fn paced(plan: Arc<dyn ExecutionPlan>, cost: Cost, client: &Weak<()>) -> Result<Arc<dyn ExecutionPlan>> {
     let watch = |input, check| Arc::new(Paced { input, check }) as Arc<dyn ExecutionPlan>;

@@ -9,6 +9,7 @@ use datafusion::logical_expr::{self as logical, LogicalPlan, Operator};
 use datafusion::sql::sqlparser::ast::{self, Expr, TimezoneInfo, Value};
 
 use super::Error;
+use super::statement::position;
 
 /// Of all parameters, counting each at every use.
 const BOUND_BYTES: usize = 64 << 10;
@@ -69,7 +70,7 @@ impl Kind {
             Self::Timestamp => ast::DataType::Timestamp(None, TimezoneInfo::Tz),
             Self::Interval => ast::DataType::Interval { fields: None, precision: None },
         };
-        super::dialect::cast(Expr::value(value), data_type)
+        cast(Expr::value(value), data_type)
     }
 }
 
@@ -130,9 +131,8 @@ impl Parameter {
     }
 }
 
-/// 0 for `$1`.
-pub(super) fn position(name: &str) -> Option<usize> {
-    usize::from(name.strip_prefix('$')?.parse::<u16>().ok()?).checked_sub(1)
+pub(super) fn cast(expression: Expr, data_type: ast::DataType) -> Expr {
+    Expr::Cast { kind: ast::CastKind::Cast, expr: Box::new(expression), data_type, array: false, format: None }
 }
 
 pub(super) fn position_of(expression: &Expr) -> Option<usize> {
@@ -174,8 +174,8 @@ pub(super) fn find_lists(statement: &ast::Statement, shapes: &mut [Option<Shape>
 pub(super) fn infer(plan: &LogicalPlan, shapes: &mut [Option<Shape>]) {
     use logical::Expr::{BinaryExpr, Cast, Placeholder};
     let mut note = |expression: &logical::Expr, data_type: &DataType| {
-        if let Placeholder(own) = expression
-            && let Some(shape) = position(&own.id).and_then(|position| shapes.get_mut(position))
+        if let Placeholder(placeholder) = expression
+            && let Some(shape) = position(&placeholder.id).and_then(|position| shapes.get_mut(position))
         {
             shape.get_or_insert(match data_type {
                 DataType::List(item) => Shape::List(Kind::of(item.data_type())),
@@ -183,8 +183,8 @@ pub(super) fn infer(plan: &LogicalPlan, shapes: &mut [Option<Shape>]) {
             });
         }
     };
-    let own_type = |expression: &logical::Expr| match expression {
-        Placeholder(own) => own.field.as_ref().map(|field| field.data_type().clone()),
+    let placeholder_type = |expression: &logical::Expr| match expression {
+        Placeholder(placeholder) => placeholder.field.as_ref().map(|field| field.data_type().clone()),
         _ => None,
     };
     let mut visit = |expression: &logical::Expr| {
@@ -193,11 +193,11 @@ pub(super) fn infer(plan: &LogicalPlan, shapes: &mut [Option<Shape>]) {
             // As in `now() - $1`.
             BinaryExpr(sum)
                 if [Operator::Plus, Operator::Minus].contains(&sum.op)
-                    && matches!(own_type(&sum.right), Some(DataType::Timestamp(..))) =>
+                    && matches!(placeholder_type(&sum.right), Some(DataType::Timestamp(..))) =>
             {
                 note(&sum.right, &DataType::Duration(datafusion::arrow::datatypes::TimeUnit::Second));
             }
-            _ => own_type(expression).iter().for_each(|data_type| note(expression, data_type)),
+            _ => placeholder_type(expression).iter().for_each(|data_type| note(expression, data_type)),
         }
         Ok(TreeNodeRecursion::Continue)
     };

@@ -38,7 +38,7 @@ impl AnalyzerRule for AsInPostgres {
 }
 
 fn correct(mut expression: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
-    let is_duration = |own: &Expr| matches!(own.get_type(schema), Ok(DataType::Duration(_)));
+    let is_duration = |operand: &Expr| matches!(operand.get_type(schema), Ok(DataType::Duration(_)));
     if compared(&expression).is_some_and(|operand| is_length(operand, schema) && !is_duration(operand)) {
         return expression.map_children(|operand| Ok(Transformed::yes(in_days(operand))));
     }

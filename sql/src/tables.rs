@@ -1,6 +1,6 @@
 //! Our tables, as DataFusion sees them.
 //!
-//! A scan copies a page of one cluster's rows at a time, so an engine is held only briefly and a wide query streams.
+//! A scan copies a page of one cluster's rows at a time, so a wide query streams.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -16,17 +16,16 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::prelude::SessionContext;
 use futures::TryStreamExt;
-use sigtag_proto::Millis;
-use sigtag_tagger::{Filter, Table};
+use sigtag_evidence::tables::Table;
+use sigtag_proto::vocabulary::Baseline;
+use sigtag_proto::{Millis, Timestamp};
 
 use super::Error;
-use super::rows::{Reader, Selection};
+use super::source::{RowSource, Selection};
 
-pub fn register(context: &SessionContext) -> Result<()> {
-    for &table in Table::ALL {
-        let all =
-            Selection { table, columns: table.schema(), clusters: None, signals: None, filter: Filter::default() };
-        context.register_table(table.name(), Arc::new(Scan(Arc::new(all))))?;
+pub fn register(context: &SessionContext, tables: &[Table]) -> Result<()> {
+    for table in tables {
+        context.register_table(table.name(), Arc::new(Scan(Arc::new(Selection::all(table.clone())))))?;
     }
     Ok(())
 }
@@ -74,8 +73,9 @@ impl PartitionStream for Scan {
     }
 
     fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let reader = context.session_config().get_extension::<Reader>().expect("every query has a reader");
-        let batches = reader.select(self.0.clone()).map_err(|error| Error::Unavailable(format!("{error:#}")).into());
+        let source = context.session_config().get_extension::<Arc<dyn RowSource>>().expect("every query has a source");
+        let batches = Arc::clone(&*source).scan(self.0.clone());
+        let batches = batches.map_err(|error| Error::Unavailable(format!("{error:#}")).into());
         Box::pin(RecordBatchStreamAdapter::new(self.0.columns.clone(), batches))
     }
 }
@@ -88,12 +88,10 @@ fn narrow(selection: &mut Selection, condition: &Expr) {
             *known = Some(known.as_ref().map_or(names.clone(), |known| known & &names));
         }
     }
+    let only = |column| names(column, condition).filter(|names| names.len() == 1)?.pop_first();
     let filter = &mut selection.filter;
-    for (column, known) in [("instance", &mut filter.instance), ("baseline", &mut filter.baseline)] {
-        if let Some(mut names) = names(column, condition).filter(|names| names.len() == 1) {
-            *known = names.pop_first();
-        }
-    }
+    filter.instance = only("instance").or(filter.instance.take());
+    filter.baseline = only("baseline").and_then(|name| Baseline::parse(&name)).or(filter.baseline);
     let (from, to) = times(condition).unwrap_or_default();
     (filter.from, filter.to) = (filter.from.max(from), filter.to.into_iter().chain(to).min());
 }
@@ -117,7 +115,7 @@ fn names(column: &str, condition: &Expr) -> Option<BTreeSet<String>> {
 }
 
 /// The earliest and the latest `time` for which `condition` can hold.
-fn times(condition: &Expr) -> Option<(Option<Millis>, Option<Millis>)> {
+fn times(condition: &Expr) -> Option<(Option<Timestamp>, Option<Timestamp>)> {
     let Expr::BinaryExpr(BinaryExpr { left, op, right }) = condition else { return None };
     if matches!(op, Operator::And | Operator::Or) {
         let ((from, to), (other_from, other_to)) = (times(left).unwrap_or_default(), times(right).unwrap_or_default());
@@ -130,9 +128,10 @@ fn times(condition: &Expr) -> Option<(Option<Millis>, Option<Millis>)> {
         Some(at) => (*op, at),
         None => (op.swap()?, millis(right, left)?),
     };
+    let at = Timestamp::from_millis(at);
     // A millisecond to spare on each side covers rounding, and bounds that exclude their end.
-    let from = matches!(op, Operator::Eq | Operator::Gt | Operator::GtEq).then(|| at.saturating_sub(1));
-    Some((from, matches!(op, Operator::Eq | Operator::Lt | Operator::LtEq).then(|| at.saturating_add(1))))
+    let from = matches!(op, Operator::Eq | Operator::Gt | Operator::GtEq).then(|| at - 1);
+    Some((from, matches!(op, Operator::Eq | Operator::Lt | Operator::LtEq).then(|| at + 1)))
 }
 
 /// The column that `expression` is, also through a cast that only makes a time finer.

@@ -43,7 +43,7 @@ pub fn to_strftime(format: &mut String) {
     }
     let (mut rest, mut translated, mut is_quoted) = (format.as_str(), String::new(), false);
     while let Some(letter) = rest.chars().next() {
-        let starts = |pattern: &str| rest.get(..pattern.len()).is_some_and(|own| own.eq_ignore_ascii_case(pattern));
+        let starts = |pattern: &str| rest.get(..pattern.len()).is_some_and(|head| head.eq_ignore_ascii_case(pattern));
         let (read, written) = match TIME_PATTERNS.iter().find(|(pattern, _)| !is_quoted && starts(pattern)) {
             Some((pattern, strftime)) => (pattern.len(), *strftime),
             None if letter == '"' => (1, ""),

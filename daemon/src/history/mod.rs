@@ -10,17 +10,19 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
-use datafusion::arrow::array::RecordBatch;
 use object_store::path::Path;
 use serde::{Deserialize, Serialize};
-use sigtag_proto::Millis;
-use sigtag_tagger::{Engine, RETENTION, Span, Table};
+use sigtag_evidence::tables::Table;
+use sigtag_evidence::tables::spans::{self, Span};
+use sigtag_proto::Timestamp;
+use sigtag_proto::ids::ClusterId;
+use sigtag_proto::time::{DAY, RETENTION};
+use sigtag_tagger::{Engine, Manifest, Snapshot};
 
-pub use self::files::in_schema;
+pub use self::files::{File, in_schema};
 pub use self::read::{stored_rows, unstored};
-use crate::store::{Claim, Place};
+use crate::storage::{Claim, Storage};
 
-const DAY: Millis = 24 * 3_600_000;
 /// A day that is still filling is merged when it has this many files.
 const MERGED_AT: usize = 8;
 /// The engine waits while files are exported, so one checkpoint writes only this many, or one for two clusters.
@@ -28,44 +30,46 @@ const FILES_AT_ONCE: usize = 64;
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub struct Catalog {
-    /// By cluster and table, oldest first.
+    /// By cluster and table name, oldest first. The present catalogue may lack a table: its files stay until they
+    /// expire, so that a mistake in a catalogue loses no history.
     #[serde(default)]
-    clusters: BTreeMap<String, BTreeMap<Table, Vec<File>>>,
-}
-
-/// Holds all of one cluster's rows of one table from `from` through `through`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct File {
-    pub from: Millis,
-    pub through: Millis,
-    path: String,
+    clusters: BTreeMap<ClusterId, BTreeMap<String, Vec<File>>>,
 }
 
 impl Catalog {
     pub fn files(&self) -> impl Iterator<Item = Path> {
-        self.clusters.values().flat_map(BTreeMap::values).flatten().map(|file| file.path.as_str().into())
+        self.all().map(|file| file.path.as_str().into())
     }
 
-    pub fn of(&self, cluster: &str, table: Table) -> &[File] {
-        self.clusters.get(cluster).and_then(|tables| tables.get(&table)).map_or(&[], Vec::as_slice)
+    fn all(&self) -> impl Iterator<Item = &File> {
+        self.clusters.values().flat_map(BTreeMap::values).flatten()
     }
 
-    fn stored_through(&self, cluster: &str, table: Table) -> Option<Millis> {
-        self.of(cluster, table).last().map(|file| file.through)
+    pub fn of(&self, cluster: &str, table: &Table) -> &[File] {
+        self.clusters.get(cluster).and_then(|tables| tables.get(table.name())).map_or(&[], Vec::as_slice)
     }
 
-    /// The records that `engine` would lose before a checkpoint is due: of one cluster, or else of all.
-    pub fn overdue(&self, engine: &Engine, cluster: Option<&str>) -> Vec<Span> {
-        engine.overdue_spans(cluster, |cluster, table| self.stored_through(cluster, table))
+    fn stored_through(&self, cluster: &str, table: &str) -> Option<Timestamp> {
+        Some(self.clusters.get(cluster)?.get(table)?.last()?.window().end)
+    }
+
+    /// Writes the records that the cluster would lose before a checkpoint is due. Says whether there were any.
+    pub fn add_overdue(&mut self, storage: &Storage, claim: &Claim, cluster: &Snapshot) -> Result<bool> {
+        let mut has_written = false;
+        for span in spans::overdue(cluster, |table| self.stored_through(&cluster.id, table)) {
+            has_written |= self.add(storage, claim, cluster, span)?;
+        }
+        Ok(has_written)
     }
 
     /// Says whether there were rows to write.
-    pub fn add(&mut self, store: &Place, claim: &Claim, span: Span, rows: Vec<RecordBatch>) -> Result<bool> {
+    fn add(&mut self, storage: &Storage, claim: &Claim, cluster: &Snapshot, span: Span) -> Result<bool> {
+        let rows = spans::rows(cluster, &span);
         if rows.iter().all(|batch| batch.num_rows() == 0) {
             return Ok(false);
         }
-        let file = files::write(store, claim, &span, rows.into_iter().map(Ok))?;
-        self.clusters.entry(span.cluster).or_default().entry(span.table).or_default().push(file);
+        let file = files::write(storage, claim, &span, rows.into_iter().map(Ok))?;
+        self.clusters.entry(span.cluster).or_default().entry(span.table.name().into()).or_default().push(file);
         Ok(true)
     }
 
@@ -75,14 +79,18 @@ impl Catalog {
 }
 
 /// Writes the spans that are due, those that have waited longest first.
-pub fn export(store: &Place, claim: &Claim, engine: &Mutex<Engine>, catalog: &mut Catalog) -> Result<()> {
+pub fn export(storage: &Storage, claim: &Claim, engine: &Mutex<Engine>, catalog: &mut Catalog) -> Result<()> {
     let locked = || engine.lock().unwrap_or_else(PoisonError::into_inner);
-    let mut due = locked().spans_to_archive(|cluster, table| catalog.stored_through(cluster, table));
-    due.sort_by_key(|span| span.from);
+    let (tables, mut due) = (Table::all(locked().manifest()), Vec::new());
+    for cluster in locked().clusters() {
+        let span = |table: &Table| spans::due(cluster, table, catalog.stored_through(&cluster.id, table.name()));
+        due.extend(tables.iter().filter_map(span));
+    }
+    due.sort_by_key(|span| span.window.start);
     let mut budget = catalog.budget();
     for span in due {
-        let rows = locked().archive(&span);
-        budget -= usize::from(catalog.add(store, claim, span, rows)?);
+        let Some(cluster) = locked().cluster(&span.cluster).cloned() else { continue };
+        budget -= usize::from(catalog.add(storage, claim, &cluster, span)?);
         if budget == 0 {
             break;
         }
@@ -91,25 +99,26 @@ pub fn export(store: &Place, claim: &Claim, engine: &Mutex<Engine>, catalog: &mu
 }
 
 /// Forgets files past retention, and merges each day's files into one. The caller removes what is no longer named.
-pub fn compact(store: &Place, claim: &Claim, catalog: &mut Catalog) -> Result<()> {
-    let all = catalog.clusters.values().flat_map(BTreeMap::values).flatten();
-    let Some(newest) = all.map(|file| file.through).max() else { return Ok(()) };
-    let mut budget = catalog.budget();
+pub fn compact(storage: &Storage, claim: &Claim, manifest: &Manifest, catalog: &mut Catalog) {
+    let Some(newest) = catalog.all().map(|file| file.window().end).max() else { return };
+    let (declared, mut budget) = (Table::all(manifest), catalog.budget());
+    let day = |file: &File| file.window().end.floor(DAY);
     for (cluster, tables) in &mut catalog.clusters {
-        for (&table, files) in tables.iter_mut() {
-            files.retain(|file| newest - file.through < RETENTION);
-            let today = files.last().map(|file| file.through / DAY);
-            let mut kept = Vec::new();
+        for (name, files) in tables.iter_mut() {
+            files.retain(|file| newest - file.window().end < RETENTION);
+            let Some(table) = declared.iter().find(|table| table.name() == name) else { continue };
+            let (today, mut kept) = (files.last().map(day), Vec::new());
             // Memory answers for a gap between two files, which a backfill may yet fill, so no file may span one.
-            for run in files.chunk_by(|a, b| a.through / DAY == b.through / DAY && a.through + 1 == b.from) {
-                let (from, through) = (run[0].from, run[run.len() - 1].through);
-                if budget == 0 || run.len() < if Some(through / DAY) == today { MERGED_AT } else { 2 } {
+            for run in files.chunk_by(|a, b| day(a) == day(b) && a.window().end + 1 == b.window().start) {
+                let fewest = if Some(day(&run[0])) == today { MERGED_AT } else { 2 };
+                if budget == 0 || run.len() < fewest {
                     kept.extend_from_slice(run);
                     continue;
                 }
                 budget -= 1;
-                let span = Span { cluster: cluster.clone(), table, from, through };
-                match files::merge(store, claim, &span, run) {
+                let window = run[0].window().hull(run[run.len() - 1].window());
+                let span = Span { cluster: cluster.clone(), table: table.clone(), window };
+                match files::merge(storage, claim, &span, run) {
                     Ok(merged) => kept.push(merged),
                     // One damaged file must not stop retention and merging for all the others.
                     Err(error) => {
@@ -123,7 +132,6 @@ pub fn compact(store: &Place, claim: &Claim, catalog: &mut Catalog) -> Result<()
         tables.retain(|_, files| !files.is_empty());
     }
     catalog.clusters.retain(|_, tables| !tables.is_empty());
-    Ok(())
 }
 
 #[cfg(test)]

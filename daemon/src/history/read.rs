@@ -7,26 +7,20 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use parquet::arrow::ProjectionMask;
 use parquet::file::metadata::RowGroupMetaData;
-use sigtag_proto::Millis;
-use sigtag_tagger::Filter;
+use sigtag_evidence::tables::Filter;
+use sigtag_proto::Timestamp;
 
-use super::{File, files};
-use crate::store::Place;
-
-impl File {
-    pub fn overlaps(&self, filter: &Filter) -> bool {
-        filter.from.is_none_or(|from| from <= self.through) && filter.to.is_none_or(|to| to >= self.from)
-    }
-}
+use super::files::{self, File};
+use crate::storage::Storage;
 
 /// The `columns` of the file's row groups that may hold one of `signals`, decoded as they are asked for.
 pub fn stored_rows(
-    store: &Place,
+    storage: &Storage,
     file: &File,
     columns: &SchemaRef,
     signals: Option<&BTreeSet<String>>,
 ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<>> {
-    let reader = files::open(store, file)?;
+    let reader = files::open(storage, file)?;
     let signals = signals.zip(reader.schema().index_of("signal").ok());
     let may_hold = |group: &RowGroupMetaData| {
         let (names, column) = signals?;
@@ -44,9 +38,9 @@ pub fn stored_rows(
 
 /// The parts of `filter` that lie before, between and after `files`: what to ask the engine for.
 pub fn unstored(files: &[File], filter: &Filter) -> Vec<Filter> {
-    let starts = [None].into_iter().chain(files.iter().map(|file| Some(file.through + 1)));
-    let ends = files.iter().map(|file| Some(file.from - 1)).chain([None]);
-    let part = |(start, end): (Option<Millis>, Option<Millis>)| {
+    let starts = [None].into_iter().chain(files.iter().map(|file| Some(file.window().end + 1)));
+    let ends = files.iter().map(|file| Some(file.window().start - 1)).chain([None]);
+    let part = |(start, end): (Option<Timestamp>, Option<Timestamp>)| {
         let (from, to) = (start.max(filter.from), end.into_iter().chain(filter.to).min());
         from.zip(to).is_none_or(|(from, to)| from <= to).then(|| Filter { from, to, ..filter.clone() })
     };

@@ -73,9 +73,12 @@ impl Checkpoints {
     /// entry, with the cluster if only one has changed. It says whether there were any.
     pub fn keep_records(&mut self, engine: &Engine, cluster: Option<&str>) -> Result<bool> {
         let mut has_written = false;
-        for span in self.history.overdue(engine, cluster) {
-            let rows = engine.archive(&span);
-            has_written |= self.history.add(&self.state.storage, &self.claim, span, rows)?;
+        let mut keep = |cluster| self.history.add_overdue(&self.state.storage, &self.claim, cluster);
+        if let Some(id) = cluster {
+            return engine.cluster(id).map_or(Ok(false), keep);
+        }
+        for cluster in engine.clusters() {
+            has_written |= keep(cluster)?;
         }
         Ok(has_written)
     }
@@ -91,6 +94,7 @@ impl Checkpoints {
         let history = self.history.clone();
         let mut index = Index { position, written_at: clock::now(), parts: Vec::new(), history };
 
+        let manifest = engine.lock().unwrap_or_else(PoisonError::into_inner).manifest().clone();
         let written = write_parts(storage, id, &mut index, engine)
             .and_then(|()| history::export(storage, &self.claim, engine, &mut index.history));
         release();
@@ -99,11 +103,7 @@ impl Checkpoints {
             storage.delete_below(&id.folder()).ok();
             return Err(error);
         }
-        let mut compacted = index.history.clone();
-        match history::compact(storage, &self.claim, &mut compacted) {
-            Ok(()) => index.history = compacted,
-            Err(error) => tracing::warn!("cannot compact the history in {storage}: {error:#}"),
-        }
+        history::compact(storage, &self.claim, &manifest, &mut index.history);
         id.write_index(storage, &index)?;
 
         (self.number, self.history) = (id.number + 1, index.history.clone());

@@ -1,6 +1,7 @@
 //! What outlives the process: checkpoints and history, in a folder or in S3. docs/reference/state.md describes the layout.
 
 mod checkpoint;
+mod files;
 mod index;
 mod saved;
 
@@ -10,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use sigtag_tagger::Engine;
 
 pub use self::checkpoint::{Checkpoints, Restored, Superseded};
+pub use self::files::StoredFiles;
 pub use self::saved::SavedState;
 use crate::storage::{S3Config, Storage};
 

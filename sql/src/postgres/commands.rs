@@ -5,8 +5,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::Refusal;
-use crate::sql::{self, Statement};
+use super::error::PgError;
+use crate::catalog::setting;
+use crate::{Error, Statement};
 
 /// Drivers set these. They are remembered for `SHOW`, and change nothing.
 const REMEMBERED: [&str; 7] = [
@@ -46,7 +47,7 @@ impl Command {
             words.remove(1);
         }
         let set =
-            |name: &str, value: &[&str]| Self::Set(name.into(), Some(value.concat()).filter(|own| own != "default"));
+            |name: &str, value: &[&str]| Self::Set(name.into(), Some(value.concat()).filter(|value| value != "default"));
         match words[..] {
             ["begin", ..] | ["start", "transaction", ..] => Self::Done("BEGIN", Some(true)),
             ["rollback", ..] if words.contains(&"to") => Self::Done("ROLLBACK", None),
@@ -91,8 +92,8 @@ impl Settings {
         settings
     }
 
-    pub fn set(&mut self, name: &str, value: Option<&str>) -> Result<(), Refusal> {
-        if let Some((name, fixed)) = sql::setting(name) {
+    pub fn set(&mut self, name: &str, value: Option<&str>) -> Result<(), PgError> {
+        if let Some((name, fixed)) = setting(name) {
             let given = value.unwrap_or(fixed).to_lowercase();
             let is_same = match name {
                 "TimeZone" => ["utc", "etc/utc", "gmt", "local", "0", "+00:00"].contains(&given.as_str()),
@@ -105,13 +106,13 @@ impl Settings {
             return if is_same {
                 Ok(())
             } else {
-                Err(Refusal::new("55P02", format!("{name} is always {fixed}{advice}")))
+                Err(PgError::new("55P02", format!("{name} is always {fixed}{advice}")))
             };
         }
         if name == TIMEOUT {
             self.timeout = value.map(timeout).transpose()?.filter(|timeout| !timeout.is_zero());
         } else if !REMEMBERED.contains(&name) {
-            return Err(sql::Error::NotReadOnly.into());
+            return Err(Error::NotReadOnly.into());
         }
         self.values.remove(name);
         self.values.extend(value.map(|value| (name.into(), value.chars().take(LONGEST_VALUE).collect())));
@@ -119,19 +120,19 @@ impl Settings {
     }
 
     /// The query that answers `SHOW name`.
-    pub fn show(&self, name: &str) -> Result<Statement, Refusal> {
-        let (name, value) = match (sql::setting(name), self.values.get(name)) {
+    pub fn show(&self, name: &str) -> Result<Statement, PgError> {
+        let (name, value) = match (setting(name), self.values.get(name)) {
             (Some(fixed), _) => fixed,
             (_, Some(value)) => (name, value.as_str()),
             _ if name == TIMEOUT => (name, "0"),
             _ if REMEMBERED.contains(&name) => (name, ""),
-            _ => return Err(Refusal::new("42704", format!("there is no setting {name:?}: try SHOW TABLES"))),
+            _ => return Err(PgError::new("42704", format!("there is no setting {name:?}: try SHOW TABLES"))),
         };
         Ok(Statement::single(&format!("SELECT '{}' AS \"{name}\"", value.replace('\'', "''")))?)
     }
 }
 
-fn timeout(text: &str) -> Result<Duration, Refusal> {
+fn timeout(text: &str) -> Result<Duration, PgError> {
     let millis = text.parse().ok().or_else(|| text.parse::<jiff::SignedDuration>().ok()?.as_millis().try_into().ok());
-    millis.map(Duration::from_millis).ok_or(Refusal::new("22023", "write statement_timeout like 500 or '5s'"))
+    millis.map(Duration::from_millis).ok_or(PgError::new("22023", "write statement_timeout like 500 or '5s'"))
 }

@@ -1,10 +1,9 @@
-//! From a new connection to a caller: TLS where there is a certificate, then SCRAM where there are tokens.
+//! From a new connection to a user: TLS where there is a certificate, then SCRAM where there are tokens.
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::http::StatusCode;
 use datafusion_postgres::pgwire::api::auth::Password;
 use datafusion_postgres::pgwire::api::auth::sasl::SCRAM_SHA_256_METHOD;
 use datafusion_postgres::pgwire::api::auth::sasl::scram::{
@@ -21,17 +20,15 @@ use datafusion_postgres::pgwire::messages::{
 use tokio::net::TcpStream;
 use tokio::sync::Notify;
 
+use super::Server;
+use super::error::PgError;
 use super::wire::Wire;
-use super::{Refusal, Server};
-use crate::access::{Caller, Role};
-use crate::fleet::Credentials;
-use crate::sql::{DATABASE, SETTINGS};
-use crate::telemetry;
+use crate::User;
+use crate::catalog::{DATABASE, SETTINGS};
 
 /// Holds one of the server's connections until it is dropped.
 pub struct Login {
-    pub caller: Caller,
-    pub credentials: Credentials,
+    pub user: Arc<dyn User>,
     /// What the client said on connecting.
     pub parameters: BTreeMap<String, String>,
     pub cancel: Arc<Notify>,
@@ -48,13 +45,18 @@ impl Drop for Login {
 pub async fn admit(server: &Arc<Server>, stream: TcpStream, peer: SocketAddr) -> Option<(Wire, Login)> {
     let (mut wire, mut is_encrypted) = (Wire::new(stream), false);
     let outcome = loop {
-        let refusal = match wire.receive_opening().await {
+        let reply = match wire.receive_opening().await {
             Ok(Frontend::SslNegotiation(SslNegotiationMetaMessage::PostgresSsl(_))) => {
-                if let Some(tls) = server.access.tls().filter(|_| !is_encrypted) {
+                if let Some(tls) = server.host.tls() && !is_encrypted {
                     wire.queue(Backend::SslResponse(SslResponse::Accept)).ok()?;
                     wire.flush().await.ok()?;
-                    let handshake = tls.accept(wire.into_socket()?).await;
-                    wire = Wire::new(handshake.inspect_err(|error| telemetry::handshake_failed(peer, error)).ok()?);
+                    match tls.accept(wire.into_socket()?).await {
+                        Ok(encrypted) => wire = Wire::new(encrypted),
+                        Err(error) => {
+                            server.host.note_failed_handshake(peer, &error);
+                            return None;
+                        }
+                    }
                     is_encrypted = true;
                     continue;
                 }
@@ -67,58 +69,55 @@ pub async fn admit(server: &Arc<Server>, stream: TcpStream, peer: SocketAddr) ->
                 server.sessions().get(&(request.pid, secret))?.notify_waiters();
                 return None;
             }
-            Ok(Frontend::Startup(_)) if server.access.tls().is_some() && !is_encrypted => {
-                break Err(denied("28000", "sigtag takes only TLS here: connect with sslmode=require or verify-full"));
+            Ok(Frontend::Startup(_)) if server.host.tls().is_some() && !is_encrypted => {
+                break Err(denied(server, "28000", "sigtag takes only TLS here: connect with sslmode=require or verify-full"));
             }
             Ok(Frontend::Startup(startup)) => break log_in(server, &mut wire, startup).await,
-            Ok(_) => break Err(Refusal::violation("the first message is no startup")),
-            Err(refusal) => break Err(refusal),
+            Ok(_) => break Err(PgError::violation("the first message is no startup")),
+            Err(error) => break Err(error),
         };
-        wire.queue(refusal).ok()?;
+        wire.queue(reply).ok()?;
         wire.flush().await.ok()?;
     };
     match outcome {
         Ok(login) => return Some((wire, login)),
-        Err(refusal) => wire.end(&refusal).await,
+        Err(error) => wire.end(&error).await,
     }
     None
 }
 
-fn denied(code: &'static str, cause: impl ToString) -> Refusal {
-    let refusal = Refusal::fatal(code, cause);
-    telemetry::denied(StatusCode::UNAUTHORIZED, "the PostgreSQL protocol", &refusal.message);
-    refusal
+fn denied(server: &Server, code: &'static str, cause: &str) -> PgError {
+    server.host.note_denied(cause);
+    PgError::fatal(code, cause)
 }
 
-async fn log_in(server: &Arc<Server>, wire: &mut Wire, startup: Startup) -> Result<Login, Refusal> {
+async fn log_in(server: &Arc<Server>, wire: &mut Wire, startup: Startup) -> Result<Login, PgError> {
     let Startup { protocol_number_minor, parameters, .. } = startup;
     let extensions: Vec<_> = parameters.keys().filter(|name| name.starts_with("_pq_.")).cloned().collect();
     if protocol_number_minor > 0 || !extensions.is_empty() {
         let ours = NegotiateProtocolVersion::new(ProtocolVersion::PROTOCOL3_0.into(), extensions);
         wire.queue(Backend::NegotiateProtocolVersion(ours))?;
     }
-    let (caller, credentials) = match server.access.is_open() {
-        true => (Caller::unlimited(), Credentials::default()),
-        false => prove(server, wire, parameters.get("user").map_or("", String::as_str)).await?,
-    };
-    caller.require(Role::Read).map_err(|cause| denied("42501", cause))?;
+    let name = parameters.get("user").map_or("", String::as_str);
+    let password = if server.host.is_open() { None } else { Some(prove(server, wire, name).await?) };
+    let user = server.host.log_in(password).map_err(|cause| denied(server, "42501", &cause))?;
     if let Some(other) = parameters.get("database").filter(|name| *name != DATABASE) {
-        return Err(Refusal::fatal("3D000", format!("database {other:?} does not exist: connect to {DATABASE}")));
+        return Err(PgError::fatal("3D000", format!("database {other:?} does not exist: connect to {DATABASE}")));
     }
 
     let random = xxhash_rust::xxh3::xxh3_64(random_nonce().as_bytes());
     let (key, cancel) = (((random >> 33) as i32, random as i32), Arc::new(Notify::new()));
     {
-        let (mut sessions, most) = (server.sessions(), server.max_connections);
+        let (mut sessions, most) = (server.sessions(), usize::from(server.sql.limits.max_connections));
         if sessions.len() >= most {
-            return Err(Refusal::fatal(
+            return Err(PgError::fatal(
                 "53300",
                 format!("sql.max_connections, {most}, are open: close one and try again"),
             ));
         }
         sessions.insert(key, cancel.clone());
     }
-    let login = Login { caller, credentials, parameters, cancel, server: server.clone(), key };
+    let login = Login { user, parameters, cancel, server: server.clone(), key };
     wire.queue(Backend::Authentication(Authentication::Ok))?;
     for (name, value) in SETTINGS {
         wire.queue(Backend::ParameterStatus(ParameterStatus::new(name.into(), value.into())))?;
@@ -128,33 +127,32 @@ async fn log_in(server: &Arc<Server>, wire: &mut Wire, startup: Startup) -> Resu
 }
 
 /// SCRAM with the token's name as the user. An unknown name goes through the same steps, so it looks like any other.
-async fn prove(server: &Server, wire: &mut Wire, user: &str) -> Result<(Caller, Credentials), Refusal> {
+/// Returns the password that the client has proved to know.
+async fn prove<'a>(server: &'a Server, wire: &mut Wire, user: &str) -> Result<&'a str, PgError> {
     let first = ask(wire, Authentication::SASL(vec![SCRAM_SHA_256_METHOD.into()])).await?;
     // The mechanism's name, of which one was offered, and the length of the rest.
     let first = first.strip_prefix(SCRAM_SHA_256_METHOD.as_bytes()).and_then(|rest| rest.get(1 + 4..));
-    let first = first.ok_or_else(|| Refusal::violation("only SCRAM-SHA-256 is taken"))?;
-    let secret = server.access.secret_of(user).map_or_else(random_nonce, String::from);
+    let first = first.ok_or_else(|| PgError::violation("only SCRAM-SHA-256 is taken"))?;
+    let password = server.host.password_of(user);
     let salt = random_nonce().into_bytes();
-    let salted = gen_salted_password(&secret, &salt, SCRAM_ITERATIONS);
+    let salted = gen_salted_password(&password.map_or_else(random_nonce, String::from), &salt, SCRAM_ITERATIONS);
     let (challenge, waiting) = ScramServerAuth::new()
         .on_client_first_message(first, Password::new(Some(salt), salted))
-        .map_err(Refusal::violation)?;
+        .map_err(PgError::violation)?;
     let proof = ask(wire, Authentication::SASLContinue(challenge.into())).await?;
 
-    // Other replicas are asked over HTTP, with the same token.
-    let credentials = Credentials(format!("Bearer {secret}").try_into().ok());
-    let proven = waiting.on_client_final_message(&proof).ok().zip(server.access.authenticate(credentials.0.as_ref()));
+    let proven = waiting.on_client_final_message(&proof).ok().zip(password);
     let advice = "password authentication failed: give a token's name as the user, and its secret as the password";
-    let (signature, caller) = proven.ok_or_else(|| denied("28P01", advice))?;
+    let (signature, password) = proven.ok_or_else(|| denied(server, "28P01", advice))?;
     wire.queue(Backend::Authentication(Authentication::SASLFinal(signature.into())))?;
-    Ok((caller, credentials))
+    Ok(password)
 }
 
-async fn ask(wire: &mut Wire, question: Authentication) -> Result<bytes::BytesMut, Refusal> {
+async fn ask(wire: &mut Wire, question: Authentication) -> Result<bytes::BytesMut, PgError> {
     wire.queue(Backend::Authentication(question))?;
     wire.flush().await?;
     match wire.receive().await? {
         Frontend::PasswordMessageFamily(PasswordMessageFamily::Raw(answer)) => Ok(answer),
-        _ => Err(Refusal::violation("a password must come first")),
+        _ => Err(PgError::violation("a password must come first")),
     }
 }

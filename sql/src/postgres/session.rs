@@ -14,12 +14,12 @@ use datafusion_postgres::pgwire::messages::response::{
 };
 use datafusion_postgres::pgwire::messages::{PgWireBackendMessage as Backend, PgWireFrontendMessage as Frontend};
 
-use super::Refusal;
+use super::error::PgError;
 use super::commands::{Command, Settings};
 use super::login::Login;
 use super::values::{self, Rows};
 use super::wire::Wire;
-use crate::sql::{self, Parameter, Sql, Statement};
+use crate::{Error, Parameter, Sql, Statement};
 
 /// For all of a connection's prepared statements.
 const PREPARED_BYTES: usize = 8 << 20;
@@ -62,12 +62,12 @@ impl<'a> Session<'a> {
     }
 
     pub async fn run(mut self) {
-        if let Err(refusal) = self.converse().await {
-            self.wire.end(&refusal).await;
+        if let Err(error) = self.serve().await {
+            self.wire.end(&error).await;
         }
     }
 
-    async fn converse(&mut self) -> Result<(), Refusal> {
+    async fn serve(&mut self) -> Result<(), PgError> {
         self.ready().await?;
         // After an error in the extended protocol, messages count for nothing until the next `Sync`.
         let mut is_skipping = false;
@@ -76,7 +76,7 @@ impl<'a> Session<'a> {
             let message =
                 tokio::time::timeout(if holds_rows { FETCH_WITHIN } else { IDLE_WITHIN }, self.wire.receive()).await;
             let message =
-                message.map_err(|_| Refusal::fatal("57P05", "the connection was idle too long: connect again"))??;
+                message.map_err(|_| PgError::fatal("57P05", "the connection was idle too long: connect again"))??;
             let ends_exchange = matches!(message, Frontend::Query(_) | Frontend::Sync(_));
             match message {
                 Frontend::Terminate(_) => return Ok(()),
@@ -84,9 +84,9 @@ impl<'a> Session<'a> {
                 _ if is_skipping => continue,
                 message => match self.handle(message).await {
                     Ok(()) => {}
-                    Err(refusal) if refusal.is_fatal => return Err(refusal),
-                    Err(refusal) => {
-                        self.wire.queue(refusal.message())?;
+                    Err(error) if error.is_fatal => return Err(error),
+                    Err(error) => {
+                        self.wire.queue(error.message())?;
                         self.wire.flush().await?;
                         is_skipping = !ends_exchange;
                     }
@@ -100,7 +100,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    async fn ready(&mut self) -> Result<(), Refusal> {
+    async fn ready(&mut self) -> Result<(), PgError> {
         if !self.is_in_transaction {
             self.portals.clear();
         }
@@ -109,41 +109,43 @@ impl<'a> Session<'a> {
         self.wire.flush().await
     }
 
-    async fn handle(&mut self, message: Frontend) -> Result<(), Refusal> {
+    async fn handle(&mut self, message: Frontend) -> Result<(), PgError> {
         match message {
             Frontend::Query(query) => self.simple(&query.query).await,
             Frontend::Parse(parse) => self.prepare(parse),
             Frontend::Bind(bind) => self.bind(bind).await,
-            Frontend::Describe(own) if own.target_type == TARGET_TYPE_BYTE_STATEMENT => {
-                self.describe_statement(&own.name.unwrap_or_default()).await
+            Frontend::Describe(describe) if describe.target_type == TARGET_TYPE_BYTE_STATEMENT => {
+                self.describe_statement(&describe.name.unwrap_or_default()).await
             }
-            Frontend::Describe(own) => {
-                let (name, mut portal) = self.take_portal(own.name)?;
+            Frontend::Describe(describe) => {
+                let (name, mut portal) = self.take_portal(describe.name)?;
                 let description = self.fetch(&mut portal).await?.map(|rows| rows.description());
                 self.portals.insert(name, portal);
                 self.wire.queue(description.unwrap_or(Backend::NoData(NoData::new())))
             }
-            Frontend::Execute(own) => {
-                let (name, mut portal) = self.take_portal(own.name)?;
-                let most = usize::try_from(own.max_rows).ok().filter(|&most| most > 0).unwrap_or(usize::MAX);
+            Frontend::Execute(execute) => {
+                let (name, mut portal) = self.take_portal(execute.name)?;
+                let most = usize::try_from(execute.max_rows).ok().filter(|&most| most > 0).unwrap_or(usize::MAX);
                 if !self.execute(&mut portal, most).await? {
                     self.portals.insert(name, portal);
                 }
                 Ok(())
             }
-            Frontend::Close(own) => {
-                match (own.target_type, own.name.unwrap_or_default()) {
-                    (TARGET_TYPE_BYTE_STATEMENT, name) => drop(self.statements.remove(&name)),
-                    (_, name) => drop(self.portals.remove(&name)),
+            Frontend::Close(close) => {
+                let name = close.name.unwrap_or_default();
+                if close.target_type == TARGET_TYPE_BYTE_STATEMENT {
+                    self.statements.remove(&name);
+                } else {
+                    self.portals.remove(&name);
                 }
                 self.wire.queue(Backend::CloseComplete(CloseComplete::new()))
             }
             Frontend::Flush(_) => self.wire.flush().await,
-            _ => Err(Refusal::violation("a message is out of place")),
+            _ => Err(PgError::violation("a message is out of place")),
         }
     }
 
-    async fn simple(&mut self, text: &str) -> Result<(), Refusal> {
+    async fn simple(&mut self, text: &str) -> Result<(), PgError> {
         let mut commands: Vec<_> = Statement::split(text)?.into_iter().map(Command::new).collect();
         if commands.is_empty() {
             commands.push(Command::Empty);
@@ -161,18 +163,18 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    fn prepare(&mut self, parse: Parse) -> Result<(), Refusal> {
+    fn prepare(&mut self, parse: Parse) -> Result<(), PgError> {
         let (name, mut types, mut statements) =
             (parse.name.unwrap_or_default(), parse.type_oids, Statement::split(&parse.query)?);
         if statements.len() > 1 {
-            return Err(sql::Error::NotSingle.into());
+            return Err(Error::NotSingle.into());
         }
         let statement = statements.pop();
         types.resize(types.len().max(statement.as_ref().map_or(0, Statement::parameters)), 0);
         let bytes = 1024 + name.len() + size_of_val(&types[..]) + statement.as_ref().map_or(0, Statement::bytes);
         self.statements.remove(&name);
-        if self.statements.values().map(|own| own.bytes).sum::<usize>() + bytes > PREPARED_BYTES {
-            return Err(Refusal::new("54000", "this connection has too many prepared statements: DEALLOCATE some"));
+        if self.statements.values().map(|prepared| prepared.bytes).sum::<usize>() + bytes > PREPARED_BYTES {
+            return Err(PgError::new("54000", "this connection has too many prepared statements: DEALLOCATE some"));
         }
         let command = statement.map_or(Command::Empty, Command::new);
         self.statements.insert(name, Prepared { command, types, columns: None, bytes });
@@ -180,8 +182,8 @@ impl<'a> Session<'a> {
     }
 
     /// The statement, once every parameter has a type.
-    async fn settled(&mut self, name: &str) -> Result<&mut Prepared, Refusal> {
-        let unknown = || Refusal::new("26000", format!("prepared statement {name:?} does not exist"));
+    async fn with_types(&mut self, name: &str) -> Result<&mut Prepared, PgError> {
+        let unknown = || PgError::new("26000", format!("prepared statement {name:?} does not exist"));
         let prepared = self.statements.get(name).ok_or_else(unknown)?;
         let mut types = prepared.types.clone();
         if let Command::Query(statement) = &prepared.command {
@@ -196,30 +198,30 @@ impl<'a> Session<'a> {
         Ok(prepared)
     }
 
-    async fn describe_statement(&mut self, name: &str) -> Result<(), Refusal> {
-        let prepared = self.settled(name).await?;
+    async fn describe_statement(&mut self, name: &str) -> Result<(), PgError> {
+        let prepared = self.with_types(name).await?;
         let (types, command) = (prepared.types.clone(), prepared.command.clone());
         let mut description = Backend::NoData(NoData::new());
         if let Some(statement) = self.query_of(&command)? {
             let shapes = types.iter().filter_map(|&oid| Some(values::shape_of(oid)?.0)).collect();
             let columns = self.wait(self.sql.columns(statement, shapes)).await?;
             description = Rows::new(&columns, &[])?.description();
-            self.settled(name).await?.columns = Some(columns);
+            self.with_types(name).await?.columns = Some(columns);
         }
         self.wire.queue(Backend::ParameterDescription(ParameterDescription::new(types)))?;
         self.wire.queue(description)
     }
 
-    async fn bind(&mut self, bind: Bind) -> Result<(), Refusal> {
+    async fn bind(&mut self, bind: Bind) -> Result<(), PgError> {
         let name = bind.portal_name.unwrap_or_default();
         self.portals.remove(&name);
         if self.portals.len() >= MOST_PORTALS {
-            return Err(Refusal::new("54000", "this connection has too many open portals: close some"));
+            return Err(PgError::new("54000", "this connection has too many open portals: close some"));
         }
-        let prepared = self.settled(&bind.statement_name.unwrap_or_default()).await?;
+        let prepared = self.with_types(&bind.statement_name.unwrap_or_default()).await?;
         let (given, needed, formats) = (bind.parameters.len(), prepared.types.len(), &bind.parameter_format_codes);
         if given != needed {
-            return Err(Refusal::new(
+            return Err(PgError::new(
                 "08P01",
                 format!("the statement has {needed} parameters, and {given} were bound"),
             ));
@@ -227,7 +229,7 @@ impl<'a> Session<'a> {
         let value = |(position, (&oid, bytes)): (usize, (&u32, &Option<bytes::Bytes>))| {
             let is_binary = formats.get(position).or(formats.first()) == Some(&1);
             let advice = "send text, a number, a truth value, a time, an interval, or a flat list of those";
-            let unreadable = || Refusal::new("22P02", format!("cannot read parameter ${}: {advice}", position + 1));
+            let unreadable = || PgError::new("22P02", format!("cannot read parameter ${}: {advice}", position + 1));
             values::parameter(oid, bytes.as_deref(), is_binary).ok_or_else(unreadable)
         };
         let values = prepared.types.iter().zip(&bind.parameters).enumerate().map(value).collect::<Result<_, _>>()?;
@@ -237,12 +239,12 @@ impl<'a> Session<'a> {
         self.wire.queue(Backend::BindComplete(BindComplete::new()))
     }
 
-    fn take_portal(&mut self, name: Option<String>) -> Result<(String, Portal), Refusal> {
+    fn take_portal(&mut self, name: Option<String>) -> Result<(String, Portal), PgError> {
         let name = name.unwrap_or_default();
-        self.portals.remove_entry(&name).ok_or_else(|| Refusal::new("34000", format!("portal {name:?} does not exist")))
+        self.portals.remove_entry(&name).ok_or_else(|| PgError::new("34000", format!("portal {name:?} does not exist")))
     }
 
-    fn query_of(&self, command: &Command) -> Result<Option<Statement>, Refusal> {
+    fn query_of(&self, command: &Command) -> Result<Option<Statement>, PgError> {
         Ok(match command {
             Command::Query(statement) => Some(statement.clone()),
             Command::Show(name) => Some(self.settings.show(name)?),
@@ -251,20 +253,20 @@ impl<'a> Session<'a> {
     }
 
     /// Runs the portal's query, if it has one that has not run. Describing a portal does so too, which saves a plan.
-    async fn fetch<'p>(&mut self, portal: &'p mut Portal) -> Result<Option<&'p mut Rows>, Refusal> {
+    async fn fetch<'p>(&mut self, portal: &'p mut Portal) -> Result<Option<&'p mut Rows>, PgError> {
         if portal.answer.is_none()
             && let Some(statement) = self.query_of(&portal.command)?
         {
             let (promised, formats) = (portal.columns.clone(), portal.formats.clone());
             let begin = move |columns: &SchemaRef| Rows::new(promised.as_ref().unwrap_or(columns), &formats);
-            let asker = (self.login.caller.clone(), self.login.credentials.clone());
-            portal.answer = Some(self.wait(self.sql.answer(statement, portal.values.clone(), asker, begin)).await?);
+            let user = self.login.user.clone();
+            portal.answer = Some(self.wait(self.sql.answer(statement, portal.values.clone(), &*user, begin)).await?);
         }
         Ok(portal.answer.as_mut().map(|(rows, _)| rows))
     }
 
     /// Says whether the portal has come to its end.
-    async fn execute(&mut self, portal: &mut Portal, most: usize) -> Result<bool, Refusal> {
+    async fn execute(&mut self, portal: &mut Portal, most: usize) -> Result<bool, PgError> {
         let complete = |tag: String| Backend::CommandComplete(CommandComplete::new(tag));
         if let Some(rows) = self.fetch(portal).await? {
             let (messages, count) = rows.take(most);
@@ -280,12 +282,14 @@ impl<'a> Session<'a> {
             }
             Command::Set(name, value) => self.settings.set(name, value.as_deref()).map(|()| "SET")?,
             Command::Deallocate(name) => {
-                self.statements.retain(|own, _| name.as_ref().is_some_and(|name| !name.eq_ignore_ascii_case(own)));
+                self.statements.retain(|prepared, _| name.as_ref().is_some_and(|name| !name.eq_ignore_ascii_case(prepared)));
                 if name.is_some() { "DEALLOCATE" } else { "DEALLOCATE ALL" }
             }
             Command::Reset { statements } => {
                 self.settings = Settings::new(&self.login.parameters);
-                self.statements.retain(|_, _| !statements);
+                if *statements {
+                    self.statements.clear();
+                }
                 if *statements { "DISCARD ALL" } else { "RESET" }
             }
             _ => return self.wire.queue(Backend::EmptyQueryResponse(EmptyQueryResponse::new())).map(|()| true),
@@ -294,8 +298,8 @@ impl<'a> Session<'a> {
     }
 
     /// Drops `work`, which stops it, if the client cancels it, leaves, or has set a shorter timeout.
-    async fn wait<T>(&mut self, work: impl Future<Output = Result<T, sql::Error>>) -> Result<T, Refusal> {
-        let cancelled = |cause| Refusal::new("57014", format!("canceling statement due to {cause}"));
+    async fn wait<T>(&mut self, work: impl Future<Output = Result<T, Error>>) -> Result<T, PgError> {
+        let cancelled = |cause| PgError::new("57014", format!("canceling statement due to {cause}"));
         tokio::select! {
             biased;
             outcome = tokio::time::timeout(self.settings.timeout.unwrap_or(Duration::MAX), work) => {

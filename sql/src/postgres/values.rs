@@ -13,7 +13,7 @@ use datafusion_postgres::pgwire::api::results::FieldInfo;
 use datafusion_postgres::pgwire::messages::data::RowDescription;
 use datafusion_postgres::pgwire::messages::{Message, PgWireBackendMessage};
 
-use crate::sql::{Encoder, Error, Kind, Parameter, Shape};
+use crate::{Encoder, Error, Kind, Parameter, Shape};
 
 /// Each type that a parameter may have, with its array. A kind's first is the one that we ask for.
 static TYPES: [(Kind, Type, Type); 16] = [

@@ -9,7 +9,7 @@ use datafusion_postgres::pgwire::messages::{
 };
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
-use super::Refusal;
+use super::error::PgError;
 
 const MESSAGE_BYTES: usize = 256 << 10;
 /// An answer takes memory from all queries until it is sent.
@@ -36,7 +36,7 @@ impl Wire {
     }
 
     /// One of the messages that open a connection, which have no byte for their type.
-    pub async fn receive_opening(&mut self) -> Result<PgWireFrontendMessage, Refusal> {
+    pub async fn receive_opening(&mut self) -> Result<PgWireFrontendMessage, PgError> {
         let frame = self.frame(0).await?;
         let mut context = DecodeContext::new(ProtocolVersion::PROTOCOL3_0);
         // The codes of the requests for TLS and for GSS encryption.
@@ -44,17 +44,17 @@ impl Wire {
         decode(frame, &context)
     }
 
-    pub async fn receive(&mut self) -> Result<PgWireFrontendMessage, Refusal> {
+    pub async fn receive(&mut self) -> Result<PgWireFrontendMessage, PgError> {
         let mut context = DecodeContext::new(ProtocolVersion::PROTOCOL3_0);
         (context.awaiting_frontend_ssl, context.awaiting_frontend_startup) = (false, false);
         decode(self.frame(1).await?, &context)
     }
 
-    async fn frame(&mut self, length_at: usize) -> Result<BytesMut, Refusal> {
+    async fn frame(&mut self, length_at: usize) -> Result<BytesMut, PgError> {
         self.fill(length_at + 4).await?;
         let length = u32::from_be_bytes(self.input[length_at..][..4].try_into().expect("they are four")) as usize;
         if !(4..=MESSAGE_BYTES).contains(&length) {
-            return Err(Refusal::violation(format!("a message of {length} bytes is outside the limit of 256 KiB")));
+            return Err(PgError::violation(format!("a message of {length} bytes is outside the limit of 256 KiB")));
         }
         self.fill(length_at + length).await?;
         Ok(self.input.split_to(length_at + length))
@@ -71,15 +71,15 @@ impl Wire {
     }
 
     /// Returns when the client has left. What it sends meanwhile is kept, as far as there is room.
-    pub async fn closed(&mut self) -> Refusal {
+    pub async fn closed(&mut self) -> PgError {
         match self.fill(2 * MESSAGE_BYTES).await {
             Ok(()) => std::future::pending().await,
             Err(error) => error.into(),
         }
     }
 
-    pub fn queue(&mut self, message: PgWireBackendMessage) -> Result<(), Refusal> {
-        message.encode(&mut self.output).map_err(|error| Refusal::fatal("54000", error))
+    pub fn queue(&mut self, message: PgWireBackendMessage) -> Result<(), PgError> {
+        message.encode(&mut self.output).map_err(|error| PgError::fatal("54000", error))
     }
 
     pub fn has_much_queued(&self) -> bool {
@@ -87,7 +87,7 @@ impl Wire {
     }
 
     /// Queues messages that are encoded already, or sends them if they are long.
-    pub async fn queue_encoded(&mut self, messages: &[u8]) -> Result<(), Refusal> {
+    pub async fn queue_encoded(&mut self, messages: &[u8]) -> Result<(), PgError> {
         if messages.len() > MESSAGE_BYTES {
             return self.send_with(messages).await;
         }
@@ -95,11 +95,11 @@ impl Wire {
         Ok(())
     }
 
-    pub async fn flush(&mut self) -> Result<(), Refusal> {
+    pub async fn flush(&mut self) -> Result<(), PgError> {
         self.send_with(&[]).await
     }
 
-    async fn send_with(&mut self, more: &[u8]) -> Result<(), Refusal> {
+    async fn send_with(&mut self, more: &[u8]) -> Result<(), PgError> {
         let queued = std::mem::take(&mut self.output);
         let send = async {
             self.socket.write_all(&queued).await?;
@@ -110,21 +110,21 @@ impl Wire {
     }
 
     /// Says why the connection ends, if the client still listens.
-    pub async fn end(mut self, refusal: &Refusal) {
-        if self.queue(refusal.message()).is_ok() {
+    pub async fn end(mut self, error: &PgError) {
+        if self.queue(error.message()).is_ok() {
             tokio::time::timeout(Duration::from_secs(1), self.flush()).await.ok();
         }
     }
 }
 
-fn decode(mut frame: BytesMut, context: &DecodeContext) -> Result<PgWireFrontendMessage, Refusal> {
+fn decode(mut frame: BytesMut, context: &DecodeContext) -> Result<PgWireFrontendMessage, PgError> {
     let is_cut_short = !context.awaiting_frontend_startup && check_parts(frame[0], &frame[5..]).is_none();
     let decoded = if is_cut_short {
         None
     } else {
-        PgWireFrontendMessage::decode(&mut frame, context).map_err(Refusal::violation)?
+        PgWireFrontendMessage::decode(&mut frame, context).map_err(PgError::violation)?
     };
-    decoded.ok_or_else(|| Refusal::violation("a message is cut short"))
+    decoded.ok_or_else(|| PgError::violation("a message is cut short"))
 }
 
 /// pgwire would panic on a message whose parts are shorter than they say.
