@@ -1,39 +1,17 @@
 //! Checks that each cited item exists, is this cluster's, holds something, and lies inside the window by its own times.
 
-use std::collections::BTreeSet;
-
-use serde_json::Value;
+use sigtag_proto::Window;
 use sigtag_proto::vocabulary::TimeScope;
 
-use super::{Citation, Review, Rule, quoted, time, words};
-use crate::query::{Row, Status, row_span};
+use super::conclusion::Citation;
+use super::review::Review;
+use super::tags::Support;
+use super::verdict::{Rule, in_words, quoted};
+use crate::query::{Row, Status};
+use crate::workspace::Cited;
 
-/// What the citations that passed hold.
-#[derive(Default)]
-pub(super) struct Support<'a> {
-    pub refs: BTreeSet<&'a str>,
-    pub rows: Vec<&'a Row>,
-    /// Each citation's item, with the node whose series alone it points at.
-    narrowed: Vec<(&'a str, Option<&'a str>)>,
-}
-
-impl Support<'_> {
-    /// A healthy peer's series does not show a tag that is on `node`.
-    pub fn shows(&self, evidence_ref: &str, node: Option<&str>) -> bool {
-        let mut cited = self.narrowed.iter().filter(|(own, _)| *own == evidence_ref);
-        cited.any(|(_, own)| own.zip(node).is_none_or(|(own, node)| own == node))
-    }
-}
-
-pub(super) fn holds(row: &Row, field: &str) -> bool {
-    row.get(field).is_some_and(|value| match value {
-        Value::String(text) => !text.is_empty(),
-        Value::Array(items) => !items.is_empty(),
-        other => other.is_object(),
-    })
-}
-
-type Refusal = (Rule, String);
+/// The rule that a citation breaks, and how.
+type Objection = (Rule, String);
 
 impl<'a> Review<'a> {
     pub(super) fn check_citations(&mut self) -> Support<'a> {
@@ -46,85 +24,82 @@ impl<'a> Review<'a> {
         for (index, citation) in conclusion.supporting_evidence.iter().enumerate() {
             match self.supporting(citation) {
                 Ok((evidence_ref, rows)) => {
-                    support.refs.insert(evidence_ref);
-                    let is_narrowed = evidence_ref.starts_with("metrics/") && citation.evidence_ref.contains("#/rows/");
-                    let node = rows.first().filter(|_| is_narrowed).and_then(|&row| row.get("instance_id")?.as_str());
-                    support.narrowed.push((evidence_ref, node));
+                    let is_one_series = evidence_ref.starts_with("metrics/") && citation.evidence_ref.contains("#/rows/");
+                    let node = if is_one_series { rows.first().and_then(|&row| row.instance()) } else { None };
+                    support.items.push((evidence_ref, node));
                     support.rows.extend(rows);
                 }
-                Err(refusal) => self.refuse(&format!("supporting_evidence[{index}]"), citation, refusal),
+                Err(objection) => self.object(&format!("supporting_evidence[{index}]"), citation, objection),
             }
         }
         for (index, citation) in conclusion.background_evidence.iter().enumerate() {
-            if let Err(refusal) = self.found(citation) {
-                self.refuse(&format!("background_evidence[{index}]"), citation, refusal);
+            if let Err(objection) = self.resolve(citation) {
+                self.object(&format!("background_evidence[{index}]"), citation, objection);
             }
         }
         support
     }
 
-    fn refuse(&mut self, field: &str, citation: &Citation, (rule, cause): Refusal) {
+    fn object(&mut self, field: &str, citation: &Citation, (rule, cause): Objection) {
         self.fail(rule, field, format!("{} {cause}", quoted(&citation.evidence_ref)));
     }
 
-    fn found(&self, citation: &Citation) -> Result<crate::evidence::Cited<'a>, Refusal> {
+    fn resolve(&self, citation: &Citation) -> Result<Cited<'a>, Objection> {
         let cited = self.workspace.resolve(&citation.evidence_ref);
         let cited = cited.map_err(|cause| (Rule::Citation, format!("does not exist: {cause:.300}")))?;
-        match citation.cluster.iter().chain([&cited.answer.cluster]).find(|own| *own != self.cluster) {
-            Some(other) => {
-                Err((Rule::Cluster, format!("is from the cluster {}, not {}", quoted(other), quoted(self.cluster))))
-            }
+        let cluster = self.workspace.report.cluster();
+        let mut named = citation.cluster.as_deref().into_iter().chain([cited.answer.cluster.as_str()]);
+        match named.find(|named| cluster != named) {
+            Some(other) => Err((Rule::Cluster, format!("is from the cluster {}, not {}", quoted(other), quoted(cluster)))),
             None => Ok(cited),
         }
     }
 
     /// The item's name and its cited rows inside the window.
-    fn supporting(&self, citation: &Citation) -> Result<(&'a str, Vec<&'a Row>), Refusal> {
-        let cited = self.found(citation)?;
-        let background = TimeScope::Background.as_str();
-        let promoted = |why: &str| Err((Rule::Background, format!("{why}: move it to `background_evidence`")));
-        if citation.time_scope.as_deref() == Some(background) {
-            return promoted("is marked as background");
+    fn supporting(&self, citation: &Citation) -> Result<(&'a str, Vec<&'a Row>), Objection> {
+        let Cited { evidence_ref, answer, rows } = self.resolve(citation)?;
+        let background = |why: &str| Err((Rule::Background, format!("{why}: move it to `background_evidence`")));
+        if citation.time_scope.as_deref() == Some(TimeScope::Background.as_str()) {
+            return background("is marked as background");
         }
-        let asked = time(&cited.answer.start).zip(time(&cited.answer.end));
-        let overlaps = |(start, end)| start <= self.window.1 && end >= self.window.0;
-        let is_failed = cited.answer.status == Status::Failed;
-        if is_failed || cited.rows.is_empty() {
+        if answer.status == Status::Failed || rows.is_empty() {
             // That nothing could be read is the very finding of a class about the evidence.
-            let class = self.conclusion.primary.as_ref().and_then(|own| self.manifest.classes.get(&own.class));
-            if class.is_some_and(|class| class.about_evidence) && asked.is_some_and(overlaps) {
-                return Ok((cited.evidence_ref, Vec::new()));
+            let class = self.conclusion.primary().and_then(|primary| self.manifest.classes.get(primary.class.as_str()));
+            if class.is_some_and(|class| class.about_evidence) && answer.window().overlaps(self.window) {
+                return Ok((evidence_ref, Vec::new()));
             }
-            let state = if cited.answer.status == Status::Empty { "is empty" } else { "could not be read" };
-            return Err((
-                Rule::Citation,
-                format!("{state}, so it supports nothing: name what is lacking in `missing_evidence`"),
-            ));
+            let state = if answer.status == Status::Empty { "is empty" } else { "could not be read" };
+            let cause = format!("{state}, so it supports nothing: name what is lacking in `missing_evidence`");
+            return Err((Rule::Citation, cause));
         }
-        let is_marked = |row: &Row| row.get("time_scope").is_some_and(|scope| scope == background);
-        let inside =
-            cited.rows.iter().copied().filter(|row| !is_marked(row) && row_span(row).or(asked).is_some_and(overlaps));
-        let mut inside: Vec<&Row> = inside.collect();
-        let mut drill_downs = self.workspace.report.drill_downs.iter();
-        let is_drilled = drill_downs.any(|own| own.evidence_ref == cited.evidence_ref && !own.findings.is_empty());
-        if inside.is_empty() && (is_drilled || self.tags.counts_records(cited.evidence_ref)) {
+
+        let span = |row: &Row| row.span().unwrap_or(answer.window());
+        let is_inside = |row: &&Row| !row.is_background() && span(row).overlaps(self.window);
+        let mut inside: Vec<&Row> = rows.iter().copied().filter(is_inside).collect();
+        if answer.rows.iter().all(Row::is_background) && self.is_counted_by_report(evidence_ref) {
             // Rates lag their cause, so a report counts a record from just before its incident, such as a DDL's start.
-            let is_lead = |(start, end)| start <= self.window.0 && end >= self.window.0 - self.lead;
-            let has_none_inside = cited.answer.rows.iter().all(is_marked);
-            inside.extend(cited.rows.iter().filter(|row| has_none_inside && row_span(row).is_some_and(is_lead)));
+            let lead = Window::at(self.window.start).with_lead(self.lead);
+            inside.extend(rows.iter().filter(|row| row.span().is_some_and(|span| span.overlaps(lead))));
         }
         if inside.is_empty() {
-            let last = cited.rows.iter().filter_map(|row| row_span(row).or(asked)).max();
-            let dated = last.map_or("has no time".into(), |span| format!("is dated {}", words(span)));
-            let outside = format!("{dated}, outside {}", self.bounds);
-            return match last {
-                Some((start, _)) if start <= self.window.1 => promoted(&format!("{outside}, and is background")),
-                _ => Err((Rule::Window, outside)),
-            };
+            let last = rows.iter().map(|row| span(row)).max_by_key(|span| (span.start, span.end));
+            let last = last.unwrap_or(answer.window());
+            let outside = format!("is dated {}, outside {}", in_words(last), self.window_in_words);
+            if last.start > self.window.end {
+                return Err((Rule::Window, outside));
+            }
+            return background(&format!("{outside}, and is background"));
         }
-        match self.tags.only_background(cited.evidence_ref) {
-            Some(tag) => promoted(&format!("shows only `{tag}`, which is background, outside {}", self.bounds)),
-            None => Ok((cited.evidence_ref, inside)),
+        match self.tags.only_background(evidence_ref) {
+            Some(tag) => background(&format!("shows only `{tag}`, which is background, outside {}", self.window_in_words)),
+            None => Ok((evidence_ref, inside)),
         }
+    }
+
+    /// Whether a drill-down or a tag rests on this item's records.
+    fn is_counted_by_report(&self, evidence_ref: &str) -> bool {
+        let mut drill_downs = self.workspace.report.drill_downs.iter();
+        drill_downs.any(|drill_down| drill_down.evidence_ref == evidence_ref && !drill_down.findings.is_empty())
+            || self.tags.counts_records(evidence_ref)
     }
 }

@@ -10,6 +10,7 @@ use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 use serde_json::Value;
 use sigtag_proto::component::Components;
+use sigtag_proto::vocabulary::Confidence;
 use sigtag_proto::{Timestamp, Window};
 
 use super::conform::Conformer;
@@ -123,6 +124,13 @@ pub struct ChosenClass {
     pub requirements: String,
     #[schemars(with = "Value")]
     pub family: String,
+}
+
+impl ChosenClass {
+    /// The confidence, if one is given and is a level.
+    pub fn level(&self) -> Option<Confidence> {
+        Confidence::parse(self.confidence.as_deref()?)
+    }
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]

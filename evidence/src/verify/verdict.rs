@@ -27,6 +27,13 @@ pub struct Verdict {
     pub window: Option<[Timestamp; 2]>,
 }
 
+impl Verdict {
+    pub(super) fn without_window(mistakes: &[Failure], why: Failure) -> Self {
+        let not_judged = vec!["anything else: without a window there is no evidence to check against".into()];
+        Self { passed: false, failures: [mistakes, &[why]].concat(), not_judged, window: None }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     pub rule: Rule,
