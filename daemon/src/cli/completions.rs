@@ -21,7 +21,7 @@ pub fn run(args: Args, command: clap::Command) -> anyhow::Result<()> {
     // They are too many for the flag's help to list.
     let scenarios = PossibleValuesParser::new(Scenario::ALL.iter().map(|scenario| scenario.name()));
     let mut command =
-        command.mut_subcommand("simulate", |own| own.mut_arg("scenario", |arg| arg.value_parser(scenarios)));
+        command.mut_subcommand("simulate", |simulate| simulate.mut_arg("scenario", |arg| arg.value_parser(scenarios)));
     // The generator panics if its writer fails, as a closed pipe does.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut command, "sigtag", &mut script);

@@ -8,17 +8,20 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use jiff::tz::{Offset, TimeZone};
-use sigtag_proto::Millis;
 use sigtag_proto::report::Report;
 use sigtag_proto::sink::Origin;
-use sigtag_simulator::{Cluster, ClusterSpec, Convention, DAY, HOUR, MINUTE, SECOND, Scenario, SinkOutput, Sources};
+use sigtag_proto::source::Source;
+use sigtag_proto::time::{DAY, HOUR, MINUTE, SECOND};
+use sigtag_proto::{Millis, Timestamp};
+use sigtag_simulator::{Cluster, ClusterSpec, Convention, Scenario, SinkOutput, Sources};
+use sigtag_tagger::{Mode, report};
 
 use crate::address::DEFAULT_ADDRESS;
 use crate::clock;
-use crate::config::Shared;
+use crate::config::EngineArgs;
 use crate::daemon::{Daemon, Options};
 use crate::ingest::{Ingest, Pending};
-use crate::postgres;
+use crate::sql_source;
 use crate::render::Narrator;
 use crate::usage::Usage;
 
@@ -46,8 +49,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let mut config = Shared::default().load()?;
-    config.settings.repeat_reports = true;
+    let mut config = EngineArgs::default().load()?;
+    config.settings.mode = Mode::Live;
     ensure!(
         args.listen.ip().is_loopback(),
         Usage(format!("the demo listens on loopback only, such as {DEFAULT_ADDRESS}"))
@@ -59,11 +62,11 @@ pub fn run(args: Args) -> Result<()> {
         .prefix("sigtag-demo-")
         .tempdir()
         .context("cannot make a temporary folder; set TMPDIR")?;
-    let sql_listener = postgres::listen(&*config.access()?, None, &args.listen.to_string(), false)?;
+    let sql_listener = sql_source::listen(&*config.access()?, None, &args.listen.to_string(), false)?;
     let mut daemon =
         Daemon::start(&config, Options { listener, sql_listener, state: folder.path().to_owned(), kafka: None })?;
 
-    let now = clock::now() / MINUTE * MINUTE;
+    let now = clock::now().floor(MINUTE).millis();
     let fleet = Simulation::new(now);
     eprintln!("Simulating two TiDB clusters, one with 8 days of history and one new, then a fault.");
     if !fleet.play_the_past(&mut daemon, now)? {
@@ -71,23 +74,23 @@ pub fn run(args: Args) -> Result<()> {
     }
 
     let mut follower = daemon.fleet.reports.follow(None);
-    let (mut narrator, mut out) = (Narrator::new(), std::io::stdout());
+    let (mut narrator, mut out) = (Narrator::under(&config.manifest), std::io::stdout());
     let mut narrate = || -> Result<()> {
-        while let Some((published, _)) = follower.ready() {
-            narrator.report(&serde_json::from_str(&published.json)?, &mut std::io::stdout())?;
+        while let Some((report, _)) = follower.ready() {
+            narrator.report(&report, &mut std::io::stdout())?;
         }
         Ok(())
     };
     narrate()?;
-    let report = daemon.fleet.engine_of(TROUBLED).report(TROUBLED).filter(|report| report.incident.is_some());
-    let report = report.context("the simulated fault opened no incident: please report this")?;
+    let report = daemon.fleet.snapshot(TROUBLED).as_ref().and_then(report::present);
+    let report = report.filter(|report| report.incident.is_some()).context("the simulated fault opened no incident: please report this")?;
     if args.exit {
         writeln!(out, "\nWithout --exit, the daemon stays up for `sigtag sql`, `explain` and `tail`.")?;
         return daemon.stop();
     }
     writeln!(out, "{}", suggestions(&report, &daemon))?;
     daemon.run(|daemon| {
-        fleet.advance(&daemon.ingest, clock::now()).wait()?;
+        fleet.advance(&daemon.ingest, clock::now().millis()).wait()?;
         narrate()
     })
 }
@@ -132,7 +135,7 @@ impl Simulation {
 
     fn advance(&self, ingest: &Ingest, until: Millis) -> Pending {
         let fleet = self.clone();
-        ingest.at(until).decode(Origin::default(), move |_, sink| {
+        ingest.at(Timestamp::from_millis(until)).decode(Origin::default(), move |_, sink| {
             let mut output = SinkOutput::new(sink);
             fleet.change(|cluster| cluster.advance(until, &mut output));
             Ok(())
@@ -170,8 +173,8 @@ fn suggestions(report: &Report, daemon: &Daemon) -> String {
     let is_plain = program.chars().all(|letter| letter.is_ascii_alphanumeric() || "/._-".contains(letter));
     let program = if is_plain { program } else { format!("'{}'", program.replace('\'', r"'\''")) };
     let url = if address == DEFAULT_ADDRESS { String::new() } else { format!(" --url http://{address}") };
-    let tag = report.signal_tags.iter().find(|tag| !tag.instances.is_empty() && tag.source == "metrics");
-    let (signal, instance) = tag.map_or(("", ""), |tag| (&tag.signal, &tag.instances[0]));
+    let tag = report.signal_tags.iter().find(|tag| !tag.instances.is_empty() && tag.source == Source::Metrics);
+    let (signal, instance) = tag.map_or(("", ""), |tag| (tag.signal.as_str(), tag.instances[0].as_str()));
     format!(
         "
 The daemon is at http://{address} and the fleet goes on live. Open the web page:

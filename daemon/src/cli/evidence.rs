@@ -4,15 +4,20 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
+use sigtag_evidence::api::calls::{GetReport, GetWindow, GetWorkspace, RunQuery};
+use sigtag_evidence::api::{DaemonApi, Span};
+use sigtag_evidence::query::{Answer, Query, QueryPlan, Trace};
+use sigtag_evidence::workspace::{INDEX, Workspace};
 use sigtag_proto::report::Report;
-use sigtag_proto::time::rfc3339;
-use sigtag_tagger::evidence::{INDEX, Workspace};
-use sigtag_tagger::query::{Query, Request};
+use sigtag_proto::wire::JSON_SCHEMA;
+use sigtag_tagger::Manifest;
+use sigtag_tagger::report::SOURCES_REF;
 
-use super::{Output, origin};
+use super::Output;
+use super::origin::{self, Backend, Origin, usage};
 use crate::render::{Narrator, printable};
-use crate::reports;
+use crate::usage::Usage;
 
 /// Give the report on a window, whether or not an incident opened, and write the data behind it
 #[derive(clap::Args)]
@@ -42,35 +47,39 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let config = args.origin.shared.load()?;
-    let given = args.origin.window(&config)?;
-    let origin = args.origin.open(&args.paths, &config, config.cluster.clone(), given[1])?;
-    let window = origin.window(given)?;
-    if args.reference.is_some() {
-        let (start, end) = (Some(rfc3339(window.start)), Some(rfc3339(window.end)));
-        let query = Query { evidence_ref: args.reference, start, end, ..Query::default() };
-        return super::query::print(&origin.query(&Request::Query(query.into()))?, args.output);
+    let [start, end] = args.origin.window(&config)?;
+    let origin = Origin::new(args.origin.backend(&args.paths, &config, end)?, config.cluster.clone())?;
+    ensure!(start.is_some() || end.is_none(), Usage("give a --start with the --end".into()));
+    let window = origin.ask(GetWindow(Span::between(start, end)))?;
+    if let Some(reference) = args.reference {
+        let call = RunQuery::of_reference(reference, Some(window.start.into()), Some(window.end.into()));
+        return super::query::print(&origin.ask(call)?, args.output);
     }
-    let published = args.publish.then(|| origin.publish(window)).transpose()?;
+    let published = match &origin.backend {
+        _ if !args.publish => None,
+        Backend::Daemon(daemon) => Some(daemon.publish(&origin.cluster, window.into()).map_err(usage)?),
+        _ => bail!(Usage("--publish needs a running daemon".into())),
+    };
     let report = match &args.out {
         Some(folder) => {
-            let workspace = origin.workspace(window)?;
+            let workspace = origin.ask(GetWorkspace(window.into()))?;
             write(folder, &workspace)
                 .with_context(|| format!("cannot write to {}; choose another --out", folder.display()))?;
             crate::cli::cases::add_fixture(folder, &origin, window, &config)?;
             eprintln!("wrote {} and {} items", folder.join(INDEX).display(), workspace.items.len());
             workspace.report
         }
-        None => published.map_or_else(|| origin.report(window), Ok)?,
+        None => published.map_or_else(|| origin.ask(GetReport(window.into())), Ok)?,
     };
     match args.output {
         Output::Json => super::print_json(&report),
-        Output::Text => Ok(tell(&report, &mut io::stdout().lock())?),
+        Output::Text => Ok(tell(&report, &config.manifest, &mut io::stdout().lock())?),
     }
 }
 
 /// An earlier workspace's items go, so that none can be taken for this window's. Other files stay.
 pub fn write(folder: &Path, workspace: &Workspace) -> io::Result<()> {
-    let earlier = Workspace::read(|path| fs::read_to_string(folder.join(path))).map(|own| own.files());
+    let earlier = Workspace::read(|path| fs::read_to_string(folder.join(path))).map(|earlier| earlier.files());
     earlier.iter().flatten().rev().try_for_each(|(path, _)| fs::remove_file(folder.join(path)))?;
     for (path, content) in workspace.files() {
         let path = folder.join(path);
@@ -80,12 +89,12 @@ pub fn write(folder: &Path, workspace: &Workspace) -> io::Result<()> {
     Ok(())
 }
 
-fn tell(report: &Report, out: &mut impl Write) -> io::Result<()> {
-    let mut narrator = Narrator::new();
+fn tell(report: &Report, manifest: &Manifest, out: &mut impl Write) -> io::Result<()> {
+    let mut narrator = Narrator::under(manifest);
     narrator.report(report, out)?;
-    let observations = report.evidence_inventory.iter().flat_map(|inventory| &inventory.notable_observations);
-    for caveat in observations.filter(|own| own.evidence_ref == "tool_status/sources") {
-        narrator.not_checked(reports::cluster_of(report), printable(&caveat.summary));
+    let observations = report.evidence_inventory.notable_observations.iter();
+    for caveat in observations.filter(|observation| observation.evidence_ref == SOURCES_REF) {
+        narrator.not_checked(report.cluster(), printable(&caveat.summary));
     }
     narrator.summary(out)
 }
@@ -111,12 +120,11 @@ enum Described {
 }
 
 pub fn schema(args: SchemaArgs) -> Result<()> {
-    use sigtag_tagger::query::{Answer, Plan, Trace};
     let schema = match args.of {
-        Described::Report => return Ok(io::stdout().write_all(reports::SCHEMA.as_bytes())?),
+        Described::Report => return Ok(io::stdout().write_all(JSON_SCHEMA.as_bytes())?),
         Described::Query => schemars::schema_for!(Query),
         Described::Answer => schemars::schema_for!(Answer),
-        Described::Plan => schemars::schema_for!(Plan),
+        Described::Plan => schemars::schema_for!(QueryPlan),
         Described::Trace => schemars::schema_for!(Trace),
     };
     Ok(writeln!(io::stdout(), "{:#}", schema.as_value())?)

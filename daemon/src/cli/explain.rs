@@ -1,16 +1,17 @@
 //! `sigtag explain`: the comparisons behind a verdict, from the code that gave it.
 
-use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
-use reqwest::Method;
+use anyhow::Result;
+use sigtag_evidence::api::calls::Explain;
+use sigtag_evidence::api::{Api, Moment};
+use sigtag_evidence::explain;
 
 use super::Output;
-use crate::client::{Server, only_cluster};
-use crate::config::Shared;
+use super::origin::{Backend, chosen_cluster, read_time};
+use super::server::ServerArgs;
+use crate::config::EngineArgs;
 use crate::replay;
-use crate::usage::Usage;
 
 /// Show each comparison of a signal, with its numbers, and why a tag did or did not open
 #[derive(clap::Args)]
@@ -33,35 +34,23 @@ pub struct Args {
     #[arg(long, short, default_value = "text")]
     output: Output,
     #[command(flatten)]
-    server: Server,
+    server: ServerArgs,
     #[command(flatten)]
-    shared: Shared,
+    shared: EngineArgs,
 }
 
 pub fn run(args: Args) -> Result<()> {
     let config = args.shared.load()?;
-    let at = args.at.as_deref().map(|text| sigtag_proto::time::parse(text, &config.decoding.zone)).transpose();
-    let at = at.map_err(|error| Usage(format!("--at: {error}; write it like 2026-05-21T10:07:00Z")))?;
-    let answer = if args.paths.is_empty() {
-        let client = args.server.client()?;
-        let request = client.request(Method::GET, &["clusters", &client.cluster(config.cluster)?, "explain"]);
-        let at = at.map(sigtag_proto::time::rfc3339);
-        client.json(request.query(&[("signal", Some(args.signal)), ("instance", args.instance), ("at", at)]))?
+    let at = args.at.map(|text| read_time("--at", &text, &config)).transpose()?;
+    let backend = if args.paths.is_empty() {
+        Backend::Daemon(args.server.api()?)
     } else {
-        let engine = replay::load(&args.paths, &config, at)?;
-        let ids = || engine.clusters().into_iter().map(|cluster| cluster.id).collect();
-        let cluster = config.cluster.clone().map_or_else(|| only_cluster(ids()), Ok)?;
-        crate::http::explained(
-            &engine
-                .explain(&cluster, &args.signal, args.instance.as_deref(), at)
-                .map_err(|error| anyhow!("{error}"))?,
-        )
+        Backend::Files(replay::load(&args.paths, &config, at)?.into())
     };
+    let call = Explain { signal: args.signal, instance: args.instance, at: at.map(Moment::At) };
+    let explanations = backend.ask(&chosen_cluster(&backend, config.cluster)?, call)?;
     match args.output {
-        Output::Json => super::print_json(&answer["explanations"]),
-        Output::Text => {
-            let mut lines = answer["text"].as_str().unwrap_or_default().lines();
-            Ok(lines.try_for_each(|line| writeln!(std::io::stdout(), "{}", super::printable(line)))?)
-        }
+        Output::Json => super::print_json(&explanations),
+        Output::Text => Ok(super::print_lines(explain::text(&explanations).lines())?),
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use rmcp::ServiceExt;
 
-use crate::client::Server;
+use super::server::ServerArgs;
 use crate::mcp;
 
 /// Serve a running daemon's tools and skill pack by the Model Context Protocol, on stdin and stdout
@@ -19,15 +19,15 @@ The same in an agent's list of MCP servers:
 An agent that speaks MCP over HTTP needs only the daemon's /mcp."#)]
 pub struct Args {
     #[command(flatten)]
-    server: Server,
+    server: ServerArgs,
 }
 
 pub fn run(args: Args) -> Result<()> {
     // The client blocks, so it is made and dropped outside the runtime.
-    let client = Arc::new(args.server.client()?);
+    let api = Arc::new(args.server.api()?);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(async {
-        let serving = mcp::Server(mcp::Api::Remote(client.clone())).serve(rmcp::transport::stdio()).await;
+        let serving = mcp::Server(api.clone()).serve(rmcp::transport::stdio()).await;
         serving.context("no MCP client spoke on stdin: see sigtag mcp --help")?.waiting().await?;
         Ok(())
     });

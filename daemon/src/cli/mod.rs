@@ -9,6 +9,7 @@ pub mod mcp;
 pub mod origin;
 pub mod query;
 pub mod run;
+pub mod server;
 pub mod silence;
 pub mod simulate;
 pub mod skill;
@@ -18,7 +19,12 @@ pub mod verify;
 
 use std::io::{self, Write};
 
+use unicode_width::UnicodeWidthStr;
+
 use crate::render::printable;
+
+/// A longer cell is printed whole, and pushes only its own row out of line.
+const WIDEST_COLUMN: usize = 200;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Output {
@@ -32,15 +38,20 @@ pub fn print_table(header: &[impl AsRef<str>], rows: impl Iterator<Item = Vec<St
     let header = header.iter().map(|name| name.as_ref().to_owned()).collect();
     let lines = std::iter::once(header).chain(rows);
     let mut lines: Vec<Vec<_>> = lines.map(|cells| cells.iter().map(|cell| printable(cell)).collect()).collect();
-    let width = |column: usize| lines.iter().map(|cells| cells[column].chars().count()).max().unwrap_or(0).min(200);
+    let width = |column: usize| lines.iter().map(|cells| cells[column].width()).max().unwrap_or(0).min(WIDEST_COLUMN);
     let widths: Vec<_> = (0..lines[0].len()).map(width).collect();
     lines.insert(1, widths.iter().map(|&width| "-".repeat(width)).collect());
+    let pad = |(cell, width): (String, &usize)| format!("{cell}{}", " ".repeat(width.saturating_sub(cell.width())));
     let mut out = io::BufWriter::new(io::stdout().lock());
     for cells in lines {
-        let padded: Vec<_> = cells.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}")).collect();
-        writeln!(out, "{}", padded.join("  ").trim_end())?;
+        writeln!(out, "{}", Vec::from_iter(cells.into_iter().zip(&widths).map(pad)).join("  ").trim_end())?;
     }
     out.flush()
+}
+
+/// Prints lines that may hold users' text.
+pub fn print_lines(lines: impl IntoIterator<Item = impl AsRef<str>>) -> io::Result<()> {
+    lines.into_iter().try_for_each(|line| writeln!(io::stdout(), "{}", printable(line.as_ref())))
 }
 
 pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {

@@ -1,16 +1,15 @@
 //! `sigtag query`: one typed question about a window, or a plan of several.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
-use sigtag_proto::time::rfc3339;
-use sigtag_tagger::query::{Answer, MAX_REQUEST_BYTES, Reply, Request, Status, templates};
+use sigtag_evidence::api::calls::RunQuery;
+use sigtag_evidence::query::{Answer, MAX_REQUEST_BYTES, Reply, Request, Row, Status, Time, templates};
 
-use super::origin::{self, read_time, usage};
-use super::{Output, print_table};
-use crate::render::printable;
+use super::origin::{self, Origin, read_time, usage};
+use super::{Output, print_lines, print_table};
 use crate::usage::Usage;
 
 /// Ask for a series, a ranking, a statement, its plan, logs, events or a changefeed; or chain such queries
@@ -54,7 +53,7 @@ fn text_of(given: &str) -> Result<String> {
         if bytes.len() > MAX_REQUEST_BYTES {
             return Err(io::Error::other(format!("a query or plan has at most {MAX_REQUEST_BYTES} bytes")));
         }
-        sigtag_tagger::text::decode(&bytes).map(String::from).map_err(io::Error::other)
+        sigtag_formats::text_file::decode(&bytes).map(String::from).map_err(io::Error::other)
     };
     if given == "-" {
         ensure!(
@@ -94,18 +93,21 @@ pub fn run(args: Args) -> Result<()> {
     let config = args.origin.shared.load()?;
     let mut request = Request::parse(&text_of(&args.query)?).map_err(usage)?;
     set_fields(&mut request, &args.set)?;
-    for (own, flag) in request.window_mut().into_iter().zip(args.origin.window(&config)?) {
-        *own = flag.map(rfc3339).or(own.take());
+    for (time, flag) in request.window_mut().into_iter().zip(args.origin.window(&config)?) {
+        *time = flag.map(Time::Exact).or(time.take());
     }
-    // Times without a zone are in this command's, not in the daemon's.
     let mut latest = None;
-    for text in request.times_mut() {
-        let at = read_time("a time in the query", text, &config)?;
-        (*text, latest) = (rfc3339(at), latest.max(Some(at)));
+    for time in request.times_mut() {
+        let at = match time {
+            Time::Written(text) => read_time("a time in the query", text, &config)?,
+            Time::Exact(at) => *at,
+        };
+        (*time, latest) = (Time::Exact(at), latest.max(Some(at)));
     }
     let end = latest.filter(|_| request.window_mut()[1].is_some());
     let cluster = config.cluster.clone().or(request.cluster().map(String::from));
-    print(&args.origin.open(&args.paths, &config, cluster, end)?.query(&request)?, args.output)
+    let origin = Origin::new(args.origin.backend(&args.paths, &config, end)?, cluster)?;
+    print(&origin.ask(RunQuery(request))?, args.output)
 }
 
 /// A reply that failed is printed too, and is then an error.
@@ -118,21 +120,17 @@ pub(super) fn print(reply: &Reply, output: Output) -> Result<()> {
                 let reason = step.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
                 let omitted =
                     if step.omitted > 0 { format!(", {} rows not followed", step.omitted) } else { String::new() };
-                writeln!(
-                    io::stdout(),
-                    "{}",
-                    printable(&format!("Step {}: {}{omitted}{reason}", step.id, step.status))
-                )?;
+                print_lines([format!("Step {}: {}{omitted}{reason}", step.id, step.status)])?;
                 step.calls.iter().filter_map(|call| call.answer.as_ref()).try_for_each(tell)?;
-                writeln!(io::stdout())?;
+                print_lines([""])?;
             }
-            writeln!(io::stdout(), "Plan: {}", trace.status)?;
+            print_lines([format!("Plan: {}", trace.status)])?;
         }
     }
     let cause = match reply {
         Reply::Answer(answer) => answer.error.as_ref().map(|error| &error.message),
         Reply::Trace(trace) => {
-            trace.steps.iter().find(|step| step.status == Status::Failed).and_then(|own| own.reason.as_ref())
+            trace.steps.iter().find(|step| step.status == Status::Failed).and_then(|step| step.reason.as_ref())
         }
     };
     ensure!(reply.status() != Status::Failed, "the query failed: {}", cause.map_or("see its answer", String::as_str));
@@ -142,10 +140,12 @@ pub(super) fn print(reply: &Reply, output: Output) -> Result<()> {
 /// The rows as a table, and below it what does not fit a cell.
 fn tell(answer: &Answer) -> io::Result<()> {
     let is_nested = |value: &Value| value.is_object() || value.get(0).is_some_and(|first| !first.is_string());
-    let cells = || answer.rows.iter().flatten();
+    let rows: Vec<_> = answer.rows.iter().map(Row::fields).collect();
     let mut columns: Vec<&String> = Vec::new();
-    for (name, _) in cells().filter(|(_, value)| !value.is_null() && !is_nested(value)) {
-        columns.extend(Some(name).filter(|name| !columns.contains(name)));
+    for (name, _) in rows.iter().flatten().filter(|(_, value)| !value.is_null() && !is_nested(value)) {
+        if !columns.contains(&name) {
+            columns.push(name);
+        }
     }
     let shown = |value: Option<&Value>| match value {
         Some(Value::String(text)) => text.clone(),
@@ -155,11 +155,11 @@ fn tell(answer: &Answer) -> io::Result<()> {
     if !columns.is_empty() {
         print_table(
             &columns,
-            answer.rows.iter().map(|row| columns.iter().map(|name| shown(row.get(*name))).collect()),
+            rows.iter().map(|row| columns.iter().map(|name| shown(row.get(*name))).collect()),
         )?;
     }
     let mut lines = Vec::new();
-    for (position, row) in answer.rows.iter().enumerate() {
+    for (position, row) in rows.iter().enumerate() {
         for (name, value) in row.iter().filter(|(_, value)| is_nested(value)) {
             lines.push(format!("{name} of row {}:", position + 1));
             let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
@@ -169,5 +169,5 @@ fn tell(answer: &Answer) -> io::Result<()> {
     let Answer { status, start, end, omitted, .. } = answer;
     lines.push(format!("{status}: {} rows and {omitted} omitted, from {start} to {end}", answer.rows.len()));
     lines.extend(answer.error.iter().map(|error| error.message.clone()).chain(answer.notes.clone()));
-    lines.iter().try_for_each(|line| writeln!(io::stdout(), "{}", printable(line)))
+    print_lines(lines)
 }

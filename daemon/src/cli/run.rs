@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use sigtag_tagger::Mode;
 
 use crate::address::DEFAULT_ADDRESS;
-use crate::config::Shared;
+use crate::config::EngineArgs;
 use crate::daemon::{Daemon, Options};
-use crate::{kafka, postgres, pull};
+use crate::{kafka, pull, sql_source};
 
 /// Run the daemon: take metrics and logs, publish reports, answer SQL
 #[derive(clap::Args)]
@@ -38,34 +39,30 @@ pub struct Args {
     #[arg(long, env = "SIGTAG_REPORT_ENCODING", value_name = "ENCODING")]
     report_encoding: Option<kafka::Encoding>,
     #[command(flatten)]
-    shared: Shared,
+    shared: EngineArgs,
     #[command(flatten)]
     pull: pull::Args,
 }
 
 pub fn run(args: Args) -> Result<()> {
     let mut config = args.shared.load()?;
-    config.settings.repeat_reports = true;
+    config.settings.mode = Mode::Live;
     let file = &config.file;
     let address = args.listen.as_deref().or(file.listen.as_deref()).unwrap_or(DEFAULT_ADDRESS);
     let access = config.access()?;
     let allow_unauthenticated = args.allow_unauthenticated.unwrap_or(file.allow_unauthenticated);
     let listener = access.listen("--listen", address, allow_unauthenticated)?;
     let sql_address = args.sql_listen.as_deref().or(file.sql_listen.as_deref());
-    let sql_listener = postgres::listen(&access, sql_address, address, allow_unauthenticated)?;
-    let state = args.state.or(file.state.clone()).unwrap_or("sigtag-state".into());
-    let brokers = args.brokers.or(file.brokers.clone()).filter(|list| !list.is_empty());
+    let sql_listener = sql_source::listen(&access, sql_address, address, allow_unauthenticated)?;
+    let state = config.state(args.state);
+    let brokers = kafka::Brokers::configured(args.brokers, file);
     let journal = if brokers.is_some() { "kafka" } else { "embedded" };
     let encoding = args.report_encoding.or(file.report_encoding).unwrap_or_default();
     let scheme = access.scheme();
-    let (advertise, own) = (args.advertise.or(file.advertise.clone()), listener.local_addr()?);
-    let kafka = brokers.map(|list| {
-        let advertised = Some(kafka::advertised(advertise.as_deref(), scheme, own, &list)?);
-        anyhow::Ok(kafka::Options {
-            brokers: kafka::Brokers { list, properties: file.kafka.clone() },
-            encoding,
-            advertised,
-        })
+    let (advertise, bound) = (args.advertise.or(file.advertise.clone()), listener.local_addr()?);
+    let kafka = brokers.map(|brokers| {
+        let advertised = Some(kafka::advertised(advertise.as_deref(), scheme, bound, &brokers.list)?);
+        anyhow::Ok(kafka::Options { brokers, encoding, advertised })
     });
     let mut pollers = pull::Pollers::new(args.pull, &config)?;
 
@@ -76,7 +73,7 @@ pub fn run(args: Args) -> Result<()> {
     if let Some(address) = daemon.sql_address {
         tracing::info!("SQL is at postgresql://{address}/sigtag");
     }
-    tracing::info!(%journal, state = %**daemon.fleet.store, "listening on {scheme}://{}", daemon.address);
+    tracing::info!(%journal, state = %daemon.fleet.state.storage, "listening on {scheme}://{}", daemon.address);
     daemon.run(|daemon| {
         pollers.tend(daemon).unwrap_or_else(|error| tracing::error!("cannot start the pollers: {error:#}"));
         Ok(())

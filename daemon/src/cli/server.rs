@@ -18,12 +18,24 @@ use crate::{client, secret};
 /// The daemon bounds its queries, and says something on a stream every 15 seconds.
 const TIMEOUT: Duration = Duration::from_secs(600);
 
-// A secret has no flag of its own, because other users can read a command line.
 #[derive(clap::Args)]
 pub struct ServerArgs {
     /// The daemon's address
     #[arg(long, env = "SIGTAG_URL", default_value = DEFAULT_ADDRESS, value_parser = url, global = true, hide_env_values = true)]
     url: Url,
+    #[command(flatten)]
+    login: Login,
+}
+
+impl ServerArgs {
+    pub fn api(&self) -> Result<RemoteApi<Server>> {
+        self.login.api(self.url.clone())
+    }
+}
+
+/// A secret has no flag of its own, because other users can read a command line.
+#[derive(clap::Args)]
+pub struct Login {
     /// A file that holds a token's secret [default: the variable SIGTAG_TOKEN holds the secret]
     #[arg(long, env = "SIGTAG_TOKEN_FILE", value_name = "FILE", global = true)]
     token_file: Option<PathBuf>,
@@ -32,23 +44,23 @@ pub struct ServerArgs {
     ca_file: Option<PathBuf>,
 }
 
-fn url(text: &str) -> Result<Url, String> {
+pub fn url(text: &str) -> Result<Url, String> {
     let url = Url::parse(&if text.contains("://") { text.to_owned() } else { format!("http://{text}") });
     url.ok()
         .filter(|url| ["http", "https"].contains(&url.scheme()))
         .ok_or(format!("write it like http://{DEFAULT_ADDRESS}"))
 }
 
-impl ServerArgs {
-    pub fn api(&self) -> Result<RemoteApi<Server>> {
+impl Login {
+    pub fn api(&self, url: Url) -> Result<RemoteApi<Server>> {
         // Who names an authority expects TLS, and a forgotten scheme must not send the secret in the clear.
         ensure!(
-            self.url.scheme() == "https" || self.ca_file.is_none(),
+            url.scheme() == "https" || self.ca_file.is_none(),
             Usage("--ca-file needs a --url that begins with https://".into())
         );
-        let builder = client::builder(&self.url, self.ca_file.as_deref()).context("--ca-file")?;
+        let builder = client::builder(&url, self.ca_file.as_deref()).context("--ca-file")?;
         let client = builder.timeout(TIMEOUT).default_headers(self.credentials()?).build()?;
-        Ok(RemoteApi(Server { url: self.url.clone(), client }))
+        Ok(RemoteApi(Server { url, client }))
     }
 
     fn credentials(&self) -> Result<HeaderMap> {

@@ -1,12 +1,11 @@
 //! `sigtag silence`: keeps tags from opening an incident for a time.
 
 use anyhow::Result;
-use reqwest::Method;
+use sigtag_evidence::api::{DaemonApi, NewSilence, ShownSilence};
 
 use super::Output;
-use crate::client::Server;
-use crate::clock;
-use crate::http::silences::{List, Shown, Wanted};
+use super::origin::chosen_cluster;
+use super::server::ServerArgs;
 
 /// Keep tags from opening an incident for a time. They stay visible in reports
 #[derive(clap::Args)]
@@ -18,7 +17,7 @@ pub struct Args {
     #[arg(long, short, default_value = "text", global = true)]
     output: Output,
     #[command(flatten)]
-    server: Server,
+    server: ServerArgs,
 }
 
 #[derive(clap::Subcommand)]
@@ -60,26 +59,26 @@ enum Action {
 }
 
 fn span(text: &str) -> Result<String, String> {
-    clock::span_with_unit(text).map(|_| text.to_owned())
+    sigtag_formats::time::span_with_unit(text).map(|_| text.to_owned())
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let client = args.server.client()?;
+    let api = args.server.api()?;
     let silences = match args.action {
         Action::Add { cluster, duration, start, end, tags, instances, comment } => {
-            let (cluster, comment) = (client.cluster(cluster)?, comment.unwrap_or_default());
-            let wanted = Wanted { cluster, start, end, duration, tags, instances, comment };
-            vec![client.json(client.request(Method::POST, &["silences"]).json(&wanted))?]
+            let (cluster, comment) = (chosen_cluster(&api, cluster)?, comment.unwrap_or_default());
+            vec![api.add_silence(NewSilence { cluster, start, end, duration, tags, instances, comment })?]
         }
-        Action::List => client.json::<List>(client.request(Method::GET, &["silences"]))?.silences,
-        Action::Expire { id } => vec![client.json(client.request(Method::DELETE, &["silences", &id]))?],
+        Action::List => api.silences()?,
+        Action::Expire { id } => vec![api.expire_silence(&id)?],
     };
     if args.output == Output::Json {
         return silences.iter().try_for_each(super::print_json);
     }
     let patterns = |patterns: Vec<String>| if patterns.is_empty() { "*".to_owned() } else { patterns.join(", ") };
-    let rows = silences.into_iter().map(|Shown { id, cluster, state, start, end, tags, instances, comment }| {
-        vec![id, cluster, state, start, end, patterns(tags), patterns(instances), comment]
+    let rows = silences.into_iter().map(|ShownSilence { id, cluster, state, start, end, tags, instances, comment }| {
+        let (cluster, state) = (cluster.to_string(), state.to_string());
+        vec![id, cluster, state, start.to_string(), end.to_string(), patterns(tags), patterns(instances), comment]
     });
     Ok(super::print_table(&["id", "cluster", "state", "start", "end", "tags", "instances", "comment"], rows)?)
 }

@@ -7,13 +7,15 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use jiff::tz::TimeZone;
 use reqwest::{Method, Url};
-use sigtag_proto::Millis;
+use sigtag_formats::time;
 use sigtag_proto::sink::Origin;
-use sigtag_proto::time::{self, rfc3339};
-use sigtag_simulator::{Cluster, ClusterSpec, Convention, DAY, MINUTE, Scenario, WireOutput, write_folder};
+use sigtag_proto::time::{DAY, MINUTE};
+use sigtag_proto::{Millis, Timestamp};
+use sigtag_simulator::{Cluster, ClusterSpec, Convention, Scenario, WireOutput, write_folder};
 
-use crate::client::{self, Client};
+use super::server::{self, Login, Server};
 use crate::clock;
+use crate::remote::{Connection, RemoteApi};
 use crate::usage::Usage;
 
 const LONGEST: Millis = 60 * DAY;
@@ -33,10 +35,10 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Send it to the daemon at this address, as fast as that takes it
-    #[arg(long, value_parser = client::url)]
+    #[arg(long, value_parser = server::url)]
     url: Option<Url>,
     #[command(flatten)]
-    login: client::Login,
+    login: Login,
     /// List the scenarios
     #[arg(long)]
     list: bool,
@@ -50,10 +52,10 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u8).range(3..))]
     tikv: u8,
     /// Healthy time before the scenario begins
-    #[arg(long, value_name = "SPAN", default_value = "1h", value_parser = clock::span)]
+    #[arg(long, value_name = "SPAN", default_value = "1h", value_parser = time::span)]
     history: Millis,
     /// Time after it begins
-    #[arg(long, value_name = "SPAN", default_value = "15m", value_parser = clock::span)]
+    #[arg(long, value_name = "SPAN", default_value = "15m", value_parser = time::span)]
     duration: Millis,
     /// When the telemetry ends [default: now]
     #[arg(long, value_name = "TIME", value_parser = |text: &str| time::parse(text, &TimeZone::UTC))]
@@ -82,7 +84,7 @@ pub fn run(args: Args) -> Result<()> {
     }
     let history = args.history.max(args.scenario.map_or(0, Scenario::lead));
     ensure!(history + args.duration <= LONGEST, Usage("--history and --duration may add up to 60 days".into()));
-    let end = args.end.unwrap_or_else(|| clock::now() / MINUTE * MINUTE);
+    let end = args.end.unwrap_or_else(|| clock::now().floor(MINUTE).millis());
     let (start, onset) = (end - args.duration - history, end - args.duration);
     let mut cluster = Cluster::new(
         ClusterSpec {
@@ -98,20 +100,20 @@ pub fn run(args: Args) -> Result<()> {
         let advice = || format!("cannot write to {}; give --out a new or empty folder", folder.display());
         write_folder(&mut cluster, end, &folder).with_context(advice)?;
     } else if let Some(url) = args.url {
-        send(&mut cluster, end, &Client::new(url, &args.login)?)?;
+        send(&mut cluster, end, &args.login.api(url)?)?;
     }
     let mut out = std::io::stdout();
-    writeln!(out, "Simulated {} to {}.", rfc3339(start), rfc3339(end))?;
+    writeln!(out, "Simulated {} to {}.", Timestamp::from_millis(start), Timestamp::from_millis(end))?;
     if let Some(injected) = injected {
         let place =
             if injected.instances.is_empty() { "the whole cluster".into() } else { injected.instances.join(", ") };
-        writeln!(out, "{} began at {} on {place}.", injected.scenario, rfc3339(injected.onset))?;
+        writeln!(out, "{} began at {} on {place}.", injected.scenario, Timestamp::from_millis(injected.onset))?;
     }
     Ok(())
 }
 
 /// A minute at a time, with text ahead of the metrics that would close its step.
-fn send(cluster: &mut Cluster, end: Millis, client: &Client) -> Result<()> {
+fn send(cluster: &mut Cluster, end: Millis, daemon: &RemoteApi<Server>) -> Result<()> {
     for from in (cluster.now()..end).step_by(MINUTE as usize) {
         let mut output = WireOutput::default();
         cluster.advance(end.min(from + MINUTE), &mut output);
@@ -122,11 +124,11 @@ fn send(cluster: &mut Cluster, end: Millis, client: &Client) -> Result<()> {
         for ((Origin { cluster, component, instance }, _), text) in texts {
             let component = component.map(|component| component.to_string());
             let origin = [("cluster", cluster), ("component", component), ("instance", instance)];
-            client.send(client.request(Method::POST, &["ingest"]).query(&origin).body(text))?;
+            daemon.send(daemon.0.request(Method::POST, &["ingest"]).query(&origin).body(text))?;
         }
         for body in output.bodies {
-            let request = client.request(Method::POST, &["write"]).header("content-type", "application/x-protobuf");
-            client.send(request.header("content-encoding", "snappy").body(body))?;
+            let request = daemon.0.request(Method::POST, &["write"]).header("content-type", "application/x-protobuf");
+            daemon.send(request.header("content-encoding", "snappy").body(body))?;
         }
     }
     Ok(())

@@ -4,9 +4,10 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use sigtag_tagger::skill::{DEFAULT_NAME, ENTRY, Routes, is_skill_name};
+use sigtag_evidence::skill::{self, DEFAULT_NAME, ENTRY, is_skill_name};
+use sigtag_tagger::routes::Routes;
 
-use crate::config::Shared;
+use crate::config::EngineArgs;
 use crate::usage::Usage;
 
 /// Work with the skill pack, which teaches an agent to diagnose from reports
@@ -30,7 +31,7 @@ enum Command {
         #[arg(value_name = "DIR")]
         folder: PathBuf,
         #[command(flatten)]
-        shared: Shared,
+        shared: EngineArgs,
     },
 }
 
@@ -42,9 +43,9 @@ pub fn run(Args { command: Command::Export { folder, shared } }: Args) -> Result
     );
     let cannot_write = || format!("cannot write in {}: give another folder", folder.display());
     std::fs::create_dir_all(&folder).with_context(cannot_write)?;
-    let place = folder.canonicalize()?;
-    let name = place.file_name().and_then(|name| name.to_str()).filter(|name| is_skill_name(name));
-    let pack = Routes::new(&config.manifest, &config.settings).pack(name.unwrap_or(DEFAULT_NAME));
+    let absolute = folder.canonicalize()?;
+    let name = absolute.file_name().and_then(|name| name.to_str()).filter(|name| is_skill_name(name));
+    let pack = skill::pack(Routes::new(&config.manifest, &config.settings), name.unwrap_or(DEFAULT_NAME));
     for (path, text) in &pack {
         let file = folder.join(path);
         file.parent().map_or(Ok(()), std::fs::create_dir_all).with_context(cannot_write)?;

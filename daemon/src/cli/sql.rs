@@ -3,11 +3,12 @@
 use std::io::Write;
 
 use anyhow::{Context, Result};
-use reqwest::Method;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
+use sigtag_evidence::api::DaemonApi;
+use sigtag_proto::units::significant;
 
-use crate::client::Server;
+use super::server::ServerArgs;
 
 /// Query a running daemon's signals, baselines, tags and incidents
 #[derive(clap::Args)]
@@ -21,7 +22,7 @@ pub struct Args {
     #[arg(long, short, default_value = "table")]
     output: Output,
     #[command(flatten)]
-    server: Server,
+    server: ServerArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -44,8 +45,8 @@ pub fn run(args: Args) -> Result<()> {
     } else {
         args.query
     };
-    let client = args.server.client()?;
-    let answer: Answer = client.json(client.request(Method::POST, &["sql"]).json(&json!({ "sql": sql })))?;
+    let answer = args.server.api()?.sql(sql)?;
+    let answer: Answer = serde_json::from_slice(&answer).context("the answer is not sigtag's; check --url")?;
     let rows = |cell: fn(&Value) -> String| {
         let columns = &answer.columns;
         answer
@@ -76,7 +77,7 @@ fn for_people(value: &Value) -> String {
         Value::String(text) => text.clone(),
         Value::Number(number) if number.is_f64() => match number.as_f64().unwrap_or_default() {
             large if large.abs() >= 1e5 => large.round().to_string(),
-            small => format!("{small:.5e}").parse().unwrap_or(small).to_string(),
+            small => significant(small, 6).to_string(),
         },
         other => other.to_string(),
     }

@@ -1,7 +1,7 @@
 //! `sigtag tail`: follows reports, from a daemon or from the tag topic.
 
 use std::collections::BTreeSet;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -10,10 +10,11 @@ use reqwest::Method;
 use sigtag_proto::report::Report;
 
 use super::Output;
-use crate::client::{Client, Server};
+use super::server::{Server, ServerArgs};
 use crate::config::File;
+use crate::kafka;
+use crate::remote::{Connection, RemoteApi};
 use crate::render::Narrator;
-use crate::{kafka, reports};
 
 /// Follow reports, beginning with each cluster's present state
 #[derive(clap::Args)]
@@ -34,34 +35,34 @@ pub struct Args {
     #[arg(long, short, default_value = "text")]
     output: Output,
     #[command(flatten)]
-    server: Server,
+    server: ServerArgs,
 }
 
 pub fn run(args: Args) -> Result<()> {
     let (mut narrator, mut seen) = (Narrator::default(), BTreeSet::new());
     let mut show = |report: Report| match args.output {
-        _ if args.cluster.as_ref().is_some_and(|cluster| cluster != reports::cluster_of(&report)) => Ok(()),
+        _ if args.cluster.as_ref().is_some_and(|cluster| report.cluster() != cluster) => Ok(()),
         Output::Json => super::print_json(&report),
         Output::Text => {
-            let cluster = reports::cluster_of(&report);
-            if seen.insert(cluster.to_owned()) && report.incident.is_none() && report.signal_tags.is_empty() {
+            let cluster = report.cluster();
+            if seen.insert(cluster.clone()) && report.incident.is_none() && report.signal_tags.is_empty() {
                 let line = format!("Cluster {cluster} has no open tag, with data through {}", report.data_through);
-                writeln!(std::io::stdout(), "{}", crate::render::printable(&line))?;
+                super::print_lines([line])?;
             }
             Ok(narrator.report(&report, &mut std::io::stdout())?)
         }
     };
     let file = args.config.as_deref().map_or(Ok(File::default()), File::read)?;
-    match args.brokers.clone().or(file.brokers).filter(|list| !list.is_empty()) {
-        Some(list) => kafka::follow(&kafka::Brokers { list, properties: file.kafka }, &file.topics, &mut show),
-        None => follow(&args.server.client()?, &mut show),
+    match kafka::Brokers::configured(args.brokers.clone(), &file) {
+        Some(brokers) => kafka::follow(&brokers, &file.topics, &mut show),
+        None => follow(&args.server.api()?, &mut show),
     }
 }
 
 /// Once it has been connected, it outlasts the daemon's restarts.
-fn follow(client: &Client, show: &mut dyn FnMut(Report) -> Result<()>) -> Result<()> {
+fn follow(daemon: &RemoteApi<Server>, show: &mut dyn FnMut(Report) -> Result<()>) -> Result<()> {
     let connect =
-        |id: &str| client.send(client.request(Method::GET, &["reports", "stream"]).header("last-event-id", id));
+        |id: &str| daemon.send(daemon.0.request(Method::GET, &["reports", "stream"]).header("last-event-id", id));
     let mut last_id = String::new();
     let mut stream = connect(&last_id)?;
     let is_stream = stream.headers().get("content-type").is_some_and(|kind| kind == "text/event-stream");

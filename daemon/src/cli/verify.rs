@@ -1,21 +1,23 @@
 //! `sigtag verify`: checks a conclusion against a workspace folder or a daemon's evidence.
 
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use reqwest::Method;
-use sigtag_tagger::evidence::Workspace;
-use sigtag_tagger::verify::{Conclusion, MAX_CONCLUSION_BYTES, Verdict, Verifier};
+use sigtag_evidence::api::calls::Verify;
+use sigtag_evidence::api::{Api, Span};
+use sigtag_evidence::verify::{Conclusion, Failure, MAX_CONCLUSION_BYTES, Verdict, Verifier};
+use sigtag_evidence::workspace::Workspace;
 
-use super::{Output, printable};
-use crate::client::Server;
-use crate::config::Shared;
+use super::Output;
+use super::origin::{chosen_cluster, read_time};
+use super::server::ServerArgs;
+use crate::config::EngineArgs;
 
 /// Check an agent's conclusion against the evidence, and give every reason why it fails
 #[derive(clap::Args)]
 #[command(
-    mut_arg("cluster", |own| own.help("The cluster that the conclusion must be about [default: the one that it names]")),
+    mut_arg("cluster", |flag| flag.help("The cluster that the conclusion must be about [default: the one that it names]")),
     after_help = "Examples:
   sigtag verify conclusion.yaml
   sigtag verify conclusion.json --workspace ticket-4711/
@@ -39,9 +41,9 @@ pub struct Args {
     #[arg(long, short, default_value = "text")]
     output: Output,
     #[command(flatten)]
-    server: Server,
+    server: ServerArgs,
     #[command(flatten)]
-    shared: Shared,
+    shared: EngineArgs,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -55,17 +57,11 @@ pub fn run(args: Args) -> Result<()> {
         ensure!(!is_other, "the conclusion is not about the cluster that --cluster names");
         Verifier::new(&config.manifest, &config.settings).verify(&conclusion, &workspace, None)
     } else {
-        let time = |name, text: &Option<String>| {
-            let time = text.as_deref().map(|text| sigtag_proto::time::parse(text, &config.decoding.zone)).transpose();
-            let time = time.map_err(|error| {
-                crate::usage::Usage(format!("--{name}: {error}; write it like 2026-05-21T10:04:00Z"))
-            })?;
-            anyhow::Ok((name, time.map(sigtag_proto::time::rfc3339)))
-        };
-        let window = [time("start", &args.start)?, time("end", &args.end)?];
-        let client = args.server.client()?;
-        let cluster = client.cluster(args.shared.cluster.or(conclusion.cluster))?;
-        client.json(client.request(Method::POST, &["clusters", &cluster, "verify"]).query(&window).body(bytes))?
+        let time = |name, text: Option<String>| text.map(|text| read_time(name, &text, &config)).transpose();
+        let ticket = Span::between(time("--start", args.start)?, time("--end", args.end)?);
+        let api = args.server.api()?;
+        let cluster = chosen_cluster(&api, args.shared.cluster.or(conclusion.cluster))?;
+        api.ask(&cluster, Verify { conclusion: Conclusion::text(&bytes)?.into_owned(), ticket })?
     };
     let printed = match args.output {
         Output::Json => super::print_json(&verdict),
@@ -88,8 +84,10 @@ fn read(file: &Path) -> std::io::Result<Vec<u8>> {
 fn print(verdict: &Verdict) -> Result<()> {
     let window = verdict.window.as_ref().map(|[start, end]| format!(" on the window {start} to {end}"));
     let mut lines = vec![format!("{}{}", if verdict.passed { "passed" } else { "failed" }, window.unwrap_or_default())];
-    lines.extend(verdict.failures.iter().map(|own| format!("  [{}] {}: {}", own.rule, own.field, own.message)));
+    for Failure { rule, field, message } in &verdict.failures {
+        lines.push(format!("  [{rule}] {field}: {message}"));
+    }
     lines.push("not judged:".into());
     lines.extend(verdict.not_judged.iter().map(|limit| format!("  {limit}")));
-    Ok(lines.iter().try_for_each(|line| writeln!(std::io::stdout(), "{}", printable(line)))?)
+    Ok(super::print_lines(lines)?)
 }

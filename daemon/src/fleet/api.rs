@@ -124,10 +124,10 @@ impl FleetApi {
     }
 
     /// A page of the rows that the cluster's engine holds. An unknown cluster has none.
-    pub fn table_page(&self, cluster: &str, table: Table, filter: Filter) -> Result<Vec<RecordBatch>, ApiError> {
-        match self.ask(cluster, GetTablePage { table, filter }) {
-            Err(error) if error.kind == ErrorKind::NotFound => Ok(Vec::new()),
-            outcome => Ok(outcome?.batches),
+    pub fn table_page(&self, cluster: &str, table: &Table, filter: Filter) -> Result<RecordBatch, ApiError> {
+        match self.ask(cluster, GetTablePage { table: table.name().into(), filter }) {
+            Err(error) if error.kind == ErrorKind::NotFound => Ok(RecordBatch::new_empty(table.schema())),
+            outcome => Ok(outcome?.0),
         }
     }
 }

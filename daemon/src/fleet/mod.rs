@@ -3,7 +3,6 @@
 //! The methods here see this replica's partitions. [`FleetApi`] answers for the whole fleet.
 
 mod api;
-mod archive;
 mod partition;
 mod peers;
 
@@ -22,10 +21,10 @@ use sigtag_tagger::{Engine, Snapshot, Stats};
 use tokio::sync::Semaphore;
 
 pub use self::api::FleetApi;
-use self::archive::ClusterFiles;
 pub use self::partition::partition_of;
 pub use self::peers::{Credentials, FORWARDED, PARTITIONS};
 use crate::config::Config;
+use crate::history::StoredFiles;
 use crate::reports::Reports;
 use crate::state::SavedState;
 
@@ -143,7 +142,7 @@ impl Fleet {
     pub fn answer<C: Call>(&self, cluster: &str, call: C) -> Option<Result<C::Answer, ApiError>> {
         let _turn = futures::executor::block_on(self.call_turns.acquire());
         let snapshot = self.snapshot(cluster)?;
-        Some(call.answer(&snapshot, &ClusterFiles::new(&self.state, self.partition_of(cluster), cluster)))
+        Some(call.answer(&snapshot, &StoredFiles::new(&self.state, self.partition_of(cluster))))
     }
 
     /// Locks each engine in turn.

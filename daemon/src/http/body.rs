@@ -4,13 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, Bytes, HttpBody};
-use axum::http::StatusCode;
 use futures::StreamExt;
 use serde::de::DeserializeOwned;
+use sigtag_evidence::api::{ApiError, ErrorKind};
 use sigtag_proto::sink::Reason;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::Refusal;
 use crate::telemetry;
 
 const BUDGET_BYTES: usize = 128 << 20;
@@ -25,12 +24,12 @@ pub struct Budget {
 }
 
 /// A body, which counts against the budget for as long as it lives.
-pub struct Held {
+pub struct HeldBody {
     bytes: Bytes,
     _share: OwnedSemaphorePermit,
 }
 
-impl AsRef<[u8]> for Held {
+impl AsRef<[u8]> for HeldBody {
     fn as_ref(&self) -> &[u8] {
         &self.bytes
     }
@@ -42,28 +41,26 @@ impl Budget {
         Self { free: Arc::new(Semaphore::new(total)), body_bytes }
     }
 
-    pub(super) async fn telemetry(&self, body: Body) -> Result<Held, Refusal> {
+    pub(super) async fn telemetry(&self, body: Body) -> Result<HeldBody, ApiError> {
         self.read(body, self.body_bytes, "the limit body_bytes").await
     }
 
-    pub(super) async fn text(&self, body: Body) -> Result<String, Refusal> {
+    pub(super) async fn text(&self, body: Body) -> Result<String, ApiError> {
         let body = self.read(body, JSON_BYTES, "the limit for this path").await?;
-        String::from_utf8(body.as_ref().into()).map_err(|_| Refusal::bad_request("send the body as UTF-8"))
+        String::from_utf8(body.as_ref().into()).map_err(|_| ApiError::invalid("send the body as UTF-8"))
     }
 
     /// `example` shows the sender what was expected.
-    pub(super) async fn json<T: DeserializeOwned>(&self, body: Body, example: &str) -> Result<T, Refusal> {
+    pub(super) async fn json<T: DeserializeOwned>(&self, body: Body, example: &str) -> Result<T, ApiError> {
         let body = self.read(body, JSON_BYTES, "the limit for this path").await?;
         serde_json::from_slice(body.as_ref())
-            .map_err(|error| Refusal::bad_request(format!("{error}; send JSON like {example}")))
+            .map_err(|error| ApiError::invalid(format!("{error}; send JSON like {example}")))
     }
 
-    async fn read(&self, body: Body, limit: usize, limit_name: &str) -> Result<Held, Refusal> {
+    pub(super) async fn read(&self, body: Body, limit: usize, limit_name: &str) -> Result<HeldBody, ApiError> {
         let too_large = || {
             telemetry::dropped(Reason::OverLimit, 1);
-            Refusal(
-                StatusCode::PAYLOAD_TOO_LARGE,
-                format!("the body is over {limit_name}, {limit} bytes: send less at a time"),
+            ApiError::new(ErrorKind::TooLarge, format!("the body is over {limit_name}, {limit} bytes: send less at a time"),
             )
         };
         let announced = body.size_hint().lower() as usize;
@@ -75,9 +72,9 @@ impl Budget {
             let mut share = self.take(REQUEST_BYTES + announced)?;
             let (mut chunks, mut joined) = (body.into_data_stream(), Vec::new());
             while let Some(chunk) = chunks.next().await {
-                let chunk = chunk.map_err(|error| Refusal::bad_request(format!("the body broke off: {error}")))?;
+                let chunk = chunk.map_err(|error| ApiError::invalid(format!("the body broke off: {error}")))?;
                 if chunk.len() == announced {
-                    return Ok(Held { bytes: chunk, _share: share });
+                    return Ok(HeldBody { bytes: chunk, _share: share });
                 }
                 if joined.len() + chunk.len() > limit {
                     return Err(too_large());
@@ -88,17 +85,17 @@ impl Budget {
                 joined.reserve(announced.saturating_sub(joined.len()));
                 joined.extend_from_slice(&chunk);
             }
-            Ok(Held { bytes: joined.into(), _share: share })
+            Ok(HeldBody { bytes: joined.into(), _share: share })
         };
         let too_slow =
-            |_| Refusal(StatusCode::SERVICE_UNAVAILABLE, "the body took over 30 seconds; send it again".into());
+            |_| ApiError::unavailable("the body took over 30 seconds; send it again");
         tokio::time::timeout(TIMEOUT, read).await.map_err(too_slow)?
     }
 
-    fn take(&self, bytes: usize) -> Result<OwnedSemaphorePermit, Refusal> {
+    fn take(&self, bytes: usize) -> Result<OwnedSemaphorePermit, ApiError> {
         self.free.clone().try_acquire_many_owned(bytes.try_into().unwrap_or(u32::MAX)).map_err(|_| {
             metrics::counter!("sigtag_overloaded_total").increment(1);
-            Refusal(StatusCode::SERVICE_UNAVAILABLE, "too much input is waiting; send it again".into())
+            ApiError::unavailable("too much input is waiting; send it again")
         })
     }
 }

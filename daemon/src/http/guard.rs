@@ -5,14 +5,16 @@ use std::sync::Arc;
 use axum::extract::{FromRequestParts, MatchedPath, RawPathParams, Request, State};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::http::{HeaderMap, Method, header};
+use sigtag_evidence::api::{ApiError, ErrorKind};
 
-use super::Refusal;
-use crate::access::{Access, Caller, Denied, Role};
+use super::app::{HttpError, unguarded};
+use crate::access::{Access, Role};
 use crate::address::is_loopback_name;
-use crate::telemetry;
+use crate::{remote, telemetry};
 
 const CLUSTER_ROUTES: &str = "/api/v1/clusters/{id}/";
+const CALL_ROUTES: &str = "/api/v1/clusters/{id}/calls/";
 
 enum Need {
     Nothing,
@@ -27,10 +29,11 @@ fn need(method: &Method, route: &str) -> Option<Need> {
         "/api/v1/write" | "/v1/metrics" | "/v1/logs" | "/api/v1/ingest" | "/api/v1/alertmanager" => Role::Ingest,
         "/api/v1/silences" if is_get => Role::Read,
         "/api/v1/silences" | "/api/v1/silences/{id}" => Role::Silence,
-        "/api/v1/clusters" | "/api/v1/reports/stream" | "/api/v1/sql" | "/metrics" => Role::Read,
+        "/api/v1/clusters" | "/api/v1/cluster_ids" | "/api/v1/reports/stream" | "/api/v1/sql" | "/metrics" => Role::Read,
         "/api/v1/clusters/{id}/query" | "/api/v1/schemas/report" => Role::Read,
         "/api/v1/clusters/{id}/verify" | "/api/v1/skill" | "/mcp" => Role::Read,
         "/api/v1/clusters/{id}/evidence" if !is_get => Role::Ingest,
+        _ if route.starts_with(CALL_ROUTES) => Role::Read,
         _ if is_get && route.starts_with(CLUSTER_ROUTES) => Role::Read,
         _ if is_get && super::pages::is_route(route) => Role::Read,
         _ => return None,
@@ -44,33 +47,32 @@ pub(super) struct Guard {
     pub is_loopback: bool,
 }
 
-pub(super) async fn check(State(guard): State<Guard>, request: Request) -> Result<Request, Refusal> {
+pub(super) async fn check(State(guard): State<Guard>, request: Request) -> Result<Request, HttpError> {
     let (mut head, body) = request.into_parts();
-    guard.admit(&mut head).await.inspect_err(|Refusal(status, cause)| {
+    if let Err(error) = guard.admit(&mut head).await {
         let route = head.extensions.get::<MatchedPath>().map_or("an unknown path", MatchedPath::as_str);
-        telemetry::denied(*status, route, cause);
-    })?;
+        telemetry::denied(remote::status(error.kind), route, &error.message);
+        return Err(error.into());
+    }
     Ok(Request::from_parts(head, body))
 }
 
 impl Guard {
-    async fn admit(&self, head: &mut Parts) -> Result<(), Refusal> {
+    async fn admit(&self, head: &mut Parts) -> Result<(), ApiError> {
         self.keep_pages_out(&head.headers)?;
         let Some(route) = head.extensions.get::<MatchedPath>().cloned() else {
-            return Err(Refusal(
-                StatusCode::NOT_FOUND,
-                "no such path: try /api/v1/clusters, the web page at /, or see docs/reference/running.md".into(),
+            return Err(ApiError::not_found("no such path: try /api/v1/clusters, or the web page at /",
             ));
         };
         let Need::Role(role) = need(&head.method, route.as_str()).ok_or_else(unguarded)? else { return Ok(()) };
         let caller = self.access.authenticate(head.headers.get(header::AUTHORIZATION)).ok_or_else(|| {
             let advice = "send a token's secret as Bearer, or its name and secret as Basic";
-            Refusal(StatusCode::UNAUTHORIZED, format!("the credentials are missing or wrong: {advice}"))
+            ApiError::new(ErrorKind::Unauthenticated, format!("the credentials are missing or wrong: {advice}"))
         })?;
         caller.require(role)?;
         if route.as_str().starts_with(CLUSTER_ROUTES) {
             let parameters = RawPathParams::from_request_parts(head, &()).await;
-            for (name, value) in &parameters.map_err(|error| Refusal::bad_request(error.body_text()))? {
+            for (name, value) in &parameters.map_err(|error| ApiError::invalid(error.body_text()))? {
                 if name == "id" {
                     caller.require_cluster(value)?;
                 }
@@ -81,7 +83,7 @@ impl Guard {
     }
 
     /// A page can make a browser post here, with any password that it remembers, and by DNS rebinding read loopback.
-    fn keep_pages_out(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+    fn keep_pages_out(&self, headers: &HeaderMap) -> Result<(), ApiError> {
         let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
         let host = text(header::HOST);
         let is_foreign = |host: &str| !host.parse::<Authority>().is_ok_and(|host| is_loopback_name(host.host()));
@@ -93,25 +95,7 @@ impl Guard {
         } else {
             return Ok(());
         };
-        Err(Refusal(StatusCode::FORBIDDEN, cause.into()))
-    }
-}
-
-fn unguarded() -> Refusal {
-    Refusal(StatusCode::FORBIDDEN, "this route names no role: please report that as a bug".into())
-}
-
-impl<S: Sync> FromRequestParts<S> for Caller {
-    type Rejection = axum::response::Response;
-
-    async fn from_request_parts(head: &mut Parts, _state: &S) -> Result<Self, Self::Rejection> {
-        head.extensions.get().cloned().ok_or_else(|| axum::response::IntoResponse::into_response(unguarded()))
-    }
-}
-
-impl From<Denied> for Refusal {
-    fn from(denied: Denied) -> Self {
-        Self(StatusCode::FORBIDDEN, denied.to_string())
+        Err(ApiError::new(ErrorKind::Forbidden, cause))
     }
 }
 

@@ -10,24 +10,25 @@ use axum::response::{IntoResponse, Response};
 use prost::Message;
 use serde::Deserialize;
 use serde_json::json;
-use sigtag_proto::decode::Format;
+use sigtag_evidence::api::{ApiError, ErrorKind};
+use sigtag_formats::decode::Format;
+use sigtag_proto::component::Components;
 use sigtag_proto::sink::{Origin, Reason};
-use sigtag_proto::vocabulary::Component;
 
-use super::{App, Refusal, Shared};
+use super::app::{App, HttpError, Shared};
 use crate::access::Caller;
 use crate::ingest::Receipt;
-use crate::telemetry;
+use crate::{remote, telemetry};
 
 const PROTOBUF: &str = "application/x-protobuf";
 
-pub(super) async fn remote_write(State(app): Shared, caller: Caller, request: Request) -> Result<Response, Refusal> {
+pub(super) async fn remote_write(State(app): Shared, caller: Caller, request: Request) -> Result<Response, HttpError> {
     let mut parameters = content_type(request.headers()).split(';').filter_map(|parameter| parameter.split_once('='));
     let message = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("proto"));
     let format = match message.map(|(_, value)| value.trim().trim_matches('"')) {
         None | Some("prometheus.WriteRequest") => Format::RemoteWrite1,
         Some("io.prometheus.write.v2.Request") => Format::RemoteWrite2,
-        Some(_) => return Err(unsupported("send proto=prometheus.WriteRequest or io.prometheus.write.v2.Request")),
+        Some(_) => return Err(unsupported("send proto=prometheus.WriteRequest or io.prometheus.write.v2.Request").into()),
     };
     let receipt = take(&app, caller, format, request).await?;
     let refusal = refusal(&receipt);
@@ -41,19 +42,22 @@ pub(super) async fn remote_write(State(app): Shared, caller: Caller, request: Re
             ("x-prometheus-remote-write-exemplars-written", counts.exemplars * share),
         ]
     });
-    Ok((written, refusal.map_or(Ok(StatusCode::NO_CONTENT), Err)).into_response())
+    Ok((written, refusal.map_or(Ok(StatusCode::NO_CONTENT), |error| Err(HttpError(error)))).into_response())
 }
 
-pub(super) async fn lines(State(app): Shared, caller: Caller, request: Request) -> Result<Response, Refusal> {
+pub(super) async fn lines(State(app): Shared, caller: Caller, request: Request) -> Result<Response, HttpError> {
     plain_answer(&take(&app, caller, Format::Lines, request).await?)
 }
 
-pub(super) async fn alertmanager(State(app): Shared, caller: Caller, request: Request) -> Result<Response, Refusal> {
+pub(super) async fn alertmanager(State(app): Shared, caller: Caller, request: Request) -> Result<Response, HttpError> {
     plain_answer(&take(&app, caller, Format::Alertmanager, request).await?)
 }
 
-fn plain_answer(receipt: &Receipt) -> Result<Response, Refusal> {
-    refusal(receipt).map_or_else(|| Ok(Json(json!({ "kept": receipt.kept })).into_response()), Err)
+fn plain_answer(receipt: &Receipt) -> Result<Response, HttpError> {
+    match refusal(receipt) {
+        Some(error) => Err(error.into()),
+        None => Ok(Json(json!({ "kept": receipt.kept })).into_response()),
+    }
 }
 
 pub(super) async fn otlp_metrics(State(app): Shared, caller: Caller, request: Request) -> Response {
@@ -87,7 +91,7 @@ async fn otlp(app: &App, caller: Caller, format: Format, rejected_field: &str, r
     let is_json = content_type(request.headers()).contains("json");
     let outcome = take(app, caller, format, request).await.and_then(|receipt| match refusal(&receipt) {
         Some(refusal) if receipt.kept == 0 => Err(refusal),
-        refusal => Ok(refusal.map(|Refusal(_, message)| Numbered { number: rejected(&receipt), message })),
+        refusal => Ok(refusal.map(|ApiError { message, .. }| Numbered { number: rejected(&receipt), message })),
     });
     let (status, json, protobuf) = match outcome {
         Ok(partial_success) => {
@@ -96,7 +100,8 @@ async fn otlp(app: &App, caller: Caller, format: Format, rejected_field: &str, r
             });
             (StatusCode::OK, json, ExportResponse { partial_success }.encode_to_vec())
         }
-        Err(Refusal(status, message)) => {
+        Err(ApiError { kind, message }) => {
+            let status = remote::status(kind);
             let number = if status.is_server_error() { UNAVAILABLE } else { INVALID_ARGUMENT };
             (status, json!({ "code": number, "message": message }), Numbered { number, message }.encode_to_vec())
         }
@@ -108,7 +113,7 @@ async fn otlp(app: &App, caller: Caller, format: Format, rejected_field: &str, r
     }
 }
 
-async fn take(app: &App, caller: Caller, format: Format, request: Request) -> Result<Receipt, Refusal> {
+async fn take(app: &App, caller: Caller, format: Format, request: Request) -> Result<Receipt, ApiError> {
     let started = Instant::now();
     let (head, body) = request.into_parts();
     let body = app.bodies.telemetry(body).await?;
@@ -119,15 +124,16 @@ async fn take(app: &App, caller: Caller, format: Format, request: Request) -> Re
     if !known.any(|known| encoding.eq_ignore_ascii_case(known.as_bytes())) {
         return Err(unsupported("compress with gzip or zstd, or for remote write with snappy"));
     }
-    let receipt = app.ingest.message(caller, origin(&head)?, format, body).journalled().await?;
+    let origin = origin(&head, &app.service.fleet.empty.manifest().components)?;
+    let receipt = app.service.ingest.message(caller, origin, format, body).journalled().await?;
     telemetry::log_rejections(head.uri.path(), &receipt.rejections);
     app.metrics.ingest.record(started.elapsed());
     Ok(receipt)
 }
 
-fn unsupported(advice: &str) -> Refusal {
+fn unsupported(advice: &str) -> ApiError {
     telemetry::dropped(Reason::Unsupported, 1);
-    Refusal(StatusCode::UNSUPPORTED_MEDIA_TYPE, format!("sigtag does not read this encoding: {advice}"))
+    ApiError::new(ErrorKind::UnsupportedEncoding, format!("sigtag does not read this encoding: {advice}"))
 }
 
 fn content_type(headers: &HeaderMap) -> &str {
@@ -135,26 +141,31 @@ fn content_type(headers: &HeaderMap) -> &str {
 }
 
 #[derive(Default, Deserialize)]
-struct Named {
+struct OriginParameters {
     cluster: Option<String>,
     component: Option<String>,
     instance: Option<String>,
 }
 
-fn origin(head: &Parts) -> Result<Origin, Refusal> {
+fn origin(head: &Parts, components: &Components) -> Result<Origin, ApiError> {
     let malformed = |cause: String| {
         telemetry::dropped(Reason::Malformed, 1);
-        Refusal::bad_request(cause)
+        ApiError::invalid(cause)
     };
-    let Query(query) = Query::<Named>::try_from_uri(&head.uri).map_err(|error| malformed(error.body_text()))?;
+    let Query(query) = Query::<OriginParameters>::try_from_uri(&head.uri).map_err(|error| malformed(error.body_text()))?;
     let either = |parameter: Option<String>, header: &str| {
         let header = || head.headers.get(header).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
         parameter.or_else(header).filter(|value| !value.is_empty())
     };
-    let component = either(query.component, "x-sigtag-component").map(|name| {
-        Component::parse(&name)
-            .ok_or_else(|| malformed("component: give tidb, tikv, pd, tiflash, ticdc or client".into()))
-    });
+    let unknown_component = || {
+        let names: Vec<_> = components.all().map(|component| component.to_string()).collect();
+        malformed(match names.split_last() {
+            Some((last, others @ [_, ..])) => format!("component: give {} or {last}", others.join(", ")),
+            _ => format!("component: the catalogue has only [{}]", names.concat()),
+        })
+    };
+    let component = either(query.component, "x-sigtag-component");
+    let component = component.map(|name| components.get(&name).ok_or_else(unknown_component));
     Ok(Origin {
         cluster: either(query.cluster, "x-sigtag-cluster"),
         component: component.transpose()?,
@@ -167,7 +178,7 @@ fn rejected(receipt: &Receipt) -> u64 {
 }
 
 /// A 4xx tells senders not to retry, which is right: the good items are in, and the bad ones would fail again.
-fn refusal(receipt: &Receipt) -> Option<Refusal> {
+fn refusal(receipt: &Receipt) -> Option<ApiError> {
     let (first, _) = receipt.rejections.first()?;
     let causes = receipt.rejections.iter().take(5).map(|(rejection, _)| format!("{}: {rejection}", rejection.reason));
     let mut message =
@@ -175,10 +186,10 @@ fn refusal(receipt: &Receipt) -> Option<Refusal> {
     if receipt.rejections.iter().any(|(rejection, _)| rejection.reason == Reason::NoCluster) {
         message += ". Add ?cluster=ID to the URL, or start sigtag with --cluster";
     }
-    let status = match first.reason {
-        Reason::Forbidden => StatusCode::FORBIDDEN,
-        Reason::OverLimit if receipt.kept == 0 => StatusCode::PAYLOAD_TOO_LARGE,
-        _ => StatusCode::BAD_REQUEST,
+    let kind = match first.reason {
+        Reason::Forbidden => ErrorKind::Forbidden,
+        Reason::OverLimit if receipt.kept == 0 => ErrorKind::TooLarge,
+        _ => ErrorKind::Invalid,
     };
-    Some(Refusal(status, message))
+    Some(ApiError { kind, message })
 }

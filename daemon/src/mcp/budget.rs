@@ -1,8 +1,10 @@
 //! Keeps a tool's reply within a number of tokens, and says what that left out.
 
 use std::collections::BTreeMap;
+use std::mem::take;
 
 use serde_json::{Map, Value, json};
+use sigtag_proto::report::{Report, SignalTag};
 
 pub(super) const DEFAULT_TOKENS: usize = 3_000;
 pub(super) const TOKENS: std::ops::RangeInclusive<usize> = 200..=25_000;
@@ -12,21 +14,6 @@ const LEFT_OUT: &str = "left_out";
 /// Lists that would mislead if they were cut.
 const WHOLE: [&str; 6] = ["next_skill", "specialists", "loading_gaps", "columns", "steps", "not_judged"];
 const PRIMARY: &str = "fault_classification.primary";
-/// What an agent needs of each tag. `explain` gives the rest.
-const BRIEF_TAG: [&str; 12] = [
-    "id",
-    "evidence_ref",
-    "notes",
-    "instances",
-    "subjects",
-    "change",
-    "confidence",
-    "started_at",
-    "ended_at",
-    "time_scope",
-    "silenced_by",
-    "excerpt",
-];
 
 /// Counts of what was cut, by path.
 pub(super) type LeftOut = Map<String, Value>;
@@ -85,28 +72,26 @@ impl Budget {
     }
 
     /// A report first loses what it says twice, so that more of its tags fit.
-    pub fn fit_report(self, mut report: Value) -> Value {
-        let mut left_out = LeftOut::new();
-        if !self.holds(&report) {
-            let tags = report["signal_tags"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut);
-            tags.for_each(|tag| tag.retain(|name, value| BRIEF_TAG.contains(&name.as_str()) && !value.is_null()));
-            left_out.insert("signal_tags.*".into(), "comparisons and descriptive fields".into());
-            for path in ["/changes", "/evidence_inventory/notable_observations"] {
-                if let Some(list) = report.pointer_mut(path).and_then(Value::as_array_mut).filter(|own| !own.is_empty())
-                {
-                    left_out.insert(path[1..].replace('/', "."), std::mem::take(list).len().into());
-                }
-            }
+    pub fn fit_report(self, mut report: Report) -> Value {
+        let whole = json!(report);
+        if self.holds(&whole) {
+            return whole;
         }
-        let (fitted, routed) = (self.fit(&report, &left_out), &report["fault_classification"]);
+        let mut left_out = LeftOut::from_iter([("signal_tags.*".into(), "comparisons and descriptive fields".into())]);
+        let repeats = [
+            ("changes", take(&mut report.changes).len()),
+            ("evidence_inventory.notable_observations", take(&mut report.evidence_inventory.notable_observations).len()),
+        ];
+        for (path, count) in repeats.into_iter().filter(|(_, count)| *count > 0) {
+            left_out.insert(path.into(), count.into());
+        }
+        let mut brief = json!(report);
+        brief["signal_tags"] = report.signal_tags.iter().map(brief_tag).collect();
+        let fitted = self.fit(&brief, &left_out);
         if fitted.get("fault_classification").is_some() {
             return fitted;
         }
-        let class = json!({ "class": routed["primary"]["class"], "confidence": routed["primary"]["confidence"] });
-        let routed =
-            json!({ "primary": class, "next_skill": routed["next_skill"], "loading_gaps": routed["loading_gaps"] });
-        let least = json!({ "id": report["id"], "incident": report["incident"], "fault_classification": routed });
-        self.fit(&least, &LeftOut::from_iter([(EVERY.into(), "all but the class".into())]))
+        self.fit(&class_alone(&report), &LeftOut::from_iter([(EVERY.into(), "all but the class".into())]))
     }
 
     /// A page from its line `first`, counted from 1.
@@ -127,6 +112,37 @@ impl Budget {
         let kept = fitting.count().max(1);
         rest[..kept].concat() + &note(kept)
     }
+}
+
+/// What an agent needs of a tag. `explain` gives the rest.
+fn brief_tag(tag: &SignalTag) -> Value {
+    let fields = [
+        ("id", json!(tag.id)),
+        ("change", json!(tag.change)),
+        ("confidence", json!(tag.confidence)),
+        ("evidence_ref", json!(tag.evidence_ref)),
+        ("notes", json!(tag.notes)),
+        ("instances", json!(tag.instances)),
+        ("started_at", json!(tag.started_at)),
+        ("ended_at", json!(tag.ended_at)),
+        ("time_scope", json!(tag.time_scope)),
+        ("subjects", json!(tag.subjects)),
+        ("silenced_by", json!(tag.silenced_by)),
+        ("excerpt", json!(tag.excerpt)),
+    ];
+    fields.into_iter().filter(|(_, value)| !value.is_null()).collect()
+}
+
+/// The least from which an agent can go on.
+fn class_alone(report: &Report) -> Value {
+    let (classes, primary) = (&report.fault_classification, report.primary());
+    let (class, confidence) = primary.map(|primary| (&primary.class, primary.confidence)).unzip();
+    let classes = json!({
+        "primary": { "class": class, "confidence": confidence },
+        "next_skill": classes.next_skill,
+        "loading_gaps": classes.loading_gaps,
+    });
+    json!({ "id": report.id, "incident": report.incident, "fault_classification": classes })
 }
 
 fn noted(mut reply: Value, left_out: &LeftOut) -> Value {

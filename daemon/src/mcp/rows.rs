@@ -3,7 +3,8 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
-use sigtag_tagger::Table;
+use sigtag_evidence::api::ApiError;
+use sigtag_evidence::tables::Table;
 
 use super::budget::{Budget, LeftOut};
 
@@ -58,8 +59,8 @@ fn is_plain(value: &Value, may_be_name: bool) -> bool {
 }
 
 /// A failure while the query ran, such as a cast, may quote a value.
-pub(super) fn refusal(cause: String) -> String {
+pub(super) fn mark_error(error: ApiError) -> ApiError {
     let advice = "the query was refused: correct it by the message, which may quote users' data. SHOW TABLES and \
                   DESCRIBE give the names";
-    json!({ "error": advice, EXCERPT: format!("{cause:.800}") }).to_string()
+    ApiError::new(error.kind, json!({ "error": advice, EXCERPT: format!("{:.800}", error.message) }))
 }

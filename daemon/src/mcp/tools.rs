@@ -1,18 +1,23 @@
-//! The tools: their arguments, and the request that each makes.
+//! The tools: their arguments, and what each asks of the `Api`.
+
+use std::cmp::Reverse;
 
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, Tool, ToolAnnotations};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use sigtag_tagger::manifest::suggestion;
-use sigtag_tagger::query::{Plan, Query};
-use sigtag_tagger::skill::{ENTRY, Pack};
-use sigtag_tagger::verify::Conclusion;
+use sigtag_evidence::api::calls::{Explain, GetReport, RunQuery, Verify};
+use sigtag_evidence::api::{Api, ApiError, DaemonApi, Moment, Span};
+use sigtag_evidence::query::{Query, QueryPlan, Request};
+use sigtag_evidence::skill::{DEFAULT_NAME, ENTRY, Pack};
+use sigtag_evidence::verify::Conclusion;
+use sigtag_proto::ids::ClusterId;
+use sigtag_proto::suggest::suggestion;
 
-use super::api::{Api, Ask};
 use super::budget::{Budget, DEFAULT_TOKENS, LeftOut, TOKENS};
-use super::{address, rows};
+use super::rows;
+use crate::clock;
 
 const MAX_TOKENS: &str = "max_tokens";
 
@@ -56,10 +61,10 @@ struct ExplainCall {
 #[serde(deny_unknown_fields)]
 struct QueryCall {
     cluster: Option<String>,
-    // The daemon reads these, because its refusals say more than a schema's.
+    // `Request` reads these, because its errors say more than a schema's.
     #[schemars(with = "Option<Query>")]
     query: Option<Value>,
-    #[schemars(with = "Option<Plan>")]
+    #[schemars(with = "Option<QueryPlan>")]
     plan: Option<Value>,
 }
 
@@ -128,73 +133,101 @@ pub(super) fn all() -> Vec<Tool> {
     ]
 }
 
-fn read<T: DeserializeOwned>(name: &str, arguments: JsonObject) -> Result<T, String> {
+fn read<T: DeserializeOwned>(name: &str, arguments: JsonObject) -> Result<T, ApiError> {
     serde_json::from_value(arguments.into()).map_err(|error| {
         let schema = all().into_iter().find(|tool| tool.name == name).map(|tool| tool.schema_as_json_value());
         let fields = schema.iter().filter_map(|schema| schema["properties"].as_object()).flatten();
         let fields: Vec<_> = fields.map(|(field, _)| field.as_str()).collect();
-        format!("{error}. The arguments of `{name}` are: {}", fields.join(", "))
+        ApiError::invalid(format!("{error}. The arguments of `{name}` are: {}", fields.join(", ")))
     })
 }
 
-pub(super) async fn call(api: &Api, name: &str, mut arguments: JsonObject) -> Result<CallToolResult, String> {
-    let asked = arguments.shift_remove(MAX_TOKENS).filter(|tokens| !tokens.is_null());
-    let tokens = asked.map_or(Some(DEFAULT_TOKENS), |own| usize::try_from(own.as_u64()?).ok());
-    let out_of_range = || format!("`{MAX_TOKENS}` must be a whole number from {} to {}", TOKENS.start(), TOKENS.end());
-    let budget = Budget { tokens: tokens.filter(|tokens| TOKENS.contains(tokens)).ok_or_else(out_of_range)? };
+fn take_budget(arguments: &mut JsonObject) -> Result<Budget, ApiError> {
+    let given = arguments.shift_remove(MAX_TOKENS).filter(|tokens| !tokens.is_null());
+    match given.map_or(Some(DEFAULT_TOKENS), |tokens| usize::try_from(tokens.as_u64()?).ok()) {
+        Some(tokens) if TOKENS.contains(&tokens) => Ok(Budget { tokens }),
+        _ => {
+            let (least, most) = TOKENS.into_inner();
+            Err(ApiError::invalid(format!("`{MAX_TOKENS}` must be a whole number from {least} to {most}")))
+        }
+    }
+}
+
+pub(super) fn call(api: &impl DaemonApi, name: &str, mut arguments: JsonObject) -> Result<CallToolResult, ApiError> {
+    let budget = take_budget(&mut arguments)?;
     let fit = |reply: Value| budget.fit(&reply, &LeftOut::new());
+    let chosen = |named| chosen_cluster(api, named);
     let reply = match name {
         "fleet" => {
-            let FleetCall {} = read(name, arguments)?;
-            fit(worst_first(api.fleet().await?))
+            let (FleetCall {}, mut clusters) = (read(name, arguments)?, api.clusters()?);
+            // The worst come first, so that a budget cuts the quiet ones.
+            clusters.sort_by_key(|listed| Reverse((listed.summary.severity, listed.summary.open_tags)));
+            fit(json!({ "clusters": clusters }))
         }
-        "report" => {
-            budget.fit_report(api.about(read::<ReportCall>(name, arguments)?.cluster, "report", &[], None).await?)
-        }
+        "report" => budget.fit_report(api.present_report(&chosen(read::<ReportCall>(name, arguments)?.cluster)?)?.0),
         "evidence" => {
             let EvidenceCall { cluster, start, end, evidence_ref } = read(name, arguments)?;
-            let is_item = evidence_ref.is_some();
-            let query = [("start", start), ("end", end), ("ref", evidence_ref)];
-            let reply = api.about(cluster, if is_item { "evidence" } else { "report" }, &query, None).await?;
-            if is_item { fit(reply) } else { budget.fit_report(reply) }
+            let cluster = chosen(cluster)?;
+            if let Some(reference) = evidence_ref {
+                let call = RunQuery::of_reference(reference, start.map(Into::into), end.map(Into::into));
+                fit(json!(api.ask(&cluster, call)?))
+            } else if start.is_none() && end.is_none() {
+                budget.fit_report(api.present_report(&cluster)?.0)
+            } else {
+                budget.fit_report(api.ask(&cluster, GetReport(Span::written(start, end).or_until(clock::now())))?)
+            }
         }
         "explain" => {
             let ExplainCall { cluster, signal, instance, at } = read(name, arguments)?;
-            let query = [("signal", Some(signal)), ("instance", instance), ("at", at)];
-            fit(json!({ "explanations": api.about(cluster, "explain", &query, None).await?["explanations"] }))
+            let call = Explain { signal, instance, at: at.map(Moment::Written) };
+            fit(json!({ "explanations": api.ask(&chosen(cluster)?, call)? }))
         }
         "query" => match read(name, arguments)? {
-            QueryCall { cluster, query: Some(body), plan: None }
-            | QueryCall { cluster, query: None, plan: Some(body) } => {
-                fit(api.about(cluster, "query", &[], Some(document(body))).await?)
+            QueryCall { cluster, query: Some(request), plan: None }
+            | QueryCall { cluster, query: None, plan: Some(request) } => {
+                fit(json!(api.ask(&chosen(cluster)?, RunQuery(Request::parse(&document(request))?))?))
             }
-            _ => return Err(r#"give either `query`, like {"operator": "event_list"}, or `plan`"#.into()),
+            _ => return Err(ApiError::invalid(r#"give either `query`, like {"operator": "event_list"}, or `plan`"#)),
         },
         "sql" => {
             let SqlCall { sql } = read(name, arguments)?;
-            let body = Some(json!({ "sql": sql }).to_string());
-            let answer = api.bytes(Ask { path: &["sql"], query: &[], body }).await.map_err(rows::refusal)?;
-            rows::marked(&sql, &answer, budget).map_err(|error| format!("the answer is not sigtag's: {error}"))?
+            let answer = api.sql(sql.clone()).map_err(rows::mark_error)?;
+            let misread = |error| ApiError::internal(format!("the answer is not sigtag's: {error}"));
+            rows::marked(&sql, &answer, budget).map_err(misread)?
         }
         "skill" => {
-            let (SkillCall { path, from_line }, pack) = (read(name, arguments)?, api.pack().await?);
+            let (SkillCall { path, from_line }, pack) = (read(name, arguments)?, api.skill()?);
             let (_, text) = page(&pack, path.as_deref().unwrap_or(ENTRY))?;
-            return Ok(CallToolResult::success(vec![ContentBlock::text(
-                budget.fit_text(text, from_line.unwrap_or(1)),
-            )]));
+            let text = budget.fit_text(text, from_line.unwrap_or(1));
+            return Ok(CallToolResult::success(vec![ContentBlock::text(text)]));
         }
         "verify" => {
             let VerifyCall { conclusion, cluster, start, end } = read(name, arguments)?;
-            let text = document(conclusion);
-            let cluster = cluster.or(Conclusion::parse(&text).map_err(|error| error.to_string())?.cluster);
-            fit(api.about(cluster, "verify", &[("start", start), ("end", end)], Some(text)).await?)
+            let conclusion = document(conclusion);
+            let cluster = chosen(cluster.or(Conclusion::parse(&conclusion).map_err(ApiError::invalid)?.cluster))?;
+            fit(json!(api.ask(&cluster, Verify { conclusion, ticket: Span::written(start, end) })?))
         }
         _ => {
-            let names: Vec<_> = all().into_iter().map(|tool| tool.name).collect();
-            return Err(format!("there is no tool {name:?}; the tools are: {}", names.join(", ")));
+            let names = Vec::from_iter(all().into_iter().map(|tool| tool.name)).join(", ");
+            return Err(ApiError::not_found(format!("there is no tool {name:?}; the tools are: {names}")));
         }
     };
     Ok(CallToolResult::structured(reply))
+}
+
+/// `named`, or else the only cluster that the caller sees.
+fn chosen_cluster(api: &impl Api, named: Option<String>) -> Result<ClusterId, ApiError> {
+    if let Some(cluster) = named.filter(|cluster| !cluster.is_empty()) {
+        return Ok(cluster.into());
+    }
+    match &api.cluster_ids()?[..] {
+        [] => Err(ApiError::not_found("there is no cluster yet: no data has arrived")),
+        [only] => Ok(only.clone()),
+        ids => {
+            let some = ids[..ids.len().min(10)].join(", ");
+            Err(ApiError::invalid(format!("give `cluster`, such as one of {some}; `fleet` lists all")))
+        }
+    }
 }
 
 /// An object as JSON. Models also pass one as a string.
@@ -202,24 +235,18 @@ fn document(value: Value) -> String {
     if let Value::String(text) = value { text } else { value.to_string() }
 }
 
-/// So that a budget cuts the quiet clusters.
-fn worst_first(mut fleet: Value) -> Value {
-    if let Some(clusters) = fleet["clusters"].as_array_mut() {
-        let severity =
-            |cluster: &Value| cluster["severity"].as_str().and_then(sigtag_proto::vocabulary::Severity::parse);
-        clusters.sort_by_key(|cluster| std::cmp::Reverse((severity(cluster), cluster["open_tags"].as_u64())));
-    }
-    fleet
+/// A page's address as a resource.
+pub(super) fn address(path: &str) -> String {
+    format!("skill://{DEFAULT_NAME}/{path}")
 }
 
-/// A page's path and text, by its path or its address as a resource.
-pub(super) fn page<'p>(pack: &'p Pack, name: &str) -> Result<(&'p String, &'p String), String> {
+/// A page's path and text, by its path or its address.
+pub(super) fn page<'p>(pack: &'p Pack, name: &str) -> Result<(&'p String, &'p String), ApiError> {
     let path = name.strip_prefix(&address("")).unwrap_or(name);
     pack.get_key_value(path).ok_or_else(|| {
         let path = format!("{path:.200}");
-        format!(
-            "there is no page {path:?}{}; {ENTRY} lists the pages",
-            suggestion(&path, pack.keys()).trim_end_matches('?')
-        )
+        let nearest = suggestion(&path, pack.keys());
+        let nearest = nearest.trim_end_matches('?');
+        ApiError::not_found(format!("there is no page {path:?}{nearest}; {ENTRY} lists the pages"))
     })
 }

@@ -8,10 +8,11 @@ use sigtag_evidence::api::calls::{GetReport, GetWindow};
 use sigtag_evidence::api::{
     AnsweredBy, Api, ApiError, Call, DaemonApi, ErrorKind, ListedCluster, NewSilence, ShownSilence, Span,
 };
-use sigtag_evidence::skill::{DEFAULT_NAME, Pack, Routes};
+use sigtag_evidence::skill::{self, DEFAULT_NAME, Pack};
 use sigtag_proto::ids::ClusterId;
 use sigtag_proto::report::Report;
 use sigtag_sql::Sql;
+use sigtag_tagger::routes::Routes;
 use sigtag_tagger::{Manifest, Settings};
 use tokio::runtime::Handle;
 
@@ -66,7 +67,7 @@ impl LocalApi {
     /// [`DaemonApi::sql`] as a future. Dropping it stops the query.
     pub async fn run_sql(&self, statement: String) -> Result<Vec<u8>, ApiError> {
         self.caller().require(Role::Read)?;
-        self.service.sql.json(statement, self.reader.clone()).await.map_err(|error| {
+        self.service.sql.json(&statement, &self.reader).await.map_err(|error| {
             let kind = match error {
                 sigtag_sql::Error::Unavailable(_) => ErrorKind::Unavailable,
                 sigtag_sql::Error::Busy(_) => ErrorKind::Busy,
@@ -113,7 +114,7 @@ impl DaemonApi for LocalApi {
 
     fn skill(&self) -> Result<Pack, ApiError> {
         self.caller().require(Role::Read)?;
-        Ok(Routes::new(self.manifest(), self.settings()).pack(DEFAULT_NAME))
+        Ok(skill::pack(Routes::new(self.manifest(), self.settings()), DEFAULT_NAME))
     }
 
     fn sql(&self, statement: String) -> Result<Vec<u8>, ApiError> {

@@ -164,9 +164,9 @@ fn a_limited_token_reads_and_silences_only_its_clusters() {
         reads.push(("POST /api/v1/sql".into(), json!({ "sql": format!("SELECT DISTINCT cluster FROM {table}") })));
     }
     for (line, body) in reads {
-        let [all, own] = ["reader", "team"].map(|token| ask(token, &line, body.clone()).1);
+        let [all, limited] = ["reader", "team"].map(|token| ask(token, &line, body.clone()).1);
         assert!(all.contains("hidden"), "{line} {body}: {all}");
-        assert!(own.contains("team-a") && !own.contains("hidden"), "{line} {body}: {own}");
+        assert!(limited.contains("team-a") && !limited.contains("hidden"), "{line} {body}: {limited}");
     }
     let named = ask("team", "POST /api/v1/sql", json!({ "sql": "SELECT * FROM signals WHERE cluster = 'hidden'" }));
     assert!(named.0 == 200 && !named.1.contains("hidden"), "{named:?}");
@@ -239,9 +239,9 @@ fn tls_takes_no_plain_request_and_follows_a_renewed_certificate() {
 #[test]
 fn replicas_pass_on_a_callers_limits_over_tls_and_only_to_holders_of_their_certificate() {
     let ([shared, foreign], state) = ([certificate(), certificate()], tempfile::tempdir().unwrap());
-    let own = tempfile::tempdir().unwrap();
+    let swapped = tempfile::tempdir().unwrap();
     let show = |folder: &TempDir| {
-        ["server.pem", "key.pem"].map(|file| std::fs::copy(folder.path().join(file), own.path().join(file)).unwrap())
+        ["server.pem", "key.pem"].map(|file| std::fs::copy(folder.path().join(file), swapped.path().join(file)).unwrap())
     };
     show(&shared);
     let arguments = ["--manifest", "generic", "--state", state.path().to_str().unwrap()];
@@ -249,7 +249,7 @@ fn replicas_pass_on_a_callers_limits_over_tls_and_only_to_holders_of_their_certi
         let yaml = Topics("guarded").settings() + &tokens(&shared) + &tls(folder.path(), folder.path());
         Daemon::configured(&yaml, &arguments)
     };
-    let (near, _far, client) = (replica(&shared), replica(&own), trusting(&shared));
+    let (near, _far, client) = (replica(&shared), replica(&swapped), trusting(&shared));
     let ask = |token, method: &str, path: &str, body: Vec<u8>| {
         let request = client.request(method.parse().unwrap(), format!("{}/api/v1/{path}", near.url));
         answer(request.basic_auth(token, Some(secret(token))).body(body))
@@ -286,8 +286,8 @@ fn replicas_pass_on_a_callers_limits_over_tls_and_only_to_holders_of_their_certi
     }
     let sql = |token| done(token, "POST", "sql", json!({ "sql": "SELECT DISTINCT cluster FROM sources" })).1;
     eventually("every cluster's rows", || (sql("reader").matches("hidden-").count() == 6).then_some(()));
-    let own = eventually("its own rows", || Some(sql("team")).filter(|own| own.matches("team-").count() == 6));
-    assert!(!own.contains("hidden"), "{own}");
+    let rows = eventually("its own rows", || Some(sql("team")).filter(|rows| rows.matches("team-").count() == 6));
+    assert!(!rows.contains("hidden"), "{rows}");
 
     show(&foreign);
     assert!(from_owners() < ids.len());
@@ -318,10 +318,10 @@ fn kafka_works_over_tls_with_scram_and_refuses_a_wrong_password_or_authority() {
         (yaml(&folder, SECRET), "may not stand in the configuration"),
     ];
     let refusals = refusals.map(|(yaml, cause)| {
-        let (own, mut run) = (tempfile::tempdir().unwrap(), sigtag());
-        std::fs::write(own.path().join("sigtag.yaml"), yaml).unwrap();
-        run.args(["run", "--config", "sigtag.yaml", "--listen", "127.0.0.1:0"]).current_dir(&own);
-        (Process::start(run.env("WRONG", secret("wrong"))), cause, own)
+        let (home, mut run) = (tempfile::tempdir().unwrap(), sigtag());
+        std::fs::write(home.path().join("sigtag.yaml"), yaml).unwrap();
+        run.args(["run", "--config", "sigtag.yaml", "--listen", "127.0.0.1:0"]).current_dir(&home);
+        (Process::start(run.env("WRONG", secret("wrong"))), cause, home)
     });
 
     let daemon = Daemon::configured(&yaml(&folder, &password), GENERIC);

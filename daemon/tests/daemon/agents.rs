@@ -29,7 +29,7 @@ fn hot_store(daemon: &Daemon, token: &str) -> Value {
     let through = rfc3339(cluster.now() - 2 * MINUTE);
     eventually("the steps to close", || {
         let text = answer(daemon.request("GET", "/api/v1/clusters/prod-1/report").bearer_auth(token)).1;
-        serde_json::from_str::<Value>(&text).ok().filter(|own| own["data_through"].as_str() >= Some(&through))
+        serde_json::from_str::<Value>(&text).ok().filter(|report| report["data_through"].as_str() >= Some(&through))
     })
 }
 
@@ -74,7 +74,7 @@ fn an_agent_reaches_a_checked_conclusion_by_mcp_and_by_the_command_line() {
         assert!(passed.code == Some(0) && passed.stdout.contains("not judged"), "{}{}", passed.stdout, passed.stderr);
         let failed = cli(&[&["verify", &file("hasty.json", &hasty.to_string())], against].concat());
         let reasons = ["read_hotspot_from_cpu_alone", "index_advice_without_plan", "[required_evidence]"];
-        assert!(failed.code == Some(1) && reasons.iter().all(|own| failed.stdout.contains(own)), "{}", failed.stdout);
+        assert!(failed.code == Some(1) && reasons.iter().all(|reason| failed.stdout.contains(reason)), "{}", failed.stdout);
     }
     stdout(sigtag().args(["skill", "export"]).arg(folder.path().join("tidb-diagnosis")));
     assert_eq!(daemon.post("/mcp", "{}").0, 401);
@@ -175,8 +175,8 @@ fn the_example_subscriber_takes_a_report_from_kafka_to_a_verdict() {
     topics.produce("tags", &["-k", "prod-1"], again);
     subscriber.after("\"report\": \"last\"");
     let results: Vec<Value> = subscriber.log().lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-    assert!(results.len() >= 3 && results.iter().all(|own| own["report"] != "stale"), "{results:?}");
-    assert!(results.iter().all(|own| own["verdict"]["passed"] == true), "{results:#?}");
+    assert!(results.len() >= 3 && results.iter().all(|result| result["report"] != "stale"), "{results:?}");
+    assert!(results.iter().all(|result| result["verdict"]["passed"] == true), "{results:#?}");
     let skills = &results.last().unwrap()["conclusion"]["selected_diagnosis_skills"];
     assert_eq!(*skills, json!(["diagnoses/read-path-hotspot.md"]));
 }

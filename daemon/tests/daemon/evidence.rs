@@ -25,8 +25,8 @@ fn feed(daemon: &Daemon, cluster: &mut Cluster, from: Millis, to: Millis) {
     while cluster.now() < to {
         let (mut output, mut texts) = (WireOutput::default(), BTreeMap::<_, String>::new());
         cluster.advance(cluster.now() + 5 * MINUTE, &mut output);
-        for own in output.texts {
-            texts.entry(own.origin.instance.unwrap_or_default()).or_default().extend([&own.text, "\n"]);
+        for line in output.texts {
+            texts.entry(line.origin.instance.unwrap_or_default()).or_default().extend([&line.text, "\n"]);
         }
         texts.into_iter().for_each(|(name, text)| daemon.send(&format!("/api/v1/ingest?instance={name}"), text));
         output.bodies.into_iter().for_each(|body| daemon.send("/api/v1/write", body));
@@ -118,7 +118,7 @@ fn a_backlog_and_a_long_replay_keep_their_oldest_records() {
     let question = ["query", "channel: workload_query", "--cluster", "prod", "--start", &from, "--end", &to];
     let is_whole = |answer: &str| {
         serde_json::from_str(answer)
-            .is_ok_and(|own: Value| own["rows"][0]["slow_runs"] == 54 && own["error"]["code"] != "not_kept")
+            .is_ok_and(|reply: Value| reply["rows"][0]["slow_runs"] == 54 && reply["error"]["code"] != "not_kept")
     };
 
     let folder = tempfile::tempdir().unwrap();

@@ -15,7 +15,7 @@ use crate::support::{finish, repository, sigtag, stdout};
 
 fn pages() -> Vec<(PathBuf, String)> {
     let docs =
-        WalkDir::new(repository().join("docs")).sort_by_file_name().into_iter().map(|own| own.unwrap().into_path());
+        WalkDir::new(repository().join("docs")).sort_by_file_name().into_iter().map(|entry| entry.unwrap().into_path());
     let paths = ["README.md", "CHANGELOG.md"].map(|name| repository().join(name)).into_iter().chain(docs);
     let paths = paths.filter(|path| path.extension().is_some_and(|kind| kind == "md"));
     paths.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
@@ -99,7 +99,7 @@ pub fn commands_work(http: &str, sql: &str) {
 /// A heading as the fragment of a link to it.
 fn anchor(heading: &str) -> String {
     let kept =
-        heading.trim_start_matches('#').trim().chars().filter(|own| own.is_alphanumeric() || " -_".contains(*own));
+        heading.trim_start_matches('#').trim().chars().filter(|letter| letter.is_alphanumeric() || " -_".contains(*letter));
     kept.collect::<String>().to_lowercase().replace(' ', "-")
 }
 
@@ -124,9 +124,9 @@ fn every_link_leads_to_a_file_and_heading() {
 #[test]
 fn every_page_that_a_message_names_exists() {
     let sources =
-        ["daemon", "tagger", "proto", "deploy"].into_iter().flat_map(|own| WalkDir::new(repository().join(own)));
+        ["daemon", "evidence", "formats", "sql", "tagger", "tidb", "proto", "deploy"].into_iter().flat_map(|folder| WalkDir::new(repository().join(folder)));
     let texts = sources.filter_map(|entry| fs::read_to_string(entry.unwrap().path()).ok()).collect::<String>();
-    let is_in_name = |own: &char| own.is_ascii_lowercase() || "/-.".contains(*own);
+    let is_in_name = |letter: &char| letter.is_ascii_lowercase() || "/-.".contains(*letter);
     let names = texts.split(" docs/").skip(1).map(|rest| rest.chars().take_while(is_in_name).collect::<String>());
     let names: Vec<_> = names.filter_map(|name| Some(format!("docs/{}.md", name.split_once(".md")?.0))).collect();
     assert!(!names.is_empty());

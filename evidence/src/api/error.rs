@@ -56,6 +56,10 @@ impl ApiError {
     pub fn no_cluster(cluster: &str, known: &[ClusterId]) -> Self {
         Self::not_found(format!("there is no cluster `{cluster}`{}", suggestion(cluster, known)))
     }
+
+    pub fn no_table(name: &str) -> Self {
+        Self::invalid(format!("there is no table {name:?}: SHOW TABLES lists them"))
+    }
 }
 
 impl From<QueryError> for ApiError {

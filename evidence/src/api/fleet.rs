@@ -29,12 +29,12 @@ impl ListedCluster {
         let summary = ClusterSummary {
             id: report.cluster().clone(),
             data_through: Some(report.data_through),
-            nodes: BTreeMap::new(),
+            nodes: Vec::new(),
             open_tags: report.signal_tags.iter().filter(|tag| tag.ended_at.is_none()).count(),
             severity: incident.map(|incident| incident.severity),
             incident: incident.map(|incident| incident.id.clone()),
             class: incident.and(report.primary()).map(|primary| primary.class.clone()),
-            sources: Default::default(),
+            sources: BTreeMap::new(),
             signals: 0,
             undecidable_classes: Vec::new(),
         };

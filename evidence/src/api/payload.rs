@@ -5,7 +5,6 @@ use std::error::Error;
 use arrow_array::RecordBatch;
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::StreamWriter;
-use arrow_schema::SchemaRef;
 use serde::Serialize;
 use serde::de::{DeserializeOwned, Error as _};
 use sigtag_tagger::recording::Recording;
@@ -46,23 +45,18 @@ impl Payload for Recorded {
     }
 }
 
-/// Rows of one table. A page without rows still has the table's columns.
-pub struct TablePage {
-    pub schema: SchemaRef,
-    pub batches: Vec<RecordBatch>,
-}
+pub struct TablePage(pub RecordBatch);
 
 impl Payload for TablePage {
     const MEDIA_TYPE: &str = "application/vnd.apache.arrow.stream";
 
     fn encode(&self) -> Result<Vec<u8>> {
-        let mut writer = StreamWriter::try_new(Vec::new(), &self.schema)?;
-        self.batches.iter().try_for_each(|batch| writer.write(batch))?;
+        let mut writer = StreamWriter::try_new(Vec::new(), &self.0.schema())?;
+        writer.write(&self.0)?;
         Ok(writer.into_inner()?)
     }
 
     fn decode(bytes: &[u8]) -> Result<Self> {
-        let reader = StreamReader::try_new(bytes, None)?;
-        Ok(Self { schema: reader.schema(), batches: reader.collect::<std::result::Result<_, _>>()? })
+        Ok(Self(StreamReader::try_new(bytes, None)?.next().ok_or("it has no rows")??))
     }
 }

@@ -34,10 +34,10 @@ impl Topics {
     }
 
     pub fn settings(self) -> String {
-        let (own, brokers, session) = (self.0, brokers(), SESSION.as_millis());
+        let (test, brokers, session) = (self.0, brokers(), SESSION.as_millis());
         format!(
-            "brokers: {brokers}\ntopics: {{inputs: [{own}.metrics, {own}.logs, {own}.events], journal: {own}.journal, \
-             tags: {own}.tags, evidence: {own}.evidence, group: {own}, partitions: 3}}\n\
+            "brokers: {brokers}\ntopics: {{inputs: [{test}.metrics, {test}.logs, {test}.events], journal: {test}.journal, \
+             tags: {test}.tags, evidence: {test}.evidence, group: {test}, partitions: 3}}\n\
              kafka: {{session.timeout.ms: '{session}', heartbeat.interval.ms: '300'}}\n"
         )
     }
@@ -86,7 +86,7 @@ impl Topics {
     /// The JSON reports on `topic` whose key is `cluster`.
     pub fn reports(self, topic: &str, cluster: &str) -> Vec<Value> {
         let text = self.read(topic, "%k %s\n");
-        let own = text.lines().filter_map(|line| line.strip_prefix(cluster)?.strip_prefix(' '));
-        own.map(|json| serde_json::from_str(json).unwrap()).collect()
+        let lines = text.lines().filter_map(|line| line.strip_prefix(cluster)?.strip_prefix(' '));
+        lines.map(|json| serde_json::from_str(json).unwrap()).collect()
     }
 }
