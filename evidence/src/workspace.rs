@@ -4,16 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use sigtag_proto::Millis;
+use sigtag_proto::Window;
+use sigtag_proto::ids::{EvidenceRef, TagId};
 use sigtag_proto::report::{Report, SignalTag};
-use sigtag_proto::time::rfc3339;
+use sigtag_proto::suggest::suggestion;
+use sigtag_proto::tag::{Tag, signal_ref};
+use sigtag_tagger::Snapshot;
+use sigtag_tagger::report::{ReportScope, branch_ref};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::cluster::View;
-use crate::engine::Engine;
-use crate::manifest::suggestion;
-use crate::query::{self, Answer, Data, Query, QueryError, Row, STANDING_REFS};
-use crate::time::Window;
+use crate::archive::Archive;
+use crate::query::{self, Answer, Query, QueryError, Row, STANDING_REFS};
 
 /// The report, with the file and the JSON Pointer of each reference under `evidence_refs`.
 pub const INDEX: &str = "evidences/agent-runs/evidence-agent.json";
@@ -29,9 +30,8 @@ pub struct Workspace {
     pub omitted_tags: Vec<SignalTag>,
     /// The manifest's tags that began in the window but opened only after it: no report sent in it had them.
     #[serde(default)]
-    pub late_tags: BTreeSet<String>,
-    /// By `evidence_ref`.
-    pub items: BTreeMap<String, Answer>,
+    pub late_tags: BTreeSet<TagId>,
+    pub items: BTreeMap<EvidenceRef, Answer>,
 }
 
 /// What a citation points at.
@@ -43,63 +43,52 @@ pub struct Cited<'a> {
     pub rows: Vec<&'a Row>,
 }
 
-impl Engine {
-    /// From memory alone. Where records have left it, their items say so.
-    pub fn evidence(&self, cluster: &str, start: Millis, end: Millis) -> Result<Workspace, QueryError> {
-        collect(self, cluster, start, end)
-    }
-}
-
-pub fn collect(data: &impl Data, cluster: &str, start: Millis, end: Millis) -> Result<Workspace, QueryError> {
-    let report = query::report(data, cluster, start, end)?;
-    let references = query::with_view(data, cluster, |view| Ok(view.references(&report, Window { start, end })))?;
+pub fn collect(cluster: &Snapshot, archive: &dyn Archive, window: Window) -> Result<Workspace, QueryError> {
+    let report = query::report(cluster, archive, window)?;
+    let scope = ReportScope::requested(cluster, window);
+    let tags = scope.tags();
     let mut items = BTreeMap::new();
-    for reference in references {
-        let (start, end) = (Some(rfc3339(start)), Some(rfc3339(end)));
-        let asked = Query { evidence_ref: Some(reference.clone()), start, end, ..Query::default() };
-        match query::ask(data, cluster, &asked) {
-            Ok(answer) => drop(items.insert(reference, answer)),
-            // An old tag's signal may have left the manifest since. The other items are still worth having.
-            Err(QueryError::Invalid(_)) => {}
-            Err(error) => return Err(error),
+    for reference in references(cluster, &report, &tags) {
+        // An old tag's signal may have left the manifest since. The other items are still worth having.
+        if let Ok(answer) = query::ask(cluster, archive, &Query::of_reference(&reference, window)) {
+            items.insert(reference, answer);
         }
     }
-    let window = Window { start, end };
-    let (omitted_tags, late_tags) =
-        query::with_view(data, cluster, |view| Ok((view.omitted_tags(&report, window), view.late_tags(window))))?;
-    Ok(Workspace { report, omitted_tags, late_tags, items })
+    let omitted = tags.iter().filter(|tag| report.tag(&tag.id).is_none());
+    let omitted_tags = omitted.map(|tag| tag.published(scope.time_scope(tag), cluster.step())).collect();
+    Ok(Workspace { report, omitted_tags, late_tags: late_tags(&tags, window), items })
 }
 
-impl View<'_> {
-    fn late_tags(&self, window: Window) -> BTreeSet<String> {
-        let tags = self.window_tags(window).into_iter().filter(|tag| !tag.is_variant && tag.last_seen >= window.start);
-        let (late, known): (Vec<_>, Vec<_>) = tags.partition(|tag| tag.known_at > window.end);
-        let late = late.into_iter().filter(|tag| known.iter().all(|own| own.definition != tag.definition));
-        late.map(|tag| tag.definition.clone()).collect()
-    }
+fn late_tags(tags: &[&Tag], window: Window) -> BTreeSet<TagId> {
+    let inside = || tags.iter().filter(|tag| !tag.is_variant && tag.last_seen >= window.start);
+    let opened_in_time = |id: &TagId| inside().any(|tag| tag.definition == *id && tag.opened_at <= window.end);
+    inside().map(|tag| tag.definition.clone()).filter(|id| !opened_in_time(id)).collect()
+}
 
-    /// What the report cites or would cite without its budget, and the signals that its primary class rests on.
-    fn references(&self, report: &Report, window: Window) -> BTreeSet<String> {
-        let manifest = self.setup.manifest;
-        let primary = report.fault_classification.as_ref().and_then(|classes| classes.primary.as_ref());
-        let required =
-            primary.and_then(|own| manifest.classes.get(&own.class)).into_iter().flat_map(|own| &own.requires);
-        let conditions = required.flat_map(|own| own.tags()).flat_map(|id| &manifest.tags[id].when);
-        let signals = conditions.filter_map(|own| self.cluster.signals.get(&own.signal));
-        let signals = signals.map(|state| format!("{}/{}", self.definition(state).source(), state.name));
-        let tags = self.window_tags(window).into_iter().map(|tag| tag.evidence_ref());
-        let drill_downs = report.drill_downs.iter().map(|own| own.evidence_ref.clone());
-        let branches = report.drill_downs.iter().filter_map(|own| manifest.drill_downs.get(&own.name)?.branch.as_ref());
-        let drill_downs = drill_downs.chain(branches.filter_map(|branch| self.branch_ref(branch)));
-        STANDING_REFS.map(String::from).into_iter().chain(signals).chain(tags).chain(drill_downs).collect()
+/// What the report cites or would cite without its budget, and the signals that its primary class rests on.
+fn references(cluster: &Snapshot, report: &Report, tags: &[&Tag]) -> BTreeSet<EvidenceRef> {
+    let manifest = cluster.manifest();
+    let mut references = BTreeSet::from(STANDING_REFS.map(EvidenceRef::from));
+    references.extend(tags.iter().map(|tag| tag.evidence_ref()));
+    for drill_down in &report.drill_downs {
+        references.insert(drill_down.evidence_ref.clone());
+        let branch = manifest.drill_downs.get(&drill_down.name).and_then(|spec| spec.branch.as_ref());
+        references.extend(branch.and_then(|branch| branch_ref(cluster, branch)));
     }
+    if let Some(class) = report.primary().and_then(|primary| manifest.classes.get(&primary.class)) {
+        let required = class.requires.iter().flat_map(|requirement| requirement.tags());
+        let conditions = required.flat_map(|id| &manifest.tags[id].when);
+        let signals = conditions.filter_map(|condition| cluster.signals.get(&condition.signal));
+        references.extend(signals.map(|state| signal_ref(cluster.definition(state).source(), &state.name)));
+    }
+    references
 }
 
 /// A reference holds names that senders chose, so only plain letters of it reach the path, and a hash keeps it apart.
 fn file_of(reference: &str) -> String {
     let plain = |text: &str| -> String {
-        let is_plain = |own: char| own.is_ascii_lowercase() || own.is_ascii_digit() || "_-".contains(own);
-        text.chars().take(LONGEST_STEM).map(|own| if is_plain(own) { own } else { '-' }).collect()
+        let is_plain = |letter: char| matches!(letter, 'a'..='z' | '0'..='9' | '_' | '-');
+        text.chars().take(LONGEST_STEM).map(|letter| if is_plain(letter) { letter } else { '-' }).collect()
     };
     let (source, name) = reference.split_once('/').unwrap_or(("", reference));
     match (plain(source), plain(name)) {
@@ -113,21 +102,18 @@ fn file_of(reference: &str) -> String {
     }
 }
 
-fn has_omitted_tags(report: &Report) -> bool {
-    report.omitted.is_some_and(|omitted| omitted.signal_tags > 0)
-}
-
 impl Workspace {
     /// Each file's path below the workspace's folder, with its content. The index comes last.
     pub fn files(&self) -> Vec<(String, Value)> {
-        let place = |(reference, answer): (&String, &Answer)| {
-            (reference.clone(), json!({ "file": file_of(reference), "pointer": ROWS, "status": answer.status }))
+        let place = |(reference, answer): (&EvidenceRef, &Answer)| {
+            (reference.to_string(), json!({ "file": file_of(reference), "pointer": ROWS, "status": answer.status }))
         };
         let mut index = json!(self.report);
         index["evidence_refs"] = Value::Object(self.items.iter().map(place).collect());
         index["late_tags"] = json!(self.late_tags);
         let items = self.items.iter().map(|(reference, answer)| (file_of(reference), json!(answer)));
-        let omitted = has_omitted_tags(&self.report).then(|| (OMITTED_TAGS.to_owned(), json!(self.omitted_tags)));
+        let omitted =
+            (self.report.omitted.signal_tags > 0).then(|| (OMITTED_TAGS.to_owned(), json!(self.omitted_tags)));
         items.chain(omitted).chain([(INDEX.to_owned(), index)]).collect()
     }
 
@@ -142,16 +128,17 @@ impl Workspace {
         struct Index {
             #[serde(flatten)]
             report: Report,
-            evidence_refs: BTreeMap<String, serde::de::IgnoredAny>,
+            evidence_refs: BTreeMap<EvidenceRef, serde::de::IgnoredAny>,
             #[serde(default)]
-            late_tags: BTreeSet<String>,
+            late_tags: BTreeSet<TagId>,
         }
         let Index { report, evidence_refs, late_tags } = load(INDEX, read(INDEX))?;
-        let item = |reference: String| {
+        let item = |reference: EvidenceRef| {
             let path = file_of(&reference);
             Ok((reference, load(&path, read(&path))?))
         };
-        let omitted_tags = if has_omitted_tags(&report) { load(OMITTED_TAGS, read(OMITTED_TAGS))? } else { Vec::new() };
+        let omitted_tags =
+            if report.omitted.signal_tags > 0 { load(OMITTED_TAGS, read(OMITTED_TAGS))? } else { Vec::new() };
         Ok(Self {
             report,
             omitted_tags,
@@ -164,9 +151,15 @@ impl Workspace {
     pub fn resolve(&self, citation: &str) -> Result<Cited<'_>, String> {
         let find = |name: &str| {
             let file = name.trim_start_matches("./");
-            self.items.get_key_value(name).or_else(|| self.items.iter().find(|(own, _)| file_of(own) == file))
+            self.items
+                .get_key_value(name)
+                .or_else(|| self.items.iter().find(|(reference, _)| file_of(reference) == file))
         };
-        let (name, pointer) = citation.rsplit_once('#').filter(|_| find(citation).is_none()).unwrap_or((citation, ""));
+        // A node's name, and so a reference, may itself hold a `#`.
+        let (name, pointer) = match citation.rsplit_once('#') {
+            Some(parts) if find(citation).is_none() => parts,
+            _ => (citation, ""),
+        };
         let (evidence_ref, answer) =
             find(name).ok_or_else(|| format!("the evidence has no `{name}`{}", suggestion(name, self.items.keys())))?;
         if !pointer.is_empty() && json!(answer).pointer(pointer).is_none() {

@@ -1,21 +1,23 @@
-//! What a query gives back.
+//! Runs one query, and makes an answer of what its operation found.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
-use sigtag_proto::Millis;
-use sigtag_proto::time::{self, rfc3339};
+use sigtag_proto::ids::ClusterId;
+use sigtag_proto::vocabulary::TimeScope;
+use sigtag_proto::{Timestamp, Window, words};
+use sigtag_tagger::Snapshot;
+use sigtag_tagger::lookup::{Gap, GapCode};
 
-use super::Trace;
-use super::contract::{Contract, facet};
-use crate::records::Gap;
-use crate::time::Window;
-use crate::units::significant;
+use super::contract::{Contract, ReturnShape};
+use super::error::{QueryError, no_such};
+use super::operations::{Context, QueryResult, Row};
+use super::reference::{self, Background};
+use super::validate::ValidatedQuery;
+use super::window::{checked, is_anchored};
+use super::written::Query;
+use crate::archive::Archive;
 
-/// A row carries its own time, as `at` or as `start` and `end`. Users' text is only under the key `excerpt`.
-pub type Row = Map<String, Value>;
-
-facet!(
+words!(
     /// `empty`: all was there to look at, and it held nothing. `partial_with_error`: the channel or a part of the
     /// window is lacking. `failed`: there was nothing to look at. `skipped`: a plan's step that did not run.
     Status { Ok, Empty, PartialWithError, Failed, Skipped }
@@ -23,85 +25,98 @@ facet!(
 
 /// Why an answer is not whole.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Trouble {
-    pub code: String,
+#[schemars(rename = "Trouble")]
+pub struct QueryIssue {
+    #[schemars(with = "String")]
+    pub code: GapCode,
     pub message: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Answer {
-    pub cluster: String,
+    pub cluster: ClusterId,
     pub status: Status,
     pub query_contract: Contract,
-    pub start: String,
-    pub end: String,
+    pub start: Timestamp,
+    pub end: Timestamp,
+    #[schemars(with = "Vec<serde_json::Map<String, serde_json::Value>>")]
     pub rows: Vec<Row>,
     /// How many more rows there were than the limit.
     pub omitted: usize,
-    pub error: Option<Trouble>,
+    pub error: Option<QueryIssue>,
     pub notes: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
-pub enum Reply {
-    Answer(Answer),
-    Trace(Trace),
-}
+impl Answer {
+    pub fn window(&self) -> Window {
+        Window::new(self.start, self.end)
+    }
 
-impl Reply {
-    pub fn status(&self) -> Status {
-        match self {
-            Self::Answer(answer) => answer.status,
-            Self::Trace(trace) => trace.status,
+    /// Adds the rows that an earlier window has and this one has not, marked as background.
+    fn add_background(&mut self, mut earlier: Self) {
+        earlier.rows.retain(|row| !row.is_source_state() && !self.rows.contains(row));
+        if earlier.rows.is_empty() {
+            return;
         }
+        self.rows.extend(earlier.rows.into_iter().map(|row| Row { time_scope: Some(TimeScope::Background), ..row }));
+        self.omitted += earlier.omitted;
+        self.notes.push("rows marked as background are from before the window, and support nothing in it".into());
+        self.status = if self.error.is_some() { Status::PartialWithError } else { Status::Ok };
     }
 }
 
-/// The times of the first and the last sample or record behind a row.
-pub fn row_span(row: &Row) -> Option<(Millis, Millis)> {
-    let read = |key: &str| time::parse(row.get(key)?.as_str()?, &jiff::tz::TimeZone::UTC).ok();
-    read("start").zip(read("end")).or_else(|| read("at").map(|at| (at, at)))
-}
-
-/// An operator's result.
-#[derive(Default)]
-pub(super) struct Found {
-    pub rows: Vec<Row>,
-    pub omitted: usize,
-    pub gap: Option<Gap>,
-    pub notes: Vec<String>,
-}
-
-impl Found {
-    /// Makes rows of the first `limit` items only.
-    pub fn of<T>(items: Vec<T>, limit: usize, gap: Option<Gap>, row: impl FnMut(T) -> Row) -> Self {
-        let omitted = items.len().saturating_sub(limit);
-        Self { rows: items.into_iter().take(limit).map(row).collect(), omitted, gap, notes: Vec::new() }
+pub fn ask(cluster: &Snapshot, archive: &dyn Archive, query: &Query) -> Result<Answer, QueryError> {
+    let query = query.with_template()?;
+    let validated = ValidatedQuery::new(cluster, &query)?;
+    let mut answer = answer_in(cluster, archive, &validated, validated.window)?;
+    if let Some(reference) = &query.evidence_ref
+        && !is_anchored(&query)
+        && let Some(Background { window, is_certain }) = reference::background(cluster, reference, validated.window)
+        && (is_certain || answer.rows.is_empty())
+    {
+        answer.add_background(answer_in(cluster, archive, &validated, checked(window)?)?);
     }
+    Ok(answer)
+}
 
-    pub fn noting(mut self, applies: bool, note: impl Into<String>) -> Self {
-        self.notes.extend(applies.then(|| note.into()));
-        self
+fn answer_in(
+    cluster: &Snapshot,
+    archive: &dyn Archive,
+    query: &ValidatedQuery,
+    window: Window,
+) -> Result<Answer, QueryError> {
+    let ValidatedQuery { ref operation, ref target, mut contract, limit, .. } = *query;
+    let result = match &query.lack {
+        Some(gap) => QueryResult::nothing(Some(gap.clone())),
+        None => operation.run(&Context { cluster, archive, contract, window, target, limit })?,
+    };
+    // A node that has retired may still have rows, so an unknown name is a mistake only if it gave none.
+    if let Some(name) = &target.node
+        && cluster.nodes.get(name).is_none()
+        && result.rows.is_empty()
+        && query.lack.is_none()
+        && !operation.reads_signals()
+    {
+        return Err(no_such("instance", name, cluster.nodes.iter().map(|(name, _)| name)));
     }
-}
-
-/// Builds a row in the order of its keys. Objects may follow the last key, to add theirs.
-macro_rules! row {
-    ($($key:literal: $value:expr),* $(,)? $(; $($more:expr),+ $(,)?)?) => {{
-        let mut row = $crate::query::Row::new();
-        $(row.insert($key.into(), serde_json::json!($value));)*
-        $($(row.extend($more);)+)?
-        row
-    }};
-}
-pub(super) use row;
-
-pub(super) fn timed(span: Window) -> Row {
-    row! { "start": rfc3339(span.start), "end": rfc3339(span.end) }
-}
-
-/// More digits would only be noise. What is not finite becomes null.
-pub(super) fn rounded(value: f64) -> Value {
-    if value.fract() == 0.0 && value.abs() < 1e15 { (value as i64).into() } else { significant(value, 5).into() }
+    let status = match (&result.gap, result.rows.is_empty()) {
+        (None, false) => Status::Ok,
+        (None, true) => Status::Empty,
+        (Some(Gap { is_total: true, .. }), true) => Status::Failed,
+        (Some(_), _) => Status::PartialWithError,
+    };
+    if status == Status::PartialWithError && result.rows.is_empty() {
+        contract.return_shape = ReturnShape::PartialWithError;
+    }
+    Ok(Answer {
+        cluster: cluster.id.clone(),
+        status,
+        query_contract: contract,
+        start: window.start,
+        end: window.end,
+        rows: result.rows.into_iter().map(|data| Row { data, time_scope: None }).collect(),
+        omitted: result.omitted,
+        error: result.gap.map(|gap| QueryIssue { code: gap.code, message: gap.message }),
+        notes: result.notes,
+    })
 }

@@ -1,136 +1,48 @@
-//! Typed questions about a window of one cluster, and plans that chain them. A report's drill-downs and an evidence
-//! workspace are made of the same look-ups.
+//! Typed questions about a window of one cluster, and plans that chain them.
 //!
-//! A query runs in three moves, so that no engine waits for a file: the engine checks it and names the stored rows
-//! that it needs, the caller's [`Data`] fetches those, and the engine answers from both.
+//! A [`Query`] is the form that people and agents write. `validate` checks it against its cluster and parses it, once,
+//! into one of the `operations`, which reads the snapshot and the archive and gives typed [`Row`]s.
 
 mod answer;
-mod asked;
 mod contract;
-mod gaps;
-mod lines;
+mod error;
+mod operations;
 mod plan;
-mod refs;
+mod reference;
 mod request;
-mod series;
-mod state;
-mod statements;
-mod stored;
+mod validate;
+mod window;
+mod written;
 
-use arrow_array::RecordBatch;
-use sigtag_proto::Millis;
+use sigtag_proto::Window;
 use sigtag_proto::report::Report;
+use sigtag_proto::source::Source;
+use sigtag_tagger::Snapshot;
+use sigtag_tagger::report::{ReportScope, on_window};
 
-pub use answer::{Answer, Reply, Row, Status, Trouble, row_span};
-pub use contract::{CONTRACTS, Channel, Contract, Offer, Operator, ReturnShape, Scope, TimeContract};
-pub(crate) use lines::LogGroup;
-pub use plan::{Call, Plan, Relation, Step, StepTrace, TimePropagation, Trace};
-pub(crate) use refs::{STANDING_REFS, lines_ref, statements_ref};
-pub use request::{Aggregate, Compare, MAX_REQUEST_BYTES, Order, Query, Request, templates};
-pub(crate) use statements::{STATEMENT_SOURCES, Statement};
+pub use self::answer::{Answer, QueryIssue, Status, ask};
+pub use self::contract::{Channel, Contract, Operator, ReturnShape, Scope, TimeContract};
+pub use self::error::QueryError;
+pub use self::operations::{OPERATORS, OperatorSpec, Row, RowData};
+pub use self::plan::{Call, QueryPlan, Relation, Step, StepTrace, TimePropagation, Trace};
+pub use self::reference::{NODES_REF, PLANS_REF, STANDING_REFS};
+pub use self::request::{MAX_REQUEST_BYTES, Reply, Request};
+pub use self::window::checked;
+pub use self::written::{Aggregate, Compare, Order, Query, Time, templates};
+use crate::archive::{self, Archive};
 
-use crate::cluster::View;
-use crate::engine::Engine;
-use crate::manifest::{Signal, suggestion};
-use crate::records::Stored;
-use crate::tables::{Filter, Table};
-pub use crate::time::Window;
-use asked::Asked;
-
-/// Which records a look-up is about.
-#[derive(Default, Clone, Copy)]
-pub(crate) struct Selection<'a> {
-    pub node: Option<&'a str>,
-    /// A statement's digest, or what a log line names.
-    pub subject: Option<&'a str>,
-    /// Only the records that this signal counts.
-    pub signal: Option<&'a Signal>,
-}
-
-/// The question cannot be asked. The message says how to correct it.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum QueryError {
-    #[error("there is no cluster `{0}`{1}")]
-    Cluster(String, String),
-    #[error("{0}")]
-    Invalid(String),
-}
-
-fn invalid<T>(message: impl Into<String>) -> Result<T, QueryError> {
-    Err(QueryError::Invalid(message.into()))
-}
-
-/// Where a cluster's data is: its engine, and the files that took over the engine's older rows.
-pub trait Data {
-    fn with_engine<T>(&self, cluster: &str, read: impl FnOnce(&Engine) -> T) -> T;
-
-    /// The time that each of the table's files covers, oldest first.
-    fn files(&self, _cluster: &str, _table: Table) -> Result<Vec<Window>, String> {
-        Ok(Vec::new())
-    }
-
-    /// At least the rows that `filter` wants of the file at this position in [`Self::files`].
-    fn rows(&self, _cluster: &str, _table: Table, _file: usize, _filter: &Filter) -> Result<Vec<RecordBatch>, String> {
-        Ok(Vec::new())
-    }
-}
-
-impl Data for Engine {
-    fn with_engine<T>(&self, _: &str, read: impl FnOnce(&Engine) -> T) -> T {
-        read(self)
-    }
-}
-
-impl Engine {
-    /// Answers from memory alone. Where records have left it, the answer says so.
-    pub fn query(&self, cluster: &str, request: &Request) -> Result<Reply, QueryError> {
-        run(self, cluster, request)
-    }
-}
-
-pub(crate) fn with_view<T>(
-    data: &impl Data,
-    cluster: &str,
-    read: impl FnOnce(View) -> Result<T, QueryError>,
-) -> Result<T, QueryError> {
-    data.with_engine(cluster, |engine| match engine.view(cluster) {
-        Some(view) => read(view),
-        None => Err(QueryError::Cluster(cluster.into(), suggestion(cluster, engine.clusters.keys()))),
-    })
-}
-
-pub fn run(data: &impl Data, cluster: &str, request: &Request) -> Result<Reply, QueryError> {
+/// Answers a query, or runs a plan.
+pub fn run(cluster: &Snapshot, archive: &dyn Archive, request: &Request) -> Result<Reply, QueryError> {
     match request {
-        Request::Query(query) => ask(data, cluster, query).map(Reply::Answer),
-        Request::Plan(plan) => plan.run(data, cluster).map(Reply::Trace),
+        Request::Query(query) => ask(cluster, archive, query).map(Reply::Answer),
+        Request::Plan(plan) => plan.run(cluster, archive).map(Reply::Trace),
     }
 }
 
-pub fn ask(data: &impl Data, cluster: &str, query: &Query) -> Result<Answer, QueryError> {
-    if query.evidence_ref.is_some() {
-        return refs::resolve(data, cluster, query);
-    }
-    let query = query.with_template()?;
-    let (asked, needs) = with_view(data, cluster, |view| {
-        let asked = Asked::new(view, query)?;
-        let needs = asked.needs(view);
-        Ok((asked, needs))
-    })?;
-    let stored = Stored::load(data, cluster, &needs);
-    with_view(data, cluster, |view| asked.answer(View { stored: &stored, ..view }))
-}
-
-/// The report on a window, with drill-downs from stored records where the engine no longer has them.
-pub fn report(data: &impl Data, cluster: &str, start: Millis, end: Millis) -> Result<Report, QueryError> {
-    let window = asked::checked(Window { start, end })?;
-    let needs = with_view(data, cluster, |view| {
-        Ok(view.record_needs(&[Table::LogEvents, Table::SlowQueries, Table::TopSql], view.looked_at(window)))
-    })?;
-    let stored = Stored::load(data, cluster, &needs);
-    with_view(data, cluster, |view| Ok(View { stored: &stored, ..view }.window_report(start, end)))
-}
-
-/// The window of the cluster's present report: its open incident, or else the last steps.
-pub fn present_window(data: &impl Data, cluster: &str) -> Result<Window, QueryError> {
-    with_view(data, cluster, |view| Ok(view.present_window()))
+/// The report on a window, with drill-downs from archived records where the memory no longer has them.
+pub fn report(cluster: &Snapshot, archive: &dyn Archive, window: Window) -> Result<Report, QueryError> {
+    let looked_at = ReportScope::requested(cluster, checked(window)?).looked_at();
+    let mut sources = cluster.manifest().statement_sources();
+    sources.push(Source::Logs);
+    Ok(on_window(cluster, window, &archive::records(cluster, archive, &sources, looked_at)))
 }
