@@ -23,6 +23,7 @@ mod replay;
 mod reports;
 mod secret;
 mod service;
+mod sql_source;
 mod state;
 mod storage;
 mod telemetry;

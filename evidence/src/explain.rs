@@ -108,6 +108,11 @@ fn explain_series(cluster: &Snapshot, state: &SignalState, subject: &str, at: Ti
     })
 }
 
+/// The explanations for people, with an empty line between them.
+pub fn text(explanations: &[Explanation]) -> String {
+    Vec::from_iter(explanations.iter().map(|explanation| explanation.to_string().trim_end().to_owned())).join("\n\n")
+}
+
 impl fmt::Display for Explanation {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let number = |value: Option<f64>| value.map_or("-".into(), |value| self.unit.format(value));

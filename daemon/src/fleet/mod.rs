@@ -24,9 +24,8 @@ pub use self::api::FleetApi;
 pub use self::partition::partition_of;
 pub use self::peers::{Credentials, FORWARDED, PARTITIONS};
 use crate::config::Config;
-use crate::history::StoredFiles;
 use crate::reports::Reports;
-use crate::state::SavedState;
+use crate::state::{SavedState, StoredFiles};
 
 const PUBLISHED_WITHIN: Duration = Duration::from_secs(10);
 /// So many calls are answered at a time, and the others wait. Each takes a core, and holds a snapshot.

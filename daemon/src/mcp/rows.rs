@@ -1,10 +1,13 @@
 //! Marks users' text in the rows of an SQL answer, where a query may have given it any name or shape.
 
+use std::sync::LazyLock;
+
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 use sigtag_evidence::api::ApiError;
 use sigtag_evidence::tables::Table;
+use sigtag_tagger::Manifest;
 
 use super::budget::{Budget, LeftOut};
 
@@ -12,6 +15,11 @@ const EXCERPT: &str = "excerpt";
 /// The columns that hold users' text, alone or within JSON.
 const TEXT_COLUMNS: [&str; 3] = [EXCERPT, "report", "plan"];
 const LONGEST_NAME: usize = 128;
+
+/// Those of the built-in catalogue, because `sigtag mcp` does not know the daemon's. A column that only another has is
+/// treated like one that the query made up, which errs on the side of marking it.
+static TABLES: LazyLock<Vec<Table>> =
+    LazyLock::new(|| Table::all(&Manifest::from_files(sigtag_tidb::catalogue()).expect("the built-in one is valid")));
 
 #[derive(Deserialize)]
 struct Answer<'a> {
@@ -26,7 +34,7 @@ pub(super) fn marked(sql: &str, answer: &[u8], budget: Budget) -> serde_json::Re
     let sql = sql.to_lowercase();
     let reads_text =
         sql.split(|letter: char| !letter.is_alphanumeric() && letter != '_').any(|word| TEXT_COLUMNS.contains(&word));
-    let is_stored = |column: &str| Table::ALL.iter().any(|table| table.schema().column_with_name(column).is_some());
+    let is_stored = |column: &str| TABLES.iter().any(|table| table.schema().column_with_name(column).is_some());
     // A single word counts as a name, unless the query could have cut it out of a text.
     let may_be_name = |column: &&String| !TEXT_COLUMNS.contains(&column.as_str()) && (!reads_text || is_stored(column));
     let named: Vec<&String> = columns.iter().filter(may_be_name).collect();

@@ -4,7 +4,7 @@ use sigtag_proto::vocabulary::Baseline;
 use sigtag_proto::{Timestamp, Window};
 
 /// Says which rows the caller needs. A table may return others too.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Filter {
     pub signal: Option<String>,
     pub instance: Option<String>,

@@ -204,10 +204,15 @@ impl Conclusion {
 
     /// The same from a file's bytes: UTF-8, or whatever its byte-order mark says.
     pub fn decode(bytes: &[u8]) -> Result<Self, ReadError> {
+        Self::parse(&Self::text(bytes)?)
+    }
+
+    /// The text that [`Self::decode`] parses.
+    pub fn text(bytes: &[u8]) -> Result<std::borrow::Cow<'_, str>, ReadError> {
         if bytes.len() > MAX_CONCLUSION_BYTES {
             return Err(ReadError::TooLarge);
         }
-        Self::parse(&sigtag_formats::text_file::decode(bytes).map_err(|_| ReadError::Encoding)?)
+        sigtag_formats::text_file::decode(bytes).map_err(|_| ReadError::Encoding)
     }
 
     pub fn primary(&self) -> Option<&ChosenClass> {
