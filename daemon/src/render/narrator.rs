@@ -4,10 +4,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
-use sigtag_proto::report::{Report, SignalTag};
+use sigtag_proto::Timestamp;
+use sigtag_proto::ids::{ClusterId, IncidentId, InstanceId, SignalId, TagId};
+use sigtag_proto::report::{FaultClass, IncidentStatus, Report, SignalTag};
+use sigtag_proto::source::Source;
+use sigtag_proto::time::SECOND;
+use sigtag_proto::vocabulary::{IncidentState, SourceState, TimeScope};
+use sigtag_tagger::Manifest;
 
-use super::printable;
-use super::words::{affected, class_lines, clock, drill_down_lines, duration, most_frequent, names, on, shown_time};
+use super::words::{classification_lines, drill_down_lines, duration, most_frequent, names, on, printable, shown_time, sources_by_state};
 
 /// The width of a time and its gap, and of the word that follows.
 const TIME_WIDTH: usize = 21;
@@ -18,62 +23,78 @@ const REMEMBERED: usize = 4096;
 
 #[derive(Default)]
 pub struct Narrator {
-    clusters: BTreeMap<String, Story>,
+    clusters: BTreeMap<ClusterId, ClusterLog>,
     /// The cluster that the last heading named.
-    current: Option<String>,
+    current: Option<ClusterId>,
+    /// Sources that every report lists, but that the catalogue does not have.
+    absent_sources: Vec<Source>,
 }
 
+/// What has been told of one cluster.
 #[derive(Default)]
-struct Story {
-    /// Each open tag's instances, by id and signal.
-    open: BTreeMap<(String, String), Vec<String>>,
-    /// Timeline items, collection errors and ended tags, by time.
-    told: BTreeSet<(String, String)>,
-    /// The incident's state, severity and classes, as last told.
-    assessment: String,
+struct ClusterLog {
+    /// Each open tag's members.
+    open: BTreeMap<(TagId, SignalId), Vec<String>>,
+    told: BTreeSet<(Timestamp, Occurrence)>,
+    /// The incident and its primary class in words, as last told.
+    assessment: Option<(IncidentStatus, String)>,
     drill_downs: BTreeSet<(String, String)>,
     episodes: BTreeMap<String, usize>,
     events: BTreeMap<String, usize>,
     /// The newest incidents, each as one line.
-    incidents: BTreeMap<String, String>,
-    /// The current incident's most confident class so far, with that confidence's rank. Evidence fades as it ends.
-    best_verdict: (usize, String),
+    incidents: BTreeMap<IncidentId, String>,
+    /// The primary class of the report that tells the current incident best.
+    best_class: Option<FaultClass>,
     incident_count: usize,
     unchecked: Vec<String>,
-    sources: Vec<(&'static str, String)>,
+    sources: Vec<(Source, SourceState)>,
+}
+
+/// Something that later reports repeat, and that is told once.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Occurrence {
+    TagEnd(TagId, SignalId),
+    Event(String, InstanceId),
+    CollectionError(String),
 }
 
 /// One entry of the story: a headline, and the lines under it.
 struct Passage {
-    at: String,
+    at: Timestamp,
     verb: &'static str,
     lines: Vec<String>,
 }
 
+fn class_in_words(class: Option<&FaultClass>) -> String {
+    class.map_or("no class".into(), |class| format!("{} ({} confidence)", class.class, class.confidence))
+}
+
 impl Narrator {
-    pub fn new() -> Self {
-        Self::default()
+    /// A narrator whose summary speaks only of the sources that this catalogue has.
+    pub fn under(manifest: &Manifest) -> Self {
+        let absent = manifest.data_sources.iter().copied().filter(|source| !manifest.sources().contains(source));
+        Self { absent_sources: absent.collect(), ..Self::default() }
     }
 
     /// Prints what changed since the cluster's previous report.
     pub fn report(&mut self, report: &Report, out: &mut impl Write) -> io::Result<()> {
-        let cluster = report.evidence_inventory.as_ref().and_then(|inventory| inventory.cluster.as_ref());
-        let cluster = cluster.map_or("", |cluster| &cluster.id);
-        let story = self.clusters.entry(cluster.to_owned()).or_default();
+        let cluster = report.cluster();
+        let log = self.clusters.entry(cluster.clone()).or_default();
         let mut passages = Vec::new();
-        story.tell_tags(report, &mut passages);
-        story.tell_events(report, &mut passages);
-        passages.sort_by(|left, right| clock(&left.at).cmp(clock(&right.at)));
-        story.tell_incident(report, &mut passages);
-        story.note_sources(report);
+        log.tell_tags(report, &mut passages);
+        log.tell_events(report, &mut passages);
+        passages.sort_by_key(|passage| passage.at.seconds());
+        log.tell_incident(report, &mut passages);
+        log.sources.clone_from(&report.evidence_inventory.data_sources.0);
+        log.sources.retain(|(source, _)| !self.absent_sources.contains(source));
 
-        if !passages.is_empty() && self.current.as_deref() != Some(cluster) {
+        if !passages.is_empty() && self.current.as_ref() != Some(cluster) {
             let gap = if self.current.is_some() { "\n" } else { "" };
             writeln!(out, "{gap}Cluster {} (times in UTC)", printable(cluster))?;
-            self.current = Some(cluster.to_owned());
+            self.current = Some(cluster.clone());
         }
         for Passage { at, verb, lines } in passages {
-            let mut margin = format!("{:TIME_WIDTH$}{verb:VERB_WIDTH$} ", shown_time(&at));
+            let mut margin = format!("{:TIME_WIDTH$}{verb:VERB_WIDTH$} ", shown_time(at));
             for line in lines {
                 writeln!(out, "{}", printable(&format!("{margin}{line}")))?;
                 margin = " ".repeat(TIME_WIDTH + VERB_WIDTH + 1);
@@ -84,14 +105,14 @@ impl Narrator {
 
     /// Adds to the summary something that the cluster's data could not tell.
     pub fn not_checked(&mut self, cluster: &str, line: String) {
-        self.clusters.entry(cluster.to_owned()).or_default().unchecked.push(line);
+        self.clusters.entry(cluster.into()).or_default().unchecked.push(line);
     }
 
     /// Prints each cluster's incidents and tags in brief, and what could not be checked.
     pub fn summary(&self, out: &mut impl Write) -> io::Result<()> {
-        for (cluster, story) in &self.clusters {
+        for (cluster, log) in &self.clusters {
             writeln!(out, "\nSummary of {}", printable(cluster))?;
-            for (heading, lines) in story.summary() {
+            for (heading, lines) in log.summary() {
                 let mut heading = heading;
                 for line in lines {
                     writeln!(out, "  {heading:13}{}", printable(&line))?;
@@ -103,29 +124,28 @@ impl Narrator {
     }
 }
 
-impl Story {
-    fn is_new(&mut self, at: &str, what: String) -> bool {
+impl ClusterLog {
+    fn is_new(&mut self, at: Timestamp, what: Occurrence) -> bool {
         if self.told.len() >= REMEMBERED {
             self.told.pop_first();
         }
-        self.told.insert((at.to_owned(), what))
+        self.told.insert((at, what))
     }
 
     fn tell_tags(&mut self, report: &Report, passages: &mut Vec<Passage>) {
         // Ended episodes first: a tag may have ended and opened again since the last report.
-        let (ended, open): (Vec<_>, Vec<_>) = report.signal_tags.iter().partition(|tag| tag.ended_at.is_some());
-        for tag in ended {
-            let (key, end) = ((tag.id.clone(), tag.signal.clone()), tag.ended_at.as_deref().unwrap_or_default());
-            if self.is_new(end, format!("{key:?}")) {
-                if self.open.remove(&key).is_none() {
+        for (tag, end) in report.signal_tags.iter().filter_map(|tag| Some((tag, tag.ended_at?))) {
+            if self.is_new(end, Occurrence::TagEnd(tag.id.clone(), tag.signal.clone())) {
+                if self.open.remove(&(tag.id.clone(), tag.signal.clone())).is_none() {
                     passages.push(self.opening(tag));
                 }
-                let lines = vec![format!("{}{}", tag.id, duration(&tag.started_at, end))];
-                passages.push(Passage { at: end.into(), verb: "closed", lines });
+                let lines = vec![format!("{}{}", tag.id, duration(tag.started_at, end))];
+                passages.push(Passage { at: end, verb: "closed", lines });
             }
         }
+        let open: Vec<_> = report.signal_tags.iter().filter(|tag| tag.ended_at.is_none()).collect();
         for tag in &open {
-            let affected = affected(tag).to_vec();
+            let affected: Vec<_> = tag.members().into_iter().map(String::from).collect();
             let Some(known) = self.open.get_mut(&(tag.id.clone(), tag.signal.clone())) else {
                 self.open.insert((tag.id.clone(), tag.signal.clone()), affected);
                 passages.push(self.opening(tag));
@@ -134,153 +154,123 @@ impl Story {
             let added: Vec<_> = affected.into_iter().filter(|name| !known.contains(name)).collect();
             if !added.is_empty() && known.len() < REMEMBERED {
                 let lines = vec![format!("{}{}", tag.id, on(&added))];
-                passages.push(Passage { at: report.at.clone(), verb: "widened", lines });
+                passages.push(Passage { at: report.at, verb: "widened", lines });
                 known.extend(added);
             }
         }
         // A tag that is gone has closed, unless the report had no room for it.
-        if report.omitted.is_none_or(|omitted| omitted.signal_tags == 0) {
-            let is_gone = |(id, signal): &(String, String), _: &mut _| {
+        if report.omitted.signal_tags == 0 {
+            let is_gone = |(id, signal): &(TagId, SignalId), _: &mut _| {
                 !open.iter().any(|tag| tag.id == *id && tag.signal == *signal)
             };
             let gone = self.open.extract_if(.., is_gone);
             passages.extend(gone.map(|((id, _), _)| Passage {
-                at: report.at.clone(),
+                at: report.at,
                 verb: "closed",
-                lines: vec![id],
+                lines: vec![id.to_string()],
             }));
         }
     }
 
     fn opening(&mut self, tag: &SignalTag) -> Passage {
-        *self.episodes.entry(tag.id.clone()).or_default() += 1;
+        *self.episodes.entry(tag.id.to_string()).or_default() += 1;
         let mut remarks = vec![format!("{} confidence", tag.confidence)];
-        if matches!(tag.change.as_str(), "same_as_baseline" | "periodic_pattern") {
+        if tag.change.is_usual() {
             remarks.push("usual at this time".into());
         }
-        remarks.extend((tag.time_scope == "background").then(|| "before the window".into()));
+        if tag.time_scope == TimeScope::Background {
+            remarks.push("before the window".into());
+        }
         remarks.extend(tag.silenced_by.iter().map(|silence| format!("silenced by {silence}")));
 
-        let mut lines = vec![format!("{}{} ({})", tag.id, on(affected(tag)), remarks.join(", "))];
+        let mut lines = vec![format!("{}{} ({})", tag.id, on(&tag.members()), remarks.join(", "))];
         lines.extend((!tag.notes.is_empty()).then(|| tag.notes.clone()));
         // The subjects of a tag on events are their kinds, which are told one by one.
-        let has_both = !tag.instances.is_empty() && !tag.subjects.is_empty() && tag.source != "events";
+        let has_both = !tag.instances.is_empty() && !tag.subjects.is_empty() && tag.source != Source::Events;
         lines.extend(has_both.then(|| format!("about {}", names(&tag.subjects))));
         lines.extend(tag.excerpt.iter().map(|excerpt| format!("> {excerpt}")));
-        Passage { at: tag.started_at.clone(), verb: "opened", lines }
+        Passage { at: tag.started_at, verb: "opened", lines }
     }
 
     fn tell_events(&mut self, report: &Report, passages: &mut Vec<Passage>) {
-        let mut events: BTreeMap<_, Vec<String>> = BTreeMap::new();
-        for item in report.timeline.iter().filter(|item| item.source == "events") {
-            let whole_cluster = item.instances.is_empty().then(String::new);
+        let mut events: BTreeMap<_, Vec<InstanceId>> = BTreeMap::new();
+        for item in report.timeline.iter().filter(|item| item.source == Source::Events) {
+            let whole_cluster = item.instances.is_empty().then(InstanceId::default);
             for instance in item.instances.iter().cloned().chain(whole_cluster) {
-                if self.is_new(&item.at, format!("{} {instance}", item.what)) {
+                if self.is_new(item.at, Occurrence::Event(item.what.clone(), instance.clone())) {
                     *self.events.entry(item.what.clone()).or_default() += 1;
-                    events.entry((clock(&item.at), &item.what)).or_default().push(instance);
+                    events.entry((item.at.floor(SECOND), &item.what)).or_default().push(instance);
                 }
             }
         }
         for ((at, what), mut instances) in events {
             instances.sort();
-            passages.push(Passage { at: at.into(), verb: "event", lines: vec![format!("{what}{}", on(&instances))] });
+            passages.push(Passage { at, verb: "event", lines: vec![format!("{what}{}", on(&instances))] });
         }
-        for error in report.evidence_inventory.iter().flat_map(|inventory| &inventory.collection_errors) {
+        for error in &report.evidence_inventory.collection_errors {
             let code = error.code.map(|code| format!(" (HTTP {code})")).unwrap_or_default();
             let line = format!("collecting {} from {}: {}{code}", error.source, error.tool, error.status);
-            if self.is_new(&error.at, line.clone()) {
+            if self.is_new(error.at, Occurrence::CollectionError(line.clone())) {
                 let lines =
                     [line].into_iter().chain(error.excerpt.iter().map(|excerpt| format!("> {excerpt}"))).collect();
-                passages.push(Passage { at: error.at.clone(), verb: "trouble", lines });
+                passages.push(Passage { at: error.at, verb: "trouble", lines });
             }
         }
     }
 
     fn tell_incident(&mut self, report: &Report, passages: &mut Vec<Passage>) {
         let Some(incident) = &report.incident else { return };
-        let classification = report.fault_classification.as_ref();
-        let classes: Vec<_> =
-            classification.iter().flat_map(|found| found.primary.iter().chain(&found.secondary)).collect();
-        let verdict = classes
-            .first()
-            .map_or("no class".into(), |class| format!("{} ({} confidence)", class.class, class.confidence));
         let is_first = !self.incidents.contains_key(&incident.id);
         if is_first {
             self.incident_count += 1;
             self.drill_downs.clear();
-            self.best_verdict = Default::default();
+            self.best_class = None;
             if self.incidents.len() >= INCIDENTS_SUMMARISED {
                 self.incidents.pop_first();
             }
         }
-        let window =
-            report.evidence_inventory.as_ref().and_then(|inventory| inventory.time_window.clone()).unwrap_or_default();
-        let is_open = incident.state == "open";
-
-        let until = if is_open { ", still open".into() } else { format!(" to {}", shown_time(&window.end)) };
-        let known = classes.first().filter(|class| class.class != "unknown");
-        let rank =
-            ["low", "medium", "high"].iter().position(|word| known.is_some_and(|class| class.confidence == *word));
-        let rank = rank.map_or(0, |index| index + 1);
-        if rank >= self.best_verdict.0 {
-            self.best_verdict = (rank, verdict.clone());
+        if FaultClass::tells_better(report.primary(), self.best_class.as_ref()) {
+            self.best_class = report.primary().cloned();
         }
-        let outline = format!("{}{until}, {}: {}", shown_time(&window.start), incident.severity, self.best_verdict.1);
-        self.incidents.insert(incident.id.clone(), outline);
+        let (window, is_open) = (report.window(), incident.state == IncidentState::Open);
+        let until = if is_open { ", still open".into() } else { format!(" to {}", shown_time(window.end)) };
+        let best = class_in_words(self.best_class.as_ref());
+        let line = format!("{}{until}, {}: {best}", shown_time(window.start), incident.severity);
+        self.incidents.insert(incident.id.clone(), line);
 
-        let assessment = format!("{incident:?} {verdict}");
+        let assessment = Some((incident.clone(), class_in_words(report.primary())));
         if assessment != self.assessment {
             self.assessment = assessment;
-            let news = match (is_open, is_first) {
+            let transition = match (is_open, is_first) {
                 (true, true) => "opened".to_owned(),
                 (true, false) => "changed".to_owned(),
-                (false, _) => format!("closed{}", duration(&window.start, &window.end)),
+                (false, _) => format!("closed{}", duration(window.start, window.end)),
             };
-            let mut lines = vec![format!("{} {news}, {}", incident.id, incident.severity)];
+            let mut lines = vec![format!("{} {transition}, {}", incident.id, incident.severity)];
             if is_open || is_first {
-                lines.extend(classes.iter().enumerate().flat_map(|(index, class)| class_lines(index + 1, class)));
-                let skills = classification.map(|found| &found.next_skill).filter(|skills| !skills.is_empty());
-                lines.extend(skills.map(|skills| format!("read next: {}", skills.join(", "))));
-                let specialists = classification.iter().flat_map(|found| &found.specialists).filter(|own| own.required);
-                lines.extend(specialists.map(|own| match &own.location {
-                    Some(location) => format!("specialist: {}, at {location}", own.name),
-                    None => format!("loading gap: the specialist {} is not configured", own.name),
-                }));
+                lines.extend(classification_lines(&report.fault_classification));
             }
-            passages.push(Passage { at: report.at.clone(), verb: "INCIDENT", lines });
+            passages.push(Passage { at: report.at, verb: "INCIDENT", lines });
         }
         for drill_down in report.drill_downs.iter().filter(|drill_down| !drill_down.findings.is_empty()) {
             if self.drill_downs.insert((drill_down.name.clone(), drill_down.subject.clone())) {
-                passages.push(Passage { at: report.at.clone(), verb: "detail", lines: drill_down_lines(drill_down) });
+                passages.push(Passage { at: report.at, verb: "detail", lines: drill_down_lines(drill_down) });
             }
         }
-    }
-
-    fn note_sources(&mut self, report: &Report) {
-        let Some(now) = report.evidence_inventory.as_ref().and_then(|inventory| inventory.data_sources.clone()) else {
-            return;
-        };
-        self.sources = vec![
-            ("metrics", now.metrics),
-            ("logs", now.logs),
-            ("slow queries", now.slow_query),
-            ("TopSQL", now.topsql),
-            ("events", now.events),
-        ];
     }
 
     fn summary(&self) -> Vec<(&'static str, Vec<String>)> {
         let or_none = |lines: Vec<String>| if lines.is_empty() { vec!["none".into()] } else { lines };
         let earlier = self.incident_count - self.incidents.len();
         let earlier = (earlier > 0).then(|| format!("{earlier} earlier ones, then"));
-        let still_open: Vec<_> = self.open.keys().map(|(id, _)| id.clone()).collect();
-        let mut unchecked = Vec::new();
-        for (state, words) in
-            [("not_configured", "no data"), ("missing", "missing"), ("partial", "incomplete"), ("failed", "failed")]
-        {
-            let sources: Vec<_> = self.sources.iter().filter(|(_, own)| own == state).map(|(name, _)| *name).collect();
-            unchecked.extend((!sources.is_empty()).then(|| format!("{}: {words}", sources.join(", "))));
-        }
+        let still_open: Vec<_> = self.open.keys().map(|(id, _)| id).collect();
+        let states = [
+            (SourceState::NotConfigured, "no data"),
+            (SourceState::Missing, "missing"),
+            (SourceState::Partial, "incomplete"),
+            (SourceState::Failed, "failed"),
+        ];
+        let mut unchecked = sources_by_state(&self.sources, states);
         unchecked.extend(self.unchecked.iter().cloned());
         vec![
             ("Incidents", or_none(earlier.into_iter().chain(self.incidents.values().cloned()).collect())),

@@ -1,14 +1,45 @@
-//! A report's classes, findings, names and times as lines of text.
+//! A report's classes, findings, sources, names and times as lines of text.
 
 use std::collections::BTreeMap;
 
-use sigtag_proto::report::{DrillDown, FaultClass, SignalTag};
+use sigtag_proto::report::{DrillDown, FaultClass, FaultClassification, Specialist};
+use sigtag_proto::source::Source;
+use sigtag_proto::vocabulary::SourceState;
+use sigtag_proto::Timestamp;
 
 const LIST_WIDTH: usize = 86;
 const NAMES_SHOWN: usize = 6;
 const TAGS_SUMMARISED: usize = 12;
 
-pub fn class_lines(rank: usize, class: &FaultClass) -> Vec<String> {
+/// Users' text with every character that could drive a terminal, or reorder what it shows, written as an escape.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for letter in text.chars() {
+        match letter.is_control()
+            || matches!(letter, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        {
+            true => shown.extend(letter.escape_default()),
+            false => shown.push(letter),
+        }
+    }
+    shown
+}
+
+/// The ranked classes, and what to read for them.
+pub fn classification_lines(classification: &FaultClassification) -> Vec<String> {
+    let mut lines: Vec<_> = (1..).zip(classification.ranked()).flat_map(|(rank, class)| class_lines(rank, class)).collect();
+    if !classification.next_skill.is_empty() {
+        lines.push(format!("read next: {}", classification.next_skill.join(", ")));
+    }
+    let required = classification.specialists.iter().filter(|specialist| specialist.required);
+    lines.extend(required.map(|Specialist { name, location, .. }| match location {
+        Some(location) => format!("specialist: {name}, at {location}"),
+        None => format!("loading gap: the specialist {name} is not configured"),
+    }));
+    lines
+}
+
+fn class_lines(rank: usize, class: &FaultClass) -> Vec<String> {
     let reason = if class.reason.is_empty() { String::new() } else { format!(": {}", class.reason) };
     let evidence = [
         ("matched", &class.matched_tags),
@@ -34,7 +65,7 @@ fn wrapped(label: &str, items: &[String]) -> Vec<String> {
 }
 
 pub fn drill_down_lines(drill_down: &DrillDown) -> Vec<String> {
-    let mut lines = vec![format!("{}{}", drill_down.name, on(std::slice::from_ref(&drill_down.subject)))];
+    let mut lines = vec![format!("{}{}", drill_down.name, on(&[&drill_down.subject]))];
     for finding in &drill_down.findings {
         lines.push(format!("- {}", finding.summary));
         lines.extend(finding.excerpt.iter().map(|excerpt| format!("  > {excerpt}")));
@@ -56,39 +87,47 @@ pub fn most_frequent(counts: &BTreeMap<String, usize>) -> Vec<String> {
     counts.iter().take(TAGS_SUMMARISED).map(line).chain(others).collect()
 }
 
-pub fn names(all: &[String]) -> String {
+pub fn names(all: &[impl AsRef<str>]) -> String {
     // A digest is known by its first characters, as a commit is.
     let is_digest = |name: &str| name.len() == 64 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let all: Vec<&str> = all.iter().map(|name| if is_digest(name) { &name[..12] } else { name }).collect();
+    let all: Vec<&str> = all.iter().map(AsRef::as_ref).map(|name| if is_digest(name) { &name[..12] } else { name }).collect();
     match all.split_at_checked(NAMES_SHOWN) {
         Some((shown, others)) if !others.is_empty() => format!("{} and {} more", shown.join(", "), others.len()),
         _ => all.join(", "),
     }
 }
 
-pub fn affected(tag: &SignalTag) -> &[String] {
-    if tag.instances.is_empty() { &tag.subjects } else { &tag.instances }
-}
-
-pub fn on(affected: &[String]) -> String {
-    let named: Vec<_> = affected.iter().filter(|name| !name.is_empty()).cloned().collect();
+pub fn on(members: &[impl AsRef<str>]) -> String {
+    let named: Vec<&str> = members.iter().map(AsRef::as_ref).filter(|name| !name.is_empty()).collect();
     if named.is_empty() { String::new() } else { format!(" on {}", names(&named)) }
 }
 
-/// An RFC 3339 time without its fraction and zone, which also sorts as text.
-pub fn clock(time: &str) -> &str {
-    time.get(..19).unwrap_or(time)
+/// What people call the source.
+pub fn source_name(source: &Source) -> &str {
+    match *source {
+        sigtag_tidb::SLOW_QUERY => "slow queries",
+        sigtag_tidb::TOP_SQL => "TopSQL",
+        _ => source.as_str(),
+    }
 }
 
-pub fn shown_time(time: &str) -> String {
-    clock(time).replacen('T', " ", 1)
+/// For each of `states` that some source is in, a line such as `logs, events: missing`.
+pub fn sources_by_state(sources: &[(Source, SourceState)], states: [(SourceState, &str); 4]) -> Vec<String> {
+    let line = |(wanted, words)| {
+        let in_state = sources.iter().filter(|(_, state)| *state == wanted);
+        let names: Vec<_> = in_state.map(|(source, _)| source_name(source)).collect();
+        (!names.is_empty()).then(|| format!("{}: {words}", names.join(", ")))
+    };
+    states.into_iter().filter_map(line).collect()
 }
 
-pub fn duration(start: &str, end: &str) -> String {
-    match (start.parse::<jiff::Timestamp>(), end.parse::<jiff::Timestamp>()) {
-        (Ok(start), Ok(end)) if end.as_second() > start.as_second() => {
-            format!(" after {:#}", jiff::SignedDuration::from_secs(end.as_second() - start.as_second()))
-        }
-        _ => String::new(),
+pub fn shown_time(at: Timestamp) -> String {
+    at.to_jiff().strftime("%F %T").to_string()
+}
+
+pub fn duration(start: Timestamp, end: Timestamp) -> String {
+    match end.seconds() - start.seconds() {
+        ..=0 => String::new(),
+        seconds => format!(" after {:#}", jiff::SignedDuration::from_secs(seconds)),
     }
 }

@@ -1,182 +1,154 @@
 //! What each page's template is given.
 
-use axum::Json;
-use axum::extract::State;
-use axum::http::header;
-use minijinja::{Value, context};
-use sigtag_proto::Millis;
-use sigtag_proto::time::{self, rfc3339};
-use sigtag_tagger::{Filter, RETENTION, Table, Unit};
+use std::cmp::Reverse;
+use std::sync::Arc;
 
-use super::{Asked, Visit, not_found};
+use minijinja::{Value, context};
+use serde::{Deserialize, Serialize};
+use sigtag_evidence::api::{Api, ApiError, DaemonApi};
+use sigtag_evidence::tables::Table;
+use sigtag_formats::time;
+use sigtag_proto::Timestamp;
+use sigtag_proto::record::non_empty;
+use sigtag_proto::report::UNKNOWN_CLASS;
+
 use crate::access::Role;
-use crate::address::DEFAULT_ADDRESS;
-use crate::clock::{self, MINUTE};
-use crate::http::{Refusal, silences};
-use crate::web::incident::{self, Incident};
-use crate::web::plot::{Focus, Values};
-use crate::web::rows::{Tables, Window};
-use crate::web::{cards, millis};
+use crate::reports::Published;
+use crate::service::LocalApi;
+use crate::web::calls::{GetClusterView, GetIncidentRows, GetIncidentView, GetSignalView, GetSourceRows, no_incident};
+use crate::web::{ClusterStatus, listed_sources};
 
 const INCIDENTS_LISTED: usize = 200;
 
-impl Visit {
-    pub(super) fn fleet(&self) -> Result<Value, Refusal> {
-        let mut clusters = self.standings();
-        for standing in clusters.iter_mut().filter(|own| own.summary.incident.is_some()) {
-            let reports = self.last_reports(|cluster| cluster == standing.summary.id);
-            reports.iter().for_each(|report| standing.tell(&self.app.fleet.empty, report));
+/// Unknown parameters are ignored: mail and ticket systems add their own to a link.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Parameters {
+    id: String,
+    cluster: String,
+    class: String,
+    before: String,
+    signal: String,
+    instance: String,
+    at: String,
+    span: String,
+    q: String,
+}
+
+pub struct PageRequest {
+    pub api: LocalApi,
+    pub asked: Parameters,
+    /// The daemon's URL, as the browser knows it.
+    pub address: String,
+    pub now: Timestamp,
+}
+
+impl PageRequest {
+    pub fn fleet(&self) -> Result<Value, ApiError> {
+        let (mut clusters, manifest) = (self.statuses()?, self.api.manifest());
+        for status in clusters.iter_mut().filter(|status| status.summary.incident.is_some()) {
+            if let Some(published) = self.last_report(&status.summary.id) {
+                status.add_headline(manifest, &published.report);
+            }
         }
-        clusters.sort_by_key(|own| own.level);
-        let host = self.headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or(DEFAULT_ADDRESS);
-        Ok(
-            context! { clusters, address => format!("{}://{host}", self.app.access.scheme()), sees_all => self.caller.sees_all() },
-        )
+        clusters.sort_by_key(|status| status.level);
+        let label = self.api.settings().cluster_labels(manifest).first();
+        Ok(context! { clusters, label, address => self.address, sees_all => self.api.caller().sees_all() })
     }
 
-    pub(super) fn incident(&self) -> Result<Value, Refusal> {
-        let id = &self.asked.id;
-        let unknown = || {
-            not_found(format!(
-                "there is no incident {id:?}: incidents are kept for {} days",
-                RETENTION / (1440 * MINUTE)
-            ))
+    pub fn incident(&self) -> Result<Value, ApiError> {
+        let id = self.asked.id.as_str();
+        let (cluster, _) = id.rsplit_once('/').ok_or_else(|| no_incident(id))?;
+        let status = self.status(cluster)?;
+        Ok(context! { status, incident => self.api.ask(cluster, GetIncidentView(id.into()))? })
+    }
+
+    pub fn incidents(&self) -> Result<Value, ApiError> {
+        let Parameters { cluster, class, before, .. } = &self.asked;
+        let clusters = self.api.cluster_ids()?;
+        let chosen = if cluster.is_empty() { clusters.clone() } else { vec![self.status(cluster)?.summary.id] };
+        let (before, mut incidents) = (moment(before)?.unwrap_or(Timestamp::MAX), Vec::new());
+        for cluster in chosen {
+            incidents.extend(self.api.ask(&cluster, GetIncidentRows)?);
+        }
+        incidents.retain(|row| row.started_at <= before && (class.is_empty() || row.class.as_deref() == Some(class)));
+        incidents.sort_by_key(|row| Reverse(row.started_at));
+        let older = incidents.get(INCIDENTS_LISTED).map(|next| next.started_at);
+        incidents.truncate(INCIDENTS_LISTED);
+        let classes: Vec<_> = self.api.manifest().classes.keys().map(AsRef::as_ref).chain([UNKNOWN_CLASS]).collect();
+        Ok(context! { incidents, older, classes, clusters })
+    }
+
+    pub fn cluster(&self) -> Result<Value, ApiError> {
+        let mut status = self.status(&self.asked.id)?;
+        let view = self.api.ask(&self.asked.id, GetClusterView)?;
+        if let Some(report) = &view.report {
+            status.add_headline(self.api.manifest(), report);
+        }
+        Ok(context! { status, ..Value::from_serialize(view) })
+    }
+
+    pub fn signal(&self) -> Result<Value, ApiError> {
+        let Parameters { cluster, signal, instance, at, span, .. } = &self.asked;
+        let status = self.status(cluster)?;
+        let call = GetSignalView {
+            signal: signal.clone(),
+            instance: non_empty(instance).map(String::from),
+            span: time::span(non_empty(span).unwrap_or("1h")).map_err(ApiError::invalid)?,
+            at: moment(at)?,
+            now: self.now,
         };
-        let cluster = id.rsplit_once('/').ok_or_else(unknown)?.0;
-        let (standing, present) = (self.standing(cluster)?, self.present_report(cluster)?);
-        let incident = self.tables(Some(cluster), |tables| {
-            let Some(outline) = incident::outlines(tables)?.into_iter().find(|own| own.id == *id) else {
-                return Ok(None);
-            };
-            let data_through = millis(&present.data_through);
-            let is_present = outline.ended_at.is_none() && present.incident.as_ref().is_some_and(|own| own.id == *id);
-            let report = if is_present { present } else { outline.telling_report(tables)? };
-            Incident::new(tables, outline, report, data_through).map(Some)
-        })?;
-        Ok(context! { standing, incident => incident.ok_or_else(unknown)? })
+        Ok(context! { status, ..Value::from_serialize(self.api.ask(cluster, call)?) })
     }
 
-    pub(super) fn incidents(&self) -> Result<Value, Refusal> {
-        let Asked { cluster, class, before, .. } = &self.asked;
-        let cluster = Some(cluster.as_str()).filter(|id| !id.is_empty());
-        cluster.map(|id| self.standing(id)).transpose()?;
-        let before = moment(before)?.unwrap_or(Millis::MAX);
-        let mut outlines = self.tables(cluster, incident::outlines)?;
-        outlines
-            .retain(|own| millis(&own.started_at) <= before && (class.is_empty() || own.class.as_ref() == Some(class)));
-        let older = outlines.get(INCIDENTS_LISTED).map(|next| next.started_at.clone());
-        outlines.truncate(INCIDENTS_LISTED);
-        let classes: Vec<_> =
-            self.app.fleet.empty.manifest().classes.keys().map(String::as_str).chain(["unknown"]).collect();
-        Ok(context! { outlines, older, classes, clusters => self.cluster_ids() })
-    }
-
-    pub(super) fn cluster(&self) -> Result<Value, Refusal> {
-        let id = &self.asked.id;
-        let (mut standing, report) = (self.standing(id)?, self.present_report(id)?);
-        standing.tell(&self.app.fleet.empty, &report);
-        let data_through = millis(&report.data_through);
-        self.tables(Some(id), |tables| {
-            let open = cards::episodes(tables, Window { from: Millis::MAX, to: Millis::MAX })?;
-            let cards = cards::cards(tables, &cards::latest(open, &report), None, data_through)?;
-            let names = ["instance", "component", "node_group", "last_metric", "last_log"];
-            let nodes = tables.objects((Table::Instances, Filter::default()), names, |_| true)?;
-            let outlines = incident::outlines(tables)?;
-            let (sources, signals) = (sources(tables)?, signals(tables, data_through)?);
-            Ok(context! { standing, cards, nodes, sources, signals, report, outlines => outlines[..outlines.len().min(10)] })
-        })
-    }
-
-    pub(super) fn signal(&self) -> Result<Value, Refusal> {
-        let Asked { cluster, signal, instance, at, span, .. } = &self.asked;
-        let (standing, manifest) = (self.standing(cluster)?, self.app.fleet.empty.manifest());
-        if manifest.signal(signal).is_none() && !manifest.is_generic() {
-            let (names, part) = (manifest.signals.iter().map(|own| &own.name), signal.trim().to_lowercase());
-            let alike: Vec<_> = names.clone().filter(|name| name.contains(&part)).map(String::as_str).collect();
-            let advice = match alike[..] {
-                [] => sigtag_tagger::manifest::suggestion(signal, names),
-                _ => format!(": go back and choose one of {}", alike.join(", ")),
-            };
-            return Err(not_found(format!("there is no signal {signal:?}{advice}")));
-        }
-        let unit = manifest.signal(signal).map_or(Unit::None, |own| own.spec.unit);
-        let span = clock::span(if span.is_empty() { "1h" } else { span }).map_err(Refusal::bad_request)?.min(RETENTION);
-        let newest = standing.summary.data_through.as_deref().map_or(self.now, millis);
-        let step = self.app.fleet.empty.settings().step_seconds * 1000;
-        let at = (moment(at)?.map_or(newest, |at| at.clamp(0, newest.max(0))) + step - 1) / step * step;
-        let to = (at + span / 2).min(newest).max(at);
-        let (plot, ranked, signals) = self.tables(Some(cluster), |tables| {
-            let values = Values::read(tables, signal, Window { from: to - span, to })?;
-            let ranked = values.ranked(at, step);
-            let subject = ranked.first().filter(|_| instance.is_empty()).map_or(instance, |(highest, _)| highest);
-            let plot = values.plot(tables, unit, &Focus { subject, moment: Some(at), ..Focus::default() })?;
-            Ok((plot, ranked, signals(tables, newest)?))
-        })?;
-        let explained = self.explain(plot.as_ref().map_or(instance, |plot| &plot.subject), at)?;
-        Ok(context! {
-            standing, plot, ranked, signals, unit,
-            what => cards::what(manifest, signal),
-            at => rfc3339(at),
-            earlier => rfc3339(at - step),
-            later => (at < newest).then(|| rfc3339(at + step)),
-            explanation => explained.as_ref().ok().and_then(|all| all.first()),
-            unexplained => explained.as_ref().err(),
-        })
-    }
-
-    pub(super) fn sources(&self) -> Result<Value, Refusal> {
-        let mut clusters = self.standings();
-        clusters.sort_by_key(|own| (own.blind.is_none(), own.gaps.is_empty()));
-        let mut rows = Vec::new();
-        for standing in clusters {
+    pub fn sources(&self) -> Result<Value, ApiError> {
+        let mut clusters = self.statuses()?;
+        clusters.sort_by_key(|status| (status.why_unchecked.is_none(), status.gaps.is_empty()));
+        let row = |status: ClusterStatus| {
             // One replica that does not answer must not hide the health of the others' clusters.
-            let sources = self.tables(Some(&standing.summary.id), sources).unwrap_or_default();
-            let report = (!standing.gaps.is_empty()).then(|| self.last_reports(|own| own == standing.summary.id).pop());
-            let errors = report.flatten().and_then(|own| own.evidence_inventory).map(|own| own.collection_errors);
-            rows.push(context! { standing, sources, errors => errors.unwrap_or_default() });
-        }
-        Ok(context! { rows })
+            let sources = self.api.ask(&status.summary.id, GetSourceRows).unwrap_or_default();
+            let published = if status.gaps.is_empty() { None } else { self.last_report(&status.summary.id) };
+            let errors = published.as_ref().map_or(&[][..], |last| &last.report.evidence_inventory.collection_errors);
+            context! { status, sources, errors }
+        };
+        let rows: Vec<_> = clusters.into_iter().map(row).collect();
+        Ok(context! { rows, kinds => listed_sources(self.api.manifest()) })
     }
 
-    pub(super) fn silences(&self) -> Result<Value, Refusal> {
-        let list = silences::list(State(self.app.clone()), self.caller.clone(), self.headers.clone());
-        let Json(silences::List { silences }) = self.runtime.block_on(list)?;
-        Ok(
-            context! { silences, clusters => self.cluster_ids(), may_silence => self.caller.require(Role::Silence).is_ok() },
-        )
+    pub fn silences(&self) -> Result<Value, ApiError> {
+        let may_silence = self.api.caller().require(Role::Silence).is_ok();
+        Ok(context! { silences => self.api.silences()?, clusters => self.api.cluster_ids()?, may_silence })
     }
 
-    pub(super) fn sql(&self) -> Result<Value, Refusal> {
-        let table = |table: &Table| {
+    pub fn sql(&self) -> Result<Value, ApiError> {
+        let described = |table: Table| {
             let schema = table.schema();
-            let columns =
-                schema.fields().iter().map(|own| context! { name => own.name(), about => own.metadata().get("about") });
+            let columns = schema.fields().iter().map(|field| context! { name => field.name(), about => field.metadata().get("about") });
             context! { name => table.name(), columns => columns.collect::<Vec<_>>() }
         };
-        Ok(context! { tables => Table::ALL.iter().map(table).collect::<Vec<_>>() })
+        Ok(context! { tables => Table::all(self.api.manifest()).into_iter().map(described).collect::<Vec<_>>() })
     }
-}
 
-fn sources(tables: Tables) -> anyhow::Result<Vec<serde_json::Value>> {
-    tables.objects((Table::Sources, Filter::default()), ["source", "state", "last_seen"], |_| true)
-}
-
-/// The manifest's signals or, where every metric is one, those of the last steps.
-fn signals(tables: Tables, newest: Millis) -> anyhow::Result<Vec<Value>> {
-    let mut names = std::collections::BTreeSet::new();
-    if tables.manifest().is_generic() {
-        let recent = Window { from: newest - 5 * tables.step(), to: newest }.filter();
-        tables.each((Table::Signals, recent), ["signal"], |[name]| names.extend([name.text().to_owned()]))?;
+    /// The caller's clusters, in order of id.
+    fn statuses(&self) -> Result<Vec<ClusterStatus>, ApiError> {
+        let step = self.api.settings().step();
+        Ok(self.api.clusters()?.into_iter().map(|listed| ClusterStatus::new(listed, step, self.now)).collect())
     }
-    let defined = tables.manifest().signals.iter().filter(|own| !own.spec.every_metric);
-    let defined =
-        defined.map(|own| context! { name => own.name, what => own.spec.what, component => own.spec.component });
-    Ok(defined.chain(names.into_iter().map(|name| context! { name, component => "unknown" })).collect())
+
+    fn status(&self, cluster: &str) -> Result<ClusterStatus, ApiError> {
+        self.api.caller().require_cluster(cluster)?;
+        let found = self.statuses()?.into_iter().find(|status| status.summary.id == cluster);
+        found.ok_or_else(|| ApiError::not_found(format!("there is no cluster {cluster:?}: the fleet page lists them")))
+    }
+
+    /// Every replica has it, so it is known even while the cluster's owner is away.
+    fn last_report(&self, cluster: &str) -> Option<Arc<Published>> {
+        self.api.last_reports(|id| id == cluster).pop()
+    }
 }
 
 /// A time in a link or a form. Pages print UTC, so that is what a time without a zone means.
-fn moment(text: &str) -> Result<Option<Millis>, Refusal> {
-    let parsed =
-        Some(text.trim()).filter(|text| !text.is_empty()).map(|text| time::parse(text, &jiff::tz::TimeZone::UTC));
-    parsed.transpose().map_err(|error| Refusal::bad_request(format!("{text:?}: {error}")))
+fn moment(text: &str) -> Result<Option<Timestamp>, ApiError> {
+    let parsed = non_empty(text.trim()).map(|text| time::parse(text, &jiff::tz::TimeZone::UTC).map(Timestamp::from_millis));
+    parsed.transpose().map_err(|error| ApiError::invalid(format!("{text:?}: {error}")))
 }

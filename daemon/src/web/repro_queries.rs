@@ -1,12 +1,11 @@
 //! The SQL and PromQL that give a plot's numbers again. Names in them are always string literals.
 
-use serde::Serialize;
-use sigtag_proto::time::rfc3339;
+use serde::{Deserialize, Serialize};
+use sigtag_proto::Window;
+use sigtag_tagger::Snapshot;
 
-use super::rows::{Tables, Window};
-
-#[derive(Serialize)]
-pub struct Recipe {
+#[derive(Serialize, Deserialize)]
+pub struct ReproQueries {
     /// The subject's values and what they were compared with.
     comparisons_sql: String,
     /// Every subject's values.
@@ -16,16 +15,15 @@ pub struct Recipe {
     scoped_promql: Option<String>,
 }
 
-impl Recipe {
-    pub fn new(tables: Tables, signal: &str, subject: &str, window: Window) -> Self {
-        let cluster = tables.cluster.unwrap_or_default();
-        let rows = format!("WHERE cluster = {} AND signal = {}", literal(cluster), literal(signal));
-        let times = between(window);
-        let query = tables.manifest().queries().find(|(name, _)| *name == signal).map(|(_, query)| query);
+impl ReproQueries {
+    pub fn new(cluster: &Snapshot, signal: &str, subject: &str, window: Window) -> Self {
+        let (manifest, times) = (cluster.manifest(), between(window));
+        let rows = format!("WHERE cluster = {} AND signal = {}", literal(&cluster.id), literal(signal));
+        let query = manifest.signal(signal).and_then(|signal| signal.query.as_ref());
         // A JSON string is also a PromQL string.
-        let is_metric = tables.manifest().is_generic() && tables.manifest().signal(signal).is_none();
+        let is_metric = manifest.is_generic() && manifest.signal(signal).is_none();
         let metric = is_metric.then(|| format!("{{__name__={}}}", serde_json::Value::from(signal)));
-        let label = tables.engine.settings().cluster_labels.first();
+        let label = cluster.settings().cluster_labels(manifest).first();
         Self {
             comparisons_sql: format!(
                 "SELECT time, baseline, value, expected, low, high FROM baselines\n{rows} AND instance = {}\n  \
@@ -36,23 +34,24 @@ impl Recipe {
                 "SELECT time, instance, value FROM signals\n{rows}\n  AND {times}\nORDER BY time, instance"
             ),
             promql: query.map(|query| query.text().to_owned()).or(metric),
-            scoped_promql: query.zip(label).map(|(query, label)| query.scoped(&[(label, cluster)])),
+            scoped_promql: query.zip(label).map(|(query, label)| query.scoped(&[(label, &cluster.id)])),
         }
     }
 }
 
-/// The statements that took the most time in the slow log.
-pub fn statements(cluster: &str, window: Window) -> String {
-    format!(
+/// The statements that took the most time in the slow log, if the catalogue has one.
+pub fn statements(cluster: &Snapshot, window: Window) -> Option<String> {
+    cluster.manifest().records.get(&sigtag_tidb::SLOW_QUERY)?;
+    Some(format!(
         "SELECT digest, count(*) AS runs, sum(query_time) AS seconds, min(excerpt) AS statement FROM slow_queries\n\
          WHERE cluster = {} AND {}\nGROUP BY digest ORDER BY seconds DESC LIMIT 20",
-        literal(cluster),
+        literal(&cluster.id),
         between(window)
-    )
+    ))
 }
 
 fn between(window: Window) -> String {
-    format!("time BETWEEN '{}' AND '{}'", rfc3339(window.from), rfc3339(window.to))
+    format!("time BETWEEN '{}' AND '{}'", window.start, window.end)
 }
 
 fn literal(text: &str) -> String {

@@ -1,14 +1,17 @@
-//! How each cluster stands. Only one whose data is fresh and whole, with no open tag, is called normal.
+//! Each cluster's status. Only one whose data is fresh and whole, with no open tag, is called normal.
 
 use serde::Serialize;
-use sigtag_proto::Millis;
+use sigtag_evidence::api::{AnsweredBy, ListedCluster};
+use sigtag_evidence::coverage::ClusterSummary;
 use sigtag_proto::report::{Report, SignalTag};
-use sigtag_proto::vocabulary::{Severity, Source, SourceState};
-use sigtag_tagger::{ClusterSummary, Engine};
+use sigtag_proto::source::Source;
+use sigtag_proto::time::MINUTE;
+use sigtag_proto::vocabulary::{Severity, SourceState};
+use sigtag_proto::{Millis, Timestamp};
+use sigtag_tagger::Manifest;
 
-use super::{incident, millis};
-use crate::clock::MINUTE;
-use crate::fleet::Listed;
+use super::headline::{headline, lead_tag};
+use super::sources;
 
 /// A step is judged a minute or two after it ends. Data that is older than this many steps, or minutes, is stale.
 const FRESH_STEPS: Millis = 5;
@@ -27,29 +30,29 @@ pub enum Level {
 }
 
 #[derive(Serialize)]
-pub struct Standing {
+pub struct ClusterStatus {
     #[serde(flatten)]
     pub summary: ClusterSummary,
     pub level: Level,
     /// Why nothing can be said about the present, if that is so.
-    pub blind: Option<&'static str>,
+    pub why_unchecked: Option<&'static str>,
     pub gaps: Vec<String>,
-    news: Option<News>,
+    headline: Option<Headline>,
 }
 
 /// An open incident in one line.
 #[derive(Serialize)]
-struct News {
-    headline: String,
-    since: String,
+struct Headline {
+    text: String,
+    since: Timestamp,
     lead: Option<SignalTag>,
 }
 
-impl Standing {
-    pub fn new(Listed { summary, from }: Listed, step: Millis, now: Millis) -> Self {
+impl ClusterStatus {
+    pub fn new(ListedCluster { summary, from }: ListedCluster, step: Millis, now: Timestamp) -> Self {
         let metrics = summary.sources.get(&Source::Metrics).copied();
-        let blind = match summary.data_through.as_deref().map(millis) {
-            _ if from != "owner" => Some("the replica that holds it does not answer"),
+        let why_unchecked = match summary.data_through {
+            _ if from != AnsweredBy::Owner => Some("the replica that holds it does not answer"),
             None => Some("no step has been judged yet"),
             Some(through) if now - through > FRESH_STEPS * step.max(MINUTE) => Some("its data is stale"),
             _ if matches!(metrics, Some(SourceState::Missing | SourceState::Failed)) => {
@@ -60,72 +63,32 @@ impl Standing {
             _ => None,
         };
         // A source that a cluster never had is no fault, but without metrics most checks cannot be made.
-        let troubled =
-            summary.sources.iter().filter(|own| *own.1 != SourceState::NotConfigured || *own.0 == Source::Metrics);
-        let mut gaps = gaps(troubled.map(|(source, state)| (*source, *state)));
-        if !summary.undecidable_classes.is_empty() && blind.is_none() {
+        let mut expected = Vec::from_iter(summary.sources.clone());
+        expected.retain(|&(source, state)| state != SourceState::NotConfigured || source == Source::Metrics);
+        let mut gaps = sources::gaps(&expected);
+        if !summary.undecidable_classes.is_empty() && why_unchecked.is_none() {
             gaps.push(format!("{}: no data", summary.undecidable_classes.join(", ")));
         }
         let level = match summary.severity {
             Some(Severity::Critical) => Level::Critical,
             Some(Severity::Major) => Level::Major,
             Some(Severity::Minor) => Level::Minor,
-            None if blind.is_some() => Level::Unchecked,
+            None if why_unchecked.is_some() => Level::Unchecked,
             None if !gaps.is_empty() => Level::Partial,
             None if summary.open_tags > 0 => Level::Tagged,
             None => Level::Normal,
         };
-        Self { summary, level, blind, gaps, news: None }
+        Self { summary, level, why_unchecked, gaps, headline: None }
     }
 
     /// Adds what the cluster's last report says, if that is about the open incident.
-    pub fn tell(&mut self, engine: &Engine, report: &Report) {
-        let window = report.evidence_inventory.as_ref().and_then(|inventory| inventory.time_window.as_ref());
-        let is_current = report.incident.as_ref().is_some_and(|own| self.summary.incident.as_ref() == Some(&own.id));
-        self.news = window.filter(|_| is_current).map(|window| {
-            let lead =
-                incident::lead(engine.manifest(), report, &report.signal_tags).map(|own| &report.signal_tags[own]);
-            News {
-                headline: incident::headline(engine.manifest(), report, lead),
-                since: window.start.clone(),
-                lead: lead.cloned(),
-            }
-        });
+    pub fn add_headline(&mut self, manifest: &Manifest, report: &Report) {
+        if report.incident.as_ref().is_some_and(|incident| self.summary.incident.as_ref() == Some(&incident.id)) {
+            let lead = lead_tag(manifest, report.primary(), &report.signal_tags).map(|at| &report.signal_tags[at]);
+            let text = headline(manifest, report.primary(), lead.map(|tag| tag.id.as_str()));
+            self.headline = Some(Headline { text, since: report.window().start, lead: lead.cloned() });
+        }
     }
-}
-
-/// The report's sources that are not available, in words.
-pub fn source_gaps(report: &Report) -> Vec<String> {
-    let sources = report.evidence_inventory.iter().flat_map(|inventory| &inventory.data_sources).flat_map(|own| {
-        use Source::{Events, Logs, Metrics, SlowQuery, TopSql};
-        [
-            (Metrics, &own.metrics),
-            (Logs, &own.logs),
-            (SlowQuery, &own.slow_query),
-            (TopSql, &own.topsql),
-            (Events, &own.events),
-        ]
-    });
-    gaps(sources.filter_map(|(source, state)| Some((source, SourceState::parse(state)?))))
-}
-
-fn gaps(sources: impl Iterator<Item = (Source, SourceState)> + Clone) -> Vec<String> {
-    let name = |source| match source {
-        Source::SlowQuery => "slow queries",
-        Source::TopSql => "TopSQL",
-        other => other.as_str(),
-    };
-    let states = [
-        (SourceState::Failed, "collection failed"),
-        (SourceState::Missing, "stopped"),
-        (SourceState::Partial, "incomplete"),
-        (SourceState::NotConfigured, "not configured"),
-    ];
-    let told = states.into_iter().filter_map(|(state, words)| {
-        let names: Vec<_> = sources.clone().filter(|own| own.1 == state).map(|own| name(own.0)).collect();
-        (!names.is_empty()).then(|| format!("{}: {words}", names.join(", ")))
-    });
-    told.collect()
 }
 
 #[cfg(test)]
@@ -140,7 +103,7 @@ mod tests {
             "signals": 90, "undecidable_classes": [], "sources": {"metrics": "available", "logs": "not_configured"},
         });
         listed.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-        Standing::new(serde_json::from_value(listed).unwrap(), MINUTE, 60 * MINUTE).level
+        ClusterStatus::new(serde_json::from_value(listed).unwrap(), MINUTE, Timestamp::EPOCH + 60 * MINUTE).level
     }
 
     #[test]

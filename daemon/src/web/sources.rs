@@ -1,0 +1,49 @@
+//! The state of a cluster's sources, as rows and in words.
+
+use serde::{Deserialize, Serialize};
+use sigtag_proto::Timestamp;
+use sigtag_proto::report::Report;
+use sigtag_proto::source::Source;
+use sigtag_proto::vocabulary::SourceState;
+use sigtag_tagger::checks::{Period, source_state};
+use sigtag_tagger::{Manifest, Snapshot};
+
+use crate::render::sources_by_state;
+
+#[derive(Serialize, Deserialize)]
+pub struct SourceRow {
+    source: Source,
+    state: SourceState,
+    last_seen: Option<Timestamp>,
+}
+
+/// In a report's order. A report also lists those of the published schema that the catalogue does not have.
+pub fn listed_sources(manifest: &Manifest) -> Vec<Source> {
+    let existing = manifest.sources();
+    manifest.data_sources.iter().copied().filter(|source| existing.contains(source)).collect()
+}
+
+pub fn rows(cluster: &Snapshot) -> Vec<SourceRow> {
+    let row = |source| SourceRow {
+        source,
+        state: source_state(cluster, source, Period::LatestStep),
+        last_seen: cluster.sources.flow(source).map(|flow| flow.newest),
+    };
+    listed_sources(cluster.manifest()).into_iter().map(row).collect()
+}
+
+/// The sources that are not available, in words.
+pub fn gaps(sources: &[(Source, SourceState)]) -> Vec<String> {
+    let states = [
+        (SourceState::Failed, "collection failed"),
+        (SourceState::Missing, "stopped"),
+        (SourceState::Partial, "incomplete"),
+        (SourceState::NotConfigured, "not configured"),
+    ];
+    sources_by_state(sources, states)
+}
+
+pub fn gaps_in(report: &Report, manifest: &Manifest) -> Vec<String> {
+    let with_state = |source| (source, report.evidence_inventory.data_sources.state(source));
+    gaps(&Vec::from_iter(listed_sources(manifest).into_iter().map(with_state)))
+}
