@@ -1,6 +1,7 @@
 //! The questions that can be asked about one cluster. The daemon lists those that it serves in `http/calls.rs`.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use sigtag_proto::report::Report;
 use sigtag_proto::{Timestamp, Window};
 use sigtag_tagger::recording::{IncidentVerdict, Verdicts};
@@ -9,7 +10,7 @@ use sigtag_tagger::{Snapshot, report};
 use super::{ApiError, Call, Moment, Recorded, Span, TablePage};
 use crate::archive::Archive;
 use crate::explain::{Explanation, explain};
-use crate::query::{self, Reply, Request};
+use crate::query::{self, QueryError, Reply, Request};
 use crate::recording;
 use crate::tables::{self, Filter, Table};
 use crate::verify::{Conclusion, Verdict, verify_live};
@@ -60,7 +61,16 @@ impl Call for GetWorkspace {
 
 /// The answer to a query, or the trace of a plan.
 #[derive(Serialize, Deserialize)]
+#[serde(try_from = "Value")]
 pub struct RunQuery(pub Request);
+
+impl TryFrom<Value> for RunQuery {
+    type Error = QueryError;
+
+    fn try_from(request: Value) -> Result<Self, QueryError> {
+        Request::from_value(request).map(Self)
+    }
+}
 
 impl RunQuery {
     /// Asks for the data behind one `evidence_ref`.
