@@ -47,6 +47,6 @@ pub fn write_store(
     }
     let json =
         serde_json::json!({ "position": 0, "written_at": now, "parts": checksums, "history": catalog }).to_string();
-    std::fs::write(folder.join("index"), format!("SIGTAGCP 1 {:08x}\n{json}", crc32fast::hash(json.as_bytes())))?;
+    std::fs::write(folder.join("index"), format!("SIGTAGCP 2 {:08x}\n{json}", crc32fast::hash(json.as_bytes())))?;
     Ok(size)
 }

@@ -8,11 +8,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use arrow_array::RecordBatch;
 use serde_json::{Value, json};
-use sigtag_proto::Millis;
+use sigtag_evidence::tables::spans::{self, Span};
+use sigtag_evidence::tables::{self, Filter, Table};
 use sigtag_proto::journal::{Batch, Entry};
 use sigtag_proto::time::{DAY, HOUR, MINUTE};
+use sigtag_proto::{Millis, Timestamp, Window};
 use sigtag_simulator::{Cluster, ClusterSpec, Scenario, Sources, WireOutput};
-use sigtag_tagger::{Engine, Filter, Span, Table};
+use sigtag_tagger::Snapshot;
 
 use crate::process::Server;
 use crate::size::{CLUSTER_LABEL, Pipeline, id, renamed};
@@ -48,13 +50,14 @@ pub fn run(args: &Args, binary: &Path, summary: &mut Summary) -> Result<()> {
         young.borrow_mut().apply(Entry::Batch(batch), &mut Vec::new());
     });
     let (old, young) = (pipeline.engine, young.into_inner());
+    let [old_cluster, young_cluster] = [&old, &young].map(|engine| engine.cluster(&id(0)).expect("it was fed"));
 
     let folder = tempfile::Builder::new().prefix("sigtag-sql").tempdir()?;
     let (state, config) = (folder.path().join("state"), folder.path().join("sigtag.yaml"));
     let archived = now - 3 * HOUR;
-    let catalog = write_history(&state, &old, args.stored, (begin - args.days * DAY) / DAY * DAY, archived)?;
-    write_memory(folder.path(), &old, 0..args.stored, Some(archived + 1))?;
-    write_memory(folder.path(), &young, args.stored..args.clusters, None)?;
+    let catalog = write_history(&state, old_cluster, args.stored, (begin - args.days * DAY) / DAY * DAY, archived)?;
+    write_memory(folder.path(), old_cluster, 0..args.stored, Some(Timestamp::from_millis(archived + 1)))?;
+    write_memory(folder.path(), young_cluster, args.stored..args.clusters, None)?;
     let parts = [old.checkpoint(), young.checkpoint()];
     let parts = (0..args.clusters).map(|number| renamed(&parts[usize::from(number >= args.stored)], number));
     history::write_store(&state, &old, parts, now, catalog)?;
@@ -102,7 +105,7 @@ pub fn run(args: &Args, binary: &Path, summary: &mut Summary) -> Result<()> {
     Ok(())
 }
 
-fn parquet(table: Table, rows: Vec<RecordBatch>) -> Result<Vec<u8>> {
+fn parquet(table: &Table, rows: Vec<RecordBatch>) -> Result<Vec<u8>> {
     table.parquet(rows.into_iter().map(anyhow::Ok))
 }
 
@@ -112,12 +115,14 @@ fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 }
 
 /// A file a day for each cluster and table, as compaction leaves them. Returns the catalog.
-fn write_history(state: &Path, engine: &Engine, clusters: usize, from: Millis, until: Millis) -> Result<Value> {
+fn write_history(state: &Path, cluster: &Snapshot, clusters: usize, from: Millis, until: Millis) -> Result<Value> {
     let mut files = vec![[Vec::new(), Vec::new()]; clusters];
-    for (position, table) in [Table::Signals, Table::Baselines].into_iter().enumerate() {
+    for (position, table) in [Table::Signals, Table::Baselines].iter().enumerate() {
         for from in (from..=until).step_by(DAY as usize) {
             let through = until.min(from + DAY - 1);
-            let first = parquet(table, engine.archive(&Span { cluster: id(0), table, from, through }))?;
+            let window = Window::new(Timestamp::from_millis(from), Timestamp::from_millis(through));
+            let span = Span { cluster: cluster.id.clone(), table: table.clone(), window };
+            let first = parquet(table, spans::rows(cluster, &span))?;
             for (number, files) in files.iter_mut().enumerate() {
                 let bytes = renamed(&first, number);
                 let path = format!(
@@ -138,17 +143,17 @@ fn write_history(state: &Path, engine: &Engine, clusters: usize, from: Millis, u
 /// What sigtag answers from memory, DuckDB gets ready made, in a file for each cluster and table.
 fn write_memory(
     folder: &Path,
-    engine: &Engine,
+    cluster: &Snapshot,
     clusters: std::ops::Range<usize>,
-    after_files: Option<Millis>,
+    after_files: Option<Timestamp>,
 ) -> Result<()> {
-    for &table in Table::ALL {
-        let from = after_files.filter(|_| [Table::Signals, Table::Baselines].contains(&table));
+    for table in &Table::all(cluster.manifest()) {
+        let from = if matches!(table, Table::Signals | Table::Baselines) { after_files } else { None };
         // No query asks for the earlier comparisons of a cluster without history.
-        if table == Table::Baselines && after_files.is_none() {
+        if *table == Table::Baselines && after_files.is_none() {
             continue;
         }
-        let first = parquet(table, engine.table(table, &Filter { from, ..Filter::default() }))?;
+        let first = parquet(table, tables::rows(cluster, table, &Filter { from, ..Filter::default() }))?;
         for number in clusters.clone() {
             write(&folder.join(format!("memory/{table}/{number}.parquet")), &renamed(&first, number))?;
         }
