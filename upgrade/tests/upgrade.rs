@@ -7,9 +7,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use sigtag_proto::Timestamp;
-use sigtag_proto::journal::{Entry, EntryError, Feed};
+use sigtag_proto::journal::{Batch, Entry, EntryError, Feed, Sample};
+use sigtag_proto::labels::Labels;
 use sigtag_proto::record::Payload;
+use sigtag_proto::source::Source;
 use sigtag_proto::tag::DecidingRule;
+use sigtag_proto::time::MINUTE;
 use sigtag_tagger::recording::Recording;
 use sigtag_tagger::{CheckpointError, Engine, Manifest, Settings};
 
@@ -121,7 +124,7 @@ fn open_episodes_go_on_unless_the_rules_have_changed() {
 /// For each series of a metric, since when it has had its role. Only the detector's `Debug` shows this.
 fn roles(engine: &Engine) -> Vec<String> {
     let cluster = engine.cluster("prod-1").unwrap();
-    let of_metrics = cluster.signals.iter().filter(|state| cluster.definition(state).query.is_some());
+    let of_metrics = cluster.signals.iter().filter(|state| cluster.definition(state).source() == Source::Metrics);
     let detectors: String = of_metrics.map(|state| format!("{:#?}", state.detector)).collect();
     detectors.lines().filter(|line| line.contains("level_since")).map(String::from).collect()
 }
@@ -137,6 +140,21 @@ fn peers_keep_their_roles_even_if_the_first_start_is_under_another_manifest() {
         journal().into_iter().for_each(|entry| engine.apply(entry, &mut Vec::new()));
         assert_eq!(roles(&engine), before);
     }
+}
+
+/// The store is a replay under `generic` of `latency` on four nodes, for the first 20 minutes of 2100.
+#[test]
+fn peers_keep_their_roles_where_every_metric_is_a_signal() {
+    let mut engine = restore(Manifest::from_files(sigtag_tidb::generic_catalogue()).unwrap().into(), &part("generic"));
+    let (before, steps) = (roles(&engine), engine.stats().steps);
+    for at in (20..25).map(|minute| 4_102_444_800_000 + minute * MINUTE) {
+        let series = |node| Labels::new([("__name__", "latency"), ("instance", &format!("node-{node}"))]).id();
+        let samples = (0..4).map(|node| Sample { series: series(node), at, value: 10.0 }).collect();
+        let batch = Batch { cluster: "prod-1".into(), arrival: at, samples, ..Batch::default() };
+        engine.apply(Entry::Batch(batch), &mut Vec::new());
+    }
+    assert!(before.len() == 4 && engine.stats().steps > steps);
+    assert_eq!(roles(&engine), before);
 }
 
 #[test]
