@@ -39,10 +39,9 @@ fn former_key(signal: &Signal) -> Option<u64> {
 /// would drop every open episode, and an upgrade in the middle of an incident would close its tags.
 pub fn upgrade(cluster: &mut Value, manifest: &Manifest, former_keys: &HashMap<u64, u64>) -> Result<bool> {
     let open_tags = cluster.field("tags")?["open"].clone();
-    let template = manifest.signals.iter().find(|signal| signal.spec.every_metric).map(Signal::history_key);
     let (mut all_fit, mut declared) = (true, 0);
     for state in cluster.field("signals")?.items()? {
-        let (key, detector) = upgrade_state(state, former_keys, template)?;
+        let (key, detector) = upgrade_state(state, former_keys)?;
         let defined = state["definition"].as_u64().and_then(|position| manifest.signals.get(position as usize));
         let name = state["name"].as_str().unwrap_or_default();
         let Some(signal) = defined.filter(|signal| signal.history_key() == key) else {
@@ -54,21 +53,17 @@ pub fn upgrade(cluster: &mut Value, manifest: &Manifest, former_keys: &HashMap<u
             && rules_fit(&detector, signal, name, manifest, &open_tags);
     }
     for state in cluster.field("dormant_signals")?.items()? {
-        upgrade_state(state, former_keys, template)?;
+        upgrade_state(state, former_keys)?;
     }
     Ok(all_fit && declared == manifest.signals.iter().filter(|signal| !signal.spec.every_metric).count())
 }
 
-fn upgrade_state(
-    state: &mut Value,
-    former_keys: &HashMap<u64, u64>,
-    template: Option<u64>,
-) -> Result<(u64, SignalDetector)> {
+fn upgrade_state(state: &mut Value, former_keys: &HashMap<u64, u64>) -> Result<(u64, SignalDetector)> {
     let former = state.take("identity")?.as_u64().ok_or("a signal has no key")?;
     let mut detector: SignalDetector = postcard::from_bytes(state.take("watch")?.as_slice().unwrap_or_default())?;
     let key = former_keys.get(&former).copied().unwrap_or(former);
-    if key == former || Some(key) == template {
-        // The engine cannot renumber the peer groups of a dormant signal or of a template's. This forgets them instead.
+    if key == former {
+        // It will be dormant, so the engine cannot renumber its peer groups. Without readings, this forgets them.
         detector.regroup(&[]);
     }
     state.add("history_key", key.into())?;
