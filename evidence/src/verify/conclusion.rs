@@ -189,8 +189,8 @@ impl Conclusion {
         let mut read = Self::deserialize(conformed).map_err(|error| ReadError::Syntax("JSON", error.to_string()))?;
 
         let Self { evidence_inventory: copied, fault_classification: classification, .. } = &mut read;
-        read.cluster = read.cluster.or(copied.cluster.take());
-        read.time_window = read.time_window.or(copied.time_window.take());
+        read.cluster = read.cluster.take().or(copied.cluster.take());
+        read.time_window = read.time_window.take().or(copied.time_window.take());
         read.override_reason += &classification.override_reason;
         read.loading_gaps.append(&mut classification.loading_gaps);
         read.prose = found.unknown;
