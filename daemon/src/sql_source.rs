@@ -10,7 +10,8 @@ use axum::http::StatusCode;
 use datafusion::arrow::array::RecordBatch;
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
-use sigtag_evidence::tables::{Filter, Table};
+use sigtag_evidence::api::Api;
+use sigtag_evidence::tables::Filter;
 use sigtag_proto::ids::ClusterId;
 use sigtag_sql::{RowSource, Selection, Sql, User, postgres};
 use tokio::sync::Mutex;
@@ -18,7 +19,7 @@ use tokio::task::spawn_blocking;
 use tokio_rustls::TlsAcceptor;
 
 use crate::access::{Access, Caller, Role};
-use crate::fleet::{Credentials, Fleet};
+use crate::fleet::{Credentials, Fleet, FleetApi};
 use crate::history::{self, Catalog, File};
 use crate::telemetry;
 
@@ -29,59 +30,41 @@ const FILES_AHEAD: usize = 3;
 /// Of such a file, so many batches are decoded ahead: all of it for a narrow query, and bounded memory for a wide one.
 const BATCHES_AHEAD: usize = 4;
 
-#[derive(Clone)]
-pub struct SqlUser {
-    pub fleet: Arc<Fleet>,
-    pub caller: Caller,
-    /// For asking other replicas.
-    pub credentials: Credentials,
-}
-
-impl SqlUser {
-    /// Every column of the cluster's rows that `filter` wants, and perhaps of others.
-    pub fn table_rows(&self, cluster: &str, table: Table, mut filter: Filter) -> BoxStream<'static, Result<RecordBatch>> {
-        let (clusters, signals) = (Some([cluster.into()].into()), filter.signal.take().map(|name| [name].into()));
-        self.row_source().scan(Arc::new(Selection { clusters, signals, filter, ..Selection::all(table) }))
-    }
-}
-
-impl User for SqlUser {
+impl User for FleetApi {
     fn name(&self) -> &str {
         self.caller.name()
     }
 
     fn row_source(&self) -> Arc<dyn RowSource> {
-        Arc::new(FleetRows { user: self.clone(), catalogs: Mutex::default() })
+        Arc::new(FleetRows { api: self.clone(), catalogs: Mutex::default() })
     }
 }
 
 /// The rows for one query.
 struct FleetRows {
-    user: SqlUser,
+    api: FleetApi,
     /// By partition. Read once, so that every table of the query sees the same files.
     catalogs: Mutex<BTreeMap<usize, Arc<Catalog>>>,
 }
 
 impl RowSource for FleetRows {
     fn scan(self: Arc<Self>, selection: Arc<Selection>) -> BoxStream<'static, Result<RecordBatch>> {
-        let clusters = stream::once(self.clone().clusters(selection.clone())).flat_map(stream::iter);
-        clusters.then(move |cluster| self.clone().cluster_rows(cluster, selection.clone())).try_flatten().boxed()
+        let clusters = stream::once(self.clone().clusters(selection.clone())).try_flatten();
+        clusters.and_then(move |cluster| self.clone().cluster_rows(cluster, selection.clone())).try_flatten().boxed()
     }
 }
 
 impl FleetRows {
-    async fn clusters(self: Arc<Self>, selection: Arc<Selection>) -> Vec<ClusterId> {
-        let SqlUser { fleet, caller, credentials } = &self.user;
-        let mut clusters: Vec<ClusterId> = match &selection.clusters {
-            Some(named) => named.iter().map(|id| id.as_str().into()).collect(),
-            None => fleet.all_ids(credentials).await,
+    async fn clusters(self: Arc<Self>, selection: Arc<Selection>) -> Result<impl Stream<Item = Result<ClusterId>>> {
+        let clusters: Vec<ClusterId> = match &selection.clusters {
+            Some(named) => named.iter().filter(|id| self.api.caller.may_see(id)).map(|id| id.as_str().into()).collect(),
+            None => spawn_blocking(move || self.api.cluster_ids()).await??,
         };
-        clusters.retain(|cluster| caller.may_see(cluster));
-        clusters
+        Ok(stream::iter(clusters).map(Ok))
     }
 
     async fn catalog(&self, cluster: &str) -> Result<Arc<Catalog>> {
-        let (partition, state) = (self.user.fleet.partition_of(cluster), self.user.fleet.state.clone());
+        let (partition, state) = (self.api.fleet.partition_of(cluster), self.api.fleet.state.clone());
         let mut catalogs = self.catalogs.lock().await;
         Ok(match catalogs.entry(partition) {
             Entry::Occupied(known) => known.get().clone(),
@@ -118,7 +101,7 @@ impl FleetRows {
     ) -> Result<impl Stream<Item = Result<RecordBatch>>> {
         let open = move || {
             let Selection { columns, signals, .. } = &*selection;
-            let mut rest = history::stored_rows(&self.user.fleet.state.storage, &file, columns, signals.as_ref())?;
+            let mut rest = history::stored_rows(&self.api.fleet.state.storage, &file, columns, signals.as_ref())?;
             let first: Vec<_> = rest.by_ref().take(BATCHES_AHEAD).collect();
             Ok(stream::iter(first.into_iter().chain(rest)))
         };
@@ -132,17 +115,17 @@ impl FleetRows {
         part: Filter,
         selection: Arc<Selection>,
     ) -> impl Stream<Item = Result<RecordBatch>> {
-        let pages = stream::try_unfold(Some(part), move |filter| {
+        stream::try_unfold(Some(part), move |filter| {
             let (source, cluster, selection) = (self.clone(), cluster.clone(), selection.clone());
+            let read_page = move |filter: Filter| {
+                let rows = source.api.table_page(&cluster, &selection.table, filter.clone())?;
+                anyhow::Ok((history::in_schema(&selection.columns, &rows)?, selection.table.next_page(&filter, &rows)))
+            };
             async move {
-                let Some(filter) = filter else { return anyhow::Ok(None) };
-                let SqlUser { fleet, credentials, .. } = &source.user;
-                let page = fleet.table(&selection.table, &cluster, &filter, credentials).await?;
-                let next = page.last().and_then(|rows| selection.table.next_page(&filter, rows));
-                Ok(Some((stream::iter(page).map(move |rows| history::in_schema(&selection.columns, &rows)), next)))
+                let Some(filter) = filter else { return Ok(None) };
+                spawn_blocking(move || read_page(filter)).await?.map(Some)
             }
-        });
-        pages.try_flatten()
+        })
     }
 }
 
@@ -196,7 +179,7 @@ impl postgres::Host for PostgresHost {
         let credentials = Credentials(password.and_then(|secret| format!("Bearer {secret}").try_into().ok()));
         let caller = self.access.authenticate(credentials.0.as_ref()).ok_or("there is no such token")?;
         caller.require(Role::Read).map_err(|cause| cause.to_string())?;
-        Ok(Arc::new(SqlUser { fleet: self.fleet.clone(), caller, credentials }))
+        Ok(Arc::new(FleetApi::new(self.fleet.clone(), caller, credentials)))
     }
 
     fn note_denied(&self, cause: &str) {

@@ -188,7 +188,7 @@ impl Conclusion {
         let conformed = found.conform(&SCHEMA, &document, "", "").unwrap_or_default();
         let mut read = Self::deserialize(conformed).map_err(|error| ReadError::Syntax("JSON", error.to_string()))?;
 
-        let Self { evidence_inventory: copied, fault_classification: classification, .. } = &mut read;
+        let (copied, classification) = (&mut read.evidence_inventory, &mut read.fault_classification);
         read.cluster = read.cluster.take().or(copied.cluster.take());
         read.time_window = read.time_window.take().or(copied.time_window.take());
         read.override_reason += &classification.override_reason;
