@@ -5,6 +5,7 @@ pub mod api;
 pub mod archive;
 pub mod coverage;
 pub mod explain;
+pub mod past;
 pub mod query;
 pub mod recording;
 pub mod skill;

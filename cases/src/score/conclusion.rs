@@ -12,7 +12,7 @@ const NEEDS_A_JUDGE: &str = "this needs a semantic judge";
 const DIGEST_PREFIX: usize = 8;
 
 pub(crate) fn primary_class(conclusion: &Conclusion) -> Option<&str> {
-    conclusion.primary.as_ref().map(|primary| &*primary.class)
+    conclusion.primary().map(|primary| primary.class.as_str())
 }
 
 pub(crate) fn citations(conclusion: &Conclusion) -> impl Iterator<Item = &str> {
@@ -145,7 +145,7 @@ pub fn check(case: &Case, run: &Run, conclusion: &Conclusion, checks: &mut Check
 
     for claim in &case.must_not_claim {
         let expected = format!("it does not claim {claim:?}");
-        match conclusion.asserts(claim) {
+        match conclusion.asserts(claim, &run.manifest().components) {
             true => checks.at(Layer::CrossCheck).add(expected, false, "it says so"),
             false => {
                 checks.at(Layer::CrossCheck).not_judged(expected, "not in these words; others need a semantic judge")

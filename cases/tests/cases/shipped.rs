@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use sigtag_cases::case::{Status, Suite};
-use sigtag_cases::results::in_parallel;
-use sigtag_cases::score::{Layer, Outcome, first_failed_layer, score};
-use sigtag_cases::similar::{Likeness, similarity};
+use sigtag_cases::case::{Layer, Status, Suite};
+use sigtag_cases::parallel::in_parallel;
+use sigtag_cases::score::{Outcome, first_failed_layer, score};
+use sigtag_cases::similar::{SimilarityVerdict, similarity};
 use sigtag_cases::{Case, Folder, Run, review};
-use sigtag_tagger::{Engine, Manifest};
+use sigtag_tagger::{Engine, Manifest, report};
 
-use crate::support::{MANIFEST, SHIPPED};
+use crate::support::{MANIFEST, SHIPPED, built_in};
 
 #[test]
 fn every_shipped_case_passes() {
@@ -29,22 +29,23 @@ fn shipped_cases_are_active_marked_distinct_and_cover_every_class() {
     for (case, folder) in &cases {
         let lint = review::lint(folder, case, &MANIFEST);
         assert!(lint.mistakes.is_empty() && lint.notes.is_empty(), "{}: {lint:?}", case.id);
-        assert_eq!((case.status(), case.exclusion(Suite::WeeklyExtended)), (Status::Active, None), "{}", case.id);
+        assert_eq!((case.status(), review::exclusion(case, Suite::WeeklyExtended)), (Status::Active, None), "{}", case.id);
         assert_eq!(case.tags[..3], ["simulated", "model-labelled", "model-reviewed"], "{}", case.id);
         let others = cases.iter().map(|(other, _)| other).filter(|other| other.id != case.id);
-        assert_ne!(similarity(case, others, &MANIFEST).verdict, Likeness::Duplicate, "{}", case.id);
+        assert_ne!(similarity(case, others, &MANIFEST).verdict, SimilarityVerdict::Duplicate, "{}", case.id);
     }
-    for class in MANIFEST.classes.keys().map(String::as_str).chain(["unknown", "none"]) {
-        let mut daily = cases.iter().filter(|(case, _)| case.exclusion(Suite::CoreDaily).is_none());
+    for class in MANIFEST.classes.keys().map(|class| class.as_str()).chain(["unknown", "none"]) {
+        let mut daily = cases.iter().filter(|(case, _)| review::exclusion(case, Suite::CoreDaily).is_none());
         assert!(daily.any(|(case, _)| case.expected_fault_class.primary.as_deref() == Some(class)), "{class}");
     }
 }
 
 /// Classes are ranked from an engine's tags and change none of its state, so the same engine serves every mutant.
 fn reclassified(run: &Run, manifest: &Arc<Manifest>) -> Run {
-    let engine = Engine::restore(manifest.clone(), run.engine.settings().clone(), &run.engine.checkpoint()).unwrap();
-    let report = engine.report(&run.cluster).unwrap();
-    Run { engine, report, ..run.clone() }
+    let (settings, checkpoint) = (run.cluster.settings().clone(), run.engine.as_ref().unwrap().checkpoint());
+    let engine = Engine::restore(manifest.clone(), settings, &checkpoint, &Default::default()).unwrap();
+    let cluster = engine.cluster(&run.cluster.id).unwrap().clone();
+    Run { report: report::present(&cluster).unwrap(), cluster, engine: Some(engine), ..run.clone() }
 }
 
 #[test]
@@ -55,7 +56,7 @@ fn removing_any_requirement_breaks_a_case_at_classification() {
         let mut cases: Vec<_> = SHIPPED.iter().filter(|(case, _)| is_of_class(case)).collect();
         // An engine with a long history is dear to restore, so those are asked last.
         cases.sort_by_key(|(case, _)| case.input.history.is_some());
-        let (mut mutant, mut controlled) = (Arc::new(Manifest::tidb()), BTreeSet::new());
+        let (mut mutant, mut controlled) = (Arc::new(built_in()), BTreeSet::new());
         let survivors = (0..class.requires.len()).filter_map(|position| {
             let requires = &mut Arc::get_mut(&mut mutant).unwrap().classes.get_mut(name).unwrap().requires;
             requires.clone_from(&class.requires);

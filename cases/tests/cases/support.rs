@@ -2,11 +2,15 @@
 
 use std::sync::{Arc, LazyLock};
 
-use sigtag_cases::results::in_parallel;
+use sigtag_cases::parallel::in_parallel;
 use sigtag_cases::{Case, Folder, Run};
 use sigtag_tagger::{Manifest, Settings};
 
-pub static MANIFEST: LazyLock<Arc<Manifest>> = LazyLock::new(|| Arc::new(Manifest::tidb()));
+pub static MANIFEST: LazyLock<Arc<Manifest>> = LazyLock::new(|| Arc::new(built_in()));
+
+pub fn built_in() -> Manifest {
+    Manifest::from_files(sigtag_tidb::catalogue()).unwrap()
+}
 
 pub static SHIPPED: LazyLock<Vec<(Case, Run)>> = LazyLock::new(|| {
     in_parallel(&Folder::shipped(), |folder| {
@@ -22,5 +26,5 @@ pub fn run(id: &str) -> &'static Run {
 
 /// The built-in manifest with `text` over it.
 pub fn candidate(text: &str) -> Arc<Manifest> {
-    Arc::new(Manifest::tidb_with(&[("candidate.yaml".into(), text.into())]).unwrap())
+    Arc::new(Manifest::extending([("candidate.yaml", text)], &[("tidb", sigtag_tidb::catalogue().collect())]).unwrap())
 }

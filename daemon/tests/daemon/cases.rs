@@ -58,7 +58,7 @@ impl Desk {
     #[track_caller]
     fn says(&self, code: i32, line: &str, words: &[&str]) {
         let text = self.run(code, line);
-        words.iter().for_each(|own| assert!(text.contains(own), "{line}: {own} is not in {text}"));
+        words.iter().for_each(|word| assert!(text.contains(word), "{line}: {word} is not in {text}"));
     }
 
     #[track_caller]
@@ -171,8 +171,8 @@ fn a_fixture_passes_only_for_what_it_holds() {
 
 /// What an honest agent would conclude from the workspace.
 fn conclusion(desk: &Desk, workspace: &str) -> Value {
-    let report = desk.read(&format!("{workspace}/{}", sigtag_tagger::evidence::INDEX));
-    let mut conclusion = sigtag_tagger::verify::draft(&serde_json::from_str(&report).unwrap());
+    let report = desk.read(&format!("{workspace}/{}", sigtag_evidence::workspace::INDEX));
+    let mut conclusion = sigtag_evidence::verify::draft(&serde_json::from_str(&report).unwrap());
     conclusion["root_cause"] = json!("A range scan fills the read pool of db-tikv-2.");
     conclusion["recommendations"] = json!(["Scatter the range."]);
     conclusion
@@ -186,7 +186,7 @@ fn a_conclusion_is_scored_and_what_needs_a_judge_never_passes() {
     let honest = conclusion(&desk, "ws");
     desk.write("agent/hot.json", honest.to_string());
     let result = desk.result(0, "hot --conclusion agent");
-    let layers = ["skills_read", "evidence_chain", "cross_check", "recommendation"].map(|own| &result["layers"][own]);
+    let layers = ["skills_read", "evidence_chain", "cross_check", "recommendation"].map(|layer| &result["layers"][layer]);
     assert_eq!(
         json!([result["outcome"], layers]),
         json!(["not_judged", ["passed", "passed", "not_judged", "not_judged"]])

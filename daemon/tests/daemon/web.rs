@@ -4,10 +4,9 @@ use std::path::Path;
 
 use serde_json::Value;
 use sigtag_proto::labels::Labels;
-use sigtag_proto::time::rfc3339;
 use sigtag_simulator::{Cluster, ClusterSpec, Scenario, Sources, WireOutput};
 
-use crate::support::feed::{MINUTE, ago, scrapes, with_hot_node, write_request};
+use crate::support::feed::{MINUTE, ago, rfc3339, scrapes, with_hot_node, write_request};
 use crate::support::{Daemon, Process, answer, eventually, finish, python, sigtag, stdout};
 
 const MARKUP: &str = "</script><img src=x onerror=boom()>";

@@ -4,11 +4,11 @@ use std::sync::{Arc, LazyLock};
 
 use sigtag_proto::Millis;
 use sigtag_proto::journal::{Entry, Feed};
+use sigtag_proto::vocabulary::Severity;
 use sigtag_tagger::{ClusterSettings, Manifest, Settings};
+use sigtag_tests::*;
 
-use crate::support::*;
-
-static CATALOGUE: LazyLock<Arc<Manifest>> = LazyLock::new(|| Arc::new(Manifest::tidb()));
+static CATALOGUE: LazyLock<Arc<Manifest>> = LazyLock::new(tidb);
 
 /// A metric, its node, its other labels and its value.
 type Sample = (&'static str, &'static str, Vec<(&'static str, &'static str)>, f64);
@@ -20,8 +20,8 @@ fn scrape(rig: &mut Rig, minutes: std::ops::Range<Millis>, page: impl Fn(f64) ->
         let mut intake = rig.router.intake(&Default::default());
         for (metric, node, labels, value) in page((at - START) as f64 / 1000.0) {
             let job = node.split('-').next().unwrap();
-            let own = [("__name__", metric), ("cluster", "prod"), ("job", job), ("instance", node)];
-            push(&mut intake, &[&own[..], &labels].concat(), at, value);
+            let identity = [("__name__", metric), ("cluster", "prod"), ("job", job), ("instance", node)];
+            push(&mut intake, &[&identity[..], &labels].concat(), at, value);
         }
         let batches = rig.router.drain(&Feed::Direct, None, rig.clock);
         batches.into_iter().for_each(|batch| rig.apply(Entry::Batch(batch)));
@@ -100,7 +100,7 @@ fn a_cluster_whose_tidb_nodes_were_all_stopped_is_down_and_not_merely_unseen() {
     let page = |second: f64| {
         let nodes =
             ["tidb-0", "tidb-1", "tikv-0", "pd-0"].map(|node| (node, second < 300.0 || !node.starts_with("tidb")));
-        let starts = nodes.iter().filter(|own| own.1).map(|own| ("process_start_time_seconds", own.0, vec![], 1.7e9));
+        let starts = nodes.iter().filter(|(_, is_up)| *is_up).map(|(node, _)| ("process_start_time_seconds", *node, vec![], 1.7e9));
         starts.chain(nodes.map(|(node, is_up)| ("up", node, vec![], f64::from(is_up)))).collect()
     };
     scrape(&mut rig, 0..5, page);
@@ -108,7 +108,7 @@ fn a_cluster_whose_tidb_nodes_were_all_stopped_is_down_and_not_merely_unseen() {
     scrape(&mut rig, 5..20, page);
     let report = rig.present();
     assert_eq!(primary(&report).class, "tidb_runtime_or_compute");
-    assert_eq!(report.incident.unwrap().severity, "critical");
+    assert_eq!(report.incident.unwrap().severity, Severity::Critical);
 }
 
 #[test]

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use serde_json::json;
-use sigtag_cases::results::Entry;
+use sigtag_cases::case::{Cost, Tier};
+use sigtag_cases::results::LoadedCase;
 use sigtag_cases::review::{self, Lint};
-use sigtag_cases::similar::{Likeness, similarity};
+use sigtag_cases::similar::{SimilarityVerdict, similarity};
 use sigtag_cases::{Case, Folder, Run};
 
 use super::{Rules, draft, folders, print};
@@ -82,52 +83,47 @@ enum Action {
 
 /// The other cases: those below `against`, or else those in the folders beside this one and the shipped ones.
 pub(super) fn beside(folder: &Folder, against: Option<&Path>) -> Result<Vec<Case>> {
-    let place = |folder: &Folder| match folder {
-        Folder::Own(path) => Folder::Own(path.canonicalize().unwrap_or_else(|_| path.clone())),
+    let canonical = |folder: &Folder| match folder {
+        Folder::OnDisk(path) => Folder::OnDisk(path.canonicalize().unwrap_or_else(|_| path.clone())),
         shipped => shipped.clone(),
     };
-    let own = place(folder);
+    let this = canonical(folder);
     let mut others = folders(against)?;
-    if let (None, Folder::Own(path)) = (against, &own) {
+    if let (None, Folder::OnDisk(path)) = (against, &this) {
         let siblings = path.parent().and_then(|parent| parent.read_dir().ok()).into_iter().flatten().flatten();
-        others.extend(siblings.map(|entry| Folder::Own(entry.path())));
+        others.extend(siblings.map(|entry| Folder::OnDisk(entry.path())));
     }
-    Ok(others.iter().filter(|other| place(other) != own).filter_map(|other| other.case().ok()).collect())
+    Ok(others.iter().filter(|other| canonical(other) != this).filter_map(|other| other.case().ok()).collect())
 }
 
 fn list(folder: Option<&Path>) -> Result<()> {
-    let row = |entry: Entry| match entry.case {
+    let row = |entry: LoadedCase| match entry.case {
         Ok(case) => {
-            let tiers = [case.case_tier.map(|own| own.as_str()), case.cost_tier.map(|own| own.as_str())];
-            let [tier, cost] = tiers.map(|own| own.unwrap_or_default().to_owned());
-            vec![
-                case.id.clone(),
-                case.status().to_string(),
-                tier,
-                cost,
-                case.expected_fault_class.primary.unwrap_or_default(),
-                case.title,
-            ]
+            let tier = case.case_tier.map_or("", Tier::as_str);
+            let cost = case.cost_tier.map_or("", Cost::as_str);
+            let class = case.expected_fault_class.primary.as_deref().unwrap_or_default();
+            [&case.id, case.status().as_str(), tier, cost, class, &case.title].map(String::from).to_vec()
         }
         Err(_) => {
             [&entry.folder.name(), "unreadable", "", "", "", "`sigtag case lint` says why"].map(String::from).into()
         }
     };
-    let rows = Entry::all(folders(folder)?).into_iter().map(row);
+    let rows = LoadedCase::all(folders(folder)?).into_iter().map(row);
     Ok(print_table(&["id", "status", "tier", "cost", "class", "title"], rows)?)
 }
 
 fn lint(folder: Option<&Path>, output: Output, rules: &Rules) -> Result<()> {
-    let (config, entries) = (rules.load()?, Entry::all(folders(folder)?));
+    let (config, entries) = (rules.load()?, LoadedCase::all(folders(folder)?));
     ensure!(!entries.is_empty(), "there is no case to check: give a folder that holds a case.yaml, or folders that do");
-    let check = |entry: &Entry| match &entry.case {
+    let check = |entry: &LoadedCase| match &entry.case {
         Ok(case) => {
             let mut lint = review::lint(&entry.folder, case, &config.manifest);
             let others =
                 entries.iter().filter_map(|other| other.case.as_ref().ok()).filter(|other| other.id != case.id);
-            let nearest = Some(similarity(case, others, &config.manifest));
-            lint.notes
-                .extend(nearest.filter(|own| own.verdict == Likeness::Duplicate).map(|own| format!("it is a {own}")));
+            let nearest = similarity(case, others, &config.manifest);
+            if nearest.verdict == SimilarityVerdict::Duplicate {
+                lint.notes.push(format!("it is a {nearest}"));
+            }
             lint
         }
         Err(error) => Lint { mistakes: vec![format!("{error:#}")], notes: Vec::new() },
@@ -136,7 +132,7 @@ fn lint(folder: Option<&Path>, output: Output, rules: &Rules) -> Result<()> {
     let faulty = lints.iter().filter(|(_, lint)| !lint.mistakes.is_empty()).count();
     let printed = match output {
         Output::Json => {
-            let each = lints.iter().map(|(id, own)| json!({ "id": id, "mistakes": own.mistakes, "notes": own.notes }));
+            let each = lints.iter().map(|(id, lint)| json!({ "id": id, "mistakes": lint.mistakes, "notes": lint.notes }));
             print_json(&each.collect::<Vec<_>>())
         }
         Output::Text => lints.iter().try_for_each(|(id, Lint { mistakes, notes })| {

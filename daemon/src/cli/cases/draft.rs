@@ -5,23 +5,24 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::json;
 use sigtag_cases::case::NO_CLASS;
-use sigtag_cases::draft::{Corrections, Draft, Material, without_budget};
-use sigtag_cases::{FIXTURE, Folder};
-use sigtag_proto::Millis;
-use sigtag_proto::time::rfc3339;
-use sigtag_tagger::evidence::Workspace;
-use sigtag_tagger::query::Window;
+use sigtag_cases::draft::{Corrections, Draft, DraftInput};
+use sigtag_cases::{FIXTURE, Folder, without_budget};
+use sigtag_evidence::api::Api;
+use sigtag_evidence::api::calls::GetIncidents;
+use sigtag_evidence::workspace::Workspace;
+use sigtag_proto::ids::ClassId;
+use sigtag_proto::time::HOUR;
+use sigtag_proto::{Millis, Timestamp, Window};
 use sigtag_tagger::recording::{Fixture, IncidentVerdict, Recording, TagVerdict};
 
-use super::{print, read_conclusion, read_text};
-use crate::cli::origin::{self, Origin, Place, read_time};
-use crate::client::only_cluster;
+use super::{past, print, read_conclusion, read_text};
+use crate::cli::origin::{self, Backend, Origin, only_cluster};
 use crate::config::Config;
 use crate::render::printable;
 use crate::usage::Usage;
 
 /// Of a longer incident a case holds the beginning or, while it is open, the present.
-const LONGEST_WINDOW: Millis = 3 * 3_600_000;
+const LONGEST_WINDOW: Millis = 3 * HOUR;
 /// Where the skill pack has an agent leave its conclusion.
 const CONCLUSION: &str = "evidences/agent-runs/diagnosis-analyst.json";
 
@@ -77,22 +78,22 @@ fn read_corrections(path: &Path) -> Result<Corrections> {
 
 /// The fixture for a window, and where the window starts once it has been cut to what a fixture can hold.
 fn fixture_of(
-    past: &Place,
+    backend: &Backend,
     cluster: &str,
-    start: Millis,
-    end: Option<Millis>,
+    start: Timestamp,
+    end: Option<Timestamp>,
     config: &Config,
-) -> Result<(Fixture, Millis)> {
+) -> Result<(Fixture, Timestamp)> {
     let end = end.map(|end| end.min(start + LONGEST_WINDOW));
-    let mut recording = past.recording(cluster, start - Recording::LEAD, end)?;
+    let mut recording = past::recording(backend, cluster, start - Recording::LEAD, end)?;
     ensure!(
         start <= recording.end,
         "{cluster} has data only up to {}: choose an earlier start",
-        rfc3339(recording.end)
+        recording.end
     );
     let cut = start.max(recording.end - LONGEST_WINDOW - recording.step());
     if cut > start {
-        recording = past.recording(cluster, cut - Recording::LEAD, Some(recording.end))?;
+        recording = past::recording(backend, cluster, cut - Recording::LEAD, Some(recording.end))?;
     }
     let start = cut.max(recording.start);
     Ok((recording.fixture(&config.manifest, &without_budget(&config.settings), start), start))
@@ -105,57 +106,63 @@ pub fn add_fixture(folder: &Path, origin: &Origin, window: Window, config: &Conf
     if path.exists() {
         std::fs::remove_file(&path)?;
     }
-    match fixture_of(&origin.place, &origin.cluster, window.start, Some(window.end), config) {
+    match fixture_of(&origin.backend, &origin.cluster, window.start, Some(window.end), config) {
         Ok((fixture, _)) => std::fs::write(path, fixture.bytes)?,
         Err(cause) => eprintln!("no case can be drafted from this workspace: {}", printable(&format!("{cause:#}"))),
     }
     Ok(())
 }
 
-fn incident(past: &Place, cluster: &str, id: Option<&str>) -> Result<IncidentVerdict> {
-    let all = past.incidents(cluster)?;
-    let latest: Vec<&str> = all.iter().rev().take(10).map(|own| own.id.as_str()).collect();
+fn incident(backend: &Backend, cluster: &str, id: Option<&str>) -> Result<IncidentVerdict> {
+    let all = backend.ask(cluster, GetIncidents)?;
+    let latest: Vec<&str> = all.iter().rev().take(10).map(|incident| incident.id.as_str()).collect();
     ensure!(!all.is_empty(), "{cluster} has had no incident: give a window with --start and --end");
     if id.is_none() && all.len() > 1 {
         eprintln!("sigtag: drafting the latest incident; --incident chooses among {}", latest.join(", "));
     }
-    let found = all.iter().rfind(|own| id.is_none_or(|id| own.id == id || own.id == format!("{cluster}/{id}")));
+    let found = all.iter().rfind(|incident| id.is_none_or(|id| incident.id == id || incident.id == format!("{cluster}/{id}")));
     found.cloned().with_context(|| format!("there is no such incident: the latest are {}", latest.join(", ")))
 }
 
-fn from_past(args: &Args, config: &Config) -> Result<(Fixture, Millis, serde_json::Value)> {
+fn from_past(args: &Args, config: &Config) -> Result<(Fixture, Timestamp, serde_json::Value)> {
     let [start, end] = args.origin.window(config)?;
-    let mut past = args.origin.place(&args.paths, config, end)?;
+    let mut backend = args.origin.backend(&args.paths, config, end)?;
     let of_incident = args.incident.as_deref().and_then(|id| Some(id.rsplit_once('/')?.0));
-    let cluster = only_cluster(past.chosen_clusters(of_incident.or(config.cluster.as_deref()))?)?;
+    let cluster = only_cluster(past::chosen_clusters(&backend, of_incident.or(config.cluster.as_deref()))?)?;
     let (start, end, id) = match start {
         Some(start) => (start, end, None),
-        None => incident(&past, &cluster, args.incident.as_deref())
-            .map(|own| (own.started_at, end.or(own.ended_at), Some(own.id)))?,
+        None => {
+            let incident = incident(&backend, &cluster, args.incident.as_deref())?;
+            let ended_at = incident.ended_at.map(Timestamp::from_millis);
+            (Timestamp::from_millis(incident.started_at), end.or(ended_at), Some(incident.id))
+        }
     };
-    ensure!(end.is_none_or(|end| start < end), Usage(format!("give an --end that is after {}", rfc3339(start))));
-    if matches!(past, Place::Files(_))
+    ensure!(end.is_none_or(|end| start < end), Usage(format!("give an --end that is after {start}")));
+    if matches!(backend, Backend::Files(_))
         && end.is_some()
-        && past.recording(&cluster, start - Recording::LEAD, end)?.summarised_until().is_some()
+        && past::recording(&backend, &cluster, start - Recording::LEAD, end)?.summarised_until().is_some()
     {
         // An engine that stops soon after the window still has every step and record in it.
-        past = args.origin.place(&args.paths, config, end.map(|end| end.min(start + LONGEST_WINDOW)))?;
+        backend = args.origin.backend(&args.paths, config, end.map(|end| end.min(start + LONGEST_WINDOW)))?;
     }
-    let (fixture, start) = fixture_of(&past, &cluster, start, end, config)?;
-    Ok((fixture, start, json!({ "type": past.kind(), "incident": id })))
+    let (fixture, start) = fixture_of(&backend, &cluster, start, end, config)?;
+    let kind = match backend {
+        Backend::Daemon(_) => "daemon",
+        Backend::State(_) => "state",
+        Backend::Files(_) => "replay",
+    };
+    Ok((fixture, start, json!({ "type": kind, "incident": id })))
 }
 
-fn from_workspace(folder: &Path, config: &Config) -> Result<(Fixture, Millis, serde_json::Value)> {
+fn from_workspace(folder: &Path, config: &Config) -> Result<(Fixture, Timestamp, serde_json::Value)> {
     let workspace = Workspace::read(|path: &str| std::fs::read_to_string(folder.join(path)));
     let report = workspace.map_err(|cause| anyhow!("--workspace {}: {cause}", folder.display()))?.report;
-    let read = || anyhow::Ok(Recording::decode(&std::fs::read(folder.join(FIXTURE))?)?);
+    let read = || anyhow::Ok(Recording::decode(&std::fs::read(folder.join(FIXTURE))?, sigtag_upgrade::recording)?);
     let advice =
         || format!("cannot use {}/{FIXTURE}; write the workspace again with `sigtag evidence`", folder.display());
     let recording = read().with_context(advice)?;
-    let window = report.evidence_inventory.and_then(|own| own.time_window).unwrap_or_default();
-    let start = read_time("the workspace's start", &window.start, config)?;
-    let start = start.max(recording.start).max(recording.end - LONGEST_WINDOW);
-    let source = json!({ "type": "workspace", "incident": report.incident.map(|own| own.id) });
+    let start = report.window().start.max(recording.start).max(recording.end - LONGEST_WINDOW);
+    let source = json!({ "type": "workspace", "incident": report.incident.map(|incident| incident.id) });
     Ok((recording.into_fixture(&config.manifest, &without_budget(&config.settings), start), start, source))
 }
 
@@ -170,7 +177,7 @@ pub fn run(args: Args) -> Result<()> {
         Some(folder) => from_workspace(folder, &config)?,
         None => from_past(&args, &config)?,
     };
-    let material = Material {
+    let input = DraftInput {
         id: id.to_string_lossy().into_owned(),
         owner: args.owner,
         source: source.as_object().cloned().unwrap_or_default(),
@@ -180,14 +187,14 @@ pub fn run(args: Args) -> Result<()> {
         conclusion,
         corrections,
     };
-    let draft = Draft::of(&material, &config.manifest)?;
+    let draft = Draft::of(&input, &config.manifest)?;
     draft.write(&args.out)?;
 
     let (shown, recording) = (args.out.display(), &fixture.recording);
-    print(format!("Drafted {shown}: {}, {} to {}.", recording.cluster, rfc3339(start), rfc3339(recording.end)))?;
-    let size = format!("{} kB for {} nodes", fixture.bytes.len().div_ceil(1000), recording.node_count());
-    let class = |name: Option<&str>| name.unwrap_or("no class").to_owned();
-    let (original, replayed) = (class(fixture.original_class.as_deref()), class(fixture.played.class()));
+    print(format!("Drafted {shown}: {}, {start} to {}.", recording.cluster, recording.end))?;
+    let size = format!("{} kB for {} nodes", fixture.bytes.len().div_ceil(1000), recording.node_count(&config.manifest));
+    let class = |name: Option<&ClassId>| name.cloned().unwrap_or_else(|| "no class".into());
+    let (original, replayed) = (class(fixture.original_class.as_ref()), class(fixture.played.class()));
     let (all, found) = (fixture.original_tags.len(), fixture.original_tags.len() - fixture.lost.len());
     print(format!("The fixture ({size}) replays to {found} of the {all} original tags, and to {replayed}."))?;
     let ids = |tags: &[TagVerdict]| tags.iter().map(|tag| tag.id.as_str()).collect::<Vec<_>>().join(", ");
@@ -197,7 +204,7 @@ pub fn run(args: Args) -> Result<()> {
     if !fixture.is_within_budget {
         print("It is larger than 2 MB for every ten nodes: a shorter window, by --start and --end, makes it smaller.")?;
     }
-    let beside = super::case::beside(&Folder::Own(args.out.clone()), None)?;
+    let beside = super::case::beside(&Folder::OnDisk(args.out.clone()), None)?;
     print(format!("Similarity: {}.", sigtag_cases::similar::similarity(&draft.case, &beside, &config.manifest)))?;
     if !fixture.lost.is_empty() || original != replayed {
         let cause = match recording.manifest == config.manifest.hash() {
@@ -211,7 +218,7 @@ pub fn run(args: Args) -> Result<()> {
             ids(&fixture.lost)
         );
     }
-    if draft.case.expected_fault_class.primary.as_deref() != fixture.played.class().or(Some(NO_CLASS)) {
+    if draft.case.expected_fault_class.primary.as_deref() != fixture.played.class().map(ClassId::as_str).or(Some(NO_CLASS)) {
         print("The case expects something else than the engine says, so it fails until the manifest is corrected.")?;
     }
     print(format!("Next: fill in {shown}/case.yaml and expected.md, then `sigtag case promote {shown}`."))

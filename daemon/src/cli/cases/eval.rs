@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use sigtag_cases::case::Suite;
 use sigtag_cases::render;
-use sigtag_cases::results::{Entry, Results};
+use sigtag_cases::results::{LoadedCase, Results};
 
 use super::{Rules, folders, print, read_conclusion, read_text};
 use crate::usage::Usage;
@@ -65,7 +65,7 @@ fn suite(name: &str) -> Result<Suite, &'static str> {
 }
 
 /// A conclusion that fits no case is an error: it would seem to have been scored.
-fn add_conclusions(entries: &mut [Entry], path: &Path) -> Result<()> {
+fn add_conclusions(entries: &mut [LoadedCase], path: &Path) -> Result<()> {
     if !path.is_dir() {
         let [entry] = entries else {
             bail!(Usage("one --conclusion file is for one case: name that case, or give a folder of ID.json".into()));
@@ -75,14 +75,14 @@ fn add_conclusions(entries: &mut [Entry], path: &Path) -> Result<()> {
     }
     for file in path.read_dir()? {
         let file = file?.path();
-        if file.extension().is_some_and(|end| ["json", "yaml", "yml"].iter().any(|own| end.eq_ignore_ascii_case(own))) {
+        if file.extension().is_some_and(|end| ["json", "yaml", "yml"].iter().any(|known| end.eq_ignore_ascii_case(known))) {
             let id = file.file_stem().unwrap_or_default().to_string_lossy();
             let entry = entries.iter_mut().find(|entry| entry.id() == id && entry.conclusion.is_none());
             let advice = || format!("{}: name each conclusion after the id of one case, once", file.display());
             entry.with_context(advice)?.conclusion = Some(read_conclusion(&file));
         }
     }
-    ensure!(entries.iter().any(|own| own.conclusion.is_some()), "{} holds no ID.json or ID.yaml", path.display());
+    ensure!(entries.iter().any(|entry| entry.conclusion.is_some()), "{} holds no ID.json or ID.yaml", path.display());
     Ok(())
 }
 
@@ -93,11 +93,13 @@ pub fn run(args: Args) -> Result<()> {
         read().with_context(|| format!("cannot use --baseline {}", path.display()))
     });
     let baseline = baseline.transpose()?;
-    let mut entries = Entry::all(folders(args.folder.as_deref())?);
+    let mut entries = LoadedCase::all(folders(args.folder.as_deref())?);
     args.conclusion.iter().try_for_each(|path| add_conclusions(&mut entries, path))?;
 
     let mut results = Results::of(entries, args.suite, &config.manifest, &config.settings);
-    baseline.inspect(|baseline| results.compare_with(baseline));
+    if let Some(baseline) = &baseline {
+        results.compare_with(baseline);
+    }
     let rendered = |format| match format {
         Format::Text => render::Text { results: &results, is_verbose: args.verbose }.to_string(),
         Format::Json => format!("{:#}\n", serde_json::json!(results)),

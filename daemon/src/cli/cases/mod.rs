@@ -11,10 +11,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use sigtag_cases::Folder;
-use sigtag_tagger::verify::Conclusion;
+use sigtag_evidence::verify::Conclusion;
 
 pub use self::draft::add_fixture;
-use crate::config::{Config, Shared};
+use crate::config::{Config, EngineArgs};
 use crate::render::printable;
 
 /// What cases are judged by. A case brings its own step, zone and cluster.
@@ -30,7 +30,7 @@ pub struct Rules {
 
 impl Rules {
     fn load(&self) -> Result<Config> {
-        Shared { config: self.config.clone(), manifest: self.manifest.clone(), ..Shared::default() }.load()
+        EngineArgs { config: self.config.clone(), manifest: self.manifest.clone(), ..EngineArgs::default() }.load()
     }
 }
 
@@ -44,7 +44,7 @@ fn folders(folder: Option<&Path>) -> Result<Vec<Folder>> {
 }
 
 fn read_text(path: &Path) -> Result<String> {
-    Ok(sigtag_tagger::text::decode(&std::fs::read(path)?)?.into())
+    Ok(sigtag_formats::text_file::decode(&std::fs::read(path)?)?.into())
 }
 
 fn read_conclusion(path: &Path) -> Result<Conclusion> {

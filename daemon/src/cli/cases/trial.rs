@@ -4,12 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use sigtag_cases::change::Trial;
-use sigtag_proto::Millis;
-use sigtag_proto::time::rfc3339;
+use sigtag_cases::change::ManifestDiff;
+use sigtag_proto::{Timestamp, Window};
 
-use super::print;
-use crate::cli::origin::{self, Place};
+use super::{past, print};
+use crate::cli::origin::{self, Backend};
 use crate::cli::{Output, print_json};
 use crate::render::printable;
 use crate::{config, replay};
@@ -43,43 +42,44 @@ pub fn run(args: Args) -> Result<()> {
     let misfit = |mistakes: Vec<String>| anyhow!("the settings do not fit the candidate:\n{}", mistakes.join("\n"));
     config.settings.validate(&candidate).map_err(misfit)?;
     let [start, end] = args.origin.window(&config)?;
-    let (start, past) = (start.unwrap_or(0), args.origin.place(&args.paths, &config, None)?);
+    let (start, backend) = (start.unwrap_or(Timestamp::EPOCH), args.origin.backend(&args.paths, &config, None)?);
     // Files still hold the raw samples and lines, so even a new signal can be judged by them.
-    let replayed = match &past {
-        Place::Files(present) => {
+    let replayed = match &backend {
+        Backend::Files(present) => {
             let mut other = args.origin.shared.load()?;
             other.manifest = candidate.clone();
             Some((present, replay::load(&args.paths, &other, None)?))
         }
         _ => None,
     };
-    let mut trials = Vec::new();
-    for cluster in past.chosen_clusters(config.cluster.as_deref())? {
-        let trial = match &replayed {
-            Some((present, changed)) => Trial::between_replays(&cluster, (start, end.unwrap_or(Millis::MAX)), present, changed),
-            None => past.recording(&cluster, start, end).map(|recording| {
-                if recording.manifest != config.manifest.hash() {
-                    eprintln!("sigtag: {cluster} runs under another manifest than --manifest, which is what the candidate is compared with");
-                }
-                Trial::over(recording, &config.manifest, &candidate, &config.settings)
-            }),
-        }?;
-        if trial.end <= rfc3339(start) {
-            eprintln!("sigtag: {} has data only up to {}, and is left out", printable(&cluster), trial.end);
+    let mut diffs = Vec::new();
+    for cluster in past::chosen_clusters(&backend, config.cluster.as_deref())? {
+        let diff = if let Some((present, changed)) = &replayed {
+            ManifestDiff::between_replays(&cluster, Window::new(start, end.unwrap_or(Timestamp::MAX)), present, changed)?
+        } else {
+            let recording = past::recording(&backend, &cluster, start, end)?;
+            if recording.manifest != config.manifest.hash() {
+                let note = "runs under another manifest than --manifest, which is what the candidate is compared with";
+                eprintln!("sigtag: {cluster} {note}");
+            }
+            ManifestDiff::over(recording, &config.manifest, &candidate, &config.settings)
+        };
+        if diff.window.end <= start {
+            eprintln!("sigtag: {} has data only up to {}, and is left out", printable(&cluster), diff.window.end);
             continue;
         }
         if args.output == Output::Text {
-            print(&trial)?;
+            print(&diff)?;
         }
-        trials.push(trial);
+        diffs.push(diff);
     }
-    ensure!(!trials.is_empty(), "there is no history to judge by: choose an earlier --start");
-    let changed = trials.iter().filter(|trial| trial.has_changes()).count();
+    ensure!(!diffs.is_empty(), "there is no history to judge by: choose an earlier --start");
+    let changed = diffs.iter().filter(|diff| diff.has_changes()).count();
     match args.output {
         Output::Text if changed == 0 => print("The candidate changes nothing in what could be judged."),
-        Output::Text => print(format!("The candidate changes {changed} of {} clusters.", trials.len())),
+        Output::Text => print(format!("The candidate changes {changed} of {} clusters.", diffs.len())),
         Output::Json => print_json(&serde_json::json!({
-            "schema": "sigtag.try.v1", "manifest": config.manifest.hash(), "candidate": candidate.hash(), "clusters": trials,
+            "schema": "sigtag.try.v1", "manifest": config.manifest.hash(), "candidate": candidate.hash(), "clusters": diffs,
         })),
     }
 }

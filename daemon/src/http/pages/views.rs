@@ -10,10 +10,9 @@ use sigtag_evidence::tables::Table;
 use sigtag_formats::time;
 use sigtag_proto::Timestamp;
 use sigtag_proto::record::non_empty;
-use sigtag_proto::report::UNKNOWN_CLASS;
+use sigtag_proto::report::{Report, UNKNOWN_CLASS};
 
 use crate::access::Role;
-use crate::reports::Published;
 use crate::service::LocalApi;
 use crate::web::calls::{GetClusterView, GetIncidentRows, GetIncidentView, GetSignalView, GetSourceRows, no_incident};
 use crate::web::{ClusterStatus, listed_sources};
@@ -47,8 +46,8 @@ impl PageRequest {
     pub fn fleet(&self) -> Result<Value, ApiError> {
         let (mut clusters, manifest) = (self.statuses()?, self.api.manifest());
         for status in clusters.iter_mut().filter(|status| status.summary.incident.is_some()) {
-            if let Some(published) = self.last_report(&status.summary.id) {
-                status.add_headline(manifest, &published.report);
+            if let Some(report) = self.last_report(&status.summary.id) {
+                status.add_headline(manifest, &report);
             }
         }
         clusters.sort_by_key(|status| status.level);
@@ -107,8 +106,8 @@ impl PageRequest {
         let row = |status: ClusterStatus| {
             // One replica that does not answer must not hide the health of the others' clusters.
             let sources = self.api.ask(&status.summary.id, GetSourceRows).unwrap_or_default();
-            let published = if status.gaps.is_empty() { None } else { self.last_report(&status.summary.id) };
-            let errors = published.as_ref().map_or(&[][..], |last| &last.report.evidence_inventory.collection_errors);
+            let report = if status.gaps.is_empty() { None } else { self.last_report(&status.summary.id) };
+            let errors = report.as_ref().map_or(&[][..], |last| &last.evidence_inventory.collection_errors);
             context! { status, sources, errors }
         };
         let rows: Vec<_> = clusters.into_iter().map(row).collect();
@@ -142,7 +141,7 @@ impl PageRequest {
     }
 
     /// Every replica has it, so it is known even while the cluster's owner is away.
-    fn last_report(&self, cluster: &str) -> Option<Arc<Published>> {
+    fn last_report(&self, cluster: &str) -> Option<Arc<Report>> {
         self.api.last_reports(|id| id == cluster).pop()
     }
 }
