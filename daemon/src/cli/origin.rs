@@ -108,7 +108,7 @@ pub fn chosen_cluster(api: &impl Api, named: Option<String>) -> Result<ClusterId
 
 pub fn only_cluster(mut ids: Vec<ClusterId>) -> Result<ClusterId> {
     match ids.len() {
-        0 => bail!("there is no cluster yet: no data has arrived"),
+        0 => bail!("there is no cluster yet: docs/input.md says how to send data"),
         1 => Ok(ids.remove(0)),
         count => {
             let some = ids[..count.min(10)].join(", ");

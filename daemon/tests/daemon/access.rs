@@ -157,7 +157,7 @@ fn a_limited_token_reads_and_silences_only_its_clusters() {
     let expire = format!("DELETE /api/v1/silences/{}", hidden["id"].as_str().unwrap());
     assert_eq!(ask("team", &expire, json!({})).0, 404);
 
-    let mut reads = ["/api/v1/clusters", "/api/v1/silences", "/metrics", "/api/v1/clusters/team-typo/report"]
+    let mut reads = ["/api/v1/clusters", "/api/v1/cluster_ids", "/api/v1/silences", "/metrics", "/api/v1/clusters/team-typo/report"]
         .map(|path| (format!("GET {path}"), json!({})))
         .to_vec();
     for table in ["signals", "tags", "incidents", "reports", "sources"] {
@@ -175,6 +175,9 @@ fn a_limited_token_reads_and_silences_only_its_clusters() {
         assert_eq!(request(&daemon, "team", &format!("GET /api/v1/{path}")).send().unwrap().status(), 403, "{path}");
     }
     assert_eq!(ask("team", "GET /api/v1/clusters/team%2Da/report", json!({})).0, 200);
+
+    let call = |token, cluster| ask(token, &format!("POST /api/v1/clusters/{cluster}/calls/report"), json!({})).0;
+    assert_eq!([call("team", "team-a"), call("team", "hidden"), call("sender", "team-a")], [200, 403, 403]);
 
     // The stream begins with each cluster's present state, in order of id.
     let first = |token| {

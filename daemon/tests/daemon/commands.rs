@@ -1,5 +1,8 @@
 //! The command line: usage, settings, and the commands that are not about one protocol.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+
 use serde_json::Value;
 use sigtag_simulator::{Cluster, ClusterSpec, Scenario, Sources, WireOutput};
 
@@ -148,4 +151,23 @@ fn an_offline_check_finds_a_mistake_in_the_kafka_settings() {
         sigtag().current_dir(&folder).args(["check", "--offline", "--config", "sigtag.yaml"]).output().unwrap();
     assert_eq!(output.status.code(), Some(1));
     assert!(String::from_utf8(output.stderr).unwrap().contains("no property sasl.mechanizm"));
+}
+
+#[test]
+fn a_table_is_aligned_by_the_width_that_its_text_takes_on_a_terminal() {
+    let table = stdout(&mut Daemon::start(&[]).cli(&["sql", "SELECT '集群一' AS id, 1 AS n"]));
+    assert_eq!(table, "id      n\n------  -\n集群一  1\n");
+}
+
+#[test]
+fn a_daemon_that_lacks_a_call_is_said_to_be_of_another_version() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        let (stream, body) = (listener.accept().unwrap().0, r#"{"error": "no such path"}"#);
+        BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+        write!(&stream, "HTTP/1.1 404 Not Found\r\ncontent-length: {}\r\n\r\n{body}", body.len()).unwrap();
+    });
+    let refused = finish(sigtag().args(["explain", "--signal", "latency", "--url", &url]));
+    assert!(refused.code == Some(1) && refused.stderr.contains("another version of sigtag"), "{}", refused.stderr);
 }
