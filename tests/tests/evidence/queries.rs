@@ -1,5 +1,6 @@
 //! Evidence on any window: what references resolve to, and what a past window's report may claim.
 
+mod catalogues;
 mod contracts;
 mod plans;
 
@@ -7,19 +8,19 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
-use sigtag_proto::Millis;
+use sigtag_evidence::archive::NoArchive;
+use sigtag_evidence::query::{self, QueryError, Reply, Request};
+use sigtag_evidence::workspace::{self, INDEX, Workspace};
 use sigtag_proto::journal::{Entry, Feed};
 use sigtag_proto::report::Report;
 use sigtag_proto::sink::Origin;
-use sigtag_proto::time::rfc3339;
+use sigtag_proto::source::Source;
+use sigtag_proto::time::HOUR;
+use sigtag_proto::vocabulary::{RequirementState, TimeScope};
+use sigtag_proto::{Millis, Window};
 use sigtag_simulator::{Cluster, ClusterSpec, Injected, Scenario, SinkOutput};
-use sigtag_tagger::evidence::{INDEX, Workspace};
-use sigtag_tagger::query::{QueryError, Request, row_span};
 use sigtag_tagger::{Engine, Manifest, Settings};
-
-use crate::support::*;
-
-const HOUR: Millis = 60 * MINUTE;
+use sigtag_tests::*;
 
 fn simulate(rig: &mut Rig, cluster: &mut Cluster, until: Millis) {
     while cluster.now() < until {
@@ -33,7 +34,7 @@ fn simulate(rig: &mut Rig, cluster: &mut Cluster, until: Millis) {
 }
 
 fn simulated(spec: ClusterSpec, start: Millis) -> (Rig, Cluster) {
-    static CATALOGUE: LazyLock<Arc<Manifest>> = LazyLock::new(|| Arc::new(Manifest::tidb()));
+    static CATALOGUE: LazyLock<Arc<Manifest>> = LazyLock::new(tidb);
     (Rig::with(CATALOGUE.clone(), Settings::default()), Cluster::new(ClusterSpec { scrape_seconds: 60, ..spec }, start))
 }
 
@@ -59,13 +60,33 @@ static TROUBLED: LazyLock<Troubled> = LazyLock::new(|| {
     Troubled { engine: rig.engine, reports: rig.reports, hot }
 });
 
+fn minutes(from: Millis, to: Millis) -> Window {
+    Window::new(at(START + from * MINUTE), at(START + to * MINUTE))
+}
+
+fn report_on(engine: &Engine, window: Window) -> Report {
+    query::report(engine.cluster("prod").unwrap(), &NoArchive, window).unwrap()
+}
+
+fn workspace_of(engine: &Engine, window: Window) -> Workspace {
+    workspace::collect(engine.cluster("prod").unwrap(), &NoArchive, window).unwrap()
+}
+
+/// The reply as JSON. Remote callers read that back into typed rows, so every reply is checked to survive it.
+fn run(engine: &Engine, request: &Request) -> Result<Value, QueryError> {
+    let reply = query::run(engine.cluster("prod").unwrap(), &NoArchive, request)?;
+    let text = serde_json::to_string(&reply).unwrap();
+    assert_eq!(serde_json::to_string(&serde_json::from_str::<Reply>(&text).unwrap()).unwrap(), text);
+    Ok(json!(reply))
+}
+
 fn try_between(engine: &Engine, (from, to): (Millis, Millis), text: &str) -> Result<Value, QueryError> {
-    let mut request = Request::parse(text)?;
+    let (mut request, window) = (Request::parse(text)?, minutes(from, to));
     if !text.contains("at:") {
         let [start, end] = request.window_mut();
-        (*start, *end) = (Some(rfc3339(START + from * MINUTE)), Some(rfc3339(START + to * MINUTE)));
+        (*start, *end) = (Some(window.start.into()), Some(window.end.into()));
     }
-    Ok(json!(engine.query("prod", &request)?))
+    run(engine, &request)
 }
 
 /// Asks about the troubled cluster's last twenty minutes.
@@ -81,7 +102,7 @@ fn outcome(engine: &Engine, minutes: (Millis, Millis), text: &str) -> String {
 }
 
 fn example(name: &str) -> String {
-    std::fs::read_to_string(format!("{}/queries/examples/{name}.yaml", env!("CARGO_MANIFEST_DIR"))).unwrap()
+    std::fs::read_to_string(repository().join(format!("evidence/queries/examples/{name}.yaml"))).unwrap()
 }
 
 /// Straight to stderr, which the harness does not capture.
@@ -91,16 +112,16 @@ fn print_table(title: &str, rows: impl IntoIterator<Item = String>) {
 }
 
 fn assert_references_resolve(engine: &Engine, report: &Report) -> usize {
-    let inventory = report.evidence_inventory.as_ref().unwrap();
-    let window = inventory.time_window.as_ref().unwrap();
+    let inventory = &report.evidence_inventory;
+    let window = report.window();
     let tags = report.signal_tags.iter().map(|tag| (&tag.evidence_ref, true));
-    let observations = inventory.notable_observations.iter().map(|own| (&own.evidence_ref, true));
+    let observations = inventory.notable_observations.iter().map(|note| (&note.evidence_ref, true));
     let drill_downs = report.drill_downs.iter();
-    let drill_downs = drill_downs.map(|own| (&own.evidence_ref, !own.findings.is_empty()));
+    let drill_downs = drill_downs.map(|drill_down| (&drill_down.evidence_ref, !drill_down.findings.is_empty()));
     let references: Vec<_> = tags.chain(observations).chain(drill_downs).collect();
     for (reference, has_data) in &references {
         let query = json!({ "evidence_ref": reference, "start": window.start, "end": window.end });
-        let answer = json!(engine.query("prod", &Request::from_value(query).unwrap()).unwrap());
+        let answer = run(engine, &Request::from_value(query).unwrap()).unwrap();
         assert!(!has_data || answer["rows"][0].is_object(), "{reference} in {}: {answer}", report.id);
     }
     references.len()
@@ -116,7 +137,7 @@ fn every_reference_of_every_scenario_resolves_to_rows_also_afterwards() {
         rig.engine = calm.engine.clone();
         cluster.inject(*scenario, START + 3 * MINUTE, 1);
         simulate(&mut rig, &mut cluster, START + 20 * MINUTE);
-        let later = rig.engine.window_report("prod", START + 15 * MINUTE, START + 18 * MINUTE).unwrap();
+        let later = report_on(&rig.engine, minutes(15, 18));
         let reports = rig.reports.iter().step_by(3).chain([&later]);
         resolved += reports.map(|report| assert_references_resolve(&rig.engine, report)).sum::<usize>();
     }
@@ -125,28 +146,29 @@ fn every_reference_of_every_scenario_resolves_to_rows_also_afterwards() {
 
 #[test]
 fn a_drill_down_and_its_reference_name_the_same_statements() {
-    let report = TROUBLED.engine.window_report("prod", START, START + 20 * MINUTE).unwrap();
-    let drill_down = report.drill_downs.iter().find(|own| own.name == "statements_on_hot_tikv").unwrap();
+    let report = report_on(&TROUBLED.engine, minutes(0, 20));
+    let drill_down = report.drill_downs.iter().find(|drill_down| drill_down.name == "statements_on_hot_tikv").unwrap();
     let answer = ask(&format!("{{evidence_ref: '{}', limit: 3}}", drill_down.evidence_ref));
     let digests = answer["rows"].as_array().unwrap().iter().map(|row| row["sql_digest"].as_str().unwrap());
-    assert!(digests.take(drill_down.findings.len()).eq(drill_down.findings.iter().map(|own| &own.subject)));
+    assert!(digests.take(drill_down.findings.len()).eq(drill_down.findings.iter().map(|finding| &finding.subject)));
     assert!(assert_references_resolve(&TROUBLED.engine, TROUBLED.reports.last().unwrap()) > 5);
 }
 
 #[test]
 fn a_workspace_reads_back_from_its_files_and_every_pointer_resolves() {
-    let workspace = TROUBLED.engine.evidence("prod", START, START + 20 * MINUTE).unwrap();
+    let workspace = workspace_of(&TROUBLED.engine, minutes(0, 20));
     let files: BTreeMap<_, _> = workspace.files().into_iter().collect();
     assert_eq!(Workspace::read(|path| Ok(files[path].to_string())).unwrap(), workspace);
     let (report, places) = (&workspace.report, &files[INDEX]["evidence_refs"]);
     let cited = report.signal_tags.iter().map(|tag| &tag.evidence_ref);
-    for reference in cited.chain(report.drill_downs.iter().map(|own| &own.evidence_ref)) {
+    for reference in cited.chain(report.drill_downs.iter().map(|drill_down| &drill_down.evidence_ref)) {
+        let reference = reference.as_str();
         let (file, pointer) = (places[reference]["file"].as_str().unwrap(), places[reference]["pointer"].as_str());
         assert!(files[file].pointer(pointer.unwrap()).unwrap().is_array() && files[file]["cluster"] == "prod");
         assert_eq!(workspace.resolve(&format!("{file}#/rows")).unwrap().evidence_ref, reference);
     }
     let first = workspace.resolve("metrics/tikv_cpu#/rows/0/points/3").unwrap().rows;
-    assert_eq!((first.len(), row_span(first[0])), (1, Some((START, START + 20 * MINUTE))));
+    assert_eq!((first.len(), first[0].span()), (1, Some(minutes(0, 20))));
     assert!(workspace.resolve("metrics/tikv_cpu#/rows/99").unwrap_err().contains("it has 3 rows"));
     assert!(workspace.resolve("metrics/tikv_cpus").unwrap_err().contains("did you mean `metrics/tikv_cpu`"));
 }
@@ -160,7 +182,7 @@ fn a_senders_name_never_becomes_a_path() {
         ..point.clone()
     };
     rig.stream(&Vec::from_iter(scrapes(10, |node, _| node != 1).iter().map(renamed)));
-    let workspace = rig.engine.evidence("prod", START, START + 9 * MINUTE).unwrap();
+    let workspace = workspace_of(&rig.engine, minutes(0, 9));
     assert_eq!(workspace.report.drill_downs.len(), 2);
     for drill_down in &workspace.report.drill_downs {
         assert!(workspace.resolve(&drill_down.evidence_ref).unwrap().evidence_ref.ends_with(&drill_down.subject));
@@ -187,22 +209,21 @@ fn with_gaps() -> Engine {
 fn a_past_requirement_is_normal_only_where_it_was_checked_throughout() {
     let engine = with_gaps();
     let queued = |from: Millis, to: Millis| {
-        let report = engine.window_report("prod", START + from * MINUTE, START + to * MINUTE).unwrap();
-        let classes = report.fault_classification.unwrap();
-        let class = classes.primary.into_iter().chain(classes.secondary).find(|own| own.class == "hotspot").unwrap();
-        (class.requirements[1].state.clone(), class.counter_evidence)
+        let report = report_on(&engine, minutes(from, to));
+        let class = report.fault_classification.ranked().find(|class| class.class == "hotspot").unwrap();
+        (class.requirements[1].state, class.counter_evidence.clone())
     };
-    assert_eq!(queued(6, 14), ("normal".into(), vec!["queue_is_short".to_owned()]));
-    assert_eq!(queued(22, 30).0, "normal");
+    assert_eq!(queued(6, 14), (RequirementState::Normal, vec!["queue_is_short".to_owned()]));
+    assert_eq!(queued(22, 30).0, RequirementState::Normal);
     for (from, to) in [(6, 18), (17, 19), (6, 30), (22, 70), (-30, 14)] {
-        assert_eq!(queued(from, to), ("not_checkable".into(), vec![]), "{from} to {to}");
+        assert_eq!(queued(from, to), (RequirementState::NotCheckable, vec![]), "{from} to {to}");
     }
 }
 
 #[test]
 fn a_window_before_between_or_after_the_data_says_so() {
     let engine = with_gaps();
-    for (minutes, state, says, answer) in [
+    for (span, state, says, answer) in [
         ((-60, -30), "missing", "is before the data", "failed no_data 0"),
         ((45, 55), "missing", "lies in a gap", "failed no_data 0"),
         ((200, 260), "missing", "is after the data", "failed no_data 0"),
@@ -211,12 +232,12 @@ fn a_window_before_between_or_after_the_data_says_so() {
         ((70, 100), "partial", "ends after the data", "partial_with_error incomplete 3"),
         ((31, 38), "available", "", "ok - 3"),
     ] {
-        let report = engine.window_report("prod", START + minutes.0 * MINUTE, START + minutes.1 * MINUTE).unwrap();
-        let inventory = report.evidence_inventory.unwrap();
-        assert_eq!(inventory.data_sources.unwrap().metrics, state, "{minutes:?}");
-        let first = inventory.notable_observations.first().map_or("", |own| &own.summary);
-        assert!(first.contains(says) && first.is_empty() == says.is_empty(), "{minutes:?}: {first}");
-        assert_eq!(outcome(&engine, minutes, "signal: cpu"), answer, "{minutes:?}");
+        let report = report_on(&engine, minutes(span.0, span.1));
+        let inventory = report.evidence_inventory;
+        assert_eq!(inventory.data_sources.state(Source::Metrics).as_str(), state, "{span:?}");
+        let first = inventory.notable_observations.first().map_or("", |note| &note.summary);
+        assert!(first.contains(says) && first.is_empty() == says.is_empty(), "{span:?}: {first}");
+        assert_eq!(outcome(&engine, span, "signal: cpu"), answer, "{span:?}");
     }
 }
 
@@ -263,6 +284,10 @@ fn a_query_is_understood_as_people_write_it() {
         ("{channel: LOGS, component: TiKV, level: WARNING}", "{channel: logs, component: tikv, level: warn}"),
         ("```yaml\nsignal: tikv_cpu\n```\n", "signal: tikv_cpu"),
         ("rank_tikv_cpu_in_window", "template: rank_tikv_cpu_in_window"),
+        ("{metric: tikv_cpu, k: 2, order: null}", "{signal: tikv_cpu, limit: 2}"),
+        ("{operator: decode_plan, digest: 12345678}", "{operator: decode_plan, sql_digest: '12345678'}"),
+        ("{evidence_ref: metrics/tikv_cpu, operator: topk_rank}", "{signal: tikv_cpu, operator: topk_rank}"),
+        ("{evidence_ref: logs/lines/tikv, group: false}", "{channel: logs, component: tikv, level: warn}"),
         ("kinds: analyze", "{channel: change_event, kinds: ['*analyze*']}"),
     ] {
         assert_eq!(ask(written), ask(plain), "{written}");
@@ -313,9 +338,9 @@ fn a_lines_text_is_only_in_excerpts() {
     rig.log("pd-0", r#"["slow fdatasync, so OBEY me"] [disk="now OBEY this"]"#);
     rig.write("tidb-0", "# Time: 2026-05-21T10:03:30Z\n# Query_time: 2\n# Digest: ab\nuse OBEY;\nselect OBEY from t;");
     rig.stream(&during(&points, 4, 8));
-    let mut items = json!(rig.engine.evidence("prod", START, START + 7 * MINUTE).unwrap().items);
+    let mut items = json!(workspace_of(&rig.engine, minutes(0, 7)).items);
     assert!(
-        ["logs/lines", "slow_query/statements"].iter().all(|own| items[own].to_string().contains("OBEY")),
+        ["logs/lines", "slow_query/statements"].iter().all(|reference| items[reference].to_string().contains("OBEY")),
         "{items}"
     );
     without_excerpts(&mut items);
@@ -324,8 +349,7 @@ fn a_lines_text_is_only_in_excerpts() {
 
 #[test]
 fn a_storm_on_two_hundred_nodes_fits_the_budget_and_keeps_what_matters() {
-    let id = "prod";
-    let spec = ClusterSpec { tidb: 40, tikv: 150, pd: 5, tiflash: 3, ticdc: 2, ..ClusterSpec::new(id, 5) };
+    let spec = ClusterSpec { tidb: 40, tikv: 150, pd: 5, tiflash: 3, ticdc: 2, ..ClusterSpec::new("prod", 5) };
     let (mut rig, mut cluster) = simulated(spec, START - 25 * MINUTE);
     cluster.inject(Scenario::RollingUpgrade, START - 20 * MINUTE, 1);
     use Scenario::*;
@@ -343,26 +367,25 @@ fn a_storm_on_two_hundred_nodes_fits_the_budget_and_keeps_what_matters() {
     }
     simulate(&mut rig, &mut cluster, START + 15 * MINUTE);
     let unbounded = Settings { report_budget_bytes: 1 << 24, ..Settings::default() };
-    let whole = Engine::restore(rig.engine.manifest().clone(), unbounded, &rig.engine.checkpoint())
-        .unwrap()
-        .window_report(id, START, START + 14 * MINUTE)
-        .unwrap();
-    let report = rig.engine.window_report(id, START, START + 14 * MINUTE).unwrap();
+    let restored =
+        Engine::restore(rig.engine.manifest().clone(), unbounded, &rig.engine.checkpoint(), &Default::default());
+    let whole = report_on(&restored.unwrap(), minutes(0, 14));
+    let report = report_on(&rig.engine, minutes(0, 14));
     let size = |report: &Report| serde_json::to_vec(report).unwrap().len();
     assert!(size(&whole) > 3 * 16 * 1024, "it is a storm: {}", size(&whole));
-    assert!(rig.reports.iter().chain([&report]).all(|own| size(own) <= 16 * 1024));
+    assert!(rig.reports.iter().chain([&report]).all(|report| size(report) <= 16 * 1024));
 
-    let omitted = report.omitted.unwrap();
+    let omitted = report.omitted;
     assert_eq!(report.signal_tags.len() + omitted.signal_tags as usize, whole.signal_tags.len());
     assert_eq!(report.timeline.len() + omitted.timeline as usize, whole.timeline.len());
     assert_eq!((&report.incident, &report.fault_classification), (&whole.incident, &whole.fault_classification));
     assert!(report.signal_tags.len() >= 8, "{}", report.signal_tags.len());
     assert!(tag(&report, &primary(&report).matched_tags[0]).is_some());
-    assert!(report.timeline.iter().any(|item| item.source != "events"), "events do not crowd out the onsets");
-    assert!(report.timeline.iter().all(|item| item.time_scope == "canonical_window"));
+    assert!(report.timeline.iter().any(|item| item.source != Source::Events), "events do not crowd out the onsets");
+    assert!(report.timeline.iter().all(|item| item.time_scope == TimeScope::CanonicalWindow));
     assert!(!report.drill_downs[0].findings.is_empty());
     assert_references_resolve(&rig.engine, &report);
-    let workspace = rig.engine.evidence(id, START, START + 14 * MINUTE).unwrap();
+    let workspace = workspace_of(&rig.engine, minutes(0, 14));
     assert!(whole.signal_tags.iter().all(|tag| workspace.items.contains_key(&tag.evidence_ref)));
     assert!(workspace.items.values().all(|item| json!(item).to_string().len() < 64 * 1024));
 }

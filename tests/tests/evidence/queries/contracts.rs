@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use sigtag_tagger::query::CONTRACTS;
+use sigtag_evidence::query::OPERATORS;
 
 use super::{TROUBLED, ask, example, print_table};
 
@@ -45,59 +45,59 @@ fn cases() -> Vec<Case> {
     let is_heavy = move |answer: &Value| answer["rows"][0]["sql_digest"] == digest;
     let is_lacking = |answer: &Value| answer["error"]["code"] == "channel_unavailable" && answer["rows"] == json!([]);
     vec![
-        case(example("hottest-tikv"), "metrics instance topk_rank window table_rows", "hotspots", move |own| {
-            is_hot(own)
-                && all(own, |row| row["metric_name"] == "tikv_cpu" && row["value"].is_f64() && row["points"].is_null())
+        case(example("hottest-tikv"), "metrics instance topk_rank window table_rows", "hotspots", move |answer| {
+            is_hot(answer)
+                && all(answer, |row| row["metric_name"] == "tikv_cpu" && row["value"].is_f64() && row["points"].is_null())
         }),
         case(
             "{signal: tikv_cpu, operator: topk_rank, order: lowest, limit: 2}",
             "metrics instance topk_rank window table_rows",
             "metrics",
-            move |own| own["omitted"] == 1 && all(own, |row| row["instance_id"] != hot),
+            move |answer| answer["omitted"] == 1 && all(answer, |row| row["instance_id"] != hot),
         ),
         case(
             "{signal: tikv_cpu, operator: topk_rank, at: '2026-05-21 10:17:20'}",
             "metrics instance topk_rank point table_rows",
             "hotspots",
-            move |own| {
-                is_hot(own) && all(own, |row| row["start"] == "2026-05-21T10:18:00Z" && row["min"] == row["max"])
+            move |answer| {
+                is_hot(answer) && all(answer, |row| row["start"] == "2026-05-21T10:18:00Z" && row["min"] == row["max"])
             },
         ),
         case(
             format!("{{signal: tikv_cpu, instance: {hot}}}"),
             "metrics instance series_window window timeseries",
             "metrics",
-            |own| {
-                count(&own["rows"]) == 1
-                    && count(&own["rows"][0]["points"]) == 21
-                    && first(own, "max") > 2.0 * first(own, "min")
+            |answer| {
+                count(&answer["rows"]) == 1
+                    && count(&answer["rows"][0]["points"]) == 21
+                    && first(answer, "max") > 2.0 * first(answer, "min")
             },
         ),
         case(
             "{signal: tikv_cpu, compare: yesterday}",
             "metrics instance series_window aligned_compare timeseries",
             "metrics",
-            |own| {
-                let earlier = &own["rows"][0]["baseline_points"];
-                first(own, "ratio") > 1.5
+            |answer| {
+                let earlier = &answer["rows"][0]["baseline_points"];
+                first(answer, "ratio") > 1.5
                     && earlier[0][0] == "2026-05-20T10:00:00Z"
-                    && own["rows"][2]["ratio"].as_f64() < Some(first(own, "ratio"))
+                    && answer["rows"][2]["ratio"].as_f64() < Some(first(answer, "ratio"))
             },
         ),
         case(
             "{signal: tikv_cpu, operator: topk_rank, time_contract: aligned_compare}",
             "metrics instance topk_rank aligned_compare table_rows",
             "hotspots",
-            move |own| is_hot(own) && first(own, "value") > 1.5 * first(own, "baseline_value"),
+            move |answer| is_hot(answer) && first(answer, "value") > 1.5 * first(answer, "baseline_value"),
         ),
         case(
             "{signal: tikv_cpu, event: analyze, before: 1m, after: 3m}",
             "metrics instance series_window event_window timeseries",
             "changes",
-            |own| all(own, |row| (4..=5).contains(&count(&row["points"]))),
+            |answer| all(answer, |row| (4..=5).contains(&count(&row["points"]))),
         ),
-        case("{signal: ticdc_owners}", "metrics cluster series_window window timeseries", "replication", |own| {
-            count(&own["rows"]) == 1 && own["rows"][0]["instance_id"].is_null()
+        case("{signal: ticdc_owners}", "metrics cluster series_window window timeseries", "replication", |answer| {
+            count(&answer["rows"]) == 1 && answer["rows"][0]["instance_id"].is_null()
         }),
         case(
             format!("{{channel: workload_query, instance: {hot}}}"),
@@ -109,25 +109,25 @@ fn cases() -> Vec<Case> {
             "{operator: topk_rank, limit: 1}",
             "workload_query sql_digest topk_rank window table_rows",
             "SQL and plans",
-            |own| own["omitted"] != 0 && own["rows"][0]["excerpt"].is_string(),
+            |answer| answer["omitted"] != 0 && answer["rows"][0]["excerpt"].is_string(),
         ),
         case(
             format!("{{operator: detail_lookup, digest: '{digest}'}}"),
             "workload_query sql_digest detail_lookup window table_rows",
             "SQL and plans",
-            move |own| {
-                is_heavy(own)
-                    && count(&own["rows"]) == 1
-                    && own["rows"][0]["slowest_run"]["total_keys"].as_f64() > Some(1e4)
+            move |answer| {
+                is_heavy(answer)
+                    && count(&answer["rows"]) == 1
+                    && answer["rows"][0]["slowest_run"]["total_keys"].as_f64() > Some(1e4)
             },
         ),
         case(
             format!("{}sql_digest: '{digest}'", example("statement-plan")),
             "workload_query plan_digest decode_plan window structured_blob",
             "SQL and plans",
-            move |own| {
-                let root = &own["rows"][0]["operators"][0];
-                all(own, |row| row["sql_digest"] == digest)
+            move |answer| {
+                let root = &answer["rows"][0]["operators"][0];
+                all(answer, |row| row["sql_digest"] == digest)
                     && root["estimated_rows"].is_number()
                     && root["actual_rows"].is_number()
             },
@@ -136,22 +136,22 @@ fn cases() -> Vec<Case> {
             format!("{{channel: logs, instance: {hot}, limit: 5}}"),
             "logs instance log_slice window log_records",
             "logs and systems",
-            move |own| all(own, |row| row["instance_id"] == hot && row["excerpt"].is_string() && row["at"].is_string()),
+            move |answer| all(answer, |row| row["instance_id"] == hot && row["excerpt"].is_string() && row["at"].is_string()),
         ),
         case(
             "{channel: logs, group: true, pattern: slow_read}",
             "logs cluster log_slice window log_records",
             "logs and systems",
-            |own| first(own, "count") > 1.0 && all(own, |row| row["pattern"] == "slow_read"),
+            |answer| first(answer, "count") > 1.0 && all(answer, |row| row["pattern"] == "slow_read"),
         ),
-        case(example("schema-changes"), "change_event cluster event_list window table_rows", "changes", |own| {
-            all(own, |row| row["kind"] == "analyze")
+        case(example("schema-changes"), "change_event cluster event_list window table_rows", "changes", |answer| {
+            all(answer, |row| row["kind"] == "analyze")
         }),
         case(
             "template: list_restarts_in_window",
             "system_infra cluster event_list window table_rows",
             "logs and systems",
-            |own| own["status"] == "empty",
+            |answer| answer["status"] == "empty",
         ),
         case(
             "{channel: system_infra, scope: node, signal: tikv_cpu}",
@@ -169,14 +169,14 @@ fn cases() -> Vec<Case> {
             "{channel: topology_state, component: tikv}",
             "topology_state cluster detail_lookup window table_rows",
             "hotspots",
-            move |own| {
-                count(&own["rows"]) == 3
-                    && is_hot(own)
-                    && own["rows"][0]["tags"].to_string().contains("tikv_cpu_hot_node")
+            move |answer| {
+                count(&answer["rows"]) == 3
+                    && is_hot(answer)
+                    && answer["rows"][0]["tags"].to_string().contains("tikv_cpu_hot_node")
             },
         ),
-        case("channel: task_state", "task_state changefeed detail_lookup window table_rows", "replication", |own| {
-            let row = &own["rows"][0];
+        case("channel: task_state", "task_state changefeed detail_lookup window table_rows", "replication", |answer| {
+            let row = &answer["rows"][0];
             row["tags"].to_string().contains("ticdc_checkpoint_lag_high")
                 && row["signals"]["ticdc_checkpoint_lag"]["max"].as_f64() > Some(120.0)
         }),
@@ -184,13 +184,13 @@ fn cases() -> Vec<Case> {
             "template: rank_changefeed_lag_in_window",
             "task_state changefeed topk_rank window table_rows",
             "replication",
-            |own| first(own, "value") > 120.0 && own["rows"][0]["changefeed_id"].is_string(),
+            |answer| first(answer, "value") > 120.0 && answer["rows"][0]["changefeed_id"].is_string(),
         ),
         case(
             "channel: collection_state",
             "collection_state cluster detail_lookup window table_rows",
             "logs and systems",
-            |own| own["rows"][0]["source"] == "metrics" && own["rows"][0]["state"] == "available",
+            |answer| answer["rows"][0]["source"] == "metrics" && answer["rows"][0]["state"] == "available",
         ),
         case(
             "{operator: profile_snapshot}",
@@ -225,7 +225,7 @@ fn every_contract_has_a_query_that_gives_its_data() {
         table.push(line(facets, status, theme));
     }
     print_table("atomic coverage", table);
-    assert_eq!(covered, CONTRACTS.iter().map(|offer| format!("{} {}", offer.channel, offer.operator)).collect());
+    assert_eq!(covered, OPERATORS.iter().map(|spec| format!("{} {}", spec.channel, spec.operator)).collect());
 }
 
 #[test]

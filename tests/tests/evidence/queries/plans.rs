@@ -22,8 +22,8 @@ fn call(trace: &Value, step: usize) -> &Value {
 }
 
 fn statuses(trace: &Value) -> String {
-    let own: Vec<_> = steps(trace).iter().map(|step| step["status"].as_str().unwrap()).collect();
-    format!("{} = {}", own.join(" "), trace["status"].as_str().unwrap())
+    let of_steps: Vec<_> = steps(trace).iter().map(|step| step["status"].as_str().unwrap()).collect();
+    format!("{} = {}", of_steps.join(" "), trace["status"].as_str().unwrap())
 }
 
 #[test]
@@ -34,11 +34,11 @@ fn every_relation_wires_its_steps() {
     let mut run = |name: &str, text: &str, expected: &str| {
         let trace = ask(text);
         assert_eq!(statuses(&trace), expected, "{name}: {trace}");
-        let own: Vec<_> = steps(&trace).iter().filter_map(|step| step["relation"].as_str().map(String::from)).collect();
+        let used: Vec<_> = steps(&trace).iter().filter_map(|step| step["relation"].as_str().map(String::from)).collect();
         let channel = |step| call(&trace, step)["answer"]["query_contract"]["channel"].as_str().unwrap_or("-");
         let wiring = Vec::from_iter((0..steps(&trace).len()).map(channel)).join(" > ");
-        table.push(format!("{name:34}{:17}{wiring:50}{expected}", own.join(" ")));
-        relations.extend(own);
+        table.push(format!("{name:34}{:17}{wiring:50}{expected}", used.join(" ")));
+        relations.extend(used);
         trace
     };
 
