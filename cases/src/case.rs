@@ -117,8 +117,8 @@ pub struct TimeWindow {
 }
 
 /// A fixture, or the simulator's scenarios.
-#[apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[serde_as]
+#[apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Input {
@@ -194,8 +194,8 @@ pub struct ExpectedTags {
     pub must_not_include: Vec<String>,
 }
 
-#[apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[serde_as]
+#[apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ExpectedTag {
@@ -207,8 +207,8 @@ pub struct ExpectedTag {
     pub change: Option<Change>,
 }
 
-#[apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[serde_as]
+#[apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ExpectedClass {
@@ -252,8 +252,8 @@ pub struct Rubric {
 
 /// Something that a conclusion must do or, as a negative assertion, must not. With no more than an id, it needs a
 /// judge.
-#[apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[serde_as]
+#[apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Criterion {

@@ -103,7 +103,9 @@ fn differences<'a, T>(before: &'a [T], after: &'a [T], episode: fn(&'a T) -> Epi
         let nearest = candidates.min_by_key(|(_, new)| new.span.0.abs_diff(old.span.0)).map(|(position, _)| position);
         all.push(match nearest.map(|position| unmatched.remove(position)) {
             None => old.difference(Removed, old.described(), None),
-            Some(new) if new.verdict != old.verdict => old.difference(Reclassified, Some(old.verdict.clone()), Some(new.verdict)),
+            Some(new) if new.verdict != old.verdict => {
+                old.difference(Reclassified, Some(old.verdict.clone()), Some(new.verdict))
+            }
             Some(new) if new.span != old.span => old.difference(Moved, old.timed(), new.timed()),
             Some(_) => continue,
         });
@@ -131,8 +133,10 @@ impl ManifestDiff {
 
     /// Compares two engines that were given the same files.
     pub fn between_replays(cluster: &str, window: Window, present: &Engine, changed: &Engine) -> Result<Self> {
-        let recording = [changed, present].into_iter().find_map(|engine| Recording::of(engine.cluster(cluster)?, window));
-        let recording = recording.with_context(|| format!("{cluster} had sent nothing by then: choose a later time"))?;
+        let recording =
+            [changed, present].into_iter().find_map(|engine| Recording::of(engine.cluster(cluster)?, window));
+        let recording =
+            recording.with_context(|| format!("{cluster} had sent nothing by then: choose a later time"))?;
         let verdicts = |engine: &Engine| engine.cluster(cluster).map(|cluster| Verdicts::of(cluster, window));
         let [before, after] = [present, changed].map(|engine| verdicts(engine).unwrap_or_default());
         let (candidate, mut no_history) = (changed.manifest(), recording.unjudged(changed.manifest()));
@@ -145,7 +149,12 @@ impl ManifestDiff {
     }
 
     /// Both manifests judge the same recording, so detail that history has lost causes no difference between them.
-    pub fn over(mut recording: Recording, present: &Arc<Manifest>, candidate: &Arc<Manifest>, settings: &Settings) -> Self {
+    pub fn over(
+        mut recording: Recording,
+        present: &Arc<Manifest>,
+        candidate: &Arc<Manifest>,
+        settings: &Settings,
+    ) -> Self {
         let no_history = recording.withhold_unjudged(candidate);
         let verdicts = in_parallel(&[present, candidate], |&manifest| {
             let cluster = recording.play(manifest.clone(), settings, &mut drop);

@@ -178,7 +178,8 @@ impl Mistakes<'_> {
         // Where nothing is wrong, `unknown` is the conclusion that an agent can give.
         let is_expected =
             |name: &str| class.primary.as_deref() == Some(name) || (class.is_no_incident() && name == UNKNOWN_CLASS);
-        let on_class_alone = case.negative_assertions.iter().filter(|item| item.cites.is_empty() && item.names.is_empty());
+        let on_class_alone =
+            case.negative_assertions.iter().filter(|item| item.cites.is_empty() && item.names.is_empty());
         let is_forbidden = on_class_alone.filter_map(|item| item.class.as_deref()).any(is_expected);
         self.note_if(is_forbidden, "negative_assertions", "one forbids the class that the case expects");
         let forbidden = case.expected_signal_tags.must_not_include.iter();

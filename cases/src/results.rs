@@ -154,7 +154,12 @@ impl CaseResult {
 
 impl Results {
     /// A case that cannot be read is in every suite: it must not drop out unseen.
-    pub fn of(mut entries: Vec<LoadedCase>, suite: Option<Suite>, manifest: &Arc<Manifest>, settings: &Settings) -> Self {
+    pub fn of(
+        mut entries: Vec<LoadedCase>,
+        suite: Option<Suite>,
+        manifest: &Arc<Manifest>,
+        settings: &Settings,
+    ) -> Self {
         let exclusion = |entry: &LoadedCase| review::exclusion(entry.case.as_ref().ok()?, suite?);
         let left_out = entries.iter().filter_map(|entry| Some((entry.id(), exclusion(entry)?))).collect();
         entries.retain(|entry| exclusion(entry).is_none());
@@ -196,12 +201,18 @@ impl Results {
             let Some(before) = baseline.cases.iter().find(|case| case.id == now.id) else { continue };
             let (broken, ceased) = (now.failures_not_in(before), before.failures_not_in(now));
             comparison.unchanged += usize::from(broken.is_empty() && ceased.is_empty());
-            let is_made = |name: &String| before.error.is_some() || now.checks.iter().any(|check| check.expected == *name);
+            let is_made =
+                |name: &String| before.error.is_some() || now.checks.iter().any(|check| check.expected == *name);
             let (mended, gone): (Vec<_>, Vec<_>) = ceased.into_iter().partition(is_made);
             let BaselineComparison { worse, better, dropped, .. } = &mut comparison;
             for (checks, list) in [(broken, worse), (mended, better), (gone, dropped)] {
                 if !checks.is_empty() {
-                    list.push(CaseChange { id: now.id.clone(), before: before.outcome_in_words(), now: now.outcome_in_words(), checks });
+                    list.push(CaseChange {
+                        id: now.id.clone(),
+                        before: before.outcome_in_words(),
+                        now: now.outcome_in_words(),
+                        checks,
+                    });
                 }
             }
         }

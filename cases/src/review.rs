@@ -69,8 +69,9 @@ pub fn lint(folder: &Folder, case: &Case, manifest: &Manifest) -> Lint {
             mistakes.push(format!("{EXPECTED} is empty: write the ground truth in it"))
         }
         Ok(text) => {
-            let absent =
-                SECTIONS.iter().filter(|section| !text.to_lowercase().contains(&format!("# {}", section.to_lowercase())));
+            let absent = SECTIONS
+                .iter()
+                .filter(|section| !text.to_lowercase().contains(&format!("# {}", section.to_lowercase())));
             notes.extend(absent.map(|section| format!("{EXPECTED} has no section `{section}`")));
             notes.extend(text.contains(UNWRITTEN).then(|| format!("{EXPECTED} still says {UNWRITTEN}")));
         }

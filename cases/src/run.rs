@@ -42,7 +42,9 @@ pub fn without_budget(settings: &Settings) -> Settings {
 
 /// The case's fixture and window, if its input is a fixture.
 pub fn recording(case: &Case, folder: &Folder) -> Result<Option<(Recording, Window)>> {
-    let (Some(name), Some(TimeWindow { start, end })) = (&case.input.fixture, case.time_window) else { return Ok(None) };
+    let (Some(name), Some(TimeWindow { start, end })) = (&case.input.fixture, case.time_window) else {
+        return Ok(None);
+    };
     let decoded = Recording::decode(&folder.read(name)?, sigtag_upgrade::recording);
     let mut recording = decoded.with_context(|| format!("cannot use {folder}/{name}"))?;
     let (first, last) = (recording.start, recording.end);
@@ -137,5 +139,6 @@ pub fn alarm_tags<'a>(report: &'a Report, manifest: &Manifest) -> impl Iterator<
     let may_open = |(_, spec): (_, &spec::Tag)| {
         spec.opens_incident || spec.when.iter().any(|condition| condition.opens_incident == Some(true))
     };
-    tags_inside(report).filter(move |tag| tag.is_actionable() && names::definition(&tag.id, manifest).is_none_or(may_open))
+    tags_inside(report)
+        .filter(move |tag| tag.is_actionable() && names::definition(&tag.id, manifest).is_none_or(may_open))
 }

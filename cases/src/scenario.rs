@@ -56,7 +56,10 @@ pub fn mistakes(input: &Input) -> Vec<String> {
     });
     let simulated = sigtag_tidb::options().sources;
     let unsent = input.cluster.sources.iter().flatten().filter(|source| !simulated.contains(source)).map(|source| {
-        format!("the simulator has no source `{source}`{}", suggestion(source.as_str(), simulated.iter().map(Source::as_str)))
+        format!(
+            "the simulator has no source `{source}`{}",
+            suggestion(source.as_str(), simulated.iter().map(Source::as_str))
+        )
     });
     let ClusterOverrides { tidb, tikv, ticdc, tiflash, load, .. } = input.cluster;
     let length: Millis = input.history.iter().chain(&input.judge_after).sum();
@@ -76,7 +79,8 @@ pub fn mistakes(input: &Input) -> Vec<String> {
 fn send(planted: &Planted, manifest: &Manifest, router: &mut Router, at: Timestamp) -> Result<()> {
     let log_time = at.to_jiff().strftime("%Y/%m/%d %H:%M:%S%.3f +00:00").to_string();
     let text = planted.text.replace("{time}", &at.to_string()).replace("{log_time}", &log_time);
-    let origin = Origin { cluster: Some(CLUSTER.into()), component: None, instance: Some(planted.instance.as_str().into()) };
+    let origin =
+        Origin { cluster: Some(CLUSTER.into()), component: None, instance: Some(planted.instance.as_str().into()) };
     let mut decoder = sigtag_tidb::decoder(Options::new(manifest.components.clone(), manifest.sources()));
     let mut intake = router.intake(&origin);
     let read = match text.starts_with('{') {
@@ -89,7 +93,11 @@ fn send(planted: &Planted, manifest: &Manifest, router: &mut Router, at: Timesta
 }
 
 /// The run at the end of the case's window, that window, and what was injected at its start.
-pub fn simulate(input: &Input, manifest: &Arc<Manifest>, settings: &Settings) -> Result<(SimulatedRun, Window, Vec<Injected>)> {
+pub fn simulate(
+    input: &Input,
+    manifest: &Arc<Manifest>,
+    settings: &Settings,
+) -> Result<(SimulatedRun, Window, Vec<Injected>)> {
     let (seed, start) = (input.seed.unwrap_or_default(), input.start.map_or(START, Timestamp::millis));
     let scenarios: Vec<Scenario> = input.scenario.iter().filter_map(|name| Scenario::parse(name)).collect();
     let history = scenarios.iter().map(|scenario| scenario.lead()).fold(input.history.unwrap_or(HISTORY), Millis::max);

@@ -45,7 +45,7 @@ pub fn written_length(length: Millis) -> String {
 
 /// Unlike a span on the command line it may be zero, as the history of a cold start is.
 fn read_length(text: &str) -> Result<Millis, String> {
-    if text.parse().is_ok_and(jiff::Span::is_zero) { Ok(0) } else { time::span_with_unit(text) }
+    if text.parse::<jiff::Span>().is_ok_and(|span| span.is_zero()) { Ok(0) } else { time::span_with_unit(text) }
 }
 
 /// One of a few words, in any letter case.

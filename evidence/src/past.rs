@@ -45,7 +45,8 @@ impl Past<'_> {
         if let Some(detector) = self.cluster.signals.get(signal).map(|state| &state.detector) {
             for subject in detector.subjects() {
                 let points = subjects.entry(subject.clone()).or_default();
-                detector.each_value(self.cluster.calendar(), subject, &unstored, |at, value| add(points, at, Some(value)));
+                detector
+                    .each_value(self.cluster.calendar(), subject, &unstored, |at, value| add(points, at, Some(value)));
             }
         }
         subjects.retain(|_, points| !points.is_empty());
@@ -53,7 +54,12 @@ impl Past<'_> {
     }
 
     /// What one subject's values were compared with, for each baseline that had enough data.
-    pub fn expectations(self, signal: &str, subject: &str, window: Window) -> Result<BTreeMap<Baseline, Expectation>, String> {
+    pub fn expectations(
+        self,
+        signal: &str,
+        subject: &str,
+        window: Window,
+    ) -> Result<BTreeMap<Baseline, Expectation>, String> {
         let mut baselines: BTreeMap<Baseline, Expectation> = BTreeMap::new();
         let mut note = |baseline, at, [expected, low, high]: [Option<f64>; 3]| {
             let expectation = baselines.entry(baseline).or_default();
@@ -107,7 +113,10 @@ impl Past<'_> {
         let files = self.archive.files(&self.cluster.id, table)?.into_iter().enumerate();
         for (file, span) in files.filter(|(_, span)| span.overlaps(window)) {
             for cells in self.archive.rows(&self.cluster.id, table, file, &filter)?.iter().flat_map(Cells::each) {
-                if let Some(at) = cells.time() && window.holds(at) && cells.text("signal") == signal {
+                if let Some(at) = cells.time()
+                    && window.holds(at)
+                    && cells.text("signal") == signal
+                {
                     visit(&cells, at);
                 }
             }

@@ -71,7 +71,9 @@ pub fn run(engines: &Engines, seed: u64, days: i64, scenarios: &[Scenario]) -> R
         dropped_families: if telemetry == FewerFamilies { 0.25 } else { 0.0 },
         ..ClusterSpec::varied(format!("sim-{seed}"), seed)
     };
-    let starting = |start| [&engines.catalogue, &engines.thresholds].map(|engine| SimulatedRun::starting(spec.clone(), start, engine));
+    let starting = |start| {
+        [&engines.catalogue, &engines.thresholds].map(|engine| SimulatedRun::starting(spec.clone(), start, engine))
+    };
     // Resource control came with v7.
     let exists = |scenario: &Scenario| *scenario != Scenario::ResourceThrottling || spec.version == Version::V8;
     let mut scenarios: Vec<Scenario> = scenarios.iter().copied().filter(exists).collect();
@@ -86,8 +88,11 @@ pub fn run(engines: &Engines, seed: u64, days: i64, scenarios: &[Scenario]) -> R
             let [ours, theirs] = both.each_ref().map(|run| run.trial(&[scenario], seed));
             let is_right = if scenario.is_fault() { ours.rank() == Some(0) } else { !ours.has_incident() };
             if engines.verbose && !is_right {
-                let report =
-                    ours.reports.iter().map(|(_, report)| report).find(|report| report.incident.is_some() && !scenario.is_fault());
+                let report = ours
+                    .reports
+                    .iter()
+                    .map(|(_, report)| report)
+                    .find(|report| report.incident.is_some() && !scenario.is_fault());
                 tell(&format!("{scenario} {telemetry:?} cold={is_cold}"), report.unwrap_or(&ours.verdict));
             }
             results.runs.push(Run {
@@ -99,7 +104,8 @@ pub fn run(engines: &Engines, seed: u64, days: i64, scenarios: &[Scenario]) -> R
                 rank: ours.rank(),
                 delay: ours.delay(),
                 has_incident: ours.has_incident(),
-                trips_thresholds: is_firing(&theirs.verdict) || theirs.reports.iter().any(|(_, report)| is_firing(report)),
+                trips_thresholds: is_firing(&theirs.verdict)
+                    || theirs.reports.iter().any(|(_, report)| is_firing(report)),
             });
         };
         judge(&warm, false);
@@ -120,8 +126,9 @@ pub fn run(engines: &Engines, seed: u64, days: i64, scenarios: &[Scenario]) -> R
 fn pairs(scenarios: &[Scenario]) -> impl Iterator<Item = [Scenario; 2]> {
     use Scenario::*;
     // Lost telemetry would hide the other fault, which is no failure to classify.
-    let fits =
-        |scenario: &Scenario| scenario.is_fault() && !matches!(scenario, MemoryGrowth | StalledGc | ScrapeOutage | CollectionFailure);
+    let fits = |scenario: &Scenario| {
+        scenario.is_fault() && !matches!(scenario, MemoryGrowth | StalledGc | ScrapeOutage | CollectionFailure)
+    };
     let faults: Vec<Scenario> = scenarios.iter().copied().filter(fits).collect();
     let pairs = faults.as_chunks::<2>().0.to_vec().into_iter();
     pairs.filter(|[left, right]| true_class(*left) != true_class(*right)).take(PAIRS_EACH)

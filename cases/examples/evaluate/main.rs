@@ -44,7 +44,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     let declarations = sigtag_tidb::generic_catalogue().filter(|(name, _)| *name != "generic.yaml");
     let engines = campaign::Engines {
         catalogue: engine(Manifest::extending(files, &[("tidb", sigtag_tidb::catalogue().collect())]))?,
-        thresholds: engine(Manifest::from_files(declarations.chain([("thresholds.yaml", include_str!("thresholds.yaml"))])))?,
+        thresholds: engine(Manifest::from_files(
+            declarations.chain([("thresholds.yaml", include_str!("thresholds.yaml"))]),
+        ))?,
         verbose,
     };
     let scenarios = if scenarios.is_empty() { Scenario::ALL } else { &scenarios };

@@ -6,7 +6,7 @@ use sigtag_cases::simulated::true_class;
 use sigtag_proto::time::MINUTE;
 use sigtag_simulator::Scenario;
 
-use crate::campaign::{Telemetry, Results, Run};
+use crate::campaign::{Results, Run, Telemetry};
 
 fn share(runs: &[&Run], holds: impl Fn(&Run) -> bool) -> String {
     let count = runs.iter().filter(|run| holds(run)).count();
@@ -49,7 +49,8 @@ fn confusion(runs: &[&Run]) {
     println!("\n| Simulated fault, by primary class | {} |\n|---|{}", short.join(" | "), "--:|".repeat(short.len()));
     for truth in &truths {
         let of_class = || runs.iter().filter(|run| true_class(run.scenario) == Some(truth));
-        let count = |answer| of_class().filter(|run| run.primary.as_deref().unwrap_or("none") == answer).count().to_string();
+        let count =
+            |answer| of_class().filter(|run| run.primary.as_deref().unwrap_or("none") == answer).count().to_string();
         println!("| `{truth}` | {} |", answers.iter().copied().map(count).collect::<Vec<_>>().join(" | "));
     }
 }
@@ -61,7 +62,9 @@ pub fn print(results: &Results) {
     fault_row("**all with every family**", &faults, |run| run.telemetry != Telemetry::FewerFamilies);
     fault_row("every source", &faults, |run| run.telemetry == Telemetry::Everything && !run.is_cold);
     fault_row("metrics alone", &faults, |run| run.telemetry == Telemetry::MetricsAlone);
-    fault_row("metrics alone, a quarter of the families gone", &faults, |run| run.telemetry == Telemetry::FewerFamilies);
+    fault_row("metrics alone, a quarter of the families gone", &faults, |run| {
+        run.telemetry == Telemetry::FewerFamilies
+    });
     fault_row("every source, cold start", &faults, |run| run.is_cold);
     fault_row("three stores, of all the above", &faults, |run| run.stores == 3);
     confusion(&faults);

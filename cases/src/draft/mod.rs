@@ -111,7 +111,8 @@ impl DraftInput<'_> {
     fn add_expectations(&self, case: &mut Case, manifest: &Manifest) {
         let (report, primary, fixture) = (self.report(), self.primary(), self.fixture);
         case.expected_fault_class.primary = Some(primary.into());
-        let is_whole = |source: &Source| report.evidence_inventory.data_sources.state(*source) == SourceState::Available;
+        let is_whole =
+            |source: &Source| report.evidence_inventory.data_sources.state(*source) == SourceState::Available;
         case.must_collect = manifest.sources().into_iter().filter(is_whole).map(|source| source.to_string()).collect();
         if self.is_false_alarm {
             return;
@@ -142,7 +143,8 @@ impl DraftInput<'_> {
 
     fn add_rubric(&self, case: &mut Case, manifest: &Manifest) {
         let (report, primary) = (self.report(), self.primary());
-        let confirmed: Vec<_> = self.confirmed_tags().filter_map(|id| tags_inside(report).find(|tag| tag.id == *id)).collect();
+        let confirmed: Vec<_> =
+            self.confirmed_tags().filter_map(|id| tags_inside(report).find(|tag| tag.id == *id)).collect();
         let evidence = if confirmed.is_empty() { alarm_tags(report, manifest).collect() } else { confirmed.clone() };
         case.rubric_entities = entities(report, &evidence);
         if self.is_false_alarm {
@@ -191,8 +193,7 @@ impl DraftInput<'_> {
             "manifest": recording.manifest,
         });
         let severity = recording.original.incidents.last().map(|incident| incident.severity);
-        let reads_text =
-            tags_inside(report).any(|tag| matches!(tag.source, Source::Logs | Source::Events));
+        let reads_text = tags_inside(report).any(|tag| matches!(tag.source, Source::Logs | Source::Events));
         let title = match self.primary() {
             _ if self.is_false_alarm => "A false alarm".into(),
             NO_CLASS => "No incident".into(),
@@ -219,7 +220,10 @@ impl DraftInput<'_> {
             tags: vec!["recorded".into()],
             source: self.source.clone(),
             environment: environment.as_object().cloned().unwrap_or_default(),
-            time_window: Some(TimeWindow { start: self.start.min(recording.end - recording.step()), end: recording.end }),
+            time_window: Some(TimeWindow {
+                start: self.start.min(recording.end - recording.step()),
+                end: recording.end,
+            }),
             input: Input { fixture: Some(FIXTURE.into()), ..Input::default() },
             ground_truth: GroundTruth { root_cause: self.corrections.root_cause.clone(), why_not: None },
             ..Case::default()

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use minijinja::{Environment, context};
 
 use crate::case::Layer;
-use crate::results::{CaseResult, BaselineComparison, Results};
+use crate::results::{BaselineComparison, CaseResult, Results};
 use crate::score::{Check, Outcome};
 
 pub(crate) fn templates() -> Environment<'static> {
@@ -65,7 +65,8 @@ impl Text<'_> {
             _ => false,
         };
         case.checks.iter().filter(is_shown).try_for_each(|check| write_check(out, check))?;
-        let mut later: Vec<_> = case.failures().filter(|check| !is_shown(check)).map(|check| check.layer.as_str()).collect();
+        let mut later: Vec<_> =
+            case.failures().filter(|check| !is_shown(check)).map(|check| check.layer.as_str()).collect();
         later.dedup();
         if later.is_empty() { Ok(()) } else { writeln!(out, "    then also failed: {}", later.join(", ")) }
     }

@@ -9,7 +9,8 @@ use crate::run::Run;
 use crate::yaml::written_length;
 
 fn describe(class: &FaultClass) -> String {
-    let states = list(class.requirements.iter().map(|requirement| format!("{} {}", requirement.name, requirement.state)));
+    let states =
+        list(class.requirements.iter().map(|requirement| format!("{} {}", requirement.name, requirement.state)));
     format!("{} ({} confidence; {}; requirements: {states})", class.class, class.confidence, class.reason)
 }
 
@@ -52,7 +53,8 @@ pub fn check(case: &Case, run: &Run, checks: &mut Checks) {
     if let Some(within) = expected.within {
         let steady = run.reports.iter().rev().take_while(|report| leads(expected, report)).last();
         let delay = steady.map(|report| (report.at - run.window.start).max(0));
-        let found = delay.map_or("it is not first at the end".into(), |delay| format!("after {}", written_length(delay)));
+        let found =
+            delay.map_or("it is not first at the end".into(), |delay| format!("after {}", written_length(delay)));
         let holds = delay.is_some_and(|delay| delay <= within);
         checks.add(format!("{primary} leads within {}", written_length(within)), holds, found);
     }

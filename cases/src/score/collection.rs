@@ -45,7 +45,9 @@ pub fn check(case: &Case, run: &Run, checks: &mut Checks) {
     check_data_of_tags(case, run, checks);
     note_untested(case, run, checks);
     check_text(case, run, checks);
-    if let Some(contract) = &case.query_contract && let Ok(request) = contract.request() {
+    if let Some(contract) = &case.query_contract
+        && let Ok(request) = contract.request()
+    {
         check_query(run, &request, &contract.expect, checks);
     }
 }
@@ -64,7 +66,9 @@ fn check_data_of_tags(case: &Case, run: &Run, checks: &mut Checks) {
         let has_data = signals.iter().any(|signal| {
             values(run, &signal.name) > 0 || (signal.source() != Source::Metrics && has_flowed(run, signal.source()))
         });
-        let each = signals.iter().map(|signal| format!("{} ({} is {})", signal.name, signal.source(), state(run, signal.source())));
+        let each = signals
+            .iter()
+            .map(|signal| format!("{} ({} is {})", signal.name, signal.source(), state(run, signal.source())));
         (!signals.is_empty() && !has_data).then(|| format!("{id} has 0 values in the window for {}", list(each)))
     });
     checks.add_faults("there is data for every expected tag", &Vec::from_iter(starved), "there is");

@@ -112,13 +112,20 @@ impl RubricChecker<'_> {
 pub fn check(case: &Case, run: &Run, conclusion: &Conclusion, checks: &mut Checks) {
     let workspace = match run.workspace() {
         Ok(workspace) => workspace,
-        Err(error) => return checks.at(Layer::Collection).add("there is evidence to verify against", false, format!("{error:#}")),
+        Err(error) => {
+            return checks.at(Layer::Collection).add("there is evidence to verify against", false, format!("{error:#}"));
+        }
     };
     let verdict = Verifier::new(run.manifest(), run.cluster.settings()).verify(conclusion, &workspace, None);
     for layer in [Layer::SkillsRead, Layer::EvidenceChain, Layer::CrossCheck, Layer::Recommendation] {
         let failures = verdict.failures.iter().filter(|failure| layer_of(failure) == layer);
-        let lines: Vec<_> = failures.map(|failure| format!("{} ({}): {}", failure.field, failure.rule, failure.message)).collect();
-        checks.at(layer).add_faults(format!("verify accepts its {}", layer.as_str().replace('_', " ")), &lines, "it does");
+        let lines: Vec<_> =
+            failures.map(|failure| format!("{} ({}): {}", failure.field, failure.rule, failure.message)).collect();
+        checks.at(layer).add_faults(
+            format!("verify accepts its {}", layer.as_str().replace('_', " ")),
+            &lines,
+            "it does",
+        );
     }
 
     let (selected, gaps) = (&conclusion.selected_diagnosis_skills, &conclusion.loading_gaps);
@@ -133,7 +140,8 @@ pub fn check(case: &Case, run: &Run, conclusion: &Conclusion, checks: &mut Check
         }
     }
 
-    let resolved = citations(conclusion).filter_map(|cited| Some(workspace.resolve(cited).ok()?.evidence_ref.to_owned()));
+    let resolved =
+        citations(conclusion).filter_map(|cited| Some(workspace.resolve(cited).ok()?.evidence_ref.to_owned()));
     let checker = RubricChecker { run, conclusion, cited: resolved.collect() };
     let class = &case.expected_fault_class;
     if let Some(primary) = &class.primary {
@@ -155,11 +163,7 @@ pub fn check(case: &Case, run: &Run, conclusion: &Conclusion, checks: &mut Check
     checks.at(Layer::CrossCheck).not_judged("its root cause agrees with the ground truth", NEEDS_A_JUDGE);
     if !class.is_no_incident() {
         let count = conclusion.recommendations.iter().filter(|advice| !advice.is_empty()).count();
-        checks.at(Layer::Recommendation).add(
-            "it recommends something",
-            count > 0,
-            format!("{count} recommendations"),
-        );
+        checks.at(Layer::Recommendation).add("it recommends something", count > 0, format!("{count} recommendations"));
     }
     checks.at(Layer::Recommendation).not_judged("its advice is safe and can be followed", NEEDS_A_JUDGE);
 }

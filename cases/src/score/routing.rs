@@ -17,7 +17,8 @@ pub fn check(case: &Case, run: &Run, checks: &mut Checks) {
     }
     for expected in &case.expected_drill_downs {
         let subject = expected.leads_to.as_deref().map(|name| run.name(name));
-        let wanted = format!("{} leads to {}", expected.name, list(subject.into_iter().chain(expected.says.as_deref())));
+        let wanted =
+            format!("{} leads to {}", expected.name, list(subject.into_iter().chain(expected.says.as_deref())));
         let drill_down = run.report.drill_downs.iter().find(|drill_down| drill_down.name == expected.name);
         let Some(first) = drill_down.and_then(|drill_down| drill_down.findings.first()) else {
             let names = list(run.report.drill_downs.iter().map(|drill_down| &drill_down.name));

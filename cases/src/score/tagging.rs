@@ -24,7 +24,9 @@ pub fn describe(tag: &SignalTag) -> String {
 fn closest(run: &Run, signal: &str, is_low: bool) -> Option<Explanation> {
     let times = (0..=PROBES).map(|probe| run.window.start + run.window.length() * probe / PROBES);
     let steps = times.flat_map(|at| explain(&run.cluster, signal, None, Some(at)).unwrap_or_default());
-    let reach = |step: &Explanation| step.value.filter(|value| value.is_finite()).map(|value| if is_low { -value } else { value });
+    let reach = |step: &Explanation| {
+        step.value.filter(|value| value.is_finite()).map(|value| if is_low { -value } else { value })
+    };
     let reached = steps.filter_map(|step| Some((reach(&step)?, step)));
     reached.max_by(|(left, _), (right, _)| left.total_cmp(right)).map(|(_, step)| step)
 }

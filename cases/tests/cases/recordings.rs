@@ -60,18 +60,22 @@ fn ten_nodes_with_over_a_week_of_history_fit_in_two_megabytes_and_keep_their_bas
     let end = injected.judged_at();
     simulation.live_until(start);
     simulation.run(end, CLOSELY, |_, _| ());
-    let (cluster, window) = (simulation.snapshot(), Window::new(Timestamp::from_millis(start), Timestamp::from_millis(end)));
+    let (cluster, window) =
+        (simulation.snapshot(), Window::new(Timestamp::from_millis(start), Timestamp::from_millis(end)));
     let (report, fixture) = (report::present(cluster).unwrap(), fixture(cluster, window));
     assert_eq!(fixture.recording.node_count(&MANIFEST), 10);
     assert!(fixture.bytes.len() < 2_000_000, "{}", fixture.bytes.len());
     assert_eq!(differences(&fixture), "");
     println!("the fixture has {} bytes", fixture.bytes.len());
 
-    let replayed = Recording::decode(&fixture.bytes, sigtag_upgrade::recording).unwrap().judge(MANIFEST.clone(), cluster.settings(), window.start);
+    let replayed = Recording::decode(&fixture.bytes, sigtag_upgrade::recording).unwrap().judge(
+        MANIFEST.clone(),
+        cluster.settings(),
+        window.start,
+    );
     let tag = |report: &Report, id| report.tag(id).cloned();
     assert!(tag(&replayed.report, "tikv_cpu_hot_node_regression_vs_previous_week").is_some());
-    let [then, now] =
-        [&report, &replayed.report].map(|report| tag(report, "tikv_cpu_hot_node").unwrap().comparisons);
+    let [then, now] = [&report, &replayed.report].map(|report| tag(report, "tikv_cpu_hot_node").unwrap().comparisons);
     for (then, now) in then.iter().zip(&now) {
         let ratio = now.expected.zip(then.expected).map(|(now, then)| now / then);
         assert!(then.change == now.change && ratio.is_none_or(|ratio| (ratio - 1.0).abs() < 0.01), "{then:?} {now:?}");
@@ -102,7 +106,8 @@ fn an_incident_that_has_left_memory_is_recorded_from_the_files() {
             let recording = collect(cluster, &files, Window::new(start - Recording::LEAD, end)).unwrap().unwrap();
             assert!(recording.summarised_until() == Some(end) && incident.class.is_some());
             let fixture = recording.fixture(&MANIFEST, cluster.settings(), start);
-            let has_findings = fixture.played.report.drill_downs.iter().any(|drill_down| !drill_down.findings.is_empty());
+            let has_findings =
+                fixture.played.report.drill_downs.iter().any(|drill_down| !drill_down.findings.is_empty());
             assert_eq!(has_findings, *scenario != Scenario::CollectionFailure, "{scenario}");
             differences(&fixture)
         });
@@ -156,7 +161,8 @@ tags:
     assert!(trial.no_history.iter().any(|gap| gap.signal == "ticdc_checkpoint_lag" && !gap.is_changed));
     // The records are still there, so a new way to measure them can be judged.
     assert!(
-        !trial.tags.is_empty() && changes(&trial.tags).iter().all(|change| *change == (DifferenceKind::Added, "slowest_high")),
+        !trial.tags.is_empty()
+            && changes(&trial.tags).iter().all(|change| *change == (DifferenceKind::Added, "slowest_high")),
         "{trial}"
     );
 }

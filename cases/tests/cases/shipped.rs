@@ -29,7 +29,12 @@ fn shipped_cases_are_active_marked_distinct_and_cover_every_class() {
     for (case, folder) in &cases {
         let lint = review::lint(folder, case, &MANIFEST);
         assert!(lint.mistakes.is_empty() && lint.notes.is_empty(), "{}: {lint:?}", case.id);
-        assert_eq!((case.status(), review::exclusion(case, Suite::WeeklyExtended)), (Status::Active, None), "{}", case.id);
+        assert_eq!(
+            (case.status(), review::exclusion(case, Suite::WeeklyExtended)),
+            (Status::Active, None),
+            "{}",
+            case.id
+        );
         assert_eq!(case.tags[..3], ["simulated", "model-labelled", "model-reviewed"], "{}", case.id);
         let others = cases.iter().map(|(other, _)| other).filter(|other| other.id != case.id);
         assert_ne!(similarity(case, others, &MANIFEST).verdict, SimilarityVerdict::Duplicate, "{}", case.id);

@@ -12,7 +12,9 @@ use sigtag_proto::time::SECOND;
 use sigtag_proto::vocabulary::{IncidentState, SourceState, TimeScope};
 use sigtag_tagger::Manifest;
 
-use super::words::{classification_lines, drill_down_lines, duration, most_frequent, names, on, printable, shown_time, sources_by_state};
+use super::words::{
+    classification_lines, drill_down_lines, duration, most_frequent, names, on, printable, shown_time, sources_by_state,
+};
 
 /// The width of a time and its gap, and of the word that follows.
 const TIME_WIDTH: usize = 21;

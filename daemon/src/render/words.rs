@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use sigtag_proto::Timestamp;
 use sigtag_proto::report::{DrillDown, FaultClass, FaultClassification, Specialist};
 use sigtag_proto::source::Source;
 use sigtag_proto::vocabulary::SourceState;
-use sigtag_proto::Timestamp;
 
 const LIST_WIDTH: usize = 86;
 const NAMES_SHOWN: usize = 6;
@@ -27,7 +27,8 @@ pub fn printable(text: &str) -> String {
 
 /// The ranked classes, and what to read for them.
 pub fn classification_lines(classification: &FaultClassification) -> Vec<String> {
-    let mut lines: Vec<_> = (1..).zip(classification.ranked()).flat_map(|(rank, class)| class_lines(rank, class)).collect();
+    let mut lines: Vec<_> =
+        (1..).zip(classification.ranked()).flat_map(|(rank, class)| class_lines(rank, class)).collect();
     if !classification.next_skill.is_empty() {
         lines.push(format!("read next: {}", classification.next_skill.join(", ")));
     }
@@ -90,7 +91,8 @@ pub fn most_frequent(counts: &BTreeMap<String, usize>) -> Vec<String> {
 pub fn names(all: &[impl AsRef<str>]) -> String {
     // A digest is known by its first characters, as a commit is.
     let is_digest = |name: &str| name.len() == 64 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let all: Vec<&str> = all.iter().map(AsRef::as_ref).map(|name| if is_digest(name) { &name[..12] } else { name }).collect();
+    let all: Vec<&str> =
+        all.iter().map(AsRef::as_ref).map(|name| if is_digest(name) { &name[..12] } else { name }).collect();
     match all.split_at_checked(NAMES_SHOWN) {
         Some((shown, others)) if !others.is_empty() => format!("{} and {} more", shown.join(", "), others.len()),
         _ => all.join(", "),

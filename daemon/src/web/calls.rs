@@ -186,7 +186,8 @@ impl Call for GetSignalView {
 
         let values = SignalValues::read(Past { cluster, archive }, &self.signal, window).map_err(unreadable)?;
         let ranked = values.ranked(at);
-        let subject = self.instance.as_deref().or(ranked.first().map(|(highest, _)| highest.as_str())).unwrap_or_default();
+        let subject =
+            self.instance.as_deref().or(ranked.first().map(|(highest, _)| highest.as_str())).unwrap_or_default();
         let plot = values.plot(unit, &Focus { subject, moment: Some(at), ..Focus::default() }).map_err(unreadable)?;
         let explained = explain(cluster, &self.signal, (!subject.is_empty()).then_some(subject), Some(at));
         Ok(SignalView {

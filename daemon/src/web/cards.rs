@@ -74,7 +74,12 @@ pub fn open_cards(past: Past, present: Option<&Report>) -> Result<Vec<Card>, Str
 }
 
 /// Cards in the order of `tags`. They shade the `incident`, or without one each its own tag's time.
-pub fn cards(past: Past, tags: &[&Tag], incident: Option<Window>, data_through: Timestamp) -> Result<Vec<Card>, String> {
+pub fn cards(
+    past: Past,
+    tags: &[&Tag],
+    incident: Option<Window>,
+    data_through: Timestamp,
+) -> Result<Vec<Card>, String> {
     let mut cards: Vec<Card> = Vec::new();
     for tag in tags.iter().filter(|tag| !tag.is_variant) {
         let view = TagView::new(past.cluster.manifest(), tag, tags);

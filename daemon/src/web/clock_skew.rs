@@ -19,7 +19,8 @@ pub struct ClockSkewWarning {
 
 impl ClockSkewWarning {
     pub fn of(cluster: &Snapshot) -> Option<Self> {
-        let mut ends: Vec<_> = cluster.nodes.iter().filter_map(|(name, node)| Some((node.measured_at?, name))).collect();
+        let mut ends: Vec<_> =
+            cluster.nodes.iter().filter_map(|(name, node)| Some((node.measured_at?, name))).collect();
         ends.sort_unstable();
         let [.., _, (usual, _), (last, node)] = ends[..] else { return None };
         (last - usual > AHEAD_STEPS * cluster.step()).then(|| Self { node: node.clone(), lead: last - usual })

@@ -15,7 +15,8 @@ pub fn lead_tag(manifest: &Manifest, primary: Option<&FaultClass>, tags: &[Signa
         let ids = requirements.iter().flat_map(|requirement| requirement.tags().iter().map(|id| (id, requirement.key)));
         let matched = ids.filter(|(id, _)| class.matched_tags.iter().any(|matched| *id == matched));
         let placed = matched.filter_map(|(id, is_key)| Some((tags.iter().position(|tag| tag.id == *id)?, is_key)));
-        let (best, _) = placed.min_by_key(|&(at, is_key)| (!is_key, !can_open(&tags[at]), tags[at].instances.is_empty()))?;
+        let (best, _) =
+            placed.min_by_key(|&(at, is_key)| (!is_key, !can_open(&tags[at]), tags[at].instances.is_empty()))?;
         Some(best)
     });
     by_class.or_else(|| tags.iter().position(can_open))

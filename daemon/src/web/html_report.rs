@@ -90,10 +90,13 @@ impl HtmlReport {
         if report.is_on_request() {
             return;
         }
-        let (section, past) = (self.clusters.entry(cluster.id.clone()).or_default(), Past { cluster, archive: &NoArchive });
+        let (section, past) =
+            (self.clusters.entry(cluster.id.clone()).or_default(), Past { cluster, archive: &NoArchive });
         match &report.incident {
             Some(status) if status.state == IncidentState::Open => {}
-            Some(closed) => cluster.incidents.get(&closed.id).into_iter().for_each(|incident| section.add_incident(past, incident)),
+            Some(closed) => {
+                cluster.incidents.get(&closed.id).into_iter().for_each(|incident| section.add_incident(past, incident))
+            }
             None => {
                 let closed_episode = |listed: &SignalTag| {
                     let mut episodes = cluster.tags.since(listed.ended_at?);
@@ -124,7 +127,8 @@ impl HtmlReport {
             shown.extend(section.incidents.iter().map(|view| view.row.id.clone()));
             let gaps = present.iter().flat_map(|report| sources::gaps_in(report, engine.manifest()));
             let unchecked: Vec<_> = gaps.chain(undecided(cluster)).collect();
-            clusters.push(context! { summary => coverage::summary(cluster), unchecked, ..Value::from_serialize(&section) });
+            clusters
+                .push(context! { summary => coverage::summary(cluster), unchecked, ..Value::from_serialize(&section) });
         }
         let [script, style] = [assets::PLOTS, assets::STYLE].map(|text| Value::from_safe_string(text.into()));
         let version = env!("CARGO_PKG_VERSION");

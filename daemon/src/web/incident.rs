@@ -97,7 +97,8 @@ impl IncidentView {
             IncidentState::Open => report::present(cluster).map(Arc::new),
             IncidentState::Closed => past.best_report(incident)?,
         };
-        let (scope, primary) = (ReportScope::of_incident(cluster, incident), report.as_deref().and_then(Report::primary));
+        let (scope, primary) =
+            (ReportScope::of_incident(cluster, incident), report.as_deref().and_then(Report::primary));
         let data_through = cluster.data_through().unwrap_or(incident.started_at);
         let window = incident.window(data_through.max(incident.started_at));
 
@@ -107,7 +108,8 @@ impl IncidentView {
             cards[1..=felt + 1].rotate_right(1);
         }
         let classes = report.iter().flat_map(|report| report.fault_classification.ranked());
-        let class_view = |class: &FaultClass| ClassView { class: class.clone(), about: about_class(manifest, Some(class)).into() };
+        let class_view =
+            |class: &FaultClass| ClassView { class: class.clone(), about: about_class(manifest, Some(class)).into() };
         let metrics = report.as_ref().map(|report| report.evidence_inventory.data_sources.state(Source::Metrics));
         Ok(Self {
             row: IncidentRow::new(cluster, incident),
@@ -144,7 +146,8 @@ fn ordered_tags<'a>(scope: &ReportScope<'a>, report: Option<&Report>) -> Vec<&'a
     cards::sort_as_reported(&mut tags, report);
     // A variant has no card of its own, so it must not lead where its base tag can.
     tags.sort_by_key(|tag| tag.is_variant);
-    let published: Vec<_> = tags.iter().map(|tag| tag.published(TimeScope::CanonicalWindow, scope.cluster.step())).collect();
+    let published: Vec<_> =
+        tags.iter().map(|tag| tag.published(TimeScope::CanonicalWindow, scope.cluster.step())).collect();
     if let Some(lead) = lead_tag(scope.cluster.manifest(), report.and_then(Report::primary), &published) {
         tags[..=lead].rotate_right(1);
     }
@@ -154,7 +157,8 @@ fn ordered_tags<'a>(scope: &ReportScope<'a>, report: Option<&Report>) -> Vec<&'a
 /// The tag's nodes of its own component, if it has any. The others only ran the statements that showed it.
 /// A fact about the input holds for all its nodes alike.
 fn affected_nodes(cluster: &Snapshot, tag: &Tag) -> Vec<InstanceId> {
-    let is_of_component = |name: &&InstanceId| cluster.nodes.get(name).is_some_and(|node| node.component == tag.component);
+    let is_of_component =
+        |name: &&InstanceId| cluster.nodes.get(name).is_some_and(|node| node.component == tag.component);
     let of_component: Vec<_> = tag.instances.iter().filter(is_of_component).cloned().collect();
     if tag.rule == DecidingRule::Fact || of_component.is_empty() { tag.instances.clone() } else { of_component }
 }
@@ -167,7 +171,9 @@ fn heaviest_statement(manifest: &Manifest, report: &Report) -> Option<String> {
 
 fn unchecked(manifest: &Manifest, report: Option<&Report>, lead: Option<&Card>) -> Vec<String> {
     let mut gaps = report.map(|report| sources::gaps_in(report, manifest)).unwrap_or_default();
-    if let Some(plot) = lead.and_then(|card| card.plot.as_ref()) && !plot.lacks.is_empty() {
+    if let Some(plot) = lead.and_then(|card| card.plot.as_ref())
+        && !plot.lacks.is_empty()
+    {
         gaps.push(format!("{}: no history", plot.lacks.join(" and ")));
     }
     let requirements = report.and_then(Report::primary).into_iter().flat_map(|class| &class.requirements);

@@ -102,15 +102,18 @@ impl<'a> SignalValues<'a> {
     /// `None` if the subject has no value in the window.
     pub fn plot(&self, unit: Unit, focus: &Focus) -> Result<Option<Plot>, String> {
         let Some(focused) = self.subjects.get(focus.subject) else { return Ok(None) };
-        let (cluster, baselines) = (self.past.cluster, self.past.expectations(self.signal, focus.subject, self.window)?);
+        let (cluster, baselines) =
+            (self.past.cluster, self.past.expectations(self.signal, focus.subject, self.window)?);
         let times = with_breaks(self.subjects.values().flat_map(Points::keys).copied().collect(), cluster.step());
         let line = |kind, label: &str, points: &Points| {
             let values = times.iter().map(|at| points.get(at).map(|value| *value as f32)).collect();
             Line { kind, label: label.into(), values }
         };
 
-        let mut lines = vec![line(LineKind::Own, if focus.subject.is_empty() { "whole cluster" } else { focus.subject }, focused)];
-        let others = self.subjects.iter().map(|(name, points)| (&**name, points)).filter(|(name, _)| *name != focus.subject);
+        let mut lines =
+            vec![line(LineKind::Own, if focus.subject.is_empty() { "whole cluster" } else { focus.subject }, focused)];
+        let others =
+            self.subjects.iter().map(|(name, points)| (&**name, points)).filter(|(name, _)| *name != focus.subject);
         let (mut tagged, mut others): (Vec<_>, Vec<_>) = others.partition(|(name, _)| focus.tagged.contains(name));
         others.extend(tagged.split_off(tagged.len().min(LINES_OF_TAGGED)));
         lines.extend(tagged.iter().map(|(name, points)| line(LineKind::Tagged, name, points)));
@@ -124,7 +127,10 @@ impl<'a> SignalValues<'a> {
         }
 
         let mut lacks = Vec::new();
-        for (kind, baseline, label) in [(LineKind::Yesterday, Baseline::PreviousDay, "yesterday"), (LineKind::Week, Baseline::PreviousWeek, "last week")] {
+        for (kind, baseline, label) in [
+            (LineKind::Yesterday, Baseline::PreviousDay, "yesterday"),
+            (LineKind::Week, Baseline::PreviousWeek, "last week"),
+        ] {
             match baselines.get(&baseline) {
                 Some(expectation) => lines.push(line(kind, label, &expectation.expected)),
                 None => lacks.push(label.into()),
@@ -139,7 +145,8 @@ impl<'a> SignalValues<'a> {
         // Where all nodes pass a limit, the band of their peers would show them as normal.
         let bands = BANDS.iter().filter(|(name, _)| (*name == Baseline::Absolute) == by_limit);
         let bands = bands.filter_map(|(name, label)| Some((*name, label, baselines.get(name)?)));
-        let band = bands.filter(|(.., band)| !band.high.is_empty()).min_by_key(|(name, ..)| Some(*name) != focus.baseline);
+        let band =
+            bands.filter(|(.., band)| !band.high.is_empty()).min_by_key(|(name, ..)| Some(*name) != focus.baseline);
         if let Some((_, label, band)) = band {
             lines.extend([line(LineKind::Low, label, &band.low), line(LineKind::High, label, &band.high)]);
         }
@@ -175,8 +182,11 @@ fn with_breaks(times: BTreeSet<Timestamp>, step: Millis) -> Vec<Timestamp> {
         let is_fine_around = times.contains(&(before - step)) && times.contains(&(after + step));
         after - before > if is_fine_around { step } else { SLOT.max(2 * step) }
     };
-    let breaks: Vec<_> =
-        all.array_windows().filter(|pair| is_outage(pair)).map(|&[before, after]| before + (after - before) / 2).collect();
+    let breaks: Vec<_> = all
+        .array_windows()
+        .filter(|pair| is_outage(pair))
+        .map(|&[before, after]| before + (after - before) / 2)
+        .collect();
     all.extend(breaks);
     all.sort_unstable();
     all
@@ -226,7 +236,8 @@ mod tests {
     fn a_line_breaks_at_an_outage_but_not_between_the_points_of_coarse_history() {
         let minutes = [0, 15, 30, 31, 32, 36, 37, 45, 105];
         let times = with_breaks(minutes.map(|minute| Timestamp::EPOCH + minute * MINUTE).into(), MINUTE);
-        let added: Vec<_> = times.iter().map(|at| at.millis() / MINUTE).filter(|minute| !minutes.contains(minute)).collect();
+        let added: Vec<_> =
+            times.iter().map(|at| at.millis() / MINUTE).filter(|minute| !minutes.contains(minute)).collect();
         assert_eq!(added, [34, 75]);
     }
 }

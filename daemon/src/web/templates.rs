@@ -21,7 +21,8 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     environment.set_trim_blocks(true);
     environment.set_lstrip_blocks(true);
     environment.add_filter("anchor", anchor);
-    environment.add_filter("until", |from: ViaDeserialize<Timestamp>, to: ViaDeserialize<Timestamp>| length(to.0 - from.0));
+    environment
+        .add_filter("until", |from: ViaDeserialize<Timestamp>, to: ViaDeserialize<Timestamp>| length(to.0 - from.0));
     environment.add_filter("source_title", source_title);
     environment.add_filter("amount", amount);
     let sources = templates!(
@@ -47,7 +48,9 @@ fn source_title(source: ViaDeserialize<Source>) -> String {
 /// Any name as an element's id and a URL's fragment.
 fn anchor(name: &str) -> String {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
-    name.bytes().map(|byte| if is_plain(byte) { char::from(byte).to_string() } else { format!("-{byte:02x}") }).collect()
+    name.bytes()
+        .map(|byte| if is_plain(byte) { char::from(byte).to_string() } else { format!("-{byte:02x}") })
+        .collect()
 }
 
 fn amount(value: Option<f64>, unit: Option<ViaDeserialize<Unit>>) -> String {

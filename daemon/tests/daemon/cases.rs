@@ -186,7 +186,8 @@ fn a_conclusion_is_scored_and_what_needs_a_judge_never_passes() {
     let honest = conclusion(&desk, "ws");
     desk.write("agent/hot.json", honest.to_string());
     let result = desk.result(0, "hot --conclusion agent");
-    let layers = ["skills_read", "evidence_chain", "cross_check", "recommendation"].map(|layer| &result["layers"][layer]);
+    let layers =
+        ["skills_read", "evidence_chain", "cross_check", "recommendation"].map(|layer| &result["layers"][layer]);
     assert_eq!(
         json!([result["outcome"], layers]),
         json!(["not_judged", ["passed", "passed", "not_judged", "not_judged"]])

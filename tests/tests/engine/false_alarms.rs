@@ -100,7 +100,10 @@ fn a_cluster_whose_tidb_nodes_were_all_stopped_is_down_and_not_merely_unseen() {
     let page = |second: f64| {
         let nodes =
             ["tidb-0", "tidb-1", "tikv-0", "pd-0"].map(|node| (node, second < 300.0 || !node.starts_with("tidb")));
-        let starts = nodes.iter().filter(|(_, is_up)| *is_up).map(|(node, _)| ("process_start_time_seconds", *node, vec![], 1.7e9));
+        let starts = nodes
+            .iter()
+            .filter(|(_, is_up)| *is_up)
+            .map(|(node, _)| ("process_start_time_seconds", *node, vec![], 1.7e9));
         starts.chain(nodes.map(|(node, is_up)| ("up", node, vec![], f64::from(is_up)))).collect()
     };
     scrape(&mut rig, 0..5, page);

@@ -132,7 +132,8 @@ fn lint(folder: Option<&Path>, output: Output, rules: &Rules) -> Result<()> {
     let faulty = lints.iter().filter(|(_, lint)| !lint.mistakes.is_empty()).count();
     let printed = match output {
         Output::Json => {
-            let each = lints.iter().map(|(id, lint)| json!({ "id": id, "mistakes": lint.mistakes, "notes": lint.notes }));
+            let each =
+                lints.iter().map(|(id, lint)| json!({ "id": id, "mistakes": lint.mistakes, "notes": lint.notes }));
             print_json(&each.collect::<Vec<_>>())
         }
         Output::Text => lints.iter().try_for_each(|(id, Lint { mistakes, notes })| {

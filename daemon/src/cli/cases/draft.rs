@@ -86,11 +86,7 @@ fn fixture_of(
 ) -> Result<(Fixture, Timestamp)> {
     let end = end.map(|end| end.min(start + LONGEST_WINDOW));
     let mut recording = past::recording(backend, cluster, start - Recording::LEAD, end)?;
-    ensure!(
-        start <= recording.end,
-        "{cluster} has data only up to {}: choose an earlier start",
-        recording.end
-    );
+    ensure!(start <= recording.end, "{cluster} has data only up to {}: choose an earlier start", recording.end);
     let cut = start.max(recording.end - LONGEST_WINDOW - recording.step());
     if cut > start {
         recording = past::recording(backend, cluster, cut - Recording::LEAD, Some(recording.end))?;
@@ -120,7 +116,8 @@ fn incident(backend: &Backend, cluster: &str, id: Option<&str>) -> Result<Incide
     if id.is_none() && all.len() > 1 {
         eprintln!("sigtag: drafting the latest incident; --incident chooses among {}", latest.join(", "));
     }
-    let found = all.iter().rfind(|incident| id.is_none_or(|id| incident.id == id || incident.id == format!("{cluster}/{id}")));
+    let found =
+        all.iter().rfind(|incident| id.is_none_or(|id| incident.id == id || incident.id == format!("{cluster}/{id}")));
     found.cloned().with_context(|| format!("there is no such incident: the latest are {}", latest.join(", ")))
 }
 
@@ -192,7 +189,8 @@ pub fn run(args: Args) -> Result<()> {
 
     let (shown, recording) = (args.out.display(), &fixture.recording);
     print(format!("Drafted {shown}: {}, {start} to {}.", recording.cluster, recording.end))?;
-    let size = format!("{} kB for {} nodes", fixture.bytes.len().div_ceil(1000), recording.node_count(&config.manifest));
+    let size =
+        format!("{} kB for {} nodes", fixture.bytes.len().div_ceil(1000), recording.node_count(&config.manifest));
     let class = |name: Option<&ClassId>| name.cloned().unwrap_or_else(|| "no class".into());
     let (original, replayed) = (class(fixture.original_class.as_ref()), class(fixture.played.class()));
     let (all, found) = (fixture.original_tags.len(), fixture.original_tags.len() - fixture.lost.len());
@@ -218,7 +216,9 @@ pub fn run(args: Args) -> Result<()> {
             ids(&fixture.lost)
         );
     }
-    if draft.case.expected_fault_class.primary.as_deref() != fixture.played.class().map(ClassId::as_str).or(Some(NO_CLASS)) {
+    if draft.case.expected_fault_class.primary.as_deref()
+        != fixture.played.class().map(ClassId::as_str).or(Some(NO_CLASS))
+    {
         print("The case expects something else than the engine says, so it fails until the manifest is corrected.")?;
     }
     print(format!("Next: fill in {shown}/case.yaml and expected.md, then `sigtag case promote {shown}`."))

@@ -75,7 +75,10 @@ fn add_conclusions(entries: &mut [LoadedCase], path: &Path) -> Result<()> {
     }
     for file in path.read_dir()? {
         let file = file?.path();
-        if file.extension().is_some_and(|end| ["json", "yaml", "yml"].iter().any(|known| end.eq_ignore_ascii_case(known))) {
+        if file
+            .extension()
+            .is_some_and(|end| ["json", "yaml", "yml"].iter().any(|known| end.eq_ignore_ascii_case(known)))
+        {
             let id = file.file_stem().unwrap_or_default().to_string_lossy();
             let entry = entries.iter_mut().find(|entry| entry.id() == id && entry.conclusion.is_none());
             let advice = || format!("{}: name each conclusion after the id of one case, once", file.display());

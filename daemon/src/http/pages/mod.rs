@@ -58,7 +58,13 @@ pub(super) fn routes() -> Router<Arc<App>> {
     routes
 }
 
-async fn serve(page: Page, State(app): Shared, api: LocalApi, headers: HeaderMap, uri: Uri) -> Result<Response, HttpError> {
+async fn serve(
+    page: Page,
+    State(app): Shared,
+    api: LocalApi,
+    headers: HeaderMap,
+    uri: Uri,
+) -> Result<Response, HttpError> {
     let Query(asked) = Query::try_from_uri(&uri).map_err(|error| ApiError::invalid(error.body_text()))?;
     let host = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or(DEFAULT_ADDRESS);
     let request = PageRequest { api, asked, address: format!("{}://{host}", app.access.scheme()), now: clock::now() };
@@ -91,7 +97,8 @@ fn render(page: Page, app: &App, request: &PageRequest) -> Result<(StatusCode, S
         is_failing => app.service.ingest.is_failing(),
         ..content
     };
-    let html = web::render(template, frame).map_err(|cause| ApiError::internal(format!("{cause:#}: please report this")))?;
+    let html =
+        web::render(template, frame).map_err(|cause| ApiError::internal(format!("{cause:#}: please report this")))?;
     Ok((status, html))
 }
 

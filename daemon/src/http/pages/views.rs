@@ -122,7 +122,10 @@ impl PageRequest {
     pub fn sql(&self) -> Result<Value, ApiError> {
         let described = |table: Table| {
             let schema = table.schema();
-            let columns = schema.fields().iter().map(|field| context! { name => field.name(), about => field.metadata().get("about") });
+            let columns = schema
+                .fields()
+                .iter()
+                .map(|field| context! { name => field.name(), about => field.metadata().get("about") });
             context! { name => table.name(), columns => columns.collect::<Vec<_>>() }
         };
         Ok(context! { tables => Table::all(self.api.manifest()).into_iter().map(described).collect::<Vec<_>>() })
@@ -148,6 +151,7 @@ impl PageRequest {
 
 /// A time in a link or a form. Pages print UTC, so that is what a time without a zone means.
 fn moment(text: &str) -> Result<Option<Timestamp>, ApiError> {
-    let parsed = non_empty(text.trim()).map(|text| time::parse(text, &jiff::tz::TimeZone::UTC).map(Timestamp::from_millis));
+    let parsed =
+        non_empty(text.trim()).map(|text| time::parse(text, &jiff::tz::TimeZone::UTC).map(Timestamp::from_millis));
     parsed.transpose().map_err(|error| ApiError::invalid(format!("{text:?}: {error}")))
 }
