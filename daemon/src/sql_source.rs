@@ -82,15 +82,16 @@ impl FleetRows {
         let files = catalog.of(&cluster, table);
         let mut parts = history::unstored(files, filter);
         if let Some(signals) = signals {
-            let each =
-                |part: Filter| signals.iter().map(move |signal| Filter { signal: Some(signal.clone()), ..part.clone() });
+            let each = |part: Filter| {
+                signals.iter().map(move |signal| Filter { signal: Some(signal.clone()), ..part.clone() })
+            };
             parts = parts.into_iter().flat_map(each).collect();
         }
         let files: Vec<File> = files.iter().filter(|file| file.window().overlaps(filter.window())).cloned().collect();
         let (source, shared) = (self.clone(), selection.clone());
         let stored = stream::iter(files).map(move |file| source.clone().file_rows(file, shared.clone()));
-        let held =
-            stream::iter(parts).flat_map(move |part| self.clone().memory_rows(cluster.clone(), part, selection.clone()));
+        let held = stream::iter(parts)
+            .flat_map(move |part| self.clone().memory_rows(cluster.clone(), part, selection.clone()));
         Ok(stored.buffered(FILES_AHEAD).try_flatten().chain(held))
     }
 

@@ -18,7 +18,8 @@ pub fn collect(cluster: &Snapshot, archive: &dyn Archive, window: Window) -> Res
     let Some(mut recording) = Recording::of(cluster, window) else { return Ok(None) };
     let Some(until) = recording.summarised_until() else { return Ok(Some(recording)) };
     let mut steps = stored_steps(cluster, archive, Window::new(recording.start + 1, until))?;
-    recording.add_steps(|signal, subject| steps.get_mut(signal).and_then(|all| all.remove(subject)).unwrap_or_default());
+    recording
+        .add_steps(|signal, subject| steps.get_mut(signal).and_then(|all| all.remove(subject)).unwrap_or_default());
     // One incident's records are worth having. Those of weeks would fill the memory.
     let window = Window::new(recording.start, recording.end);
     if window.length() <= DETAIL_RETENTION + LONGEST_WINDOW {
@@ -31,7 +32,8 @@ pub fn collect(cluster: &Snapshot, archive: &dyn Archive, window: Window) -> Res
 fn stored_steps(cluster: &Snapshot, archive: &dyn Archive, window: Window) -> Result<Steps, String> {
     let (files, mut steps) = (archive.files(&cluster.id, &Table::Signals)?, Steps::new());
     for (file, _) in files.iter().enumerate().filter(|(_, span)| span.overlaps(window)) {
-        for cells in archive.rows(&cluster.id, &Table::Signals, file, &Filter::default())?.iter().flat_map(Cells::each) {
+        for cells in archive.rows(&cluster.id, &Table::Signals, file, &Filter::default())?.iter().flat_map(Cells::each)
+        {
             let (Some(signal), Some(subject), Some(at)) = (cells.text("signal"), cells.text("instance"), cells.time())
             else {
                 return Err("a stored file of signals lacks one of its columns".into());

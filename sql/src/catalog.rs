@@ -58,10 +58,12 @@ pub fn register(context: &SessionContext, tables: &[Table]) -> Result<()> {
             positions.push(position);
         }
     }
-    let names = ["table_catalog", "table_schema", "table_name", "column_name", "data_type", "is_nullable", "description"];
+    let names =
+        ["table_catalog", "table_schema", "table_name", "column_name", "data_type", "is_nullable", "description"];
     let mut columns = text_columns(names, &columns);
     columns.push(("ordinal_position", Arc::new(Int32Array::from(positions))));
-    let tables = Vec::from_iter(tables.iter().map(|table| [DATABASE, SCHEMA, table.name(), "BASE TABLE", table.about()]));
+    let tables =
+        Vec::from_iter(tables.iter().map(|table| [DATABASE, SCHEMA, table.name(), "BASE TABLE", table.about()]));
     let tables = text_columns(["table_catalog", "table_schema", "table_name", "table_type", "description"], &tables);
     let schemata = text_columns(["schema_name", "catalog_name"], &[[SCHEMA, DATABASE]]);
 
@@ -75,7 +77,10 @@ pub fn register(context: &SessionContext, tables: &[Table]) -> Result<()> {
     Ok(())
 }
 
-fn text_columns<const N: usize>(names: [&'static str; N], rows: &[[impl AsRef<str>; N]]) -> Vec<(&'static str, ArrayRef)> {
+fn text_columns<const N: usize>(
+    names: [&'static str; N],
+    rows: &[[impl AsRef<str>; N]],
+) -> Vec<(&'static str, ArrayRef)> {
     let column = |position: usize| StringArray::from_iter_values(rows.iter().map(|row| &row[position]));
     names.into_iter().enumerate().map(|(position, name)| (name, Arc::new(column(position)) as ArrayRef)).collect()
 }
@@ -141,15 +146,21 @@ impl PgCatalog {
             }
         }
         let of_tables = descriptions.clone();
-        context
-            .register_udf(lookup("obj_description", move |keys| of_tables.get(&format!("{} 0", keys.first()?)).cloned()));
+        context.register_udf(lookup("obj_description", move |keys| {
+            of_tables.get(&format!("{} 0", keys.first()?)).cloned()
+        }));
         context.register_udf(lookup("col_description", move |keys| descriptions.get(&keys.join(" ")).cloned()));
         Ok(Self { context, rewriter: PostgresCompatibilityParser::new() })
     }
 
     /// The library's rewrites give up on some subqueries and put a null in their place. That will do for a listing of
     /// tables, and never for a query of our data.
-    pub fn adapt(&self, written: &Statement, mut parsed: ast::Statement, tables: &[Table]) -> Result<ast::Statement, Error> {
+    pub fn adapt(
+        &self,
+        written: &Statement,
+        mut parsed: ast::Statement,
+        tables: &[Table],
+    ) -> Result<ast::Statement, Error> {
         let reads_our_data = written.mentions(|name| tables.iter().any(|table| table.name() == name));
         if reads_our_data || !written.mentions(|name| name.starts_with("pg_")) {
             return Ok(parsed);

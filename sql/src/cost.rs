@@ -106,7 +106,11 @@ impl Cost {
     fn columns(&mut self, plan: &LogicalPlan) -> Result<Vec<Size>, Error> {
         let inputs = plan.inputs().into_iter().map(|input| Ok((input, self.columns(input)?)));
         let inputs = Inputs(inputs.collect::<Result<_, Error>>()?);
-        let computed = plan.expressions().iter().map(|expression| self.size(expression, &inputs)).collect::<Result<Vec<_>, _>>()?;
+        let computed = plan
+            .expressions()
+            .iter()
+            .map(|expression| self.size(expression, &inputs))
+            .collect::<Result<Vec<_>, _>>()?;
         let largest = computed.iter().copied().fold(Size::SMALL, Size::max);
         let column = |(position, (column, field)): (usize, (Column, &std::sync::Arc<Field>))| {
             let size = match plan {

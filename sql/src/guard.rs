@@ -40,8 +40,9 @@ impl Guard {
         let no_disk = DiskManagerBuilder::default().with_mode(DiskManagerMode::Disabled);
         let resources =
             RuntimeEnvBuilder::new().with_memory_limit(memory_bytes, 1.0).with_disk_manager_builder(no_disk);
-        let series =
-            SessionStateDefaults::default_table_functions().into_iter().filter(|function| function.name() == "generate_series");
+        let series = SessionStateDefaults::default_table_functions()
+            .into_iter()
+            .filter(|function| function.name() == "generate_series");
         let mut planners = SessionStateDefaults::default_expr_planners();
         planners.push(Arc::new(intervals::Operators));
         // No file formats or table factories: a query can reach our tables and nothing else.

@@ -23,7 +23,6 @@ use super::cost::{Cost, is_fixed};
 use super::functions::{ITEM_BYTES, VALUE_BYTES};
 use super::limits::SERIES_ROWS;
 
-
 pub fn paced(plan: Arc<dyn ExecutionPlan>, cost: Cost, client: &Weak<()>) -> Result<Arc<dyn ExecutionPlan>> {
     let watch = |input, check| Arc::new(Paced { input, check }) as Arc<dyn ExecutionPlan>;
     let watched = plan.transform_up(|node| {

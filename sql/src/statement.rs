@@ -25,7 +25,8 @@ impl Statement {
         let mut tokens = tokens.map_err(|error| Error::Syntax(error.to_string()))?;
         tokens.retain(|item| !matches!(item.token, Token::Whitespace(_)));
         // Long lists of constants cost little.
-        let is_listed = |token: &Token| matches!(token, Token::Comma | Token::Number(..) | Token::SingleQuotedString(_));
+        let is_listed =
+            |token: &Token| matches!(token, Token::Comma | Token::Number(..) | Token::SingleQuotedString(_));
         if tokens.iter().filter(|item| !is_listed(&item.token)).count() > MOST_OPERATORS {
             return Err(Error::TooComplex);
         }
@@ -73,7 +74,9 @@ impl Statement {
         let listing = match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             ["show", "tables"] => "SELECT table_name, description FROM information_schema.tables".to_owned(),
             ["show", "columns", "from" | "in", .., table] | ["describe" | "desc", .., table] => {
-                let table = tables.iter().find(|known| known.name().eq_ignore_ascii_case(table))
+                let table = tables
+                    .iter()
+                    .find(|known| known.name().eq_ignore_ascii_case(table))
                     .ok_or_else(|| Error::Invalid(format!("table '{table}' not found: SHOW TABLES lists them")))?;
                 let columns = "SELECT column_name, data_type, description FROM information_schema.columns";
                 format!("{columns} WHERE table_name = '{table}' ORDER BY ordinal_position")

@@ -71,7 +71,9 @@ pub fn merge(storage: &Storage, claim: &Claim, span: &Span, files: &[File]) -> R
     let schema = span.table.schema();
     let mut next_run = || {
         // Of equal signals the oldest file's comes first.
-        let Some(first) = (0..cursors.len()).min_by_key(|&position| cursors[position].signal(0)) else { return Ok(None) };
+        let Some(first) = (0..cursors.len()).min_by_key(|&position| cursors[position].signal(0)) else {
+            return Ok(None);
+        };
         let cursor = &mut cursors[first];
         let rows = cursor.head.num_rows();
         let length = (1..rows).find(|&row| cursor.signal(row) != cursor.signal(0)).unwrap_or(rows);

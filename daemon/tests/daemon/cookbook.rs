@@ -1,10 +1,9 @@
 //! The manual's queries, the dashboard's and Grafana's own, over the demo's fleet.
 
 use serde_json::{Value, json};
-use sigtag_proto::time::rfc3339;
 
 use crate::postgres::psql;
-use crate::support::feed::ago;
+use crate::support::feed::{ago, rfc3339};
 use crate::support::{http, repository, stdout};
 
 type Rows = Vec<Value>;
@@ -75,9 +74,10 @@ fn grafana(ask: &dyn Fn(&str) -> String, hot: &str) {
     let dashboard = std::fs::read_to_string(repository().join("deploy/grafana/dashboard.json")).unwrap();
     let dashboard: Value = serde_json::from_str(&dashboard).unwrap();
     let list = |path: &str| dashboard.pointer(path).unwrap().as_array().unwrap().iter();
-    let variables = list("/templating/list").filter(|own| own["type"] == "query").map(|own| &own["query"]);
-    let annotations = list("/annotations/list").map(|own| &own["target"]["rawSql"]);
-    let panels = list("/panels").flat_map(|own| own["targets"].as_array().unwrap()).map(|own| &own["rawSql"]);
+    let variables =
+        list("/templating/list").filter(|variable| variable["type"] == "query").map(|variable| &variable["query"]);
+    let annotations = list("/annotations/list").map(|annotation| &annotation["target"]["rawSql"]);
+    let panels = list("/panels").flat_map(|panel| panel["targets"].as_array().unwrap()).map(|target| &target["rawSql"]);
     let queries: Vec<_> = variables.chain(annotations).chain(panels).map(|sql| sql.as_str().unwrap()).collect();
     let class = "read_path_hotspot";
     let expected =

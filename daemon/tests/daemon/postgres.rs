@@ -4,11 +4,9 @@ use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 
-use sigtag_proto::time::rfc3339;
-
 use crate::access::{certificate, guarded, secret, tls};
 use crate::sql::{fed, writes};
-use crate::support::feed::{MINUTE, ago, latencies};
+use crate::support::feed::{MINUTE, ago, latencies, rfc3339};
 use crate::support::{Daemon, Process, answer, eventually, finish, python, sigtag, stdout};
 
 const RUNAWAY: &str = "SELECT sum(sin(a * b)) FROM generate_series(1, 1000000) a, generate_series(1, 1000000) b";

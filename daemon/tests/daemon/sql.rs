@@ -2,9 +2,8 @@
 
 use serde_json::{Value, json};
 use sigtag_proto::Millis;
-use sigtag_proto::time::rfc3339;
 
-use crate::support::feed::{MINUTE, ago, latencies, write_request};
+use crate::support::feed::{MINUTE, ago, latencies, rfc3339, write_request};
 use crate::support::{Daemon, eventually, finish, stdout};
 
 /// Two clusters with 30 minutes of data from the returned time.
@@ -331,4 +330,23 @@ fn a_narrow_query_reads_only_its_files() {
         let found = serde_json::from_str::<Value>(&text).unwrap()["rows"][0]["n"].as_u64();
         assert_eq!((status, found), (if rows.is_some() { 200 } else { 503 }, rows), "{condition}: {text}");
     }
+}
+
+#[test]
+fn a_kind_of_record_from_a_users_catalogue_has_a_table() {
+    let catalogue = tempfile::tempdir().unwrap();
+    let kind = "records: {deadlock: {about: A deadlock, text: sql, subject: digest, numbers: [wait_seconds]}}";
+    std::fs::write(catalogue.path().join("deadlock.yaml"), kind).unwrap();
+    let (daemon, start) = (Daemon::start(&["--manifest", catalogue.path().to_str().unwrap()]), ago(20));
+    let record = |minute: i64| {
+        let (time, numbers) = (rfc3339(start + minute * MINUTE), json!({ "wait_seconds": 3.5 }));
+        let text = "update t set n = 1";
+        json!({ "record": "deadlock", "time": time, "cluster": "a", "subject": "5f0a", "numbers": numbers, "text": text })
+    };
+    daemon.send("/api/v1/ingest", (0..=20).map(|minute| format!("{}\n", record(minute))).collect::<String>());
+
+    let first = eventually("a row", || daemon.sql("SELECT digest, wait_seconds, excerpt FROM deadlock LIMIT 1").pop());
+    assert_eq!(first, json!({ "digest": "5f0a", "wait_seconds": 3.5, "excerpt": "update t set n = ?" }));
+    assert!(daemon.sql("SHOW TABLES").contains(&json!({ "table_name": "deadlock", "description": "A deadlock" })));
+    assert_eq!(daemon.sql("DESCRIBE deadlock").len(), 8);
 }

@@ -30,7 +30,8 @@ pub(super) fn diagnosis(routes: Routes, class: &str, spec: Option<&Class>, writt
     match spec {
         Some(spec) => sections.extend([entry_conditions(routes, class, spec), required_evidence(spec)]),
         None => sections.push(
-            "## Entry conditions\n\nNo other class can lead.\n\n## Required evidence\n\nCite what you looked at.".into(),
+            "## Entry conditions\n\nNo other class can lead.\n\n## Required evidence\n\nCite what you looked at."
+                .into(),
         ),
     }
     let guidance = spec.and_then(|spec| spec.guidance.as_deref());

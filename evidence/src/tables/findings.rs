@@ -43,8 +43,12 @@ pub(super) fn incidents(cluster: Option<&Snapshot>) -> RecordBatch {
         .text("severity", "The worst that clients felt", |incident| incident.severity.as_str())
         .time("started_at", "The start of its window", |incident| incident.started_at)
         .time("ended_at", "When it closed; null while it is open", |incident| incident.ended_at)
-        .optional_text("class", "The primary fault class at its most confident", |incident| Some(&incident.best_class.as_ref()?.class))
-        .optional_text("confidence", "That class's confidence", |incident| Some(incident.best_class.as_ref()?.confidence.as_str()))
+        .optional_text("class", "The primary fault class at its most confident", |incident| {
+            Some(&incident.best_class.as_ref()?.class)
+        })
+        .optional_text("confidence", "That class's confidence", |incident| {
+            Some(incident.best_class.as_ref()?.confidence.as_str())
+        })
         .optional_text("matched_tags", "Its tags, separated by commas", |incident| {
             Some(incident.best_class.as_ref()?.matched_tags.join(","))
         })
@@ -69,9 +73,7 @@ pub(super) fn instances(cluster: Option<&Snapshot>) -> RecordBatch {
     Columns::of(cluster, &rows)
         .text("instance", "The node's name in tags and tables", |(name, _)| name)
         .text("component", "What it runs", |(_, node)| node.component.as_str())
-        .optional_text("node_group", "Its group in the configuration", |(name, _)| {
-            cluster?.config.node_group(name)
-        })
+        .optional_text("node_group", "Its group in the configuration", |(name, _)| cluster?.config.node_group(name))
         .optional_text("aliases", "Its other names, separated by commas", |(name, _)| {
             Some(cluster?.nodes.aliases_of(name).collect::<Vec<_>>().join(","))
         })

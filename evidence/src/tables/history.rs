@@ -34,7 +34,12 @@ impl History {
         self.page_since(cluster, filter, |state| state.detector.latest().unwrap_or(Window::PLAUSIBLE.end + 1))
     }
 
-    fn page_since(self, cluster: Option<&Snapshot>, filter: &Filter, since: fn(&SignalState) -> Timestamp) -> RecordBatch {
+    fn page_since(
+        self,
+        cluster: Option<&Snapshot>,
+        filter: &Filter,
+        since: fn(&SignalState) -> Timestamp,
+    ) -> RecordBatch {
         let mut rows = Rows { history: self, ..Rows::default() };
         let Some(cluster) = cluster else { return rows.finish(None) };
         let mut baselines = Baseline::COMPARED.to_vec();
@@ -81,7 +86,14 @@ struct Rows {
 }
 
 impl Rows {
-    fn add(&mut self, cluster: &Snapshot, state: &SignalState, subject: &str, windows: &[Window], baselines: &[Baseline]) {
+    fn add(
+        &mut self,
+        cluster: &Snapshot,
+        state: &SignalState,
+        subject: &str,
+        windows: &[Window],
+        baselines: &[Baseline],
+    ) {
         let (before, detector, calendar) = (self.times.len(), &state.detector, cluster.calendar());
         match self.history {
             History::Values => detector.each_value(calendar, subject, windows, |at, value| self.push(at, value)),

@@ -40,7 +40,8 @@ impl Table {
     /// In the order in which they are listed.
     pub fn all(manifest: &Manifest) -> Vec<Self> {
         use Table::*;
-        let mut records: Vec<_> = manifest.records.iter().map(|(source, kind)| RecordTable::new(*source, kind)).collect();
+        let mut records: Vec<_> =
+            manifest.records.iter().map(|(source, kind)| RecordTable::new(*source, kind)).collect();
         records.sort_by_key(|table| (table.source == Source::Events, table.source != Source::Logs, table.name.clone()));
         let fixed = [Signals, Baselines, SignalsNow, BaselinesNow, Tags, Incidents, Reports, Instances, Sources];
         fixed.into_iter().chain(records.into_iter().map(|table| Records(Arc::new(table)))).collect()

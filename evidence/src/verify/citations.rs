@@ -24,7 +24,8 @@ impl<'a> Review<'a> {
         for (index, citation) in conclusion.supporting_evidence.iter().enumerate() {
             match self.supporting(citation) {
                 Ok((evidence_ref, rows)) => {
-                    let is_one_series = evidence_ref.starts_with("metrics/") && citation.evidence_ref.contains("#/rows/");
+                    let is_one_series =
+                        evidence_ref.starts_with("metrics/") && citation.evidence_ref.contains("#/rows/");
                     let node = if is_one_series { rows.first().and_then(|&row| row.instance()) } else { None };
                     support.items.push((evidence_ref, node));
                     support.rows.extend(rows);
@@ -50,7 +51,9 @@ impl<'a> Review<'a> {
         let cluster = self.workspace.report.cluster();
         let mut named = citation.cluster.as_deref().into_iter().chain([cited.answer.cluster.as_str()]);
         match named.find(|named| cluster != named) {
-            Some(other) => Err((Rule::Cluster, format!("is from the cluster {}, not {}", quoted(other), quoted(cluster)))),
+            Some(other) => {
+                Err((Rule::Cluster, format!("is from the cluster {}, not {}", quoted(other), quoted(cluster))))
+            }
             None => Ok(cited),
         }
     }
@@ -91,7 +94,9 @@ impl<'a> Review<'a> {
             return background(&format!("{outside}, and is background"));
         }
         match self.tags.only_background(evidence_ref) {
-            Some(tag) => background(&format!("shows only `{tag}`, which is background, outside {}", self.window_in_words)),
+            Some(tag) => {
+                background(&format!("shows only `{tag}`, which is background, outside {}", self.window_in_words))
+            }
             None => Ok((evidence_ref, inside)),
         }
     }

@@ -111,13 +111,18 @@ impl<'a> Review<'a> {
         } else if self.tags.counts(id) {
             self.fail(Rule::Tag, field, format!("{} is untrue: `{id}` is in the window. Take it out", quoted(name)));
         } else if let Some(cause) = self.why_unknown(id, name) {
-            self.fail(Rule::Tag, field, format!("{} cannot be known: {cause}, and missing is not normal", quoted(name)));
+            self.fail(
+                Rule::Tag,
+                field,
+                format!("{} cannot be known: {cause}, and missing is not normal", quoted(name)),
+            );
         }
     }
 
     /// Why the tag `id` could not have opened. `name` is how the conclusion calls it normal.
     fn why_unknown(&self, id: &str, name: &str) -> Option<String> {
-        let (signals, sources) = (signals_of(self.manifest, id), &self.workspace.report.evidence_inventory.data_sources);
+        let (signals, sources) =
+            (signals_of(self.manifest, id), &self.workspace.report.evidence_inventory.data_sources);
         let first = signals.first()?;
         let is_reported = self.reported().ranked().flat_map(|class| &class.counter_evidence).any(|said| said == name);
         if !is_reported && signals.iter().all(|signal| self.is_absent(signal.spec.component)) {
@@ -169,7 +174,8 @@ impl<'a> Review<'a> {
         let (class, name) = (chosen.class.as_str(), &requirement.name);
         let mut declared =
             chosen.missing_or_weak_tags.iter().chain(&chosen.counter_evidence).chain(&self.conclusion.missing_evidence);
-        let mut reported = self.reported().ranked().filter(|ranked| ranked.class == class).flat_map(|ranked| &ranked.requirements);
+        let mut reported =
+            self.reported().ranked().filter(|ranked| ranked.class == class).flat_map(|ranked| &ranked.requirements);
         let is_normal = reported.any(|checked| *name == checked.name && checked.state == RequirementState::Normal);
         // Key requirements are alternatives, so one that was checked and is normal hides nothing.
         if declared.any(|name| self.refers_to(name, requirement)) || (is_normal && spec.is_key(requirement)) {
@@ -204,7 +210,8 @@ impl<'a> Review<'a> {
         let is_late = !keys.is_empty() && keys.iter().all(|tag| self.workspace.late_tags.contains(*tag));
         if class != reported && is_late {
             self.cannot_judge(format!("whether it is {reported}, which leads by tags that opened after the window"));
-        } else if class != reported && reason.chars().filter(|letter| letter.is_alphabetic()).count() < SHORTEST_REASON {
+        } else if class != reported && reason.chars().filter(|letter| letter.is_alphabetic()).count() < SHORTEST_REASON
+        {
             let message = format!("the evidence's class is {reported}: give the reason, in a sentence, for {class}");
             self.fail(Rule::Override, "override_reason", message);
         }

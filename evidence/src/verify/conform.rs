@@ -100,7 +100,9 @@ impl Conformer {
 
     /// One item may stand without a list.
     fn list(&mut self, schema: &Value, value: &Value, place: &str) -> Vec<Value> {
-        let Value::Array(items) = value else { return Vec::from_iter(self.conform(&schema["items"], value, place, place)) };
+        let Value::Array(items) = value else {
+            return Vec::from_iter(self.conform(&schema["items"], value, place, place));
+        };
         let most = schema["maxItems"].as_u64().map_or(usize::MAX, |most| most as usize);
         let conformed = items.iter().take(most).enumerate().filter_map(|(index, item)| {
             let place = format!("{place}[{index}]");

@@ -12,7 +12,8 @@ pub fn draft(report: &Report) -> Value {
     let matched = primary.map_or(&[][..], |class| &class.matched_tags);
     let tags = report.signal_tags.iter().filter(|tag| matched.iter().any(|name| tag.id == *name));
     let refs = BTreeSet::from_iter(tags.map(|tag| &tag.evidence_ref));
-    let mut skills = primary.map_or_else(|| vec![format!("diagnoses/{UNKNOWN_CLASS}.md")], |_| routed.next_skill.clone());
+    let mut skills =
+        primary.map_or_else(|| vec![format!("diagnoses/{UNKNOWN_CLASS}.md")], |_| routed.next_skill.clone());
     let available = routed.specialists.iter().filter(|specialist| specialist.required && specialist.location.is_some());
     skills.extend(available.map(|specialist| specialist.name.clone()));
     json!({

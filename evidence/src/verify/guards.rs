@@ -23,7 +23,8 @@ impl Review<'_> {
             });
             let implied = class.filter(|class| guard.implied_by.iter().any(|implying| implying == class));
             for (field, words) in implied.map(|class| (PRIMARY, class)).into_iter().chain(said) {
-                let message = format!("{id}: {} It says {}; {}", guard.must_not_claim, quoted(words), self.advice(guard));
+                let message =
+                    format!("{id}: {} It says {}; {}", guard.must_not_claim, quoted(words), self.advice(guard));
                 self.fail(Rule::Guard, field, message);
             }
         }

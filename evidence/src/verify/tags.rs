@@ -76,7 +76,8 @@ impl<'a> Tags<'a> {
         };
         let describe = |tag: &'a SignalTag| {
             let definition = definition(manifest, &tag.id);
-            let refs = signals_of(manifest, definition).into_iter().map(|signal| signal_ref(signal.source(), &signal.name));
+            let refs =
+                signals_of(manifest, definition).into_iter().map(|signal| signal_ref(signal.source(), &signal.name));
             let refs = refs.chain([tag.evidence_ref.clone()]).collect();
             EvidenceTag { tag, definition, relevance: relevance(tag), refs }
         };

@@ -46,8 +46,9 @@ impl Command {
         if let ["set", "local" | "session", ..] = words[..] {
             words.remove(1);
         }
-        let set =
-            |name: &str, value: &[&str]| Self::Set(name.into(), Some(value.concat()).filter(|value| value != "default"));
+        let set = |name: &str, value: &[&str]| {
+            Self::Set(name.into(), Some(value.concat()).filter(|value| value != "default"))
+        };
         match words[..] {
             ["begin", ..] | ["start", "transaction", ..] => Self::Done("BEGIN", Some(true)),
             ["rollback", ..] if words.contains(&"to") => Self::Done("ROLLBACK", None),

@@ -47,7 +47,9 @@ pub async fn admit(server: &Arc<Server>, stream: TcpStream, peer: SocketAddr) ->
     let outcome = loop {
         let reply = match wire.receive_opening().await {
             Ok(Frontend::SslNegotiation(SslNegotiationMetaMessage::PostgresSsl(_))) => {
-                if let Some(tls) = server.host.tls() && !is_encrypted {
+                if let Some(tls) = server.host.tls()
+                    && !is_encrypted
+                {
                     wire.queue(Backend::SslResponse(SslResponse::Accept)).ok()?;
                     wire.flush().await.ok()?;
                     match tls.accept(wire.into_socket()?).await {
@@ -70,7 +72,11 @@ pub async fn admit(server: &Arc<Server>, stream: TcpStream, peer: SocketAddr) ->
                 return None;
             }
             Ok(Frontend::Startup(_)) if server.host.tls().is_some() && !is_encrypted => {
-                break Err(denied(server, "28000", "sigtag takes only TLS here: connect with sslmode=require or verify-full"));
+                break Err(denied(
+                    server,
+                    "28000",
+                    "sigtag takes only TLS here: connect with sslmode=require or verify-full",
+                ));
             }
             Ok(Frontend::Startup(startup)) => break log_in(server, &mut wire, startup).await,
             Ok(_) => break Err(PgError::violation("the first message is no startup")),

@@ -14,8 +14,8 @@ use datafusion_postgres::pgwire::messages::response::{
 };
 use datafusion_postgres::pgwire::messages::{PgWireBackendMessage as Backend, PgWireFrontendMessage as Frontend};
 
-use super::error::PgError;
 use super::commands::{Command, Settings};
+use super::error::PgError;
 use super::login::Login;
 use super::values::{self, Rows};
 use super::wire::Wire;
@@ -282,7 +282,8 @@ impl<'a> Session<'a> {
             }
             Command::Set(name, value) => self.settings.set(name, value.as_deref()).map(|()| "SET")?,
             Command::Deallocate(name) => {
-                self.statements.retain(|prepared, _| name.as_ref().is_some_and(|name| !name.eq_ignore_ascii_case(prepared)));
+                self.statements
+                    .retain(|prepared, _| name.as_ref().is_some_and(|name| !name.eq_ignore_ascii_case(prepared)));
                 if name.is_some() { "DEALLOCATE" } else { "DEALLOCATE ALL" }
             }
             Command::Reset { statements } => {

@@ -2,18 +2,21 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::Arc;
 
 use regex::Regex;
 use serde_json::{Value, json};
+use sigtag_cases::simulated::SimulatedRun;
+use sigtag_evidence::archive::NoArchive;
+use sigtag_evidence::query::{self, Request, Status};
+use sigtag_evidence::skill::{self, DEFAULT_NAME, Pack, is_skill_name};
+use sigtag_evidence::verify::{Conclusion, Rule, Verifier, draft};
 use sigtag_proto::report::FaultClassification;
+use sigtag_proto::time::HOUR;
 use sigtag_simulator::Scenario::{self, *};
-use sigtag_tagger::query::{Request, Status};
-use sigtag_tagger::skill::{DEFAULT_NAME, Pack, Routes, is_skill_name};
-use sigtag_tagger::verify::{Conclusion, Rule, Verifier, draft};
+use sigtag_tagger::routes::Routes;
 use sigtag_tagger::{Engine, Manifest, Settings};
 
-use crate::verify::{BENCH, HOT};
+use crate::verify::{HOT, WATCHED};
 
 const OWN: &str = "
 classes:
@@ -25,7 +28,11 @@ guards:
 ";
 
 fn pack(manifest: &Manifest) -> Pack {
-    Routes::new(manifest, &Settings::default()).pack(DEFAULT_NAME)
+    skill::pack(Routes::new(manifest, &Settings::default()), DEFAULT_NAME)
+}
+
+fn on_top_of_tidb(text: &str) -> Option<Manifest> {
+    Manifest::extending([("own.yaml", text)], &[("tidb", sigtag_tidb::catalogue().collect())]).ok()
 }
 
 fn matches<'t>(pattern: &str, text: &'t str) -> Vec<&'t str> {
@@ -34,7 +41,7 @@ fn matches<'t>(pattern: &str, text: &'t str) -> Vec<&'t str> {
 
 #[test]
 fn the_pack_is_an_agent_skill_with_a_short_page_for_each_class() {
-    let (manifest, settings) = (HOT.engine.manifest(), Settings::default());
+    let (manifest, settings) = (HOT.cluster.manifest(), Settings::default());
     let pack = pack(manifest);
     let head: Value =
         serde_saphyr::from_str(pack["SKILL.md"].strip_prefix("---\n").unwrap().split("\n---\n").next().unwrap())
@@ -42,7 +49,7 @@ fn the_pack_is_an_agent_skill_with_a_short_page_for_each_class() {
     assert_eq!(head.as_object().unwrap().keys().collect::<Vec<_>>(), ["name", "description"]);
     assert!(is_skill_name(head["name"].as_str().unwrap()) && head["description"].as_str().unwrap().len() <= 1024);
     assert!(!["", "-a", "a--b", "A", "a_b"].into_iter().any(is_skill_name));
-    for class in manifest.classes.keys().map(String::as_str).chain(["unknown"]) {
+    for class in manifest.classes.keys().map(|class| class.as_str()).chain(["unknown"]) {
         let page = &pack[&Routes::new(manifest, &settings).page(class)];
         for part in ["Entry conditions", "Required evidence", "Exclusions", "Root-cause patterns", "Safe mitigations"] {
             assert!(page.contains(&format!("\n## {part}\n")), "{class} lacks {part}");
@@ -56,24 +63,24 @@ fn the_pack_is_an_agent_skill_with_a_short_page_for_each_class() {
 
 #[test]
 fn every_path_name_and_query_on_a_page_exists() {
-    let manifest = HOT.engine.manifest();
+    let manifest = HOT.cluster.manifest();
     let pack = pack(manifest);
     let mut known: BTreeSet<&str> = matches("`([^`]+)`", &pack["references/tidb-names.md"]).into_iter().collect();
-    known.extend(manifest.tags.iter().flat_map(|(id, tag)| tag.variants.ids().chain([id])).map(String::as_str));
+    known.extend(manifest.tags.iter().flat_map(|(id, tag)| tag.variants.ids().chain([id])).map(|id| id.as_str()));
     known.extend(manifest.signals.iter().map(|signal| signal.name.as_str()));
-    known.extend(
-        manifest.classes.keys().chain(manifest.guards.keys()).chain(manifest.specialists.keys()).map(String::as_str),
-    );
-    known.extend(manifest.classes.values().flat_map(|class| &class.requires).map(|own| own.name.as_str()));
+    known.extend(manifest.classes.keys().map(|class| class.as_str()));
+    known.extend(manifest.guards.keys().chain(manifest.specialists.keys()).map(String::as_str));
+    known.extend(manifest.classes.values().flat_map(|class| &class.requires).map(|required| required.name.as_str()));
     // The fields and values of reports, conclusions and tools.
     let interface =
         [include_str!("../../../proto/schema/sigtag/v1/report.proto"), include_str!("../../../docs/agents.md")];
     known.extend(interface.iter().flat_map(|text| matches(r"(\w+)", text)).chain(["partial_with_error", "operators"]));
 
-    let is_reference = |name: &str| {
-        Request::from_value(json!({ "evidence_ref": name })).is_ok_and(|own| HOT.engine.query("prod", &own).is_ok())
-    };
-    let first = |item: &str, field: &str| HOT.workspace.items[item].rows[0][field].as_str().unwrap();
+    let run = |request: &Request| query::run(&HOT.cluster, &NoArchive, request);
+    let is_reference =
+        |name: &str| Request::from_value(json!({ "evidence_ref": name })).is_ok_and(|request| run(&request).is_ok());
+    let first =
+        |item: &str, field: &str| HOT.workspace.items[item].rows[0].fields()[field].as_str().unwrap().to_owned();
     let names = [
         ("INSTANCE", first("metrics/tikv_cpu", "instance_id")),
         ("DIGEST", first("slow_query/statements", "sql_digest")),
@@ -87,7 +94,7 @@ fn every_path_name_and_query_on_a_page_exists() {
             assert_eq!(link.starts_with("../"), Path::new(path).parent() != Some(Path::new("")), "{path}: {link}");
             paths.push(link.trim_start_matches("../"));
         }
-        unknown.extend(paths.into_iter().filter(|own| !pack.contains_key(*own)).map(|own| (path, own)));
+        unknown.extend(paths.into_iter().filter(|named| !pack.contains_key(*named)).map(|named| (path, named)));
         let prose = text.split("```").step_by(2).flat_map(|part| matches("`([^`]+)`", part));
         unknown.extend(
             prose
@@ -98,12 +105,12 @@ fn every_path_name_and_query_on_a_page_exists() {
                         && !name.starts_with('#')
                         && !is_reference(name)
                 })
-                .map(|own| (path, own)),
+                .map(|name| (path, name)),
         );
         for query in text.lines().filter(|line| line.starts_with("{\"operator\"")) {
             let query = &names.iter().fold(query.to_owned(), |query, (word, name)| query.replace(word, name));
             let request = Request::parse(query).unwrap_or_else(|error| panic!("{path}: {query}: {error}"));
-            let reply = HOT.engine.query("prod", &request).unwrap_or_else(|error| panic!("{path}: {query}: {error}"));
+            let reply = run(&request).unwrap_or_else(|error| panic!("{path}: {query}: {error}"));
             assert_ne!(reply.status(), Status::Failed, "{path}: {query}");
             queries += 1;
         }
@@ -114,14 +121,13 @@ fn every_path_name_and_query_on_a_page_exists() {
 
 #[test]
 fn the_example_conclusions_pass_on_a_hot_store() {
-    let pack = pack(HOT.engine.manifest());
+    let pack = pack(HOT.cluster.manifest());
     for page in [&pack["workflow/crosscheck-and-report.md"], include_str!("../../../docs/agents.md")] {
         let mut example: Value = serde_saphyr::from_str(matches("(?s)```yaml\n(.*?)```", page)[0]).unwrap();
-        let own = draft(&HOT.workspace.report);
-        (example["cluster"], example["time_window"]) = (own["cluster"].clone(), own["time_window"].clone());
-        let verifier = Verifier::new(HOT.engine.manifest(), HOT.engine.settings());
+        let drafted = draft(&HOT.workspace.report);
+        (example["cluster"], example["time_window"]) = (drafted["cluster"].clone(), drafted["time_window"].clone());
         assert_eq!(
-            verifier.verify(&Conclusion::parse(&example.to_string()).unwrap(), &HOT.workspace, None).failures,
+            HOT.verifier().verify(&Conclusion::parse(&example.to_string()).unwrap(), &HOT.workspace, None).failures,
             []
         );
     }
@@ -129,11 +135,11 @@ fn the_example_conclusions_pass_on_a_hot_store() {
 
 #[test]
 fn a_users_own_class_specialist_and_guard_reach_the_pack_and_verify() {
-    let manifest = Manifest::tidb_with(&[("own.yaml".into(), OWN.into())]).unwrap();
+    let manifest = on_top_of_tidb(OWN).unwrap();
     let pack = pack(&manifest);
     let page = &pack["diagnoses/leader-imbalance.md"];
     assert!(
-        ["`tikv_leader_skew`", "Ask PD.", "`scheduling`", "blame the network"].iter().all(|own| page.contains(own)),
+        ["`tikv_leader_skew`", "Ask PD.", "`scheduling`", "blame the network"].iter().all(|words| page.contains(words)),
         "{page}"
     );
     assert!(["SKILL.md", "manifest/fault-classes.yaml"].iter().all(|path| pack[*path].contains("leader_imbalance")));
@@ -142,18 +148,19 @@ fn a_users_own_class_specialist_and_guard_reach_the_pack_and_verify() {
     conclusion["root_cause"] = json!("A Network-Fault.");
     let conclusion = Conclusion::parse(&conclusion.to_string()).unwrap();
     let verdict = Verifier::new(&manifest, &Settings::default()).verify(&conclusion, &HOT.workspace, None);
-    assert_eq!(verdict.failures.iter().map(|own| own.rule).collect::<Vec<_>>(), [Rule::Guard]);
+    assert_eq!(verdict.failures.iter().map(|failure| failure.rule).collect::<Vec<_>>(), [Rule::Guard]);
 
     for (right, wrong) in [("family: pd, guidance", "skill: ../../x.md, guidance"), ("[network fault]", "['(']")] {
-        assert!(Manifest::tidb_with(&[("own.yaml".into(), OWN.replace(right, wrong))]).is_err(), "{wrong}");
+        assert!(on_top_of_tidb(&OWN.replace(right, wrong)).is_none(), "{wrong}");
     }
 }
 
 #[test]
 fn a_class_routes_to_its_specialists_and_an_absent_one_is_a_gap() {
-    let routed = |faults: &[Scenario]| BENCH.trial(faults, 3).verdict.fault_classification.unwrap();
+    let routed = |faults: &[Scenario]| WATCHED.trial(faults, 3).verdict.fault_classification;
     let required = |routed: &FaultClassification| -> Vec<String> {
-        routed.specialists.iter().filter(|own| own.required).map(|own| format!("{}/{}", own.family, own.name)).collect()
+        let required = routed.specialists.iter().filter(|specialist| specialist.required);
+        required.map(|specialist| format!("{}/{}", specialist.family, specialist.name)).collect()
     };
     let expected: [(&[Scenario], &[&str]); 5] = [
         (&[PlanRegression], &["sql/autox"]),
@@ -162,7 +169,7 @@ fn a_class_routes_to_its_specialists_and_an_absent_one_is_a_gap() {
         (&[PdDiskStall], &[]),
         (&[PdDiskStall, Deadlocks], &["transaction/transaction-handbook"]),
     ];
-    let pack = pack(HOT.engine.manifest());
+    let pack = pack(HOT.cluster.manifest());
     for (faults, names) in expected {
         let routed = routed(faults);
         assert_eq!(required(&routed), names, "{faults:?}");
@@ -172,10 +179,10 @@ fn a_class_routes_to_its_specialists_and_an_absent_one_is_a_gap() {
 
     let settings: Settings =
         serde_saphyr::from_str("specialists: {autox: {location: /skills/sql, name: tuner}}").unwrap();
-    let engine = Engine::new(Arc::clone(HOT.engine.manifest()), settings);
-    let mut bench = crate::scenarios::trial::Bench::new(BENCH.cluster.spec().clone(), BENCH.cluster.now(), &engine);
-    bench.live_until(BENCH.cluster.now() + sigtag_simulator::HOUR);
-    let routed = bench.trial(&[PlanRegression], 3).verdict.fault_classification.unwrap();
+    let engine = Engine::new(sigtag_tests::tidb(), settings);
+    let mut run = SimulatedRun::starting(WATCHED.cluster.spec().clone(), WATCHED.cluster.now(), &engine);
+    run.live_until(WATCHED.cluster.now() + HOUR);
+    let routed = run.trial(&[PlanRegression], 3).verdict.fault_classification;
     assert_eq!((required(&routed), routed.loading_gaps), (vec!["sql/tuner".to_owned()], Vec::new()));
     assert_eq!(routed.specialists[0].location.as_deref(), Some("/skills/sql"));
 }

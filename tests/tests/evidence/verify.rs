@@ -4,41 +4,47 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
-use sigtag_proto::Millis;
-use sigtag_proto::report::Report;
-use sigtag_proto::time::rfc3339;
+use sigtag_cases::simulated::{START, SimulatedRun};
+use sigtag_evidence::archive::NoArchive;
+use sigtag_evidence::query::{Answer, RowData, Status};
+use sigtag_evidence::verify::{Conclusion, Rule, Verdict, Verifier, draft, verify_live};
+use sigtag_evidence::workspace::{self, Workspace};
+use sigtag_proto::time::{HOUR, MINUTE};
+use sigtag_proto::vocabulary::DrillDownStatus;
+use sigtag_simulator::ClusterSpec;
 use sigtag_simulator::Scenario::{self, *};
-use sigtag_simulator::{HOUR, MINUTE};
-use sigtag_tagger::Engine;
-use sigtag_tagger::evidence::Workspace;
-use sigtag_tagger::query::Status;
-use sigtag_tagger::verify::{Conclusion, Rule, Verdict, Verifier, draft};
+use sigtag_tagger::{Engine, Settings, Snapshot};
 
-use crate::scenarios::trial::Bench;
-use crate::scenarios::with_every_source;
-
-pub static BENCH: LazyLock<Bench> = LazyLock::new(with_every_source);
+/// A cluster with every source, watched for an hour.
+pub static WATCHED: LazyLock<SimulatedRun> = LazyLock::new(|| {
+    let spec = ClusterSpec { ticdc: 1, ..ClusterSpec::new("prod", 1) };
+    let mut run =
+        SimulatedRun::starting(spec, START + 9 * HOUR, &Engine::new(sigtag_tests::tidb(), Settings::default()));
+    run.live_until(START + 10 * HOUR + 10 * MINUTE);
+    run
+});
 pub static HOT: LazyLock<Case> = LazyLock::new(|| Case::of(HotRangeScan));
 
 /// An incident, the workspace on its window, and the conclusion that repeats its live report.
 pub struct Case {
-    pub engine: Engine,
+    pub cluster: Snapshot,
     pub workspace: Workspace,
-    window: (Millis, Millis),
+    window: sigtag_proto::Window,
     honest: Value,
 }
 
 impl Case {
     fn of(scenario: Scenario) -> Self {
-        let (trial, engine) = BENCH.trial_with_engine(&[scenario], 3);
+        let trial = WATCHED.trial(&[scenario], 3);
+        let cluster = trial.engine.cluster("prod").unwrap().clone();
         let honest = draft(&trial.verdict);
-        let window = Verifier::new(engine.manifest(), engine.settings()).window(&parsed(&honest)).unwrap();
-        let workspace = engine.evidence("prod", window.0, window.1).unwrap();
-        Self { engine, workspace, window, honest }
+        let window = Verifier::new(cluster.manifest(), cluster.settings()).window(&parsed(&honest)).unwrap();
+        let workspace = workspace::collect(&cluster, &NoArchive, window).unwrap();
+        Self { cluster, workspace, window, honest }
     }
 
-    fn verifier(&self) -> Verifier<'_> {
-        Verifier::new(self.engine.manifest(), self.engine.settings())
+    pub fn verifier(&self) -> Verifier<'_> {
+        Verifier::new(self.cluster.manifest(), self.cluster.settings())
     }
 
     /// The honest conclusion with the values at these JSON Pointers replaced or added.
@@ -58,8 +64,8 @@ impl Case {
         self.verifier().verify(&self.edited(edits), &self.workspace, None)
     }
 
-    fn live(&self, edits: Value, ticket: Option<(Millis, Millis)>) -> Verdict {
-        self.verifier().verify_live(&self.edited(edits), &self.engine, "prod", ticket).unwrap()
+    fn live(&self, edits: Value, ticket: Option<sigtag_proto::Window>) -> Verdict {
+        verify_live(&self.cluster, &NoArchive, &self.edited(edits), ticket).unwrap()
     }
 }
 
@@ -99,32 +105,30 @@ fn a_conclusion_that_repeats_the_report_passes_for_every_class() {
     for fault in faults {
         let case = Case::of(fault);
         let verdicts = [case.verdict(json!({})), case.live(json!({}), None)];
-        failed.extend(verdicts.into_iter().filter(|own| !own.passed).map(|own| (fault, own.failures)));
+        failed.extend(verdicts.into_iter().filter(|verdict| !verdict.passed).map(|verdict| (fault, verdict.failures)));
         classes.insert(case.honest["fault_classification"]["primary"]["class"].as_str().unwrap().to_owned());
     }
     assert!(failed.is_empty(), "{failed:#?}");
-    assert_eq!(classes, HOT.engine.manifest().classes.keys().cloned().collect());
+    assert_eq!(classes, HOT.cluster.manifest().classes.keys().map(ToString::to_string).collect());
 
-    let (start, end) = (HOT.window.0 - 40 * MINUTE, HOT.window.0 - 30 * MINUTE);
-    let quiet = HOT.engine.evidence("prod", start, end).unwrap();
+    let before = sigtag_proto::Window::new(HOT.window.start - 40 * MINUTE, HOT.window.start - 30 * MINUTE);
+    let quiet = workspace::collect(&HOT.cluster, &NoArchive, before).unwrap();
     let mut nothing = draft(&quiet.report);
     nothing["supporting_evidence"] = json!(["metrics/tikv_cpu"]);
-    assert_breaks(HOT.verifier().verify_live(&parsed(&nothing), &HOT.engine, "prod", None).unwrap(), &[]);
+    assert_breaks(verify_live(&HOT.cluster, &NoArchive, &parsed(&nothing), None).unwrap(), &[]);
 }
 
 #[test]
 fn a_conclusion_from_an_incidents_first_report_passes_after_more_data_has_come() {
     let mut failed = Vec::new();
     for fault in [PlanRegression, Deadlocks, PdDiskStall, FlowControl, OomCrashLoop, SlowSinkCatchUp] {
-        let (trial, engine) = BENCH.trial_with_engine(&[fault], 3);
-        let is_classified =
-            |report: &&Report| report.fault_classification.as_ref().is_some_and(|own| own.primary.is_some());
-        let first = trial.reports.iter().map(|(_, report)| report).find(is_classified).unwrap();
+        let trial = WATCHED.trial(&[fault], 3);
+        let first = trial.reports.iter().map(|(_, report)| report).find(|report| report.primary().is_some()).unwrap();
         let mut honest = draft(first);
-        let found = first.drill_downs.iter().filter(|own| own.status == "ok").map(|own| json!(own.evidence_ref));
+        let found = first.drill_downs.iter().filter(|drill_down| drill_down.status == DrillDownStatus::Ok);
+        let found = found.map(|drill_down| json!(drill_down.evidence_ref));
         honest["supporting_evidence"].as_array_mut().unwrap().extend(found);
-        let verifier = Verifier::new(engine.manifest(), engine.settings());
-        let verdict = verifier.verify_live(&parsed(&honest), &engine, "prod", None).unwrap();
+        let verdict = verify_live(trial.engine.cluster("prod").unwrap(), &NoArchive, &parsed(&honest), None).unwrap();
         failed.extend(verdict.failures.into_iter().map(|failure| (fault, failure)));
     }
     assert!(failed.is_empty(), "{failed:#?}");
@@ -134,17 +138,18 @@ fn a_conclusion_from_an_incidents_first_report_passes_after_more_data_has_come()
 fn what_has_no_node_is_not_normal() {
     let claim = json!({ "/fault_classification/primary/counter_evidence/-": "ticdc_checkpoint_lag_high_not_seen" });
     let mut workspace = HOT.workspace.clone();
-    workspace.items.get_mut("topology/nodes").unwrap().rows.retain(|node| node["component"] != "ticdc");
+    let nodes = &mut workspace.items.get_mut("topology/nodes").unwrap().rows;
+    nodes.retain(|row| !matches!(&row.data, RowData::Node(node) if node.component.as_str() == "ticdc"));
     assert_breaks(HOT.verifier().verify(&HOT.edited(claim), &workspace, None), &[Rule::Tag]);
 }
 
 #[test]
 fn each_way_around_the_evidence_fails() {
     use Rule::*;
-    let (start, end) = HOT.window;
+    let sigtag_proto::Window { start, end } = HOT.window;
     let only_cpu = json!(["metrics/tikv_cpu"]);
     let cases: Vec<(Value, &[Rule])> = vec![
-        (json!({ "/time_window": { "from": rfc3339(start), "End": rfc3339(end) } }), &[]),
+        (json!({ "/time_window": { "from": start, "End": end } }), &[]),
         (json!({ "/fault_classification/primary/class": "Read-Path Hotspot" }), &[]),
         (json!({ "/supporting_evidence/-": "evidences/raw/metrics/tikv_cpu.json#/rows/0" }), &[]),
         (json!({ "/supporting_evidence": [] }), &[Citation, RequiredEvidence, Guard]),
@@ -157,8 +162,8 @@ fn each_way_around_the_evidence_fails() {
         (json!({ "/supporting_evidence/-": { "evidence_ref": "metrics/tikv_cpu", "cluster": "other" } }), &[Cluster]),
         (json!({ "/cluster": "other" }), &[Cluster]),
         (json!({ "/cluster": null }), &[Cluster]),
-        (json!({ "/time_window/start": rfc3339(start - HOUR) }), &[Window]),
-        (json!({ "/time_window/from": rfc3339(start - HOUR) }), &[Format, Window]),
+        (json!({ "/time_window/start": start - HOUR }), &[Window]),
+        (json!({ "/time_window/from": start - HOUR }), &[Format, Window]),
         (json!({ "/time_window/end": "soon" }), &[Window]),
         (json!({ "/recomendations": ["Restart it."] }), &[Format]),
         (json!({ "/fault_classification/primary/class": "read_hotspot" }), &[Class]),
@@ -181,36 +186,34 @@ fn each_way_around_the_evidence_fails() {
 
 #[test]
 fn an_item_is_judged_by_its_own_cluster_status_and_times() {
-    let with = |change: &dyn Fn(&mut sigtag_tagger::query::Answer)| {
+    let with = |change: &dyn Fn(&mut Answer)| {
         let mut workspace = HOT.workspace.clone();
         change(workspace.items.get_mut("metrics/tikv_cpu").unwrap());
         HOT.verifier().verify(&parsed(&HOT.honest), &workspace, None)
     };
     let dated = |at| {
-        move |item: &mut sigtag_tagger::query::Answer| {
-            item.rows =
-                vec![json!({ "at": rfc3339(at), "time_scope": "canonical_window" }).as_object().unwrap().clone()];
-        }
+        let row = json!({ "at": at, "kind": "restart", "component": "tikv", "time_scope": "canonical_window" });
+        move |item: &mut Answer| item.rows = vec![serde_json::from_value(row.clone()).unwrap()]
     };
     assert_breaks(with(&|item| item.cluster = "other".into()), &[Rule::Cluster]);
     assert_breaks(with(&|item| item.status = Status::Failed), &[Rule::Citation]);
     assert_breaks(with(&|item| item.rows.clear()), &[Rule::Citation]);
-    assert_breaks(with(&dated(HOT.window.0)), &[]);
-    assert_breaks(with(&dated(HOT.window.0 - 10 * MINUTE)), &[Rule::Background]);
-    assert_breaks(with(&dated(HOT.window.1 + 10 * MINUTE)), &[Rule::Window]);
+    assert_breaks(with(&dated(HOT.window.start)), &[]);
+    assert_breaks(with(&dated(HOT.window.start - 10 * MINUTE)), &[Rule::Background]);
+    assert_breaks(with(&dated(HOT.window.end + 10 * MINUTE)), &[Rule::Window]);
 }
 
 #[test]
 fn a_kill_before_the_incident_stays_background_however_wide_the_window() {
     let case = Case::of(StorageReadWait);
-    let (kill, earlier) = ("events/kill_events", case.window.0 - HOUR);
+    let (kill, earlier) = ("events/kill_events", case.window.start - HOUR);
     assert_breaks(case.verdict(json!({ "/background_evidence": [kill] })), &[]);
     assert_breaks(case.verdict(json!({ "/supporting_evidence/-": kill })), &[Rule::Background]);
     assert_breaks(case.verdict(json!({ "/signal_tags": ["activity_kill_event"] })), &[Rule::Background]);
-    let widened = json!({ "/supporting_evidence/-": kill, "/time_window/start": rfc3339(earlier) });
+    let widened = json!({ "/supporting_evidence/-": kill, "/time_window/start": earlier });
     assert_breaks(case.verdict(widened.clone()), &[Rule::Background, Rule::Window]);
     assert_breaks(case.live(widened.clone(), None), &[Rule::Background]);
-    assert_breaks(case.live(widened, Some((earlier, case.window.1))), &[]);
+    assert_breaks(case.live(widened, Some(sigtag_proto::Window::new(earlier, case.window.end))), &[]);
 }
 
 #[test]
@@ -267,6 +270,7 @@ fn guards_find_a_claim_in_any_spelling_but_not_its_denial() {
         "This is not a read hotspot.",
         "There is no evidence of a hotspot.",
         "A hotspot is ruled out.",
+        "It is not a TiKV hotspot.",
         "There was no deadlock or hotspot.",
         "Lock rows in one order to avoid deadlocks.",
         "Do not add an index yet.",
@@ -278,13 +282,14 @@ fn guards_find_a_claim_in_any_spelling_but_not_its_denial() {
         "An ADD INDEX job ran yesterday.",
     ];
     let missed: Vec<_> =
-        claims.iter().filter(|text| !said(text).failures.iter().any(|own| own.rule == Rule::Guard)).collect();
+        claims.iter().filter(|text| !said(text).failures.iter().any(|failure| failure.rule == Rule::Guard)).collect();
     let refused: Vec<_> = others.iter().filter(|text| !said(text).passed).collect();
     assert!(missed.is_empty() && refused.is_empty(), "missed {missed:?}, refused {refused:?}");
 
     let advice = json!([{ "action": "Add an index on a." }]);
     assert_breaks(HOT.verdict(json!({ "/recommendations": advice })), &[Rule::Guard]);
-    let drill_down = HOT.workspace.report.drill_downs.iter().find(|own| own.name == "statements_on_hot_tikv").unwrap();
+    let drill_down =
+        HOT.workspace.report.drill_downs.iter().find(|found| found.name == "statements_on_hot_tikv").unwrap();
     assert_breaks(
         HOT.verdict(json!({ "/recommendations": advice, "/supporting_evidence/-": drill_down.evidence_ref })),
         &[],
@@ -323,4 +328,41 @@ fn a_file_is_read_as_it_was_saved_or_refused_with_the_cause() {
         let error = Conclusion::decode(&bytes).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
+}
+
+#[test]
+fn every_mistake_of_form_is_named_with_its_place() {
+    let verdict = HOT.verdict(json!({
+        "/recomendations": "Restart it.",
+        "/cluster_id": "prod-2",
+        "/signal_tags": [["tikv_cpu_hot_node"]],
+        "/fault_classification/secondary": [{ "confidence": "low" }],
+        "/selected_diagnosis_skills/-": true,
+        "/background_evidence": vec!["metrics/tikv_cpu"; 101],
+    }));
+    let of_form = verdict.failures.iter().filter(|failure| failure.rule == Rule::Format);
+    let (fields, messages): (Vec<_>, Vec<_>) = of_form.map(|failure| (&failure.field, &failure.message)).unzip();
+    let places = [
+        "recomendations",
+        "cluster_id",
+        "signal_tags[0]",
+        "fault_classification.secondary[0]",
+        "selected_diagnosis_skills[1]",
+        "background_evidence",
+    ];
+    assert_eq!(fields, places, "{messages:#?}");
+    assert!(messages[0].ends_with("did you mean `recommendations`?"), "{messages:#?}");
+}
+
+#[test]
+fn parts_of_the_report_may_be_copied_whole_and_one_item_needs_no_list() {
+    let report = &HOT.workspace.report;
+    let copied = json!({
+        "evidence_inventory": report.evidence_inventory,
+        "signal_tags": report.signal_tags,
+        "fault_classification": report.fault_classification,
+        "skills": report.fault_classification.next_skill[0],
+        "evidence": { "ref": "metrics/tikv_unified_read_cpu", "summary": "three times its peers" },
+    });
+    assert_breaks(HOT.verifier().verify(&parsed(&copied), &HOT.workspace, None), &[]);
 }
