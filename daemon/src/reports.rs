@@ -122,12 +122,13 @@ impl Follower {
 mod tests {
     use sigtag_proto::report::Report;
     use sigtag_proto::{Timestamp, Window};
-    use sigtag_tagger::{Engine, Settings, report};
+    use sigtag_tagger::{Engine, Manifest, Settings, report};
 
     use super::{Follower, KEPT, Reports};
 
     fn report(cluster: &str, sequence: u64) -> Report {
-        let mut engine = Engine::new(sigtag_testing::manifest(sigtag_testing::MANIFEST), Settings::default());
+        let mut engine =
+            Engine::new(Manifest::from_files(sigtag_tidb::generic_catalogue()).unwrap().into(), Settings::default());
         engine.number_reports_after(&cluster.into(), 0);
         let window = Window::at(Timestamp::EPOCH);
         Report { sequence, ..report::on_window(engine.cluster(cluster).unwrap(), window, &Default::default()) }

@@ -21,8 +21,8 @@ use crate::clock;
 use crate::config::EngineArgs;
 use crate::daemon::{Daemon, Options};
 use crate::ingest::{Ingest, Pending};
-use crate::sql_source;
 use crate::render::Narrator;
+use crate::sql_source;
 use crate::usage::Usage;
 
 const HISTORY: Millis = 8 * DAY;
@@ -83,7 +83,9 @@ pub fn run(args: Args) -> Result<()> {
     };
     narrate()?;
     let report = daemon.fleet.snapshot(TROUBLED).as_ref().and_then(report::present);
-    let report = report.filter(|report| report.incident.is_some()).context("the simulated fault opened no incident: please report this")?;
+    let report = report
+        .filter(|report| report.incident.is_some())
+        .context("the simulated fault opened no incident: please report this")?;
     if args.exit {
         writeln!(out, "\nWithout --exit, the daemon stays up for `sigtag sql`, `explain` and `tail`.")?;
         return daemon.stop();

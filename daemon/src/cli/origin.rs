@@ -128,7 +128,9 @@ pub fn usage(error: impl Into<ApiError>) -> anyhow::Error {
 /// A time without a zone is in this command's, not in the daemon's.
 pub fn read_time(name: &str, text: &str, config: &Config) -> Result<Timestamp, Usage> {
     let millis = sigtag_formats::time::parse(text, &config.decoding.zone);
-    millis.map(Timestamp::from_millis).map_err(|error| Usage(format!("{name}: {error}; write it like 2026-05-21T10:04:00Z")))
+    millis
+        .map(Timestamp::from_millis)
+        .map_err(|error| Usage(format!("{name}: {error}; write it like 2026-05-21T10:04:00Z")))
 }
 
 /// The fleet as of the state's last checkpoints, for reading. Nothing is written.

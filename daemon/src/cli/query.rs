@@ -153,10 +153,7 @@ fn tell(answer: &Answer) -> io::Result<()> {
         _ => String::new(),
     };
     if !columns.is_empty() {
-        print_table(
-            &columns,
-            rows.iter().map(|row| columns.iter().map(|name| shown(row.get(*name))).collect()),
-        )?;
+        print_table(&columns, rows.iter().map(|row| columns.iter().map(|name| shown(row.get(*name))).collect()))?;
     }
     let mut lines = Vec::new();
     for (position, row) in rows.iter().enumerate() {

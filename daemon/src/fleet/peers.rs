@@ -130,7 +130,9 @@ impl Connection for Replica {
             // The credentials or the path were refused before any partition was looked at.
             None if response.status().is_client_error() => return Ok(response),
             None => Vec::new(),
-            Some(list) => list.to_str().unwrap_or_default().split(',').filter_map(|number| number.parse().ok()).collect(),
+            Some(list) => {
+                list.to_str().unwrap_or_default().split(',').filter_map(|number| number.parse().ok()).collect()
+            }
         };
         match self.partitions.iter().find(|partition| !covered.contains(partition)) {
             Some(&partition) => Err(changing_hands(partition)),

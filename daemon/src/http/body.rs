@@ -60,7 +60,9 @@ impl Budget {
     pub(super) async fn read(&self, body: Body, limit: usize, limit_name: &str) -> Result<HeldBody, ApiError> {
         let too_large = || {
             telemetry::dropped(Reason::OverLimit, 1);
-            ApiError::new(ErrorKind::TooLarge, format!("the body is over {limit_name}, {limit} bytes: send less at a time"),
+            ApiError::new(
+                ErrorKind::TooLarge,
+                format!("the body is over {limit_name}, {limit} bytes: send less at a time"),
             )
         };
         let announced = body.size_hint().lower() as usize;
@@ -87,8 +89,7 @@ impl Budget {
             }
             Ok(HeldBody { bytes: joined.into(), _share: share })
         };
-        let too_slow =
-            |_| ApiError::unavailable("the body took over 30 seconds; send it again");
+        let too_slow = |_| ApiError::unavailable("the body took over 30 seconds; send it again");
         tokio::time::timeout(TIMEOUT, read).await.map_err(too_slow)?
     }
 

@@ -29,7 +29,9 @@ fn need(method: &Method, route: &str) -> Option<Need> {
         "/api/v1/write" | "/v1/metrics" | "/v1/logs" | "/api/v1/ingest" | "/api/v1/alertmanager" => Role::Ingest,
         "/api/v1/silences" if is_get => Role::Read,
         "/api/v1/silences" | "/api/v1/silences/{id}" => Role::Silence,
-        "/api/v1/clusters" | "/api/v1/cluster_ids" | "/api/v1/reports/stream" | "/api/v1/sql" | "/metrics" => Role::Read,
+        "/api/v1/clusters" | "/api/v1/cluster_ids" | "/api/v1/reports/stream" | "/api/v1/sql" | "/metrics" => {
+            Role::Read
+        }
         "/api/v1/clusters/{id}/query" | "/api/v1/schemas/report" => Role::Read,
         "/api/v1/clusters/{id}/verify" | "/api/v1/skill" | "/mcp" => Role::Read,
         "/api/v1/clusters/{id}/evidence" if !is_get => Role::Ingest,
@@ -61,8 +63,7 @@ impl Guard {
     async fn admit(&self, head: &mut Parts) -> Result<(), ApiError> {
         self.keep_pages_out(&head.headers)?;
         let Some(route) = head.extensions.get::<MatchedPath>().cloned() else {
-            return Err(ApiError::not_found("no such path: try /api/v1/clusters, or the web page at /",
-            ));
+            return Err(ApiError::not_found("no such path: try /api/v1/clusters, or the web page at /"));
         };
         let Need::Role(role) = need(&head.method, route.as_str()).ok_or_else(unguarded)? else { return Ok(()) };
         let caller = self.access.authenticate(head.headers.get(header::AUTHORIZATION)).ok_or_else(|| {

@@ -13,13 +13,13 @@ use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::{HeaderValue, header};
 use axum::middleware::{self, Next};
 use axum::response::Response;
 use axum::routing::{any, delete, get, post};
 use axum::serve::ListenerExt;
-use axum::Router;
 use sigtag_proto::wire::JSON_SCHEMA;
 
 pub use self::app::App;

@@ -28,7 +28,9 @@ pub(super) async fn remote_write(State(app): Shared, caller: Caller, request: Re
     let format = match message.map(|(_, value)| value.trim().trim_matches('"')) {
         None | Some("prometheus.WriteRequest") => Format::RemoteWrite1,
         Some("io.prometheus.write.v2.Request") => Format::RemoteWrite2,
-        Some(_) => return Err(unsupported("send proto=prometheus.WriteRequest or io.prometheus.write.v2.Request").into()),
+        Some(_) => {
+            return Err(unsupported("send proto=prometheus.WriteRequest or io.prometheus.write.v2.Request").into());
+        }
     };
     let receipt = take(&app, caller, format, request).await?;
     let refusal = refusal(&receipt);
@@ -152,7 +154,8 @@ fn origin(head: &Parts, components: &Components) -> Result<Origin, ApiError> {
         telemetry::dropped(Reason::Malformed, 1);
         ApiError::invalid(cause)
     };
-    let Query(query) = Query::<OriginParameters>::try_from_uri(&head.uri).map_err(|error| malformed(error.body_text()))?;
+    let Query(query) =
+        Query::<OriginParameters>::try_from_uri(&head.uri).map_err(|error| malformed(error.body_text()))?;
     let either = |parameter: Option<String>, header: &str| {
         let header = || head.headers.get(header).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
         parameter.or_else(header).filter(|value| !value.is_empty())

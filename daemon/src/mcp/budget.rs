@@ -80,7 +80,10 @@ impl Budget {
         let mut left_out = LeftOut::from_iter([("signal_tags.*".into(), "comparisons and descriptive fields".into())]);
         let repeats = [
             ("changes", take(&mut report.changes).len()),
-            ("evidence_inventory.notable_observations", take(&mut report.evidence_inventory.notable_observations).len()),
+            (
+                "evidence_inventory.notable_observations",
+                take(&mut report.evidence_inventory.notable_observations).len(),
+            ),
         ];
         for (path, count) in repeats.into_iter().filter(|(_, count)| *count > 0) {
             left_out.insert(path.into(), count.into());

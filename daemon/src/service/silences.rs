@@ -64,7 +64,11 @@ pub(super) fn add(api: &LocalApi, wanted: NewSilence) -> Result<ShownSilence, Ap
     }
     let id = format!("{:012x}", RandomState::new().hash_one(window.start) >> 16);
     let comment = redact::text(&comment).chars().take(COMMENT_CHARACTERS).collect();
-    store(api, cluster, Silence { id, start: window.start.millis(), end: window.end.millis(), tags, instances, comment })
+    store(
+        api,
+        cluster,
+        Silence { id, start: window.start.millis(), end: window.end.millis(), tags, instances, comment },
+    )
 }
 
 fn window(api: &LocalApi, wanted: &NewSilence) -> Result<Window, ApiError> {

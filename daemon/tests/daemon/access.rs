@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use sigtag_proto::labels::Labels;
 use tempfile::TempDir;
 
-use crate::support::feed::{ago, latencies, log_line, scrapes, with_hot_node, write_request, rfc3339};
+use crate::support::feed::{ago, latencies, log_line, rfc3339, scrapes, with_hot_node, write_request};
 use crate::support::kafka::Topics;
 use crate::support::{Daemon, Process, answer, eventually, finish, repository, sigtag, stdout};
 
@@ -157,9 +157,15 @@ fn a_limited_token_reads_and_silences_only_its_clusters() {
     let expire = format!("DELETE /api/v1/silences/{}", hidden["id"].as_str().unwrap());
     assert_eq!(ask("team", &expire, json!({})).0, 404);
 
-    let mut reads = ["/api/v1/clusters", "/api/v1/cluster_ids", "/api/v1/silences", "/metrics", "/api/v1/clusters/team-typo/report"]
-        .map(|path| (format!("GET {path}"), json!({})))
-        .to_vec();
+    let mut reads = [
+        "/api/v1/clusters",
+        "/api/v1/cluster_ids",
+        "/api/v1/silences",
+        "/metrics",
+        "/api/v1/clusters/team-typo/report",
+    ]
+    .map(|path| (format!("GET {path}"), json!({})))
+    .to_vec();
     for table in ["signals", "tags", "incidents", "reports", "sources"] {
         reads.push(("POST /api/v1/sql".into(), json!({ "sql": format!("SELECT DISTINCT cluster FROM {table}") })));
     }
@@ -244,7 +250,8 @@ fn replicas_pass_on_a_callers_limits_over_tls_and_only_to_holders_of_their_certi
     let ([shared, foreign], state) = ([certificate(), certificate()], tempfile::tempdir().unwrap());
     let swapped = tempfile::tempdir().unwrap();
     let show = |folder: &TempDir| {
-        ["server.pem", "key.pem"].map(|file| std::fs::copy(folder.path().join(file), swapped.path().join(file)).unwrap())
+        ["server.pem", "key.pem"]
+            .map(|file| std::fs::copy(folder.path().join(file), swapped.path().join(file)).unwrap())
     };
     show(&shared);
     let arguments = ["--manifest", "generic", "--state", state.path().to_str().unwrap()];

@@ -1,10 +1,10 @@
 //! An agent's way to a checked conclusion: by the command line, by the official MCP client, and from Kafka.
 
 use serde_json::{Value, json};
-use sigtag_simulator::{Cluster, ClusterSpec, Scenario};
 use sigtag_evidence::verify::draft;
+use sigtag_simulator::{Cluster, ClusterSpec, Scenario};
 
-use crate::support::feed::{MINUTE, ago, log_line, scrapes, with_hot_node, rfc3339};
+use crate::support::feed::{MINUTE, ago, log_line, rfc3339, scrapes, with_hot_node};
 use crate::support::kafka::{Topics, brokers};
 use crate::support::{Daemon, Process, answer, eventually, finish, python, sigtag, stdout};
 
@@ -74,7 +74,11 @@ fn an_agent_reaches_a_checked_conclusion_by_mcp_and_by_the_command_line() {
         assert!(passed.code == Some(0) && passed.stdout.contains("not judged"), "{}{}", passed.stdout, passed.stderr);
         let failed = cli(&[&["verify", &file("hasty.json", &hasty.to_string())], against].concat());
         let reasons = ["read_hotspot_from_cpu_alone", "index_advice_without_plan", "[required_evidence]"];
-        assert!(failed.code == Some(1) && reasons.iter().all(|reason| failed.stdout.contains(reason)), "{}", failed.stdout);
+        assert!(
+            failed.code == Some(1) && reasons.iter().all(|reason| failed.stdout.contains(reason)),
+            "{}",
+            failed.stdout
+        );
     }
     stdout(sigtag().args(["skill", "export"]).arg(folder.path().join("tidb-diagnosis")));
     assert_eq!(daemon.post("/mcp", "{}").0, 401);

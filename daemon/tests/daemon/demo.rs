@@ -2,7 +2,6 @@
 
 use std::process::Command;
 
-
 use crate::support::feed::{ago, rfc3339};
 use crate::support::{Process, sigtag, stdout};
 use crate::{cookbook, manual};

@@ -239,8 +239,10 @@ fn the_documented_queries_can_be_asked() {
     feed(&daemon, &mut Cluster::new(spec, start), start, start + 10 * MINUTE);
     let page = fs::read_to_string(repository().join("docs/reference/queries.md")).unwrap();
     let inline = page.split("```yaml").skip(1).map(|rest| rest.split_once("```").unwrap().0.to_owned());
-    let linked =
-        page.split("](../../evidence/queries/examples/").skip(1).map(|rest| example(rest.split_once(".yaml").unwrap().0));
+    let linked = page
+        .split("](../../evidence/queries/examples/")
+        .skip(1)
+        .map(|rest| example(rest.split_once(".yaml").unwrap().0));
     let queries: Vec<_> = inline.chain(linked).collect();
     assert!(queries.len() >= 8);
     for query in queries {

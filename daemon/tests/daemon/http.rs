@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use serde_json::{Value, json};
 use sigtag_proto::labels::Labels;
 
-use crate::support::feed::{MINUTE, ago, latencies, open_tags, snappy, write_request, rfc3339};
+use crate::support::feed::{MINUTE, ago, latencies, open_tags, rfc3339, snappy, write_request};
 use crate::support::{Daemon, Process, answer, eventually, stdout};
 
 const GENERIC: &[&str] = &["--manifest", "generic", "--cluster", "c"];

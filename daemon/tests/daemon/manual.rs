@@ -98,8 +98,11 @@ pub fn commands_work(http: &str, sql: &str) {
 
 /// A heading as the fragment of a link to it.
 fn anchor(heading: &str) -> String {
-    let kept =
-        heading.trim_start_matches('#').trim().chars().filter(|letter| letter.is_alphanumeric() || " -_".contains(*letter));
+    let kept = heading
+        .trim_start_matches('#')
+        .trim()
+        .chars()
+        .filter(|letter| letter.is_alphanumeric() || " -_".contains(*letter));
     kept.collect::<String>().to_lowercase().replace(' ', "-")
 }
 
@@ -123,8 +126,9 @@ fn every_link_leads_to_a_file_and_heading() {
 
 #[test]
 fn every_page_that_a_message_names_exists() {
-    let sources =
-        ["daemon", "evidence", "formats", "sql", "tagger", "tidb", "proto", "deploy"].into_iter().flat_map(|folder| WalkDir::new(repository().join(folder)));
+    let sources = ["daemon", "evidence", "formats", "sql", "tagger", "tidb", "proto", "deploy"]
+        .into_iter()
+        .flat_map(|folder| WalkDir::new(repository().join(folder)));
     let texts = sources.filter_map(|entry| fs::read_to_string(entry.unwrap().path()).ok()).collect::<String>();
     let is_in_name = |letter: &char| letter.is_ascii_lowercase() || "/-.".contains(*letter);
     let names = texts.split(" docs/").skip(1).map(|rest| rest.chars().take_while(is_in_name).collect::<String>());

@@ -29,8 +29,8 @@ fn either_replica_answers_for_every_cluster_and_says_when_the_owner_is_away() {
     let stream = Process::start(&mut near.cli(&["tail", "--output", "json"]));
     let sources = |daemon: &Daemon| -> Option<Vec<Value>> {
         let listed = json(daemon, "/api/v1/clusters")?["clusters"].as_array()?.clone();
-        let is_whole =
-            listed.iter().map(|entry| &entry["id"]).eq(CLUSTERS.iter()) && listed.iter().all(|entry| entry["open_tags"] != 0);
+        let is_whole = listed.iter().map(|entry| &entry["id"]).eq(CLUSTERS.iter())
+            && listed.iter().all(|entry| entry["open_tags"] != 0);
         is_whole.then(|| listed.iter().map(|entry| entry["from"].clone()).collect())
     };
     for daemon in [&near, &far] {
