@@ -18,7 +18,7 @@ use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 use tokio_rustls::TlsAcceptor;
 
-use crate::access::{Access, Caller, Role};
+use crate::access::{Access, Role};
 use crate::fleet::{Credentials, Fleet, FleetApi};
 use crate::history::{self, Catalog, File};
 use crate::telemetry;
