@@ -51,7 +51,7 @@ impl<M> PartitionQueue<M> {
 
     /// Nothing that is still to be released has an earlier arrival.
     pub fn next_arrival(&self) -> Millis {
-        self.waiting.pipeline().map_or(self.watermark, |(arrival, ..)| *arrival)
+        self.waiting.front().map_or(self.watermark, |(arrival, ..)| *arrival)
     }
 
     /// The next message, with its arrival, if that is at or before `horizon`.
@@ -88,7 +88,7 @@ impl<M> PartitionQueue<M> {
 pub fn horizon<'a, M: 'a>(queues: impl Iterator<Item = &'a PartitionQueue<M>> + Clone, now: Millis) -> Millis {
     let is_stalled = |queue: &PartitionQueue<M>| queue.waiting.is_empty() && now - queue.heard_at > STALL;
     let slowest = queues.clone().filter(|queue| !is_stalled(queue)).map(|queue| queue.watermark);
-    let slice_ends = queues.filter_map(|queue| queue.waiting.pipeline()).map(|(arrival, ..)| arrival + SECOND);
+    let slice_ends = queues.filter_map(|queue| queue.waiting.front()).map(|(arrival, ..)| arrival + SECOND);
     slowest.chain(slice_ends).min().unwrap_or(now)
 }
 
