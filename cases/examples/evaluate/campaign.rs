@@ -40,6 +40,7 @@ pub struct Run {
     pub trips_thresholds: bool,
 }
 
+/// Of one cluster.
 #[derive(Default)]
 pub struct Results {
     pub runs: Vec<Run>,
@@ -48,16 +49,6 @@ pub struct Results {
     pub healthy_days: i64,
     pub false_incidents: usize,
     pub false_threshold_alarms: usize,
-}
-
-impl Results {
-    pub fn add(&mut self, other: Self) {
-        self.runs.extend(other.runs);
-        self.pairs.extend(other.pairs);
-        self.healthy_days += other.healthy_days;
-        self.false_incidents += other.false_incidents;
-        self.false_threshold_alarms += other.false_threshold_alarms;
-    }
 }
 
 pub fn run(engines: &Engines, seed: u64, days: i64, scenarios: &[Scenario]) -> Results {

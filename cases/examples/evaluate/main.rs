@@ -4,14 +4,14 @@ mod campaign;
 mod tables;
 
 use std::error::Error;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use sigtag_cases::parallel::in_parallel;
 use sigtag_simulator::Scenario;
 use sigtag_tagger::{Engine, Manifest, Problem, Settings};
 
-const USAGE: &str = "usage: evaluate [--seed N] [--clusters N] [--days N] [--threads N] [--scenario NAME]... \
-    [--manifest FILE]... [--verbose]";
+const USAGE: &str =
+    "usage: evaluate [--seed N] [--clusters N] [--days N] [--scenario NAME]... [--manifest FILE]... [--verbose]";
 
 fn engine(manifest: Result<Manifest, Vec<Problem>>) -> Result<Engine, String> {
     let listed = |problems: Vec<Problem>| problems.iter().map(Problem::to_string).collect::<Vec<_>>().join("; ");
@@ -21,7 +21,7 @@ fn engine(manifest: Result<Manifest, Vec<Problem>>) -> Result<Engine, String> {
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let (mut first_seed, mut clusters, mut days, mut threads, mut verbose) = (0, 4, 3, 2, false);
+    let (mut first_seed, mut clusters, mut days, mut verbose) = (0, 4, 3, false);
     let (mut scenarios, mut files) = (Vec::new(), Vec::new());
     let mut arguments = std::env::args().skip(1);
     while let Some(flag) = arguments.next() {
@@ -30,7 +30,6 @@ fn main() -> Result<(), Box<dyn Error>> {
             "--seed" => first_seed = value()?.parse()?,
             "--clusters" => clusters = value()?.parse()?,
             "--days" => days = value()?.parse::<i64>()?.max(2),
-            "--threads" => threads = value()?.parse()?,
             "--scenario" => scenarios.push(Scenario::parse(&value()?).ok_or("there is no such scenario")?),
             "--manifest" => {
                 let path = value()?;
@@ -50,16 +49,11 @@ fn main() -> Result<(), Box<dyn Error>> {
         verbose,
     };
     let scenarios = if scenarios.is_empty() { Scenario::ALL } else { &scenarios };
-    let (next, results) = (AtomicU64::new(0), Mutex::new(campaign::Results::default()));
-    let work = || {
-        while let Some(index) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|index| *index < clusters) {
-            let of_cluster = campaign::run(&engines, first_seed + index, days, scenarios);
-            results.lock().expect("no other thread panicked").add(of_cluster);
-            eprintln!("cluster {} of {clusters} done", index + 1);
-        }
-    };
-    std::thread::scope(|scope| (0..threads.max(1)).for_each(|_| _ = scope.spawn(work)));
-    let results = results.into_inner().expect("no thread panicked");
+    let results = in_parallel(&Vec::from_iter(0..clusters), |index| {
+        let results = campaign::run(&engines, first_seed + index, days, scenarios);
+        eprintln!("cluster {} of {clusters} done", index + 1);
+        results
+    });
     tables::print(&results);
     Ok(())
 }

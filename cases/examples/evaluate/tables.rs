@@ -55,8 +55,10 @@ fn confusion(runs: &[&Run]) {
     }
 }
 
-pub fn print(results: &Results) {
-    let (faults, look_alikes): (Vec<&Run>, Vec<&Run>) = results.runs.iter().partition(|run| run.scenario.is_fault());
+pub fn print(clusters: &[Results]) {
+    let total = |count: fn(&Results) -> usize| clusters.iter().map(count).sum::<usize>();
+    let runs = clusters.iter().flat_map(|results| &results.runs);
+    let (faults, look_alikes): (Vec<&Run>, Vec<&Run>) = runs.partition(|run| run.scenario.is_fault());
     fault_header("Faults");
     fault_row("**all**", &faults, |_| true);
     fault_row("**all with every family**", &faults, |run| run.telemetry != Telemetry::FewerFamilies);
@@ -81,11 +83,10 @@ pub fn print(results: &Results) {
             println!("| `{scenario}` | {} | {ours} | {theirs} |", runs.len());
         }
     }
-    let weeks = results.healthy_days as f64 / 7.0;
-    println!(
-        "| healthy | {weeks:.1} cluster-weeks | {} | {} |",
-        results.false_incidents, results.false_threshold_alarms
-    );
-    let both = results.pairs.iter().filter(|both| **both).count();
-    println!("\nOf two faults at once, both classes were listed in {both} of {} runs.", results.pairs.len());
+    let weeks = total(|results| results.healthy_days as usize) as f64 / 7.0;
+    let (ours, theirs) = (total(|results| results.false_incidents), total(|results| results.false_threshold_alarms));
+    println!("| healthy | {weeks:.1} cluster-weeks | {ours} | {theirs} |");
+    let pairs = clusters.iter().flat_map(|results| &results.pairs);
+    let (both, all) = (pairs.clone().filter(|both| **both).count(), pairs.count());
+    println!("\nOf two faults at once, both classes were listed in {both} of {all} runs.");
 }

@@ -113,7 +113,11 @@ pub fn check(case: &Case, run: &Run, conclusion: &Conclusion, checks: &mut Check
     let workspace = match run.workspace() {
         Ok(workspace) => workspace,
         Err(error) => {
-            return checks.at(Layer::Collection).add("there is evidence to verify against", false, format!("{error:#}"));
+            return checks.at(Layer::Collection).add(
+                "there is evidence to verify against",
+                false,
+                format!("{error:#}"),
+            );
         }
     };
     let verdict = Verifier::new(run.manifest(), run.cluster.settings()).verify(conclusion, &workspace, None);

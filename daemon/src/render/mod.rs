@@ -4,4 +4,4 @@ mod narrator;
 mod words;
 
 pub use self::narrator::Narrator;
-pub use self::words::{printable, source_name, sources_by_state};
+pub use self::words::{listed_sources, printable, source_name, sources_by_state};

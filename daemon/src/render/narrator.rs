@@ -13,7 +13,8 @@ use sigtag_proto::vocabulary::{IncidentState, SourceState, TimeScope};
 use sigtag_tagger::Manifest;
 
 use super::words::{
-    classification_lines, drill_down_lines, duration, most_frequent, names, on, printable, shown_time, sources_by_state,
+    classification_lines, drill_down_lines, duration, listed_sources, most_frequent, names, on, printable, shown_time,
+    sources_by_state,
 };
 
 /// The width of a time and its gap, and of the word that follows.
@@ -28,8 +29,8 @@ pub struct Narrator {
     clusters: BTreeMap<ClusterId, ClusterLog>,
     /// The cluster that the last heading named.
     current: Option<ClusterId>,
-    /// Sources that every report lists, but that the catalogue does not have.
-    absent_sources: Vec<Source>,
+    /// Those of which a summary speaks.
+    sources: Vec<Source>,
 }
 
 /// What has been told of one cluster.
@@ -72,10 +73,9 @@ fn class_in_words(class: Option<&FaultClass>) -> String {
 }
 
 impl Narrator {
-    /// A narrator whose summary speaks only of the sources that this catalogue has.
+    /// A summary needs the catalogue, to know which sources there could have been.
     pub fn under(manifest: &Manifest) -> Self {
-        let absent = manifest.data_sources.iter().copied().filter(|source| !manifest.sources().contains(source));
-        Self { absent_sources: absent.collect(), ..Self::default() }
+        Self { sources: listed_sources(manifest), ..Self::default() }
     }
 
     /// Prints what changed since the cluster's previous report.
@@ -88,7 +88,7 @@ impl Narrator {
         passages.sort_by_key(|passage| passage.at.seconds());
         log.tell_incident(report, &mut passages);
         log.sources.clone_from(&report.evidence_inventory.data_sources.0);
-        log.sources.retain(|(source, _)| !self.absent_sources.contains(source));
+        log.sources.retain(|(source, _)| self.sources.contains(source));
 
         if !passages.is_empty() && self.current.as_ref() != Some(cluster) {
             let gap = if self.current.is_some() { "\n" } else { "" };

@@ -6,6 +6,7 @@ use sigtag_proto::Timestamp;
 use sigtag_proto::report::{DrillDown, FaultClass, FaultClassification, Specialist};
 use sigtag_proto::source::Source;
 use sigtag_proto::vocabulary::SourceState;
+use sigtag_tagger::Manifest;
 
 const LIST_WIDTH: usize = 86;
 const NAMES_SHOWN: usize = 6;
@@ -102,6 +103,12 @@ pub fn names(all: &[impl AsRef<str>]) -> String {
 pub fn on(members: &[impl AsRef<str>]) -> String {
     let named: Vec<&str> = members.iter().map(AsRef::as_ref).filter(|name| !name.is_empty()).collect();
     if named.is_empty() { String::new() } else { format!(" on {}", names(&named)) }
+}
+
+/// In a report's order. A report also lists those of the published schema that the catalogue does not have.
+pub fn listed_sources(manifest: &Manifest) -> Vec<Source> {
+    let existing = manifest.sources();
+    manifest.data_sources.iter().copied().filter(|source| existing.contains(source)).collect()
 }
 
 /// What people call the source.

@@ -12,6 +12,7 @@ use sigtag_proto::suggest::suggestion;
 use sigtag_proto::time::{DAY, RETENTION};
 use sigtag_proto::units::Unit;
 use sigtag_proto::{Millis, Timestamp, Window};
+use sigtag_tagger::nodes::Node;
 use sigtag_tagger::{Manifest, Snapshot, report};
 
 use super::cards::{self, Card};
@@ -81,19 +82,11 @@ pub struct ClusterView {
     /// `None` before the cluster's first step.
     pub report: Option<Report>,
     cards: Vec<Card>,
-    nodes: Vec<NodeRow>,
+    /// Each with its name and its group.
+    nodes: Vec<(InstanceId, Option<String>, Node)>,
     sources: Vec<SourceRow>,
     signals: Vec<SignalRow>,
     incidents: Vec<IncidentRow>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct NodeRow {
-    instance: InstanceId,
-    component: Component,
-    node_group: Option<String>,
-    last_metric: Option<Timestamp>,
-    last_log: Option<Timestamp>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -109,17 +102,11 @@ impl Call for GetClusterView {
 
     fn answer(self, cluster: &Snapshot, archive: &dyn Archive) -> Result<ClusterView, ApiError> {
         let report = report::present(cluster);
-        let nodes = cluster.nodes.iter().map(|(instance, node)| NodeRow {
-            instance: instance.clone(),
-            component: node.component,
-            node_group: cluster.config.node_group(instance).map(String::from),
-            last_metric: node.measured_at,
-            last_log: node.logged_at,
-        });
+        let group = |name: &str| cluster.config.node_group(name).map(String::from);
         Ok(ClusterView {
             cards: cards::open_cards(Past { cluster, archive }, report.as_ref()).map_err(unreadable)?,
             report,
-            nodes: nodes.collect(),
+            nodes: cluster.nodes.iter().map(|(name, node)| (name.clone(), group(name), node.clone())).collect(),
             sources: sources::rows(cluster),
             signals: signal_rows(cluster),
             incidents: incident_rows(cluster).take(INCIDENTS_ON_CLUSTER_PAGE).collect(),

@@ -19,5 +19,4 @@ mod templates;
 pub use self::clock_skew::ClockSkewWarning;
 pub use self::cluster_status::ClusterStatus;
 pub use self::html_report::HtmlReport;
-pub use self::sources::listed_sources;
 pub use self::templates::render;

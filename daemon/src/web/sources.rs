@@ -8,19 +8,13 @@ use sigtag_proto::vocabulary::SourceState;
 use sigtag_tagger::checks::{Period, source_state};
 use sigtag_tagger::{Manifest, Snapshot};
 
-use crate::render::sources_by_state;
+use crate::render::{listed_sources, sources_by_state};
 
 #[derive(Serialize, Deserialize)]
 pub struct SourceRow {
     source: Source,
     state: SourceState,
     last_seen: Option<Timestamp>,
-}
-
-/// In a report's order. A report also lists those of the published schema that the catalogue does not have.
-pub fn listed_sources(manifest: &Manifest) -> Vec<Source> {
-    let existing = manifest.sources();
-    manifest.data_sources.iter().copied().filter(|source| existing.contains(source)).collect()
 }
 
 pub fn rows(cluster: &Snapshot) -> Vec<SourceRow> {

@@ -112,6 +112,10 @@ fn a_case_that_could_not_fail_and_an_empty_suite_are_errors() {
         ("history: 20m", "judge_after: 0m", "a minute or more"),
         ("history: 20m", "cluster: {tikv: 1}", "three TiKV nodes"),
         ("history: 20m", "cluster: {version: v5.3}", "did you mean `v5.4`"),
+        ("names: injected_node", "nmaes: injected_node", "did you mean `names`"),
+        ("history: 20m", "cluster: {sources: [slow_querry]}", "did you mean `slow_query`"),
+        ("title:", "expected_data_sources: {log: partial}\ntitle:", "there is no source `log`"),
+        ("title:", "status: actve\ntitle:", "did you mean `active`"),
         ("title:", "version: 2\ntitle:", "use a newer sigtag"),
         (CASE, "input: {scenario: backup, seed: 1}", "checks nothing"),
         (

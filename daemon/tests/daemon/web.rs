@@ -207,6 +207,41 @@ fn a_plot_draws_the_limit_that_its_note_names_and_no_band_of_peers_that_all_pass
     assert_eq!([ends("limit"), ends("high")], [Some(3.0), Some(1.0)]);
 }
 
+const QUEUES: &str = "
+extends: none
+components: {broker: {}}
+signals: {depth: {component: broker, what: queue depth, expr: 'max by (instance) (queue_depth)'}}
+tags:
+  queue_deep: {about: A queue is deep., symptom: stall, opens_incident: true, when: [{signal: depth, above: 100}]}
+";
+
+#[test]
+fn pages_speak_only_of_what_the_catalogue_has() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("queues.yaml"), QUEUES).unwrap();
+    let daemon = Daemon::start(&["--manifest", folder.path().to_str().unwrap()]);
+    let labels = Labels::new([("__name__", "queue_depth"), ("cluster", "mq"), ("job", "broker"), ("instance", "b-0")]);
+    for at in (ago(10)..=ago(0)).step_by(MINUTE as usize) {
+        daemon.send("/api/v1/write", write_request(&[(labels.clone(), [(at, 500.0)])]));
+    }
+    let incident = daemon.report_through("mq", ago(2))["incident"]["id"].as_str().unwrap().to_owned();
+    for (link, words) in [
+        ("/", "A queue is deep"),
+        (&format!("/incident?id={incident}"), "limit of 100"),
+        ("/incidents", "still open"),
+        ("/cluster?id=mq", "<td>broker</td>"),
+        ("/signal?cluster=mq&signal=depth", "Queue depth"),
+        ("/sources", "<th>Logs</th><th>Events</th>"),
+        ("/sql", "log_events"),
+    ] {
+        let (status, page) = daemon.get(link);
+        assert!(status == 200 && page.contains(words), "{link}: {page}");
+        let foreign =
+            ["topsql", "top_sql", "slow quer", "slow_quer", "tikv"].map(|word| page.to_lowercase().contains(word));
+        assert_eq!(foreign, [false; 5], "{link}: {page}");
+    }
+}
+
 #[test]
 fn a_saved_file_lists_incidents_that_the_engine_has_forgotten() {
     let page = replayed(slow_syncs(&["2026/01/21", "2026/05/21"]).path(), &["."]);

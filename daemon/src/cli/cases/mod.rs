@@ -6,7 +6,6 @@ pub mod eval;
 mod past;
 pub mod trial;
 
-use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -15,7 +14,6 @@ use sigtag_evidence::verify::Conclusion;
 
 pub use self::draft::add_fixture;
 use crate::config::{Config, EngineArgs};
-use crate::render::printable;
 
 /// What cases are judged by. A case brings its own step, zone and cluster.
 #[derive(clap::Args)]
@@ -54,6 +52,5 @@ fn read_conclusion(path: &Path) -> Result<Conclusion> {
 
 /// Cases hold other people's text, which must not drive the terminal.
 fn print(text: impl ToString) -> Result<()> {
-    let mut out = std::io::stdout().lock();
-    Ok(text.to_string().lines().try_for_each(|line| writeln!(out, "{}", printable(line)))?)
+    Ok(super::print_lines(text.to_string().lines())?)
 }

@@ -13,9 +13,10 @@ use sigtag_proto::record::non_empty;
 use sigtag_proto::report::{Report, UNKNOWN_CLASS};
 
 use crate::access::Role;
+use crate::render::listed_sources;
 use crate::service::LocalApi;
+use crate::web::ClusterStatus;
 use crate::web::calls::{GetClusterView, GetIncidentRows, GetIncidentView, GetSignalView, GetSourceRows, no_incident};
-use crate::web::{ClusterStatus, listed_sources};
 
 const INCIDENTS_LISTED: usize = 200;
 
