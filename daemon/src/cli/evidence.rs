@@ -52,8 +52,7 @@ pub fn run(args: Args) -> Result<()> {
     ensure!(start.is_some() || end.is_none(), Usage("give a --start with the --end".into()));
     let window = origin.ask(GetWindow(Span::between(start, end)))?;
     if let Some(reference) = args.reference {
-        let call = RunQuery::of_reference(reference, Some(window.start.into()), Some(window.end.into()));
-        return super::query::print(&origin.ask(call)?, args.output);
+        return super::query::print(&origin.ask(RunQuery::of_reference(reference, window.into()))?, args.output);
     }
     let published = match &origin.backend {
         _ if !args.publish => None,

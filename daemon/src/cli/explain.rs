@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use sigtag_evidence::api::Api;
 use sigtag_evidence::api::calls::Explain;
-use sigtag_evidence::api::{Api, Moment};
 use sigtag_evidence::explain;
 
 use super::Output;
@@ -47,7 +47,7 @@ pub fn run(args: Args) -> Result<()> {
     } else {
         Backend::Files(replay::load(&args.paths, &config, at)?.into())
     };
-    let call = Explain { signal: args.signal, instance: args.instance, at: at.map(Moment::At) };
+    let call = Explain { signal: args.signal, instance: args.instance, at: at.map(Into::into) };
     let explanations = backend.ask(&chosen_cluster(&backend, config.cluster)?, call)?;
     match args.output {
         Output::Json => super::print_json(&explanations),

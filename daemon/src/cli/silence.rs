@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use sigtag_evidence::api::{DaemonApi, NewSilence, ShownSilence};
+use sigtag_evidence::query::Time;
 
 use super::Output;
 use super::origin::chosen_cluster;
@@ -33,10 +34,10 @@ enum Action {
         duration: Option<String>,
         /// When it begins [default: now]
         #[arg(long, value_name = "TIME")]
-        start: Option<String>,
+        start: Option<Time>,
         /// When it ends, in place of --for
         #[arg(long, value_name = "TIME", conflicts_with = "duration")]
-        end: Option<String>,
+        end: Option<Time>,
         /// A tag id or a pattern with *; repeat it for more [default: all]
         #[arg(long = "tag", value_name = "PATTERN")]
         tags: Vec<String>,

@@ -131,9 +131,3 @@ impl FleetApi {
         }
     }
 }
-
-impl std::fmt::Debug for FleetApi {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.debug_struct("FleetApi").field("caller", &self.caller).finish_non_exhaustive()
-    }
-}

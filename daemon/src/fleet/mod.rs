@@ -3,7 +3,6 @@
 //! The methods here see this replica's partitions. [`FleetApi`] answers for the whole fleet.
 
 mod api;
-mod partition;
 mod peers;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,7 +20,6 @@ use sigtag_tagger::{Engine, Snapshot, Stats};
 use tokio::sync::Semaphore;
 
 pub use self::api::FleetApi;
-pub use self::partition::partition_of;
 pub use self::peers::{Credentials, FORWARDED, PARTITIONS};
 use crate::config::Config;
 use crate::reports::Reports;
@@ -179,8 +177,17 @@ impl Fleet {
     }
 }
 
-impl std::fmt::Debug for Fleet {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.debug_struct("Fleet").finish_non_exhaustive()
+/// The partition that Kafka's Java client would choose for this key. librdkafka can do the same, but only with the
+/// topic's present partition count, and a cluster must not move when somebody adds partitions.
+pub fn partition_of(cluster: &str, partitions: usize) -> usize {
+    (murmur2::murmur2(cluster.as_bytes(), murmur2::KAFKA_SEED) & 0x7fff_ffff) as usize % partitions
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_cluster_stays_in_the_partition_that_released_versions_gave_it() {
+        let partitions = ["a", "ab", "abc", "prod", "prod-1", "集群"].map(|cluster| super::partition_of(cluster, 1000));
+        assert_eq!(partitions, [524, 434, 107, 143, 178, 72]);
     }
 }

@@ -31,6 +31,7 @@ pub struct App {
 }
 
 pub(super) type Shared = State<Arc<App>>;
+pub(super) type HttpResult = Result<Response, HttpError>;
 
 impl App {
     pub fn new(

@@ -14,7 +14,7 @@ use sigtag_evidence::api::calls::{
 use sigtag_evidence::api::{Api, ApiError, Call, Payload};
 use tokio::sync::Semaphore;
 
-use super::app::{App, HttpError, Shared, blocking};
+use super::app::{App, HttpResult, Shared, blocking};
 use crate::service::LocalApi;
 
 /// Room for the longest conclusion or query, with every character escaped.
@@ -40,19 +40,14 @@ pub(super) fn route<C: Call>() -> Router<Arc<App>> {
     Router::new().route(&format!("/api/v1/clusters/{{id}}/calls/{}", C::NAME), post(serve::<C>))
 }
 
-async fn serve<C: Call>(
-    State(app): Shared,
-    api: LocalApi,
-    Path(cluster): Path<String>,
-    body: Body,
-) -> Result<Response, HttpError> {
+async fn serve<C: Call>(State(app): Shared, api: LocalApi, Path(cluster): Path<String>, body: Body) -> HttpResult {
     let body = app.bodies.read(body, CALL_BYTES, "the limit for this path").await?;
     let misread = |error| ApiError::invalid(format!("this version of sigtag cannot read the call: {error}"));
     respond(api, cluster, serde_json::from_slice::<C>(body.as_ref()).map_err(misread)?).await
 }
 
 /// The call's answer as the body of a response.
-pub(super) async fn respond<C: Call>(api: LocalApi, cluster: String, call: C) -> Result<Response, HttpError> {
+pub(super) async fn respond<C: Call>(api: LocalApi, cluster: String, call: C) -> HttpResult {
     // Only the owner takes the turn, or two replicas that ask each other would each wait for the other's.
     let takes_turn = C::IS_LARGE && api.reader.fleet.owns(&cluster);
     let turn = if takes_turn { LARGE_ANSWER.acquire().await.ok() } else { None };

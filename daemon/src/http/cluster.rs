@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, Query, State};
-use axum::response::{IntoResponse, Response};
+use axum::response::IntoResponse;
 use serde::Deserialize;
 use serde_json::json;
 use sigtag_evidence::api::calls::{Explain, GetIncidents, GetRecording, GetReport, GetWorkspace, RunQuery, Verify};
@@ -14,14 +14,13 @@ use sigtag_evidence::verify::{Conclusion, MAX_CONCLUSION_BYTES, ReadError};
 use sigtag_proto::vocabulary::Baseline;
 use sigtag_proto::{Millis, Timestamp};
 
-use super::app::{HttpError, Shared, blocking};
+use super::app::{HttpResult, Shared, blocking};
 use super::calls::{encoded, respond};
 use crate::clock;
 use crate::remote::ANSWERED_BY;
 use crate::service::LocalApi;
 
 type Cluster = Path<String>;
-type Answer = Result<Response, HttpError>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -38,12 +37,16 @@ impl EvidenceParameters {
     fn span(self) -> Result<Span, ApiError> {
         match self.reference {
             Some(_) => Err(ApiError::invalid("`ref` goes with GET on the path evidence")),
-            None => Ok(Span::written(self.start, self.end).or_until(clock::now())),
+            None => Ok(Span::between(self.start, self.end).or_until(clock::now())),
         }
     }
 }
 
-pub(super) async fn report(api: LocalApi, Path(cluster): Cluster, Query(given): Query<EvidenceParameters>) -> Answer {
+pub(super) async fn report(
+    api: LocalApi,
+    Path(cluster): Cluster,
+    Query(given): Query<EvidenceParameters>,
+) -> HttpResult {
     let span = given.span()?;
     if !span.is_empty() {
         return respond(api, cluster, GetReport(span)).await;
@@ -53,33 +56,46 @@ pub(super) async fn report(api: LocalApi, Path(cluster): Cluster, Query(given): 
 }
 
 /// The whole workspace, or the data behind one reference.
-pub(super) async fn evidence(api: LocalApi, Path(cluster): Cluster, Query(given): Query<EvidenceParameters>) -> Answer {
+pub(super) async fn evidence(
+    api: LocalApi,
+    Path(cluster): Cluster,
+    Query(given): Query<EvidenceParameters>,
+) -> HttpResult {
     match given {
         EvidenceParameters { reference: Some(reference), start, end } => {
-            respond(api, cluster, RunQuery::of_reference(reference, start.map(Into::into), end.map(Into::into))).await
+            respond(api, cluster, RunQuery::of_reference(reference, Span::between(start, end))).await
         }
         given => respond(api, cluster, GetWorkspace(given.span()?)).await,
     }
 }
 
 /// Reading sends nothing to subscribers, or one that answers a report by asking for evidence would never stop.
-pub(super) async fn publish(api: LocalApi, Path(cluster): Cluster, Query(given): Query<EvidenceParameters>) -> Answer {
+pub(super) async fn publish(
+    api: LocalApi,
+    Path(cluster): Cluster,
+    Query(given): Query<EvidenceParameters>,
+) -> HttpResult {
     blocking(move || encoded(&api.publish(&cluster, given.span()?)?)).await
 }
 
-pub(super) async fn query(State(app): Shared, api: LocalApi, Path(cluster): Cluster, body: Body) -> Answer {
+pub(super) async fn query(State(app): Shared, api: LocalApi, Path(cluster): Cluster, body: Body) -> HttpResult {
     let text = app.bodies.text(body).await?;
     blocking(move || encoded(&api.ask(&cluster, RunQuery(Request::parse(&text)?))?)).await
 }
 
-pub(super) async fn verify(api: LocalApi, Path(cluster): Cluster, Query(ticket): Query<Span>, body: Body) -> Answer {
+pub(super) async fn verify(
+    api: LocalApi,
+    Path(cluster): Cluster,
+    Query(ticket): Query<Span>,
+    body: Body,
+) -> HttpResult {
     let too_large = |_| ApiError::new(ErrorKind::TooLarge, ReadError::TooLarge);
     let body = axum::body::to_bytes(body, MAX_CONCLUSION_BYTES).await.map_err(too_large)?;
     let conclusion = Conclusion::text(&body).map_err(ApiError::invalid)?.into_owned();
     respond(api, cluster, Verify { conclusion, ticket }).await
 }
 
-pub(super) async fn explain(api: LocalApi, Path(cluster): Cluster, Query(call): Query<Explain>) -> Answer {
+pub(super) async fn explain(api: LocalApi, Path(cluster): Cluster, Query(call): Query<Explain>) -> HttpResult {
     blocking(move || {
         let explanations = api.ask(&cluster, call)?;
         encoded(&json!({ "explanations": explanations, "text": sigtag_evidence::explain::text(&explanations) }))
@@ -87,11 +103,11 @@ pub(super) async fn explain(api: LocalApi, Path(cluster): Cluster, Query(call): 
     .await
 }
 
-pub(super) async fn incidents(api: LocalApi, Path(cluster): Cluster) -> Answer {
+pub(super) async fn incidents(api: LocalApi, Path(cluster): Cluster) -> HttpResult {
     blocking(move || encoded(&json!({ "incidents": api.ask(&cluster, GetIncidents)? }))).await
 }
 
-pub(super) async fn recording(api: LocalApi, Path(cluster): Cluster, Query(span): Query<Span>) -> Answer {
+pub(super) async fn recording(api: LocalApi, Path(cluster): Cluster, Query(span): Query<Span>) -> HttpResult {
     respond(api, cluster, GetRecording(span)).await
 }
 
@@ -111,7 +127,7 @@ pub(super) async fn table(
     api: LocalApi,
     Path((cluster, name)): Path<(String, String)>,
     Query(given): Query<TableParameters>,
-) -> Answer {
+) -> HttpResult {
     let TableParameters { signal, instance, baseline, after_signal, after_instance, from, to } = given;
     let [from, to] = [from, to].map(|bound| bound.map(Timestamp::from_millis));
     let filter = Filter { signal, instance, baseline, from, to, after: after_signal.zip(after_instance) };

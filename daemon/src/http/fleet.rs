@@ -17,42 +17,40 @@ use serde::Deserialize;
 use serde_json::json;
 use sigtag_evidence::api::{Api, ApiError, DaemonApi};
 
-use super::app::{HttpError, Shared, blocking};
+use super::app::{HttpError, HttpResult, Shared, blocking};
 use super::calls::encoded;
 use crate::access::Caller;
 use crate::remote::SqlBody;
 use crate::service::LocalApi;
 use crate::{mcp, telemetry};
 
-type Answer = Result<Response, HttpError>;
-
-pub(super) async fn clusters(api: LocalApi) -> Answer {
+pub(super) async fn clusters(api: LocalApi) -> HttpResult {
     blocking(move || encoded(&json!({ "clusters": api.clusters()? }))).await
 }
 
-pub(super) async fn cluster_ids(api: LocalApi) -> Answer {
+pub(super) async fn cluster_ids(api: LocalApi) -> HttpResult {
     blocking(move || encoded(&json!({ "cluster_ids": api.cluster_ids()? }))).await
 }
 
-pub(super) async fn silences(api: LocalApi) -> Answer {
+pub(super) async fn silences(api: LocalApi) -> HttpResult {
     blocking(move || encoded(&json!({ "silences": api.silences()? }))).await
 }
 
-pub(super) async fn add_silence(State(app): Shared, api: LocalApi, body: Body) -> Answer {
+pub(super) async fn add_silence(State(app): Shared, api: LocalApi, body: Body) -> HttpResult {
     let wanted = app.bodies.json(body, r#"{"cluster": "prod-1", "duration": "2h", "tags": ["tikv_*"]}"#).await?;
     Ok((StatusCode::CREATED, Json(blocking(move || api.add_silence(wanted)).await?)).into_response())
 }
 
-pub(super) async fn expire_silence(api: LocalApi, Path(id): Path<String>) -> Answer {
+pub(super) async fn expire_silence(api: LocalApi, Path(id): Path<String>) -> HttpResult {
     blocking(move || encoded(&api.expire_silence(&id)?)).await
 }
 
-pub(super) async fn sql(State(app): Shared, api: LocalApi, body: Body) -> Answer {
+pub(super) async fn sql(State(app): Shared, api: LocalApi, body: Body) -> HttpResult {
     let SqlBody { sql } = app.bodies.json(body, r#"{"sql": "SHOW TABLES"}"#).await?;
     Ok(([(header::CONTENT_TYPE, "application/json")], api.run_sql(sql).await?).into_response())
 }
 
-pub(super) async fn skill(api: LocalApi) -> Answer {
+pub(super) async fn skill(api: LocalApi) -> HttpResult {
     blocking(move || encoded(&api.skill()?)).await
 }
 
@@ -77,7 +75,7 @@ pub(super) async fn stream(
     caller: Caller,
     Query(StreamParameters { cluster }): Query<StreamParameters>,
     headers: HeaderMap,
-) -> Answer {
+) -> HttpResult {
     if let Some(cluster) = &cluster {
         caller.require_cluster(cluster)?;
     }
@@ -95,7 +93,7 @@ pub(super) async fn stream(
 }
 
 /// Only this replica's, because each replica is scraped.
-pub(super) async fn metrics(State(app): Shared, caller: Caller) -> Answer {
+pub(super) async fn metrics(State(app): Shared, caller: Caller) -> HttpResult {
     let text = blocking(move || {
         let fleet = &app.service.fleet;
         // The process's own figures speak of all clusters, so only a caller who sees all gets them.

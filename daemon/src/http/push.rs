@@ -15,14 +15,14 @@ use sigtag_formats::decode::Format;
 use sigtag_proto::component::Components;
 use sigtag_proto::sink::{Origin, Reason};
 
-use super::app::{App, HttpError, Shared};
+use super::app::{App, HttpError, HttpResult, Shared};
 use crate::access::Caller;
 use crate::ingest::Receipt;
 use crate::{remote, telemetry};
 
 const PROTOBUF: &str = "application/x-protobuf";
 
-pub(super) async fn remote_write(State(app): Shared, caller: Caller, request: Request) -> Result<Response, HttpError> {
+pub(super) async fn remote_write(State(app): Shared, caller: Caller, request: Request) -> HttpResult {
     let mut parameters = content_type(request.headers()).split(';').filter_map(|parameter| parameter.split_once('='));
     let message = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("proto"));
     let format = match message.map(|(_, value)| value.trim().trim_matches('"')) {
@@ -47,15 +47,15 @@ pub(super) async fn remote_write(State(app): Shared, caller: Caller, request: Re
     Ok((written, refusal.map_or(Ok(StatusCode::NO_CONTENT), |error| Err(HttpError(error)))).into_response())
 }
 
-pub(super) async fn lines(State(app): Shared, caller: Caller, request: Request) -> Result<Response, HttpError> {
+pub(super) async fn lines(State(app): Shared, caller: Caller, request: Request) -> HttpResult {
     plain_answer(&take(&app, caller, Format::Lines, request).await?)
 }
 
-pub(super) async fn alertmanager(State(app): Shared, caller: Caller, request: Request) -> Result<Response, HttpError> {
+pub(super) async fn alertmanager(State(app): Shared, caller: Caller, request: Request) -> HttpResult {
     plain_answer(&take(&app, caller, Format::Alertmanager, request).await?)
 }
 
-fn plain_answer(receipt: &Receipt) -> Result<Response, HttpError> {
+fn plain_answer(receipt: &Receipt) -> HttpResult {
     match refusal(receipt) {
         Some(error) => Err(error.into()),
         None => Ok(Json(json!({ "kept": receipt.kept })).into_response()),

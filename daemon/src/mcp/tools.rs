@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use sigtag_evidence::api::calls::{Explain, GetReport, RunQuery, Verify};
-use sigtag_evidence::api::{Api, ApiError, DaemonApi, Moment, Span};
+use sigtag_evidence::api::{Api, ApiError, DaemonApi, Span};
 use sigtag_evidence::query::{Query, QueryPlan, Request};
 use sigtag_evidence::skill::{DEFAULT_NAME, ENTRY, Pack};
 use sigtag_evidence::verify::Conclusion;
@@ -167,19 +167,16 @@ pub(super) fn call(api: &impl DaemonApi, name: &str, mut arguments: JsonObject) 
         "report" => budget.fit_report(api.present_report(&chosen(read::<ReportCall>(name, arguments)?.cluster)?)?.0),
         "evidence" => {
             let EvidenceCall { cluster, start, end, evidence_ref } = read(name, arguments)?;
-            let cluster = chosen(cluster)?;
-            if let Some(reference) = evidence_ref {
-                let call = RunQuery::of_reference(reference, start.map(Into::into), end.map(Into::into));
-                fit(json!(api.ask(&cluster, call)?))
-            } else if start.is_none() && end.is_none() {
-                budget.fit_report(api.present_report(&cluster)?.0)
-            } else {
-                budget.fit_report(api.ask(&cluster, GetReport(Span::written(start, end).or_until(clock::now())))?)
+            let (cluster, span) = (chosen(cluster)?, Span::between(start, end));
+            match evidence_ref {
+                Some(reference) => fit(json!(api.ask(&cluster, RunQuery::of_reference(reference, span))?)),
+                None if span.is_empty() => budget.fit_report(api.present_report(&cluster)?.0),
+                None => budget.fit_report(api.ask(&cluster, GetReport(span.or_until(clock::now())))?),
             }
         }
         "explain" => {
             let ExplainCall { cluster, signal, instance, at } = read(name, arguments)?;
-            let call = Explain { signal, instance, at: at.map(Moment::Written) };
+            let call = Explain { signal, instance, at: at.map(Into::into) };
             fit(json!({ "explanations": api.ask(&chosen(cluster)?, call)? }))
         }
         "query" => match read(name, arguments)? {
@@ -205,7 +202,7 @@ pub(super) fn call(api: &impl DaemonApi, name: &str, mut arguments: JsonObject) 
             let VerifyCall { conclusion, cluster, start, end } = read(name, arguments)?;
             let conclusion = document(conclusion);
             let cluster = chosen(cluster.or(Conclusion::parse(&conclusion).map_err(ApiError::invalid)?.cluster))?;
-            fit(json!(api.ask(&cluster, Verify { conclusion, ticket: Span::written(start, end) })?))
+            fit(json!(api.ask(&cluster, Verify { conclusion, ticket: Span::between(start, end) })?))
         }
         _ => {
             let names = Vec::from_iter(all().into_iter().map(|tool| tool.name)).join(", ");

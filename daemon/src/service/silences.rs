@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use sigtag_evidence::api::{ApiError, DaemonApi, ErrorKind, Moment, NewSilence, ShownSilence};
+use sigtag_evidence::api::{ApiError, DaemonApi, ErrorKind, NewSilence, ShownSilence, read_time};
 use sigtag_formats::{redact, time};
 use sigtag_proto::ids::ClusterId;
 use sigtag_proto::journal::{Batch, Silence};
@@ -72,9 +72,8 @@ pub(super) fn add(api: &LocalApi, wanted: NewSilence) -> Result<ShownSilence, Ap
 }
 
 fn window(api: &LocalApi, wanted: &NewSilence) -> Result<Window, ApiError> {
-    let read = |name, text: &Option<String>| Moment::read(text.clone().map(Moment::Written), name, api.settings());
-    let start = read("start", &wanted.start)?.unwrap_or_else(clock::now);
-    let end = match (read("end", &wanted.end)?, &wanted.duration) {
+    let start = read_time("start", wanted.start.clone(), api.settings())?.unwrap_or_else(clock::now);
+    let end = match (read_time("end", wanted.end.clone(), api.settings())?, &wanted.duration) {
         (Some(end), None) if end > start => end,
         (None, Some(duration)) => start + time::span_with_unit(duration).map_err(ApiError::invalid)?,
         _ => return Err(ApiError::invalid("give either a duration, or an end that is after the start")),

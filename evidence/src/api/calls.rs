@@ -7,10 +7,10 @@ use sigtag_proto::{Timestamp, Window};
 use sigtag_tagger::recording::{IncidentVerdict, Verdicts};
 use sigtag_tagger::{Snapshot, report};
 
-use super::{ApiError, Call, Moment, Recorded, Span, TablePage};
+use super::{ApiError, Call, Recorded, Span, TablePage, read_time};
 use crate::archive::Archive;
 use crate::explain::{Explanation, explain};
-use crate::query::{self, QueryError, Reply, Request};
+use crate::query::{self, QueryError, Reply, Request, Time};
 use crate::recording;
 use crate::tables::{self, Filter, Table};
 use crate::verify::{Conclusion, Verdict, verify_live};
@@ -74,7 +74,7 @@ impl TryFrom<Value> for RunQuery {
 
 impl RunQuery {
     /// Asks for the data behind one `evidence_ref`.
-    pub fn of_reference(reference: String, start: Option<query::Time>, end: Option<query::Time>) -> Self {
+    pub fn of_reference(reference: String, Span { start, end }: Span) -> Self {
         let query = query::Query { evidence_ref: Some(reference.into()), start, end, ..Default::default() };
         Self(Request::Query(query.into()))
     }
@@ -95,7 +95,7 @@ impl Call for RunQuery {
 pub struct Explain {
     pub signal: String,
     pub instance: Option<String>,
-    pub at: Option<Moment>,
+    pub at: Option<Time>,
 }
 
 impl Call for Explain {
@@ -103,7 +103,7 @@ impl Call for Explain {
     type Answer = Vec<Explanation>;
 
     fn answer(self, cluster: &Snapshot, _: &dyn Archive) -> Result<Vec<Explanation>, ApiError> {
-        let at = Moment::read(self.at, "at", cluster.settings())?;
+        let at = read_time("at", self.at, cluster.settings())?;
         explain(cluster, &self.signal, self.instance.as_deref(), at).map_err(ApiError::not_found)
     }
 }

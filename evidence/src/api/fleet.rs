@@ -9,6 +9,7 @@ use sigtag_proto::journal::Silence;
 use sigtag_proto::report::Report;
 
 use crate::coverage::ClusterSummary;
+use crate::query::Time;
 
 sigtag_proto::words!(
     /// The replica that holds the cluster or, when that did not answer, the last report that it published.
@@ -47,8 +48,8 @@ impl ListedCluster {
 #[serde(deny_unknown_fields)]
 pub struct NewSilence {
     pub cluster: ClusterId,
-    pub start: Option<String>,
-    pub end: Option<String>,
+    pub start: Option<Time>,
+    pub end: Option<Time>,
     pub duration: Option<String>,
     #[serde(default)]
     pub tags: Vec<String>,

@@ -19,7 +19,7 @@ use sigtag_tagger::{Engine, Snapshot};
 pub use self::error::{ApiError, ErrorKind};
 pub use self::fleet::{AnsweredBy, ListedCluster, NewSilence, ShownSilence, SilenceState};
 pub use self::payload::{Payload, Recorded, TablePage};
-pub use self::span::{Moment, Span};
+pub use self::span::{Span, read_time};
 use crate::archive::{Archive, NoArchive};
 use crate::skill::Pack;
 

@@ -7,35 +7,20 @@ use sigtag_tagger::report::ReportScope;
 use sigtag_tagger::{Settings, Snapshot};
 
 use super::ApiError;
+use crate::query::Time;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
-pub enum Moment {
-    /// As someone wrote it. Every time that has travelled as text arrives as this.
-    Written(String),
-    At(Timestamp),
-}
-
-impl From<Timestamp> for Moment {
-    fn from(at: Timestamp) -> Self {
-        Self::At(at)
-    }
-}
-
-impl Moment {
-    /// `name` is the field that held it.
-    pub fn read(given: Option<Self>, name: &str, settings: &Settings) -> Result<Option<Timestamp>, ApiError> {
-        let text = match given {
-            None => return Ok(None),
-            Some(Self::At(at)) => return Ok(Some(at)),
-            Some(Self::Written(text)) => text,
-        };
-        let zone = TimeZone::get(&settings.timezone).unwrap_or(TimeZone::UTC);
-        let advice = "write it like 2026-05-21T10:04:00Z, and in a URL write + as %2B";
-        match sigtag_formats::time::parse(&text, &zone) {
-            Ok(millis) => Ok(Some(Timestamp::from_millis(millis))),
-            Err(error) => Err(ApiError::invalid(format!("{name}: {error}; {advice}"))),
-        }
+/// `name` is the field that held the time.
+pub fn read_time(name: &str, given: Option<Time>, settings: &Settings) -> Result<Option<Timestamp>, ApiError> {
+    let text = match given {
+        None => return Ok(None),
+        Some(Time::Exact(at)) => return Ok(Some(at)),
+        Some(Time::Written(text)) => text,
+    };
+    let zone = TimeZone::get(&settings.timezone).unwrap_or(TimeZone::UTC);
+    let advice = "write it like 2026-05-21T10:04:00Z, and in a URL write + as %2B";
+    match sigtag_formats::time::parse(&text, &zone) {
+        Ok(millis) => Ok(Some(Timestamp::from_millis(millis))),
+        Err(error) => Err(ApiError::invalid(format!("{name}: {error}; {advice}"))),
     }
 }
 
@@ -44,9 +29,9 @@ impl Moment {
 #[serde(deny_unknown_fields)]
 pub struct Span {
     #[serde(alias = "from")]
-    pub start: Option<Moment>,
+    pub start: Option<Time>,
     #[serde(alias = "to")]
-    pub end: Option<Moment>,
+    pub end: Option<Time>,
 }
 
 impl From<Window> for Span {
@@ -56,12 +41,8 @@ impl From<Window> for Span {
 }
 
 impl Span {
-    pub fn between(start: Option<Timestamp>, end: Option<Timestamp>) -> Self {
-        Self { start: start.map(Moment::At), end: end.map(Moment::At) }
-    }
-
-    pub fn written(start: Option<String>, end: Option<String>) -> Self {
-        Self { start: start.map(Moment::Written), end: end.map(Moment::Written) }
+    pub fn between(start: Option<impl Into<Time>>, end: Option<impl Into<Time>>) -> Self {
+        Self { start: start.map(Into::into), end: end.map(Into::into) }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -76,8 +57,8 @@ impl Span {
         self
     }
 
-    pub fn read(self, settings: &Settings) -> Result<(Option<Timestamp>, Option<Timestamp>), ApiError> {
-        Ok((Moment::read(self.start, "start", settings)?, Moment::read(self.end, "end", settings)?))
+    pub(super) fn read(self, settings: &Settings) -> Result<(Option<Timestamp>, Option<Timestamp>), ApiError> {
+        Ok((read_time("start", self.start, settings)?, read_time("end", self.end, settings)?))
     }
 
     /// Fills in what is left out from the window of the cluster's present report.
