@@ -8,15 +8,14 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use sigtag_formats::time::span;
 use sigtag_proto::Millis;
-use sigtag_proto::vocabulary::Outcome;
 use sigtag_tagger::Mode;
 
 use crate::config::EngineArgs;
 use crate::daemon::{Daemon, Options};
-use crate::pull::retry::Backoff;
 use crate::pull::progress::PullProgress;
 use crate::pull::prometheus::history::{Backfill, BackfillRequest};
 use crate::pull::prometheus::{MAX_HISTORY, Prometheus, Target};
+use crate::pull::retry::Backoff;
 use crate::pull::{self, Sources};
 use crate::usage::Usage;
 use crate::{clock, kafka, render};
@@ -85,7 +84,7 @@ fn load(server: Prometheus, targets: Vec<Target>, daemon: &mut Daemon) -> Result
     while backfill.next_cluster().is_some() {
         let result = backfill.load_next();
         if partial.is_none() {
-            partial = result.as_ref().ok().filter(|outcome| outcome.status != Outcome::Ok).cloned();
+            partial = result.as_ref().ok().filter(|outcome| !outcome.is_ok()).cloned();
         }
         failures = if result.is_ok() { 0 } else { failures + 1 };
         let result = result.map(drop);

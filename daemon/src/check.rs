@@ -15,10 +15,10 @@ use sigtag_tagger::Engine;
 
 use crate::config::{Config, EngineArgs};
 use crate::ingest::IngestPipeline;
-use crate::pull::status::PollOutcome;
 use crate::pull::prometheus::Prometheus;
 use crate::pull::prometheus::poll::by_step;
 use crate::pull::records::RecordSource;
+use crate::pull::status::PollOutcome;
 use crate::pull::{self, Sources};
 use crate::render::printable;
 use crate::{clock, kafka};
@@ -71,7 +71,8 @@ pub fn run(args: Args) -> Result<()> {
         return Ok(say("There is no source to connect to: give --prometheus, --brokers or a `pull:` section.")?);
     }
 
-    let mut check = SourceCheck { now: clock::now(), pipeline: IngestPipeline::new(&config), batches: Vec::new(), troubles: 0 };
+    let mut check =
+        SourceCheck { now: clock::now(), pipeline: IngestPipeline::new(&config), batches: Vec::new(), troubles: 0 };
     say("")?;
     for server in &sources.metrics {
         let seen = check.metrics(server);
@@ -110,9 +111,14 @@ impl SourceCheck {
         let decoded = records.recent(self.now)?;
         let (outcome, count) = (decoded.outcome.clone(), decoded.origins().count());
         let seen = match count {
-            0 if records.silent_after.is_some() => PollOutcome::new(Outcome::Empty, "it has nothing from the last minutes"),
+            0 if records.silent_after.is_some() => {
+                PollOutcome::new(Outcome::Empty, "it has nothing from the last minutes")
+            }
             0 => PollOutcome::new(Outcome::Ok, "nothing in the last minutes"),
-            _ => PollOutcome::new(Outcome::Ok, clusters(decoded.origins().filter_map(|origin| origin.cluster.as_deref()))),
+            _ => PollOutcome::new(
+                Outcome::Ok,
+                clusters(decoded.origins().filter_map(|origin| origin.cluster.as_deref())),
+            ),
         };
         self.pipeline.read(Origin::default(), |_, sink| {
             decoded.send_to(sink);

@@ -13,7 +13,7 @@ use tokio::sync::watch;
 
 use crate::config::Config;
 use crate::fleet::Fleet;
-use crate::ingest::{IngestPipeline, Ingest};
+use crate::ingest::{Ingest, IngestPipeline};
 use crate::journal::Journal;
 use crate::journal::local::LocalJournal;
 use crate::state::SavedState;
@@ -90,7 +90,10 @@ impl Daemon {
         for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
             let (mut signals, events) = (runtime.block_on(async { signal(kind) })?, threads.sender.clone());
             runtime.spawn(async move {
-if signals.recv().await.is_some() { events.send(Event::Signal).ok(); } });
+                if signals.recv().await.is_some() {
+                    events.send(Event::Signal).ok();
+                }
+            });
         }
         threads.spawn("http", move || runtime.block_on(http::serve(options.listener, app)))?;
         Ok(Self { address, sql_address, ingest, fleet, threads, stop_http, stop_kafka })

@@ -229,7 +229,12 @@ impl Ingest {
     }
 }
 
-fn serve(mut pipeline: IngestPipeline, mut journal: Box<dyn Journal>, queue: &mpsc::Receiver<Job>, failing: &AtomicBool) {
+fn serve(
+    mut pipeline: IngestPipeline,
+    mut journal: Box<dyn Journal>,
+    queue: &mpsc::Receiver<Job>,
+    failing: &AtomicBool,
+) {
     let counters = telemetry::InputCounters::new();
     let mut answers = Vec::new();
     let mut stopping = false;

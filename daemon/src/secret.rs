@@ -34,7 +34,10 @@ impl Value {
 
     /// As [`Self::read`], for what must not stand in the configuration file.
     pub fn read_secret(&self) -> Result<String> {
-        ensure!(!self.is_inline(), "a secret may not stand in the configuration: write {{file: PATH}} or {{env: NAME}}");
+        ensure!(
+            !self.is_inline(),
+            "a secret may not stand in the configuration: write {{file: PATH}} or {{env: NAME}}"
+        );
         self.read()
     }
 

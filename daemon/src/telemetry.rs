@@ -147,9 +147,9 @@ pub fn log_rejections(place: impl Display, rejections: &[(Rejection, u64)]) {
     static THROTTLES: [Throttle; Reason::ALL.len()] = [const { Throttle::new() }; Reason::ALL.len()];
     for (rejection, count) in rejections {
         if THROTTLES[rejection.reason as usize].allows() {
-        let cause = crate::render::printable(&rejection.cause);
-        tracing::warn!(reason = %rejection.reason, count, "dropped input from {place}: {cause}");
-}
+            let cause = crate::render::printable(&rejection.cause);
+            tracing::warn!(reason = %rejection.reason, count, "dropped input from {place}: {cause}");
+        }
     }
 }
 
@@ -208,7 +208,8 @@ pub fn load_failed(partition: usize, error: &anyhow::Error) {
 pub fn partitions(owned: usize, waiting: usize, oldest_checkpoint: Option<Timestamp>, lag: Millis) {
     gauge!("sigtag_partitions_owned").set(owned as f64);
     gauge!("sigtag_partitions_waiting").set(waiting as f64);
-    gauge!("sigtag_checkpoint_timestamp_seconds").set(oldest_checkpoint.unwrap_or_else(clock::now).millis() as f64 / 1e3);
+    gauge!("sigtag_checkpoint_timestamp_seconds")
+        .set(oldest_checkpoint.unwrap_or_else(clock::now).millis() as f64 / 1e3);
     gauge!("sigtag_journal_lag_seconds").set(lag.max(0) as f64 / 1e3);
 }
 

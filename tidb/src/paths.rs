@@ -136,7 +136,11 @@ mod tests {
 
     fn place(relative: &str, topology: Option<&Topology>) -> String {
         let origin = node(&crate::components(), &Path::new("given").join(relative), Path::new(relative), topology);
-        format!("{} {}", origin.component.as_ref().map_or("-", Component::as_str), origin.instance.as_deref().unwrap_or("-"))
+        format!(
+            "{} {}",
+            origin.component.as_ref().map_or("-", Component::as_str),
+            origin.instance.as_deref().unwrap_or("-")
+        )
     }
 
     #[test]

@@ -12,7 +12,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::client::Resumption;
 use tokio_rustls::rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use tokio_rustls::rustls::crypto::{self, CryptoProvider};
+use tokio_rustls::rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use tokio_rustls::rustls::server::{ClientHello, ResolvesServerCert};
@@ -74,6 +74,10 @@ impl ServerCertificate {
         Ok(Self { files: files.clone(), provider, loaded })
     }
 
+    fn algorithms(&self) -> &WebPkiSupportedAlgorithms {
+        &self.provider.signature_verification_algorithms
+    }
+
     fn loaded(&self) -> MutexGuard<'_, LoadedKeys> {
         let mut loaded = self.loaded.lock().expect("loading does not panic");
         let modified = self.files.modified();
@@ -118,12 +122,7 @@ impl ServerCertVerifier for ServerCertificate {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls12_signature(
-            message,
-            certificate,
-            signature,
-            &self.provider.signature_verification_algorithms,
-        )
+        crypto::verify_tls12_signature(message, certificate, signature, self.algorithms())
     }
 
     fn verify_tls13_signature(
@@ -132,26 +131,24 @@ impl ServerCertVerifier for ServerCertificate {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls13_signature(
-            message,
-            certificate,
-            signature,
-            &self.provider.signature_verification_algorithms,
-        )
+        crypto::verify_tls13_signature(message, certificate, signature, self.algorithms())
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.provider.signature_verification_algorithms.supported_schemes()
+        self.algorithms().supported_schemes()
     }
 }
 
 pub(super) fn acceptor(certificate: Arc<ServerCertificate>) -> TlsAcceptor {
-    let config = ServerConfig::builder_with_provider(certificate.provider.clone()).with_safe_default_protocol_versions();
-    Arc::new(config.expect("ring has the default versions").with_no_client_auth().with_cert_resolver(certificate)).into()
+    let config =
+        ServerConfig::builder_with_provider(certificate.provider.clone()).with_safe_default_protocol_versions();
+    Arc::new(config.expect("ring has the default versions").with_no_client_auth().with_cert_resolver(certificate))
+        .into()
 }
 
 pub(super) fn trusting_only(certificate: Arc<ServerCertificate>) -> ClientConfig {
-    let config = ClientConfig::builder_with_provider(certificate.provider.clone()).with_safe_default_protocol_versions();
+    let config =
+        ClientConfig::builder_with_provider(certificate.provider.clone()).with_safe_default_protocol_versions();
     let config = config.expect("ring has the default versions").dangerous();
     let mut config = config.with_custom_certificate_verifier(certificate).with_no_client_auth();
     // A resumed session shows no certificate, so the holder of a retired key would stay trusted.

@@ -39,7 +39,8 @@ impl SourceCheck {
         // For each partition with recent messages, the offset at which it ends now.
         let mut ends = BTreeMap::new();
         if start.count() > 0 {
-            let start = consumer.offsets_for_times(start, REQUEST_TIMEOUT).context("cannot look up the input topics")?;
+            let start =
+                consumer.offsets_for_times(start, REQUEST_TIMEOUT).context("cannot look up the input topics")?;
             for recent in start.elements().iter().filter(|partition| matches!(partition.offset(), Offset::Offset(_))) {
                 let (_, end) = consumer.fetch_watermarks(recent.topic(), recent.partition(), REQUEST_TIMEOUT)?;
                 ends.insert((recent.topic().to_owned(), recent.partition()), end);
@@ -58,9 +59,9 @@ impl SourceCheck {
                 ends.remove(&partition);
             }
             let payload = message.payload().unwrap_or_default();
-            let read = self
-                .pipeline
-                .read(kafka::origin(&message, self.pipeline.components()), |decoder, sink| decoder.message(Format::Detect, payload, sink));
+            let read = self.pipeline.read(kafka::origin(&message, self.pipeline.components()), |decoder, sink| {
+                decoder.message(Format::Detect, payload, sink)
+            });
             for (rejection, count) in read {
                 refused += count;
                 first_cause.get_or_insert_with(|| format!("on {}: {rejection}", message.topic()));

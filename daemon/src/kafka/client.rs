@@ -28,6 +28,7 @@ pub struct Brokers {
     pub properties: BTreeMap<String, Value>,
 }
 
+type Properties<'a> = &'a [(&'a str, &'a str)];
 pub type Consumer = BaseConsumer<LoggingContext>;
 
 /// Empties the event queue of a consumer that only asks questions, and so is never polled for messages.
@@ -47,7 +48,8 @@ impl Brokers {
     /// What to say when the first request fails. That request's error is the same for a closed port, a wrong password
     /// and an unknown authority, so this connects once more and listens for the cause.
     pub fn explain_no_answer(&self) -> String {
-        let probe = self.config(&[], &[]).ok().and_then(|config| config.create_with_context(FirstError::default()).ok());
+        let probe =
+            self.config(&[], &[]).ok().and_then(|config| config.create_with_context(FirstError::default()).ok());
         let cause = probe.and_then(|probe: BaseProducer<FirstError>| {
             (0..REQUEST_TIMEOUT.div_duration_f32(POLL_INTERVAL) as u32).find_map(|_| {
                 probe.poll(POLL_INTERVAL);
@@ -64,7 +66,7 @@ impl Brokers {
     }
 
     pub fn admin(&self) -> Result<AdminClient<LoggingContext>> {
-        self.create(&[], &[("allow.auto.create.topics", "false")])
+        self.create(&[], &[("allow.auto.create.topics", "false")], LoggingContext)
     }
 
     /// A consumer for partitions that the caller assigns, and whose offsets the caller commits.
@@ -78,7 +80,7 @@ impl Brokers {
             ("auto.offset.reset", "earliest"),
             ("enable.partition.eof", "true"),
         ];
-        self.create(&tuning, &required)
+        self.create(&tuning, &required, LoggingContext)
     }
 
     pub fn producer(&self, message_bytes: usize) -> Result<Producer> {
@@ -90,48 +92,35 @@ impl Brokers {
             ("partitioner", "murmur2_random"),
             ("batch.size", &message_bytes.to_string()),
         ];
-        self.create(&tuning, &required).map(Producer)
+        self.create(&tuning, &required, LoggingContext).map(Producer)
     }
 
-    fn read_properties(&self) -> Result<Vec<(&str, String)>> {
-        let read = |name: &str, value: &Value| {
+    fn config(&self, tuning: Properties<'_>, required: Properties<'_>) -> Result<ClientConfig> {
+        let mut config = ClientConfig::new();
+        config.set("client.id", "sigtag").set("reconnect.backoff.max.ms", "2000").set("bootstrap.servers", &self.list);
+        config.extend(owned(tuning));
+        for (name, value) in &self.properties {
             let is_secret = ["password", "secret", "passphrase", "key.pem"].iter().any(|end| name.ends_with(end));
             let text = if is_secret { value.read_secret() } else { value.read() };
-            text.with_context(|| format!("kafka: {name}"))
-        };
-        self.properties.iter().map(|(name, value)| Ok((name.as_str(), read(name, value)?))).collect()
-    }
-
-    fn config(&self, tuning: &[(&str, &str)], required: &[(&str, &str)]) -> Result<ClientConfig> {
-        let mut config = ClientConfig::new();
-        let users = self.read_properties()?;
-        let users = users.iter().map(|(name, value)| (*name, value.as_str()));
-        let common = [("client.id", "sigtag"), ("reconnect.backoff.max.ms", "2000"), ("bootstrap.servers", &self.list)];
-        for (name, value) in
-            common.into_iter().chain(tuning.iter().copied()).chain(users).chain(required.iter().copied())
-        {
-            config.set(name, value);
+            config.set(name, text.with_context(|| format!("kafka: {name}"))?);
         }
+        config.extend(owned(required));
         config.set_log_level(RDKafkaLogLevel::Warning);
         Ok(config)
     }
 
-    fn create<C: FromClientConfigAndContext<LoggingContext>>(
+    pub(super) fn create<X: ClientContext, C: FromClientConfigAndContext<X>>(
         &self,
-        tuning: &[(&str, &str)],
-        required: &[(&str, &str)],
-    ) -> Result<C> {
-        self.create_with(tuning, required, LoggingContext)
-    }
-
-    pub(super) fn create_with<X: ClientContext, C: FromClientConfigAndContext<X>>(
-        &self,
-        tuning: &[(&str, &str)],
-        required: &[(&str, &str)],
+        tuning: Properties<'_>,
+        required: Properties<'_>,
         context: X,
     ) -> Result<C> {
         self.config(tuning, required)?.create_with_context(context).map_err(unusable)
     }
+}
+
+fn owned(properties: Properties<'_>) -> impl Iterator<Item = (String, String)> {
+    properties.iter().map(|&(name, value)| (name.into(), value.into()))
 }
 
 fn unusable(error: KafkaError) -> anyhow::Error {

@@ -100,7 +100,8 @@ impl OwnerDirectory {
         };
         let (state, seen_before, mut owners) = (&self.fleet.state, self.foreign, BTreeMap::new());
         for element in committed.elements() {
-            let Ok(OwnerNote { url: Some(url), store: created_at, at }) = serde_json::from_str(element.metadata()) else {
+            let Ok(OwnerNote { url: Some(url), store: created_at, at }) = serde_json::from_str(element.metadata())
+            else {
                 continue;
             };
             if created_at < state.created_at.millis() {

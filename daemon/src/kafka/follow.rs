@@ -12,7 +12,7 @@ use rdkafka::{Message, Offset, TopicPartitionList};
 use sigtag_proto::ids::ClusterId;
 use sigtag_proto::report::Report;
 
-use super::client::{Brokers, Consumer, REQUEST_TIMEOUT, POLL_INTERVAL, log_trouble};
+use super::client::{Brokers, Consumer, POLL_INTERVAL, REQUEST_TIMEOUT, log_trouble};
 use crate::config::kafka::Topics;
 use crate::fleet::Fleet;
 use crate::reports::Order;
@@ -29,7 +29,8 @@ struct ReportTopic {
 impl ReportTopic {
     fn open(brokers: &Brokers, group: &str, topic: &str, from: Offset) -> Result<Self> {
         let consumer = brokers.consumer(group)?;
-        let metadata = consumer.fetch_metadata(Some(topic), REQUEST_TIMEOUT).with_context(|| brokers.explain_no_answer())?;
+        let metadata =
+            consumer.fetch_metadata(Some(topic), REQUEST_TIMEOUT).with_context(|| brokers.explain_no_answer())?;
         let partitions = metadata.topics().first().map_or(0, |topic| topic.partitions().len());
         ensure!(
             partitions > 0,
@@ -60,8 +61,8 @@ impl ReportTopic {
                     self.latest.insert(cluster.clone(), order);
                     match &mut self.backlogs[partition as usize] {
                         Some(latest) => {
-latest.insert(cluster, report);
-}
+                            latest.insert(cluster, report);
+                        }
                         None => shown.push(report),
                     }
                 }

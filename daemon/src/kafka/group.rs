@@ -41,7 +41,7 @@ impl Member {
             ("enable.auto.commit", "false"),
             ("enable.auto.offset.store", "false"),
         ];
-        let consumer: BaseConsumer<_> = brokers.create_with(&tuning, &required, RebalanceFlag::default())?;
+        let consumer: BaseConsumer<_> = brokers.create(&tuning, &required, RebalanceFlag::default())?;
         consumer.subscribe(topics).with_context(|| format!("cannot join the consumer group {group}"))?;
         Ok(Self { consumer })
     }
@@ -83,7 +83,10 @@ pub fn key_of(element: &TopicPartitionListElem<'_>) -> TopicPartition {
 }
 
 /// A list of `partitions`, each at `offset`.
-pub fn list<'a>(partitions: impl IntoIterator<Item = (&'a str, i32)>, offset: Offset) -> KafkaResult<TopicPartitionList> {
+pub fn list<'a>(
+    partitions: impl IntoIterator<Item = (&'a str, i32)>,
+    offset: Offset,
+) -> KafkaResult<TopicPartitionList> {
     let mut list = TopicPartitionList::new();
     partitions.into_iter().try_for_each(|(topic, partition)| list.add_partition_offset(topic, partition, offset))?;
     Ok(list)

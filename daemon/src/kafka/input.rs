@@ -15,10 +15,10 @@ use sigtag_proto::time::SECOND;
 
 use super::client::{Brokers, Consumer, GaveUp, POLL_INTERVAL, log_trouble, serve_events};
 use super::group::{self, Member, TopicPartition};
+use super::input_topic::{InputTopic, ROUND};
 use super::journal::JournalTopic;
 use super::merge;
 use super::pace::ReplicaPace;
-use super::input_topic::{ROUND, InputTopic};
 use crate::clock;
 use crate::config::Config;
 use crate::fleet::Fleet;
@@ -35,8 +35,8 @@ pub struct InputRouter {
     member: Member,
     /// One for each topic, because the client does not say which topic an end of partition belongs to.
     readers: Vec<(String, Consumer)>,
-    /// It fetches nothing, so that its questions wait behind no fetch.
-    metadata_client: Consumer,
+    /// Asks for offsets and metadata. It fetches nothing, so that its questions wait behind no fetch.
+    lookups: Consumer,
     journal: JournalTopic,
     fleet: Arc<Fleet>,
 }
@@ -47,7 +47,7 @@ impl InputRouter {
         let readers = names.iter().map(|name| Ok((name.clone(), brokers.consumer(group)?))).collect::<Result<_>>()?;
         // The sticky strategy balances only the count, and could give one replica every partition of the metrics.
         let member = Member::join(brokers, group, &names.iter().map(String::as_str).collect::<Vec<_>>(), "roundrobin")?;
-        Ok(Self { member, readers, metadata_client: brokers.consumer(group)?, journal, fleet })
+        Ok(Self { member, readers, lookups: brokers.consumer(group)?, journal, fleet })
     }
 
     pub fn run(self, pipeline: IngestPipeline, stop: &AtomicBool) -> Result<()> {
@@ -98,7 +98,8 @@ impl InputRouter {
             }
 
             loop {
-                let queues = topics.iter().flat_map(|topic| topic.partitions.values()).map(|partition| &partition.queue);
+                let queues =
+                    topics.iter().flat_map(|topic| topic.partitions.values()).map(|partition| &partition.queue);
                 let horizon = merge::horizon(queues, now).min(pace.limit(now));
                 let (mut entries, mut newest) = (Vec::new(), None);
                 for partition in topics.iter_mut().flat_map(|topic| topic.partitions.values_mut()) {
@@ -134,7 +135,11 @@ impl InputRouter {
     }
 
     /// Reads `partitions` and no others from now on, and returns the rest of the topics' partitions.
-    fn follow_assignment(&self, partitions: &BTreeSet<TopicPartition>, topics: &mut [InputTopic<'_>]) -> Result<Vec<TopicPartition>> {
+    fn follow_assignment(
+        &self,
+        partitions: &BTreeSet<TopicPartition>,
+        topics: &mut [InputTopic<'_>],
+    ) -> Result<Vec<TopicPartition>> {
         let mut rest = Vec::new();
         for topic in topics {
             let name = topic.name;
@@ -144,16 +149,18 @@ impl InputRouter {
             if partitions.is_empty() {
                 continue;
             }
-            let metadata = self.metadata_client.fetch_metadata(Some(name), ANSWER_WITHIN)?;
+            let metadata = self.lookups.fetch_metadata(Some(name), ANSWER_WITHIN)?;
             let all = 0..metadata.topics().first().map_or(0, |topic| topic.partitions().len() as i32);
             rest.extend(all.filter(|number| !is_ours(number)).map(|number| (name.to_owned(), number)));
 
-            let added = partitions.iter().filter(|(of, number)| of == name && !topic.partitions.contains_key(number));
+            let added = partitions
+                .iter()
+                .filter(|(of_topic, number)| of_topic == name && !topic.partitions.contains_key(number));
             let new: Vec<_> = added.map(|&(_, number)| (name, number)).collect();
             if !new.is_empty() {
                 let oldest =
-                    self.metadata_client.offsets_for_times(group::list(new.clone(), Offset::Beginning)?, ANSWER_WITHIN)?;
-                let committed = self.metadata_client.committed_offsets(group::list(new, Offset::Invalid)?, ANSWER_WITHIN)?;
+                    self.lookups.offsets_for_times(group::list(new.clone(), Offset::Beginning)?, ANSWER_WITHIN)?;
+                let committed = self.lookups.committed_offsets(group::list(new, Offset::Invalid)?, ANSWER_WITHIN)?;
                 let mut starts = offsets(&oldest)?;
                 starts.extend(offsets(&committed)?);
                 starts.into_iter().try_for_each(|((_, number), offset)| topic.start(number, offset))?;
@@ -163,13 +170,14 @@ impl InputRouter {
     }
 
     fn learn_ends(&self, topics: &mut [InputTopic<'_>]) -> Result<()> {
-        serve_events(&self.metadata_client);
+        serve_events(&self.lookups);
         let partitions = topics.iter().flat_map(|topic| topic.partitions.keys().map(|&number| (topic.name, number)));
         let (partitions, asked) = (group::list(partitions, Offset::End)?, clock::now().millis());
         if partitions.count() == 0 {
             return Ok(());
         }
-        let ends = self.metadata_client.offsets_for_times(partitions, ANSWER_WITHIN).context("cannot learn where the input ends")?;
+        let ends =
+            self.lookups.offsets_for_times(partitions, ANSWER_WITHIN).context("cannot learn where the input ends")?;
         for topic in topics {
             for (&number, partition) in &mut topic.partitions {
                 if let Some(Offset::Offset(end)) = ends.find_partition(topic.name, number).map(|end| end.offset()) {
@@ -186,9 +194,11 @@ impl InputRouter {
         }
         let partitions = group::list(others.iter().map(|(topic, number)| (topic.as_str(), *number)), Offset::Invalid)?;
         let committed =
-            self.metadata_client.committed_offsets(partitions, ANSWER_WITHIN).context("cannot read the committed offsets")?;
+            self.lookups.committed_offsets(partitions, ANSWER_WITHIN).context("cannot read the committed offsets")?;
         let elements = committed.elements();
-        let marks = elements.iter().map(|element| (group::key_of(element), element.metadata().parse::<Millis>().unwrap_or_default()));
+        let marks = elements
+            .iter()
+            .map(|element| (group::key_of(element), element.metadata().parse::<Millis>().unwrap_or_default()));
         pace.update(marks, clock::now().millis());
         Ok(())
     }
@@ -196,7 +206,9 @@ impl InputRouter {
     fn commit(&self, topics: &[InputTopic<'_>]) -> Result<()> {
         self.member.commit(topics.iter().flat_map(|topic| {
             let partitions = topic.partitions.iter();
-            partitions.map(|(&number, partition)| (topic.name, number, partition.routed, partition.queue.next_arrival().to_string()))
+            partitions.map(|(&number, partition)| {
+                (topic.name, number, partition.routed, partition.queue.next_arrival().to_string())
+            })
         }))
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use rdkafka::consumer::Consumer as _;
-use rdkafka::error::KafkaError;
+use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::message::{BorrowedMessage, Headers, Message};
 use rdkafka::{Offset, TopicPartitionList};
 use sigtag_formats::decode::Format;
@@ -17,6 +17,7 @@ use sigtag_proto::record::Payload;
 use sigtag_proto::sink::{LogLine, Origin, Rejection, SeriesSlot, Sink};
 
 use super::client::{Consumer, REQUEST_TIMEOUT, log_trouble};
+use super::group;
 use super::merge::PartitionQueue;
 use crate::clock;
 use crate::ingest::{IngestPipeline, items_in};
@@ -66,9 +67,7 @@ impl<'a> InputTopic<'a> {
     }
 
     pub fn start(&mut self, number: i32, offset: i64) -> Result<()> {
-        let mut list = self.only(number);
-        list.set_all_offsets(Offset::Offset(offset))?;
-        self.consumer.incremental_assign(&list)?;
+        self.consumer.incremental_assign(&group::list([(self.name, number)], Offset::Offset(offset))?)?;
         let partition = InputPartition {
             feed: Feed::Partition { topic: self.name.to_owned(), partition: number },
             queue: PartitionQueue::new(clock::now().millis()),
@@ -85,9 +84,9 @@ impl<'a> InputTopic<'a> {
     pub fn stop(&mut self, number: i32) -> Result<()> {
         // A pause would outlast the assignment.
         if self.partitions.remove(&number).is_some_and(|partition| partition.is_paused) {
-            self.consumer.resume(&self.only(number))?;
+            self.consumer.resume(&self.only(number)?)?;
         }
-        Ok(self.consumer.incremental_unassign(&self.only(number))?)
+        Ok(self.consumer.incremental_unassign(&self.only(number)?)?)
     }
 
     /// Moves what has been fetched into the queues, and says whether more may be waiting.
@@ -131,7 +130,10 @@ impl<'a> InputTopic<'a> {
         let slack = i64::from(partition.queue.has_started());
         let expected = std::mem::replace(&mut partition.expected, offset + 1);
         if offset > expected + slack
-            && !self.consumer.fetch_watermarks(self.name, number, REQUEST_TIMEOUT).is_ok_and(|(oldest, _)| oldest <= expected)
+            && !self
+                .consumer
+                .fetch_watermarks(self.name, number, REQUEST_TIMEOUT)
+                .is_ok_and(|(oldest, _)| oldest <= expected)
         {
             let place = format!("{} partition {number}", self.name);
             gaps.push(format!("offsets {expected} to {} of {place} expired unread", offset - 1));
@@ -140,8 +142,8 @@ impl<'a> InputTopic<'a> {
         partition.queue.push(message, bytes, timestamp, clock::now().millis());
         partition.seems_read = false;
         if partition.queue.is_full() && !partition.is_paused {
-partition.is_paused = true;
-            self.consumer.pause(&self.only(number))?;
+            partition.is_paused = true;
+            self.consumer.pause(&self.only(number)?)?;
         }
         Ok(())
     }
@@ -151,10 +153,8 @@ partition.is_paused = true;
         self.partitions.values().any(|partition| partition.queue.has_waiting())
     }
 
-    fn only(&self, partition: i32) -> TopicPartitionList {
-        let mut list = TopicPartitionList::new();
-        list.add_partition(self.name, partition);
-        list
+    fn only(&self, partition: i32) -> KafkaResult<TopicPartitionList> {
+        group::list([(self.name, partition)], Offset::Invalid)
     }
 }
 

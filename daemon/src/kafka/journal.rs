@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use sigtag_proto::journal::{Batch, Entry, SignalValues};
 use sigtag_proto::sink::{Reason, Rejection};
 
-use super::client::{REQUEST_TIMEOUT, Producer, PendingSends};
+use super::client::{PendingSends, Producer, REQUEST_TIMEOUT};
 use crate::fleet::partition_of;
 use crate::journal::Journal;
 use crate::telemetry;
@@ -139,8 +139,11 @@ mod tests {
 
     #[test]
     fn a_large_batch_arrives_whole_and_in_order_in_small_messages() {
-        let series =
-            |id| Series { id: SeriesId(id), component: sigtag_tidb::TIKV, labels: Labels::new([("n", id.to_string())]) };
+        let series = |id| Series {
+            id: SeriesId(id),
+            component: sigtag_tidb::TIKV,
+            labels: Labels::new([("n", id.to_string())]),
+        };
         let points = (0..500).map(|at| (at, 0.5)).collect();
         let whole = Batch {
             cluster: "prod".into(),

@@ -23,8 +23,8 @@ use anyhow::Result;
 pub use self::client::{Brokers, REQUEST_TIMEOUT};
 pub use self::directory::advertised;
 pub use self::follow::follow;
-pub use self::journal::JournalTopic;
 pub use self::input_topic::origin;
+pub use self::journal::JournalTopic;
 use crate::config::Config;
 pub use crate::config::kafka::{Encoding, Topics};
 use crate::fleet::Fleet;
@@ -77,7 +77,8 @@ pub fn connect(options: Options, state: &Path, config: &Config, interval: Durati
         ("kafka-output", Box::new(|stop| output.run(stop))),
     ];
     if !names.inputs.is_empty() {
-        let (input, pipeline) = (input::InputRouter::new(&brokers, config, journal.clone(), fleet.clone())?, IngestPipeline::new(config));
+        let (input, pipeline) =
+            (input::InputRouter::new(&brokers, config, journal.clone(), fleet.clone())?, IngestPipeline::new(config));
         workers.push(("kafka-input", Box::new(|stop| input.run(pipeline, stop))));
     }
     Ok(Connection { fleet, journal, workers, caught_up })

@@ -16,14 +16,14 @@ use sigtag_proto::Timestamp;
 use sigtag_proto::journal::EntryError;
 use sigtag_proto::report::Report;
 
-use super::client::{Brokers, Consumer, GaveUp, POLL_INTERVAL, Producer, PendingSends, log_trouble};
+use super::client::{Brokers, Consumer, GaveUp, POLL_INTERVAL, PendingSends, Producer, log_trouble};
 use super::directory::{OwnerNote, REFRESH};
 use super::group::{self, Member};
 use super::journal;
 use crate::config::kafka::{Encoding, Topics};
 use crate::fleet::Fleet;
-use crate::journal::gap_notices;
 use crate::journal::driver::PartitionDriver;
+use crate::journal::gap_notices;
 use crate::state::{Checkpoints, Restored};
 use crate::{clock, telemetry};
 
@@ -47,13 +47,14 @@ pub struct EngineRunner {
     interval: Duration,
     /// `None` until the group has answered.
     assigned: Option<BTreeSet<usize>>,
-    partitions: Vec<PartitionState>,
+    partitions: Vec<Ownership>,
     noted: Option<Instant>,
     /// Set once the partitions of the first assignment have been read to their end.
     pub caught_up: Arc<AtomicBool>,
 }
 
-enum PartitionState {
+/// What this replica does with one journal partition.
+enum Ownership {
     /// With the time before which it is not loaded.
     Idle(Instant),
     Loading(JoinHandle<Result<Restored>>),
@@ -82,7 +83,7 @@ impl EngineRunner {
             // Moving a partition costs a restore, so a rebalance should move few and stop no others.
             member: Member::join(brokers, &group, &[&publisher.topics.journal], "cooperative-sticky")?,
             reader: Arc::new(brokers.consumer(&group)?),
-            partitions: (0..fleet.state.partitions).map(|_| PartitionState::Idle(Instant::now())).collect(),
+            partitions: (0..fleet.state.partitions).map(|_| Ownership::Idle(Instant::now())).collect(),
             assigned: None,
             noted: None,
             caught_up: Arc::default(),
@@ -114,7 +115,7 @@ impl EngineRunner {
                     self.publisher.send(&self.fleet, &reports, &mut sending)?;
                 }
                 Some(Err(KafkaError::PartitionEOF(number))) => {
-                    if let PartitionState::Running(running) = &mut self.partitions[number as usize] {
+                    if let Ownership::Running(running) = &mut self.partitions[number as usize] {
                         running.has_reached_end = true;
                     }
                 }
@@ -167,17 +168,17 @@ impl EngineRunner {
 
     fn follow_assignment(&mut self, number: usize) -> Result<()> {
         let is_assigned = self.assigned.as_ref().is_some_and(|assigned| assigned.contains(&number));
-        let loading = self.partitions.iter().filter(|state| matches!(state, PartitionState::Loading(_))).count();
+        let loading = self.partitions.iter().filter(|state| matches!(state, Ownership::Loading(_))).count();
         let at_offset = |offset| group::list([(self.publisher.topics.journal.as_str(), number as i32)], offset);
-        let later = PartitionState::Idle(Instant::now() + LOAD_AGAIN_AFTER);
+        let later = Ownership::Idle(Instant::now() + LOAD_AGAIN_AFTER);
         self.partitions[number] = match std::mem::replace(&mut self.partitions[number], later) {
-            PartitionState::Idle(until) if is_assigned && until <= Instant::now() && loading < AT_ONCE => {
+            Ownership::Idle(until) if is_assigned && until <= Instant::now() && loading < AT_ONCE => {
                 let fleet = self.fleet.clone();
-                PartitionState::Loading(std::thread::spawn(move || {
+                Ownership::Loading(std::thread::spawn(move || {
                     Checkpoints::load(fleet.state.clone(), number, &fleet.empty)
                 }))
             }
-            PartitionState::Loading(loading) if loading.is_finished() => {
+            Ownership::Loading(loading) if loading.is_finished() => {
                 match loading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
                     Ok(restored) if is_assigned => {
                         let (position, reached) = (restored.position, restored.written_at.unwrap_or_else(clock::now));
@@ -185,7 +186,7 @@ impl EngineRunner {
                         tracing::info!(partition = number, offset = position, "took a journal partition");
                         self.noted = None;
                         let driver = PartitionDriver::new(self.fleet.clone(), number, restored, self.interval);
-                        PartitionState::Running(Box::new(Running { driver, position, reached, has_reached_end: false }))
+                        Ownership::Running(Box::new(Running { driver, position, reached, has_reached_end: false }))
                     }
                     Ok(_) => return Ok(()),
                     Err(error) => {
@@ -194,15 +195,15 @@ impl EngineRunner {
                     }
                 }
             }
-            PartitionState::Running(mut running) => {
+            Ownership::Running(mut running) => {
                 // The rightful owner is superseded too when a replica that slept claims the partition late.
                 if running.driver.is_writing() || (is_assigned && !running.driver.is_superseded) {
-                    PartitionState::Running(running)
+                    Ownership::Running(running)
                 } else {
                     self.reader.incremental_unassign(&at_offset(Offset::Invalid)?)?;
                     self.fleet.release(number);
                     tracing::info!(partition = number, "gave up a journal partition");
-                    PartitionState::Idle(Instant::now())
+                    Ownership::Idle(Instant::now())
                 }
             }
             unchanged => unchanged,
@@ -211,7 +212,11 @@ impl EngineRunner {
     }
 
     fn write_notes(&mut self, url: Option<String>) -> Result<()> {
-        let note = serde_json::to_string(&OwnerNote { url, store: self.fleet.state.created_at.millis(), at: clock::now().millis() })?;
+        let note = serde_json::to_string(&OwnerNote {
+            url,
+            store: self.fleet.state.created_at.millis(),
+            at: clock::now().millis(),
+        })?;
         let is_assigned = |number: &usize| self.assigned.as_ref().is_some_and(|assigned| assigned.contains(number));
         let owned = running(&mut self.partitions).filter(|(number, _)| is_assigned(number));
         let topic = self.publisher.topics.journal.as_str();
@@ -220,7 +225,7 @@ impl EngineRunner {
 
     fn apply(&mut self, message: &BorrowedMessage<'_>) -> Result<Vec<Report>> {
         let (number, offset) = (message.partition() as usize, message.offset());
-        let PartitionState::Running(running) = &mut self.partitions[number] else { return Ok(Vec::new()) };
+        let Ownership::Running(running) = &mut self.partitions[number] else { return Ok(Vec::new()) };
         let place = format_args!("{} partition {number}", message.topic());
         let expected = std::mem::replace(&mut running.position, offset + 1);
         running.reached = message.timestamp().to_millis().map_or_else(clock::now, Timestamp::from_millis);
@@ -261,8 +266,8 @@ impl EngineRunner {
                 running.driver.checkpoint(running.position, drop);
             }
             for running in some {
-is_stored &= running.driver.wait() || running.driver.is_superseded;
-}
+                is_stored &= running.driver.wait() || running.driver.is_superseded;
+            }
         }
         self.write_notes(None)?;
         ensure!(is_stored, "the last checkpoint was not stored; the journal has all that it would have held");
@@ -270,9 +275,9 @@ is_stored &= running.driver.wait() || running.driver.is_superseded;
     }
 }
 
-fn running(partitions: &mut [PartitionState]) -> impl Iterator<Item = (usize, &mut Running)> {
+fn running(partitions: &mut [Ownership]) -> impl Iterator<Item = (usize, &mut Running)> {
     partitions.iter_mut().enumerate().filter_map(|(number, partition)| match partition {
-        PartitionState::Running(running) => Some((number, &mut **running)),
+        Ownership::Running(running) => Some((number, &mut **running)),
         _ => None,
     })
 }

@@ -40,7 +40,8 @@ mod tests {
 
     #[test]
     fn the_slowest_partition_that_still_moves_sets_the_limit() {
-        let notes = |marks: [i64; 2]| (0..).zip(marks).map(|(number, watermark)| (("metrics".to_owned(), number), watermark));
+        let notes =
+            |marks: [i64; 2]| (0..).zip(marks).map(|(number, watermark)| (("metrics".to_owned(), number), watermark));
         let mut pace = ReplicaPace::default();
         pace.update(notes([100, 500]), 0);
         assert_eq!(pace.limit(0), 100 + LEAD);

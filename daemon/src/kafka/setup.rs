@@ -8,7 +8,7 @@ use futures::executor::block_on;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::error::RDKafkaErrorCode;
 
-use super::client::{Brokers, LoggingContext, REQUEST_TIMEOUT, POLL_INTERVAL};
+use super::client::{Brokers, LoggingContext, POLL_INTERVAL, REQUEST_TIMEOUT};
 use crate::config::kafka::Topics;
 
 /// librdkafka's own default limit, and just below a broker's.

@@ -101,7 +101,8 @@ impl Client {
 
     /// Tells this source from another tenant of the same server.
     pub fn key(&self) -> String {
-        let written = self.headers.iter().filter(|(_, value)| value.is_inline()).filter_map(|(_, value)| value.read().ok());
+        let written =
+            self.headers.iter().filter(|(_, value)| value.is_inline()).filter_map(|(_, value)| value.read().ok());
         let tenant: String = written.chain(self.base.query().map(String::from)).collect();
         format!("{} {:08x}", self.shown(), crc32fast::hash(tenant.as_bytes()))
     }
@@ -162,8 +163,8 @@ impl Client {
             add(name, &text)?;
             // A tenant called `1` is no secret, and hiding it would garble every message.
             if text.len() >= 8 || !value.is_inline() {
-secrets.push(text);
-}
+                secrets.push(text);
+            }
         }
         secrets.extend(self.base.query_pairs().map(|(_, value)| value.into_owned()).filter(|value| value.len() >= 8));
         Ok((headers, secrets))
@@ -181,7 +182,10 @@ secrets.push(text);
         }
         let mut body = Vec::new();
         let limit = self.answer_bytes;
-        response.take(limit as u64 + 1).read_to_end(&mut body).map_err(|error| self.no_answer(RetryClass::Load, &error))?;
+        response
+            .take(limit as u64 + 1)
+            .read_to_end(&mut body)
+            .map_err(|error| self.no_answer(RetryClass::Load, &error))?;
         if body.len() > limit {
             return Err(RequestError::new(
                 RetryClass::Request,

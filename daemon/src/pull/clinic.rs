@@ -11,10 +11,10 @@ use sigtag_tidb::{SLOW_QUERY, TOP_SQL};
 
 use super::Sources;
 use super::client::{Client, RequestError};
-use super::status::PollOutcome;
 use super::loki::Loki;
 use super::prometheus::Prometheus;
 use super::records::{Nanos, Page, Protocol, RecordSource, seconds};
+use super::status::PollOutcome;
 use super::top_sql::TopSql;
 use crate::config::Config;
 use crate::config::pull::Server;
@@ -61,9 +61,7 @@ pub fn add(server: &Server, config: &Config, sources: &mut Sources) -> Result<()
                 query: server.query.clone().unwrap_or(LOG_QUERY.into()),
             }),
             SLOW_QUERY => Box::new(SlowQueries { cloud_cluster: is_cloud.then(|| id.clone()) }),
-            TOP_SQL => {
-                Box::new(TopSql { path: "ngm/api/v1/topsql", step_seconds: config.settings.step_seconds })
-            }
+            TOP_SQL => Box::new(TopSql { path: "ngm/api/v1/topsql", step_seconds: config.settings.step_seconds }),
             Source::Events => {
                 Box::new(Activities(format!("clinic/api/v1/activityhub/applications/{org}/targets/{id}/activities")))
             }
@@ -112,7 +110,9 @@ impl Protocol for SlowQueries {
         let answer = parse(client, &body)?;
         let rows = [&answer, &answer["rows"], &answer["data"]].into_iter().find_map(Json::as_array).map_or(0, Vec::len);
         let outcome = match rows >= MAX_ROWS {
-            true => PollOutcome::new(Outcome::Partial, format!("only the slowest {MAX_ROWS} queries of a poll were read")),
+            true => {
+                PollOutcome::new(Outcome::Partial, format!("only the slowest {MAX_ROWS} queries of a poll were read"))
+            }
             false => PollOutcome::OK,
         };
         Ok(Page { documents: (rows > 0).then_some(body).into_iter().collect(), next: to, outcome })

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use sigtag_proto::vocabulary::Outcome;
 
-use super::client::{RetryClass, Client, RequestError};
-use super::status::PollOutcome;
+use super::client::{Client, RequestError, RetryClass};
 use super::records::{Nanos, Page, Protocol};
+use super::status::PollOutcome;
 
 const PAGE: usize = 2000;
 /// What is asked for when one timestamp fills a page. The first is Loki's default limit.
@@ -63,7 +63,8 @@ impl Loki {
         Ok(Lines {
             times: times.ok_or_else(|| client.unreadable("a line has no time in nanoseconds"))?,
             streams,
-            outcome: warning.map_or(PollOutcome::OK, |warning| PollOutcome::new(Outcome::Partial, client.quote(&warning))),
+            outcome: warning
+                .map_or(PollOutcome::OK, |warning| PollOutcome::new(Outcome::Partial, client.quote(&warning))),
         })
     }
 

@@ -120,7 +120,8 @@ impl PullProgress {
     /// Call only once the journal has what was noted. A failure costs no more than pulling that again.
     pub fn save(&self) {
         let file = self.lock();
-        if let Err(error) = self.state.storage.put(&NAME.into(), serde_json::to_vec(&*file).expect("it is plain data")) {
+        if let Err(error) = self.state.storage.put(&NAME.into(), serde_json::to_vec(&*file).expect("it is plain data"))
+        {
             tracing::warn!("cannot write {}/{NAME}, so a restart will pull data again: {error:#}", self.state.storage);
         }
     }

@@ -107,7 +107,11 @@ impl RecordSource {
         config: &Config,
         delay: Millis,
     ) -> anyhow::Result<Self> {
-        let kind = config.manifest.records.get(&source).with_context(|| format!("the catalogue declares no kind of record `{source}`"))?;
+        let kind = config
+            .manifest
+            .records
+            .get(&source)
+            .with_context(|| format!("the catalogue declares no kind of record `{source}`"))?;
         let client = Client::new(server, config.decoding.limits.body_bytes)?;
         Ok(Self {
             tool,
@@ -118,15 +122,15 @@ impl RecordSource {
             is_pinned: false,
             delay: server.delay_or(delay)?,
             step: config.settings.step(),
-silent_after: kind.silent_after.map(|length| length.as_secs() * SECOND),
+            silent_after: kind.silent_after.map(|length| length.as_secs() * SECOND),
             decoder: sigtag_tidb::decoder(config.decoding.clone()),
             client,
         })
     }
 
     pub fn due(&self, now: Timestamp) -> Timestamp {
-(now - self.delay).floor(self.step)
-}
+        (now - self.delay).floor(self.step)
+    }
 
     /// The first page of the last minutes.
     pub fn recent(&mut self, now: Timestamp) -> Result<DecodedPage, RequestError> {
@@ -147,8 +151,12 @@ silent_after: kind.silent_after.map(|length| length.as_secs() * SECOND),
         if self.protocol.overlaps() {
             items.records.retain(|(_, at, _)| (from..next).contains(&at.saturating_mul(MILLISECOND)));
         }
-        if let Some(first) = items.rejections.first() && items.logs.is_empty() && items.records.is_empty() {
-            outcome = outcome.and(PollOutcome::new(Outcome::Partial, format!("nothing in the answer could be read: {first}")));
+        if let Some(first) = items.rejections.first()
+            && items.logs.is_empty()
+            && items.records.is_empty()
+        {
+            outcome = outcome
+                .and(PollOutcome::new(Outcome::Partial, format!("nothing in the answer could be read: {first}")));
         }
         let logs = items.logs.iter_mut().map(|(origin, _)| origin);
         for origin in logs.chain(items.records.iter_mut().map(|(origin, ..)| origin)) {
@@ -189,7 +197,7 @@ impl RecordPoller {
         let mut clusters: Vec<_> = self.cursor.clusters.keys().cloned().collect();
         // A server's address stands in for a cluster only when there is a trouble and nowhere else to tell it.
         let is_named = self.records.cluster != self.records.client.address();
-        if clusters.is_empty() && (is_named || outcome.status != Outcome::Ok) {
+        if clusters.is_empty() && (is_named || !outcome.is_ok()) {
             clusters.push(self.records.cluster.as_str().into());
         }
         self.reporter.clear_all_but(&clusters, due)?;
@@ -207,7 +215,9 @@ impl RecordPoller {
             return Ok(None);
         }
         let mut outcome = match stored.map(|stored| (cursor - stored) / MILLISECOND / MINUTE) {
-            Some(minutes @ 1..) => PollOutcome::new(Outcome::Partial, format!("{minutes} minutes were too old to pull")),
+            Some(minutes @ 1..) => {
+                PollOutcome::new(Outcome::Partial, format!("{minutes} minutes were too old to pull"))
+            }
             _ => PollOutcome::OK,
         };
         while cursor < nanos(due) {
@@ -216,7 +226,9 @@ impl RecordPoller {
             (cursor, outcome) = (decoded.next, outcome.and(decoded.outcome.clone()));
             let named: BTreeSet<_> = decoded.origins().filter_map(|origin| origin.cluster.as_deref()).collect();
             let room = MAX_CLUSTERS.saturating_sub(self.cursor.clusters.len());
-            self.cursor.clusters.extend(named.into_iter().take(room).map(|cluster| (ClusterId::from(cluster), to.millis())));
+            self.cursor
+                .clusters
+                .extend(named.into_iter().take(room).map(|cluster| (ClusterId::from(cluster), to.millis())));
             self.cursor.clusters.retain(|_, seen| to.millis() - *seen < DAY);
             let receipt = self.ingest.feed(Origin::default(), |sink| decoded.send_to(sink)).wait()?;
             telemetry::log_rejections(self.records.client.shown(), &receipt.rejections);
@@ -224,7 +236,8 @@ impl RecordPoller {
             self.progress.lock().records.insert(self.key.clone(), self.cursor.clone());
             self.progress.save();
         }
-        let is_empty = |silent_after| self.cursor.clusters.values().max().is_none_or(|seen| due.millis() - seen > silent_after);
+        let is_empty =
+            |silent_after| self.cursor.clusters.values().max().is_none_or(|seen| due.millis() - seen > silent_after);
         if self.records.silent_after.is_some_and(is_empty) {
             let detail = format!("{} has no recent {} for sigtag", self.records.client.address(), self.records.source);
             outcome = outcome.and(PollOutcome::new(Outcome::Empty, detail));

@@ -26,13 +26,17 @@ impl PollOutcome {
         Self { status, code: None, detail: detail.into() }
     }
 
+    pub fn is_ok(&self) -> bool {
+        self.status == Outcome::Ok
+    }
+
     pub fn of(status: Outcome, failure: &RequestError) -> Self {
         Self { status, code: failure.code, detail: failure.detail.clone() }
     }
 
     /// Keeps the first trouble.
     pub fn and(self, next: Self) -> Self {
-        if self.status == Outcome::Ok { next } else { self }
+        if self.is_ok() { next } else { self }
     }
 }
 
@@ -56,13 +60,19 @@ impl StatusReporter {
         match before.filter(|(_, reported)| *reported == status) {
             Some((reported_at, _)) if status == Outcome::Ok || reported_at == at => return Ok(()),
             Some(_) => {}
-            None if status != Outcome::Ok => tracing::warn!(tool = self.tool, cluster = cluster.as_str(), "pull {status}: {detail}"),
-            None if before.is_some() => tracing::info!(tool = self.tool, cluster = cluster.as_str(), "pulling works again"),
+            None if status != Outcome::Ok => {
+                tracing::warn!(tool = self.tool, cluster = cluster.as_str(), "pull {status}: {detail}")
+            }
+            None if before.is_some() => {
+                tracing::info!(tool = self.tool, cluster = cluster.as_str(), "pulling works again")
+            }
             None => {}
         }
         let notice = ToolStatus { tool: self.tool.clone(), source: self.source, outcome: status, code, detail };
         let origin = Origin { cluster: Some(cluster.to_string()), ..Origin::default() };
-        self.ingest.feed(origin, move |sink| sink.record(&Origin::default(), at.millis(), Payload::ToolStatus(notice))).wait()?;
+        self.ingest
+            .feed(origin, move |sink| sink.record(&Origin::default(), at.millis(), Payload::ToolStatus(notice)))
+            .wait()?;
         self.reported.insert(cluster.clone(), (at, status));
         Ok(())
     }

@@ -6,9 +6,9 @@ use serde_json::json;
 use serde_json::value::RawValue;
 use sigtag_proto::vocabulary::Outcome;
 
-use super::client::{RetryClass, Client, RequestError};
-use super::status::PollOutcome;
+use super::client::{Client, RequestError, RetryClass};
 use super::records::{Nanos, Page, Protocol, seconds};
+use super::status::PollOutcome;
 
 /// The server adds up the statements after these as "others".
 const TOP: &str = "30";
@@ -40,7 +40,9 @@ impl TopSql {
         parameters: &[(&str, &str)],
     ) -> Result<Option<T>, RequestError> {
         let body = client.get(&format!("{}/{what}", self.path), parameters)?;
-        serde_json::from_slice::<TopSqlResponse<T>>(&body).map(|answer| answer.data).map_err(|error| client.unreadable(error))
+        serde_json::from_slice::<TopSqlResponse<T>>(&body)
+            .map(|answer| answer.data)
+            .map_err(|error| client.unreadable(error))
     }
 }
 

@@ -47,7 +47,7 @@ pub fn list(paths: &[PathBuf], options: &Options) -> Result<Listing> {
     let top = shared_folder(paths)?;
     for given in paths {
         if given.as_os_str() == "-" {
-listing.inputs.push(InputFile { path: given.clone(), is_named: true, ..InputFile::default() });
+            listing.inputs.push(InputFile { path: given.clone(), is_named: true, ..InputFile::default() });
             continue;
         }
         given.metadata().with_context(|| format!("cannot read {}", given.display()))?;
@@ -125,8 +125,8 @@ impl InputFile {
     }
 
     pub fn saved_query(&self) -> Option<SavedQuery<'_>> {
-SavedQuery::at(&self.path)
-}
+        SavedQuery::at(&self.path)
+    }
 
     pub fn is_standard_error(&self) -> bool {
         self.name().to_ascii_lowercase().contains("stderr")

@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use sigtag_formats::decode::FileError;
+use sigtag_proto::sink::Reason;
 use sigtag_proto::{Timestamp, Window};
 use sigtag_tidb::paths::SavedQuery;
-use sigtag_proto::sink::Reason;
 
 use super::files::{self, InputFile};
 use super::progress::ReplayProgress;
 use super::read::{DecodedChunk, ReaderPool};
 use super::spacing::Spacing;
-use super::spool::{Merge, RUN_BYTES, ItemBuffer, Spool};
+use super::spool::{ItemBuffer, Merge, RUN_BYTES, Spool};
 use super::subjects::{BySubject, Subjects};
 use crate::config::Config;
 
@@ -30,14 +30,14 @@ pub struct Gathered {
 
 pub fn read(paths: &[PathBuf], config: &Config, threads: usize, progress: &mut ReplayProgress) -> Result<Gathered> {
     let listing = Arc::new(files::list(paths, &config.decoding)?);
-    progress.begin_files(listing.inputs.iter().map(|input| input.bytes).sum());
+    progress.bytes = listing.inputs.iter().map(|input| input.bytes).sum();
     listing.failures.iter().for_each(|failure| progress.unreadable(failure));
     let is_unwanted = |query: SavedQuery<'_>| !config.manifest.reads_metric(query.metric.as_bytes());
     let (mut others, mut standard_errors) = (Vec::new(), Vec::new());
     for (number, input) in listing.inputs.iter().enumerate() {
         if input.is_beside_telemetry() {
             progress.counts.other_files += 1;
-progress.file_done(input.bytes);
+            progress.file_done(input.bytes);
         } else if !input.is_named && input.saved_query().is_some_and(is_unwanted) {
             progress.counts.unwanted_files += 1;
             progress.file_done(input.bytes);
@@ -94,7 +94,13 @@ struct Gatherer {
 
 impl Gatherer {
     /// `is_alone` says that there is no other input.
-    fn take_file(&mut self, input: &InputFile, is_alone: bool, readers: &ReaderPool, progress: &mut ReplayProgress) -> Result<()> {
+    fn take_file(
+        &mut self,
+        input: &InputFile,
+        is_alone: bool,
+        readers: &ReaderPool,
+        progress: &mut ReplayProgress,
+    ) -> Result<()> {
         let (mut next_chunk, items_before, mut has_unwanted) = (readers.next_file(), self.items, false);
         let outcome = loop {
             let mut chunk = next_chunk();
@@ -116,7 +122,9 @@ impl Gatherer {
             }
             Ok(()) => progress.counts.files += 1,
             // Damage costs only what follows it. Other faults leave the whole file in doubt.
-            Err(FileError { rejection: fault, .. }) if input.is_named && (is_empty || fault.reason != Reason::Malformed) => {
+            Err(FileError { rejection: fault, .. })
+                if input.is_named && (is_empty || fault.reason != Reason::Malformed) =>
+            {
                 bail!("{shown}: {fault}")
             }
             Err(FileError { is_unrecognised: true, .. }) if input.saved_query().is_none() => {
@@ -148,7 +156,7 @@ impl Gatherer {
             let item = self.run.push(item.at, *self.numbers[reader].of(item), items.content(item));
             *self.subjects.weights.of(&item) += item.size();
             let at = Window::at(Timestamp::from_millis(item.at));
-self.span = Some(self.span.map_or(at, |span| span.hull(at)));
+            self.span = Some(self.span.map_or(at, |span| span.hull(at)));
         }
         self.items += items.items.len() + topologies.items.len();
         Ok(())
@@ -162,7 +170,7 @@ self.span = Some(self.span.map_or(at, |span| span.hull(at)));
     /// A topology says which names mean one node, which must be known before the data that uses them.
     fn put_topologies_first(&mut self) {
         for item in &self.topologies.items {
-let start = self.span.get_or_insert(Window::at(Timestamp::from_millis(item.at))).start;
+            let start = self.span.get_or_insert(Window::at(Timestamp::from_millis(item.at))).start;
             let item = self.run.push(start.millis(), item.subject, self.topologies.content(item));
             *self.subjects.weights.of(&item) += item.size();
         }

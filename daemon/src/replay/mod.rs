@@ -20,9 +20,9 @@ use std::sync::Mutex;
 
 use anyhow::{Result, ensure};
 use sigtag_evidence::coverage::coverage;
+use sigtag_proto::report::Report;
 use sigtag_proto::time::{DAY, SECOND};
 use sigtag_proto::{Millis, Timestamp};
-use sigtag_proto::report::Report;
 use sigtag_tagger::{Engine, Settings, Snapshot, report};
 
 use self::gather::Gathered;
@@ -31,7 +31,7 @@ use self::progress::ReplayProgress;
 use crate::config::{self, Config};
 use crate::render::Narrator;
 use crate::state;
-use crate::web::{HtmlReport, ClockSkewWarning};
+use crate::web::{ClockSkewWarning, HtmlReport};
 
 /// One thread sorts and merges for all the others, and cannot keep more of them busy.
 const MOST_THREADS: usize = 8;
@@ -158,7 +158,9 @@ fn replay(
     let finest = if config.manifest.is_generic() { 1 } else { config.settings.step_seconds };
     let step_seconds =
         config.step.or(spacing_seconds.map(|usual| usual.max(finest))).unwrap_or(config.settings.step_seconds);
-    if let Some(usual) = spacing_seconds && config.is_tidb() {
+    if let Some(usual) = spacing_seconds
+        && config.is_tidb()
+    {
         ensure!(
             usual * SECOND <= sigtag_tidb::RATE_RANGE,
             "the samples are {usual} s apart, too far for any rate: export them at most 60 s apart, or use --manifest generic"

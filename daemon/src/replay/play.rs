@@ -14,7 +14,7 @@ use sigtag_proto::sink::{Rejection, Sink};
 use sigtag_tagger::{Engine, Router};
 
 use super::progress::ReplayProgress;
-use super::spool::{Content, Item, Merge, ItemBuffer};
+use super::spool::{Content, Item, ItemBuffer, Merge};
 use super::subjects::Subjects;
 
 /// A round is worth a message between threads once it has this many bytes or steps.
@@ -55,7 +55,9 @@ pub fn play(
 ) -> Result<Engine> {
     let step = empty.settings().step();
     let last_end = until.map_or(Timestamp::MAX, |until| until.step_end(step));
-    let next_end = |merge: &Merge| merge.next_time().map(|next| Timestamp::from_millis(next).step_end(step)).filter(|end| *end <= last_end);
+    let next_end = |merge: &Merge| {
+        merge.next_time().map(|next| Timestamp::from_millis(next).step_end(step)).filter(|end| *end <= last_end)
+    };
     let (count, mut engine_of) = subjects.assign_engines(&empty, threads);
     let engines = std::thread::scope(|scope| {
         let (mut senders, mut receivers, mut running) = (Vec::new(), Vec::new(), Vec::new());
@@ -81,7 +83,9 @@ pub fn play(
         let mut ahead = 0;
         while next_end(&merge).is_some() {
             let mut rounds: Vec<_> = (0..count).map(|_| Round::default()).collect();
-            while let Some(end) = next_end(&merge) && !rounds.iter().any(Round::is_full) {
+            while let Some(end) = next_end(&merge)
+                && !rounds.iter().any(Round::is_full)
+            {
                 let distribute = |item: &Item, content: Content<'_>| {
                     rounds[*engine_of.of(item)].buffer.push(item.at, item.subject, content);
                 };
@@ -90,8 +94,8 @@ pub fn play(
                 progress.stepped(end);
             }
             for (sender, round) in senders.iter().zip(rounds) {
-sender.send(round).ok();
-}
+                sender.send(round).ok();
+            }
             if ahead == ROUNDS_AHEAD {
                 collect(progress)?;
             } else {
@@ -101,7 +105,9 @@ sender.send(round).ok();
         // The end of the input is a round too.
         drop((senders, merge));
         (0..=ahead).try_for_each(|_| collect(progress))?;
-        anyhow::Ok(running.into_iter().map(|thread| thread.join().expect("it has played its last round")).collect::<Vec<_>>())
+        anyhow::Ok(
+            running.into_iter().map(|thread| thread.join().expect("it has played its last round")).collect::<Vec<_>>(),
+        )
     })?;
     engines.into_iter().for_each(|engine| empty.absorb(engine));
     Ok(empty)

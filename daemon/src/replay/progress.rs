@@ -44,7 +44,8 @@ pub struct ReplayProgress {
     faults_shown: u64,
     faults_in_file: u64,
     bytes_done: u64,
-    bytes: u64,
+    /// The size of all files.
+    pub bytes: u64,
     span: Window,
     step_seconds: i64,
     calls: u32,
@@ -66,10 +67,6 @@ impl ReplayProgress {
             calls: 0,
             said_at: Instant::now(),
         }
-    }
-
-    pub fn begin_files(&mut self, bytes: u64) {
-        self.bytes = bytes;
     }
 
     pub fn read(&mut self, more: &ItemCounts) {

@@ -17,7 +17,7 @@ use sigtag_proto::{Millis, Timestamp, Window};
 use sigtag_tagger::{Manifest, Redacted, Redactor, record_component};
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
-use super::files::{InputFile, Listing, DiagDirectory};
+use super::files::{DiagDirectory, InputFile, Listing};
 use super::progress::ItemCounts;
 use super::spool::{Content, ItemBuffer};
 use super::subjects::ItemOrigin;
@@ -68,7 +68,8 @@ impl ReaderPool {
             let (listing, queue, taker) = (listing.clone(), queue.clone(), taker.clone());
             let (options, manifest) = (config.decoding.clone(), config.manifest.clone());
             std::thread::spawn(move || {
-                let (mut decoder, mut reader) = (sigtag_tidb::decoder(options), FileReader::new(number, manifest, sender));
+                let (mut decoder, mut reader) =
+                    (sigtag_tidb::decoder(options), FileReader::new(number, manifest, sender));
                 // The lock is held until the taker is known, which keeps takers in the order of their jobs.
                 let take = || {
                     let queue = queue.lock().ok()?;
@@ -77,7 +78,9 @@ impl ReaderPool {
                     Some(job)
                 };
                 while let Some(ReadJob { input, assumed_time }) = take() {
-                    if let Some(at) = assumed_time { decoder.assume_time(at); }
+                    if let Some(at) = assumed_time {
+                        decoder.assume_time(at);
+                    }
                     reader.read(&listing.inputs[input], &listing.diags, &mut decoder);
                 }
             });
@@ -159,7 +162,9 @@ impl FileReader {
 fn open(input: &InputFile) -> Result<Box<dyn Read>, FileError> {
     Ok(match input.path.as_os_str() == "-" {
         true => Box::new(io::stdin().lock()),
-        false => Box::new(File::open(&input.path).map_err(|error| FileError::from(Rejection::new(Reason::Malformed, error)))?),
+        false => Box::new(
+            File::open(&input.path).map_err(|error| FileError::from(Rejection::new(Reason::Malformed, error)))?,
+        ),
     })
 }
 
@@ -189,7 +194,11 @@ impl FileSink<'_> {
             component: if stated.instance.is_some() { stated.component } else { stated.component.or(path.component) },
             instance: stated.instance.as_ref().or(fallback).cloned(),
         };
-        let component = record_component(origin.component, origin.instance.as_deref().unwrap_or_default(), &self.reader.manifest.components);
+        let component = record_component(
+            origin.component,
+            origin.instance.as_deref().unwrap_or_default(),
+            &self.reader.manifest.components,
+        );
         let found = (self.reader.place(&ItemOrigin { origin, diag: *diag }), component);
         self.last = Some((stated.clone(), needs_node, found));
         found

@@ -200,8 +200,8 @@ impl Merge {
             match next {
                 Some(item) => head.0.0 = item.at,
                 None => {
-PeekMut::pop(head);
-}
+                    PeekMut::pop(head);
+                }
             }
         }
         Ok(())

@@ -79,8 +79,7 @@ impl Subjects {
             _ => diags[index].name.as_str(),
         };
         for ItemOrigin { origin, diag } in self.places.iter_mut().filter(|place| place.origin.cluster.is_none()) {
-            origin.cluster =
-                Some(config.cluster.as_deref().or(diag.map(of_diag)).unwrap_or("default").to_owned());
+            origin.cluster = Some(config.cluster.as_deref().or(diag.map(of_diag)).unwrap_or("default").to_owned());
         }
     }
 
@@ -109,7 +108,8 @@ impl Subjects {
             loads[lightest] += weight;
             engines.insert(cluster, lightest);
         }
-        let engines_of = |clusters: &[_]| clusters.iter().map(|id| engines.get(id).copied().unwrap_or_default()).collect();
+        let engines_of =
+            |clusters: &[_]| clusters.iter().map(|id| engines.get(id).copied().unwrap_or_default()).collect();
         (count, BySubject { series: engines_of(&series), places: engines_of(&places) })
     }
 }

@@ -7,7 +7,7 @@ use sigtag_proto::labels::Labels;
 use sigtag_proto::report::Report;
 use sigtag_simulator::{Cluster, ClusterSpec, Output, Scenario, Scrape, Sources, Text, WireOutput};
 
-use crate::support::feed::{rfc3339, MINUTE, ago, latencies, log_line, open_tags, write_request};
+use crate::support::feed::{MINUTE, ago, latencies, log_line, open_tags, rfc3339, write_request};
 use crate::support::kafka::{Topics, brokers};
 use crate::support::{Daemon, Process, eventually, finish, sigtag, stdout};
 
@@ -203,10 +203,7 @@ fn reports_can_be_protobuf() {
     });
     assert_ne!(bytes[0], b'{', "it is no JSON");
     let report = Report::decode(&bytes[..]).unwrap();
-    assert_eq!(
-        (report.schema.as_str(), report.cluster().as_str()),
-        ("sigtag.v1", "c")
-    );
+    assert_eq!((report.schema.as_str(), report.cluster().as_str()), ("sigtag.v1", "c"));
 }
 
 #[test]

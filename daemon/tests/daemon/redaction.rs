@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::feed::{rfc3339, MINUTE, ago, log_line, write_request};
+use crate::support::feed::{MINUTE, ago, log_line, rfc3339, write_request};
 use crate::support::kafka::Topics;
 use crate::support::{Daemon, eventually, stdout};
 

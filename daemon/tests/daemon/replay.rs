@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use sigtag_proto::Millis;
 use tempfile::TempDir;
 
-use crate::support::feed::{rfc3339, MINUTE, ago, log_line};
+use crate::support::feed::{MINUTE, ago, log_line, rfc3339};
 use crate::support::{Daemon, finish, sigtag, stdout};
 
 /// 2026-05-21T10:00:00Z.

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::support::feed::{rfc3339, MINUTE, ago, latencies, log_line, open_tags};
+use crate::support::feed::{MINUTE, ago, latencies, log_line, open_tags, rfc3339};
 use crate::support::kafka::Topics;
 use crate::support::{Daemon, Process, answer, eventually, free_address, http, repository, stdout};
 

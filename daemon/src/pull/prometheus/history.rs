@@ -56,13 +56,18 @@ fn plan(until: Timestamp, history: Millis, covered: &CoveredRanges) -> impl Iter
 }
 
 impl Prometheus {
-    /// Reads or changes what has been pulled for a cluster.
-    pub(super) fn with_progress<T>(&self, progress: &PullProgress, cluster: &str, change: impl FnOnce(&mut ClusterProgress) -> T) -> T {
+    /// Reads or changes what has been pulled for a cluster. History of other expressions counts as not pulled.
+    pub(super) fn with_progress<T>(
+        &self,
+        progress: &PullProgress,
+        cluster: &str,
+        change: impl FnOnce(&mut ClusterProgress) -> T,
+    ) -> T {
         let mut stored = progress.lock();
         let pulled = stored.metrics.entry(self.key()).or_default().entry(cluster.into()).or_default();
         let signals = self.signals_hash();
-        if std::mem::replace(&mut pulled.signals, signals) != signals {
-            pulled.covered = CoveredRanges::default();
+        if pulled.signals != signals {
+            (pulled.signals, pulled.covered) = (signals, CoveredRanges::default());
         }
         change(pulled)
     }
@@ -107,12 +112,17 @@ impl Backfill {
         };
         let count = count.into_inner();
         // What came only in part is asked for again at the next start.
-        if outcome.status == Outcome::Ok {
+        if outcome.is_ok() {
             self.server.with_progress(&self.progress, cluster, |pulled| pulled.covered.add(*span));
             self.progress.save();
         }
         let (done, planned) = (self.planned - self.chunks.len() + 1, self.planned);
-        tracing::info!(cluster = cluster.as_str(), "backfill {done}/{planned}: {count} values from {} to {}", span.from, span.to);
+        tracing::info!(
+            cluster = cluster.as_str(),
+            "backfill {done}/{planned}: {count} values from {} to {}",
+            span.from,
+            span.to
+        );
         self.values += count;
         self.chunks.pop();
         Ok(outcome)
@@ -120,7 +130,8 @@ impl Backfill {
 
     /// Loads what the poller asks for, until sigtag stops.
     pub fn run(mut self, wanted: &Receiver<BackfillRequest>) {
-        let mut reporter = StatusReporter::new(&format!("{}_history", self.server.tool), Source::Metrics, self.ingest.clone());
+        let mut reporter =
+            StatusReporter::new(&format!("{}_history", self.server.tool), Source::Metrics, self.ingest.clone());
         repeat(Duration::ZERO, || {
             if self.chunks.is_empty() {
                 self.want(wanted.recv().map_err(|_| Unavailable::Stopping)?);
@@ -130,7 +141,7 @@ impl Backfill {
             let result = self.load_next();
             let due = self.server.due(clock::now());
             match &result {
-                Ok(outcome) if outcome.status == Outcome::Ok => reporter.clear(&cluster, due)?,
+                Ok(outcome) if outcome.is_ok() => reporter.clear(&cluster, due)?,
                 Ok(outcome) => reporter.report(&cluster, due, outcome.clone())?,
                 // The present may still be seen in full, so the source as a whole has not failed.
                 Err(PollError::Pull(failure)) => {
@@ -166,7 +177,10 @@ mod tests {
     fn after_a_pause_only_the_gap_is_asked_for() {
         let mut covered = CoveredRanges::default();
         covered.add(TimeRange { from: Timestamp::EPOCH, to: NOW - 3 * HOUR });
-        assert_eq!(plan(NOW, MAX_HISTORY, &covered).collect::<Vec<_>>(), [(0, TimeRange { from: NOW - 3 * HOUR, to: NOW })]);
+        assert_eq!(
+            plan(NOW, MAX_HISTORY, &covered).collect::<Vec<_>>(),
+            [(0, TimeRange { from: NOW - 3 * HOUR, to: NOW })]
+        );
         assert_eq!(plan(NOW, 0, &covered).count(), 0);
     }
 }

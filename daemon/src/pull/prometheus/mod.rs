@@ -72,7 +72,10 @@ impl Prometheus {
         let no_expressions =
             "the generic manifest has no expressions to send to a server: have the server remote-write";
         ensure!(!config.manifest.is_generic(), no_expressions);
-ensure!(config.manifest.queries().next().is_some(), "the catalogue has no signal with an `expr` to send to a server");
+        ensure!(
+            config.manifest.queries().next().is_some(),
+            "the catalogue has no signal with an `expr` to send to a server"
+        );
         let client = Client::new(server, config.decoding.limits.body_bytes)?;
         let history = span_or("history", server.history.as_deref(), MAX_HISTORY)?;
         ensure!(history <= MAX_HISTORY, "history: baselines reach back 28d at most");
@@ -112,7 +115,13 @@ ensure!(config.manifest.queries().next().is_some(), "the catalogue has no signal
     }
 
     /// One request, for the times `first`, `first + step` and so on through `last`.
-    fn ask(&self, expression: &str, first: Timestamp, last: Timestamp, step: Millis) -> Result<(Answer, PollOutcome), RequestError> {
+    fn ask(
+        &self,
+        expression: &str,
+        first: Timestamp,
+        last: Timestamp,
+        step: Millis,
+    ) -> Result<(Answer, PollOutcome), RequestError> {
         let [start, end, step] = [first.seconds(), last.seconds(), step / SECOND].map(|seconds| seconds.to_string());
         // VictoriaMetrics would otherwise move the times to suit its cache. Other servers ignore the parameter.
         let parameters = [("query", expression), ("start", &start), ("end", &end), ("step", &step), ("nocache", "1")];
@@ -157,16 +166,30 @@ ensure!(config.manifest.queries().next().is_some(), "the catalogue has no signal
             }
         }
         let middle = from + count / 2 * self.step;
-        Ok(self.range(expression, TimeRange { from, to: middle }, points)?.and(self.range(expression, TimeRange { from: middle, to }, points)?))
+        Ok(self.range(expression, TimeRange { from, to: middle }, points)?.and(self.range(
+            expression,
+            TimeRange { from: middle, to },
+            points,
+        )?))
     }
 
-    fn signal(&self, target: &Target, name: &str, query: &Query, span: TimeRange, consume: ValuesConsumer<'_>) -> Result<PollOutcome, PollError> {
+    fn signal(
+        &self,
+        target: &Target,
+        name: &str,
+        query: &Query,
+        span: TimeRange,
+        consume: ValuesConsumer<'_>,
+    ) -> Result<PollOutcome, PollError> {
         let mut points = Points::new();
         let outcome = self.range(&target.scoped(query), span, &mut points)?;
         let named = |(labels, points): (Labels, _)| {
             // In a stream, `job` is rewritten to the component's name before any expression sees it.
-            let labels =
-                if labels.get("job").is_some() { identify(&labels, &Origin::default(), &[], &self.manifest.components).labels } else { labels };
+            let labels = if labels.get("job").is_some() {
+                identify(&labels, &Origin::default(), &[], &self.manifest.components).labels
+            } else {
+                labels
+            };
             SignalValues { signal: name.into(), labels, points, backfill: false }
         };
         let values: Vec<_> = points.into_iter().filter(|(_, points)| !points.is_empty()).map(named).collect();
@@ -177,7 +200,13 @@ ensure!(config.manifest.queries().next().is_some(), "the catalogue has no signal
     }
 
     /// Evaluates every signal, `workers` at a time, and hands over each one's values. A few failures make it partial.
-    fn each_signal(&self, target: &Target, span: TimeRange, workers: usize, consume: ValuesConsumer<'_>) -> Result<PollOutcome, PollError> {
+    fn each_signal(
+        &self,
+        target: &Target,
+        span: TimeRange,
+        workers: usize,
+        consume: ValuesConsumer<'_>,
+    ) -> Result<PollOutcome, PollError> {
         let queries: Vec<_> = self.manifest.queries().collect();
         let (next, overloads) = (AtomicUsize::new(0), AtomicUsize::new(0));
         let work = || {
@@ -199,7 +228,11 @@ ensure!(config.manifest.queries().next().is_some(), "the catalogue has no signal
         let mut results: Vec<_> = std::thread::scope(|scope| {
             let others: Vec<_> = (1..workers.min(queries.len())).map(|_| scope.spawn(work)).collect();
             let on_this_thread = work();
-            others.into_iter().flat_map(|other| other.join().expect("a query does not panic")).chain(on_this_thread).collect()
+            others
+                .into_iter()
+                .flat_map(|other| other.join().expect("a query does not panic"))
+                .chain(on_this_thread)
+                .collect()
         });
         results.sort_by_key(|(name, _)| *name);
 

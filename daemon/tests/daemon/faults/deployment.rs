@@ -111,7 +111,7 @@ impl Deployment {
         let partitions = if self.topics.is_some() { PARTITIONS } else { 1 };
         eventually("only two checkpoints and two epochs for each partition", || {
             let files =
-                walkdir::WalkDir::new(self.state()).into_iter().flatten().filter(|own| own.file_type().is_file());
+                walkdir::WalkDir::new(self.state()).into_iter().flatten().filter(|entry| entry.file_type().is_file());
             let mut paths: Vec<_> = files.map(|file| file.path().display().to_string()).collect();
             paths.extend(self.bucket.iter().flat_map(|bucket| bucket.objects().into_keys()));
             let count = |part| paths.iter().filter(|path| path.contains(part)).count();

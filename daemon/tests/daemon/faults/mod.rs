@@ -16,8 +16,8 @@ use self::deployment::Deployment;
 pub use self::deployment::table;
 use self::feed::{Feed, Way};
 use self::schedule::Fault::{self, *};
-use crate::support::feed::rfc3339;
 use crate::support::feed::MINUTE;
+use crate::support::feed::rfc3339;
 use crate::support::kafka::Topics;
 use crate::support::s3::Bucket;
 use crate::support::{Daemon, eventually};
@@ -103,7 +103,8 @@ fn run(mut deployment: Deployment, faults: &[Fault], seed: u64) {
         feed.clusters.iter().for_each(|cluster| assert_one_history(&topics.reports("tags", cluster)));
         lose_the_journal(&mut deployment, &mut feed, topics);
     }
-    let total = |name| expected.iter().filter(|((_, own), _)| *own == name).map(|(_, rows)| rows.len()).sum::<usize>();
+    let total =
+        |name| expected.iter().filter(|((_, table), _)| *table == name).map(|(_, rows)| rows.len()).sum::<usize>();
     let [tags, incidents, values] = ["tags", "incidents", "signals"].map(total);
     let mut counts = BTreeMap::new();
     faults.iter().for_each(|fault| *counts.entry(fault).or_insert(0) += 1);
@@ -119,7 +120,8 @@ fn judged(url: &str, feed: &Feed) -> Tables {
     for cluster in &feed.clusters {
         eventually(&format!("the steps of {cluster} to close"), || {
             let answer = crate::support::http().get(format!("{url}/api/v1/clusters/{cluster}/report")).send().ok()?;
-            let report: Value = Some(answer).filter(|own| !own.headers().contains_key("sigtag-from"))?.json().ok()?;
+            let report: Value =
+                Some(answer).filter(|answer| !answer.headers().contains_key("sigtag-from"))?.json().ok()?;
             (report["data_through"].as_str()? >= rfc3339(feed.end - MINUTE).as_str()).then_some(())
         });
         for name in ["tags", "incidents", "signals", "log_events", "sources"] {
@@ -138,7 +140,9 @@ fn judged(url: &str, feed: &Feed) -> Tables {
 #[track_caller]
 fn compare(found: &Tables, expected: &Tables) {
     let mut differences = String::new();
-    for ((place, found), expected) in found.iter().zip(expected.values()).filter(|((_, own), other)| own != other) {
+    for ((place, found), expected) in
+        found.iter().zip(expected.values()).filter(|((_, found), expected)| found != expected)
+    {
         differences += &format!("{place:?}: {} rows, not {}\n", found.len(), expected.len());
         let [found, expected] = [found, expected].map(BTreeSet::from_iter);
         found.difference(&expected).take(6).for_each(|row| differences += &format!("  + {row}\n"));

@@ -2,14 +2,14 @@
 
 use std::process::Command;
 
+use sigtag_formats::metrics::remote_write;
 use sigtag_proto::Millis;
 use sigtag_proto::labels::Labels;
-use sigtag_formats::metrics::remote_write;
 use sigtag_proto::sink::Collected;
 use sigtag_simulator::{Cluster, ClusterSpec, Convention, Scenario, SinkOutput, Sources, WireOutput};
 
 use super::*;
-use crate::support::feed::{rfc3339, MINUTE, ago};
+use crate::support::feed::{MINUTE, ago, rfc3339};
 use crate::support::kafka::Topics;
 use crate::support::metrics_server::MetricsServer;
 use crate::support::{Process, answer, free_address, http, stdout};
