@@ -137,10 +137,9 @@ impl Simulation {
 
     fn advance(&self, ingest: &Ingest, until: Millis) -> Pending {
         let fleet = self.clone();
-        ingest.at(Timestamp::from_millis(until)).decode(Origin::default(), move |_, sink| {
+        ingest.at(Timestamp::from_millis(until)).feed(Origin::default(), move |sink| {
             let mut output = SinkOutput::new(sink);
             fleet.change(|cluster| cluster.advance(until, &mut output));
-            Ok(())
         })
     }
 
