@@ -64,8 +64,9 @@ pub fn manifest(text: &str) -> Arc<Manifest> {
 }
 
 pub fn try_manifest(text: &str) -> Result<Manifest, Vec<sigtag_tagger::Problem>> {
-    let declarations = sigtag_tidb::generic_catalogue().filter(|(name, _)| *name != "generic.yaml");
-    Manifest::from_files(declarations.map(|(name, text)| (name, text)).chain([("test.yaml", text)]))
+    let mut files = Vec::from_iter(sigtag_tidb::generic_catalogue().filter(|(name, _)| *name != "generic.yaml"));
+    files.push(("test.yaml", text));
+    Manifest::from_files(files)
 }
 
 pub fn tidb() -> Arc<Manifest> {
