@@ -131,6 +131,12 @@ impl Numbers {
         *self.entry(name) = value;
     }
 
+    /// Adds a number that it does not have yet, without a search or a copy of the name.
+    #[inline]
+    pub fn push(&mut self, name: &'static str, value: f64) {
+        self.0.push((SmolStr::new_static(name), value));
+    }
+
     pub fn retain(&mut self, keep: impl Fn(&str) -> bool) {
         self.0.retain(|(name, _)| keep(name));
     }

@@ -62,7 +62,7 @@ pub fn summary(answer: Json<'_>, context: &Context, sink: &mut dyn Sink) -> Opti
 fn point(digest: &SmolStr, plan_digest: &SmolStr, statement: String, amounts: &[(&'static str, f64)]) -> Payload {
     let mut numbers = Numbers::with_capacity(amounts.len());
     for &(name, amount) in amounts.iter().filter(|(_, amount)| *amount != 0.0) {
-        numbers.insert(name, amount);
+        numbers.push(name, amount);
     }
     Record {
         subject: digest.clone(),
