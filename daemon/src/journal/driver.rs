@@ -7,15 +7,16 @@ use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use sigtag_evidence::tables::{Table, spans};
 use sigtag_proto::Timestamp;
 use sigtag_proto::ids::ClusterId;
 use sigtag_proto::journal::Entry;
 use sigtag_proto::report::Report;
-use sigtag_tagger::Engine;
+use sigtag_tagger::{Engine, Snapshot};
 
 use crate::fleet::Fleet;
 use crate::history::Catalog;
-use crate::state::{Checkpoints, Restored, Superseded};
+use crate::state::{Checkpoints, Restored, Superseded, one_or_all};
 use crate::{clock, telemetry};
 
 /// Journal bytes after which a checkpoint is due early. This bounds the journal's size and a restart's work.
@@ -31,6 +32,15 @@ const BACKLOG_PAUSE: Duration = Duration::from_secs(5);
 /// The only cluster that the entry can change.
 pub(super) fn cluster_of(entry: &Entry) -> Option<ClusterId> {
     if let Entry::Batch(batch) = entry { Some(batch.cluster.clone()) } else { None }
+}
+
+/// Whether the cluster has records that cannot wait for the next checkpoint.
+fn has_overdue(history: &Catalog, cluster: &Snapshot) -> bool {
+    let stored_through = |name: &str| {
+        let table = Table::all(cluster.manifest()).into_iter().find(|table| table.name() == name)?;
+        Some(history.of(&cluster.id, &table).last()?.window().end)
+    };
+    !spans::overdue(cluster, stored_through).is_empty()
 }
 
 pub struct PartitionDriver {
@@ -114,7 +124,7 @@ impl PartitionDriver {
             return;
         }
         if self.writing.is_some() {
-            if self.history_before.overdue(engine, cluster).is_empty() {
+            if !one_or_all(engine, cluster).into_iter().any(|cluster| has_overdue(&self.history_before, cluster)) {
                 return;
             }
             let is_stored = self.wait();

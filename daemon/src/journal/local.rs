@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use sigtag_proto::journal::Entry;
+use sigtag_tagger::report;
 
 use super::driver::{PartitionDriver, cluster_of};
 use super::{Journal, gap_notices, segment};
@@ -65,9 +66,9 @@ impl LocalJournal {
         }
 
         gaps.iter().for_each(|gap| telemetry::gap(gap));
-        let clusters: Vec<_> = engine.cluster_ids().cloned().collect();
+        let clusters: Vec<_> = engine.clusters().map(|cluster| cluster.id.clone()).collect();
         let notices = gaps.iter().flat_map(|gap| gap_notices(&clusters, clock::now(), gap)).collect();
-        fleet.reports.relay(&clusters.iter().filter_map(|cluster| engine.report(cluster)).collect::<Vec<_>>());
+        fleet.reports.relay(&engine.clusters().filter_map(report::present).collect::<Vec<_>>());
         let mut journal = Self {
             writer: segment::Writer::create(&path(&folder, next)).with_context(cannot_write)?,
             driver: PartitionDriver::new(fleet.clone(), 0, restored, interval),

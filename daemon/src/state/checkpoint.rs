@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, ensure};
 use sigtag_proto::Timestamp;
-use sigtag_tagger::Engine;
+use sigtag_tagger::{Engine, Snapshot};
 
 use super::index::{CheckpointId, FIRST, Index};
 use super::saved::{SavedState, newest, restore};
@@ -73,12 +73,8 @@ impl Checkpoints {
     /// entry, with the cluster if only one has changed. It says whether there were any.
     pub fn keep_records(&mut self, engine: &Engine, cluster: Option<&str>) -> Result<bool> {
         let mut has_written = false;
-        let mut keep = |cluster| self.history.add_overdue(&self.state.storage, &self.claim, cluster);
-        if let Some(id) = cluster {
-            return engine.cluster(id).map_or(Ok(false), keep);
-        }
-        for cluster in engine.clusters() {
-            has_written |= keep(cluster)?;
+        for cluster in one_or_all(engine, cluster) {
+            has_written |= self.history.add_overdue(&self.state.storage, &self.claim, cluster)?;
         }
         Ok(has_written)
     }
@@ -138,10 +134,18 @@ impl Checkpoints {
     }
 }
 
+/// The cluster of this id or, without one, every cluster.
+pub fn one_or_all<'a>(engine: &'a Engine, id: Option<&str>) -> Vec<&'a Snapshot> {
+    match id {
+        Some(id) => Vec::from_iter(engine.cluster(id)),
+        None => engine.clusters().collect(),
+    }
+}
+
 /// Readers get their turn at the engine between parts.
 fn write_parts(storage: &Storage, id: CheckpointId, index: &mut Index, engine: &Mutex<Engine>) -> Result<()> {
     let locked = || engine.lock().unwrap_or_else(PoisonError::into_inner);
-    let (clusters, mut next) = (locked().cluster_count(), 0);
+    let (clusters, mut next) = (locked().clusters().len(), 0);
     while index.parts.is_empty() || next < clusters {
         let part = locked().checkpoint_part(&mut next, if index.parts.is_empty() { 0 } else { PART_BYTES });
         id.write_part(storage, index, part)?;

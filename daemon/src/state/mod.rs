@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use anyhow::{Context, Result, ensure};
 use sigtag_tagger::Engine;
 
-pub use self::checkpoint::{Checkpoints, Restored, Superseded};
+pub use self::checkpoint::{Checkpoints, Restored, Superseded, one_or_all};
 pub use self::files::StoredFiles;
 pub use self::saved::SavedState;
 use crate::storage::{S3Config, Storage};
