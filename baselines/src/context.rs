@@ -1,7 +1,6 @@
 //! Everything that is known about one subject at one step, and its five comparisons.
 
-use sigtag_proto::tag::Comparison;
-use sigtag_proto::vocabulary::{Baseline, Change};
+use sigtag_proto::{Baseline, Change, Comparison};
 
 use crate::delta::{CHANGE_WINDOWS, Deltas};
 use crate::forecast::{ExpectedRange, Forecast, HistoryView};

@@ -3,9 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::Timestamp;
-use sigtag_proto::tag::Comparison;
-use sigtag_proto::vocabulary::{Baseline, Change, Confidence};
+use sigtag_proto::{Baseline, Change, Comparison, Confidence, Timestamp};
 
 use crate::time::Seconds;
 use crate::verdict::Shape;

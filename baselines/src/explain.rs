@@ -1,8 +1,7 @@
 //! Explains one step with the code that judged it.
 
 use serde::Serialize;
-use sigtag_proto::Timestamp;
-use sigtag_proto::tag::Comparison;
+use sigtag_proto::{Comparison, Timestamp};
 
 use crate::calendar::Calendar;
 use crate::detector::SignalDetector;

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use sigtag_proto::vocabulary::Baseline;
+use sigtag_proto::Baseline;
 
 use crate::context::StepContext;
 use crate::delta::{BURST, CHANGE_WINDOWS, MEDIAN_STEPS, RAMP, SPIKE};

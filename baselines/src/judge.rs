@@ -1,6 +1,6 @@
 //! Gives one rule's verdict on one step. Live steps and explanations both come through here.
 
-use sigtag_proto::vocabulary::Baseline;
+use sigtag_proto::Baseline;
 
 use crate::context::StepContext;
 use crate::growth::{SHORTEST_SPAN, Trend};

@@ -8,8 +8,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::tag::Comparison;
-use sigtag_proto::vocabulary::{Baseline, Change, Confidence};
+use sigtag_proto::{Baseline, Change, Comparison, Confidence};
 
 use crate::context::{StepContext, unknown_comparison};
 use crate::delta::SPIKE;

@@ -25,7 +25,7 @@ pub(crate) fn is_integer(value: f64) -> bool {
     value as i64 as f64 == value
 }
 
-/// Rounds to a number of significant digits. Unlike `sigtag_proto::units::significant` it formats no text, because
+/// Rounds to a number of significant digits. Unlike `sigtag_proto::significant` it formats no text, because
 /// it runs for every comparison of every step, and it rounds a tie away from zero.
 pub(crate) fn significant(value: f64, digits: i32) -> f64 {
     let shift = f64::from(digits - 1) - value.abs().log10().floor();

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::time::Seconds;
 
-pub(crate) const CAPACITY: usize = sigtag_proto::time::KEPT_STEPS as usize;
+pub(crate) const CAPACITY: usize = sigtag_proto::KEPT_STEPS as usize;
 
 /// A NaN that no reading carries, because [`encode`] gives every NaN the same bits.
 const ABSENT: u64 = u64::MAX;

@@ -1,6 +1,6 @@
 //! Decides whether an abnormal value is what the series does at this hour, which gives an episode its `change`.
 
-use sigtag_proto::vocabulary::{Baseline, Change};
+use sigtag_proto::{Baseline, Change};
 
 use crate::calendar::DAYS_BACK;
 use crate::context::StepContext;

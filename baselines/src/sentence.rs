@@ -1,6 +1,6 @@
 //! Puts verdicts into words.
 
-use sigtag_proto::vocabulary::{Baseline, Change};
+use sigtag_proto::{Baseline, Change};
 
 use crate::context::StepContext;
 use crate::episode::Episode;

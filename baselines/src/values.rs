@@ -1,8 +1,6 @@
 //! A subject's values and comparisons over a span of time.
 
-use sigtag_proto::tag::Comparison;
-use sigtag_proto::vocabulary::Baseline;
-use sigtag_proto::{Timestamp, Window};
+use sigtag_proto::{Baseline, Comparison, Timestamp, Window};
 
 use crate::calendar::Calendar;
 use crate::delta::Deltas;

@@ -1,7 +1,7 @@
 //! What one rule finds at one step.
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::vocabulary::Baseline;
+use sigtag_proto::Baseline;
 
 use crate::rule::{Rule, Side};
 use crate::time::Seconds;

@@ -7,10 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use sigtag_formats::decode::Format;
-use sigtag_proto::Millis;
-use sigtag_proto::component::Component;
-use sigtag_proto::labels::{Labels, NAME};
-use sigtag_proto::sink::Collected;
+use sigtag_proto::{Collected, Component, Labels, Millis, NAME_LABEL};
 use sigtag_tagger::Manifest;
 use sigtag_tidb::TIKV;
 
@@ -86,7 +83,7 @@ impl Series {
     }
 
     pub fn labels_without_name(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
-        self.labels.iter().filter(|(name, _)| *name != NAME)
+        self.labels.iter().filter(|(name, _)| *name != NAME_LABEL)
     }
 
     /// `name{label="value"}`, as exposition text has it.

@@ -9,10 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use sigtag_formats::metrics::remote_write;
-use sigtag_proto::Millis;
-use sigtag_proto::Timestamp;
-use sigtag_proto::labels::Labels;
-use sigtag_proto::time::{DAY, HOUR, MINUTE};
+use sigtag_proto::{DAY, HOUR, Labels, MINUTE, Millis, Timestamp};
 use sigtag_simulator::{Cluster, ClusterSpec, Convention, Output, Scenario, Scrape, Sources, Text};
 use sigtag_tagger::Manifest;
 

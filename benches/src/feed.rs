@@ -4,11 +4,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use sigtag_formats::metrics::remote_write;
-use sigtag_proto::Millis;
-use sigtag_proto::component::Component;
-use sigtag_proto::labels::Labels;
-use sigtag_proto::sink::STALE_BITS;
-use sigtag_proto::time::MINUTE;
+use sigtag_proto::{Component, Labels, MINUTE, Millis, STALE_BITS};
 use sigtag_simulator::{Cluster, ClusterSpec, Convention, Output, Scrape, Sources, Text};
 use sigtag_tidb::{PD, TIDB, TIKV};
 
@@ -233,8 +229,7 @@ fn encode(shape: Shape, points: &[Point], end: Millis) -> Round {
 fn otlp(points: &[Point]) -> Vec<u8> {
     const OF_NODE: [&str; 3] = ["cluster", "job", "instance"];
     let point = |(_, labels, [(at, value)]): &Point| {
-        let attributes =
-            labels.iter().filter(|(name, _)| *name != sigtag_proto::labels::NAME && !OF_NODE.contains(name));
+        let attributes = labels.iter().filter(|(name, _)| *name != sigtag_proto::NAME_LABEL && !OF_NODE.contains(name));
         Message::default().fixed(3, *at as u64 * 1_000_000).fixed(4, value.to_bits()).attributes(7, attributes)
     };
     let metric = |run: &[Point]| {

@@ -3,10 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use sigtag_proto::journal::{Batch, Entry, SignalValues};
-use sigtag_proto::labels::Labels;
-use sigtag_proto::time::MINUTE;
-use sigtag_proto::{Millis, Window};
+use sigtag_proto::{Batch, Entry, Labels, MINUTE, Millis, SignalValues, Window};
 use sigtag_tagger::Engine;
 
 /// Repeats each series' recent values through `span`, each off by up to the share `noise`.

@@ -9,9 +9,7 @@ use anyhow::{Context, Result, ensure};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 use sigtag_formats::metrics::remote_write;
-use sigtag_proto::Millis;
-use sigtag_proto::report::Report;
-use sigtag_proto::time::MINUTE;
+use sigtag_proto::{MINUTE, Millis, Report};
 use sigtag_simulator::{Cluster, ClusterSpec, Scenario, Sources};
 
 use crate::data;

@@ -8,8 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use reqwest::blocking::Client;
 use sigtag_formats::decode::Format;
-use sigtag_proto::labels::Labels;
-use sigtag_proto::sink::Collected;
+use sigtag_proto::{Collected, Labels};
 
 /// The unit of CPU time in /proc, which Linux fixes whatever its own tick.
 const TICKS_PER_SECOND: f64 = 100.0;

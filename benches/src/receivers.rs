@@ -7,9 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use sigtag_formats::decode::Format;
-use sigtag_proto::journal::{self, Entry};
-use sigtag_proto::sink::Origin;
-use sigtag_proto::time::{DAY, MINUTE};
+use sigtag_proto::{DAY, Entry, MINUTE, Origin};
 use sigtag_tagger::{Engine, Mode, Router, Settings};
 
 use crate::data::{self, Data};
@@ -122,7 +120,7 @@ fn write_prelude(feed: &Feed, state: &Path) -> Result<()> {
         for body in &round.bodies {
             decoder.message(format, body, &mut router.intake(&Origin::default()))?;
         }
-        for batch in router.drain(&journal::Feed::Direct, None, round.end) {
+        for batch in router.drain(&sigtag_proto::Feed::Direct, None, round.end) {
             engine.apply(Entry::Batch(batch), &mut Vec::new());
         }
     }

@@ -6,9 +6,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use sigtag_proto::Millis;
-use sigtag_proto::Timestamp;
-use sigtag_proto::time::{HOUR, MINUTE};
+use sigtag_proto::{HOUR, MINUTE, Millis, Timestamp};
 use sigtag_simulator::{Cluster, ClusterSpec, Scenario, write_folder};
 
 use crate::data::Data;

@@ -6,11 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use sigtag_proto::Millis;
-use sigtag_proto::journal::{Batch, Entry, Feed};
-use sigtag_proto::labels::Labels;
-use sigtag_proto::sink::Origin;
-use sigtag_proto::time::{DAY, MINUTE};
+use sigtag_proto::{Batch, DAY, Entry, Feed, Labels, MINUTE, Millis, Origin};
 use sigtag_simulator::{Cluster, ClusterSpec, SinkOutput, Sources, WireOutput};
 use sigtag_tagger::{Engine, Mode, Router, Settings};
 

@@ -10,9 +10,7 @@ use arrow_array::RecordBatch;
 use serde_json::{Value, json};
 use sigtag_evidence::tables::spans::{self, Span};
 use sigtag_evidence::tables::{self, Filter, Table};
-use sigtag_proto::journal::{Batch, Entry};
-use sigtag_proto::time::{DAY, HOUR, MINUTE};
-use sigtag_proto::{Millis, Timestamp, Window};
+use sigtag_proto::{Batch, DAY, Entry, HOUR, MINUTE, Millis, Timestamp, Window};
 use sigtag_simulator::{Cluster, ClusterSpec, Scenario, Sources, WireOutput};
 use sigtag_tagger::Snapshot;
 

@@ -8,8 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::json;
-use sigtag_proto::component::Component;
-use sigtag_proto::labels::Labels;
+use sigtag_proto::{Component, Labels};
 use sigtag_tidb::{PD, TIDB, TIKV};
 
 use crate::data::{Data, Series};

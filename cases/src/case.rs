@@ -6,10 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_with::{DefaultOnNull, apply, serde_as};
 use sigtag_evidence::query::Request;
-use sigtag_proto::ids::ClassId;
-use sigtag_proto::source::Source;
-use sigtag_proto::vocabulary::{Change, Confidence, SourceState, TimeScope};
-use sigtag_proto::{Millis, Timestamp, words};
+use sigtag_proto::{Change, ClassId, Confidence, Millis, Source, SourceState, TimeScope, Timestamp, words};
 use sigtag_simulator::{Convention, Version};
 
 use crate::yaml::{self, HasMainField, Items, Length, Names, TextOrMapping, UtcTime, any_case, is_default};

@@ -6,9 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use sigtag_proto::ids::{ClusterId, IncidentId};
-use sigtag_proto::time::MINUTE;
-use sigtag_proto::{Millis, Timestamp, Window};
+use sigtag_proto::{ClusterId, IncidentId, MINUTE, Millis, Timestamp, Window};
 use sigtag_tagger::recording::{IncidentVerdict, Recording, TagVerdict, Unjudged, Verdicts};
 use sigtag_tagger::{Engine, Manifest, Settings};
 

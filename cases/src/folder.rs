@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use sigtag_formats::text_file;
-use sigtag_proto::suggest::suggestion;
+use sigtag_proto::suggestion;
 use sigtag_tidb::CASES;
 
 use crate::case::Case;

@@ -2,10 +2,7 @@
 
 use std::sync::LazyLock;
 
-use sigtag_proto::ids::{SignalId, TagId};
-use sigtag_proto::report::UNKNOWN_CLASS;
-use sigtag_proto::source::Source;
-use sigtag_proto::suggest::suggestion;
+use sigtag_proto::{SignalId, Source, TagId, UNKNOWN_CLASS, suggestion};
 use sigtag_tagger::manifest::{Signal, spec};
 use sigtag_tagger::routes::Routes;
 use sigtag_tagger::{Manifest, Settings};

@@ -4,11 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use sigtag_formats::decode::Options;
-use sigtag_proto::sink::Origin;
-use sigtag_proto::source::Source;
-use sigtag_proto::suggest::suggestion;
-use sigtag_proto::time::{DAY, HOUR, MINUTE};
-use sigtag_proto::{Millis, Timestamp, Window};
+use sigtag_proto::{DAY, HOUR, MINUTE, Millis, Origin, Source, Timestamp, Window, suggestion};
 use sigtag_simulator::{Cluster, ClusterSpec, Injected, Scenario, Sources};
 use sigtag_tagger::{Engine, Manifest, Router, Settings};
 

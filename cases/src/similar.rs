@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use sigtag_proto::ids::ClassId;
+use sigtag_proto::ClassId;
 use sigtag_tagger::Manifest;
 
 use crate::case::Case;

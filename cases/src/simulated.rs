@@ -1,10 +1,6 @@
 //! A simulated cluster wired to an engine, and what the engine makes of the scenarios that are injected into it.
 
-use sigtag_proto::Millis;
-use sigtag_proto::journal::{Entry, Feed};
-use sigtag_proto::report::Report;
-use sigtag_proto::sink::Origin;
-use sigtag_proto::time::{HOUR, MINUTE, SECOND};
+use sigtag_proto::{Entry, Feed, HOUR, MINUTE, Millis, Origin, Report, SECOND};
 use sigtag_simulator::{Cluster, ClusterSpec, Injected, Scenario, SinkOutput};
 use sigtag_tagger::{Engine, Router, Snapshot, report};
 

@@ -10,8 +10,7 @@ use serde_saphyr::Error::{SerdeUnknownField, SerdeUnknownVariant};
 use serde_with::formats::PreferMany;
 use serde_with::{DefaultOnNull, DeserializeAs, OneOrMany, Same, SerializeAs, serde_conv};
 use sigtag_formats::time;
-use sigtag_proto::suggest::suggestion;
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{Millis, Timestamp, suggestion};
 
 /// Reads YAML or JSON. A mistake names its line and, for a misspelt word, the nearest right one.
 pub fn read<T: DeserializeOwned>(text: &str) -> Result<T, String> {

@@ -7,10 +7,7 @@ use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
 use sigtag_evidence::coverage::{coverage, summary};
-use sigtag_proto::Timestamp;
-use sigtag_proto::journal::{Batch, Entry, Feed};
-use sigtag_proto::sink::Origin;
-use sigtag_proto::vocabulary::{Outcome, SourceState};
+use sigtag_proto::{Batch, Entry, Feed, Origin, Outcome, SourceState, Timestamp};
 use sigtag_tagger::Engine;
 
 use crate::config::{Config, EngineArgs};

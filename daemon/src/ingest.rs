@@ -9,10 +9,7 @@ use std::sync::{Arc, Weak, mpsc};
 use std::time::Duration;
 
 use sigtag_formats::decode::{Counts, Decoder, Format, Options};
-use sigtag_proto::Timestamp;
-use sigtag_proto::component::Components;
-use sigtag_proto::journal::{Batch, Entry, Feed};
-use sigtag_proto::sink::{Origin, Reason, Rejection, Sink};
+use sigtag_proto::{Batch, Components, Entry, Feed, Origin, Reason, Rejection, Sink, Timestamp};
 use sigtag_tagger::Router;
 use tokio::sync::oneshot;
 

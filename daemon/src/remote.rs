@@ -11,8 +11,7 @@ use sigtag_evidence::api::{
     AnsweredBy, Api, ApiError, Call, DaemonApi, ErrorKind, ListedCluster, NewSilence, Payload, ShownSilence, Span,
 };
 use sigtag_evidence::skill::Pack;
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::report::Report;
+use sigtag_proto::{ClusterId, Report};
 
 /// On every answer of the `Api`. A 404 without it is about the path, which another version of sigtag may not have.
 pub const VERSION: &str = "sigtag-version";

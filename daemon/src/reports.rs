@@ -6,9 +6,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use sigtag_proto::Timestamp;
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::report::Report;
+use sigtag_proto::{ClusterId, Report, Timestamp};
 use tokio::sync::watch;
 
 const KEPT: usize = 1024;
@@ -120,8 +118,7 @@ impl Follower {
 
 #[cfg(test)]
 mod tests {
-    use sigtag_proto::report::Report;
-    use sigtag_proto::{Timestamp, Window};
+    use sigtag_proto::{Report, Timestamp, Window};
     use sigtag_tagger::{Engine, Manifest, Settings, report};
 
     use super::{Follower, KEPT, Reports};

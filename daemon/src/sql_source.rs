@@ -12,7 +12,7 @@ use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use sigtag_evidence::api::Api;
 use sigtag_evidence::tables::Filter;
-use sigtag_proto::ids::ClusterId;
+use sigtag_proto::ClusterId;
 use sigtag_sql::{RowSource, Selection, Sql, User, postgres};
 use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;

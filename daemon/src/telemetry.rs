@@ -13,9 +13,7 @@ use hdrhistogram::Histogram;
 use metrics::{Counter, counter, describe_counter, describe_gauge, gauge};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use sigtag_formats::decode::Counts;
-use sigtag_proto::sink::{Reason, Rejection};
-use sigtag_proto::time::{MINUTE, SECOND};
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{MINUTE, Millis, Reason, Rejection, SECOND, Timestamp};
 use sigtag_tagger::Stats;
 use tracing_subscriber::EnvFilter;
 

@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use sigtag_proto::source::Source;
-use sigtag_proto::time::{KEPT_STEPS, SLOT};
-use sigtag_proto::{Timestamp, Window};
+use sigtag_proto::{KEPT_STEPS, SLOT, Source, Timestamp, Window};
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::lookup::{Archived, Gap, GapCode, needs_files};
 

@@ -4,11 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_with::{Map, serde_as};
-use sigtag_proto::Timestamp;
-use sigtag_proto::component::Component;
-use sigtag_proto::ids::{ClassId, ClusterId, IncidentId, SignalId};
-use sigtag_proto::source::Source;
-use sigtag_proto::vocabulary::{Severity, SourceState};
+use sigtag_proto::{ClassId, ClusterId, Component, IncidentId, Severity, SignalId, Source, SourceState, Timestamp};
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::checks::{Check, Period, check};
 use sigtag_tagger::manifest::spec::{Class, Requirement};

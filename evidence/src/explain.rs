@@ -3,11 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::Timestamp;
-use sigtag_proto::ids::{ClusterId, SignalId, TagId};
-use sigtag_proto::suggest::suggestion;
-use sigtag_proto::tag::Comparison;
-use sigtag_proto::units::Unit;
+use sigtag_proto::{ClusterId, Comparison, SignalId, TagId, Timestamp, Unit, suggestion};
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::signals::SignalState;
 

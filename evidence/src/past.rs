@@ -4,10 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sigtag_proto::incident::Incident;
-use sigtag_proto::report::Report;
-use sigtag_proto::vocabulary::Baseline;
-use sigtag_proto::{Timestamp, Window};
+use sigtag_proto::{Baseline, Incident, Report, Timestamp, Window};
 use sigtag_tagger::Snapshot;
 
 use crate::archive::Archive;

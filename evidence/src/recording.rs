@@ -1,8 +1,7 @@
 //! Completes a recording with the steps and records that only the files still have.
 
 use hashbrown::HashMap;
-use sigtag_proto::time::LONGEST_WINDOW;
-use sigtag_proto::{Timestamp, Window};
+use sigtag_proto::{LONGEST_WINDOW, Timestamp, Window};
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::recording::Recording;
 use sigtag_tagger::records::DETAIL_RETENTION;

@@ -4,11 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use sigtag_proto::Window;
-use sigtag_proto::ids::{EvidenceRef, TagId};
-use sigtag_proto::report::{Report, SignalTag};
-use sigtag_proto::suggest::suggestion;
-use sigtag_proto::tag::{Tag, signal_ref};
+use sigtag_proto::{EvidenceRef, Report, SignalTag, Tag, TagId, Window, signal_ref, suggestion};
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::report::{ReportScope, branch_ref};
 use xxhash_rust::xxh3::xxh3_64;

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use sigtag_proto::sink::{Reason, Rejection};
+use sigtag_proto::{Reason, Rejection};
 
 use crate::limits;
 

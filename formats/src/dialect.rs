@@ -1,8 +1,6 @@
 //! How a product's own formats join the general ones.
 
-use sigtag_proto::Millis;
-use sigtag_proto::component::Components;
-use sigtag_proto::sink::{Origin, Rejection, Sink};
+use sigtag_proto::{Components, Millis, Origin, Rejection, Sink};
 
 use crate::json::Json;
 use crate::options::Options;

@@ -1,7 +1,7 @@
 //! How large input may be. Each default is far above real use, and each refusal names its limit.
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::sink::{Reason, Rejection};
+use sigtag_proto::{Reason, Rejection};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

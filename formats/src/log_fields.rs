@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use sigtag_proto::sink::LogLine;
+use sigtag_proto::LogLine;
 
 use crate::scan;
 

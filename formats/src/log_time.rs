@@ -1,8 +1,7 @@
 //! The times of log lines, which come in order and are mostly spelt `2024/07/29 22:09:42.443 +00:00`.
 
 use jiff::tz::TimeZone;
-use sigtag_proto::Millis;
-use sigtag_proto::sink::{Reason, Rejection};
+use sigtag_proto::{Millis, Reason, Rejection};
 
 use crate::time;
 

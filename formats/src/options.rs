@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
-use sigtag_proto::component::Components;
-use sigtag_proto::source::Source;
+use sigtag_proto::{Components, Source};
 
 use crate::limits::Limits;
 

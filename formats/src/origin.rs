@@ -1,7 +1,6 @@
 //! Works out the cluster, component and instance from what shippers and label sets say.
 
-use sigtag_proto::component::Component;
-use sigtag_proto::sink::Origin;
+use sigtag_proto::{Component, Origin};
 
 use crate::dialect::Context;
 use crate::json::Json;

@@ -1,6 +1,6 @@
 //! Walks protobuf in place. Generated types would allocate every label of every series, wanted or not.
 
-use sigtag_proto::sink::{Reason, Rejection};
+use sigtag_proto::{Reason, Rejection};
 
 /// The bytes are not protobuf, or not of the expected message type.
 #[derive(Debug, Clone, Copy)]

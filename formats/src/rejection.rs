@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use sigtag_proto::sink::{Reason, Rejection};
+use sigtag_proto::{Reason, Rejection};
 
 #[cold]
 pub fn malformed(cause: impl Display) -> Rejection {

@@ -1,6 +1,6 @@
 //! Numbers, levels and names as logs spell them.
 
-use sigtag_proto::vocabulary::Level;
+use sigtag_proto::Level;
 
 const DURATIONS: [(&str, f64); 8] =
     [("ns", 1e-9), ("us", 1e-6), ("µs", 1e-6), ("μs", 1e-6), ("ms", 1e-3), ("s", 1.0), ("m", 60.0), ("h", 3600.0)];

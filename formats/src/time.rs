@@ -3,8 +3,7 @@
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::{Offset, TimeZone};
 use jiff::{Span, SpanRelativeTo, Timestamp, Unit};
-use sigtag_proto::Millis;
-use sigtag_proto::sink::{Reason, Rejection};
+use sigtag_proto::{Millis, Reason, Rejection};
 
 use crate::digits;
 
@@ -320,7 +319,7 @@ fn date<'a>(words: impl Iterator<Item = (&'a str, bool)>) -> Option<WrittenDate>
 
 #[cfg(test)]
 mod tests {
-    use sigtag_proto::time::MINUTE;
+    use sigtag_proto::MINUTE;
 
     use super::*;
 

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::name::{Name, spelt_as_word};
+use crate::{name::Name, name::spelt_as_word};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Component {

@@ -4,10 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::ids::IncidentId;
-use crate::report::{FaultClass, IncidentStatus, Report};
-use crate::vocabulary::{IncidentState, Severity};
-use crate::{Timestamp, Window};
+use crate::{FaultClass, IncidentId, IncidentState, IncidentStatus, Report, Severity, Timestamp, Window};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Incident {

@@ -2,15 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Millis;
-use crate::component::Component;
-use crate::ids::{ClusterId, InstanceId, SignalId};
-use crate::labels::{Labels, SeriesId};
-use crate::record::Payload;
+use crate::{ClusterId, Component, InstanceId, Labels, Millis, Payload, SeriesId, SignalId};
 
 /// The first byte of every encoded entry. The encoding is positional, so any change to a journalled type that a
 /// release has written needs a new version, and a reader for the old one in `sigtag-upgrade`.
-pub const VERSION: u8 = 2;
+pub const JOURNAL_VERSION: u8 = 2;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Entry {
@@ -105,7 +101,7 @@ pub struct Silence {
 
 #[derive(Debug, thiserror::Error)]
 pub enum EntryError {
-    #[error("the journal entry has format version {0}, and this sigtag reads up to version {VERSION}")]
+    #[error("the journal entry has format version {0}, and this sigtag reads up to version {JOURNAL_VERSION}")]
     Version(u8),
     #[error("the journal entry is damaged: {0}")]
     Damaged(#[from] postcard::Error),
@@ -114,14 +110,14 @@ pub enum EntryError {
 impl Entry {
     /// Appends the encoded entry to `bytes`.
     pub fn encode(&self, bytes: &mut Vec<u8>) {
-        bytes.push(VERSION);
+        bytes.push(JOURNAL_VERSION);
         *bytes = postcard::to_extend(self, std::mem::take(bytes)).expect("journalled types have known lengths");
     }
 
     /// Reads the present version only. `sigtag_upgrade::journal_entry` reads every released one.
     pub fn decode(bytes: &[u8]) -> Result<Self, EntryError> {
         match postcard::take_from_bytes::<u8>(bytes)? {
-            (VERSION, body) => Ok(postcard::from_bytes(body)?),
+            (JOURNAL_VERSION, body) => Ok(postcard::from_bytes(body)?),
             (other, _) => Err(EntryError::Version(other)),
         }
     }

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 /// The label that holds a series' metric name.
-pub const NAME: &str = "__name__";
+pub const NAME_LABEL: &str = "__name__";
 
 /// Marks a series whose samples are increments, as OTLP deltas are. The engine keeps their running total, because
 /// only it sees every sample of the series, once and in order.
-pub const DELTA: &str = "__delta__";
+pub const DELTA_LABEL: &str = "__delta__";
 
 /// Labels in canonical form: sorted by name, one value per name, no empty value.
 ///
@@ -59,7 +59,7 @@ impl Labels {
 
     /// The metric name, or an empty string.
     pub fn metric(&self) -> &str {
-        self.get(NAME).unwrap_or_default()
+        self.get(NAME_LABEL).unwrap_or_default()
     }
 
     /// The bytes that all names and values take.

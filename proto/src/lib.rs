@@ -4,24 +4,37 @@
 // The `words!` macro names this crate, and is used inside it too.
 extern crate self as sigtag_proto;
 
-pub mod component;
-pub mod ids;
-pub mod incident;
-pub mod journal;
-pub mod labels;
+mod component;
+mod ids;
+mod incident;
+mod journal;
+mod labels;
 mod name;
-pub mod record;
-pub mod report;
-pub mod sink;
-pub mod source;
-pub mod suggest;
-pub mod tag;
-pub mod time;
-pub mod units;
-pub mod vocabulary;
+mod record;
+mod report;
+mod sink;
+mod source;
+mod suggest;
+mod tag;
+mod time;
+mod units;
+mod vocabulary;
 pub mod wire;
 
-pub use name::Name;
-pub use time::{Millis, Timestamp, Window};
+pub use component::*;
+pub use ids::*;
+pub use incident::*;
+pub use journal::*;
+pub use labels::*;
+pub use name::*;
+pub use record::*;
+pub use report::*;
+pub use sink::*;
+pub use source::*;
+pub use suggest::*;
+pub use tag::*;
+pub use time::*;
+pub use units::*;
+pub use vocabulary::*;
 #[doc(hidden)]
 pub use {schemars, strum};

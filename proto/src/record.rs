@@ -1,14 +1,9 @@
-//! Everything that is not a metric sample. These types are journalled: see `journal::VERSION`.
+//! Everything that is not a metric sample. These types are journalled: see `JOURNAL_VERSION`.
 
 use serde::{Deserialize, Serialize};
 pub use smol_str::SmolStr;
 
-use crate::Millis;
-use crate::component::Component;
-use crate::ids::InstanceId;
-use crate::labels::Labels;
-use crate::source::Source;
-use crate::vocabulary::{Level, Outcome};
+use crate::{Component, InstanceId, Labels, Level, Millis, Outcome, Source};
 
 /// The number that a log pattern extracts; durations are in seconds.
 pub const VALUE: &str = "value";

@@ -6,16 +6,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::component::Component;
-use crate::ids::{ClassId, ClusterId, EvidenceRef, IncidentId, InstanceId, ReportId, SignalId, TagId};
-use crate::record::{self, non_empty};
-use crate::source::Source;
-use crate::units::{Unit, significant};
-use crate::vocabulary::{
-    Baseline, Change, Confidence, Direction, DrillDownStatus, IncidentState, Locality, Outcome, RequirementState,
-    Severity, SourceState, SpecialistState, Symptom, TagDuration, TimeScope, Transition,
+use crate::{
+    Baseline, Change, ClassId, ClusterId, Component, Confidence, Direction, DrillDownStatus, EvidenceRef, IncidentId,
+    IncidentState, InstanceId, Locality, Outcome, PlanOperator, ReportId, RequirementState, Severity, SignalId, Source,
+    SourceState, SpecialistState, Symptom, TagDuration, TagId, TimeScope, Timestamp, Transition, Unit, Window,
+    non_empty, significant,
 };
-use crate::{Timestamp, Window};
 
 /// The class, and the family, of tags that fit no other.
 pub const UNKNOWN_CLASS: &str = "unknown";
@@ -166,7 +162,7 @@ pub struct Observation {
     pub evidence_ref: EvidenceRef,
 }
 
-/// The published part of a [`Tag`](crate::tag::Tag).
+/// The published part of a [`Tag`](crate::Tag).
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SignalTag {
     pub id: TagId,
@@ -195,7 +191,7 @@ pub struct SignalTag {
     pub excerpt: Option<String>,
 }
 
-/// The published part of a [`Comparison`](crate::tag::Comparison).
+/// The published part of a [`Comparison`](crate::Comparison).
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct ExpectedValue {
     pub baseline: Baseline,
@@ -286,12 +282,13 @@ pub struct Finding {
     pub subject: String,
     pub summary: String,
     pub excerpt: Option<String>,
-    pub plan: Vec<PlanOperator>,
+    pub plan: Vec<ReportedOperator>,
 }
 
 /// A plan's operator as reports, queries and tables show it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct PlanOperator {
+#[schemars(rename = "PlanOperator")]
+pub struct ReportedOperator {
     pub depth: u32,
     pub operator: String,
     pub task: String,
@@ -300,8 +297,8 @@ pub struct PlanOperator {
     pub excerpt: Option<String>,
 }
 
-impl From<&record::PlanOperator> for PlanOperator {
-    fn from(step: &record::PlanOperator) -> Self {
+impl From<&PlanOperator> for ReportedOperator {
+    fn from(step: &PlanOperator) -> Self {
         Self {
             depth: step.depth,
             operator: step.operator.clone(),

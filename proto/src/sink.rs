@@ -2,11 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::Millis;
-use crate::component::Component;
-use crate::labels::Labels;
-use crate::record::Payload;
-use crate::vocabulary::Level;
+use crate::{Component, Labels, Level, Millis, Payload};
 
 /// The NaN with which Prometheus ends a series.
 pub const STALE_BITS: u64 = 0x7ff0_0000_0000_0002;

@@ -4,13 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::component::Component;
-use crate::ids::{EvidenceRef, InstanceId, SignalId, TagId};
-use crate::report::{ExpectedValue, SignalTag};
-use crate::source::Source;
-use crate::units::{Unit, significant};
-use crate::vocabulary::{Baseline, Change, Confidence, Direction, Locality, Severity, Symptom, TagDuration, TimeScope};
-use crate::{Millis, Timestamp};
+use crate::{
+    Baseline, Change, Component, Confidence, Direction, EvidenceRef, ExpectedValue, InstanceId, Locality, Millis,
+    Severity, SignalId, SignalTag, Source, Symptom, TagDuration, TagId, TimeScope, Timestamp, Unit, significant,
+};
 
 /// A value against one baseline. Without enough data the numbers are `None` and the change is unknown.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -4,8 +4,7 @@ use prost::Message;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::report::Report;
-use crate::source::Source;
+use crate::{Report, Source};
 
 mod v1 {
     include!(concat!(env!("OUT_DIR"), "/sigtag.v1.rs"));

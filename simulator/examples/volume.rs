@@ -1,6 +1,6 @@
 //! Generates eight days of one cluster and counts what it emits. Run it under `time`.
 
-use sigtag_proto::time::DAY;
+use sigtag_proto::DAY;
 use sigtag_simulator::{Cluster, ClusterSpec, Output, Scrape, Sources, Text};
 
 #[derive(Debug, Default)]

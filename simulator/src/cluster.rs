@@ -1,7 +1,6 @@
 //! One simulated cluster: its clock, its model and what observes the model.
 
-use sigtag_proto::Millis;
-use sigtag_proto::time::SECOND;
+use sigtag_proto::{Millis, SECOND};
 
 use crate::export::{Exporters, MAX_OFFSET};
 use crate::model::{Tick, World};

@@ -4,8 +4,8 @@
 //! that one model. Nothing here knows how the telemetry is judged.
 //!
 //! ```
-//! use sigtag_proto::sink::Collected;
-//! use sigtag_proto::time::MINUTE;
+//! use sigtag_proto::Collected;
+//! use sigtag_proto::MINUTE;
 //! use sigtag_simulator::{Cluster, ClusterSpec, Scenario, SinkOutput};
 //!
 //! let start = 1_779_321_600_000;

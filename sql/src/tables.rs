@@ -17,8 +17,7 @@ use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::prelude::SessionContext;
 use futures::TryStreamExt;
 use sigtag_evidence::tables::Table;
-use sigtag_proto::vocabulary::Baseline;
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{Baseline, Millis, Timestamp};
 
 use super::Error;
 use super::source::{RowSource, Selection};

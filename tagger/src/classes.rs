@@ -1,12 +1,10 @@
 //! Ranks fault classes by the tags in a window. A requirement is matched, checked and normal, or not checkable, and
 //! what could not be checked never counts as met or as normal.
 
-use sigtag_proto::ids::{ClassId, TagId};
-use sigtag_proto::incident::Incident;
-use sigtag_proto::report::{self, FaultClass, FaultClassification, UNKNOWN_CLASS};
-use sigtag_proto::source::Source;
-use sigtag_proto::tag::Tag;
-use sigtag_proto::vocabulary::{Confidence, RequirementState as State, SourceState};
+use sigtag_proto::{
+    ClassId, Confidence, FaultClass, FaultClassification, Incident, RequirementState as State, Source, SourceState,
+    Tag, TagId, UNKNOWN_CLASS,
+};
 
 use crate::checks::{self, Check, Period};
 use crate::manifest::spec::{Class, MetWhen, Requirement};
@@ -199,7 +197,7 @@ impl<'a> Classifier<'a> {
         let support = supporting.iter().filter(|assessed| !assessed.tags.is_empty()).map(worth).sum::<f64>();
         let score = required.iter().map(worth).sum::<f64>() + SUPPORT * support + AGAINST * against.len() as f64;
 
-        let shown = |assessed: &Assessment| report::Requirement {
+        let shown = |assessed: &Assessment| sigtag_proto::Requirement {
             name: assessed.requirement.name.to_string(),
             state: assessed.state,
         };

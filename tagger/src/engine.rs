@@ -3,11 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sigtag_proto::Timestamp;
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::journal::{Batch, Entry, Feed};
-use sigtag_proto::report::Report;
-use sigtag_proto::time::RETENTION;
+use sigtag_proto::{Batch, ClusterId, Entry, Feed, RETENTION, Report, Timestamp};
 
 use crate::cluster::{Cluster, Output, Progress, Stats};
 use crate::manifest::Manifest;

@@ -3,10 +3,7 @@
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::incident::Incident;
-use sigtag_proto::time::{HOUR, MINUTE, RETENTION};
-use sigtag_proto::vocabulary::Severity;
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{HOUR, Incident, MINUTE, Millis, RETENTION, Severity, Timestamp};
 
 use crate::tags::TagSet;
 

@@ -1,8 +1,7 @@
 //! The stretches of event time in which something held, for questions about a past window.
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::time::RETENTION;
-use sigtag_proto::{Millis, Timestamp, Window};
+use sigtag_proto::{Millis, RETENTION, Timestamp, Window};
 
 const MAX_INTERVALS: usize = 128;
 

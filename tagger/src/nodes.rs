@@ -3,10 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::component::{Component, Components};
-use sigtag_proto::ids::InstanceId;
-use sigtag_proto::time::DAY;
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{Component, Components, DAY, InstanceId, Millis, Timestamp};
 
 /// A node that gives nothing for this long is forgotten.
 pub const RETIRE_AFTER: Millis = DAY;

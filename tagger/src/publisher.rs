@@ -4,8 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::Timestamp;
-use sigtag_proto::report::Report;
+use sigtag_proto::{Report, Timestamp};
 use xxhash_rust::xxh3::xxh3_64;
 
 const MAX_KEPT: usize = 64;

@@ -1,7 +1,6 @@
 //! Routes a class to its page, its family and that family's specialists.
 
-use sigtag_proto::report::{FaultClass, FaultClassification, Specialist};
-use sigtag_proto::vocabulary::{Confidence, SpecialistState};
+use sigtag_proto::{Confidence, FaultClass, FaultClassification, Specialist, SpecialistState};
 
 use crate::manifest::Manifest;
 use crate::settings::Settings;

@@ -6,11 +6,7 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use sigtag_baselines::{Basis, Calendar, Rule};
-use sigtag_proto::Millis;
-use sigtag_proto::ids::{SignalId, TagId};
-use sigtag_proto::source::Source;
-use sigtag_proto::suggest::suggestion;
-use sigtag_proto::time::{MINUTE, SECOND};
+use sigtag_proto::{MINUTE, Millis, SECOND, SignalId, Source, TagId, suggestion};
 use wildmatch::WildMatch;
 
 use crate::manifest::{Manifest, Signal};

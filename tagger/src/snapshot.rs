@@ -6,10 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sigtag_baselines::Calendar;
-use sigtag_proto::component::Component;
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::journal::Silence;
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{ClusterId, Component, Millis, Silence, Timestamp};
 
 use crate::incidents::Incidents;
 use crate::manifest::{Manifest, Signal};

@@ -4,15 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use sigtag_formats::decode::{Decoder, Format};
-use sigtag_proto::ids::{InstanceId, TagId};
-use sigtag_proto::journal::{Batch, Entry, Feed};
-use sigtag_proto::labels::Labels;
-use sigtag_proto::report::{FaultClass, Report, SignalTag};
-use sigtag_proto::sink::{Collected, Origin, Sink};
-use sigtag_proto::source::Source;
-pub use sigtag_proto::time::{MINUTE, SECOND};
-use sigtag_proto::vocabulary::SourceState;
-use sigtag_proto::{Millis, Timestamp, Window};
+use sigtag_proto::{
+    Batch, Collected, Entry, FaultClass, Feed, InstanceId, Labels, Origin, Report, SignalTag, Sink, Source, TagId,
+};
+pub use sigtag_proto::{MINUTE, SECOND};
+use sigtag_proto::{Millis, SourceState, Timestamp, Window};
 use sigtag_tagger::{Engine, Manifest, Mode, Router, Settings, Snapshot, report};
 
 /// 2026-05-21T10:00:00Z

@@ -8,8 +8,7 @@ use sigtag_formats::decode::{Decoder, Options};
 use sigtag_formats::dialect::{Conventions, Dialect, LineKind};
 use sigtag_formats::log_time::LogTimeReader;
 use sigtag_formats::spelling::pattern;
-use sigtag_proto::Millis;
-use sigtag_proto::sink::{Origin, Reason, Rejection, Sink};
+use sigtag_proto::{Millis, Origin, Reason, Rejection, Sink};
 
 use crate::logs::slow_log::SlowLogs;
 use crate::logs::unified;

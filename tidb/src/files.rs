@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use include_dir::{Dir, include_dir};
-use sigtag_proto::component::{Component, Components};
+use sigtag_proto::{Component, Components};
 
 static CATALOGUE: Dir = include_dir!("$CARGO_MANIFEST_DIR/catalogue");
 /// The shipped regression cases, a folder each.

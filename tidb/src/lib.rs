@@ -1,10 +1,7 @@
 //! All that is TiDB's: its decoders, how its nodes are named, and its catalogue, skill pack and cases.
 
 use sigtag_formats::decode::Options;
-use sigtag_proto::Millis;
-use sigtag_proto::component::Component;
-use sigtag_proto::source::Source;
-use sigtag_proto::time::MINUTE;
+use sigtag_proto::{Component, MINUTE, Millis, Source};
 
 mod dialect;
 mod files;

@@ -1,7 +1,6 @@
 //! How the Operator names pods, and TiUP folders.
 
-use sigtag_proto::component::Components;
-use sigtag_proto::sink::Origin;
+use sigtag_proto::{Components, Origin};
 
 use crate::TIKV;
 

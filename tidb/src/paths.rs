@@ -5,10 +5,7 @@ use std::path::Path;
 
 use jiff::tz::TimeZone;
 use sigtag_formats::time;
-use sigtag_proto::Millis;
-use sigtag_proto::component::{Component, Components};
-use sigtag_proto::record::{Node, Topology};
-use sigtag_proto::sink::Origin;
+use sigtag_proto::{Component, Components, Millis, Node, Origin, Topology};
 
 use crate::nodes::is_rocksdb_log;
 use crate::{TIFLASH, TIKV};

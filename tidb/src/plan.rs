@@ -7,8 +7,7 @@ use prost::Message;
 use sigtag_formats::rejection::malformed;
 use sigtag_formats::scan;
 use sigtag_formats::utf8::utf8;
-use sigtag_proto::record::PlanOperator;
-use sigtag_proto::sink::{Reason, Rejection};
+use sigtag_proto::{PlanOperator, Reason, Rejection};
 
 /// Above the size at which TiDB itself discards a plan.
 const MAX_BYTES: usize = 2 << 20;

@@ -1,10 +1,7 @@
 //! Makes a record of a slow query's fields, which come from the slow log or from a row of an API.
 
 use sigtag_formats::redact::MAX_NUMBERS;
-use sigtag_proto::Millis;
-use sigtag_proto::labels::Labels;
-use sigtag_proto::record::{BACKOFF_TYPES, Numbers, Payload, Record, SmolStr};
-use sigtag_proto::sink::{Origin, Rejection, Sink};
+use sigtag_proto::{BACKOFF_TYPES, Labels, Millis, Numbers, Origin, Payload, Record, Rejection, Sink, SmolStr};
 
 use crate::{SLOW_QUERY, TIDB, plan};
 

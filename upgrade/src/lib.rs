@@ -6,7 +6,7 @@ mod v1;
 
 use std::sync::Arc;
 
-use sigtag_proto::journal::{Entry, EntryError};
+use sigtag_proto::{Entry, EntryError};
 use sigtag_tagger::recording::Recording;
 use sigtag_tagger::{CheckpointError, Engine, Manifest, Settings};
 

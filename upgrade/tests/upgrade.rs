@@ -6,13 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sigtag_proto::Timestamp;
-use sigtag_proto::journal::{Batch, Entry, EntryError, Feed, Sample};
-use sigtag_proto::labels::Labels;
-use sigtag_proto::record::Payload;
-use sigtag_proto::source::Source;
-use sigtag_proto::tag::DecidingRule;
-use sigtag_proto::time::MINUTE;
+use sigtag_proto::{Batch, DecidingRule, Entry, EntryError, Feed, Labels, MINUTE, Payload, Sample, Source, Timestamp};
 use sigtag_tagger::recording::Recording;
 use sigtag_tagger::{CheckpointError, Engine, Manifest, Settings};
 

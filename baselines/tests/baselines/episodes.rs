@@ -1,8 +1,7 @@
 //! What opens an episode on one series, what does not, and how it ends.
 
 use sigtag_baselines::{Basis, Rule, Shape, Side};
-use sigtag_proto::vocabulary::{Baseline, Change};
-use sigtag_proto::{Timestamp, Window};
+use sigtag_proto::{Baseline, Change, Timestamp, Window};
 
 use crate::support::*;
 

@@ -1,8 +1,7 @@
 //! Members of a group, compared with each other.
 
 use sigtag_baselines::Reading;
-use sigtag_proto::vocabulary::{Change, Confidence};
-use sigtag_proto::{Timestamp, Window};
+use sigtag_proto::{Change, Confidence, Timestamp, Window};
 
 use crate::support::*;
 

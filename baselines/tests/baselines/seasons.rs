@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use sigtag_baselines::{Basis, Calendar, Rule, Shape, Side};
-use sigtag_proto::vocabulary::{Baseline, Change};
+use sigtag_proto::{Baseline, Change};
 
 use crate::support::*;
 

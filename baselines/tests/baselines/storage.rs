@@ -3,8 +3,7 @@
 use jiff::tz::TimeZone;
 use proptest::prelude::*;
 use sigtag_baselines::{Basis, Calendar, Rule, Side, SignalDetector};
-use sigtag_proto::vocabulary::{Baseline, Change};
-use sigtag_proto::{Timestamp, Window};
+use sigtag_proto::{Baseline, Change, Timestamp, Window};
 
 use crate::support::*;
 

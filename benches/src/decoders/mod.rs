@@ -9,10 +9,7 @@ use std::hint::black_box;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use sigtag_formats::decode::{Decoder, Format};
-use sigtag_proto::Millis;
-use sigtag_proto::labels::Labels;
-use sigtag_proto::record::Payload;
-use sigtag_proto::sink::{LogLine, Origin, Rejection, SeriesSlot, Sink};
+use sigtag_proto::{Labels, LogLine, Millis, Origin, Payload, Rejection, SeriesSlot, Sink};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::data::Data;

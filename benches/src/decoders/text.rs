@@ -4,8 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use sigtag_formats::decode::Format;
 use sigtag_formats::log_fields::LogFields;
-use sigtag_proto::Timestamp;
-use sigtag_proto::sink::{Collected, LogLine};
+use sigtag_proto::{Collected, LogLine, Timestamp};
 
 use super::{AT, Input, Message, NANOSECONDS, RESOURCE, json_attributes};
 use crate::data::Data;

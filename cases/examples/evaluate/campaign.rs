@@ -3,10 +3,7 @@
 use std::collections::BTreeSet;
 
 use sigtag_cases::simulated::{START, SimulatedRun, Trial, classes, true_class};
-use sigtag_proto::Millis;
-use sigtag_proto::report::Report;
-use sigtag_proto::time::{DAY, HOUR, MINUTE};
-use sigtag_proto::vocabulary::TimeScope;
+use sigtag_proto::{DAY, HOUR, MINUTE, Millis, Report, TimeScope};
 use sigtag_simulator::{ClusterSpec, Scenario, Sources, Version};
 use sigtag_tagger::Engine;
 

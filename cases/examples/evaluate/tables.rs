@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use sigtag_cases::simulated::true_class;
-use sigtag_proto::time::MINUTE;
+use sigtag_proto::MINUTE;
 use sigtag_simulator::Scenario;
 
 use crate::campaign::{Results, Run, Telemetry};

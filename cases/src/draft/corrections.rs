@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_with::de::DeserializeAsWrap;
 use serde_with::serde_as;
-use sigtag_proto::ids::ClassId;
+use sigtag_proto::ClassId;
 
 use crate::yaml::{self, HasMainField, Items, Names, is_default};
 

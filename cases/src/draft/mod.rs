@@ -8,11 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use sigtag_evidence::verify::Conclusion;
-use sigtag_proto::Timestamp;
-use sigtag_proto::ids::ClassId;
-use sigtag_proto::report::{Report, SignalTag, UNKNOWN_CLASS};
-use sigtag_proto::source::Source;
-use sigtag_proto::vocabulary::{Severity, SourceState};
+use sigtag_proto::{ClassId, Report, Severity, SignalTag, Source, SourceState, Timestamp, UNKNOWN_CLASS};
 use sigtag_tagger::Manifest;
 use sigtag_tagger::recording::Fixture;
 

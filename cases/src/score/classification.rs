@@ -1,6 +1,6 @@
 //! Does the right class rank first, soon enough, and for the right reasons?
 
-use sigtag_proto::report::{FaultClass, Report};
+use sigtag_proto::{FaultClass, Report};
 
 use super::checks::{Checks, list};
 use crate::case::{Case, ExpectedClass};

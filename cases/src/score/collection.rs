@@ -3,8 +3,7 @@
 use serde_json::Value;
 use sigtag_evidence::archive::NoArchive;
 use sigtag_evidence::query::{self, Request};
-use sigtag_proto::source::Source;
-use sigtag_proto::vocabulary::SourceState;
+use sigtag_proto::{Source, SourceState};
 use wildmatch::WildMatch;
 
 use super::checks::{Checks, list};

@@ -1,7 +1,7 @@
 //! Scores an agent's conclusion: by `verify`, and by what the case's rubric lets a machine check.
 
 use sigtag_evidence::verify::{Conclusion, Failure, Rule, Verifier};
-use sigtag_proto::report::UNKNOWN_CLASS;
+use sigtag_proto::UNKNOWN_CLASS;
 
 use super::checks::{Checks, list};
 use crate::case::{Case, Criterion, Layer, NO_CLASS};

@@ -1,8 +1,7 @@
 //! Did the right tags open, on the right nodes, and no others?
 
 use sigtag_evidence::explain::{Explanation, explain};
-use sigtag_proto::Millis;
-use sigtag_proto::report::{ExpectedValue, SignalTag};
+use sigtag_proto::{ExpectedValue, Millis, SignalTag};
 use wildmatch::WildMatch;
 
 use super::checks::{Checks, list};

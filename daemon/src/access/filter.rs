@@ -1,10 +1,7 @@
 //! Keeps a cluster-limited sender's input from other clusters. It stands before the router, so that refused input
 //! takes none of their places and leaves no trace in its caches.
 
-use sigtag_proto::Millis;
-use sigtag_proto::labels::Labels;
-use sigtag_proto::record::Payload;
-use sigtag_proto::sink::{LogLine, Origin, Reason, Rejection, SeriesSlot, Sink};
+use sigtag_proto::{Labels, LogLine, Millis, Origin, Payload, Reason, Rejection, SeriesSlot, Sink};
 use sigtag_tagger::labelled_cluster;
 
 use super::{Caller, Denied};

@@ -8,9 +8,7 @@ use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaError;
 use rdkafka::{Message, Offset, TopicPartitionList};
 use sigtag_formats::decode::Format;
-use sigtag_proto::journal::Feed;
-use sigtag_proto::time::MINUTE;
-use sigtag_proto::vocabulary::Outcome;
+use sigtag_proto::{Feed, MINUTE, Outcome};
 
 use super::SourceCheck;
 use crate::kafka::{self, Brokers, REQUEST_TIMEOUT, Topics};

@@ -8,11 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use jiff::tz::{Offset, TimeZone};
-use sigtag_proto::report::Report;
-use sigtag_proto::sink::Origin;
-use sigtag_proto::source::Source;
-use sigtag_proto::time::{DAY, HOUR, MINUTE, SECOND};
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{DAY, HOUR, MINUTE, Millis, Origin, Report, SECOND, Source, Timestamp};
 use sigtag_simulator::{Cluster, ClusterSpec, Convention, Scenario, SinkOutput, Sources};
 use sigtag_tagger::{Mode, report};
 

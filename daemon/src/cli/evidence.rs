@@ -9,8 +9,7 @@ use sigtag_evidence::api::calls::{GetReport, GetWindow, GetWorkspace, RunQuery};
 use sigtag_evidence::api::{DaemonApi, Span};
 use sigtag_evidence::query::{Answer, Query, QueryPlan, Trace};
 use sigtag_evidence::workspace::{INDEX, Workspace};
-use sigtag_proto::report::Report;
-use sigtag_proto::wire::JSON_SCHEMA;
+use sigtag_proto::{Report, wire::JSON_SCHEMA};
 use sigtag_tagger::Manifest;
 use sigtag_tagger::report::SOURCES_REF;
 

@@ -4,9 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use sigtag_evidence::api::{Api, ApiError, Call, ErrorKind};
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::time::MINUTE;
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{ClusterId, MINUTE, Millis, Timestamp};
 use sigtag_tagger::Engine;
 
 use super::server::{Server, ServerArgs};

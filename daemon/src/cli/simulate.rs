@@ -8,9 +8,7 @@ use anyhow::{Context, Result, ensure};
 use jiff::tz::TimeZone;
 use reqwest::{Method, Url};
 use sigtag_formats::time;
-use sigtag_proto::sink::Origin;
-use sigtag_proto::time::{DAY, MINUTE};
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{DAY, MINUTE, Millis, Origin, Timestamp};
 use sigtag_simulator::{Cluster, ClusterSpec, Convention, Scenario, WireOutput, write_folder};
 
 use super::server::{self, Login, Server};

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sigtag_evidence::api::DaemonApi;
-use sigtag_proto::units::significant;
+use sigtag_proto::significant;
 
 use super::server::ServerArgs;
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use reqwest::Method;
-use sigtag_proto::report::Report;
+use sigtag_proto::Report;
 
 use super::Output;
 use super::server::{Server, ServerArgs};

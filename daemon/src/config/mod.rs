@@ -13,7 +13,7 @@ use jiff::tz::TimeZone;
 use serde::Deserialize;
 use sigtag_formats::decode::{Limits, Options};
 use sigtag_formats::time::span;
-use sigtag_proto::time::SECOND;
+use sigtag_proto::SECOND;
 use sigtag_tagger::{ClusterSettings, Manifest, Settings, SpecialistSettings};
 
 use crate::access::{Access, TlsFiles, TokenSettings};

@@ -6,8 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, ensure};
 use serde::Deserialize;
 use sigtag_formats::time::span;
-use sigtag_proto::Millis;
-use sigtag_proto::source::Source;
+use sigtag_proto::{Millis, Source};
 
 use crate::secret::Value;
 

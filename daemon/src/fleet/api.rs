@@ -7,8 +7,7 @@ use datafusion::arrow::array::RecordBatch;
 use sigtag_evidence::api::calls::GetTablePage;
 use sigtag_evidence::api::{AnsweredBy, Api, ApiError, Call, DaemonApi, ErrorKind, ListedCluster};
 use sigtag_evidence::tables::{Filter, Table};
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::report::Report;
+use sigtag_proto::{ClusterId, Report};
 
 use super::Fleet;
 use super::peers::{Credentials, ReplicaApi, changing_hands};

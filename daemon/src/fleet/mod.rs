@@ -14,8 +14,7 @@ use anyhow::Result;
 use reqwest::Url;
 use sigtag_evidence::api::{ApiError, Call};
 use sigtag_evidence::coverage::{self, ClusterSummary};
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::report::Report;
+use sigtag_proto::{ClusterId, Report};
 use sigtag_tagger::{Engine, Snapshot, Stats};
 use tokio::sync::Semaphore;
 

@@ -14,9 +14,7 @@ use object_store::path::Path;
 use serde::{Deserialize, Serialize};
 use sigtag_evidence::tables::Table;
 use sigtag_evidence::tables::spans::{self, Span};
-use sigtag_proto::Timestamp;
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::time::{DAY, RETENTION};
+use sigtag_proto::{ClusterId, DAY, RETENTION, Timestamp};
 use sigtag_tagger::{Engine, Manifest, Snapshot};
 
 pub use self::files::{File, in_schema};

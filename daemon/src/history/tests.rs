@@ -6,12 +6,7 @@ use datafusion::arrow::datatypes::TimestampMillisecondType;
 use sigtag_evidence::archive::{self, MemoryArchive};
 use sigtag_evidence::tables::{self, Filter};
 use sigtag_formats::decode::Options;
-use sigtag_proto::journal::{Batch, Entry, Feed, SignalValues};
-use sigtag_proto::labels::Labels;
-use sigtag_proto::sink::Origin;
-use sigtag_proto::source::Source;
-use sigtag_proto::time::{HOUR, MINUTE};
-use sigtag_proto::{Millis, Window};
+use sigtag_proto::{Batch, Entry, Feed, HOUR, Labels, MINUTE, Millis, Origin, SignalValues, Source, Window};
 use sigtag_tagger::lookup::Archived;
 use sigtag_tagger::{Router, Settings, report};
 

@@ -7,7 +7,7 @@ use axum::body::{Body, Bytes, HttpBody};
 use futures::StreamExt;
 use serde::de::DeserializeOwned;
 use sigtag_evidence::api::{ApiError, ErrorKind};
-use sigtag_proto::sink::Reason;
+use sigtag_proto::Reason;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::telemetry;

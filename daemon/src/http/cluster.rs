@@ -11,8 +11,7 @@ use sigtag_evidence::api::{AnsweredBy, Api, ApiError, DaemonApi, ErrorKind, Span
 use sigtag_evidence::query::Request;
 use sigtag_evidence::tables::{Filter, Table};
 use sigtag_evidence::verify::{Conclusion, MAX_CONCLUSION_BYTES, ReadError};
-use sigtag_proto::vocabulary::Baseline;
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{Baseline, Millis, Timestamp};
 
 use super::app::{HttpResult, Shared, blocking};
 use super::calls::{encoded, respond};

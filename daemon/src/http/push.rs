@@ -12,8 +12,7 @@ use serde::Deserialize;
 use serde_json::json;
 use sigtag_evidence::api::{ApiError, ErrorKind};
 use sigtag_formats::decode::Format;
-use sigtag_proto::component::Components;
-use sigtag_proto::sink::{Origin, Reason};
+use sigtag_proto::{Components, Origin, Reason};
 
 use super::app::{App, HttpError, HttpResult, Shared};
 use crate::access::Caller;

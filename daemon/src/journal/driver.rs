@@ -8,10 +8,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use sigtag_evidence::tables::{Table, spans};
-use sigtag_proto::Timestamp;
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::journal::Entry;
-use sigtag_proto::report::Report;
+use sigtag_proto::{ClusterId, Entry, Report, Timestamp};
 use sigtag_tagger::{Engine, Snapshot};
 
 use crate::fleet::Fleet;

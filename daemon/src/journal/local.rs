@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use sigtag_proto::journal::Entry;
+use sigtag_proto::Entry;
 use sigtag_tagger::report;
 
 use super::driver::{PartitionDriver, cluster_of};

@@ -4,13 +4,7 @@ pub mod driver;
 pub mod local;
 mod segment;
 
-use sigtag_proto::Timestamp;
-use sigtag_proto::component::Component;
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::journal::{Batch, Entry, Located};
-use sigtag_proto::record::{Payload, ToolStatus};
-use sigtag_proto::source::Source;
-use sigtag_proto::vocabulary::Outcome;
+use sigtag_proto::{Batch, ClusterId, Component, Entry, Located, Outcome, Payload, Source, Timestamp, ToolStatus};
 
 pub trait Journal: Send {
     /// Returns once every batch among `entries` would survive a power cut. The engine sees them in this order.

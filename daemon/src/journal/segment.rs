@@ -9,7 +9,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use sigtag_proto::journal::Entry;
+use sigtag_proto::Entry;
 
 const MAGIC: &[u8; 8] = b"SIGTAGJL";
 /// Of the framing alone. Each entry begins with a version of its own.
@@ -120,7 +120,7 @@ pub fn recover(path: &Path, mut each: impl FnMut(Entry)) -> Result<Damage> {
 
 #[cfg(test)]
 mod tests {
-    use sigtag_proto::journal::{Batch, Entry};
+    use sigtag_proto::{Batch, Entry};
 
     use super::{Damage, FILE_HEADER, Writer, frame, recover};
 

@@ -12,8 +12,7 @@ use rdkafka::Offset;
 use rdkafka::consumer::Consumer as _;
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
-use sigtag_proto::Millis;
-use sigtag_proto::time::MINUTE;
+use sigtag_proto::{MINUTE, Millis};
 
 use super::client::{Brokers, Consumer, log_trouble, serve_events};
 use super::group;

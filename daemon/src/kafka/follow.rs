@@ -9,8 +9,7 @@ use anyhow::{Context, Result, ensure};
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaError;
 use rdkafka::{Message, Offset, TopicPartitionList};
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::report::Report;
+use sigtag_proto::{ClusterId, Report};
 
 use super::client::{Brokers, Consumer, POLL_INTERVAL, REQUEST_TIMEOUT, log_trouble};
 use crate::config::kafka::Topics;

@@ -9,9 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use rdkafka::consumer::Consumer as _;
 use rdkafka::{Offset, TopicPartitionList};
-use sigtag_proto::Millis;
-use sigtag_proto::journal::Entry;
-use sigtag_proto::time::SECOND;
+use sigtag_proto::{Entry, Millis, SECOND};
 
 use super::client::{Brokers, Consumer, GaveUp, POLL_INTERVAL, log_trouble, serve_events};
 use super::group::{self, Member, TopicPartition};

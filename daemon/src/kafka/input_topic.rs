@@ -9,12 +9,7 @@ use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::message::{BorrowedMessage, Headers, Message};
 use rdkafka::{Offset, TopicPartitionList};
 use sigtag_formats::decode::Format;
-use sigtag_proto::Millis;
-use sigtag_proto::component::Components;
-use sigtag_proto::journal::{Entry, Feed};
-use sigtag_proto::labels::Labels;
-use sigtag_proto::record::Payload;
-use sigtag_proto::sink::{LogLine, Origin, Rejection, SeriesSlot, Sink};
+use sigtag_proto::{Components, Entry, Feed, Labels, LogLine, Millis, Origin, Payload, Rejection, SeriesSlot, Sink};
 
 use super::client::{Consumer, REQUEST_TIMEOUT, log_trouble};
 use super::group;

@@ -3,8 +3,7 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use sigtag_proto::journal::{Batch, Entry, SignalValues};
-use sigtag_proto::sink::{Reason, Rejection};
+use sigtag_proto::{Batch, Entry, Reason, Rejection, SignalValues};
 
 use super::client::{PendingSends, Producer, REQUEST_TIMEOUT};
 use crate::fleet::partition_of;
@@ -132,8 +131,7 @@ fn take_first_half(batch: &mut Batch) -> Option<Batch> {
 
 #[cfg(test)]
 mod tests {
-    use sigtag_proto::journal::{Batch, Entry, Sample, Series, SignalValues};
-    use sigtag_proto::labels::{Labels, SeriesId};
+    use sigtag_proto::{Batch, Entry, Labels, Sample, Series, SeriesId, SignalValues};
 
     use super::{pack_within, unpack};
 

@@ -5,8 +5,7 @@
 
 use std::collections::VecDeque;
 
-use sigtag_proto::Millis;
-use sigtag_proto::time::SECOND;
+use sigtag_proto::{Millis, SECOND};
 
 /// A partition that delivers neither messages nor its end for this long no longer holds the others back.
 pub const STALL: Millis = 30 * SECOND;

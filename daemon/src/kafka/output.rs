@@ -12,9 +12,7 @@ use rdkafka::Offset;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaError;
 use rdkafka::message::{BorrowedMessage, Message};
-use sigtag_proto::Timestamp;
-use sigtag_proto::journal::EntryError;
-use sigtag_proto::report::Report;
+use sigtag_proto::{EntryError, Report, Timestamp};
 
 use super::client::{Brokers, Consumer, GaveUp, POLL_INTERVAL, PendingSends, Producer, log_trouble};
 use super::directory::{OwnerNote, REFRESH};

@@ -5,8 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use sigtag_proto::Millis;
-use sigtag_proto::time::MINUTE;
+use sigtag_proto::{MINUTE, Millis};
 
 use super::group::TopicPartition;
 use super::merge::STALL;

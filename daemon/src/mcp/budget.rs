@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::mem::take;
 
 use serde_json::{Map, Value, json};
-use sigtag_proto::report::{Report, SignalTag};
+use sigtag_proto::{Report, SignalTag};
 
 pub(super) const DEFAULT_TOKENS: usize = 3_000;
 pub(super) const TOKENS: std::ops::RangeInclusive<usize> = 200..=25_000;

@@ -12,8 +12,7 @@ use sigtag_evidence::api::{Api, ApiError, DaemonApi, Span};
 use sigtag_evidence::query::{Query, QueryPlan, Request};
 use sigtag_evidence::skill::{DEFAULT_NAME, ENTRY, Pack};
 use sigtag_evidence::verify::Conclusion;
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::suggest::suggestion;
+use sigtag_proto::{ClusterId, suggestion};
 
 use super::budget::{Budget, DEFAULT_TOKENS, LeftOut, TOKENS};
 use super::rows;

@@ -9,7 +9,7 @@ use reqwest::blocking::{RequestBuilder, Response};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::{Url, redirect};
 use sigtag_formats::redact;
-use sigtag_proto::time::MINUTE;
+use sigtag_proto::MINUTE;
 
 use crate::client;
 use crate::config::pull::{Server, span_or};

@@ -4,9 +4,7 @@
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value as Json, json};
-use sigtag_proto::source::Source;
-use sigtag_proto::time::MINUTE;
-use sigtag_proto::vocabulary::Outcome;
+use sigtag_proto::{MINUTE, Outcome, Source};
 use sigtag_tidb::{SLOW_QUERY, TOP_SQL};
 
 use super::Sources;

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use sigtag_proto::vocabulary::Outcome;
+use sigtag_proto::Outcome;
 
 use super::client::{Client, RequestError, RetryClass};
 use super::records::{Nanos, Page, Protocol};

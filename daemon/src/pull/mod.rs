@@ -13,8 +13,7 @@ mod top_sql;
 use std::sync::{Arc, mpsc};
 
 use anyhow::{Context, Result, ensure};
-use sigtag_proto::source::Source;
-use sigtag_proto::time::SECOND;
+use sigtag_proto::{SECOND, Source};
 use sigtag_tidb::TOP_SQL;
 
 use self::loki::Loki;

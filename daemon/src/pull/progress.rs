@@ -6,8 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{ClusterId, Millis, Timestamp};
 
 use crate::state::SavedState;
 

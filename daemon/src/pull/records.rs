@@ -5,12 +5,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use sigtag_formats::decode::Decoder;
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::sink::{Collected, Origin, Sink};
-use sigtag_proto::source::Source;
-use sigtag_proto::time::{DAY, HOUR, MINUTE, SECOND};
-use sigtag_proto::vocabulary::Outcome;
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{ClusterId, Collected, DAY, HOUR, MINUTE, Millis, Origin, Outcome, SECOND, Sink, Source, Timestamp};
 
 use super::client::{Client, RequestError};
 use super::progress::{Cursor, PullProgress};

@@ -2,12 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sigtag_proto::Timestamp;
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::record::{Payload, ToolStatus};
-use sigtag_proto::sink::Origin;
-use sigtag_proto::source::Source;
-use sigtag_proto::vocabulary::Outcome;
+use sigtag_proto::{ClusterId, Origin, Outcome, Payload, Source, Timestamp, ToolStatus};
 
 use super::client::RequestError;
 use crate::ingest::{Ingest, Unavailable};

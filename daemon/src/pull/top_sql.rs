@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use serde_json::value::RawValue;
-use sigtag_proto::vocabulary::Outcome;
+use sigtag_proto::Outcome;
 
 use super::client::{Client, RequestError, RetryClass};
 use super::records::{Nanos, Page, Protocol, seconds};

@@ -4,12 +4,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
-use sigtag_proto::Timestamp;
-use sigtag_proto::ids::{ClusterId, IncidentId, InstanceId, SignalId, TagId};
-use sigtag_proto::report::{FaultClass, IncidentStatus, Report, SignalTag};
-use sigtag_proto::source::Source;
-use sigtag_proto::time::SECOND;
-use sigtag_proto::vocabulary::{IncidentState, SourceState, TimeScope};
+use sigtag_proto::{
+    ClusterId, FaultClass, IncidentId, IncidentState, IncidentStatus, InstanceId, Report, SECOND, SignalId, SignalTag,
+    Source, SourceState, TagId, TimeScope, Timestamp,
+};
 use sigtag_tagger::Manifest;
 
 use super::words::{

@@ -2,10 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sigtag_proto::Timestamp;
-use sigtag_proto::report::{DrillDown, FaultClass, FaultClassification, Specialist};
-use sigtag_proto::source::Source;
-use sigtag_proto::vocabulary::SourceState;
+use sigtag_proto::{DrillDown, FaultClass, FaultClassification, Source, SourceState, Specialist, Timestamp};
 use sigtag_tagger::Manifest;
 
 const LIST_WIDTH: usize = 86;

@@ -5,10 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use sigtag_formats::decode::{FileHints, Options};
-use sigtag_proto::Millis;
-use sigtag_proto::component::Components;
-use sigtag_proto::record::Topology;
-use sigtag_proto::sink::Origin;
+use sigtag_proto::{Components, Millis, Origin, Topology};
 use sigtag_tidb::ClusterFile;
 use sigtag_tidb::paths::{self, CLUSTER_FILE, MONITOR_FOLDER, OTHER_FOLDERS, SavedQuery};
 use walkdir::WalkDir;

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use sigtag_formats::decode::FileError;
-use sigtag_proto::sink::Reason;
-use sigtag_proto::{Timestamp, Window};
+use sigtag_proto::{Reason, Timestamp, Window};
 use sigtag_tidb::paths::SavedQuery;
 
 use super::files::{self, InputFile};

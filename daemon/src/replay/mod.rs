@@ -20,9 +20,7 @@ use std::sync::Mutex;
 
 use anyhow::{Result, ensure};
 use sigtag_evidence::coverage::coverage;
-use sigtag_proto::report::Report;
-use sigtag_proto::time::{DAY, SECOND};
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{DAY, Millis, Report, SECOND, Timestamp};
 use sigtag_tagger::{Engine, Settings, Snapshot, report};
 
 use self::gather::Gathered;

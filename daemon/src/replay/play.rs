@@ -7,10 +7,7 @@ use std::io;
 use std::sync::mpsc::{self, Receiver, Sender};
 
 use anyhow::{Context, Result};
-use sigtag_proto::Timestamp;
-use sigtag_proto::journal::{Entry, Feed};
-use sigtag_proto::report::Report;
-use sigtag_proto::sink::{Rejection, Sink};
+use sigtag_proto::{Entry, Feed, Rejection, Report, Sink, Timestamp};
 use sigtag_tagger::{Engine, Router};
 
 use super::progress::ReplayProgress;

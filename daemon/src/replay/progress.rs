@@ -5,9 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use sigtag_proto::sink::{Reason, Rejection};
-use sigtag_proto::time::SECOND;
-use sigtag_proto::{Millis, Timestamp, Window};
+use sigtag_proto::{Millis, Reason, Rejection, SECOND, Timestamp, Window};
 use sigtag_tagger::Stats;
 
 use crate::render::printable;

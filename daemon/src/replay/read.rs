@@ -9,11 +9,9 @@ use std::sync::{Arc, Mutex};
 
 use hashbrown::HashMap;
 use sigtag_formats::decode::{Decoder, FileError};
-use sigtag_proto::component::Component;
-use sigtag_proto::labels::Labels;
-use sigtag_proto::record::Payload;
-use sigtag_proto::sink::{LogLine, Origin, Reason, Rejection, SeriesSlot, Sink};
-use sigtag_proto::{Millis, Timestamp, Window};
+use sigtag_proto::{
+    Component, Labels, LogLine, Millis, Origin, Payload, Reason, Rejection, SeriesSlot, Sink, Timestamp, Window,
+};
 use sigtag_tagger::{Manifest, Redacted, Redactor, record_component};
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hashbrown::HashMap;
-use sigtag_proto::labels::{Labels, SeriesId};
-use sigtag_proto::sink::Origin;
+use sigtag_proto::{Labels, Origin, SeriesId};
 use sigtag_tagger::{Engine, labelled_cluster};
 
 use super::files::DiagDirectory;

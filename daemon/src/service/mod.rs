@@ -9,8 +9,7 @@ use sigtag_evidence::api::{
     AnsweredBy, Api, ApiError, Call, DaemonApi, ErrorKind, ListedCluster, NewSilence, ShownSilence, Span,
 };
 use sigtag_evidence::skill::{self, DEFAULT_NAME, Pack};
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::report::Report;
+use sigtag_proto::{ClusterId, Report};
 use sigtag_sql::Sql;
 use sigtag_tagger::routes::Routes;
 use sigtag_tagger::{Manifest, Settings};

@@ -5,10 +5,7 @@ use std::time::Duration;
 
 use sigtag_evidence::api::{ApiError, DaemonApi, ErrorKind, NewSilence, ShownSilence, read_time};
 use sigtag_formats::{redact, time};
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::journal::{Batch, Silence};
-use sigtag_proto::time::DAY;
-use sigtag_proto::{Millis, Window};
+use sigtag_proto::{Batch, ClusterId, DAY, Millis, Silence, Window};
 
 use super::LocalApi;
 use crate::access::Role;

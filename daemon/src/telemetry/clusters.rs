@@ -7,11 +7,7 @@ use std::sync::Mutex;
 use metrics::{describe_histogram, histogram};
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder};
 use sigtag_evidence::coverage::ClusterSummary;
-use sigtag_proto::Millis;
-use sigtag_proto::ids::{ClusterId, IncidentId};
-use sigtag_proto::report::{Report, UNKNOWN_CLASS};
-use sigtag_proto::time::HOUR;
-use sigtag_proto::vocabulary::SourceState;
+use sigtag_proto::{ClusterId, HOUR, IncidentId, Millis, Report, SourceState, UNKNOWN_CLASS};
 
 use crate::clock;
 

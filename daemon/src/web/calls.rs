@@ -5,13 +5,9 @@ use sigtag_evidence::api::{ApiError, Call};
 use sigtag_evidence::archive::Archive;
 use sigtag_evidence::explain::{Explanation, explain};
 use sigtag_evidence::past::Past;
-use sigtag_proto::component::Component;
-use sigtag_proto::ids::{IncidentId, InstanceId, SignalId};
-use sigtag_proto::report::Report;
-use sigtag_proto::suggest::suggestion;
-use sigtag_proto::time::{DAY, RETENTION};
-use sigtag_proto::units::Unit;
-use sigtag_proto::{Millis, Timestamp, Window};
+use sigtag_proto::{
+    Component, DAY, IncidentId, InstanceId, Millis, RETENTION, Report, SignalId, Timestamp, Unit, Window, suggestion,
+};
 use sigtag_tagger::nodes::Node;
 use sigtag_tagger::{Manifest, Snapshot, report};
 

@@ -2,11 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use sigtag_evidence::past::Past;
-use sigtag_proto::ids::TagId;
-use sigtag_proto::report::Report;
-use sigtag_proto::tag::{DecidingRule, Tag};
-use sigtag_proto::time::KEPT_STEPS;
-use sigtag_proto::{Millis, Timestamp, Window};
+use sigtag_proto::{DecidingRule, KEPT_STEPS, Millis, Report, Tag, TagId, Timestamp, Window};
 use sigtag_tagger::Manifest;
 
 use super::plot::{Focus, Plot, SignalValues};

@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use sigtag_proto::Millis;
-use sigtag_proto::ids::InstanceId;
+use sigtag_proto::{InstanceId, Millis};
 use sigtag_tagger::Snapshot;
 
 use super::templates::length;

@@ -3,11 +3,7 @@
 use serde::Serialize;
 use sigtag_evidence::api::{AnsweredBy, ListedCluster};
 use sigtag_evidence::coverage::ClusterSummary;
-use sigtag_proto::report::{Report, SignalTag};
-use sigtag_proto::source::Source;
-use sigtag_proto::time::MINUTE;
-use sigtag_proto::vocabulary::{Severity, SourceState};
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{MINUTE, Millis, Report, Severity, SignalTag, Source, SourceState, Timestamp};
 use sigtag_tagger::Manifest;
 
 use super::headline::{headline, lead_tag};

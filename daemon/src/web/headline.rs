@@ -1,6 +1,6 @@
 //! An incident in one sentence. The fleet page and the incident's own page must agree on it.
 
-use sigtag_proto::report::{FaultClass, SignalTag};
+use sigtag_proto::{FaultClass, SignalTag};
 use sigtag_tagger::Manifest;
 
 /// The position of the tag that says most. Of those that the primary class matched, that is one that meets a key

@@ -13,10 +13,7 @@ use serde::Serialize;
 use sigtag_evidence::archive::NoArchive;
 use sigtag_evidence::coverage;
 use sigtag_evidence::past::Past;
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::incident::Incident;
-use sigtag_proto::report::{Report, SignalTag};
-use sigtag_proto::vocabulary::IncidentState;
+use sigtag_proto::{ClusterId, Incident, IncidentState, Report, SignalTag};
 use sigtag_tagger::{Engine, Snapshot, report};
 
 use super::cards::{self, Card, MOST_PLOTS};

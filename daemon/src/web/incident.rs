@@ -4,14 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sigtag_evidence::past::Past;
-use sigtag_proto::Timestamp;
-use sigtag_proto::ids::{ClassId, ClusterId, IncidentId, InstanceId, TagId};
-use sigtag_proto::incident::Incident;
-use sigtag_proto::report::{FaultClass, Report};
-use sigtag_proto::source::Source;
-use sigtag_proto::tag::{DecidingRule, Tag};
-use sigtag_proto::time::incident_lead;
-use sigtag_proto::vocabulary::{Confidence, IncidentState, RequirementState, Severity, SourceState, TimeScope};
+use sigtag_proto::{
+    ClassId, ClusterId, Confidence, DecidingRule, FaultClass, Incident, IncidentId, IncidentState, InstanceId, Report,
+    RequirementState, Severity, Source, SourceState, Tag, TagId, TimeScope, Timestamp, incident_lead,
+};
 use sigtag_tagger::report::{self, Origin, ReportScope, TimelineEntry};
 use sigtag_tagger::{Manifest, Snapshot};
 

@@ -5,10 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sigtag_evidence::past::{Past, Points};
-use sigtag_proto::time::SLOT;
-use sigtag_proto::units::Unit;
-use sigtag_proto::vocabulary::Baseline;
-use sigtag_proto::{Millis, Timestamp, Window};
+use sigtag_proto::{Baseline, Millis, SLOT, Timestamp, Unit, Window};
 
 use super::repro_queries::ReproQueries;
 
@@ -228,7 +225,7 @@ fn axis(unit: Unit, largest: f64) -> (f64, String) {
 
 #[cfg(test)]
 mod tests {
-    use sigtag_proto::time::{MINUTE, Timestamp};
+    use sigtag_proto::{MINUTE, Timestamp};
 
     use super::with_breaks;
 

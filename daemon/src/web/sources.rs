@@ -1,10 +1,7 @@
 //! The state of a cluster's sources, as rows and in words.
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::Timestamp;
-use sigtag_proto::report::Report;
-use sigtag_proto::source::Source;
-use sigtag_proto::vocabulary::SourceState;
+use sigtag_proto::{Report, Source, SourceState, Timestamp};
 use sigtag_tagger::checks::{Period, source_state};
 use sigtag_tagger::{Manifest, Snapshot};
 

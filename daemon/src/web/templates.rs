@@ -4,10 +4,7 @@ use std::sync::LazyLock;
 
 use minijinja::value::ViaDeserialize;
 use minijinja::{Environment, Value};
-use sigtag_proto::source::Source;
-use sigtag_proto::time::{MINUTE, SECOND};
-use sigtag_proto::units::Unit;
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{MINUTE, Millis, SECOND, Source, Timestamp, Unit};
 
 use crate::render::source_name;
 

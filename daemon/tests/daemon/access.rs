@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::{Value, json};
-use sigtag_proto::labels::Labels;
+use sigtag_proto::Labels;
 use tempfile::TempDir;
 
 use crate::support::feed::{ago, latencies, log_line, rfc3339, scrapes, with_hot_node, write_request};

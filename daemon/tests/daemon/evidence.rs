@@ -5,8 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use serde_json::{Value, json};
-use sigtag_proto::Millis;
-use sigtag_proto::time::HOUR;
+use sigtag_proto::{HOUR, Millis};
 use sigtag_simulator::{Cluster, ClusterSpec, Scenario, WireOutput};
 
 use crate::support::feed::{MINUTE, ago, latencies, rfc3339};

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 
 use serde_json::{Value, json};
-use sigtag_proto::labels::Labels;
+use sigtag_proto::Labels;
 
 use crate::support::feed::{MINUTE, ago, latencies, open_tags, rfc3339, snappy, write_request};
 use crate::support::{Daemon, Process, answer, eventually, stdout};

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use sigtag_proto::labels::Labels;
-use sigtag_proto::report::Report;
+use sigtag_proto::{Labels, Report};
 use sigtag_simulator::{Cluster, ClusterSpec, Output, Scenario, Scrape, Sources, Text, WireOutput};
 
 use crate::support::feed::{MINUTE, ago, latencies, log_line, open_tags, rfc3339, write_request};

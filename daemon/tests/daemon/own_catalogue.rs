@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::{Value, json};
-use sigtag_proto::Timestamp;
-use sigtag_proto::time::{MINUTE, SECOND};
+use sigtag_proto::{MINUTE, SECOND, Timestamp};
 use tempfile::TempDir;
 
 use crate::support::feed::open_tags;

@@ -4,8 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use serde_json::Value;
-use sigtag_proto::time::MINUTE;
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{MINUTE, Millis, Timestamp};
 
 use crate::state::newest_checkpoint;
 use crate::support::feed::{ago, latencies, open_tags};

@@ -37,7 +37,7 @@ fn messages() -> Vec<String> {
 
 /// All that the daemon answers, prints and stores, once it has judged the messages' time.
 fn everything(daemon: &mut Daemon) -> String {
-    let up = sigtag_proto::labels::Labels::new([("__name__", "up"), ("job", "tidb"), ("instance", "tidb-0")]);
+    let up = sigtag_proto::Labels::new([("__name__", "up"), ("job", "tidb"), ("instance", "tidb-0")]);
     (0..=6).for_each(|minute| {
         daemon.send("/api/v1/write", write_request(&[(up.clone(), [(ago(6) + minute * MINUTE, 1.0)])]))
     });

@@ -14,7 +14,7 @@ use futures::executor::block_on;
 use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use serde_json::{Map, Value, json};
-use sigtag_proto::time::MINUTE;
+use sigtag_proto::MINUTE;
 use sigtag_simulator::{Cluster, ClusterSpec, Scenario, write_folder};
 use tempfile::TempDir;
 

@@ -300,7 +300,7 @@ fn a_narrow_query_reads_only_its_files() {
     let (mut daemon, start) = (Daemon::start(&["--manifest", "generic"]), ago(6 * 60));
     let series = |node: i64| {
         let points: Vec<_> = (0..=6 * 60).map(|minute| (start + minute * MINUTE, 10.0)).collect();
-        (sigtag_proto::labels::Labels::new([("__name__", "latency"), ("instance", &format!("node-{node}"))]), points)
+        (sigtag_proto::Labels::new([("__name__", "latency"), ("instance", &format!("node-{node}"))]), points)
     };
     for (part, cluster) in (0..37).flat_map(|part| ["a", "b", "c"].map(|cluster| (part, cluster))) {
         let chunk = (0..3).map(series).map(|(labels, points)| (labels, points.chunks(10).nth(part).unwrap().to_vec()));

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::Value;
-use sigtag_proto::labels::Labels;
+use sigtag_proto::Labels;
 use sigtag_simulator::{Cluster, ClusterSpec, Scenario, Sources, WireOutput};
 
 use crate::support::feed::{MINUTE, ago, rfc3339, scrapes, with_hot_node, write_request};

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sigtag_proto::report::Report;
-use sigtag_proto::{Timestamp, Window};
+use sigtag_proto::{Report, Timestamp, Window};
 use sigtag_tagger::recording::{IncidentVerdict, Verdicts};
 use sigtag_tagger::{Snapshot, report};
 

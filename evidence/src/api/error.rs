@@ -2,8 +2,7 @@
 
 use std::fmt::Display;
 
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::suggest::suggestion;
+use sigtag_proto::{ClusterId, suggestion};
 
 use crate::query::QueryError;
 

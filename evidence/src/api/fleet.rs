@@ -3,10 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::Timestamp;
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::journal::Silence;
-use sigtag_proto::report::Report;
+use sigtag_proto::{ClusterId, Report, Silence, Timestamp};
 
 use crate::coverage::ClusterSummary;
 use crate::query::Time;

@@ -12,8 +12,7 @@ mod span;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::report::Report;
+use sigtag_proto::{ClusterId, Report};
 use sigtag_tagger::{Engine, Snapshot};
 
 pub use self::error::{ApiError, ErrorKind};

@@ -2,9 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::vocabulary::TimeScope;
-use sigtag_proto::{Timestamp, Window, words};
+use sigtag_proto::{ClusterId, TimeScope, Timestamp, Window, words};
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::lookup::{Gap, GapCode};
 

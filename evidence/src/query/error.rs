@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use sigtag_proto::suggest::suggestion;
+use sigtag_proto::suggestion;
 
 /// The question cannot be asked. The message says how to correct it.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

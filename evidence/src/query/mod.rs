@@ -14,9 +14,7 @@ mod validate;
 mod window;
 mod written;
 
-use sigtag_proto::Window;
-use sigtag_proto::report::Report;
-use sigtag_proto::source::Source;
+use sigtag_proto::{Report, Source, Window};
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::report::{ReportScope, on_window};
 

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::{Timestamp, Window, words};
+use sigtag_proto::{ClusterId, Timestamp, Window, words};
 use sigtag_tagger::Snapshot;
 
 use super::answer::{Answer, Status, ask};

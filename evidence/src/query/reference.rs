@@ -1,10 +1,6 @@
 //! Parses an `evidence_ref` into the operation that gives the data behind it.
 
-use sigtag_proto::source::Source;
-use sigtag_proto::tag::signal_ref;
-use sigtag_proto::time::{BACKGROUND, incident_lead};
-use sigtag_proto::vocabulary::Level;
-use sigtag_proto::{Timestamp, Window};
+use sigtag_proto::{BACKGROUND, Level, Source, Timestamp, Window, incident_lead, signal_ref};
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::manifest::spec::Fact;
 use sigtag_tagger::report::{LINES_REF, SOURCES_REF, STATEMENTS_REF};

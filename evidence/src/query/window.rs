@@ -2,8 +2,7 @@
 
 use jiff::SignedDuration;
 use jiff::tz::TimeZone;
-use sigtag_proto::time::{MINUTE, SECOND};
-use sigtag_proto::{Millis, Timestamp, Window};
+use sigtag_proto::{MINUTE, Millis, SECOND, Timestamp, Window};
 use sigtag_tagger::report::ReportScope;
 use sigtag_tagger::{Snapshot, lookup};
 

@@ -5,7 +5,7 @@ mod pages;
 
 use std::collections::BTreeMap;
 
-use sigtag_proto::report::UNKNOWN_CLASS;
+use sigtag_proto::UNKNOWN_CLASS;
 use sigtag_tagger::routes::Routes;
 use sigtag_tidb::SKILL_PACK;
 

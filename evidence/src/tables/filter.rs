@@ -1,7 +1,6 @@
 //! Narrows the rows that a table builds.
 
-use sigtag_proto::vocabulary::Baseline;
-use sigtag_proto::{Timestamp, Window};
+use sigtag_proto::{Baseline, Timestamp, Window};
 
 /// Says which rows the caller needs. A table may return others too.
 #[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]

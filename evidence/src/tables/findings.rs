@@ -1,8 +1,7 @@
 //! The tables of what the engine concluded, and of the nodes and sources that it knows.
 
 use arrow_array::RecordBatch;
-use sigtag_proto::Timestamp;
-use sigtag_proto::source::Source;
+use sigtag_proto::{Source, Timestamp};
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::checks::Period;
 use sigtag_tagger::report::data_sources;

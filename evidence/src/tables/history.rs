@@ -2,9 +2,7 @@
 
 use arrow_array::builder::{Float64Builder, StringBuilder};
 use arrow_array::{Float64Array, RecordBatch};
-use sigtag_proto::tag::Comparison;
-use sigtag_proto::vocabulary::Baseline;
-use sigtag_proto::{Timestamp, Window};
+use sigtag_proto::{Baseline, Comparison, Timestamp, Window};
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::signals::SignalState;
 

@@ -5,12 +5,7 @@ use std::borrow::Cow;
 
 use arrow_array::RecordBatch;
 use serde_json::{Map, Value, json};
-use sigtag_proto::component::Component;
-use sigtag_proto::labels::Labels;
-use sigtag_proto::record::{Numbers, PlanOperator, Record, non_empty};
-use sigtag_proto::report;
-use sigtag_proto::source::Source;
-use sigtag_proto::vocabulary::Level;
+use sigtag_proto::{Component, Labels, Level, Numbers, PlanOperator, Record, ReportedOperator, Source, non_empty};
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::manifest::record_kind::{Column, Field, RecordKind};
 use sigtag_tagger::records::StoredRecord;
@@ -119,7 +114,7 @@ fn text_of<'a>(record: &'a Record, field: Field, name: &str) -> Cow<'a, str> {
         Field::Label => record.labels.get(name).unwrap_or_default().into(),
         Field::Numbers => Value::from_iter(record.numbers.iter()).to_string().into(),
         Field::Operators => Vec::from_iter(record.plan.iter().map(|step| step.operator.as_str())).join(",").into(),
-        Field::Plan => json!(Vec::from_iter(record.plan.iter().map(report::PlanOperator::from))).to_string().into(),
+        Field::Plan => json!(Vec::from_iter(record.plan.iter().map(ReportedOperator::from))).to_string().into(),
         Field::Excerpt => record.excerpt.as_str().into(),
         Field::Internal | Field::Number | Field::Flag => Cow::default(),
     }
@@ -131,8 +126,8 @@ fn read_numbers(json: &str) -> Option<Numbers> {
 }
 
 fn read_plan(json: &str) -> Vec<PlanOperator> {
-    let plan: Vec<report::PlanOperator> = serde_json::from_str(json).unwrap_or_default();
-    let step = |report::PlanOperator { depth, operator, task, estimated_rows, actual_rows, excerpt }| PlanOperator {
+    let plan: Vec<ReportedOperator> = serde_json::from_str(json).unwrap_or_default();
+    let step = |ReportedOperator { depth, operator, task, estimated_rows, actual_rows, excerpt }| PlanOperator {
         depth,
         operator,
         task,

@@ -1,10 +1,7 @@
 //! Hands out rows for long-term storage while the engine still has their detail.
 
 use arrow_array::RecordBatch;
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::source::Source;
-use sigtag_proto::time::{HOUR, KEPT_STEPS, LONGEST_WINDOW, SLOT};
-use sigtag_proto::{Millis, Timestamp, Window};
+use sigtag_proto::{ClusterId, HOUR, KEPT_STEPS, LONGEST_WINDOW, Millis, SLOT, Source, Timestamp, Window};
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::records::{ARCHIVED_WITHIN, DETAIL_RETENTION};
 use sigtag_tagger::signals::SignalState;

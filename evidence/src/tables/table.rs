@@ -10,7 +10,7 @@ use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
-use sigtag_proto::source::Source;
+use sigtag_proto::Source;
 use sigtag_tagger::{Manifest, Snapshot};
 
 use super::filter::Filter;

@@ -1,7 +1,6 @@
 //! Checks that each cited item exists, is this cluster's, holds something, and lies inside the window by its own times.
 
-use sigtag_proto::Window;
-use sigtag_proto::vocabulary::TimeScope;
+use sigtag_proto::{TimeScope, Window};
 
 use super::conclusion::Citation;
 use super::review::Review;

@@ -1,9 +1,6 @@
 //! Checks the chosen classes: their evidence, their confidence, the reason for a change, and their skills.
 
-use sigtag_proto::component::Component;
-use sigtag_proto::report::{Specialist, UNKNOWN_CLASS};
-use sigtag_proto::suggest::suggestion;
-use sigtag_proto::vocabulary::{Confidence, RequirementState, SourceState};
+use sigtag_proto::{Component, Confidence, RequirementState, SourceState, Specialist, UNKNOWN_CLASS, suggestion};
 use sigtag_tagger::manifest::Signal;
 use sigtag_tagger::manifest::spec::{Class, MetWhen, Requirement};
 

@@ -9,9 +9,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 use serde_json::Value;
-use sigtag_proto::component::Components;
-use sigtag_proto::vocabulary::Confidence;
-use sigtag_proto::{Timestamp, Window};
+use sigtag_proto::{Components, Confidence, Timestamp, Window};
 
 use super::conform::Conformer;
 use super::document::{self, MAX_CONCLUSION_BYTES, ReadError};

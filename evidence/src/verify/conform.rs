@@ -4,7 +4,7 @@
 //! each with its place, and spells names in any case.
 
 use serde_json::{Map, Value};
-use sigtag_proto::suggest::suggestion;
+use sigtag_proto::suggestion;
 
 use super::verdict::{Failure, Rule, quoted};
 

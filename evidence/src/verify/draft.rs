@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use sigtag_proto::report::{Report, UNKNOWN_CLASS};
-use sigtag_proto::vocabulary::Confidence;
+use sigtag_proto::{Confidence, Report, UNKNOWN_CLASS};
 
 /// A conclusion that says what the report says and no more, for an agent to add its findings to.
 pub fn draft(report: &Report) -> Value {

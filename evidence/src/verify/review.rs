@@ -1,9 +1,6 @@
 //! One conclusion's check while it runs. Its rules are in `citations`, `classes` and `guards`.
 
-use sigtag_proto::report::FaultClassification;
-use sigtag_proto::suggest::suggestion;
-use sigtag_proto::vocabulary::TimeScope;
-use sigtag_proto::{Millis, Window};
+use sigtag_proto::{FaultClassification, Millis, TimeScope, Window, suggestion};
 use sigtag_tagger::Manifest;
 use sigtag_tagger::routes::Routes;
 

@@ -2,12 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sigtag_proto::Window;
-use sigtag_proto::ids::{EvidenceRef, TagId};
-use sigtag_proto::report::SignalTag;
-use sigtag_proto::source::Source;
-use sigtag_proto::tag::signal_ref;
-use sigtag_proto::vocabulary::{Locality, TimeScope};
+use sigtag_proto::{EvidenceRef, Locality, SignalTag, Source, TagId, TimeScope, Window, signal_ref};
 use sigtag_tagger::Manifest;
 use sigtag_tagger::manifest::Signal;
 

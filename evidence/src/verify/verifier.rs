@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::tz::TimeZone;
-use sigtag_proto::Window;
-use sigtag_proto::time::incident_lead;
+use sigtag_proto::{Window, incident_lead};
 use sigtag_tagger::routes::Routes;
 use sigtag_tagger::{Manifest, Settings, Snapshot};
 

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use sigtag_proto::component::Components;
+use sigtag_proto::Components;
 
 /// How far from a claim its denial may stand, in bytes.
 const REACH: usize = 80;

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use sigtag_proto::sink::{Reason, Rejection, Sink};
+use sigtag_proto::{Reason, Rejection, Sink};
 
 use super::format::{Format, Syntax, begins_json, continues};
 use super::message::Decoder;

@@ -1,7 +1,6 @@
 //! The decoder, and how it reads one HTTP body or Kafka message.
 
-use sigtag_proto::Millis;
-use sigtag_proto::sink::{Reason, Rejection, Sink};
+use sigtag_proto::{Millis, Reason, Rejection, Sink};
 
 use super::format::Format;
 use super::plain::PlainDecoder;

@@ -1,8 +1,6 @@
 //! Reads decompressed bytes. Text is split into lines and JSON documents, and each goes to its decoder.
 
-use sigtag_proto::Millis;
-use sigtag_proto::record::Payload;
-use sigtag_proto::sink::{Origin, Reason, Rejection, Sink};
+use sigtag_proto::{Millis, Origin, Payload, Reason, Rejection, Sink};
 
 use super::format::{Format, Syntax, begins_json, continues, detect};
 use super::tally::Tally;

@@ -1,9 +1,6 @@
 //! Watches what a text yields, to tell a file with some bad lines from one that is something else entirely.
 
-use sigtag_proto::Millis;
-use sigtag_proto::labels::Labels;
-use sigtag_proto::record::Payload;
-use sigtag_proto::sink::{LogLine, Origin, Reason, Rejection, SeriesSlot, Sink};
+use sigtag_proto::{Labels, LogLine, Millis, Origin, Payload, Reason, Rejection, SeriesSlot, Sink};
 
 /// How many faults before the first good item keep their own words.
 const HELD_IN_FULL: usize = 100;

@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use sigtag_proto::sink::{Reason, Rejection};
+use sigtag_proto::{Reason, Rejection};
 
 use crate::limits;
 use crate::scan::{closing_quote, unescaped};

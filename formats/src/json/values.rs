@@ -1,8 +1,7 @@
 //! Reads the members that many kinds of object have: texts, names, times and lists.
 
 use jiff::tz::TimeZone;
-use sigtag_proto::Millis;
-use sigtag_proto::sink::{Reason, Rejection, Sink};
+use sigtag_proto::{Millis, Reason, Rejection, Sink};
 
 use super::tape::Json;
 use crate::redact;

@@ -1,11 +1,9 @@
 //! Answers of Prometheus's query API, from a server or saved in a file.
 
-use sigtag_proto::Millis;
-use sigtag_proto::labels::{Labels, NAME};
-use sigtag_proto::record::{Payload, ToolStatus};
-use sigtag_proto::sink::{Collected, LogLine, Origin, Reason, Rejection, SeriesSlot, Sink};
-use sigtag_proto::source::Source;
-use sigtag_proto::vocabulary::Outcome;
+use sigtag_proto::{
+    Collected, Labels, LogLine, Millis, NAME_LABEL, Origin, Outcome, Payload, Reason, Rejection, SeriesSlot, Sink,
+    Source, ToolStatus,
+};
 
 use super::{Counts, Identity, Pairs, bad_time, bad_value, float, series};
 use crate::json::Cursor;
@@ -183,7 +181,7 @@ fn slot(
     limits: &Limits,
     sink: &mut dyn Sink,
 ) -> Result<Option<SeriesSlot>, Rejection> {
-    let name = labels.member(NAME.as_bytes()).map_or(Ok(unnamed.into()), |mut name| name.text())?;
+    let name = labels.member(NAME_LABEL.as_bytes()).map_or(Ok(unnamed.into()), |mut name| name.text())?;
     if !sink.wants(name.as_bytes()) {
         return Ok(None);
     }
@@ -191,7 +189,7 @@ fn slot(
     let pairs = || {
         let mut pairs = Pairs::new(limits);
         pairs.push_object(labels)?;
-        pairs.push(NAME, name)?;
+        pairs.push(NAME_LABEL, name)?;
         Ok(pairs)
     };
     series(sink, &identity.key(), pairs).map(Some)

@@ -3,9 +3,7 @@
 use std::borrow::Cow;
 
 use jiff::tz::TimeZone;
-use sigtag_proto::Millis;
-use sigtag_proto::labels::{DELTA, NAME};
-use sigtag_proto::sink::{Reason, Rejection, Sink};
+use sigtag_proto::{DELTA_LABEL, Millis, NAME_LABEL, Reason, Rejection, Sink};
 
 use super::histogram::{Distribution, Wanted};
 use super::{Identity, Pairs, bad_time, bad_value, float, nameless, series};
@@ -71,9 +69,9 @@ impl<'a> MetricEvent<'a> {
         let pairs = || {
             let mut pairs = Pairs::new(limits);
             self.labels.map_or(Ok(()), |labels| pairs.push_object(labels))?;
-            pairs.push(NAME, json::unescape(&name))?;
+            pairs.push(NAME_LABEL, json::unescape(&name))?;
             if self.incremental {
-                pairs.push(DELTA, "1")?;
+                pairs.push(DELTA_LABEL, "1")?;
             }
             Ok(pairs)
         };
@@ -102,9 +100,12 @@ impl<'a> MetricEvent<'a> {
 
     fn full_name(&self) -> Result<Cow<'a, [u8]>, Rejection> {
         Ok(match (self.namespace, self.name) {
-            (_, []) => {
-                self.labels.and_then(|labels| labels.member(NAME.as_bytes())).ok_or_else(nameless)?.scalar()?.into()
-            }
+            (_, []) => self
+                .labels
+                .and_then(|labels| labels.member(NAME_LABEL.as_bytes()))
+                .ok_or_else(nameless)?
+                .scalar()?
+                .into(),
             ([], name) => name.into(),
             (namespace, name) => [namespace, name].join(&b'_').into(),
         })

@@ -2,9 +2,7 @@
 
 use std::borrow::Cow;
 
-use sigtag_proto::Millis;
-use sigtag_proto::labels::NAME;
-use sigtag_proto::sink::{Reason, Rejection, Sink};
+use sigtag_proto::{Millis, NAME_LABEL, Reason, Rejection, Sink};
 
 use super::{Counts, Pairs, bad_time, bad_value, float, series};
 use crate::limits::Limits;
@@ -105,7 +103,7 @@ fn quoted(text: &[u8]) -> Option<(&[u8], &[u8])> {
 pub(super) fn pairs<'a>(selector: &'a [u8], limits: &Limits) -> Result<Pairs<'a>, Rejection> {
     let mut pairs = Pairs::new(limits);
     let (name, rest) = selector.split_at(name_length(selector));
-    pairs.push(NAME, utf8(name))?;
+    pairs.push(NAME_LABEL, utf8(name))?;
     let mut rest = match rest.trim_ascii() {
         [] => return Ok(pairs),
         [b'{', inside @ .., b'}'] => inside.trim_ascii(),
@@ -119,7 +117,7 @@ pub(super) fn pairs<'a>(selector: &'a [u8], limits: &Limits) -> Result<Pairs<'a>
                 pairs.push(unescape(label), unescape(value))?;
                 after
             }
-            _ if rest[0] == b'"' && name.is_empty() => pairs.push(NAME, unescape(label)).map(|()| after)?,
+            _ if rest[0] == b'"' && name.is_empty() => pairs.push(NAME_LABEL, unescape(label)).map(|()| after)?,
             _ => return Err(malformed()),
         };
         rest = match rest.trim_ascii_start() {

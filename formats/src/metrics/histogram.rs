@@ -1,8 +1,6 @@
 //! Writes every kind of histogram and summary as Prometheus's classic series, so that one signal reads them all.
 
-use sigtag_proto::Millis;
-use sigtag_proto::labels::NAME;
-use sigtag_proto::sink::{Rejection, STALE_BITS, Sink};
+use sigtag_proto::{Millis, NAME_LABEL, Rejection, STALE_BITS, Sink};
 
 use super::{Identity, Pairs, series};
 
@@ -63,7 +61,7 @@ impl Distribution {
             }
             let slot = series(sink, &key, || {
                 let mut pairs = pairs()?;
-                pairs.push(NAME, format!("{}{suffix}", pairs.get(NAME).unwrap_or_default()))?;
+                pairs.push(NAME_LABEL, format!("{}{suffix}", pairs.get(NAME_LABEL).unwrap_or_default()))?;
                 if let Some((label, bound)) = bound {
                     pairs.push(label, if bound == f64::INFINITY { "+Inf".into() } else { bound.to_string() })?;
                 }

@@ -12,8 +12,7 @@ pub mod remote_write;
 
 use std::borrow::Cow;
 
-use sigtag_proto::labels::Labels;
-use sigtag_proto::sink::{Reason, Rejection, SeriesSlot, Sink};
+use sigtag_proto::{Labels, Reason, Rejection, SeriesSlot, Sink};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::digits;

@@ -1,7 +1,6 @@
 //! Prometheus's native histogram, which both versions of remote write encode alike.
 
-use sigtag_proto::Millis;
-use sigtag_proto::sink::{Reason, Rejection, STALE_BITS};
+use sigtag_proto::{Millis, Reason, Rejection, STALE_BITS};
 
 use super::histogram::{Distribution, PowersOfTwo};
 use crate::limits::Limits;

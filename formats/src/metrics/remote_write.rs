@@ -1,9 +1,7 @@
 //! Prometheus remote write, versions 1.0 and 2.0.
 
 use prost::encoding::{WireType, encode_key, encode_varint};
-use sigtag_proto::Millis;
-use sigtag_proto::labels::{Labels, NAME};
-use sigtag_proto::sink::{Rejection, Sink};
+use sigtag_proto::{Labels, Millis, NAME_LABEL, Rejection, Sink};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::histogram::Wanted;
@@ -282,7 +280,7 @@ fn series_v2<'a>(
         }
     }
     let (labels, []) = texts.as_chunks() else { return Err(Damaged.into()) };
-    let [_, name] = labels.iter().find(|[label, _]| *label == NAME.as_bytes()).ok_or_else(nameless)?;
+    let [_, name] = labels.iter().find(|[label, _]| *label == NAME_LABEL.as_bytes()).ok_or_else(nameless)?;
     if has_histograms || sink.wants(name) {
         mixed_points(Fields(message), HISTOGRAMS, name, identity, limits, sink, || {
             let mut pairs = Pairs::new(limits);

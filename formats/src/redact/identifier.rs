@@ -1,6 +1,6 @@
 //! Checks that a name, an address or a digest is one, since a sender may put anything in its place.
 
-use sigtag_proto::record::SmolStr;
+use sigtag_proto::SmolStr;
 
 use super::length::{MAX_INPUT, head};
 use super::scrub::{self, every_byte, scrub};

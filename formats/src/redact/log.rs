@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use sigtag_proto::sink::LogLine;
+use sigtag_proto::LogLine;
 
 use super::identifier::{is_address, is_word};
 use super::length::{MAX_EXCERPT, capped};

@@ -1,8 +1,6 @@
 //! Redacts what goes into the journal: every text is redacted and capped, and every identifier checked to be one.
 
-use sigtag_proto::labels::Labels;
-use sigtag_proto::record::{BACKOFF_TYPES, Payload, PlanOperator, Record, SmolStr};
-use sigtag_proto::source::Source;
+use sigtag_proto::{BACKOFF_TYPES, Labels, Payload, PlanOperator, Record, SmolStr, Source};
 
 use super::identifier::{digest, given_name, is_address, is_host, is_word, kind, name, subject};
 use super::length::{MAX_EXCERPT, MAX_STATEMENT, capped};

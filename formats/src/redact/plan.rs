@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use hashbrown::HashSet;
 use regex::Regex;
-use sigtag_proto::record::PlanOperator;
+use sigtag_proto::PlanOperator;
 
 use super::identifier::is_word;
 use super::length::{capped, head};

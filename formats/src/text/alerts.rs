@@ -1,7 +1,6 @@
 //! The alerts in a notification of Alertmanager's webhook.
 
-use sigtag_proto::record::{Alert, Payload};
-use sigtag_proto::sink::{Rejection, Sink};
+use sigtag_proto::{Alert, Payload, Rejection, Sink};
 
 use crate::dialect::Context;
 use crate::json::{self, Json, each, string};

@@ -1,8 +1,7 @@
 //! Log text inside JSON: the envelopes of Vector, Fluent Bit, Filebeat and Docker, and Loki's streams.
 
 use hashbrown::HashMap;
-use sigtag_proto::Millis;
-use sigtag_proto::sink::{Origin, Rejection, Sink};
+use sigtag_proto::{Millis, Origin, Rejection, Sink};
 use xxhash_rust::xxh3::xxh3_64_with_seed as hash;
 
 use super::lines::LineReader;

@@ -1,8 +1,6 @@
 //! Things done to a cluster, and how other tools' collections ended.
 
-use sigtag_proto::record::{Payload, Record, ToolStatus};
-use sigtag_proto::sink::{Reason, Rejection, Sink};
-use sigtag_proto::vocabulary::Outcome;
+use sigtag_proto::{Outcome, Payload, Reason, Record, Rejection, Sink, ToolStatus};
 
 use crate::dialect::Context;
 use crate::json::{self, Json};

@@ -1,9 +1,6 @@
 //! The JSON form in which any kind of record that a catalogue declares can be sent: `{"record": "KIND", ...}`.
 
-use sigtag_proto::labels::Labels;
-use sigtag_proto::record::Record;
-use sigtag_proto::sink::{Reason, Rejection, Sink};
-use sigtag_proto::source::Source;
+use sigtag_proto::{Labels, Reason, Record, Rejection, Sink, Source};
 
 use crate::dialect::Context;
 use crate::json::{self, Json};

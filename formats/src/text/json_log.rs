@@ -1,7 +1,7 @@
 //! A log line that is a JSON object with `time`, `level` and `message`, as zap and slog write it.
 
 use jiff::tz::TimeZone;
-use sigtag_proto::sink::{LogLine, Rejection};
+use sigtag_proto::{LogLine, Rejection};
 
 use crate::json::Json;
 use crate::log_time::LogTimeReader;

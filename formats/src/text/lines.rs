@@ -1,8 +1,6 @@
 //! Gives each line of a log to the dialect or to the readers of standard error, and remembers the time between lines.
 
-use sigtag_proto::Millis;
-use sigtag_proto::sink::{LogLine, Origin, Reason, Rejection, Sink};
-use sigtag_proto::vocabulary::Level;
+use sigtag_proto::{Level, LogLine, Millis, Origin, Reason, Rejection, Sink};
 
 use super::json_log;
 use super::stderr::{self, BareLine};

@@ -8,8 +8,7 @@ mod json_log;
 mod lines;
 mod stderr;
 
-use sigtag_proto::Millis;
-use sigtag_proto::sink::{Origin, Reason, Rejection, Sink};
+use sigtag_proto::{Millis, Origin, Reason, Rejection, Sink};
 
 use self::envelope::Envelopes;
 use self::lines::LineReader;

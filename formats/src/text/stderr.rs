@@ -5,9 +5,7 @@ use std::sync::LazyLock;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use regex::Regex;
-use sigtag_proto::Millis;
-use sigtag_proto::component::Component;
-use sigtag_proto::vocabulary::Level;
+use sigtag_proto::{Component, Level, Millis};
 
 use crate::options::Options;
 use crate::spelling::{self, pattern};

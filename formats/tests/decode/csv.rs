@@ -2,7 +2,7 @@
 
 use jiff::tz::TimeZone;
 use sigtag_formats::decode::Options;
-use sigtag_proto::sink::Collected;
+use sigtag_proto::Collected;
 
 use crate::{causes, file, lines};
 

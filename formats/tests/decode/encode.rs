@@ -6,8 +6,7 @@ use prost::encoding as wire;
 use serde_json::{Map, Value, json};
 use sigtag_formats::decode::Format;
 use sigtag_formats::metrics::remote_write;
-use sigtag_proto::labels::Labels;
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{Labels, Millis, Timestamp};
 
 pub type Series = (Labels, Vec<(Millis, f64)>);
 

@@ -1,6 +1,6 @@
 //! Telling a file's format, and reading past its faults.
 
-use sigtag_proto::sink::Collected;
+use sigtag_proto::Collected;
 
 use crate::encode::{self, gzip};
 use crate::{LOG_LINE, causes, decoder, file, lines};

@@ -5,11 +5,10 @@ use proptest::test_runner::RngSeed;
 use sigtag_formats::decode::{Counts, Format, Limits};
 use sigtag_formats::log_fields::LogFields;
 use sigtag_formats::metrics::answer;
-use sigtag_proto::Millis;
-use sigtag_proto::labels::Labels;
-use sigtag_proto::record::Payload;
-use sigtag_proto::sink::{Collected, LogLine, Origin, Reason, Rejection, STALE_BITS, SeriesSlot, Sink};
-use sigtag_proto::vocabulary::{Level, Outcome};
+use sigtag_proto::{
+    Collected, Labels, Level, LogLine, Millis, Origin, Outcome, Payload, Reason, Rejection, STALE_BITS, SeriesSlot,
+    Sink,
+};
 use sigtag_tidb::PD;
 
 use crate::encode::{self, Series, attribute, label, proto, snappy};

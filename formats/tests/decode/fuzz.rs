@@ -5,8 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use jiff::tz::TimeZone;
 use sigtag_formats::decode::Format;
 use sigtag_formats::time;
-use sigtag_proto::Timestamp;
-use sigtag_proto::sink::Collected;
+use sigtag_proto::{Collected, Timestamp};
 
 use crate::{csv, decoder, encode, formats, histograms, records};
 

@@ -2,7 +2,7 @@
 
 use prost::encoding as wire;
 use sigtag_formats::decode::Format;
-use sigtag_proto::sink::{Collected, STALE_BITS};
+use sigtag_proto::{Collected, STALE_BITS};
 
 use crate::encode::{Proto, label, proto, snappy};
 use crate::{TEN, decoder, lines, message};

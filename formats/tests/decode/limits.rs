@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use sigtag_formats::decode::{Decoder, FileError, Format, Limits, Options};
-use sigtag_proto::sink::{Collected, Reason};
+use sigtag_proto::{Collected, Reason};
 
 use crate::encode::{self, gzip, snappy, zstd};
 use crate::{LOG_LINE, histograms};

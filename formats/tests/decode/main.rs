@@ -11,9 +11,7 @@ mod records;
 mod redaction;
 
 use sigtag_formats::decode::{Decoder, Format};
-use sigtag_proto::Millis;
-use sigtag_proto::labels::Labels;
-use sigtag_proto::sink::{Collected, Rejection};
+use sigtag_proto::{Collected, Labels, Millis, Rejection};
 
 /// 2026-05-21T10:00:00Z.
 const TEN: Millis = 1_779_357_600_000;

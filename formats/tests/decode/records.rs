@@ -4,11 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use sigtag_formats::decode::{Format, Options};
-use sigtag_proto::component::{Component, ComponentSpec};
-use sigtag_proto::labels::Labels;
-use sigtag_proto::record::{Payload, Record};
-use sigtag_proto::sink::{Collected, Origin, Rejection};
-use sigtag_proto::source::Source;
+use sigtag_proto::{Collected, Component, ComponentSpec, Labels, Origin, Payload, Record, Rejection, Source};
 
 use crate::TEN;
 

@@ -4,11 +4,7 @@ use fastrand::Rng;
 use sigtag_formats::redact::{
     MAX_EXCERPT, MAX_LABELS, MAX_NUMBERS, MAX_STATEMENT, TextKind, log_line, payload, sql, template, text,
 };
-use sigtag_proto::labels::Labels;
-use sigtag_proto::record::{Alert, BACKOFF_TYPES, Payload, PlanOperator, Record};
-use sigtag_proto::sink::LogLine;
-use sigtag_proto::source::Source;
-use sigtag_proto::vocabulary::Level;
+use sigtag_proto::{Alert, BACKOFF_TYPES, Labels, Level, LogLine, Payload, PlanOperator, Record, Source};
 
 fn excerpt(message: &str, fields: &[(&str, &str)]) -> String {
     let quoted = |text: &str| serde_json::Value::from(text).to_string();

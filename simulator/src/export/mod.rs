@@ -10,8 +10,7 @@ mod tikv_threads;
 
 use std::collections::BTreeMap;
 
-use sigtag_proto::Millis;
-use sigtag_proto::time::SECOND;
+use sigtag_proto::{Millis, SECOND};
 
 use self::page::{LayoutKey, Page, ScrapeRequest, TargetState, doubling};
 use crate::model::World;

@@ -4,9 +4,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use sigtag_proto::Millis;
-use sigtag_proto::labels::{Labels, NAME};
-use sigtag_proto::sink::STALE_BITS;
+use sigtag_proto::{Labels, Millis, NAME_LABEL, STALE_BITS};
 
 use crate::model::MixturePart;
 use crate::output::{Output, Scrape, Series};
@@ -151,7 +149,7 @@ impl Page<'_> {
         let Some(layout) = &mut self.layout else { return };
         let metric = [family, suffix].concat();
         let target = layout.target.iter().map(|(name, value)| (*name, value.as_str()));
-        let labels = Labels::new(target.chain(labels.iter().copied()).chain([(NAME, &*metric), ("le", bound)]));
+        let labels = Labels::new(target.chain(labels.iter().copied()).chain([(NAME_LABEL, &*metric), ("le", bound)]));
         let key = labels.id().0;
         let collected =
             family == "up" || !layout.filters.iter().any(|&(seed, share)| Random::new(seed, family).chance(share));

@@ -12,8 +12,7 @@ pub(crate) mod workload;
 
 use std::f64::consts::TAU;
 
-use sigtag_proto::time::{DAY, HOUR, MINUTE, SECOND};
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{DAY, HOUR, MINUTE, Millis, SECOND, Timestamp};
 
 use self::changefeed::Changefeed;
 use self::placement::PdGroup;

@@ -1,8 +1,6 @@
 //! What every node has: names, a lifecycle, CPU, memory and a disk.
 
-use sigtag_proto::Millis;
-use sigtag_proto::component::Component;
-use sigtag_proto::sink::Origin;
+use sigtag_proto::{Component, Millis, Origin};
 
 use super::Tick;
 use crate::GIB;

@@ -1,7 +1,6 @@
 //! A TiDB node: CPU, a Go heap and a limit on concurrent statements.
 
-use sigtag_proto::Millis;
-use sigtag_proto::time::SECOND;
+use sigtag_proto::{Millis, SECOND};
 
 use super::process::{NodeKind, Process};
 use super::workload::Flow;

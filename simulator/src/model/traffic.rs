@@ -1,6 +1,6 @@
 //! The closed loop: load makes latency, and latency holds the clients' connection pool back.
 
-use sigtag_proto::time::MINUTE;
+use sigtag_proto::MINUTE;
 
 use super::work::Demand;
 use super::workload::Access;

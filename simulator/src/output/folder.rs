@@ -7,9 +7,7 @@ use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
-use sigtag_proto::sink::Origin;
-use sigtag_proto::time::HOUR;
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{HOUR, Millis, Origin, Timestamp};
 
 use super::{Output, Scrape, Series, Stream, Text};
 use crate::model::World;

@@ -4,9 +4,7 @@ mod folder;
 mod sink;
 mod wire;
 
-use sigtag_proto::Millis;
-use sigtag_proto::labels::Labels;
-use sigtag_proto::sink::Origin;
+use sigtag_proto::{Labels, Millis, Origin};
 
 pub use self::folder::write_folder;
 pub use self::sink::SinkOutput;

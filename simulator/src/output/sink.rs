@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use sigtag_formats::decode::Decoder;
-use sigtag_proto::sink::{SeriesSlot, Sink};
+use sigtag_proto::{SeriesSlot, Sink};
 
 use super::{Output, Scrape, Series, Text};
 

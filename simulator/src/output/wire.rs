@@ -1,8 +1,7 @@
 //! Collects what Prometheus and a log shipper would send.
 
 use sigtag_formats::metrics::remote_write;
-use sigtag_proto::Millis;
-use sigtag_proto::sink::Origin;
+use sigtag_proto::{Millis, Origin};
 
 use super::{Output, Scrape, Stream, Text};
 

@@ -1,7 +1,6 @@
 //! What happens in a healthy cluster: short blips, small ANALYZE jobs and the nightly batch.
 
-use sigtag_proto::Millis;
-use sigtag_proto::time::{DAY, HOUR, MINUTE, SECOND};
+use sigtag_proto::{DAY, HOUR, MINUTE, Millis, SECOND};
 
 use crate::model::workload::{self, Access, Flow};
 use crate::model::{Action, World};

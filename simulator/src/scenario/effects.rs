@@ -1,7 +1,6 @@
 //! The causes that each scenario changes while it lasts.
 
-use sigtag_proto::Millis;
-use sigtag_proto::time::{MINUTE, SECOND};
+use sigtag_proto::{MINUTE, Millis, SECOND};
 
 use super::Scenario::*;
 use super::injection::{Injection, RESTART_TURN};

@@ -1,7 +1,6 @@
 //! One injection of a scenario, with its randomly drawn times, strength and victims.
 
-use sigtag_proto::Millis;
-use sigtag_proto::time::{MINUTE, SECOND};
+use sigtag_proto::{MINUTE, Millis, SECOND};
 
 use super::{Injected, Scenario};
 use crate::model::World;

@@ -4,8 +4,7 @@ mod background;
 mod effects;
 mod injection;
 
-use sigtag_proto::Millis;
-use sigtag_proto::time::{HOUR, MINUTE};
+use sigtag_proto::{HOUR, MINUTE, Millis};
 
 pub(crate) use self::background::BackgroundActivity;
 pub(crate) use self::injection::Injection;

@@ -2,7 +2,7 @@
 
 use std::fmt::Arguments;
 
-use sigtag_proto::time::MINUTE;
+use sigtag_proto::MINUTE;
 
 use super::TextWriter;
 use crate::model::placement::PdMember;

@@ -8,9 +8,7 @@ use std::fmt::{self, Write as _};
 
 use jiff::tz::Offset;
 use serde_json::json;
-use sigtag_proto::sink::Origin;
-use sigtag_proto::time::MINUTE;
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{MINUTE, Millis, Origin, Timestamp};
 
 pub(crate) use self::slow_log::SLOW_THRESHOLD;
 use crate::model::process::Process;

@@ -3,8 +3,7 @@
 use std::fmt::Arguments;
 
 use serde_json::Value;
-use sigtag_proto::time::MINUTE;
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{MINUTE, Millis, Timestamp};
 
 use super::{TextWriter, digest, plan_digest};
 use crate::model::process::Process;

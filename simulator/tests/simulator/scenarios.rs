@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use sigtag_proto::Millis;
-use sigtag_proto::time::{DAY, HOUR, MINUTE};
+use sigtag_proto::{DAY, HOUR, MINUTE, Millis};
 use sigtag_simulator::Scenario::*;
 use sigtag_simulator::{Cluster, ClusterSpec, Injected, Scenario, Sources, Version};
 

@@ -3,10 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use sigtag_formats::decode::Format;
-use sigtag_proto::labels::Labels;
-use sigtag_proto::record::Payload;
-use sigtag_proto::sink::{Collected, STALE_BITS};
-use sigtag_proto::time::MINUTE;
+use sigtag_proto::{Collected, Labels, MINUTE, Payload, STALE_BITS};
 use sigtag_simulator::{
     Cluster, ClusterSpec, Convention, Scenario, SinkOutput, Sources, Version, WireOutput, write_folder,
 };

@@ -2,10 +2,7 @@
 
 mod past;
 
-use sigtag_proto::source::Source;
-use sigtag_proto::tag::Tag;
-use sigtag_proto::vocabulary::{SourceState, Symptom};
-use sigtag_proto::{Timestamp, Window};
+use sigtag_proto::{Source, SourceState, Symptom, Tag, Timestamp, Window};
 
 pub(crate) use self::past::UNJUDGED_STEPS;
 pub use self::past::outside_the_data;

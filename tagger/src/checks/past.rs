@@ -1,9 +1,6 @@
 //! What data there was, and what could be checked, during a window that may lie anywhere.
 
-use sigtag_proto::source::Source;
-use sigtag_proto::time::{SECOND, SLOT};
-use sigtag_proto::vocabulary::SourceState;
-use sigtag_proto::{Millis, Window};
+use sigtag_proto::{Millis, SECOND, SLOT, Source, SourceState, Window};
 
 use crate::intervals::Extent;
 use crate::signals::SignalState;

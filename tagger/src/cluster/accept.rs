@@ -1,12 +1,9 @@
 //! Takes a batch into a cluster's open steps, and counts what cannot be taken.
 
-use sigtag_proto::component::Component;
-use sigtag_proto::journal::{Batch, Located, Sample, Series, SignalValues};
-use sigtag_proto::record::{Alert, Payload, Record, Topology};
-use sigtag_proto::report::Report;
-use sigtag_proto::source::Source;
-use sigtag_proto::time::{HOUR, LONGEST_WINDOW, MINUTE, SECOND};
-use sigtag_proto::{Millis, Timestamp, Window};
+use sigtag_proto::{
+    Alert, Batch, Component, HOUR, LONGEST_WINDOW, Located, MINUTE, Millis, Payload, Record, Report, SECOND, Sample,
+    Series, SignalValues, Source, Timestamp, Topology, Window,
+};
 
 use super::{Cluster, Output, Stats};
 use crate::lookup::Archived;

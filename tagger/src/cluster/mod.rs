@@ -7,10 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::journal::{Feed, Located};
-use sigtag_proto::report::Report;
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{ClusterId, Feed, Located, Millis, Report, Timestamp};
 
 use crate::promql::SampleStore;
 use crate::settings::ClusterConfig;

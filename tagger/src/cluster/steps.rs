@@ -2,13 +2,10 @@
 
 use std::sync::Arc;
 
-use sigtag_proto::journal::{Feed, Located};
-use sigtag_proto::record::{Payload, Record, non_empty};
-use sigtag_proto::report::Report;
-use sigtag_proto::source::Source;
-use sigtag_proto::time::{DAY, LONGEST_WINDOW, MINUTE, SECOND};
-use sigtag_proto::vocabulary::SourceState;
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{
+    DAY, Feed, LONGEST_WINDOW, Located, MINUTE, Millis, Payload, Record, Report, SECOND, Source, SourceState,
+    Timestamp, non_empty,
+};
 
 use super::{Cluster, Output, Progress};
 use crate::checks::Period;

@@ -1,9 +1,6 @@
 //! Tells finding nothing from being unable to look.
 
-use sigtag_proto::Window;
-use sigtag_proto::component::Component;
-use sigtag_proto::source::Source;
-use sigtag_proto::vocabulary::SourceState;
+use sigtag_proto::{Component, Source, SourceState, Window};
 
 use super::Archived;
 use crate::checks::{Period, outside_the_data, source_state};

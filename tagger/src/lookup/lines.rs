@@ -3,11 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use sigtag_proto::Window;
-use sigtag_proto::component::Component;
-use sigtag_proto::record::non_empty;
-use sigtag_proto::source::Source;
-use sigtag_proto::vocabulary::Level;
+use sigtag_proto::{Component, Level, Source, Window, non_empty};
 
 use super::{Archived, Selection, records};
 use crate::records::StoredRecord;

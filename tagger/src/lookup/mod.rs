@@ -7,9 +7,7 @@ mod statements;
 
 use std::collections::BTreeMap;
 
-use sigtag_proto::Window;
-use sigtag_proto::record::SmolStr;
-use sigtag_proto::source::Source;
+use sigtag_proto::{SmolStr, Source, Window};
 
 pub use self::gaps::{Gap, GapCode, gap, log_gap, source_gap, storage_gap};
 pub use self::lines::{LogGroup, events, is_same_subject, log_lines};

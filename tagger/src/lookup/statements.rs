@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sigtag_proto::Window;
-use sigtag_proto::record::non_empty;
-use sigtag_proto::source::Source;
+use sigtag_proto::{Source, Window, non_empty};
 
 use super::{Archived, Selection, records};
 use crate::records::StoredRecord;

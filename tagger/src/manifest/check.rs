@@ -1,10 +1,6 @@
 //! Checks a manifest's entries against each other.
 
-use sigtag_proto::Name;
-use sigtag_proto::component::Component;
-use sigtag_proto::source::Source;
-use sigtag_proto::suggest::suggestion;
-use sigtag_proto::time::LONGEST_WINDOW;
+use sigtag_proto::{Component, LONGEST_WINDOW, Name, Source, suggestion};
 use wildmatch::WildMatch;
 
 use super::read::{Draft, Location, Problem, Section};

@@ -1,6 +1,6 @@
 //! Replaces each `${name}` in an expression by the selector, or the other signal's expression, of that name.
 
-use sigtag_proto::suggest::suggestion;
+use sigtag_proto::suggestion;
 
 use super::read::Draft;
 use crate::promql::Query;

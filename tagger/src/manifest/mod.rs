@@ -11,11 +11,7 @@ pub mod spec;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sigtag_proto::component::{Component, Components};
-use sigtag_proto::ids::{ClassId, TagId};
-use sigtag_proto::source::Source;
-use sigtag_proto::suggest::suggestion;
-use sigtag_proto::wire::LISTED_SOURCES;
+use sigtag_proto::{ClassId, Component, Components, Source, TagId, suggestion, wire::LISTED_SOURCES};
 use wildmatch::WildMatch;
 use xxhash_rust::xxh3::Xxh3;
 

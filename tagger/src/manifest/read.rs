@@ -8,8 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_path_to_error::{Path, Segment};
 use serde_saphyr::Spanned;
-use sigtag_proto::component::ComponentSpec;
-use sigtag_proto::suggest::suggestion;
+use sigtag_proto::{ComponentSpec, suggestion};
 
 use super::record_kind::RecordKind;
 use super::spec;

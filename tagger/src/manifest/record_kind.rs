@@ -3,8 +3,7 @@
 use jiff::SignedDuration;
 use serde::Deserialize;
 use sigtag_formats::redact::TextKind;
-use sigtag_proto::component::Component;
-use sigtag_proto::units::Unit;
+use sigtag_proto::{Component, Unit};
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]

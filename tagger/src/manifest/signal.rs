@@ -3,10 +3,7 @@
 use std::collections::BTreeMap;
 
 use sigtag_baselines::{Basis, Rule, Side};
-use sigtag_proto::ids::{SignalId, TagId};
-use sigtag_proto::record::VALUE;
-use sigtag_proto::source::Source;
-use sigtag_proto::vocabulary::Severity;
+use sigtag_proto::{Severity, SignalId, Source, TagId, VALUE};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::record_kind::RecordKind;

@@ -5,13 +5,9 @@ use std::collections::BTreeMap;
 use jiff::SignedDuration;
 use serde::Deserialize;
 use sigtag_baselines::Side;
-use sigtag_proto::Millis;
-use sigtag_proto::component::Component;
-use sigtag_proto::ids::{ClassId, SignalId, TagId};
-use sigtag_proto::source::Source;
-use sigtag_proto::time::SECOND;
-use sigtag_proto::units::Unit;
-use sigtag_proto::vocabulary::{Direction, Level, Severity, Symptom};
+use sigtag_proto::{
+    ClassId, Component, Direction, Level, Millis, SECOND, Severity, SignalId, Source, Symptom, TagId, Unit,
+};
 
 /// A kind of log line.
 #[derive(Debug, Clone, Deserialize)]

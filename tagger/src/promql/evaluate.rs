@@ -1,7 +1,6 @@
 //! One store's state of a program's graph, and the loops that compute a step.
 
-use sigtag_proto::Millis;
-use sigtag_proto::labels::Labels;
+use sigtag_proto::{Labels, Millis};
 
 use super::arithmetic::{self, Aggregation};
 use super::plan::{Operation, Read, SetOperator};

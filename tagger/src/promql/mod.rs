@@ -21,8 +21,7 @@ pub use program::Program;
 pub use query::{Query, QueryError};
 pub use store::{Pushed, SampleStore};
 
-use sigtag_proto::Millis;
-use sigtag_proto::sink::STALE_BITS;
+use sigtag_proto::{Millis, STALE_BITS};
 
 /// How long a selector without a range goes on giving a series' last sample.
 const LOOKBACK: Millis = 5 * 60_000;

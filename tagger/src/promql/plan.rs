@@ -8,8 +8,7 @@ use promql_parser::parser::{
     AggregateExpr, BinaryExpr, Call, Expr, LabelModifier, Offset, VectorMatchCardinality, VectorSelector, token,
 };
 use regex::Regex;
-use sigtag_proto::Millis;
-use sigtag_proto::labels::{Labels, NAME};
+use sigtag_proto::{Labels, Millis, NAME_LABEL};
 
 use super::QueryError;
 use super::arithmetic::{Aggregation, Operator};
@@ -104,7 +103,7 @@ impl Grouping {
     pub fn keeps(&self, label: &str) -> bool {
         match self {
             Self::Only(names) => names.iter().any(|name| name == label),
-            Self::Except(names) => label != NAME && names.iter().all(|name| name != label),
+            Self::Except(names) => label != NAME_LABEL && names.iter().all(|name| name != label),
         }
     }
 }
@@ -135,9 +134,9 @@ impl Join {
     /// Whether a result keeps this label of its left element.
     pub fn keeps_left(&self, label: &str) -> bool {
         match (&self.copied, &self.matching) {
-            _ if label == NAME && !self.operator.filters() => false,
+            _ if label == NAME_LABEL && !self.operator.filters() => false,
             (Some(_), _) => !self.copies(label),
-            (None, Grouping::Except(_)) if label == NAME => true,
+            (None, Grouping::Except(_)) if label == NAME_LABEL => true,
             (None, matching) => matching.keeps(label),
         }
     }
@@ -171,10 +170,10 @@ impl Plan {
         let input = |index: usize| self.inputs[index].keeps_label(label);
         match &self.operation {
             Operation::Number(_) | Operation::Time | Operation::Scalar => false,
-            Operation::Read(read) => label != NAME || read.keeps_name(),
-            Operation::Map { operator, .. } => (label != NAME || operator.filters()) && input(0),
+            Operation::Read(read) => label != NAME_LABEL || read.keeps_name(),
+            Operation::Map { operator, .. } => (label != NAME_LABEL || operator.filters()) && input(0),
             Operation::Aggregate(_, grouping) => grouping.keeps(label) && input(0),
-            Operation::Quantile => label != NAME && label != BOUND && input(0),
+            Operation::Quantile => label != NAME_LABEL && label != BOUND && input(0),
             Operation::Join(join) if join.copies(label) => input(1),
             Operation::Join(join) => join.keeps_left(label) && input(0),
             Operation::Set(operator, _) => input(0) || (*operator == SetOperator::Or && input(1)),
@@ -235,7 +234,7 @@ impl Lowering {
         }
         let mut matchers = syntax.matchers.matchers.clone();
         matchers.sort_by_cached_key(Matcher::to_string);
-        let named = matchers.iter().find(|matcher| matcher.name == NAME && matcher.op == MatchOp::Equal);
+        let named = matchers.iter().find(|matcher| matcher.name == NAME_LABEL && matcher.op == MatchOp::Equal);
         let metric = syntax.name.clone().or_else(|| named.map(|matcher| matcher.value.clone()));
         let metric = metric.ok_or_else(|| QueryError::Nameless(syntax.to_string()))?;
         let read = Read {

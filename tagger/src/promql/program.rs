@@ -1,7 +1,7 @@
 //! Many queries as one graph, in which identical subexpressions and selectors appear once.
 
 use hashbrown::HashMap;
-use sigtag_proto::labels::Labels;
+use sigtag_proto::Labels;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Query;

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::Millis;
-use sigtag_proto::labels::{DELTA, Labels, SeriesId};
+use sigtag_proto::{DELTA_LABEL, Labels, Millis, SeriesId};
 
 use super::buffer::Buffer;
 use super::plan::Read;
@@ -35,8 +34,8 @@ const REMEMBERED_STEPS: Millis = 5;
 
 impl Series {
     pub fn new(id: SeriesId, labels: Labels) -> Self {
-        let (labels, trimmed_total) = match labels.get(DELTA) {
-            Some(_) => (Labels::new(labels.iter().filter(|(name, _)| *name != DELTA)), Some(0.0)),
+        let (labels, trimmed_total) = match labels.get(DELTA_LABEL) {
+            Some(_) => (Labels::new(labels.iter().filter(|(name, _)| *name != DELTA_LABEL)), Some(0.0)),
             None => (labels, None),
         };
         let (labels, buffer) = (Arc::new(labels), Buffer::default());

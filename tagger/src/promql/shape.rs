@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use sigtag_proto::labels::{Labels, NAME};
+use sigtag_proto::{Labels, NAME_LABEL};
 
 use super::plan::{BOUND, Grouping, Join, Operation, Replacement, SetOperator};
 
@@ -66,7 +66,7 @@ impl Shape {
     }
 
     fn pairs(&self, element: usize) -> impl Iterator<Item = (&str, &str)> + Clone {
-        self.labels[element].iter().filter(|(name, _)| !self.nameless || *name != NAME)
+        self.labels[element].iter().filter(|(name, _)| !self.nameless || *name != NAME_LABEL)
     }
 
     fn get(&self, element: usize, label: &str) -> &str {

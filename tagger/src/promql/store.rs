@@ -4,8 +4,7 @@ use std::sync::OnceLock;
 
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
-use sigtag_proto::Millis;
-use sigtag_proto::labels::{Labels, SeriesId};
+use sigtag_proto::{Labels, Millis, SeriesId};
 
 use super::evaluate::Graph;
 use super::series::Series;

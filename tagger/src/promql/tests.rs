@@ -1,7 +1,6 @@
 use std::collections::BTreeMap;
 
-use sigtag_proto::Millis;
-use sigtag_proto::labels::{DELTA, Labels, NAME};
+use sigtag_proto::{DELTA_LABEL, Labels, Millis, NAME_LABEL};
 
 use super::window::RangeFunction;
 use super::{ABSENT, LOOKBACK, Program, Pushed, Query, SampleStore, present};
@@ -10,7 +9,7 @@ const MINUTE: Millis = 60_000;
 
 /// `labels("x a=1 b=2")`
 fn labels(text: &str) -> Labels {
-    Labels::new(text.split(' ').map(|word| word.split_once('=').unwrap_or((NAME, word))))
+    Labels::new(text.split(' ').map(|word| word.split_once('=').unwrap_or((NAME_LABEL, word))))
 }
 
 struct Bench {
@@ -79,8 +78,8 @@ fn a_scope_reaches_every_selector_and_stays_text() {
     assert_eq!(scoped.metrics().collect::<Vec<_>>(), ["x", "y"]);
     let program = Program::new(vec![scoped]);
     for metric in ["x", "y"] {
-        assert!(program.selects(&Labels::new([(NAME, metric), ("b", "c.d"), ("cluster", odd)])));
-        assert!(!program.selects(&Labels::new([(NAME, metric), ("b", "c.d"), ("cluster", "a")])));
+        assert!(program.selects(&Labels::new([(NAME_LABEL, metric), ("b", "c.d"), ("cluster", odd)])));
+        assert!(!program.selects(&Labels::new([(NAME_LABEL, metric), ("b", "c.d"), ("cluster", "a")])));
     }
 }
 
@@ -188,7 +187,7 @@ impl Model {
             let mut total = 0.0;
             let mut seen = |value: f64| {
                 total += if value.is_finite() { value } else { 0.0 };
-                if name.contains(DELTA) && value.is_finite() { total } else { value }
+                if name.contains(DELTA_LABEL) && value.is_finite() { total } else { value }
             };
             samples.iter().map(|(&at, &value)| (at, seen(value))).collect()
         })
@@ -219,7 +218,7 @@ impl Model {
 fn feed(random: &mut fastrand::Rng) -> Vec<(Millis, String, Millis, f64)> {
     let mut feed = Vec::new();
     for index in 0..6 {
-        let name = if index == 0 { format!("x a=0 {DELTA}=1") } else { format!("x a={index}") };
+        let name = if index == 0 { format!("x a=0 {DELTA_LABEL}=1") } else { format!("x a={index}") };
         let stride = [5_000, 15_000, 60_000, 70_000][random.usize(..4)];
         let (jitter, delay) = ([0, 0, 900][random.usize(..3)], [0, 50_000, 200_000][random.usize(..3.min(index + 2))]);
         let (busy, mut value) = (random.f64().powi(3), 0.1);
@@ -284,7 +283,7 @@ fn the_store_agrees_with_a_model_that_keeps_everything() {
             }
             let mut step = Vec::new();
             bench.store.step_samples(closed, at, &mut |labels, samples| {
-                assert_eq!(labels.get(DELTA), None);
+                assert_eq!(labels.get(DELTA_LABEL), None);
                 step.push(samples.to_vec());
             });
             let expected: Vec<_> = model.between(closed + 1, at).filter(|samples| !samples.is_empty()).collect();

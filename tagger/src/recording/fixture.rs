@@ -3,10 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use sigtag_proto::ids::{ClassId, SignalId};
-use sigtag_proto::report::Report;
-use sigtag_proto::time::{HOUR, LONGEST_WINDOW, SLOT, incident_lead};
-use sigtag_proto::{Millis, Timestamp, Window};
+use sigtag_proto::{ClassId, HOUR, LONGEST_WINDOW, Millis, Report, SLOT, SignalId, Timestamp, Window, incident_lead};
 
 use super::{Recording, TagVerdict, Verdicts};
 use crate::lookup::Archived;

@@ -14,11 +14,10 @@ use std::io::{Read, Write};
 
 use serde::{Deserialize, Serialize};
 use sigtag_baselines::{Calendar, RecordedSeries};
-use sigtag_proto::component::Component;
-use sigtag_proto::ids::{ClusterId, InstanceId, SignalId};
-use sigtag_proto::journal::Silence;
-use sigtag_proto::time::{LONGEST_WINDOW, RETENTION, SECOND, SLOT};
-use sigtag_proto::{Millis, Timestamp, Window};
+use sigtag_proto::{
+    ClusterId, Component, InstanceId, LONGEST_WINDOW, Millis, RETENTION, SECOND, SLOT, SignalId, Silence, Timestamp,
+    Window,
+};
 
 pub use self::fixture::{Fixture, Played};
 pub use self::unjudged::Unjudged;

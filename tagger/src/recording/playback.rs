@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use sigtag_proto::report::Report;
-use sigtag_proto::source::Source;
-use sigtag_proto::{Timestamp, Window};
+use sigtag_proto::{Report, Source, Timestamp, Window};
 
 use super::Recording;
 use crate::engine::Engine;

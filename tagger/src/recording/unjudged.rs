@@ -1,8 +1,7 @@
 //! Which of a candidate manifest's signals a recording has no history for.
 
 use serde::Serialize;
-use sigtag_proto::ids::{SignalId, TagId};
-use sigtag_proto::source::Source;
+use sigtag_proto::{SignalId, Source, TagId};
 
 use super::{Recording, pattern_meaning};
 use crate::manifest::{Manifest, Signal};

@@ -1,9 +1,7 @@
 //! What an engine said about a span of time: its tags' episodes and its incidents, in brief.
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::ids::{ClassId, IncidentId, InstanceId, SignalId, TagId};
-use sigtag_proto::vocabulary::{Confidence, Severity};
-use sigtag_proto::{Millis, Timestamp, Window};
+use sigtag_proto::{ClassId, Confidence, IncidentId, InstanceId, Millis, Severity, SignalId, TagId, Timestamp, Window};
 
 use crate::snapshot::Snapshot;
 

@@ -3,11 +3,7 @@
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::component::Component;
-use sigtag_proto::ids::InstanceId;
-use sigtag_proto::record::{Record, non_empty};
-use sigtag_proto::time::{HOUR, SLOT};
-use sigtag_proto::{Millis, Timestamp, Window};
+use sigtag_proto::{Component, HOUR, InstanceId, Millis, Record, SLOT, Timestamp, Window, non_empty};
 
 use crate::intervals::IntervalSet;
 

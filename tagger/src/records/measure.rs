@@ -2,10 +2,7 @@
 
 use hashbrown::HashMap;
 use hdrhistogram::Histogram;
-use sigtag_proto::component::Component;
-use sigtag_proto::record::{BACKOFF_TYPES, Record, VALUE, non_empty};
-use sigtag_proto::source::Source;
-use sigtag_proto::{Timestamp, Window};
+use sigtag_proto::{BACKOFF_TYPES, Component, Record, Source, Timestamp, VALUE, Window, non_empty};
 use wildmatch::WildMatch;
 
 use super::{Records, StoredRecord};

@@ -11,11 +11,7 @@ use std::sync::LazyLock;
 
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
-use sigtag_proto::ids::InstanceId;
-use sigtag_proto::record::{IS_NEW, SmolStr};
-use sigtag_proto::source::Source;
-use sigtag_proto::time::{HOUR, RETENTION};
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{HOUR, IS_NEW, InstanceId, Millis, RETENTION, SmolStr, Source, Timestamp};
 
 pub use self::buffer::{ARCHIVED_WITHIN, RecordBuffer, StoredRecord};
 pub(crate) use self::measure::Contributors;

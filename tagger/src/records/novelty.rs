@@ -4,10 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use sigtag_formats::redact::TextKind;
-use sigtag_proto::record::{IS_NEW, PLAN_SLOWDOWN, Record, SmolStr, non_empty};
-use sigtag_proto::source::Source;
-use sigtag_proto::time::HOUR;
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{HOUR, IS_NEW, Millis, PLAN_SLOWDOWN, Record, SmolStr, Source, Timestamp, non_empty};
 
 use crate::manifest::record_kind::{self, RecordKind};
 

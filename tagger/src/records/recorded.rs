@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use sigtag_formats::redact::TextKind;
-use sigtag_proto::record::SmolStr;
-use sigtag_proto::source::Source;
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{Millis, SmolStr, Source, Timestamp};
 
 use super::{Records, StoredRecord, retention};
 use crate::manifest::Manifest;

@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::ids::InstanceId;
-use sigtag_proto::record::SmolStr;
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{InstanceId, Millis, SmolStr, Timestamp};
 
 use super::{DETAIL_RETENTION, StoredRecord};
 
@@ -78,8 +76,7 @@ impl ProcessState {
 
 #[cfg(test)]
 mod tests {
-    use sigtag_proto::component::Component;
-    use sigtag_proto::record::Record;
+    use sigtag_proto::{Component, Record};
 
     use super::*;
 

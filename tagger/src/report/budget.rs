@@ -1,9 +1,7 @@
 //! Keeps a report within its size budget. Lists are ordered most important first, so they lose their tails.
 
 use serde::Serialize;
-use sigtag_proto::report::{Report, TimelineItem};
-use sigtag_proto::source::Source;
-use sigtag_proto::vocabulary::TimeScope;
+use sigtag_proto::{Report, Source, TimeScope, TimelineItem};
 
 /// Room for the id, which is set last, and for the counts of what was left out.
 const RESERVED: usize = 64;

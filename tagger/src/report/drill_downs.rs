@@ -1,12 +1,9 @@
 //! Looks up, for the subjects of an incident's tags, what an engineer would look up next.
 
-use sigtag_proto::ids::EvidenceRef;
-use sigtag_proto::record::non_empty;
-use sigtag_proto::report::{DrillDown, FaultClassification, Finding};
-use sigtag_proto::source::Source;
-use sigtag_proto::tag::{Tag, signal_ref};
-use sigtag_proto::units::Unit;
-use sigtag_proto::vocabulary::{DrillDownStatus, Level};
+use sigtag_proto::{
+    DrillDown, DrillDownStatus, EvidenceRef, FaultClassification, Finding, Level, Source, Tag, Unit, non_empty,
+    signal_ref,
+};
 
 use super::scope::ReportScope;
 use crate::checks::{self, Check};

@@ -1,10 +1,9 @@
 //! The part of a report that says what data it rests on.
 
-use sigtag_proto::record::non_empty;
-use sigtag_proto::report::{Cluster, CollectionError, DataSources, EvidenceInventory, Observation, TimeWindow};
-use sigtag_proto::source::Source;
-use sigtag_proto::tag::Tag;
-use sigtag_proto::vocabulary::{Confidence, SourceState};
+use sigtag_proto::{
+    Cluster, CollectionError, Confidence, DataSources, EvidenceInventory, Observation, Source, SourceState, Tag,
+    TimeWindow, non_empty,
+};
 
 use super::scope::ReportScope;
 use crate::checks::{Period, outside_the_data, source_state};

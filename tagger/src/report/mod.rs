@@ -9,10 +9,7 @@ mod timeline;
 use std::cmp::Reverse;
 use std::hash::{Hash, Hasher};
 
-use sigtag_proto::Window;
-use sigtag_proto::report::{FaultClassification, Omitted, Report, Schema, TagChange};
-use sigtag_proto::tag::Tag;
-use sigtag_proto::vocabulary::SourceState;
+use sigtag_proto::{FaultClassification, Omitted, Report, Schema, SourceState, Tag, TagChange, Window};
 use xxhash_rust::xxh3::Xxh3Default;
 
 pub use self::budget::fit;

@@ -1,10 +1,6 @@
 //! What a report is about: its window, its incident, and the tags that belong to them.
 
-use sigtag_proto::incident::Incident;
-use sigtag_proto::tag::Tag;
-use sigtag_proto::time::{BACKGROUND, incident_lead};
-use sigtag_proto::vocabulary::TimeScope;
-use sigtag_proto::{Millis, Timestamp, Window};
+use sigtag_proto::{BACKGROUND, Incident, Millis, Tag, TimeScope, Timestamp, Window, incident_lead};
 
 use crate::checks::{Period, UNJUDGED_STEPS};
 use crate::snapshot::Snapshot;

@@ -1,13 +1,6 @@
 //! What began when.
 
-use sigtag_proto::Timestamp;
-use sigtag_proto::ids::InstanceId;
-use sigtag_proto::record::Record;
-use sigtag_proto::report::TimelineItem;
-use sigtag_proto::source::Source;
-use sigtag_proto::tag::Tag;
-use sigtag_proto::time::MINUTE;
-use sigtag_proto::vocabulary::TimeScope;
+use sigtag_proto::{InstanceId, MINUTE, Record, Source, Tag, TimeScope, TimelineItem, Timestamp};
 
 use super::scope::ReportScope;
 use crate::lookup;

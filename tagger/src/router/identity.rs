@@ -1,8 +1,6 @@
 //! Reads a series' cluster, replica and component from its labels, under every label convention.
 
-use sigtag_proto::component::{Component, Components};
-use sigtag_proto::labels::Labels;
-use sigtag_proto::sink::Origin;
+use sigtag_proto::{Component, Components, Labels, Origin};
 
 pub const REPLICA_LABELS: [&str; 3] = ["prometheus_replica", "__replica__", "replica"];
 pub const COMPONENT_LABELS: [&str; 3] = ["component", "app_kubernetes_io_component", "job"];

@@ -9,13 +9,10 @@ mod streams;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use sigtag_proto::Millis;
-use sigtag_proto::component::Component;
-use sigtag_proto::ids::InstanceId;
-use sigtag_proto::journal::{Batch, Feed, Located, Series};
-use sigtag_proto::labels::Labels;
-use sigtag_proto::record::{Payload, non_empty};
-use sigtag_proto::sink::{LogLine, Origin, Reason, Rejection, SeriesSlot, Sink};
+use sigtag_proto::{
+    Batch, Component, Feed, InstanceId, Labels, Located, LogLine, Millis, Origin, Payload, Reason, Rejection, Series,
+    SeriesSlot, Sink, non_empty,
+};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::manifest::Manifest;

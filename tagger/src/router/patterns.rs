@@ -5,11 +5,7 @@ use std::borrow::Cow;
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use sigtag_formats::log_fields::LogFields;
 use sigtag_formats::{redact, spelling};
-use sigtag_proto::component::Component;
-use sigtag_proto::record::{Record, SmolStr, VALUE};
-use sigtag_proto::sink::LogLine;
-use sigtag_proto::source::Source;
-use sigtag_proto::vocabulary::Level;
+use sigtag_proto::{Component, Level, LogLine, Record, SmolStr, Source, VALUE};
 
 use crate::manifest::{Manifest, spec};
 

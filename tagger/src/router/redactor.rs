@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sigtag_formats::redact::{self, TextKind};
-use sigtag_proto::component::Component;
-use sigtag_proto::record::Payload;
-use sigtag_proto::sink::{LogLine, Reason, Rejection};
+use sigtag_proto::{Component, LogLine, Payload, Reason, Rejection};
 
 use super::patterns::Patterns;
 use crate::manifest::Manifest;

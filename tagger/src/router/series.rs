@@ -3,9 +3,7 @@
 use std::num::NonZeroU64;
 
 use hashbrown::HashMap;
-use sigtag_proto::Millis;
-use sigtag_proto::journal::{Batch, Sample, Series};
-use sigtag_proto::sink::SeriesSlot;
+use sigtag_proto::{Batch, Millis, Sample, Series, SeriesSlot};
 
 /// In event time, and shorter than the time after which the engine retires a series without samples.
 const ANNOUNCE_EVERY: u64 = 10 * 60_000;

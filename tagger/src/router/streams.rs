@@ -1,7 +1,7 @@
 //! The batches that a router is filling: one per cluster and Prometheus replica.
 
 use hashbrown::HashMap;
-use sigtag_proto::journal::Batch;
+use sigtag_proto::Batch;
 
 #[derive(Default)]
 pub(super) struct Streams {

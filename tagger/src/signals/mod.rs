@@ -7,11 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::Timestamp;
-use sigtag_proto::component::Component;
-use sigtag_proto::ids::SignalId;
-use sigtag_proto::labels::{Labels, NAME};
-use sigtag_proto::source::Source;
+use sigtag_proto::{Component, Labels, NAME_LABEL, SignalId, Source, Timestamp};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 pub(crate) use self::state::RecordInput;
@@ -68,7 +64,7 @@ fn gauge_subject(manifest: &Manifest, labels: &Labels, nodes: &mut Nodes, at: Op
     let instance =
         labels.get("instance").map(|name| nodes.measured(&manifest.components, name, Component::Unknown, at));
     let (instance, job) = (instance.unwrap_or_default(), labels.get("job").map_or(0, |job| xxh3_64(job.as_bytes())));
-    let further = labels.iter().filter(|(name, _)| ![NAME, "instance", "job", "pod"].contains(name));
+    let further = labels.iter().filter(|(name, _)| ![NAME_LABEL, "instance", "job", "pod"].contains(name));
     let further: Vec<String> = further.map(|(name, value)| format!("{name}={value}")).collect();
     if further.is_empty() {
         return (instance.into_shared(), job);

@@ -1,9 +1,7 @@
 //! Gives the detectors recorded values in place of evaluated ones.
 
 use sigtag_baselines::RecordedSeries;
-use sigtag_proto::Timestamp;
-use sigtag_proto::component::Component;
-use sigtag_proto::source::Source;
+use sigtag_proto::{Component, Source, Timestamp};
 
 use super::{RecordInput, SignalState, Signals, measured_at};
 use crate::manifest::GroupBy;

@@ -5,11 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sigtag_baselines::{Basis, Reading, SignalDetector};
-use sigtag_proto::ids::{InstanceId, SignalId, TagId};
-use sigtag_proto::record::{Record, non_empty};
-use sigtag_proto::source::Source;
-use sigtag_proto::time::{DAY, SECOND};
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{DAY, InstanceId, Millis, Record, SECOND, SignalId, Source, TagId, Timestamp, non_empty};
 
 use crate::intervals::IntervalSet;
 use crate::manifest::spec::{Edge, Mark};

@@ -3,10 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::source::Source;
-use sigtag_proto::time::HOUR;
-use sigtag_proto::vocabulary::SourceState;
-use sigtag_proto::{Millis, Timestamp, Window};
+use sigtag_proto::{HOUR, Millis, Source, SourceState, Timestamp, Window};
 
 use crate::intervals::{Extent, IntervalSet};
 use crate::settings::ClusterConfig;

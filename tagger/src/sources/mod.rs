@@ -6,11 +6,7 @@ mod recorded;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::record::ToolStatus;
-use sigtag_proto::source::Source;
-use sigtag_proto::time::{MINUTE, SECOND};
-use sigtag_proto::vocabulary::{Outcome, SourceState};
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{MINUTE, Millis, Outcome, SECOND, Source, SourceState, Timestamp, ToolStatus};
 
 pub(crate) use self::availability::RARE_RECORD_REACH;
 pub use self::availability::SourceAvailability;

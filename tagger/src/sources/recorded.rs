@@ -1,11 +1,7 @@
 //! What a recording keeps of its sources' health: when each flowed, what tools said, and which clocks ran ahead.
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::record::ToolStatus;
-use sigtag_proto::source::Source;
-use sigtag_proto::time::MINUTE;
-use sigtag_proto::vocabulary::Outcome;
-use sigtag_proto::{Millis, Timestamp, Window};
+use sigtag_proto::{MINUTE, Millis, Outcome, Source, Timestamp, ToolStatus, Window};
 
 use super::{ClockLead, Sources, TROUBLE_LASTS};
 

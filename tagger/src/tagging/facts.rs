@@ -1,13 +1,9 @@
 //! Makes tags of what the engine knows about its input: silence, skewed clocks, conflicts and tools' failures.
 
-use sigtag_proto::ids::{InstanceId, TagId};
-use sigtag_proto::record::non_empty;
-use sigtag_proto::source::Source;
-use sigtag_proto::tag::{DecidingRule, Tag};
-use sigtag_proto::time::{HOUR, MINUTE};
-use sigtag_proto::units::Unit;
-use sigtag_proto::vocabulary::{Baseline, Change, Confidence, Direction, Outcome};
-use sigtag_proto::{Millis, Timestamp, Window};
+use sigtag_proto::{
+    Baseline, Change, Confidence, DecidingRule, Direction, HOUR, InstanceId, MINUTE, Millis, Outcome, Source, Tag,
+    TagId, Timestamp, Unit, Window, non_empty,
+};
 
 use super::locality;
 use crate::manifest::spec::Fact;

@@ -3,13 +3,9 @@
 use std::collections::BTreeMap;
 
 use sigtag_baselines::{Basis, Episode, Side};
-use sigtag_proto::component::Component;
-use sigtag_proto::ids::{InstanceId, TagId};
-use sigtag_proto::record::non_empty;
-use sigtag_proto::source::Source;
-use sigtag_proto::tag::{DecidingRule, Tag};
-use sigtag_proto::units::Unit;
-use sigtag_proto::vocabulary::{Baseline, Change, Direction};
+use sigtag_proto::{
+    Baseline, Change, Component, DecidingRule, Direction, InstanceId, Source, Tag, TagId, Unit, non_empty,
+};
 
 use super::locality;
 use crate::manifest::{GroupBy, Signal, TagCondition, spec};

@@ -3,9 +3,7 @@
 mod facts;
 mod from_episodes;
 
-use sigtag_proto::ids::InstanceId;
-use sigtag_proto::tag::Tag;
-use sigtag_proto::vocabulary::Locality;
+use sigtag_proto::{InstanceId, Locality, Tag};
 
 use crate::nodes::Nodes;
 use crate::snapshot::Snapshot;

@@ -2,11 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sigtag_proto::journal::Silence;
-use sigtag_proto::tag::{Tag, members};
-use sigtag_proto::time::{HOUR, MINUTE, SECOND};
-use sigtag_proto::vocabulary::Severity;
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{HOUR, MINUTE, Millis, SECOND, Severity, Silence, Tag, Timestamp, members};
 use wildmatch::WildMatch;
 
 use super::TagSet;

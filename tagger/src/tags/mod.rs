@@ -5,12 +5,7 @@ mod inhibit;
 use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::ids::TagId;
-use sigtag_proto::source::Source;
-use sigtag_proto::tag::Tag;
-use sigtag_proto::time::RETENTION;
-use sigtag_proto::vocabulary::Transition;
-use sigtag_proto::{Timestamp, Window};
+use sigtag_proto::{RETENTION, Source, Tag, TagId, Timestamp, Transition, Window};
 
 pub(crate) use self::inhibit::Inhibitors;
 

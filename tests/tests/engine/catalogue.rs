@@ -91,7 +91,7 @@ fn the_manuals_examples_load_and_its_first_one_opens_an_incident() {
     for at in (START..START + 8 * MINUTE).step_by(15_000) {
         rig.wait_until(at);
         let batches = rig.route(&[point(at)], &[("type", "receiving")], &Default::default(), None);
-        batches.into_iter().for_each(|batch| rig.apply(sigtag_proto::journal::Entry::Batch(batch)));
+        batches.into_iter().for_each(|batch| rig.apply(sigtag_proto::Entry::Batch(batch)));
     }
     assert_eq!(primary(&rig.present()).class, "snapshot_storm");
 }

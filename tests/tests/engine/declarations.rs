@@ -1,11 +1,6 @@
 //! What a catalogue declares about its system: the base that it extends, its components and its kinds of record.
 
-use sigtag_proto::journal::Feed;
-use sigtag_proto::record::Record;
-use sigtag_proto::report::Report;
-use sigtag_proto::sink::{Reason, Sink};
-use sigtag_proto::source::Source;
-use sigtag_proto::vocabulary::SourceState;
+use sigtag_proto::{Feed, Reason, Record, Report, Sink, Source, SourceState};
 use sigtag_tagger::{Manifest, Router};
 use sigtag_tests::*;
 

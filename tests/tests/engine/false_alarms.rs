@@ -2,9 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use sigtag_proto::Millis;
-use sigtag_proto::journal::{Entry, Feed};
-use sigtag_proto::vocabulary::Severity;
+use sigtag_proto::{Entry, Feed, Millis, Severity};
 use sigtag_tagger::{ClusterSettings, Manifest, Settings};
 use sigtag_tests::*;
 

@@ -6,8 +6,7 @@ mod server;
 use std::collections::BTreeMap;
 use std::io::Write;
 
-use sigtag_proto::Millis;
-use sigtag_proto::labels::Labels;
+use sigtag_proto::{Labels, Millis};
 use sigtag_tagger::promql::{Program, Pushed, Query, SampleStore};
 
 use self::samples::{END, START, Samples};

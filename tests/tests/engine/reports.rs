@@ -1,10 +1,9 @@
 //! What reports say: requirements and their three outcomes, incidents, silences, late evidence and the size budget.
 
 use sigtag_evidence::tables::{self, Table};
-use sigtag_proto::journal::{Batch, Entry, Silence};
-use sigtag_proto::report::Report;
-use sigtag_proto::source::Source;
-use sigtag_proto::vocabulary::{Confidence, DrillDownStatus, IncidentState, Severity, SourceState, TimeScope};
+use sigtag_proto::{
+    Batch, Confidence, DrillDownStatus, Entry, IncidentState, Report, Severity, Silence, Source, SourceState, TimeScope,
+};
 use sigtag_tagger::Settings;
 
 use sigtag_tests::*;

@@ -1,7 +1,6 @@
 //! What the router lets into the journal, and what it refuses.
 
-use sigtag_proto::journal::Feed;
-use sigtag_proto::sink::{Origin, Reason};
+use sigtag_proto::{Feed, Origin, Reason};
 use sigtag_tagger::{Router, Settings};
 
 use sigtag_tests::*;

@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 
 use sigtag_cases::simulated::{START, SimulatedRun, classes};
-use sigtag_proto::time::{HOUR, MINUTE};
+use sigtag_proto::{HOUR, MINUTE};
 use sigtag_simulator::Scenario::*;
 use sigtag_simulator::{ClusterSpec, Convention, Sources, Version};
 use sigtag_tagger::{Engine, Settings};

@@ -4,11 +4,7 @@ use std::sync::Arc;
 
 use sigtag_evidence::explain::explain;
 use sigtag_evidence::tables::{self, Table};
-use sigtag_proto::Window;
-use sigtag_proto::journal::{Entry, Feed, SignalValues};
-use sigtag_proto::labels::Labels;
-use sigtag_proto::source::Source;
-use sigtag_proto::vocabulary::{Confidence, IncidentState, SourceState};
+use sigtag_proto::{Confidence, Entry, Feed, IncidentState, Labels, SignalValues, Source, SourceState, Window};
 use sigtag_tagger::{CheckpointError, Engine, Manifest, Settings};
 
 use sigtag_tests::*;
@@ -220,7 +216,7 @@ fn ready_values_are_judged_and_backfilled_ones_are_only_kept() {
         let values =
             SignalValues { signal: "cpu".into(), labels: Labels::new([("instance", "tikv-0")]), points, backfill };
         let (cluster, arrival) = ("prod".into(), rig.clock);
-        rig.apply(Entry::Batch(sigtag_proto::journal::Batch {
+        rig.apply(Entry::Batch(sigtag_proto::Batch {
             cluster,
             arrival,
             signal_values: vec![values],

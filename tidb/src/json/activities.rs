@@ -3,8 +3,7 @@
 use sigtag_formats::dialect::Context;
 use sigtag_formats::json::{self, Json, each};
 use sigtag_formats::origin;
-use sigtag_proto::record::Record;
-use sigtag_proto::sink::{Origin, Rejection, Sink};
+use sigtag_proto::{Origin, Record, Rejection, Sink};
 
 pub fn feed(object: Json<'_>, context: &Context, sink: &mut dyn Sink) -> Option<Result<(), Rejection>> {
     let activities = object.get("activities")?;

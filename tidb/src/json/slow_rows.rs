@@ -5,7 +5,7 @@ use sigtag_formats::dialect::Context;
 use sigtag_formats::json::{self, Json, each};
 use sigtag_formats::rejection::malformed;
 use sigtag_formats::{origin, redact};
-use sigtag_proto::sink::{Origin, Rejection, Sink};
+use sigtag_proto::{Origin, Rejection, Sink};
 
 use crate::slow_query::SlowQuery;
 

@@ -9,9 +9,7 @@ use sigtag_formats::dialect::Context;
 use sigtag_formats::json::{self, Json, each};
 use sigtag_formats::origin;
 use sigtag_formats::rejection::malformed;
-use sigtag_proto::Millis;
-use sigtag_proto::record::{Numbers, Payload, Record, SmolStr};
-use sigtag_proto::sink::{Origin, Reason, Rejection, Sink};
+use sigtag_proto::{Millis, Numbers, Origin, Payload, Reason, Record, Rejection, Sink, SmolStr};
 
 use crate::TOP_SQL;
 

@@ -5,10 +5,7 @@ use sigtag_formats::dialect::Context;
 use sigtag_formats::json::{self, Json, Tape};
 use sigtag_formats::rejection::malformed;
 use sigtag_formats::utf8::utf8;
-use sigtag_proto::Millis;
-use sigtag_proto::component::Component;
-use sigtag_proto::record::{Node, Payload, Topology};
-use sigtag_proto::sink::{Origin, Reason, Rejection, Sink};
+use sigtag_proto::{Component, Millis, Node, Origin, Payload, Reason, Rejection, Sink, Topology};
 
 use crate::nodes::pod_origin;
 use crate::{TIFLASH, TIKV};

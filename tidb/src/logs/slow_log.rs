@@ -4,10 +4,7 @@ use jiff::tz::TimeZone;
 use sigtag_formats::dialect::LineKind;
 use sigtag_formats::rejection::malformed;
 use sigtag_formats::{scan, time};
-use sigtag_proto::Millis;
-use sigtag_proto::record::{Payload, ToolStatus};
-use sigtag_proto::sink::{Origin, Reason, Rejection, Sink};
-use sigtag_proto::vocabulary::Outcome;
+use sigtag_proto::{Millis, Origin, Outcome, Payload, Reason, Rejection, Sink, ToolStatus};
 
 use crate::SLOW_QUERY;
 use crate::slow_query::{SlowQuery, on_tidb};

@@ -6,7 +6,7 @@ use sigtag_formats::log_time::LogTimeReader;
 use sigtag_formats::rejection::malformed;
 use sigtag_formats::scan;
 use sigtag_formats::spelling::level;
-use sigtag_proto::sink::{LogLine, Rejection};
+use sigtag_proto::{LogLine, Rejection};
 
 /// The length of `2024/07/29 22:09:42.443 +00:00`.
 const TIME_LENGTH: usize = 30;

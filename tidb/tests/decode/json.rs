@@ -1,8 +1,5 @@
 use serde_json::json;
-use sigtag_proto::record::{Alert, ToolStatus};
-use sigtag_proto::sink::Reason;
-use sigtag_proto::source::Source;
-use sigtag_proto::vocabulary::{Level, Outcome};
+use sigtag_proto::{Alert, Level, Outcome, Reason, Source, ToolStatus};
 
 use super::*;
 

@@ -1,7 +1,6 @@
 use sigtag_formats::decode::Format;
 use sigtag_formats::spelling::{number, snake_case};
-use sigtag_proto::sink::Reason;
-use sigtag_proto::vocabulary::{Level, Outcome};
+use sigtag_proto::{Level, Outcome, Reason};
 use sigtag_tidb::{components, file_origin, pod_origin};
 
 use super::*;

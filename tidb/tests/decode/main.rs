@@ -7,10 +7,7 @@ mod real;
 
 use sigtag_formats::log_fields::LogFields;
 use sigtag_formats::redact::{self, TextKind};
-use sigtag_proto::Millis;
-use sigtag_proto::component::Component;
-use sigtag_proto::record::{BACKOFF_TYPES, Payload, Record};
-use sigtag_proto::sink::{Collected, Origin, Sink};
+use sigtag_proto::{BACKOFF_TYPES, Collected, Component, Millis, Origin, Payload, Record, Sink};
 use sigtag_tidb::{PD, SLOW_QUERY, TIDB, TIKV, TOP_SQL, options};
 
 /// Decodes lines of text, and one JSON value a line.

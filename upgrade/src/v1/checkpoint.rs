@@ -5,11 +5,7 @@ use std::sync::Arc;
 
 use rmpv::Value;
 use serde::de::DeserializeOwned;
-use sigtag_proto::journal::Located;
-use sigtag_proto::record::Record;
-use sigtag_proto::report::{FaultClass, Report};
-use sigtag_proto::tag::{Comparison, DecidingRule};
-use sigtag_proto::vocabulary::Baseline;
+use sigtag_proto::{Baseline, Comparison, DecidingRule, FaultClass, Located, Record, Report};
 use sigtag_tagger::Manifest;
 
 use super::fields::{Fields, Result, decode, encode};

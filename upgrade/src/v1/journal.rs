@@ -3,14 +3,10 @@
 //! Where a present type still has its layout of version 1, it stands for itself. Whoever changes one freezes a copy here.
 
 use serde::Deserialize;
-use sigtag_proto::Millis;
-use sigtag_proto::component::Component;
-use sigtag_proto::ids::{ClusterId, InstanceId};
-use sigtag_proto::journal::{self as present, Feed, Sample, SignalValues, Silence};
-use sigtag_proto::labels::{Labels, SeriesId};
-use sigtag_proto::record::{self, Alert, Payload, Record, non_empty};
-use sigtag_proto::source::Source;
-use sigtag_proto::vocabulary::Outcome;
+use sigtag_proto::{
+    self as present, Alert, ClusterId, Component, Feed, InstanceId, Labels, Millis, Outcome, Payload, Record, Sample,
+    SeriesId, SignalValues, Silence, Source, non_empty,
+};
 
 use super::records::{Event, LogLine, SlowQuery, TopSql};
 
@@ -106,12 +102,12 @@ impl From<Content> for Payload {
             Content::Alert(alert) => Self::Alert(alert),
             Content::ToolStatus { tool, source, outcome, code, detail } => {
                 let source = Source::parse(source.as_str()).expect("each word is a valid name");
-                Self::ToolStatus(record::ToolStatus { tool, source, outcome, code, detail })
+                Self::ToolStatus(present::ToolStatus { tool, source, outcome, code, detail })
             }
             Content::Topology { cluster_type, nodes } => {
                 let node =
-                    |(word, instance, aliases)| record::Node { component: Component::from(word), instance, aliases };
-                Self::Topology(record::Topology { cluster_type, nodes: nodes.into_iter().map(node).collect() })
+                    |(word, instance, aliases)| present::Node { component: Component::from(word), instance, aliases };
+                Self::Topology(present::Topology { cluster_type, nodes: nodes.into_iter().map(node).collect() })
             }
         }
     }

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Result, Value, json};
-use sigtag_proto::Millis;
-use sigtag_proto::record::Record;
+use sigtag_proto::{Millis, Record};
 use sigtag_tagger::manifest::meaning;
 
 use super::records::{self, Event, Kept, SlowQuery, StoredLogLine, TopSql};

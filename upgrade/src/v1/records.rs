@@ -2,12 +2,9 @@
 
 use serde::Deserialize;
 use serde_with::{As, Map, Same};
-use sigtag_proto::Timestamp;
-use sigtag_proto::component::Component;
-use sigtag_proto::labels::Labels;
-use sigtag_proto::record::{BACKOFF_TYPES, IS_NEW, PlanOperator, Record, VALUE, non_empty};
-use sigtag_proto::source::Source;
-use sigtag_proto::vocabulary::Level;
+use sigtag_proto::{
+    BACKOFF_TYPES, Component, IS_NEW, Labels, Level, PlanOperator, Record, Source, Timestamp, VALUE, non_empty,
+};
 use sigtag_tagger::records::StoredRecord;
 
 /// A record that the engine had taken in, as checkpoints and recordings hold it.

@@ -10,9 +10,7 @@ use sigtag_cases::{FIXTURE, Folder, without_budget};
 use sigtag_evidence::api::Api;
 use sigtag_evidence::api::calls::GetIncidents;
 use sigtag_evidence::workspace::Workspace;
-use sigtag_proto::ids::ClassId;
-use sigtag_proto::time::HOUR;
-use sigtag_proto::{Millis, Timestamp, Window};
+use sigtag_proto::{ClassId, HOUR, Millis, Timestamp, Window};
 use sigtag_tagger::recording::{Fixture, IncidentVerdict, Recording, TagVerdict};
 
 use super::{past, print, read_conclusion, read_text};

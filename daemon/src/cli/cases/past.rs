@@ -3,8 +3,7 @@
 use anyhow::{Result, ensure};
 use sigtag_evidence::api::calls::GetRecording;
 use sigtag_evidence::api::{Api, Span};
-use sigtag_proto::Timestamp;
-use sigtag_proto::ids::ClusterId;
+use sigtag_proto::{ClusterId, Timestamp};
 use sigtag_tagger::recording::Recording;
 
 use crate::cli::origin::Backend;

@@ -8,9 +8,7 @@ use serde::{Deserialize, Serialize};
 use sigtag_evidence::api::{Api, ApiError, DaemonApi};
 use sigtag_evidence::tables::Table;
 use sigtag_formats::time;
-use sigtag_proto::Timestamp;
-use sigtag_proto::record::non_empty;
-use sigtag_proto::report::{Report, UNKNOWN_CLASS};
+use sigtag_proto::{Report, Timestamp, UNKNOWN_CLASS, non_empty};
 
 use crate::access::Role;
 use crate::render::listed_sources;

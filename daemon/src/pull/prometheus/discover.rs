@@ -2,14 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sigtag_proto::component::Component;
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::journal::{Batch, Located};
-use sigtag_proto::labels::Labels;
-use sigtag_proto::record::{Node, Payload, Topology};
-use sigtag_proto::sink::Origin;
-use sigtag_proto::time::{MINUTE, SECOND};
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{
+    Batch, ClusterId, Component, Labels, Located, MINUTE, Millis, Node, Origin, Payload, SECOND, Timestamp, Topology,
+};
 use sigtag_tagger::promql::Query;
 use sigtag_tagger::{COMPONENT_LABELS, REPLICA_LABELS, identify};
 

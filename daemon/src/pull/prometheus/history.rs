@@ -4,12 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::journal::{Batch, SignalValues};
-use sigtag_proto::source::Source;
-use sigtag_proto::time::{DAY, HOUR};
-use sigtag_proto::vocabulary::Outcome;
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{Batch, ClusterId, DAY, HOUR, Millis, Outcome, SignalValues, Source, Timestamp};
 
 use super::{MAX_HISTORY, Prometheus, Target};
 use crate::clock;

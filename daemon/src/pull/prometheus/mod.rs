@@ -11,12 +11,7 @@ use std::sync::{Arc, mpsc};
 use anyhow::{Result, ensure};
 use sigtag_formats::decode::Limits;
 use sigtag_formats::metrics::answer::{self, Answer};
-use sigtag_proto::journal::SignalValues;
-use sigtag_proto::labels::Labels;
-use sigtag_proto::sink::Origin;
-use sigtag_proto::time::{DAY, SECOND};
-use sigtag_proto::vocabulary::Outcome;
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{DAY, Labels, Millis, Origin, Outcome, SECOND, SignalValues, Timestamp};
 use sigtag_tagger::promql::Query;
 use sigtag_tagger::{Manifest, identify};
 

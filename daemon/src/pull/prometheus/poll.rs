@@ -4,12 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
-use sigtag_proto::ids::ClusterId;
-use sigtag_proto::journal::{Batch, SignalValues};
-use sigtag_proto::source::Source;
-use sigtag_proto::time::{DAY, HOUR, MINUTE, SECOND};
-use sigtag_proto::vocabulary::Outcome;
-use sigtag_proto::{Millis, Timestamp};
+use sigtag_proto::{Batch, ClusterId, DAY, HOUR, MINUTE, Millis, Outcome, SECOND, SignalValues, Source, Timestamp};
 
 use super::history::BackfillRequest;
 use super::{Evaluation, Prometheus, Target};

@@ -3,9 +3,7 @@
 use std::process::Command;
 
 use sigtag_formats::metrics::remote_write;
-use sigtag_proto::Millis;
-use sigtag_proto::labels::Labels;
-use sigtag_proto::sink::Collected;
+use sigtag_proto::{Collected, Labels, Millis};
 use sigtag_simulator::{Cluster, ClusterSpec, Convention, Scenario, SinkOutput, Sources, WireOutput};
 
 use super::*;

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 use sigtag_formats::metrics::remote_write;
-use sigtag_proto::labels::Labels;
-pub use sigtag_proto::time::MINUTE;
+use sigtag_proto::Labels;
+pub use sigtag_proto::MINUTE;
 use sigtag_proto::{Millis, Timestamp};
 use sigtag_simulator::{Cluster, ClusterSpec, Scenario, Sources, WireOutput};
 

@@ -4,10 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::Window;
-use sigtag_proto::ids::{SignalId, TagId};
-use sigtag_proto::source::Source;
-use sigtag_proto::units::Unit;
+use sigtag_proto::{SignalId, Source, TagId, Unit, Window};
 use sigtag_tagger::lookup::{Gap, GapCode, is_same_subject};
 use sigtag_tidb::TICDC;
 

@@ -1,11 +1,7 @@
 //! How well the cluster's data was collected.
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::ids::{InstanceId, TagId};
-use sigtag_proto::source::Source;
-use sigtag_proto::tag::DecidingRule;
-use sigtag_proto::vocabulary::SourceState;
-use sigtag_proto::{Timestamp, Window};
+use sigtag_proto::{DecidingRule, InstanceId, Source, SourceState, TagId, Timestamp, Window};
 use sigtag_tagger::checks::{Period, source_state};
 use sigtag_tagger::lookup::source_gap;
 

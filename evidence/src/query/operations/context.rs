@@ -2,12 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sigtag_proto::Window;
-use sigtag_proto::component::Component;
-use sigtag_proto::ids::{InstanceId, TagId};
-use sigtag_proto::source::Source;
-use sigtag_proto::tag::Tag;
-use sigtag_proto::units::significant;
+use sigtag_proto::{Component, InstanceId, Source, Tag, TagId, Window, significant};
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::lookup::{Archived, Gap, Selection};
 use sigtag_tagger::manifest::{GroupBy, Signal};

@@ -3,11 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::component::Component;
-use sigtag_proto::ids::InstanceId;
-use sigtag_proto::record::non_empty;
-use sigtag_proto::source::Source;
-use sigtag_proto::{Timestamp, Window};
+use sigtag_proto::{Component, InstanceId, Source, Timestamp, Window, non_empty};
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::lookup::{self, Archived, Gap, Selection};
 use wildmatch::WildMatch;

@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sigtag_proto::source::Source;
-use sigtag_proto::time::{DAY, SLOT};
-use sigtag_proto::{Millis, Timestamp, Window};
+use sigtag_proto::{DAY, Millis, SLOT, Source, Timestamp, Window};
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::lookup::{Archived, Gap, GapCode, source_gap};
 use sigtag_tagger::signals::SignalState;

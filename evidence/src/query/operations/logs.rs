@@ -3,12 +3,7 @@
 use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::component::Component;
-use sigtag_proto::ids::InstanceId;
-use sigtag_proto::record::{VALUE, non_empty};
-use sigtag_proto::source::Source;
-use sigtag_proto::vocabulary::Level;
-use sigtag_proto::{Timestamp, Window};
+use sigtag_proto::{Component, InstanceId, Level, Source, Timestamp, VALUE, Window, non_empty};
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::lookup::{self, LogGroup};
 use sigtag_tagger::records::StoredRecord;

@@ -16,9 +16,7 @@ mod topology;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use sigtag_proto::Window;
-use sigtag_proto::source::Source;
-use sigtag_proto::vocabulary::TimeScope;
+use sigtag_proto::{Source, TimeScope, Window};
 use sigtag_tagger::Snapshot;
 
 use self::collection::CollectionRow;

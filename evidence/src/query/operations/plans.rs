@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::Timestamp;
-use sigtag_proto::ids::InstanceId;
-use sigtag_proto::report::PlanOperator;
+use sigtag_proto::{InstanceId, ReportedOperator, Timestamp};
 use sigtag_tagger::lookup::{self, is_same_digest};
 use sigtag_tagger::records::StoredRecord;
 use sigtag_tidb::SLOW_QUERY;
@@ -27,7 +25,7 @@ pub struct PlanRow {
     pub slow_seconds: Rounded,
     pub pseudo_statistics: bool,
     pub excerpt: String,
-    pub operators: Vec<PlanOperator>,
+    pub operators: Vec<ReportedOperator>,
     pub omitted_operators: usize,
 }
 

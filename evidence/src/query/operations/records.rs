@@ -4,11 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::Timestamp;
-use sigtag_proto::component::Component;
-use sigtag_proto::ids::InstanceId;
-use sigtag_proto::record::non_empty;
-use sigtag_proto::source::Source;
+use sigtag_proto::{Component, InstanceId, Source, Timestamp, non_empty};
 use sigtag_tagger::lookup;
 
 use super::context::{Context, QueryResult, Rounded, as_name, rounded};

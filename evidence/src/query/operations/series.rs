@@ -4,11 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::ids::SignalId;
-use sigtag_proto::record::non_empty;
-use sigtag_proto::time::DAY;
-use sigtag_proto::units::Unit;
-use sigtag_proto::{Timestamp, Window};
+use sigtag_proto::{DAY, SignalId, Timestamp, Unit, Window, non_empty};
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::lookup::{Gap, GapCode, is_same_digest, is_same_subject};
 use sigtag_tagger::manifest::Signal;

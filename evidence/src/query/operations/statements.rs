@@ -4,9 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use sigtag_proto::ids::InstanceId;
-use sigtag_proto::record::{BACKOFF_TYPES, non_empty};
-use sigtag_proto::{Timestamp, Window};
+use sigtag_proto::{BACKOFF_TYPES, InstanceId, Timestamp, Window, non_empty};
 use sigtag_tagger::lookup::{self, Gap, GapCode, StatementUsage, is_same_digest};
 use sigtag_tidb::{SLOW_QUERY, TOP_SQL};
 

@@ -4,9 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::Timestamp;
-use sigtag_proto::component::Component;
-use sigtag_proto::ids::{InstanceId, TagId};
+use sigtag_proto::{Component, InstanceId, TagId, Timestamp};
 use sigtag_tagger::checks::outside_the_data;
 use sigtag_tagger::lookup::{Gap, GapCode};
 use sigtag_tagger::nodes::RETIRE_AFTER;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sigtag_proto::sink::{Reason, Rejection};
+use sigtag_proto::{Reason, Rejection};
 
 use super::number::{self, Number};
 use super::rows::{Row, Rows};

@@ -11,9 +11,7 @@ use std::io::Read;
 
 use jiff::SignedDuration;
 use jiff::tz::TimeZone;
-use sigtag_proto::Millis;
-use sigtag_proto::labels::NAME;
-use sigtag_proto::sink::{Reason, Rejection, Sink};
+use sigtag_proto::{Millis, NAME_LABEL, Reason, Rejection, Sink};
 
 pub(crate) use self::layout::Layout;
 use self::number::{Mark, Number};
@@ -227,6 +225,6 @@ fn pairs<'a>(
     for (index, label) in &layout.labels {
         pairs.push(label, row.cell(*index))?;
     }
-    pairs.push(NAME, name)?;
+    pairs.push(NAME_LABEL, name)?;
     Ok(pairs)
 }

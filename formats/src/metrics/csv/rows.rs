@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, Read};
 
 use csv_core::ReadRecordResult;
-use sigtag_proto::sink::{Reason, Rejection};
+use sigtag_proto::{Reason, Rejection};
 
 use crate::limits;
 use crate::time::WrittenTime;

@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use sigtag_proto::sink::{LogLine, Origin, Reason, Rejection, Sink};
-use sigtag_proto::vocabulary::Level;
+use sigtag_proto::{Level, LogLine, Origin, Reason, Rejection, Sink};
 
 use super::attributes::{Resource, any_value, key_value};
 use super::reader::{Reader, Schema};

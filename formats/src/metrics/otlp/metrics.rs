@@ -2,8 +2,7 @@
 
 use std::borrow::Cow;
 
-use sigtag_proto::labels::{DELTA, NAME};
-use sigtag_proto::sink::{Reason, Rejection, STALE_BITS, Sink};
+use sigtag_proto::{DELTA_LABEL, NAME_LABEL, Reason, Rejection, STALE_BITS, Sink};
 
 use super::attributes::{Resource, prometheus_name, push_attribute};
 use super::reader::{Reader, Schema};
@@ -105,9 +104,9 @@ impl<'a> Metric<'a, '_> {
     fn pairs<R: Reader<'a>>(&self, mut point: R, attributes: Schema) -> Result<Pairs<'a>, Rejection> {
         let mut pairs = self.resource.pairs.clone();
         point.fields(attributes, |_, attribute| push_attribute(&mut pairs, attribute.take()?))?;
-        pairs.push(NAME, self.name.clone())?;
+        pairs.push(NAME_LABEL, self.name.clone())?;
         if self.delta {
-            pairs.push(DELTA, "1")?;
+            pairs.push(DELTA_LABEL, "1")?;
         }
         Ok(pairs)
     }

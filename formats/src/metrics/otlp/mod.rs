@@ -5,7 +5,7 @@ pub mod logs;
 pub mod metrics;
 mod reader;
 
-use sigtag_proto::sink::{Reason, Rejection, Sink};
+use sigtag_proto::{Reason, Rejection, Sink};
 
 use super::Counts;
 use crate::json::Cursor;

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use sigtag_proto::sink::Rejection;
+use sigtag_proto::Rejection;
 
 use crate::digits;
 use crate::json::Cursor;

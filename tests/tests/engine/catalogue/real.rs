@@ -7,13 +7,7 @@ use std::sync::{Arc, LazyLock};
 
 use sigtag_evidence::coverage::coverage;
 use sigtag_evidence::explain::explain;
-use sigtag_proto::Millis;
-use sigtag_proto::component::Component;
-use sigtag_proto::journal::{Batch, Entry, Feed};
-use sigtag_proto::labels::Labels;
-use sigtag_proto::report::Report;
-use sigtag_proto::sink::Origin;
-use sigtag_proto::vocabulary::Confidence;
+use sigtag_proto::{Batch, Component, Confidence, Entry, Feed, Labels, Millis, Origin, Report};
 use sigtag_tagger::{Manifest, Settings};
 
 use super::shared;

@@ -5,9 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use promql_parser::label::{MatchOp, Matcher};
 use promql_parser::parser::{self, Expr, LabelModifier, VectorSelector};
 use regex_syntax::hir::{Class, Hir, HirKind};
-use sigtag_proto::Millis;
-use sigtag_proto::labels::{Labels, NAME};
-use sigtag_proto::sink::STALE_BITS;
+use sigtag_proto::{Labels, Millis, NAME_LABEL, STALE_BITS};
 use sigtag_tagger::promql::{Program, Query};
 
 pub type Samples = BTreeMap<Labels, Vec<(Millis, f64)>>;
@@ -70,10 +68,10 @@ pub fn awkward() -> Samples {
             value = *values.get(random.usize(..30)).unwrap_or(&value);
             (at, value)
         });
-        samples.insert(Labels::new([(NAME, "a"), ("instance", "odd"), ("kind", kind)]), points.collect());
+        samples.insert(Labels::new([(NAME_LABEL, "a"), ("instance", "odd"), ("kind", kind)]), points.collect());
     }
     for (bound, count) in [("-1", 1), ("1", 4), ("1.0", 2), ("5e0", 5), ("9", 8), ("wide", 3), ("+Inf", 9)] {
-        let labels = Labels::new([(NAME, "h_bucket"), ("instance", "odd"), ("le", bound)]);
+        let labels = Labels::new([(NAME_LABEL, "h_bucket"), ("instance", "odd"), ("le", bound)]);
         samples.insert(labels, times().map(|at| (at, (count * (at - START)) as f64)).collect());
     }
     samples
@@ -191,9 +189,9 @@ fn gather(expr: &Expr, needed: &[(String, String)], wanted: &mut BTreeSet<Labels
 
 /// One series that passes every matcher, and for each matcher its variations that pass or fail it.
 fn fitting(selector: &VectorSelector, needed: &[(String, String)]) -> Vec<Labels> {
-    let is_free = |name: &str| !["", "le", "instance", "job", NAME].contains(&name);
+    let is_free = |name: &str| !["", "le", "instance", "job", NAME_LABEL].contains(&name);
     let mut base: Vec<(String, String)> = needed.iter().filter(|(name, _)| is_free(name)).cloned().collect();
-    base.extend(selector.name.clone().map(|name| (NAME.into(), name)));
+    base.extend(selector.name.clone().map(|name| (NAME_LABEL.into(), name)));
     let mut variations = Vec::new();
     for Matcher { name, op, value } in &selector.matchers.matchers {
         let mut values = match op {

@@ -3,11 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use sigtag_proto::component::Component;
-use sigtag_proto::journal::{Entry, Feed};
-use sigtag_proto::record::Record;
-use sigtag_proto::sink::{Origin, Sink};
-use sigtag_proto::source::Source;
+use sigtag_proto::{Component, Entry, Feed, Origin, Record, Sink, Source};
 use sigtag_tagger::Manifest;
 use sigtag_tests::{MINUTE, Rig, START, live, origin};
 

@@ -47,7 +47,9 @@ fn cases() -> Vec<Case> {
     vec![
         case(example("hottest-tikv"), "metrics instance topk_rank window table_rows", "hotspots", move |answer| {
             is_hot(answer)
-                && all(answer, |row| row["metric_name"] == "tikv_cpu" && row["value"].is_f64() && row["points"].is_null())
+                && all(answer, |row| {
+                    row["metric_name"] == "tikv_cpu" && row["value"].is_f64() && row["points"].is_null()
+                })
         }),
         case(
             "{signal: tikv_cpu, operator: topk_rank, order: lowest, limit: 2}",
@@ -136,7 +138,9 @@ fn cases() -> Vec<Case> {
             format!("{{channel: logs, instance: {hot}, limit: 5}}"),
             "logs instance log_slice window log_records",
             "logs and systems",
-            move |answer| all(answer, |row| row["instance_id"] == hot && row["excerpt"].is_string() && row["at"].is_string()),
+            move |answer| {
+                all(answer, |row| row["instance_id"] == hot && row["excerpt"].is_string() && row["at"].is_string())
+            },
         ),
         case(
             "{channel: logs, group: true, pattern: slow_read}",

@@ -34,7 +34,8 @@ fn every_relation_wires_its_steps() {
     let mut run = |name: &str, text: &str, expected: &str| {
         let trace = ask(text);
         assert_eq!(statuses(&trace), expected, "{name}: {trace}");
-        let used: Vec<_> = steps(&trace).iter().filter_map(|step| step["relation"].as_str().map(String::from)).collect();
+        let used: Vec<_> =
+            steps(&trace).iter().filter_map(|step| step["relation"].as_str().map(String::from)).collect();
         let channel = |step| call(&trace, step)["answer"]["query_contract"]["channel"].as_str().unwrap_or("-");
         let wiring = Vec::from_iter((0..steps(&trace).len()).map(channel)).join(" > ");
         table.push(format!("{name:34}{:17}{wiring:50}{expected}", used.join(" ")));
