@@ -40,7 +40,7 @@ fn write_examples(folder: &Path) {
     ];
     files.into_iter().for_each(|(name, text)| fs::write(folder.join(name), text).unwrap());
     stdout(Command::new("gzip").arg(folder.join("pd0.log")));
-    ["examples", "tagger", "deploy"]
+    ["examples", "evidence", "tidb", "deploy"]
         .iter()
         .for_each(|name| symlink(repository().join(name), folder.join(name)).unwrap());
 }

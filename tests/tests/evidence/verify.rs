@@ -346,7 +346,7 @@ fn every_mistake_of_form_is_named_with_its_place() {
         "cluster_id",
         "signal_tags[0]",
         "fault_classification.secondary[0]",
-        "selected_diagnosis_skills[1]",
+        "selected_diagnosis_skills[2]",
         "background_evidence",
     ];
     assert_eq!(fields, places, "{messages:#?}");

@@ -13,7 +13,7 @@ const CATALOGUE: &str = "
 components:
   db: {}
 records:
-  lock_wait: {about: A wait for a lock, text: sql, subject: table, numbers: [seconds]}
+  lock_wait: {about: A wait for a lock, text: prose, subject: table, numbers: [seconds]}
 signals:
   waits: {by: table, records: {from: lock_wait, field: seconds, take: max}}
 tags:
