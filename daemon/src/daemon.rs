@@ -16,10 +16,11 @@ use crate::fleet::Fleet;
 use crate::ingest::{Ingest, IngestPipeline};
 use crate::journal::Journal;
 use crate::journal::local::LocalJournal;
+use crate::service::Service;
 use crate::state::SavedState;
 use crate::storage::Storage;
 use crate::telemetry::Metrics;
-use crate::{http, kafka, sql_source};
+use crate::{http, kafka, postgres};
 
 /// Kubernetes kills a pod 30 seconds after SIGTERM. Whatever is unfinished by now is in the journal.
 const STOP_WITHIN: Duration = Duration::from_secs(19);
@@ -78,10 +79,10 @@ impl Daemon {
 
         let address = options.listener.local_addr()?;
         let (stop_http, stopping) = watch::channel(false);
-        let app = http::App::new(config, ingest.clone(), fleet.clone(), metrics, caught_up, stopping)?;
+        let service = Arc::new(Service::new(config, fleet.clone(), ingest.clone(), metrics)?);
         let sql_address = options.sql_listener.as_ref().map(TcpListener::local_addr).transpose()?;
         if let Some(listener) = options.sql_listener {
-            let server = sql_source::postgres_server(config.access()?, fleet.clone(), app.service.sql.clone());
+            let server = sigtag_sql::postgres::Server::new(postgres::Host(service.clone()), service.sql.clone());
             let stopping = stop_http.subscribe();
             threads.spawn("postgres", move || server.serve(listener, stopping))?;
         }
@@ -95,6 +96,8 @@ impl Daemon {
                 }
             });
         }
+        let app =
+            http::App { service, bodies: http::Budget::new(config.decoding.limits.body_bytes), caught_up, stopping };
         threads.spawn("http", move || runtime.block_on(http::serve(options.listener, app)))?;
         Ok(Self { address, sql_address, ingest, fleet, threads, stop_http, stop_kafka })
     }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use sigtag_evidence::api::{ApiError, ErrorKind};
 use wildmatch::WildMatch;
 
 sigtag_proto::words!(
@@ -17,28 +18,11 @@ pub(super) struct Token {
     pub clusters: Option<Vec<WildMatch>>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum Denied {
-    #[error("the token {token} lacks the role {role}")]
-    Role { token: String, role: Role },
-    /// The same whether or not the cluster exists.
-    #[error("the token {token} is not for the cluster {cluster:?}")]
-    Cluster { token: String, cluster: String },
-}
-
+/// The holder of a token or, where no tokens are configured, anyone.
 #[derive(Clone)]
-pub struct Caller(Option<Arc<Token>>);
+pub struct Caller(pub(super) Option<Arc<Token>>);
 
 impl Caller {
-    /// Anyone, where no tokens are configured.
-    pub fn unlimited() -> Self {
-        Self(None)
-    }
-
-    pub(super) fn holding(token: &Arc<Token>) -> Self {
-        Self(Some(token.clone()))
-    }
-
     /// The token's, or empty.
     pub fn name(&self) -> &str {
         self.0.as_ref().map_or("", |token| &token.name)
@@ -48,11 +32,13 @@ impl Caller {
         self.0.as_ref()?.clusters.as_deref()
     }
 
-    pub fn require(&self, role: Role) -> Result<(), Denied> {
-        match &self.0 {
-            Some(token) if !token.roles.contains(&role) => Err(Denied::Role { token: token.name.clone(), role }),
-            _ => Ok(()),
-        }
+    fn denied(&self, why: fmt::Arguments) -> ApiError {
+        ApiError::new(ErrorKind::Forbidden, format!("the token {} {why}", self.name()))
+    }
+
+    pub fn require(&self, role: Role) -> Result<(), ApiError> {
+        let has_role = self.0.as_ref().is_none_or(|token| token.roles.contains(&role));
+        if has_role { Ok(()) } else { Err(self.denied(format_args!("lacks the role {role}"))) }
     }
 
     pub fn sees_all(&self) -> bool {
@@ -64,14 +50,9 @@ impl Caller {
         self.patterns().is_none_or(|patterns| patterns.iter().any(|pattern| pattern.matches(cluster)))
     }
 
-    pub fn require_cluster(&self, cluster: &str) -> Result<(), Denied> {
-        let denied = || Denied::Cluster { token: self.name().into(), cluster: cluster.chars().take(253).collect() };
+    /// The error is the same whether or not the cluster exists.
+    pub fn require_cluster(&self, cluster: &str) -> Result<(), ApiError> {
+        let denied = || self.denied(format_args!("is not for the cluster {:?}", format!("{cluster:.253}")));
         if self.may_see(cluster) { Ok(()) } else { Err(denied()) }
-    }
-}
-
-impl fmt::Debug for Caller {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_tuple("Caller").field(&self.name()).finish()
     }
 }

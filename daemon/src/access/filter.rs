@@ -1,10 +1,11 @@
 //! Keeps a cluster-limited sender's input from other clusters. It stands before the router, so that refused input
 //! takes none of their places and leaves no trace in its caches.
 
+use sigtag_evidence::api::ApiError;
 use sigtag_proto::{Labels, LogLine, Millis, Origin, Payload, Reason, Rejection, SeriesSlot, Sink};
 use sigtag_tagger::labelled_cluster;
 
-use super::{Caller, Denied};
+use super::Caller;
 
 const REFUSED: SeriesSlot = SeriesSlot(u32::MAX);
 
@@ -16,7 +17,7 @@ pub struct ClusterFilter<'a> {
     /// The token's name, then a series' key. The router would otherwise know series that another sender declared.
     key: Vec<u8>,
     name_bytes: usize,
-    first_denial: Option<Denied>,
+    first_denial: Option<ApiError>,
     refused: u64,
 }
 

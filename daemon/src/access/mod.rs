@@ -18,7 +18,7 @@ use tokio_rustls::TlsAcceptor;
 use wildmatch::WildMatch;
 
 use self::caller::Token;
-pub use self::caller::{Caller, Denied, Role};
+pub use self::caller::{Caller, Role};
 pub use self::filter::ClusterFilter;
 pub use self::tls::{TlsFiles, TlsListener};
 use crate::secret::Value;
@@ -92,16 +92,17 @@ impl Access {
     /// The caller behind an `Authorization` header: Bearer, or Basic with the token's name as the user.
     pub fn authenticate(&self, authorization: Option<&HeaderValue>) -> Option<Caller> {
         if self.is_open() {
-            return Some(Caller::unlimited());
+            return Some(Caller(None));
         }
         let (scheme, value) = authorization?.to_str().ok()?.split_once(' ')?;
         if scheme.eq_ignore_ascii_case("bearer") {
-            return self.token_with(value.trim()).map(Caller::holding);
+            return self.holder_of(value.trim());
+        } else if !scheme.eq_ignore_ascii_case("basic") {
+            return None;
         }
-        let pair = scheme.eq_ignore_ascii_case("basic").then(|| BASE64_STANDARD.decode(value.trim()))?;
-        let pair = String::from_utf8(pair.ok()?).ok()?;
+        let pair = String::from_utf8(BASE64_STANDARD.decode(value.trim()).ok()?).ok()?;
         let (user, password) = pair.split_once(':')?;
-        self.token_with(password).filter(|token| token.name == user).map(Caller::holding)
+        self.holder_of(password).filter(|caller| caller.name() == user)
     }
 
     /// For a protocol in which the client proves that it has the secret without sending it.
@@ -109,8 +110,9 @@ impl Access {
         self.tokens.iter().find(|token| token.name == name).map(|token| token.secret.as_str())
     }
 
-    fn token_with(&self, secret: &str) -> Option<&Arc<Token>> {
-        self.tokens.iter().find(|token| token.secret.as_bytes().ct_eq(secret.as_bytes()).into())
+    fn holder_of(&self, secret: &str) -> Option<Caller> {
+        let token = self.tokens.iter().find(|token| token.secret.as_bytes().ct_eq(secret.as_bytes()).into())?;
+        Some(Caller(Some(token.clone())))
     }
 
     /// Where there is one, a listener must refuse plain connections.

@@ -158,13 +158,7 @@ pub(super) fn trusting_only(certificate: Arc<ServerCertificate>) -> ClientConfig
 
 /// Yields only connections whose handshake succeeded. The library's own adapter for axum would log every failure,
 /// at a rate that strangers choose.
-pub struct TlsListener(tls_listener::TlsListener<TcpListener, TlsAcceptor>);
-
-impl TlsListener {
-    pub fn new(plain: TcpListener, acceptor: TlsAcceptor) -> Self {
-        Self(tls_listener::TlsListener::new(acceptor, plain))
-    }
-}
+pub struct TlsListener(pub tls_listener::TlsListener<TcpListener, TlsAcceptor>);
 
 impl axum::serve::Listener for TlsListener {
     type Io = TlsStream<TcpStream>;

@@ -17,8 +17,8 @@ use crate::clock;
 use crate::config::EngineArgs;
 use crate::daemon::{Daemon, Options};
 use crate::ingest::{Ingest, Pending};
+use crate::postgres;
 use crate::render::Narrator;
-use crate::sql_source;
 use crate::usage::Usage;
 
 const HISTORY: Millis = 8 * DAY;
@@ -58,7 +58,7 @@ pub fn run(args: Args) -> Result<()> {
         .prefix("sigtag-demo-")
         .tempdir()
         .context("cannot make a temporary folder; set TMPDIR")?;
-    let sql_listener = sql_source::listen(&*config.access()?, None, &args.listen.to_string(), false)?;
+    let sql_listener = postgres::listen(&*config.access()?, None, &args.listen.to_string(), false)?;
     let mut daemon =
         Daemon::start(&config, Options { listener, sql_listener, state: folder.path().to_owned(), kafka: None })?;
 
@@ -146,16 +146,14 @@ impl Simulation {
             pending.push_back(self.advance(&daemon.ingest, until));
             // Several strides at once share one write to the journal.
             if pending.len() > 16 {
-                pending.pop_front().map(Pending::wait).transpose()?;
+                pending.pop_front().expect("there are several").wait()?;
             }
             if daemon.is_signalled(Duration::ZERO)? {
                 return Ok(false);
             }
             if shows_progress && (to - until) % DAY == 0 {
-                eprint!(
-                    "\r\x1b[K{}",
-                    if until < to { format!("{} days to go", (to - until) / DAY) } else { String::new() }
-                );
+                let left = if until < to { format!("{} days to go", (to - until) / DAY) } else { String::new() };
+                eprint!("\r\x1b[K{left}");
             }
         }
         pending.into_iter().try_for_each(|pending| pending.wait().map(drop))?;

@@ -80,9 +80,7 @@ pub fn write(folder: &Path, workspace: &Workspace) -> io::Result<()> {
     let earlier = Workspace::read(|path| fs::read_to_string(folder.join(path))).map(|earlier| earlier.files());
     earlier.iter().flatten().rev().try_for_each(|(path, _)| fs::remove_file(folder.join(path)))?;
     for (path, content) in workspace.files() {
-        let path = folder.join(path);
-        path.parent().map(fs::create_dir_all).transpose()?;
-        fs::write(path, format!("{content:#}\n"))?;
+        super::write_file(&folder.join(path), &format!("{content:#}\n"))?;
     }
     Ok(())
 }

@@ -17,8 +17,11 @@ pub mod sql;
 pub mod tail;
 pub mod verify;
 
-use std::io::{self, Write};
+use std::fs;
+use std::io::{self, Read, Write};
+use std::path::Path;
 
+use itertools::Itertools;
 use unicode_width::UnicodeWidthStr;
 
 use crate::render::printable;
@@ -33,6 +36,20 @@ pub enum Output {
     Json,
 }
 
+/// Reads a file, or stdin for `-`. It stops one byte past `limit`, so that the caller can tell that there is more.
+fn read_limited(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    let input: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(fs::File::open(path)?) };
+    let mut bytes = Vec::new();
+    input.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Writes a file, and makes the folders that lead to it.
+fn write_file(path: &Path, text: &str) -> io::Result<()> {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    fs::write(path, text)
+}
+
 /// Prints aligned columns under a header.
 pub fn print_table(header: &[impl AsRef<str>], rows: impl Iterator<Item = Vec<String>>) -> io::Result<()> {
     let header = header.iter().map(|name| name.as_ref().to_owned()).collect();
@@ -44,7 +61,7 @@ pub fn print_table(header: &[impl AsRef<str>], rows: impl Iterator<Item = Vec<St
     let pad = |(cell, width): (String, &usize)| format!("{cell}{}", " ".repeat(width.saturating_sub(cell.width())));
     let mut out = io::BufWriter::new(io::stdout().lock());
     for cells in lines {
-        writeln!(out, "{}", Vec::from_iter(cells.into_iter().zip(&widths).map(pad)).join("  ").trim_end())?;
+        writeln!(out, "{}", cells.into_iter().zip(&widths).map(pad).join("  ").trim_end())?;
     }
     out.flush()
 }

@@ -7,7 +7,7 @@ use sigtag_evidence::api::{Api, ApiError, Call, ErrorKind};
 use sigtag_proto::{ClusterId, MINUTE, Millis, Timestamp};
 use sigtag_tagger::Engine;
 
-use super::server::{Server, ServerArgs};
+use super::server::ServerArgs;
 use crate::config::{Config, EngineArgs};
 use crate::fleet::Fleet;
 use crate::remote::RemoteApi;
@@ -58,7 +58,7 @@ impl Args {
 }
 
 pub enum Backend {
-    Daemon(RemoteApi<Server>),
+    Daemon(RemoteApi),
     State(Box<Fleet>),
     Files(Box<Engine>),
 }
@@ -101,7 +101,10 @@ impl Origin {
 
 /// `named`, or else the only cluster that there is.
 pub fn chosen_cluster(api: &impl Api, named: Option<String>) -> Result<ClusterId> {
-    named.map_or_else(|| only_cluster(api.cluster_ids()?), |id| Ok(id.into()))
+    match named {
+        Some(id) => Ok(id.into()),
+        None => only_cluster(api.cluster_ids()?),
+    }
 }
 
 pub fn only_cluster(mut ids: Vec<ClusterId>) -> Result<ClusterId> {
@@ -125,10 +128,8 @@ pub fn usage(error: impl Into<ApiError>) -> anyhow::Error {
 
 /// A time without a zone is in this command's, not in the daemon's.
 pub fn read_time(name: &str, text: &str, config: &Config) -> Result<Timestamp, Usage> {
-    let millis = sigtag_formats::time::parse(text, &config.decoding.zone);
-    millis
-        .map(Timestamp::from_millis)
-        .map_err(|error| Usage(format!("{name}: {error}; write it like 2026-05-21T10:04:00Z")))
+    let misread = |error| Usage(format!("{name}: {error}; write it like 2026-05-21T10:04:00Z"));
+    sigtag_formats::time::parse(text, &config.decoding.zone).map(Timestamp::from_millis).map_err(misread)
 }
 
 /// The fleet as of the state's last checkpoints, for reading. Nothing is written.

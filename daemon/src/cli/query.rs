@@ -1,9 +1,10 @@
 //! `sigtag query`: one typed question about a window, or a plan of several.
 
-use std::io::{self, Read};
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 use serde_json::{Map, Value};
 use sigtag_evidence::api::calls::RunQuery;
 use sigtag_evidence::query::{Answer, MAX_REQUEST_BYTES, Reply, Request, Row, Status, Time, templates};
@@ -47,26 +48,20 @@ pub struct Args {
 }
 
 fn text_of(given: &str) -> Result<String> {
-    let read = |source: &mut dyn Read| {
-        let mut bytes = Vec::new();
-        source.take(MAX_REQUEST_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-        if bytes.len() > MAX_REQUEST_BYTES {
-            return Err(io::Error::other(format!("a query or plan has at most {MAX_REQUEST_BYTES} bytes")));
-        }
-        sigtag_formats::text_file::decode(&bytes).map(String::from).map_err(io::Error::other)
+    let read = || {
+        let bytes = super::read_limited(given.as_ref(), MAX_REQUEST_BYTES)?;
+        ensure!(bytes.len() <= MAX_REQUEST_BYTES, "a query or plan has at most {MAX_REQUEST_BYTES} bytes");
+        Ok(sigtag_formats::text_file::decode(&bytes)?.into())
     };
     if given == "-" {
-        ensure!(
-            !io::IsTerminal::is_terminal(&io::stdin()),
-            Usage("give a query: `sigtag query --help` has some".into())
-        );
-        read(&mut io::stdin()).context("cannot read the query from stdin")
+        ensure!(!io::stdin().is_terminal(), Usage("give a query: `sigtag query --help` has some".into()));
+        read().context("cannot read the query from stdin")
     } else if Path::new(given).exists() {
-        std::fs::File::open(given).and_then(|mut file| read(&mut file)).with_context(|| format!("cannot read {given}"))
+        read().with_context(|| format!("cannot read {given}"))
     } else if templates().contains_key(given) || given.contains(':') {
         Ok(given.into())
     } else {
-        let names = Vec::from_iter(templates().keys().map(String::as_str)).join(", ");
+        let names = templates().keys().join(", ");
         bail!(Usage(format!("{given} is no file, no JSON or YAML, and none of the templates {names}")))
     }
 }
@@ -141,15 +136,12 @@ pub(super) fn print(reply: &Reply, output: Output) -> Result<()> {
 fn tell(answer: &Answer) -> io::Result<()> {
     let is_nested = |value: &Value| value.is_object() || value.get(0).is_some_and(|first| !first.is_string());
     let rows: Vec<_> = answer.rows.iter().map(Row::fields).collect();
-    let mut columns: Vec<&String> = Vec::new();
-    for (name, _) in rows.iter().flatten().filter(|(_, value)| !value.is_null() && !is_nested(value)) {
-        if !columns.contains(&name) {
-            columns.push(name);
-        }
-    }
+    let is_cell = |value: &Value| !value.is_null() && !is_nested(value);
+    let cells = rows.iter().flatten().filter(|(_, value)| is_cell(value));
+    let columns: Vec<&String> = cells.map(|(name, _)| name).unique().collect();
     let shown = |value: Option<&Value>| match value {
         Some(Value::String(text)) => text.clone(),
-        Some(value) if !value.is_null() && !is_nested(value) => value.to_string(),
+        Some(value) if is_cell(value) => value.to_string(),
         _ => String::new(),
     };
     if !columns.is_empty() {

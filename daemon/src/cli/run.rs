@@ -8,7 +8,7 @@ use sigtag_tagger::Mode;
 use crate::address::DEFAULT_ADDRESS;
 use crate::config::EngineArgs;
 use crate::daemon::{Daemon, Options};
-use crate::{kafka, pull, sql_source};
+use crate::{kafka, postgres, pull};
 
 /// Run the daemon: take metrics and logs, publish reports, answer SQL
 #[derive(clap::Args)]
@@ -53,7 +53,7 @@ pub fn run(args: Args) -> Result<()> {
     let allow_unauthenticated = args.allow_unauthenticated.unwrap_or(file.allow_unauthenticated);
     let listener = access.listen("--listen", address, allow_unauthenticated)?;
     let sql_address = args.sql_listen.as_deref().or(file.sql_listen.as_deref());
-    let sql_listener = sql_source::listen(&access, sql_address, address, allow_unauthenticated)?;
+    let sql_listener = postgres::listen(&access, sql_address, address, allow_unauthenticated)?;
     let state = config.state(args.state);
     let brokers = kafka::Brokers::configured(args.brokers, file);
     let journal = if brokers.is_some() { "kafka" } else { "embedded" };

@@ -1,17 +1,14 @@
 //! How a command reaches a running daemon.
 
-use std::fmt::Display;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use reqwest::blocking::{Client, RequestBuilder, Response};
+use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
-use reqwest::{Method, StatusCode, Url};
-use sigtag_evidence::api::{ApiError, ErrorKind};
 
 use crate::address::DEFAULT_ADDRESS;
-use crate::remote::{Connection, RemoteApi, api_url};
+use crate::remote::RemoteApi;
 use crate::usage::Usage;
 use crate::{client, secret};
 
@@ -28,7 +25,7 @@ pub struct ServerArgs {
 }
 
 impl ServerArgs {
-    pub fn api(&self) -> Result<RemoteApi<Server>> {
+    pub fn api(&self) -> Result<RemoteApi> {
         self.login.api(self.url.clone())
     }
 }
@@ -52,7 +49,7 @@ pub fn url(text: &str) -> Result<Url, String> {
 }
 
 impl Login {
-    pub fn api(&self, url: Url) -> Result<RemoteApi<Server>> {
+    pub fn api(&self, url: Url) -> Result<RemoteApi> {
         // Who names an authority expects TLS, and a forgotten scheme must not send the secret in the clear.
         ensure!(
             url.scheme() == "https" || self.ca_file.is_none(),
@@ -60,7 +57,7 @@ impl Login {
         );
         let builder = client::builder(&url, self.ca_file.as_deref()).context("--ca-file")?;
         let client = builder.timeout(TIMEOUT).default_headers(self.credentials()?).build()?;
-        Ok(RemoteApi(Server { url, client }))
+        Ok(RemoteApi { client, url, forwarding: None })
     }
 
     fn credentials(&self) -> Result<HeaderMap> {
@@ -76,46 +73,5 @@ impl Login {
             headers.insert(AUTHORIZATION, header);
         }
         Ok(headers)
-    }
-}
-
-/// The daemon at `--url`. Its errors name the flag to correct.
-pub struct Server {
-    url: Url,
-    client: Client,
-}
-
-impl Server {
-    /// Without any password that the URL holds.
-    fn address(&self) -> String {
-        self.url.origin().ascii_serialization()
-    }
-}
-
-impl Connection for Server {
-    fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
-        self.client.request(method, api_url(self.url.clone(), path))
-    }
-
-    fn send(&self, request: RequestBuilder) -> Result<Response, ApiError> {
-        let address = self.address();
-        let response = request.send().map_err(|error| {
-            let cause = client::root_cause(&error.without_url());
-            let advice = if client::is_about_certificate(&cause) {
-                "give the authority that signed its certificate with --ca-file"
-            } else {
-                "start `sigtag run`, or give its address with --url, with https:// if it has `tls:`"
-            };
-            ApiError::unavailable(format!("no answer from {address}: {advice} ({cause})"))
-        })?;
-        if response.status() == StatusCode::UNAUTHORIZED {
-            let cause = format!("{address} did not get a secret that it knows: set SIGTAG_TOKEN, or give --token-file");
-            return Err(ApiError::new(ErrorKind::Unauthenticated, cause));
-        }
-        Ok(response)
-    }
-
-    fn unusable(&self, cause: impl Display) -> ApiError {
-        ApiError::unavailable(format!("cannot use {}; check --url: {cause}", self.address()))
     }
 }

@@ -8,12 +8,12 @@ use anyhow::{Context, Result, ensure};
 use jiff::tz::TimeZone;
 use reqwest::{Method, Url};
 use sigtag_formats::time;
-use sigtag_proto::{DAY, MINUTE, Millis, Origin, Timestamp};
+use sigtag_proto::{DAY, MINUTE, Millis, Origin, Timestamp, non_empty};
 use sigtag_simulator::{Cluster, ClusterSpec, Convention, Scenario, WireOutput, write_folder};
 
-use super::server::{self, Login, Server};
+use super::server::{self, Login};
 use crate::clock;
-use crate::remote::{Connection, RemoteApi};
+use crate::remote::RemoteApi;
 use crate::usage::Usage;
 
 const LONGEST: Millis = 60 * DAY;
@@ -74,24 +74,17 @@ fn convention(name: &str) -> Result<Convention, &'static str> {
 pub fn run(args: Args) -> Result<()> {
     if args.list {
         let kind = |scenario: &Scenario| if scenario.is_fault() { "fault" } else { "no fault" };
-        let rows = Scenario::ALL.iter().map(|scenario| [scenario.name(), kind(scenario), scenario.description()]);
-        return Ok(super::print_table(
-            &["scenario", "kind", "what happens"],
-            rows.map(|row| row.map(String::from).into()),
-        )?);
+        let row = |scenario: &Scenario| [scenario.name(), kind(scenario), scenario.description()].map(String::from);
+        let rows = Scenario::ALL.iter().map(|scenario| row(scenario).into());
+        return Ok(super::print_table(&["scenario", "kind", "what happens"], rows)?);
     }
     let history = args.history.max(args.scenario.map_or(0, Scenario::lead));
     ensure!(history + args.duration <= LONGEST, Usage("--history and --duration may add up to 60 days".into()));
     let end = args.end.unwrap_or_else(|| clock::now().floor(MINUTE).millis());
     let (start, onset) = (end - args.duration - history, end - args.duration);
-    let mut cluster = Cluster::new(
-        ClusterSpec {
-            convention: args.convention,
-            tikv: args.tikv.into(),
-            ..ClusterSpec::new(args.cluster, args.seed)
-        },
-        start,
-    );
+    let (convention, tikv) = (args.convention, args.tikv.into());
+    let mut cluster =
+        Cluster::new(ClusterSpec { convention, tikv, ..ClusterSpec::new(args.cluster, args.seed) }, start);
     let injected = args.scenario.map(|scenario| cluster.inject(scenario, onset, args.seed));
 
     if let Some(folder) = args.out {
@@ -103,15 +96,15 @@ pub fn run(args: Args) -> Result<()> {
     let mut out = std::io::stdout();
     writeln!(out, "Simulated {} to {}.", Timestamp::from_millis(start), Timestamp::from_millis(end))?;
     if let Some(injected) = injected {
-        let place =
-            if injected.instances.is_empty() { "the whole cluster".into() } else { injected.instances.join(", ") };
+        let instances = injected.instances.join(", ");
+        let place = non_empty(&instances).unwrap_or("the whole cluster");
         writeln!(out, "{} began at {} on {place}.", injected.scenario, Timestamp::from_millis(injected.onset))?;
     }
     Ok(())
 }
 
 /// A minute at a time, with text ahead of the metrics that would close its step.
-fn send(cluster: &mut Cluster, end: Millis, daemon: &RemoteApi<Server>) -> Result<()> {
+fn send(cluster: &mut Cluster, end: Millis, daemon: &RemoteApi) -> Result<()> {
     for from in (cluster.now()..end).step_by(MINUTE as usize) {
         let mut output = WireOutput::default();
         cluster.advance(end.min(from + MINUTE), &mut output);
@@ -122,10 +115,10 @@ fn send(cluster: &mut Cluster, end: Millis, daemon: &RemoteApi<Server>) -> Resul
         for ((Origin { cluster, component, instance }, _), text) in texts {
             let component = component.map(|component| component.to_string());
             let origin = [("cluster", cluster), ("component", component), ("instance", instance)];
-            daemon.send(daemon.0.request(Method::POST, &["ingest"]).query(&origin).body(text))?;
+            daemon.send(daemon.request(Method::POST, &["ingest"]).query(&origin).body(text))?;
         }
         for body in output.bodies {
-            let request = daemon.0.request(Method::POST, &["write"]).header("content-type", "application/x-protobuf");
+            let request = daemon.request(Method::POST, &["write"]).header("content-type", "application/x-protobuf");
             daemon.send(request.header("content-encoding", "snappy").body(body))?;
         }
     }

@@ -47,9 +47,7 @@ pub fn run(Args { command: Command::Export { folder, shared } }: Args) -> Result
     let name = absolute.file_name().and_then(|name| name.to_str()).filter(|name| is_skill_name(name));
     let pack = skill::pack(Routes::new(&config.manifest, &config.settings), name.unwrap_or(DEFAULT_NAME));
     for (path, text) in &pack {
-        let file = folder.join(path);
-        file.parent().map_or(Ok(()), std::fs::create_dir_all).with_context(cannot_write)?;
-        std::fs::write(file, text).with_context(cannot_write)?;
+        super::write_file(&folder.join(path), text).with_context(cannot_write)?;
     }
     writeln!(std::io::stdout(), "wrote {} files; an agent starts at {}", pack.len(), folder.join(ENTRY).display())?;
     if name.is_none() {

@@ -39,6 +39,14 @@ struct Answer {
     rows: Vec<Map<String, Value>>,
 }
 
+impl Answer {
+    /// Each row's values as `show` writes them.
+    fn cells(&self, show: fn(&Value) -> String) -> impl Iterator<Item = Vec<String>> {
+        let cell = move |row: &Map<_, _>, name: &String| row.get(name).map(show).unwrap_or_default();
+        self.rows.iter().map(move |row| self.columns.iter().map(|name| cell(row, name)).collect())
+    }
+}
+
 pub fn run(args: Args) -> Result<()> {
     let sql = if args.query == "-" {
         std::io::read_to_string(std::io::stdin()).context("cannot read the query: save it as UTF-8")?
@@ -47,24 +55,17 @@ pub fn run(args: Args) -> Result<()> {
     };
     let answer = args.server.api()?.sql(sql)?;
     let answer: Answer = serde_json::from_slice(&answer).context("the answer is not sigtag's; check --url")?;
-    let rows = |cell: fn(&Value) -> String| {
-        let columns = &answer.columns;
-        answer
-            .rows
-            .iter()
-            .map(move |row| columns.iter().map(|name| row.get(name).map(cell).unwrap_or_default()).collect::<Vec<_>>())
-    };
     match args.output {
         Output::Json => super::print_json(&answer),
         Output::Table => {
-            super::print_table(&answer.columns, rows(for_people))?;
+            super::print_table(&answer.columns, answer.cells(for_people))?;
             eprintln!("({} {})", answer.rows.len(), if answer.rows.len() == 1 { "row" } else { "rows" });
             Ok(())
         }
         Output::Csv => {
             let mut writer = csv::Writer::from_writer(Vec::new());
             writer.write_record(answer.columns.iter().map(|name| as_text(name)))?;
-            rows(for_spreadsheets).try_for_each(|row| writer.write_record(row))?;
+            answer.cells(for_spreadsheets).try_for_each(|row| writer.write_record(row))?;
             Ok(std::io::stdout().write_all(&writer.into_inner()?)?)
         }
     }

@@ -10,10 +10,10 @@ use reqwest::Method;
 use sigtag_proto::Report;
 
 use super::Output;
-use super::server::{Server, ServerArgs};
+use super::server::ServerArgs;
 use crate::config::File;
 use crate::kafka;
-use crate::remote::{Connection, RemoteApi};
+use crate::remote::RemoteApi;
 use crate::render::Narrator;
 
 /// Follow reports, beginning with each cluster's present state
@@ -60,9 +60,9 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 /// Once it has been connected, it outlasts the daemon's restarts.
-fn follow(daemon: &RemoteApi<Server>, show: &mut dyn FnMut(Report) -> Result<()>) -> Result<()> {
+fn follow(daemon: &RemoteApi, show: &mut dyn FnMut(Report) -> Result<()>) -> Result<()> {
     let connect =
-        |id: &str| daemon.send(daemon.0.request(Method::GET, &["reports", "stream"]).header("last-event-id", id));
+        |id: &str| daemon.send(daemon.request(Method::GET, &["reports", "stream"]).header("last-event-id", id));
     let mut last_id = String::new();
     let mut stream = connect(&last_id)?;
     let is_stream = stream.headers().get("content-type").is_some_and(|kind| kind == "text/event-stream");

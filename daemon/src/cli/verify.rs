@@ -1,7 +1,6 @@
 //! `sigtag verify`: checks a conclusion against a workspace folder or a daemon's evidence.
 
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use sigtag_evidence::api::calls::Verify;
@@ -48,7 +47,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let config = args.shared.load()?;
-    let bytes = read(&args.file).with_context(|| format!("cannot read {}", args.file.display()))?;
+    let bytes = super::read_limited(&args.file, MAX_CONCLUSION_BYTES);
+    let bytes = bytes.with_context(|| format!("cannot read {}", args.file.display()))?;
     let conclusion = Conclusion::decode(&bytes).with_context(|| args.file.display().to_string())?;
     let verdict = if let Some(folder) = &args.workspace {
         let workspace = Workspace::read(|path| std::fs::read_to_string(folder.join(path)));
@@ -70,15 +70,6 @@ pub fn run(args: Args) -> Result<()> {
     // A reader that leaves early must not turn a failure into a pass.
     ensure!(verdict.passed, "the conclusion does not hold: cite more or claim less, then verify it again");
     printed
-}
-
-/// Stops just past the limit, which the reader of conclusions then reports.
-fn read(file: &Path) -> std::io::Result<Vec<u8>> {
-    let input: Box<dyn Read> =
-        if file == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(file)?) };
-    let mut bytes = Vec::new();
-    input.take(MAX_CONCLUSION_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 fn print(verdict: &Verdict) -> Result<()> {

@@ -9,62 +9,31 @@ use axum::http::header;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use sigtag_evidence::api::{ApiError, ErrorKind};
-use sigtag_sql::Sql;
 use tokio::sync::watch;
 
 use super::body::Budget;
-use crate::access::{Access, Caller};
-use crate::config::Config;
-use crate::fleet::{Credentials, FORWARDED, Fleet, FleetApi};
-use crate::ingest::Ingest;
-use crate::remote::{ErrorBody, status};
+use crate::access::Caller;
+use crate::remote::{ErrorBody, FORWARDED, status};
 use crate::service::{LocalApi, Service};
-use crate::telemetry::Metrics;
 
 pub struct App {
     pub service: Arc<Service>,
-    pub(super) access: Arc<Access>,
-    pub(super) metrics: Metrics,
-    pub(super) bodies: Budget,
-    pub(super) caught_up: Arc<AtomicBool>,
-    stopping: watch::Receiver<bool>,
+    pub bodies: Budget,
+    /// Whether the journal has been read to its end.
+    pub caught_up: Arc<AtomicBool>,
+    pub stopping: watch::Receiver<bool>,
 }
 
-pub(super) type Shared = State<Arc<App>>;
-pub(super) type HttpResult = Result<Response, HttpError>;
+pub type Shared = State<Arc<App>>;
+pub type HttpResult = Result<Response, HttpError>;
 
 impl App {
-    pub fn new(
-        config: &Config,
-        ingest: Ingest,
-        fleet: Arc<Fleet>,
-        metrics: Metrics,
-        caught_up: Arc<AtomicBool>,
-        stopping: watch::Receiver<bool>,
-    ) -> anyhow::Result<Self> {
-        let latency = metrics.sql.clone();
-        let sql = Arc::new(Sql::new(&config.manifest, config.file.sql.clone(), move |took| latency.record(took)));
-        let (service, bodies) = (Service { fleet, ingest, sql }, Budget::new(config.decoding.limits.body_bytes));
-        Ok(Self { service: Arc::new(service), access: config.access()?, metrics, bodies, caught_up, stopping })
-    }
-
-    pub(super) fn stopped(&self) -> impl Future<Output = ()> + use<> {
-        let mut stopping = self.stopping.clone();
-        async move {
-            stopping.wait_for(|&stopping| stopping).await.ok();
-        }
+    pub async fn stopped(self: Arc<Self>) {
+        self.stopping.clone().wait_for(|&stopping| stopping).await.ok();
     }
 }
 
-/// Runs `work` on a thread of its own, because the thread that serves requests also takes in the samples.
-pub(super) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, ApiError> + Send + 'static,
-) -> Result<T, HttpError> {
-    let outcome = tokio::task::spawn_blocking(work).await;
-    Ok(outcome.map_err(|_| ApiError::internal("sigtag failed: please report this"))??)
-}
-
-pub(super) fn unguarded() -> ApiError {
+pub fn unguarded() -> ApiError {
     ApiError::new(ErrorKind::Forbidden, "this route names no role: please report that as a bug")
 }
 
@@ -82,10 +51,9 @@ impl FromRequestParts<Arc<App>> for LocalApi {
 
     async fn from_request_parts(head: &mut Parts, app: &Arc<App>) -> Result<Self, HttpError> {
         let caller = Caller::from_request_parts(head, app).await?;
-        let credentials = Credentials(head.headers.get(header::AUTHORIZATION).cloned());
-        let mut reader = FleetApi::new(app.service.fleet.clone(), caller, credentials);
-        reader.is_forwarded = head.headers.contains_key(FORWARDED);
-        Ok(Self::new(app.service.clone(), reader))
+        let authorization = head.headers.get(header::AUTHORIZATION).cloned();
+        let is_forwarded = head.headers.contains_key(FORWARDED);
+        Ok(Self { service: app.service.clone(), caller, authorization, is_forwarded })
     }
 }
 

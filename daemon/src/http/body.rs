@@ -41,29 +41,27 @@ impl Budget {
         Self { free: Arc::new(Semaphore::new(total)), body_bytes }
     }
 
-    pub(super) async fn telemetry(&self, body: Body) -> Result<HeldBody, ApiError> {
+    pub async fn telemetry(&self, body: Body) -> Result<HeldBody, ApiError> {
         self.read(body, self.body_bytes, "the limit body_bytes").await
     }
 
-    pub(super) async fn text(&self, body: Body) -> Result<String, ApiError> {
+    pub async fn text(&self, body: Body) -> Result<String, ApiError> {
         let body = self.read(body, JSON_BYTES, "the limit for this path").await?;
         String::from_utf8(body.as_ref().into()).map_err(|_| ApiError::invalid("send the body as UTF-8"))
     }
 
     /// `example` shows the sender what was expected.
-    pub(super) async fn json<T: DeserializeOwned>(&self, body: Body, example: &str) -> Result<T, ApiError> {
+    pub async fn json<T: DeserializeOwned>(&self, body: Body, example: &str) -> Result<T, ApiError> {
         let body = self.read(body, JSON_BYTES, "the limit for this path").await?;
         serde_json::from_slice(body.as_ref())
             .map_err(|error| ApiError::invalid(format!("{error}; send JSON like {example}")))
     }
 
-    pub(super) async fn read(&self, body: Body, limit: usize, limit_name: &str) -> Result<HeldBody, ApiError> {
+    pub async fn read(&self, body: Body, limit: usize, limit_name: &str) -> Result<HeldBody, ApiError> {
         let too_large = || {
             telemetry::dropped(Reason::OverLimit, 1);
-            ApiError::new(
-                ErrorKind::TooLarge,
-                format!("the body is over {limit_name}, {limit} bytes: send less at a time"),
-            )
+            let message = format!("the body is over {limit_name}, {limit} bytes: send less at a time");
+            ApiError::new(ErrorKind::TooLarge, message)
         };
         let announced = body.size_hint().lower() as usize;
         if announced > limit {

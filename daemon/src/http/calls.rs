@@ -14,8 +14,8 @@ use sigtag_evidence::api::calls::{
 use sigtag_evidence::api::{Api, ApiError, Call, Payload};
 use tokio::sync::Semaphore;
 
-use super::app::{App, HttpResult, Shared, blocking};
-use crate::service::LocalApi;
+use super::app::{App, HttpResult, Shared};
+use crate::service::{LocalApi, blocking};
 
 /// Room for the longest conclusion or query, with every character escaped.
 const CALL_BYTES: usize = 8 << 20;
@@ -23,7 +23,7 @@ const CALL_BYTES: usize = 8 << 20;
 /// Held while a large answer is made and encoded.
 static LARGE_ANSWER: Semaphore = Semaphore::const_new(1);
 
-pub(super) fn routes() -> Router<Arc<App>> {
+pub fn routes() -> Router<Arc<App>> {
     Router::new()
         .merge(route::<GetReport>())
         .merge(route::<GetWindow>())
@@ -36,7 +36,7 @@ pub(super) fn routes() -> Router<Arc<App>> {
         .merge(route::<GetTablePage>())
 }
 
-pub(super) fn route<C: Call>() -> Router<Arc<App>> {
+pub fn route<C: Call>() -> Router<Arc<App>> {
     Router::new().route(&format!("/api/v1/clusters/{{id}}/calls/{}", C::NAME), post(serve::<C>))
 }
 
@@ -47,17 +47,22 @@ async fn serve<C: Call>(State(app): Shared, api: LocalApi, Path(cluster): Path<S
 }
 
 /// The call's answer as the body of a response.
-pub(super) async fn respond<C: Call>(api: LocalApi, cluster: String, call: C) -> HttpResult {
+pub async fn respond<C: Call>(api: LocalApi, cluster: String, call: C) -> HttpResult {
     // Only the owner takes the turn, or two replicas that ask each other would each wait for the other's.
-    let takes_turn = C::IS_LARGE && api.reader.fleet.owns(&cluster);
+    let takes_turn = C::IS_LARGE && api.fleet().owns(&cluster);
     let turn = if takes_turn { LARGE_ANSWER.acquire().await.ok() } else { None };
-    blocking(move || {
+    let encode = move || {
         let _turn = turn;
         encoded(&api.ask(&cluster, call)?)
-    })
-    .await
+    };
+    Ok(blocking(encode).await?)
 }
 
-pub(super) fn encoded<T: Payload>(answer: &T) -> Result<Response, ApiError> {
+/// What `ask` gives as the body of a response. It may block.
+pub async fn answer<T: Payload>(ask: impl FnOnce() -> Result<T, ApiError> + Send + 'static) -> HttpResult {
+    Ok(blocking(move || encoded(&ask()?)).await?)
+}
+
+fn encoded<T: Payload>(answer: &T) -> Result<Response, ApiError> {
     Ok(([(header::CONTENT_TYPE, T::MEDIA_TYPE)], answer.encode().map_err(ApiError::internal)?).into_response())
 }

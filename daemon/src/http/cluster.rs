@@ -13,17 +13,18 @@ use sigtag_evidence::tables::{Filter, Table};
 use sigtag_evidence::verify::{Conclusion, MAX_CONCLUSION_BYTES, ReadError};
 use sigtag_proto::{Baseline, Millis, Timestamp};
 
-use super::app::{HttpResult, Shared, blocking};
-use super::calls::{encoded, respond};
+use super::app::{HttpResult, Shared};
+use super::calls::{answer, respond};
 use crate::clock;
 use crate::remote::ANSWERED_BY;
-use crate::service::LocalApi;
+use crate::service::{LocalApi, blocking};
 
 type Cluster = Path<String>;
 
+/// Those of the paths `report` and `evidence`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct EvidenceParameters {
+pub struct Parameters {
     #[serde(alias = "from")]
     start: Option<String>,
     #[serde(alias = "to")]
@@ -32,7 +33,7 @@ pub(super) struct EvidenceParameters {
     reference: Option<String>,
 }
 
-impl EvidenceParameters {
+impl Parameters {
     fn span(self) -> Result<Span, ApiError> {
         match self.reference {
             Some(_) => Err(ApiError::invalid("`ref` goes with GET on the path evidence")),
@@ -41,11 +42,7 @@ impl EvidenceParameters {
     }
 }
 
-pub(super) async fn report(
-    api: LocalApi,
-    Path(cluster): Cluster,
-    Query(given): Query<EvidenceParameters>,
-) -> HttpResult {
+pub async fn report(api: LocalApi, Path(cluster): Cluster, Query(given): Query<Parameters>) -> HttpResult {
     let span = given.span()?;
     if !span.is_empty() {
         return respond(api, cluster, GetReport(span)).await;
@@ -55,13 +52,9 @@ pub(super) async fn report(
 }
 
 /// The whole workspace, or the data behind one reference.
-pub(super) async fn evidence(
-    api: LocalApi,
-    Path(cluster): Cluster,
-    Query(given): Query<EvidenceParameters>,
-) -> HttpResult {
+pub async fn evidence(api: LocalApi, Path(cluster): Cluster, Query(given): Query<Parameters>) -> HttpResult {
     match given {
-        EvidenceParameters { reference: Some(reference), start, end } => {
+        Parameters { reference: Some(reference), start, end } => {
             respond(api, cluster, RunQuery::of_reference(reference, Span::between(start, end))).await
         }
         given => respond(api, cluster, GetWorkspace(given.span()?)).await,
@@ -69,50 +62,41 @@ pub(super) async fn evidence(
 }
 
 /// Reading sends nothing to subscribers, or one that answers a report by asking for evidence would never stop.
-pub(super) async fn publish(
-    api: LocalApi,
-    Path(cluster): Cluster,
-    Query(given): Query<EvidenceParameters>,
-) -> HttpResult {
-    blocking(move || encoded(&api.publish(&cluster, given.span()?)?)).await
+pub async fn publish(api: LocalApi, Path(cluster): Cluster, Query(given): Query<Parameters>) -> HttpResult {
+    answer(move || api.publish(&cluster, given.span()?)).await
 }
 
-pub(super) async fn query(State(app): Shared, api: LocalApi, Path(cluster): Cluster, body: Body) -> HttpResult {
+pub async fn query(State(app): Shared, api: LocalApi, Path(cluster): Cluster, body: Body) -> HttpResult {
     let text = app.bodies.text(body).await?;
-    blocking(move || encoded(&api.ask(&cluster, RunQuery(Request::parse(&text)?))?)).await
+    answer(move || api.ask(&cluster, RunQuery(Request::parse(&text)?))).await
 }
 
-pub(super) async fn verify(
-    api: LocalApi,
-    Path(cluster): Cluster,
-    Query(ticket): Query<Span>,
-    body: Body,
-) -> HttpResult {
+pub async fn verify(api: LocalApi, Path(cluster): Cluster, Query(ticket): Query<Span>, body: Body) -> HttpResult {
     let too_large = |_| ApiError::new(ErrorKind::TooLarge, ReadError::TooLarge);
     let body = axum::body::to_bytes(body, MAX_CONCLUSION_BYTES).await.map_err(too_large)?;
     let conclusion = Conclusion::text(&body).map_err(ApiError::invalid)?.into_owned();
     respond(api, cluster, Verify { conclusion, ticket }).await
 }
 
-pub(super) async fn explain(api: LocalApi, Path(cluster): Cluster, Query(call): Query<Explain>) -> HttpResult {
-    blocking(move || {
+pub async fn explain(api: LocalApi, Path(cluster): Cluster, Query(call): Query<Explain>) -> HttpResult {
+    answer(move || {
         let explanations = api.ask(&cluster, call)?;
-        encoded(&json!({ "explanations": explanations, "text": sigtag_evidence::explain::text(&explanations) }))
+        Ok(json!({ "explanations": explanations, "text": sigtag_evidence::explain::text(&explanations) }))
     })
     .await
 }
 
-pub(super) async fn incidents(api: LocalApi, Path(cluster): Cluster) -> HttpResult {
-    blocking(move || encoded(&json!({ "incidents": api.ask(&cluster, GetIncidents)? }))).await
+pub async fn incidents(api: LocalApi, Path(cluster): Cluster) -> HttpResult {
+    answer(move || Ok(json!({ "incidents": api.ask(&cluster, GetIncidents)? }))).await
 }
 
-pub(super) async fn recording(api: LocalApi, Path(cluster): Cluster, Query(span): Query<Span>) -> HttpResult {
+pub async fn recording(api: LocalApi, Path(cluster): Cluster, Query(span): Query<Span>) -> HttpResult {
     respond(api, cluster, GetRecording(span)).await
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct TableParameters {
+pub struct TableParameters {
     signal: Option<String>,
     instance: Option<String>,
     baseline: Option<Baseline>,
@@ -122,7 +106,7 @@ pub(super) struct TableParameters {
     to: Option<Millis>,
 }
 
-pub(super) async fn table(
+pub async fn table(
     api: LocalApi,
     Path((cluster, name)): Path<(String, String)>,
     Query(given): Query<TableParameters>,
@@ -131,5 +115,5 @@ pub(super) async fn table(
     let [from, to] = [from, to].map(|bound| bound.map(Timestamp::from_millis));
     let filter = Filter { signal, instance, baseline, from, to, after: after_signal.zip(after_instance) };
     let table = Table::named(api.manifest(), &name).ok_or_else(|| ApiError::no_table(&name))?;
-    blocking(move || encoded(&TablePage(api.reader.table_page(&cluster, &table, filter)?))).await
+    answer(move || Ok(TablePage(api.table_page(&cluster, &table, filter)?))).await
 }

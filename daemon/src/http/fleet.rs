@@ -17,44 +17,44 @@ use serde::Deserialize;
 use serde_json::json;
 use sigtag_evidence::api::{Api, ApiError, DaemonApi};
 
-use super::app::{HttpError, HttpResult, Shared, blocking};
-use super::calls::encoded;
+use super::app::{HttpError, HttpResult, Shared};
+use super::calls::answer;
 use crate::access::Caller;
 use crate::remote::SqlBody;
-use crate::service::LocalApi;
+use crate::service::{LocalApi, blocking};
 use crate::{mcp, telemetry};
 
-pub(super) async fn clusters(api: LocalApi) -> HttpResult {
-    blocking(move || encoded(&json!({ "clusters": api.clusters()? }))).await
+pub async fn clusters(api: LocalApi) -> HttpResult {
+    answer(move || Ok(json!({ "clusters": api.clusters()? }))).await
 }
 
-pub(super) async fn cluster_ids(api: LocalApi) -> HttpResult {
-    blocking(move || encoded(&json!({ "cluster_ids": api.cluster_ids()? }))).await
+pub async fn cluster_ids(api: LocalApi) -> HttpResult {
+    answer(move || Ok(json!({ "cluster_ids": api.cluster_ids()? }))).await
 }
 
-pub(super) async fn silences(api: LocalApi) -> HttpResult {
-    blocking(move || encoded(&json!({ "silences": api.silences()? }))).await
+pub async fn silences(api: LocalApi) -> HttpResult {
+    answer(move || Ok(json!({ "silences": api.silences()? }))).await
 }
 
-pub(super) async fn add_silence(State(app): Shared, api: LocalApi, body: Body) -> HttpResult {
+pub async fn add_silence(State(app): Shared, api: LocalApi, body: Body) -> HttpResult {
     let wanted = app.bodies.json(body, r#"{"cluster": "prod-1", "duration": "2h", "tags": ["tikv_*"]}"#).await?;
     Ok((StatusCode::CREATED, Json(blocking(move || api.add_silence(wanted)).await?)).into_response())
 }
 
-pub(super) async fn expire_silence(api: LocalApi, Path(id): Path<String>) -> HttpResult {
-    blocking(move || encoded(&api.expire_silence(&id)?)).await
+pub async fn expire_silence(api: LocalApi, Path(id): Path<String>) -> HttpResult {
+    answer(move || api.expire_silence(&id)).await
 }
 
-pub(super) async fn sql(State(app): Shared, api: LocalApi, body: Body) -> HttpResult {
+pub async fn sql(State(app): Shared, api: LocalApi, body: Body) -> HttpResult {
     let SqlBody { sql } = app.bodies.json(body, r#"{"sql": "SHOW TABLES"}"#).await?;
     Ok(([(header::CONTENT_TYPE, "application/json")], api.run_sql(sql).await?).into_response())
 }
 
-pub(super) async fn skill(api: LocalApi) -> HttpResult {
-    blocking(move || encoded(&api.skill()?)).await
+pub async fn skill(api: LocalApi) -> HttpResult {
+    answer(move || api.skill()).await
 }
 
-pub(super) async fn mcp(api: LocalApi, request: Request) -> Response {
+pub async fn mcp(api: LocalApi, request: Request) -> Response {
     let api = Arc::new(api);
     // Our guard has checked the host and the origin. rmcp's own list would refuse every name but loopback.
     let config = StreamableHttpServerConfig::default().disable_allowed_hosts();
@@ -66,16 +66,12 @@ pub(super) async fn mcp(api: LocalApi, request: Request) -> Response {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct StreamParameters {
+pub struct StreamFilter {
     cluster: Option<String>,
 }
 
-pub(super) async fn stream(
-    State(app): Shared,
-    caller: Caller,
-    Query(StreamParameters { cluster }): Query<StreamParameters>,
-    headers: HeaderMap,
-) -> HttpResult {
+pub async fn stream(State(app): Shared, caller: Caller, query: Query<StreamFilter>, headers: HeaderMap) -> HttpResult {
+    let Query(StreamFilter { cluster }) = query;
     if let Some(cluster) = &cluster {
         caller.require_cluster(cluster)?;
     }
@@ -93,11 +89,11 @@ pub(super) async fn stream(
 }
 
 /// Only this replica's, because each replica is scraped.
-pub(super) async fn metrics(State(app): Shared, caller: Caller) -> HttpResult {
+pub async fn metrics(State(app): Shared, caller: Caller) -> HttpResult {
     let text = blocking(move || {
         let fleet = &app.service.fleet;
         // The process's own figures speak of all clusters, so only a caller who sees all gets them.
-        let mut text = if caller.sees_all() { app.metrics.render(&fleet.count()) } else { String::new() };
+        let mut text = if caller.sees_all() { app.service.metrics.render(&fleet.count()) } else { String::new() };
         let mut visible = fleet.summaries();
         visible.retain(|cluster| caller.may_see(&cluster.id));
         telemetry::render_clusters(&visible, &mut text);
@@ -106,7 +102,7 @@ pub(super) async fn metrics(State(app): Shared, caller: Caller) -> HttpResult {
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text.await?).into_response())
 }
 
-pub(super) async fn ready(State(app): Shared) -> Result<&'static str, HttpError> {
+pub async fn ready(State(app): Shared) -> Result<&'static str, HttpError> {
     let cause = if app.service.ingest.is_failing() {
         "the journal cannot take data: see the log"
     } else if !app.caught_up.load(Ordering::Relaxed) {

@@ -13,43 +13,36 @@ use crate::access::{Access, Role};
 use crate::address::is_loopback_name;
 use crate::{remote, telemetry};
 
+/// They need no credentials.
+const OPEN_ROUTES: [&str; 2] = ["/healthz", "/readyz"];
 const CLUSTER_ROUTES: &str = "/api/v1/clusters/{id}/";
 const CALL_ROUTES: &str = "/api/v1/clusters/{id}/calls/";
 
-enum Need {
-    Nothing,
-    Role(Role),
-}
-
 /// A route that is not listed here is refused to everyone.
-fn need(method: &Method, route: &str) -> Option<Need> {
+fn role_for(method: &Method, route: &str) -> Option<Role> {
     let is_get = [Method::GET, Method::HEAD].contains(method);
-    let role = match route {
-        "/healthz" | "/readyz" => return Some(Need::Nothing),
+    Some(match route {
         "/api/v1/write" | "/v1/metrics" | "/v1/logs" | "/api/v1/ingest" | "/api/v1/alertmanager" => Role::Ingest,
         "/api/v1/silences" if is_get => Role::Read,
         "/api/v1/silences" | "/api/v1/silences/{id}" => Role::Silence,
-        "/api/v1/clusters" | "/api/v1/cluster_ids" | "/api/v1/reports/stream" | "/api/v1/sql" | "/metrics" => {
-            Role::Read
-        }
-        "/api/v1/clusters/{id}/query" | "/api/v1/schemas/report" => Role::Read,
-        "/api/v1/clusters/{id}/verify" | "/api/v1/skill" | "/mcp" => Role::Read,
+        "/api/v1/clusters" | "/api/v1/cluster_ids" | "/api/v1/reports/stream" | "/api/v1/sql" => Role::Read,
+        "/api/v1/clusters/{id}/query" | "/api/v1/clusters/{id}/verify" => Role::Read,
+        "/api/v1/schemas/report" | "/api/v1/skill" | "/mcp" | "/metrics" => Role::Read,
         "/api/v1/clusters/{id}/evidence" if !is_get => Role::Ingest,
         _ if route.starts_with(CALL_ROUTES) => Role::Read,
         _ if is_get && route.starts_with(CLUSTER_ROUTES) => Role::Read,
         _ if is_get && super::pages::is_route(route) => Role::Read,
         _ => return None,
-    };
-    Some(Need::Role(role))
+    })
 }
 
 #[derive(Clone)]
-pub(super) struct Guard {
+pub struct Guard {
     pub access: Arc<Access>,
     pub is_loopback: bool,
 }
 
-pub(super) async fn check(State(guard): State<Guard>, request: Request) -> Result<Request, HttpError> {
+pub async fn check(State(guard): State<Guard>, request: Request) -> Result<Request, HttpError> {
     let (mut head, body) = request.into_parts();
     if let Err(error) = guard.admit(&mut head).await {
         let route = head.extensions.get::<MatchedPath>().map_or("an unknown path", MatchedPath::as_str);
@@ -65,7 +58,10 @@ impl Guard {
         let Some(route) = head.extensions.get::<MatchedPath>().cloned() else {
             return Err(ApiError::not_found("no such path: try /api/v1/clusters, or the web page at /"));
         };
-        let Need::Role(role) = need(&head.method, route.as_str()).ok_or_else(unguarded)? else { return Ok(()) };
+        if OPEN_ROUTES.contains(&route.as_str()) {
+            return Ok(());
+        }
+        let role = role_for(&head.method, route.as_str()).ok_or_else(unguarded)?;
         let caller = self.access.authenticate(head.headers.get(header::AUTHORIZATION)).ok_or_else(|| {
             let advice = "send a token's secret as Bearer, or its name and secret as Basic";
             ApiError::new(ErrorKind::Unauthenticated, format!("the credentials are missing or wrong: {advice}"))

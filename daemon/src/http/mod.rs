@@ -20,13 +20,14 @@ use axum::middleware::{self, Next};
 use axum::response::Response;
 use axum::routing::{any, delete, get, post};
 use axum::serve::ListenerExt;
+use itertools::Itertools;
 use sigtag_proto::wire::JSON_SCHEMA;
 
 pub use self::app::App;
-use self::app::{HttpError, Shared, blocking};
+use self::app::Shared;
+pub use self::body::Budget;
 use crate::access::TlsListener;
-use crate::fleet::{FORWARDED, PARTITIONS};
-use crate::remote::VERSION;
+use crate::remote::{FORWARDED, PARTITIONS, VERSION};
 
 /// How long the requests under way may take once the daemon is told to stop.
 const DRAIN: Duration = Duration::from_secs(8);
@@ -51,12 +52,7 @@ fn routes(app: &Arc<App>) -> Router<Arc<App>> {
         .merge(calls::routes())
         .merge(pages::routes())
         .route_layer(middleware::from_fn_with_state(app.clone(), say_who_answers));
-    Router::new()
-        .route("/api/v1/write", post(push::remote_write))
-        .route("/v1/metrics", post(push::otlp_metrics))
-        .route("/v1/logs", post(push::otlp_logs))
-        .route("/api/v1/ingest", post(push::lines))
-        .route("/api/v1/alertmanager", post(push::alertmanager))
+    push::routes()
         .route("/api/v1/schemas/report", get(([(header::CONTENT_TYPE, "application/schema+json")], JSON_SCHEMA)))
         .route("/api/v1/reports/stream", get(fleet::stream))
         .route("/mcp", any(fleet::mcp))
@@ -74,7 +70,7 @@ async fn say_who_answers(State(app): Shared, request: Request, next: Next) -> Re
     response.headers_mut().insert(VERSION, HeaderValue::from_static(env!("CARGO_PKG_VERSION")));
     if let Some(mut owned) = owned_before {
         owned.retain(|&partition| fleet.owns_partition(partition));
-        let list = Vec::from_iter(owned.iter().map(usize::to_string)).join(",");
+        let list = owned.iter().join(",");
         response.headers_mut().insert(PARTITIONS, list.try_into().expect("it has only digits and commas"));
     }
     response
@@ -82,26 +78,24 @@ async fn say_who_answers(State(app): Shared, request: Request, next: Next) -> Re
 
 pub async fn serve(listener: TcpListener, app: App) -> anyhow::Result<()> {
     let app = Arc::new(app);
-    let guard = guard::Guard { access: app.access.clone(), is_loopback: listener.local_addr()?.ip().is_loopback() };
+    let access = &app.service.access;
+    let guard = guard::Guard { access: access.clone(), is_loopback: listener.local_addr()?.ip().is_loopback() };
     let routes = routes(&app).layer(middleware::map_request_with_state(guard, guard::check)).with_state(app.clone());
 
     listener.set_nonblocking(true)?;
     let listener = tokio::net::TcpListener::from_std(listener)?;
     let overdue = async {
-        app.stopped().await;
+        app.clone().stopped().await;
         tokio::time::sleep(DRAIN).await;
     };
     let serving = async {
-        match app.access.tls() {
-            Some(tls) => {
-                axum::serve(TlsListener::new(listener, tls), routes).with_graceful_shutdown(app.stopped()).await
-            }
-            None => {
-                let listener = listener.tap_io(|stream| {
-                    stream.set_nodelay(true).ok();
-                });
-                axum::serve(listener, routes).with_graceful_shutdown(app.stopped()).await
-            }
+        let stopped = app.clone().stopped();
+        if let Some(acceptor) = access.tls() {
+            let listener = TlsListener(tls_listener::TlsListener::new(acceptor, listener));
+            axum::serve(listener, routes).with_graceful_shutdown(stopped).await
+        } else {
+            let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
+            axum::serve(listener, routes).with_graceful_shutdown(stopped).await
         }
     };
     tokio::select! {

@@ -1,12 +1,14 @@
 //! The paths that take telemetry. Each answers in its sender's protocol, and only once the journal has the data.
 
+use std::sync::Arc;
 use std::time::Instant;
 
-use axum::Json;
 use axum::extract::{Query, Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use axum::{Json, Router};
 use prost::Message;
 use serde::Deserialize;
 use serde_json::json;
@@ -21,15 +23,24 @@ use crate::{remote, telemetry};
 
 const PROTOBUF: &str = "application/x-protobuf";
 
-pub(super) async fn remote_write(State(app): Shared, caller: Caller, request: Request) -> HttpResult {
+pub fn routes() -> Router<Arc<App>> {
+    let plain = |format| post(move |app, caller, request| plain(app, caller, format, request));
+    let otlp = |format| post(move |app, caller, request| otlp(app, caller, format, request));
+    Router::new()
+        .route("/api/v1/write", post(remote_write))
+        .route("/v1/metrics", otlp(Format::OtlpMetrics))
+        .route("/v1/logs", otlp(Format::OtlpLogs))
+        .route("/api/v1/ingest", plain(Format::Lines))
+        .route("/api/v1/alertmanager", plain(Format::Alertmanager))
+}
+
+async fn remote_write(State(app): Shared, caller: Caller, request: Request) -> HttpResult {
     let mut parameters = content_type(request.headers()).split(';').filter_map(|parameter| parameter.split_once('='));
     let message = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("proto"));
     let format = match message.map(|(_, value)| value.trim().trim_matches('"')) {
         None | Some("prometheus.WriteRequest") => Format::RemoteWrite1,
         Some("io.prometheus.write.v2.Request") => Format::RemoteWrite2,
-        Some(_) => {
-            return Err(unsupported("send proto=prometheus.WriteRequest or io.prometheus.write.v2.Request").into());
-        }
+        _ => return Err(unsupported("send proto=prometheus.WriteRequest or io.prometheus.write.v2.Request").into()),
     };
     let receipt = take(&app, caller, format, request).await?;
     let refusal = refusal(&receipt);
@@ -46,27 +57,12 @@ pub(super) async fn remote_write(State(app): Shared, caller: Caller, request: Re
     Ok((written, refusal.map_or(Ok(StatusCode::NO_CONTENT), |error| Err(HttpError(error)))).into_response())
 }
 
-pub(super) async fn lines(State(app): Shared, caller: Caller, request: Request) -> HttpResult {
-    plain_answer(&take(&app, caller, Format::Lines, request).await?)
-}
-
-pub(super) async fn alertmanager(State(app): Shared, caller: Caller, request: Request) -> HttpResult {
-    plain_answer(&take(&app, caller, Format::Alertmanager, request).await?)
-}
-
-fn plain_answer(receipt: &Receipt) -> HttpResult {
-    match refusal(receipt) {
+async fn plain(State(app): Shared, caller: Caller, format: Format, request: Request) -> HttpResult {
+    let receipt = take(&app, caller, format, request).await?;
+    match refusal(&receipt) {
         Some(error) => Err(error.into()),
         None => Ok(Json(json!({ "kept": receipt.kept })).into_response()),
     }
-}
-
-pub(super) async fn otlp_metrics(State(app): Shared, caller: Caller, request: Request) -> Response {
-    otlp(&app, caller, Format::OtlpMetrics, "rejectedDataPoints", request).await
-}
-
-pub(super) async fn otlp_logs(State(app): Shared, caller: Caller, request: Request) -> Response {
-    otlp(&app, caller, Format::OtlpLogs, "rejectedLogRecords", request).await
 }
 
 /// `ExportMetricsServiceResponse` and `ExportLogsServiceResponse` have this one shape.
@@ -86,11 +82,12 @@ struct Numbered {
 }
 
 /// OTLP answers in the request's encoding, and reports bad items beside good ones as a partial success.
-async fn otlp(app: &App, caller: Caller, format: Format, rejected_field: &str, request: Request) -> Response {
+async fn otlp(State(app): Shared, caller: Caller, format: Format, request: Request) -> Response {
     const INVALID_ARGUMENT: u64 = 3;
     const UNAVAILABLE: u64 = 14;
+    let rejected_field = if format == Format::OtlpLogs { "rejectedLogRecords" } else { "rejectedDataPoints" };
     let is_json = content_type(request.headers()).contains("json");
-    let outcome = take(app, caller, format, request).await.and_then(|receipt| match refusal(&receipt) {
+    let outcome = take(&app, caller, format, request).await.and_then(|receipt| match refusal(&receipt) {
         Some(refusal) if receipt.kept == 0 => Err(refusal),
         refusal => Ok(refusal.map(|ApiError { message, .. }| Numbered { number: rejected(&receipt), message })),
     });
@@ -128,7 +125,7 @@ async fn take(app: &App, caller: Caller, format: Format, request: Request) -> Re
     let origin = origin(&head, &app.service.fleet.empty.manifest().components)?;
     let receipt = app.service.ingest.message(caller, origin, format, body).journalled().await?;
     telemetry::log_rejections(head.uri.path(), &receipt.rejections);
-    app.metrics.ingest.record(started.elapsed());
+    app.service.metrics.ingest.record(started.elapsed());
     Ok(receipt)
 }
 

@@ -78,13 +78,9 @@ impl Budget {
             return whole;
         }
         let mut left_out = LeftOut::from_iter([("signal_tags.*".into(), "comparisons and descriptive fields".into())]);
-        let repeats = [
-            ("changes", take(&mut report.changes).len()),
-            (
-                "evidence_inventory.notable_observations",
-                take(&mut report.evidence_inventory.notable_observations).len(),
-            ),
-        ];
+        let observations = take(&mut report.evidence_inventory.notable_observations).len();
+        let repeats =
+            [("changes", take(&mut report.changes).len()), ("evidence_inventory.notable_observations", observations)];
         for (path, count) in repeats.into_iter().filter(|(_, count)| *count > 0) {
             left_out.insert(path.into(), count.into());
         }
@@ -161,16 +157,13 @@ fn shortened(value: &Value, lengths: &Lengths, path: &str, left_out: &mut LeftOu
     match value {
         Value::Object(fields) => {
             let inner = |name: &String| if path.is_empty() { name.clone() } else { format!("{path}.{name}") };
-            fields
-                .iter()
-                .map(|(name, value)| (name.clone(), shortened(value, lengths, &inner(name), left_out)))
-                .collect()
+            let field = |(name, value): (&String, _)| (name.clone(), shortened(value, lengths, &inner(name), left_out));
+            fields.iter().map(field).collect()
         }
         Value::Array(items) => {
-            let is_whole =
-                path.starts_with(PRIMARY) || path.rsplit('.').next().is_some_and(|name| WHOLE.contains(&name));
-            let kept =
-                if is_whole { items.len() } else { items.len().min(*lengths.get(path).unwrap_or(&lengths[EVERY])) };
+            let is_whole = path.starts_with(PRIMARY) || WHOLE.contains(&path.rsplit('.').next().unwrap_or(path));
+            let length = *lengths.get(path).unwrap_or(&lengths[EVERY]);
+            let kept = if is_whole { items.len() } else { items.len().min(length) };
             if kept < items.len() {
                 let count = left_out.entry(path).or_insert(0.into());
                 *count = (count.as_u64().unwrap_or_default() + (items.len() - kept) as u64).into();

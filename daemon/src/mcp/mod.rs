@@ -15,8 +15,10 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use sigtag_evidence::api::{ApiError, DaemonApi};
+use sigtag_evidence::skill::Pack;
 
 use self::tools::address;
+use crate::service::blocking;
 
 const INSTRUCTIONS: &str = "sigtag says what is abnormal in TiDB clusters, and names no cause. Call `report` (or `evidence` \
                             for a ticket's window), read its first `next_skill` with `skill`, then `verify` your \
@@ -24,15 +26,10 @@ const INSTRUCTIONS: &str = "sigtag says what is abnormal in TiDB clusters, and n
 
 pub struct Server<A>(pub Arc<A>);
 
-impl<A: Send + Sync + 'static> Server<A> {
-    /// The `Api` blocks, so it is asked on a thread of its own.
-    async fn ask<T: Send + 'static>(
-        &self,
-        ask: impl FnOnce(&A) -> Result<T, ApiError> + Send + 'static,
-    ) -> Result<T, String> {
+impl<A: DaemonApi + Send + Sync + 'static> Server<A> {
+    async fn skill(&self) -> Result<Pack, ErrorData> {
         let api = self.0.clone();
-        let outcome = tokio::task::spawn_blocking(move || ask(&api)).await;
-        outcome.map_err(|_| "sigtag failed: please report this")?.map_err(|error| error.message)
+        blocking(move || api.skill()).await.map_err(|error| ErrorData::internal_error(error.message, None))
     }
 }
 
@@ -60,11 +57,12 @@ impl<A: DaemonApi + Send + Sync + 'static> ServerHandler for Server<A> {
         request: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        let (api, arguments) = (self.0.clone(), request.arguments.unwrap_or_default());
+        let outcome = blocking(move || tools::call(&*api, &request.name, arguments)).await;
         // A refusal is a result and no protocol error, so that the model reads it.
-        let outcome = self.ask(move |api| tools::call(api, &request.name, request.arguments.unwrap_or_default())).await;
-        Ok(outcome
-            .unwrap_or_else(|cause| CallToolResult::error(vec![ContentBlock::text(format!("{cause:.2000}"))]))
-            .into())
+        let refusal =
+            |error: ApiError| CallToolResult::error(vec![ContentBlock::text(format!("{:.2000}", error.message))]);
+        Ok(outcome.unwrap_or_else(refusal).into())
     }
 
     async fn list_resources(
@@ -72,7 +70,7 @@ impl<A: DaemonApi + Send + Sync + 'static> ServerHandler for Server<A> {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListResourcesResult, ErrorData> {
-        let pack = self.ask(A::skill).await.map_err(|cause| ErrorData::internal_error(cause, None))?;
+        let pack = self.skill().await?;
         let resource = |(path, text): (&String, &String)| {
             Resource::new(address(path), path).with_mime_type(media_type(path)).with_size(text.len() as u64)
         };
@@ -84,7 +82,7 @@ impl<A: DaemonApi + Send + Sync + 'static> ServerHandler for Server<A> {
         request: ReadResourceRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        let pack = self.ask(A::skill).await.map_err(|cause| ErrorData::internal_error(cause, None))?;
+        let pack = self.skill().await?;
         let (path, text) =
             tools::page(&pack, &request.uri).map_err(|cause| ErrorData::resource_not_found(cause.message, None))?;
         let contents = ResourceContents::text(text, address(path)).with_mime_type(media_type(path));

@@ -2,10 +2,10 @@
 
 use std::cmp::Reverse;
 
+use itertools::Itertools;
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, Tool, ToolAnnotations};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use sigtag_evidence::api::calls::{Explain, GetReport, RunQuery, Verify};
 use sigtag_evidence::api::{Api, ApiError, DaemonApi, Span};
@@ -20,135 +20,107 @@ use crate::clock;
 
 const MAX_TOKENS: &str = "max_tokens";
 
+/// Each tool with its arguments. The model reads their doc comments.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct FleetCall {}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct ReportCall {
-    /// Needed if there are several
-    cluster: Option<String>,
+#[serde(rename_all = "lowercase", deny_unknown_fields)]
+enum ToolCall {
+    /// Lists the clusters with their sources and incidents, the worst first.
+    Fleet {},
+    /// A cluster's present state: tags, ranked fault classes, drill-downs, skills to read.
+    Report {
+        /// Needed if there are several
+        cluster: Option<String>,
+    },
+    /// The report on any window, such as a ticket's, or the rows behind an evidence_ref.
+    Evidence {
+        cluster: Option<String>,
+        /// Like 2026-05-21T10:04:00Z. Default: the present report's window
+        #[serde(alias = "from")]
+        start: Option<String>,
+        /// Default: now
+        #[serde(alias = "to")]
+        end: Option<String>,
+        /// Gives the rows behind this reference in place of the report
+        evidence_ref: Option<String>,
+    },
+    /// A signal's comparisons, and why each tag on it did or did not open.
+    Explain {
+        cluster: Option<String>,
+        /// Such as tikv_cpu: an evidence_ref without its source
+        signal: String,
+        instance: Option<String>,
+        /// Default: the newest step
+        at: Option<String>,
+    },
+    #[doc = "Runs one `query`, like {\"operator\": \"topk_rank\", \"signal\": \"tikv_cpu\"}, or a `plan` that chains \
+             several. Without start and end it covers the present report's window."]
+    Query {
+        cluster: Option<String>,
+        // `Request` reads these, because its errors say more than a schema's.
+        #[schemars(with = "Option<Query>")]
+        query: Option<Value>,
+        #[schemars(with = "Option<QueryPlan>")]
+        plan: Option<Value>,
+    },
+    /// Read-only SQL over the fleet; begin with SHOW TABLES. Free text comes as {"excerpt": ...}.
+    Sql { sql: String },
+    /// A page of the diagnosis skill.
+    Skill {
+        /// As in a report's next_skill. Default: SKILL.md
+        path: Option<String>,
+        from_line: Option<usize>,
+    },
+    /// Checks a conclusion against the evidence, and gives every reason why it fails.
+    Verify {
+        /// {cluster, time_window: {start, end}, fault_classification: {primary: {class, confidence, matched_tags,
+        /// missing_or_weak_tags, counter_evidence}}, override_reason (if not the report's class), selected_diagnosis_skills:
+        /// [path], loading_gaps, root_cause, supporting_evidence: [{evidence_ref, note}], background_evidence,
+        /// rejected_causes, recommendations}
+        #[schemars(extend("type" = ["object", "string"]))]
+        conclusion: Value,
+        /// Default: the conclusion's
+        cluster: Option<String>,
+        /// With `end`, the ticket's window, if you were given one
+        start: Option<String>,
+        end: Option<String>,
+    },
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct EvidenceCall {
-    cluster: Option<String>,
-    /// Like 2026-05-21T10:04:00Z. Default: the present report's window
-    #[serde(alias = "from")]
-    start: Option<String>,
-    /// Default: now
-    #[serde(alias = "to")]
-    end: Option<String>,
-    /// Gives the rows behind this reference in place of the report
-    evidence_ref: Option<String>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct ExplainCall {
-    cluster: Option<String>,
-    /// Such as tikv_cpu: an evidence_ref without its source
-    signal: String,
-    instance: Option<String>,
-    /// Default: the newest step
-    at: Option<String>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct QueryCall {
-    cluster: Option<String>,
-    // `Request` reads these, because its errors say more than a schema's.
-    #[schemars(with = "Option<Query>")]
-    query: Option<Value>,
-    #[schemars(with = "Option<QueryPlan>")]
-    plan: Option<Value>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct SqlCall {
-    sql: String,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct SkillCall {
-    /// As in a report's next_skill. Default: SKILL.md
-    path: Option<String>,
-    from_line: Option<usize>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct VerifyCall {
-    /// {cluster, time_window: {start, end}, fault_classification: {primary: {class, confidence, matched_tags,
-    /// missing_or_weak_tags, counter_evidence}}, override_reason (if not the report's class), selected_diagnosis_skills:
-    /// [path], loading_gaps, root_cause, supporting_evidence: [{evidence_ref, note}], background_evidence,
-    /// rejected_causes, recommendations}
-    #[schemars(extend("type" = ["object", "string"]))]
-    conclusion: Value,
-    /// Default: the conclusion's
-    cluster: Option<String>,
-    /// With `end`, the ticket's window, if you were given one
-    start: Option<String>,
-    end: Option<String>,
-}
-
-fn tool<T: JsonSchema + 'static>(name: &'static str, description: &'static str) -> Tool {
-    let mut schema = (*rmcp::handler::server::tool::schema_for_type::<T>()).clone();
-    schema.retain(|key, _| key != "title" && key != "$schema");
-    let limit =
-        json!({ "type": "integer", "minimum": TOKENS.start(), "maximum": TOKENS.end(), "default": DEFAULT_TOKENS });
-    schema.entry("properties").or_insert(json!({}))[MAX_TOKENS] = limit;
-    Tool::new(name, description, schema).annotate(ToolAnnotations::new().read_only(true).open_world(false))
-}
-
+/// The schema of [`ToolCall`] is `oneOf` an object for each tool, whose one property is its name and its arguments.
 pub(super) fn all() -> Vec<Tool> {
-    vec![
-        tool::<FleetCall>("fleet", "Lists the clusters with their sources and incidents, the worst first."),
-        tool::<ReportCall>(
-            "report",
-            "A cluster's present state: tags, ranked fault classes, drill-downs, skills to read.",
-        ),
-        tool::<EvidenceCall>(
-            "evidence",
-            "The report on any window, such as a ticket's, or the rows behind an evidence_ref.",
-        ),
-        tool::<ExplainCall>("explain", "A signal's comparisons, and why each tag on it did or did not open."),
-        tool::<QueryCall>(
-            "query",
-            "Runs one `query`, like {\"operator\": \"topk_rank\", \"signal\": \"tikv_cpu\"}, or a `plan` that chains \
-             several. Without start and end it covers the present report's window.",
-        ),
-        tool::<SqlCall>(
-            "sql",
-            "Read-only SQL over the fleet; begin with SHOW TABLES. Free text comes as {\"excerpt\": ...}.",
-        ),
-        tool::<SkillCall>("skill", "A page of the diagnosis skill."),
-        tool::<VerifyCall>("verify", "Checks a conclusion against the evidence, and gives every reason why it fails."),
-    ]
+    let root = schemars::schema_for!(ToolCall).to_value();
+    let tool = |variant: &Value| {
+        let (name, arguments) = variant["properties"].as_object()?.iter().next()?;
+        let mut schema = arguments.clone();
+        schema["properties"][MAX_TOKENS] =
+            json!({ "type": "integer", "minimum": TOKENS.start(), "maximum": TOKENS.end(), "default": DEFAULT_TOKENS });
+        if arguments.to_string().contains("$ref") {
+            schema["$defs"] = root["$defs"].clone();
+        }
+        let tool = Tool::new(name.clone(), variant["description"].as_str()?.to_owned(), schema.as_object()?.clone());
+        Some(tool.annotate(ToolAnnotations::new().read_only(true).open_world(false)))
+    };
+    root["oneOf"].as_array().into_iter().flatten().filter_map(tool).collect()
 }
 
-fn read<T: DeserializeOwned>(name: &str, arguments: JsonObject) -> Result<T, ApiError> {
-    serde_json::from_value(arguments.into()).map_err(|error| {
-        let schema = all().into_iter().find(|tool| tool.name == name).map(|tool| tool.schema_as_json_value());
-        let fields = schema.iter().filter_map(|schema| schema["properties"].as_object()).flatten();
-        let fields: Vec<_> = fields.map(|(field, _)| field.as_str()).collect();
-        ApiError::invalid(format!("{error}. The arguments of `{name}` are: {}", fields.join(", ")))
+fn read(name: &str, arguments: JsonObject) -> Result<ToolCall, ApiError> {
+    serde_json::from_value(json!({ name: arguments })).map_err(|error| {
+        let tools = all();
+        let Some(tool) = tools.iter().find(|tool| tool.name == name) else {
+            let names = tools.iter().map(|tool| &tool.name).join(", ");
+            return ApiError::not_found(format!("there is no tool {name:?}; the tools are: {names}"));
+        };
+        let fields = tool.input_schema["properties"].as_object().into_iter().flat_map(JsonObject::keys).join(", ");
+        ApiError::invalid(format!("{error}. The arguments of `{name}` are: {fields}"))
     })
 }
 
 fn take_budget(arguments: &mut JsonObject) -> Result<Budget, ApiError> {
     let given = arguments.shift_remove(MAX_TOKENS).filter(|tokens| !tokens.is_null());
-    match given.map_or(Some(DEFAULT_TOKENS), |tokens| usize::try_from(tokens.as_u64()?).ok()) {
-        Some(tokens) if TOKENS.contains(&tokens) => Ok(Budget { tokens }),
-        _ => {
-            let (least, most) = TOKENS.into_inner();
-            Err(ApiError::invalid(format!("`{MAX_TOKENS}` must be a whole number from {least} to {most}")))
-        }
+    let (least, most) = TOKENS.into_inner();
+    match given.map_or(Ok(DEFAULT_TOKENS), serde_json::from_value) {
+        Ok(tokens) if TOKENS.contains(&tokens) => Ok(Budget { tokens }),
+        _ => Err(ApiError::invalid(format!("`{MAX_TOKENS}` must be a whole number from {least} to {most}"))),
     }
 }
 
@@ -156,16 +128,15 @@ pub(super) fn call(api: &impl DaemonApi, name: &str, mut arguments: JsonObject) 
     let budget = take_budget(&mut arguments)?;
     let fit = |reply: Value| budget.fit(&reply, &LeftOut::new());
     let chosen = |named| chosen_cluster(api, named);
-    let reply = match name {
-        "fleet" => {
-            let (FleetCall {}, mut clusters) = (read(name, arguments)?, api.clusters()?);
+    let reply = match read(name, arguments)? {
+        ToolCall::Fleet {} => {
+            let mut clusters = api.clusters()?;
             // The worst come first, so that a budget cuts the quiet ones.
             clusters.sort_by_key(|listed| Reverse((listed.summary.severity, listed.summary.open_tags)));
             fit(json!({ "clusters": clusters }))
         }
-        "report" => budget.fit_report(api.present_report(&chosen(read::<ReportCall>(name, arguments)?.cluster)?)?.0),
-        "evidence" => {
-            let EvidenceCall { cluster, start, end, evidence_ref } = read(name, arguments)?;
+        ToolCall::Report { cluster } => budget.fit_report(api.present_report(&chosen(cluster)?)?.0),
+        ToolCall::Evidence { cluster, start, end, evidence_ref } => {
             let (cluster, span) = (chosen(cluster)?, Span::between(start, end));
             match evidence_ref {
                 Some(reference) => fit(json!(api.ask(&cluster, RunQuery::of_reference(reference, span))?)),
@@ -173,39 +144,30 @@ pub(super) fn call(api: &impl DaemonApi, name: &str, mut arguments: JsonObject) 
                 None => budget.fit_report(api.ask(&cluster, GetReport(span.or_until(clock::now())))?),
             }
         }
-        "explain" => {
-            let ExplainCall { cluster, signal, instance, at } = read(name, arguments)?;
+        ToolCall::Explain { cluster, signal, instance, at } => {
             let call = Explain { signal, instance, at: at.map(Into::into) };
             fit(json!({ "explanations": api.ask(&chosen(cluster)?, call)? }))
         }
-        "query" => match read(name, arguments)? {
-            QueryCall { cluster, query: Some(request), plan: None }
-            | QueryCall { cluster, query: None, plan: Some(request) } => {
-                fit(json!(api.ask(&chosen(cluster)?, RunQuery(Request::parse(&document(request))?))?))
-            }
-            _ => return Err(ApiError::invalid(r#"give either `query`, like {"operator": "event_list"}, or `plan`"#)),
-        },
-        "sql" => {
-            let SqlCall { sql } = read(name, arguments)?;
+        ToolCall::Query { cluster, query, plan } => {
+            let advice = r#"give either `query`, like {"operator": "event_list"}, or `plan`"#;
+            let request = query.xor(plan).ok_or_else(|| ApiError::invalid(advice))?;
+            fit(json!(api.ask(&chosen(cluster)?, RunQuery(Request::parse(&document(request))?))?))
+        }
+        ToolCall::Sql { sql } => {
             let answer = api.sql(sql.clone()).map_err(rows::mark_error)?;
             let misread = |error| ApiError::internal(format!("the answer is not sigtag's: {error}"));
             rows::marked(&sql, &answer, budget).map_err(misread)?
         }
-        "skill" => {
-            let (SkillCall { path, from_line }, pack) = (read(name, arguments)?, api.skill()?);
+        ToolCall::Skill { path, from_line } => {
+            let pack = api.skill()?;
             let (_, text) = page(&pack, path.as_deref().unwrap_or(ENTRY))?;
             let text = budget.fit_text(text, from_line.unwrap_or(1));
             return Ok(CallToolResult::success(vec![ContentBlock::text(text)]));
         }
-        "verify" => {
-            let VerifyCall { conclusion, cluster, start, end } = read(name, arguments)?;
+        ToolCall::Verify { conclusion, cluster, start, end } => {
             let conclusion = document(conclusion);
             let cluster = chosen(cluster.or(Conclusion::parse(&conclusion).map_err(ApiError::invalid)?.cluster))?;
             fit(json!(api.ask(&cluster, Verify { conclusion, ticket: Span::between(start, end) })?))
-        }
-        _ => {
-            let names = Vec::from_iter(all().into_iter().map(|tool| tool.name)).join(", ");
-            return Err(ApiError::not_found(format!("there is no tool {name:?}; the tools are: {names}")));
         }
     };
     Ok(CallToolResult::structured(reply))

@@ -66,6 +66,12 @@ struct Passage {
     lines: Vec<String>,
 }
 
+impl Passage {
+    fn line(at: Timestamp, verb: &'static str, line: String) -> Self {
+        Self { at, verb, lines: vec![line] }
+    }
+}
+
 fn class_in_words(class: Option<&FaultClass>) -> String {
     class.map_or("no class".into(), |class| format!("{} ({} confidence)", class.class, class.confidence))
 }
@@ -112,8 +118,7 @@ impl Narrator {
     pub fn summary(&self, out: &mut impl Write) -> io::Result<()> {
         for (cluster, log) in &self.clusters {
             writeln!(out, "\nSummary of {}", printable(cluster))?;
-            for (heading, lines) in log.summary() {
-                let mut heading = heading;
+            for (mut heading, lines) in log.summary() {
                 for line in lines {
                     writeln!(out, "  {heading:13}{}", printable(&line))?;
                     heading = "";
@@ -133,42 +138,35 @@ impl ClusterLog {
     }
 
     fn tell_tags(&mut self, report: &Report, passages: &mut Vec<Passage>) {
+        let key = |tag: &SignalTag| (tag.id.clone(), tag.signal.clone());
         // Ended episodes first: a tag may have ended and opened again since the last report.
         for (tag, end) in report.signal_tags.iter().filter_map(|tag| Some((tag, tag.ended_at?))) {
             if self.is_new(end, Occurrence::TagEnd(tag.id.clone(), tag.signal.clone())) {
-                if self.open.remove(&(tag.id.clone(), tag.signal.clone())).is_none() {
+                if self.open.remove(&key(tag)).is_none() {
                     passages.push(self.opening(tag));
                 }
-                let lines = vec![format!("{}{}", tag.id, duration(tag.started_at, end))];
-                passages.push(Passage { at: end, verb: "closed", lines });
+                passages.push(Passage::line(end, "closed", format!("{}{}", tag.id, duration(tag.started_at, end))));
             }
         }
         let open: Vec<_> = report.signal_tags.iter().filter(|tag| tag.ended_at.is_none()).collect();
         for tag in &open {
             let affected: Vec<_> = tag.members().into_iter().map(String::from).collect();
-            let Some(known) = self.open.get_mut(&(tag.id.clone(), tag.signal.clone())) else {
-                self.open.insert((tag.id.clone(), tag.signal.clone()), affected);
+            let Some(known) = self.open.get_mut(&key(tag)) else {
+                self.open.insert(key(tag), affected);
                 passages.push(self.opening(tag));
                 continue;
             };
             let added: Vec<_> = affected.into_iter().filter(|name| !known.contains(name)).collect();
             if !added.is_empty() && known.len() < REMEMBERED {
-                let lines = vec![format!("{}{}", tag.id, on(&added))];
-                passages.push(Passage { at: report.at, verb: "widened", lines });
+                passages.push(Passage::line(report.at, "widened", format!("{}{}", tag.id, on(&added))));
                 known.extend(added);
             }
         }
         // A tag that is gone has closed, unless the report had no room for it.
         if report.omitted.signal_tags == 0 {
-            let is_gone = |(id, signal): &(TagId, SignalId), _: &mut _| {
-                !open.iter().any(|tag| tag.id == *id && tag.signal == *signal)
-            };
-            let gone = self.open.extract_if(.., is_gone);
-            passages.extend(gone.map(|((id, _), _)| Passage {
-                at: report.at,
-                verb: "closed",
-                lines: vec![id.to_string()],
-            }));
+            let still_open: BTreeSet<_> = open.into_iter().map(key).collect();
+            let gone = self.open.extract_if(.., |known, _| !still_open.contains(known));
+            passages.extend(gone.map(|((id, _), _)| Passage::line(report.at, "closed", id.to_string())));
         }
     }
 
@@ -205,7 +203,7 @@ impl ClusterLog {
         }
         for ((at, what), mut instances) in events {
             instances.sort();
-            passages.push(Passage { at, verb: "event", lines: vec![format!("{what}{}", on(&instances))] });
+            passages.push(Passage::line(at, "event", format!("{what}{}", on(&instances))));
         }
         for error in &report.evidence_inventory.collection_errors {
             let code = error.code.map(|code| format!(" (HTTP {code})")).unwrap_or_default();

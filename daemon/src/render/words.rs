@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use sigtag_proto::{DrillDown, FaultClass, FaultClassification, Source, SourceState, Specialist, Timestamp};
 use sigtag_tagger::Manifest;
 
@@ -13,12 +14,8 @@ const TAGS_SUMMARISED: usize = 12;
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for letter in text.chars() {
-        match letter.is_control()
-            || matches!(letter, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-        {
-            true => shown.extend(letter.escape_default()),
-            false => shown.push(letter),
-        }
+        let reorders = matches!(letter, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if letter.is_control() || reorders { shown.extend(letter.escape_default()) } else { shown.push(letter) }
     }
     shown
 }
@@ -77,13 +74,11 @@ pub fn drill_down_lines(drill_down: &DrillDown) -> Vec<String> {
 }
 
 pub fn most_frequent(counts: &BTreeMap<String, usize>) -> Vec<String> {
-    let mut counts: Vec<_> = counts.iter().collect();
-    counts.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
-    let line = |(name, count): &(&String, &usize)| {
-        if **count == 1 { name.to_string() } else { format!("{name}, {count} times") }
-    };
+    let ranked = counts.iter().sorted_by_key(|(_, count)| std::cmp::Reverse(**count));
+    let line =
+        |(name, &count): (&String, &usize)| if count == 1 { name.clone() } else { format!("{name}, {count} times") };
     let others = (counts.len() > TAGS_SUMMARISED).then(|| format!("and {} more", counts.len() - TAGS_SUMMARISED));
-    counts.iter().take(TAGS_SUMMARISED).map(line).chain(others).collect()
+    ranked.take(TAGS_SUMMARISED).map(line).chain(others).collect()
 }
 
 pub fn names(all: &[impl AsRef<str>]) -> String {
@@ -121,8 +116,8 @@ pub fn source_name(source: &Source) -> &str {
 pub fn sources_by_state(sources: &[(Source, SourceState)], states: [(SourceState, &str); 4]) -> Vec<String> {
     let line = |(wanted, words)| {
         let in_state = sources.iter().filter(|(_, state)| *state == wanted);
-        let names: Vec<_> = in_state.map(|(source, _)| source_name(source)).collect();
-        (!names.is_empty()).then(|| format!("{}: {words}", names.join(", ")))
+        let names = in_state.map(|(source, _)| source_name(source)).join(", ");
+        (!names.is_empty()).then(|| format!("{names}: {words}"))
     };
     states.into_iter().filter_map(line).collect()
 }

@@ -6,10 +6,12 @@ use std::time::Duration;
 use sigtag_evidence::api::{ApiError, DaemonApi, ErrorKind, NewSilence, ShownSilence, read_time};
 use sigtag_formats::{redact, time};
 use sigtag_proto::{Batch, ClusterId, DAY, Millis, Silence, Window};
+use tokio::runtime::Handle;
 
 use super::LocalApi;
 use crate::access::Role;
 use crate::clock;
+use crate::remote::RemoteApi;
 
 const LONGEST: Millis = 366 * DAY;
 const MOST_PATTERNS: usize = 100;
@@ -19,8 +21,8 @@ const COMMENT_CHARACTERS: usize = 300;
 /// Those of the caller's clusters on this replica.
 fn held_here(api: &LocalApi) -> Vec<(ClusterId, Silence)> {
     let mut silences = Vec::new();
-    for engine in api.service.fleet.engines() {
-        for cluster in engine.clusters().filter(|cluster| api.caller().may_see(&cluster.id)) {
+    for engine in api.fleet().engines() {
+        for cluster in engine.clusters().filter(|cluster| api.caller.may_see(&cluster.id)) {
             silences.extend(cluster.running_silences().map(|silence| (cluster.id.clone(), silence.clone())));
         }
     }
@@ -28,21 +30,21 @@ fn held_here(api: &LocalApi) -> Vec<(ClusterId, Silence)> {
 }
 
 pub(super) fn list(api: &LocalApi) -> Result<Vec<ShownSilence>, ApiError> {
-    api.caller().require(Role::Read)?;
+    api.caller.require(Role::Read)?;
     let shown = |(cluster, silence)| ShownSilence::new(cluster, silence, clock::now());
     let mut silences: Vec<_> = held_here(api).into_iter().map(shown).collect();
-    for (_, outcome) in api.reader.ask_others(|replica| replica.silences()) {
+    for (_, outcome) in api.ask_others(RemoteApi::silences) {
         silences.extend(outcome?);
     }
-    silences.retain(|silence| api.caller().may_see(&silence.cluster));
+    silences.retain(|silence| api.caller.may_see(&silence.cluster));
     silences.sort_by(|left, right| (&left.cluster, &left.id).cmp(&(&right.cluster, &right.id)));
     silences.dedup_by(|later, earlier| later.id == earlier.id);
     Ok(silences)
 }
 
 pub(super) fn add(api: &LocalApi, wanted: NewSilence) -> Result<ShownSilence, ApiError> {
-    api.caller().require(Role::Silence)?;
-    if let Some(owner) = api.reader.other_owner(&wanted.cluster)? {
+    api.caller.require(Role::Silence)?;
+    if let Some(owner) = api.other_owner(&wanted.cluster)? {
         return owner.add_silence(wanted);
     }
     let window = window(api, &wanted)?;
@@ -56,16 +58,13 @@ pub(super) fn add(api: &LocalApi, wanted: NewSilence) -> Result<ShownSilence, Ap
     if let Some(mistake) = tags.iter().find_map(|tag| api.manifest().unknown_tag(tag)) {
         return Err(ApiError::invalid(mistake));
     }
-    if api.service.fleet.snapshot(&cluster).is_none() {
-        return Err(api.reader.no_cluster(&cluster));
+    if api.fleet().snapshot(&cluster).is_none() {
+        return Err(api.no_cluster(&cluster));
     }
     let id = format!("{:012x}", RandomState::new().hash_one(window.start) >> 16);
     let comment = redact::text(&comment).chars().take(COMMENT_CHARACTERS).collect();
-    store(
-        api,
-        cluster,
-        Silence { id, start: window.start.millis(), end: window.end.millis(), tags, instances, comment },
-    )
+    let (start, end) = (window.start.millis(), window.end.millis());
+    store(api, cluster, Silence { id, start, end, tags, instances, comment })
 }
 
 fn window(api: &LocalApi, wanted: &NewSilence) -> Result<Window, ApiError> {
@@ -82,14 +81,14 @@ fn window(api: &LocalApi, wanted: &NewSilence) -> Result<Window, ApiError> {
 }
 
 pub(super) fn expire(api: &LocalApi, id: &str) -> Result<ShownSilence, ApiError> {
-    api.caller().require(Role::Silence)?;
+    api.caller.require(Role::Silence)?;
     if let Some((cluster, silence)) = held_here(api).into_iter().find(|(_, silence)| silence.id == id) {
         let end = silence.end.min(clock::now().millis());
         return store(api, cluster, Silence { start: silence.start.min(end), end, ..silence });
     }
     // An id does not tell its cluster, so every replica is asked. One that does not answer may be the one that has it.
     let mut failure = ApiError::not_found(format!("there is no silence {id:?}: `sigtag silence list` shows them"));
-    for (_, outcome) in api.reader.ask_others(|replica| replica.expire_silence(id)) {
+    for (_, outcome) in api.ask_others(|replica| replica.expire_silence(id)) {
         match outcome {
             Ok(expired) => return Ok(expired),
             Err(error) if error.kind == ErrorKind::NotFound => {}
@@ -101,7 +100,7 @@ pub(super) fn expire(api: &LocalApi, id: &str) -> Result<ShownSilence, ApiError>
 
 fn store(api: &LocalApi, cluster: ClusterId, silence: Silence) -> Result<ShownSilence, ApiError> {
     let batch = Batch { cluster: cluster.clone(), silences: vec![silence.clone()], ..Batch::default() };
-    api.runtime.block_on(api.service.ingest.submit(vec![batch]).journalled())?;
+    Handle::current().block_on(api.service.ingest.submit(vec![batch]).journalled())?;
     // On Kafka the engine reads it a moment later, and a caller that lists next should see it.
     for _ in 0..20 {
         let is_applied = match held_here(api).into_iter().find(|(_, listed)| listed.id == silence.id) {

@@ -47,13 +47,12 @@ struct Headline {
 impl ClusterStatus {
     pub fn new(ListedCluster { summary, from }: ListedCluster, step: Millis, now: Timestamp) -> Self {
         let metrics = summary.sources.get(&Source::Metrics).copied();
+        let have_stopped = matches!(metrics, Some(SourceState::Missing | SourceState::Failed));
         let why_unchecked = match summary.data_through {
             _ if from != AnsweredBy::Owner => Some("the replica that holds it does not answer"),
             None => Some("no step has been judged yet"),
             Some(through) if now - through > FRESH_STEPS * step.max(MINUTE) => Some("its data is stale"),
-            _ if matches!(metrics, Some(SourceState::Missing | SourceState::Failed)) => {
-                Some("its metrics have stopped")
-            }
+            _ if have_stopped => Some("its metrics have stopped"),
             _ if metrics == Some(SourceState::NotConfigured) => None,
             _ if summary.signals == 0 => Some("none of its metrics gives a signal"),
             _ => None,

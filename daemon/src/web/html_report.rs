@@ -87,12 +87,14 @@ impl HtmlReport {
         if report.is_on_request() {
             return;
         }
-        let (section, past) =
-            (self.clusters.entry(cluster.id.clone()).or_default(), Past { cluster, archive: &NoArchive });
+        let section = self.clusters.entry(cluster.id.clone()).or_default();
+        let past = Past { cluster, archive: &NoArchive };
         match &report.incident {
             Some(status) if status.state == IncidentState::Open => {}
             Some(closed) => {
-                cluster.incidents.get(&closed.id).into_iter().for_each(|incident| section.add_incident(past, incident))
+                if let Some(incident) = cluster.incidents.get(&closed.id) {
+                    section.add_incident(past, incident);
+                }
             }
             None => {
                 let closed_episode = |listed: &SignalTag| {
@@ -129,10 +131,8 @@ impl HtmlReport {
         }
         let [script, style] = [assets::PLOTS, assets::STYLE].map(|text| Value::from_safe_string(text.into()));
         let version = env!("CARGO_PKG_VERSION");
-        let page = templates::render(
-            "file.html",
-            context! { clusters, rows, shown, script, style, version, policy => assets::file_policy() },
-        )?;
+        let content = context! { clusters, rows, shown, script, style, version, policy => assets::file_policy() };
+        let page = templates::render("file.html", content)?;
         std::fs::write(&self.path, page)
             .with_context(|| format!("cannot write {}; give --html another file", self.path.display()))
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sigtag_evidence::past::Past;
 use sigtag_proto::{
@@ -174,9 +175,9 @@ fn unchecked(manifest: &Manifest, report: Option<&Report>, lead: Option<&Card>) 
     }
     let requirements = report.and_then(Report::primary).into_iter().flat_map(|class| &class.requirements);
     let without_data = requirements.filter(|requirement| requirement.state == RequirementState::NotCheckable);
-    let names: Vec<_> = without_data.map(|requirement| requirement.name.as_str()).collect();
+    let names = without_data.map(|requirement| &requirement.name).join(", ");
     if !names.is_empty() {
-        gaps.push(format!("{}: too little data", names.join(", ")));
+        gaps.push(format!("{names}: too little data"));
     }
     gaps
 }

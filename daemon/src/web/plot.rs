@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sigtag_evidence::past::{Past, Points};
 use sigtag_proto::{Baseline, Millis, SLOT, Timestamp, Unit, Window};
@@ -117,10 +118,9 @@ impl<'a> SignalValues<'a> {
         if others.len() <= LINES_OF_OTHERS {
             lines.extend(others.iter().map(|(name, points)| line(LineKind::Other, name, points)));
         } else {
-            let spread = spread(&times, &others.iter().map(|(_, points)| *points).collect::<Vec<_>>());
             let label = |word| format!("{word} of {} others", others.len());
-            let named = ["highest", "median", "lowest"].into_iter().zip(&spread);
-            lines.extend(named.map(|(word, points)| line(LineKind::Other, &label(word), points)));
+            let named = ["highest", "median", "lowest"].into_iter().zip(spread(&times, &others));
+            lines.extend(named.map(|(word, points)| line(LineKind::Other, &label(word), &points)));
         }
 
         let mut lacks = Vec::new();
@@ -174,26 +174,19 @@ impl<'a> SignalValues<'a> {
 
 /// Adds a time without values to each outage, so that no line is drawn across it. Coarse history is no outage.
 fn with_breaks(times: BTreeSet<Timestamp>, step: Millis) -> Vec<Timestamp> {
-    let mut all = Vec::from_iter(times.iter().copied());
-    let is_outage = |&[before, after]: &[Timestamp; 2]| {
+    let is_outage = |&(before, after): &(Timestamp, Timestamp)| {
         let is_fine_around = times.contains(&(before - step)) && times.contains(&(after + step));
         after - before > if is_fine_around { step } else { SLOT.max(2 * step) }
     };
-    let breaks: Vec<_> = all
-        .array_windows()
-        .filter(|pair| is_outage(pair))
-        .map(|&[before, after]| before + (after - before) / 2)
-        .collect();
-    all.extend(breaks);
-    all.sort_unstable();
-    all
+    let outages = times.iter().copied().tuple_windows().filter(is_outage);
+    times.iter().copied().merge(outages.map(|(before, after)| before + (after - before) / 2)).collect()
 }
 
 /// The highest, median and lowest value at each time.
-fn spread(times: &[Timestamp], subjects: &[&Points]) -> [Points; 3] {
+fn spread(times: &[Timestamp], subjects: &[(&str, &Points)]) -> [Points; 3] {
     let mut spread: [Points; 3] = Default::default();
     for at in times {
-        let mut values: Vec<f64> = subjects.iter().filter_map(|points| points.get(at).copied()).collect();
+        let mut values: Vec<f64> = subjects.iter().filter_map(|(_, points)| points.get(at).copied()).collect();
         values.sort_unstable_by(f64::total_cmp);
         let picked = [values.last(), values.get(values.len() / 2), values.first()];
         spread.iter_mut().zip(picked).for_each(|(points, value)| points.extend(value.map(|value| (*at, *value))));

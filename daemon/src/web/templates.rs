@@ -45,9 +45,8 @@ fn source_title(source: ViaDeserialize<Source>) -> String {
 /// Any name as an element's id and a URL's fragment.
 fn anchor(name: &str) -> String {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
-    name.bytes()
-        .map(|byte| if is_plain(byte) { char::from(byte).to_string() } else { format!("-{byte:02x}") })
-        .collect()
+    let written = |byte| if is_plain(byte) { char::from(byte).to_string() } else { format!("-{byte:02x}") };
+    name.bytes().map(written).collect()
 }
 
 fn amount(value: Option<f64>, unit: Option<ViaDeserialize<Unit>>) -> String {

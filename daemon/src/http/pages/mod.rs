@@ -8,15 +8,16 @@ use std::sync::atomic::Ordering;
 use axum::Router;
 use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode, Uri, header};
-use axum::response::{Html, IntoResponse, Response};
+use axum::response::{Html, IntoResponse};
 use axum::routing::get;
 use minijinja::{Value, context};
 use sigtag_evidence::api::ApiError;
 
 use self::views::PageRequest;
-use super::{App, HttpError, Shared, blocking, calls};
+use super::app::{App, HttpResult, Shared};
+use super::calls;
 use crate::address::DEFAULT_ADDRESS;
-use crate::service::LocalApi;
+use crate::service::{LocalApi, blocking};
 use crate::web::calls::{GetClusterView, GetIncidentRows, GetIncidentView, GetSignalView, GetSourceRows};
 use crate::web::{self, assets};
 use crate::{clock, remote};
@@ -58,16 +59,11 @@ pub(super) fn routes() -> Router<Arc<App>> {
     routes
 }
 
-async fn serve(
-    page: Page,
-    State(app): Shared,
-    api: LocalApi,
-    headers: HeaderMap,
-    uri: Uri,
-) -> Result<Response, HttpError> {
+async fn serve(page: Page, State(app): Shared, api: LocalApi, headers: HeaderMap, uri: Uri) -> HttpResult {
     let Query(asked) = Query::try_from_uri(&uri).map_err(|error| ApiError::invalid(error.body_text()))?;
     let host = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or(DEFAULT_ADDRESS);
-    let request = PageRequest { api, asked, address: format!("{}://{host}", app.access.scheme()), now: clock::now() };
+    let request =
+        PageRequest { api, asked, address: format!("{}://{host}", app.service.access.scheme()), now: clock::now() };
     let (status, html) = blocking(move || render(page, &app, &request)).await?;
     let headers = [
         (header::CONTENT_SECURITY_POLICY, assets::SERVED_POLICY),
@@ -102,7 +98,7 @@ fn render(page: Page, app: &App, request: &PageRequest) -> Result<(StatusCode, S
     Ok((status, html))
 }
 
-async fn asset(Path(name): Path<String>) -> Result<Response, HttpError> {
+async fn asset(Path(name): Path<String>) -> HttpResult {
     let (kind, content) = assets::named(&name).ok_or_else(|| ApiError::not_found("no such file: try /"))?;
     let headers = [
         (header::CONTENT_TYPE, kind),

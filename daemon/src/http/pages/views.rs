@@ -1,14 +1,14 @@
 //! What each page's template is given.
 
 use std::cmp::Reverse;
-use std::sync::Arc;
 
+use jiff::tz::TimeZone;
 use minijinja::{Value, context};
 use serde::{Deserialize, Serialize};
 use sigtag_evidence::api::{Api, ApiError, DaemonApi};
 use sigtag_evidence::tables::Table;
 use sigtag_formats::time;
-use sigtag_proto::{Report, Timestamp, UNKNOWN_CLASS, non_empty};
+use sigtag_proto::{Timestamp, UNKNOWN_CLASS, non_empty};
 
 use crate::access::Role;
 use crate::render::listed_sources;
@@ -45,13 +45,13 @@ impl PageRequest {
     pub fn fleet(&self) -> Result<Value, ApiError> {
         let (mut clusters, manifest) = (self.statuses()?, self.api.manifest());
         for status in clusters.iter_mut().filter(|status| status.summary.incident.is_some()) {
-            if let Some(report) = self.last_report(&status.summary.id) {
+            if let Some(report) = self.api.last_report(&status.summary.id) {
                 status.add_headline(manifest, &report);
             }
         }
         clusters.sort_by_key(|status| status.level);
         let label = self.api.settings().cluster_labels(manifest).first();
-        Ok(context! { clusters, label, address => self.address, sees_all => self.api.caller().sees_all() })
+        Ok(context! { clusters, label, address => self.address, sees_all => self.api.caller.sees_all() })
     }
 
     pub fn incident(&self) -> Result<Value, ApiError> {
@@ -105,7 +105,7 @@ impl PageRequest {
         let row = |status: ClusterStatus| {
             // One replica that does not answer must not hide the health of the others' clusters.
             let sources = self.api.ask(&status.summary.id, GetSourceRows).unwrap_or_default();
-            let report = if status.gaps.is_empty() { None } else { self.last_report(&status.summary.id) };
+            let report = if status.gaps.is_empty() { None } else { self.api.last_report(&status.summary.id) };
             let errors = report.as_ref().map_or(&[][..], |last| &last.evidence_inventory.collection_errors);
             context! { status, sources, errors }
         };
@@ -114,18 +114,16 @@ impl PageRequest {
     }
 
     pub fn silences(&self) -> Result<Value, ApiError> {
-        let may_silence = self.api.caller().require(Role::Silence).is_ok();
+        let may_silence = self.api.caller.require(Role::Silence).is_ok();
         Ok(context! { silences => self.api.silences()?, clusters => self.api.cluster_ids()?, may_silence })
     }
 
     pub fn sql(&self) -> Result<Value, ApiError> {
         let described = |table: Table| {
             let schema = table.schema();
-            let columns = schema
-                .fields()
-                .iter()
-                .map(|field| context! { name => field.name(), about => field.metadata().get("about") });
-            context! { name => table.name(), columns => columns.collect::<Vec<_>>() }
+            let fields = schema.fields().iter();
+            let columns = fields.map(|field| context! { name => field.name(), about => field.metadata().get("about") });
+            context! { name => table.name(), columns => Value::from_iter(columns) }
         };
         Ok(context! { tables => Table::all(self.api.manifest()).into_iter().map(described).collect::<Vec<_>>() })
     }
@@ -137,20 +135,16 @@ impl PageRequest {
     }
 
     fn status(&self, cluster: &str) -> Result<ClusterStatus, ApiError> {
-        self.api.caller().require_cluster(cluster)?;
+        self.api.caller.require_cluster(cluster)?;
         let found = self.statuses()?.into_iter().find(|status| status.summary.id == cluster);
         found.ok_or_else(|| ApiError::not_found(format!("there is no cluster {cluster:?}: the fleet page lists them")))
-    }
-
-    /// Every replica has it, so it is known even while the cluster's owner is away.
-    fn last_report(&self, cluster: &str) -> Option<Arc<Report>> {
-        self.api.last_reports(|id| id == cluster).pop()
     }
 }
 
 /// A time in a link or a form. Pages print UTC, so that is what a time without a zone means.
 fn moment(text: &str) -> Result<Option<Timestamp>, ApiError> {
-    let parsed =
-        non_empty(text.trim()).map(|text| time::parse(text, &jiff::tz::TimeZone::UTC).map(Timestamp::from_millis));
-    parsed.transpose().map_err(|error| ApiError::invalid(format!("{text:?}: {error}")))
+    let Some(trimmed) = non_empty(text.trim()) else { return Ok(None) };
+    let millis =
+        time::parse(trimmed, &TimeZone::UTC).map_err(|error| ApiError::invalid(format!("{text:?}: {error}")))?;
+    Ok(Some(Timestamp::from_millis(millis)))
 }

@@ -1,9 +1,6 @@
 //! The engines, one for each journal partition, as the rest of the daemon reads them.
 //!
-//! The methods here see this replica's partitions. [`FleetApi`] answers for the whole fleet.
-
-mod api;
-mod peers;
+//! The methods here see this replica's partitions. The module `service` answers for the whole fleet.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,8 +15,6 @@ use sigtag_proto::{ClusterId, Report};
 use sigtag_tagger::{Engine, Snapshot, Stats};
 use tokio::sync::Semaphore;
 
-pub use self::api::FleetApi;
-pub use self::peers::{Credentials, FORWARDED, PARTITIONS};
 use crate::config::Config;
 use crate::reports::Reports;
 use crate::state::{SavedState, StoredFiles};
@@ -41,7 +36,8 @@ pub struct Fleet {
     pub reports: Reports,
     /// Set on Kafka, where followers get their reports from the topics.
     pub publisher: OnceLock<Box<Deliver>>,
-    peers: peers::Peers,
+    /// The address of each partition that another replica owns.
+    owners: Mutex<BTreeMap<usize, Url>>,
     call_turns: Semaphore,
 }
 
@@ -65,7 +61,7 @@ impl Fleet {
         };
         Ok(Self {
             partitions: (0..state.partitions).map(partition).collect(),
-            peers: peers::Peers::new(&*config.access()?)?,
+            owners: Mutex::default(),
             call_turns: Semaphore::new(CONCURRENT_CALLS),
             reports: Reports::new(),
             publisher: OnceLock::new(),
@@ -87,7 +83,7 @@ impl Fleet {
 
     pub fn take(&self, partition: usize, engine: Engine) {
         let mut slot = self.engine(partition);
-        *self.partitions[partition].counted.lock().unwrap_or_else(PoisonError::into_inner) = engine.stats();
+        *lock(&self.partitions[partition].counted) = engine.stats();
         *slot = engine;
         self.partitions[partition].is_owned.store(true, Ordering::SeqCst);
     }
@@ -97,9 +93,13 @@ impl Fleet {
         *self.engine(partition) = self.empty.clone();
     }
 
-    /// Where the partitions are that other replicas own.
     pub fn set_owners(&self, owners: BTreeMap<usize, Url>) {
-        self.peers.set_owners(owners);
+        *lock(&self.owners) = owners;
+    }
+
+    /// The address of the other replica that owns the partition.
+    pub fn owner(&self, partition: usize) -> Option<Url> {
+        lock(&self.owners).get(&partition).cloned()
     }
 
     pub fn owns_partition(&self, partition: usize) -> bool {
@@ -125,8 +125,7 @@ impl Fleet {
 
     /// Input waits while this is held: copy out what is needed and let go.
     pub fn engine(&self, partition: usize) -> MutexGuard<'_, Engine> {
-        // A reader that panicked changed nothing, and a writer that panics ends the process.
-        self.slot(partition).lock().unwrap_or_else(PoisonError::into_inner)
+        lock(self.slot(partition))
     }
 
     /// The cluster as it is now. The engine goes on while it is read.
@@ -164,8 +163,8 @@ impl Fleet {
     /// Each engine's counters at the last call, and now. They travel with a partition, and this process's must not.
     pub fn count(&self) -> Vec<(Stats, Stats)> {
         let count = |(engine, partition): (MutexGuard<'_, Engine>, &Partition)| {
-            let (now, mut counted) = (engine.stats(), partition.counted.lock().unwrap_or_else(PoisonError::into_inner));
-            (std::mem::replace(&mut *counted, now.clone()), now)
+            let now = engine.stats();
+            (std::mem::replace(&mut *lock(&partition.counted), now.clone()), now)
         };
         self.engines().zip(&self.partitions).map(count).collect()
     }
@@ -174,6 +173,11 @@ impl Fleet {
     pub fn summaries(&self) -> Vec<ClusterSummary> {
         self.own_ids().iter().filter_map(|id| Some(coverage::summary(&self.snapshot(id)?))).collect()
     }
+}
+
+/// A reader that panicked changed nothing, and a writer that panics ends the process.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The partition that Kafka's Java client would choose for this key. librdkafka can do the same, but only with the
