@@ -13,6 +13,7 @@ pub mod log_time;
 pub mod metrics;
 mod options;
 pub mod origin;
+pub mod pattern;
 mod protobuf;
 pub mod redact;
 pub mod rejection;

@@ -17,14 +17,9 @@ const BLOCK: usize = 64;
 /// For each of `wanted`, where it stands in the `N` bytes from `at`. Bits past the end of `bytes` are clear.
 #[inline(always)]
 fn masks<const N: usize, const M: usize>(bytes: &[u8], at: usize, wanted: [u8; M]) -> [u64; M] {
-    match bytes.get(at..at + N).and_then(<[u8]>::first_chunk::<N>) {
-        Some(window) => compare(window, wanted),
-        None => masks_near_end::<N, M>(bytes, at, wanted),
+    if let Some(window) = bytes.get(at..at + N).and_then(<[u8]>::first_chunk::<N>) {
+        return compare(window, wanted);
     }
-}
-
-#[inline(always)]
-fn masks_near_end<const N: usize, const M: usize>(bytes: &[u8], at: usize, wanted: [u8; M]) -> [u64; M] {
     let rest = bytes.get(at..).unwrap_or_default();
     let Some(last) = bytes.last_chunk::<N>() else { return masks_of_few(rest, wanted) };
     let mut found = compare(last, wanted);
@@ -87,17 +82,6 @@ pub fn find_near(byte: u8, bytes: &[u8]) -> Option<usize> {
 pub fn split_near(wanted: u8, text: &str) -> Option<(&str, &str)> {
     let at = find_near(wanted, text.as_bytes())?;
     Some((&text[..at], &text[at + 1..]))
-}
-
-/// Where the next token begins, and its first byte.
-#[inline(always)]
-pub fn token(bytes: &[u8], mut at: usize) -> Option<(usize, u8)> {
-    loop {
-        match *bytes.get(at)? {
-            ..=b' ' => at += 1,
-            first => return Some((at, first)),
-        }
-    }
 }
 
 /// Where the string whose inside begins at `at` has its closing quote, and whether it holds an escape.

@@ -95,11 +95,6 @@ pub fn snake_case(text: &str) -> String {
     name
 }
 
-/// Compiles a pattern that is written in the code.
-pub fn pattern(source: &str) -> regex::Regex {
-    regex::Regex::new(source).expect("the pattern is valid")
-}
-
 /// The words of a list with spaces between them.
 pub(crate) fn words(list: &'static str) -> Words {
     list.split(' ').collect()

@@ -2,9 +2,10 @@
 
 use serde::Deserialize;
 
-use crate::{name::Name, name::spelt_as_word};
+use crate::name::{Name, spelt_as_word};
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, schemars::JsonSchema)]
+#[schemars(with = "String", inline, description = "")]
 pub enum Component {
     Declared(Name),
     #[default]

@@ -62,20 +62,6 @@ macro_rules! spelt_as_word {
                 Self::parse(&word).ok_or_else(|| serde::de::Error::custom(mistake()))
             }
         }
-
-        impl schemars::JsonSchema for $type {
-            fn inline_schema() -> bool {
-                true
-            }
-
-            fn schema_name() -> std::borrow::Cow<'static, str> {
-                stringify!($type).into()
-            }
-
-            fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-                String::json_schema(generator)
-            }
-        }
     };
 }
 pub(crate) use spelt_as_word;

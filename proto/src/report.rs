@@ -1,10 +1,10 @@
 //! The report: all that is known about one cluster at one time. Its JSON is the published `sigtag.v1` schema, whose
 //! file `schema/sigtag/v1/report.proto` explains each field to subscribers.
 
-use std::fmt;
 use std::sync::Arc;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserialize, Serialize};
+use serde_with::{As, Map, Same};
 
 use crate::{
     Baseline, Change, ClassId, ClusterId, Component, Confidence, Direction, DrillDownStatus, EvidenceRef, IncidentId,
@@ -112,36 +112,13 @@ pub struct Cluster {
 }
 
 /// Each source's state. In JSON it is an object, in this order.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct DataSources(pub Vec<(Source, SourceState)>);
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct DataSources(#[serde(with = "As::<Map<Same, Same>>")] pub Vec<(Source, SourceState)>);
 
 impl DataSources {
     pub fn state(&self, source: Source) -> SourceState {
         self.0.iter().find(|(listed, _)| *listed == source).map_or(SourceState::NotConfigured, |(_, state)| *state)
-    }
-}
-
-impl Serialize for DataSources {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().copied())
-    }
-}
-
-impl<'de> Deserialize<'de> for DataSources {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self::default())
-    }
-}
-
-impl<'de> de::Visitor<'de> for DataSources {
-    type Value = Self;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("the state of each source")
-    }
-
-    fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Self, A::Error> {
-        std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Self)
     }
 }
 

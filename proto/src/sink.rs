@@ -74,7 +74,7 @@ pub trait Sink {
     fn reject(&mut self, rejection: Rejection);
 }
 
-/// A sink that keeps everything, for tests and tools.
+/// A sink that keeps everything.
 #[derive(Debug, Default)]
 pub struct Collected {
     pub series: Vec<Labels>,

@@ -1,9 +1,10 @@
 //! The kinds of data that a cluster sends.
 
-use crate::{name::Name, name::spelt_as_word};
+use crate::name::{Name, spelt_as_word};
 
 /// The engine itself knows what metrics, logs, events and tools' statuses mean. A catalogue declares the rest.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, schemars::JsonSchema)]
+#[schemars(with = "String", inline, description = "")]
 pub enum Source {
     Metrics,
     Logs,

@@ -1,13 +1,10 @@
 //! Joins TiDB's formats to the general decoders.
 
-use std::sync::LazyLock;
-
 use jiff::tz::TimeZone;
-use regex::Regex;
 use sigtag_formats::decode::{Decoder, Options};
 use sigtag_formats::dialect::{Conventions, Dialect, LineKind};
 use sigtag_formats::log_time::LogTimeReader;
-use sigtag_formats::spelling::pattern;
+use sigtag_formats::pattern::Pattern;
 use sigtag_proto::{Millis, Origin, Reason, Rejection, Sink};
 
 use crate::logs::slow_log::SlowLogs;
@@ -36,12 +33,10 @@ static CONVENTIONS: Conventions = Conventions {
 };
 
 /// What the start scripts of TiUP and the Operator print.
-static START_SCRIPT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"^(?i-u:start(ing)? |waiting |nslookup |domain resolve |entering |server:|name:|address( [0-9]+)?:)",
-        r"|^(\*\* server can|\++ |(/[a-z/-]*)?/(tidb-server|tikv-server|pd-server|tiflash|cdc) |--[a-z-]+[= ])",
-    ))
-});
+static START_SCRIPT: Pattern = Pattern::new(&[
+    r"^(?i-u:start(ing)? |waiting |nslookup |domain resolve |entering |server:|name:|address( [0-9]+)?:)",
+    r"|^(\*\* server can|\++ |(/[a-z/-]*)?/(tidb-server|tikv-server|pd-server|tiflash|cdc) |--[a-z-]+[= ])",
+]);
 
 /// A decoder of every general format and all of TiDB's.
 pub fn decoder(options: Options) -> Decoder {

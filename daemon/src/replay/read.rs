@@ -77,7 +77,7 @@ impl ReaderPool {
                 };
                 while let Some(ReadJob { input, assumed_time }) = take() {
                     if let Some(at) = assumed_time {
-                        decoder.assume_time(at);
+                        decoder.text().assume_time(at);
                     }
                     reader.read(&listing.inputs[input], &listing.diags, &mut decoder);
                 }

@@ -7,7 +7,7 @@ use sigtag_proto::{Reason, Rejection, Sink};
 
 use super::format::{Format, Syntax, begins_json, continues};
 use super::message::Decoder;
-use super::plain::FileHints;
+use super::plain::{FileHints, TextPass};
 use super::tally::Tally;
 use crate::metrics::csv;
 use crate::rejection::{malformed, unreadable};
@@ -38,11 +38,7 @@ impl Decoder {
 
     pub fn file_with(&mut self, input: impl Read, hints: &FileHints<'_>, sink: &mut dyn Sink) -> Result<(), FileError> {
         let plain = compression::reader(input).map_err(unreadable)?;
-        let mut text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain);
-        self.read_file(&mut text, hints, sink)
-    }
-
-    fn read_file(&mut self, input: &mut dyn Read, hints: &FileHints<'_>, sink: &mut dyn Sink) -> Result<(), FileError> {
+        let input = &mut DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain);
         let limits = self.plain.options.limits;
         let mut head = Vec::new();
         // What precedes damage is still good, so the error waits for its turn.
@@ -59,14 +55,15 @@ impl Decoder {
         let layout = (!is_lines).then(|| csv::Layout::find(&head)).flatten();
         let is_telemetry = layout.is_some() || syntax == Syntax::Exposition;
         let outcome = if let Some(layout) = layout {
-            csv::read(head.chain(rest), &layout, hints.metric, &self.plain.options.zone, &limits, &mut tally)
+            csv::read(head.chain(rest), &layout, hints.metric, &self.plain.options, &mut tally)
         } else if !is_lines && head.iter().take(1024).any(|byte| *byte < b'\t') {
             rest.take(limits.body_bytes as u64).read_to_end(&mut head).map_err(unreadable)?;
             self.message(Format::Detect, &head, &mut tally).unwrap_or_else(|rejection| tally.reject(rejection));
             Ok(())
         } else {
             tally.line = 1;
-            let outcome = self.blocks(&mut head.chain(rest), syntax, is_json, hints, &mut tally);
+            let pass = TextPass { decoder: &mut self.plain, syntax, hints: *hints, tally: &mut tally };
+            let outcome = read_blocks(&mut head.chain(rest), is_json, pass);
             self.plain.text.finish(&mut tally);
             outcome
         };
@@ -75,59 +72,49 @@ impl Decoder {
             // JSON that is merely of an unknown kind is configuration more often than not.
             Some(first) if is_telemetry || (is_lines && first.reason != Reason::Unsupported) => first.into(),
             None if is_telemetry => malformed("no records; expected samples under the header").into(),
-            _ => FileError {
-                rejection: Rejection::new(
-                    Reason::Unsupported,
-                    format_args!("no records; {}", conventions.expected_files),
-                ),
-                is_unrecognised: true,
-            },
+            _ => {
+                let cause = format_args!("no records; {}", conventions.expected_files);
+                FileError { rejection: Rejection::new(Reason::Unsupported, cause), is_unrecognised: true }
+            }
         })
     }
+}
 
-    /// Passes on runs of whole lines, never cutting a JSON document.
-    fn blocks(
-        &mut self,
-        input: &mut dyn Read,
-        syntax: Syntax,
-        is_json: bool,
-        hints: &FileHints<'_>,
-        tally: &mut Tally<'_>,
-    ) -> Result<(), Rejection> {
-        let limits = self.plain.options.limits;
-        let (mut buffer, mut is_discarding, mut ends_with_returns) = (Vec::new(), false, None);
-        loop {
-            let searched = buffer.len().saturating_sub(1);
-            let read = input.take(BLOCK_BYTES).read_to_end(&mut buffer);
-            // Some old editors end lines with a carriage return alone.
-            if *ends_with_returns.get_or_insert_with(|| buffer.contains(&b'\r') && !buffer.contains(&b'\n')) {
-                buffer[searched..].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+/// Passes on runs of whole lines, never cutting a JSON document.
+fn read_blocks(input: &mut dyn Read, is_json: bool, mut pass: TextPass<'_, '_>) -> Result<(), Rejection> {
+    let limits = pass.decoder.options.limits;
+    let (mut buffer, mut is_discarding, mut ends_with_returns) = (Vec::new(), false, None);
+    loop {
+        let searched = buffer.len().saturating_sub(1);
+        let read = input.take(BLOCK_BYTES).read_to_end(&mut buffer);
+        // Some old editors end lines with a carriage return alone.
+        if *ends_with_returns.get_or_insert_with(|| buffer.contains(&b'\r') && !buffer.contains(&b'\n')) {
+            buffer[searched..].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        }
+        if is_discarding {
+            let feed = memchr::memchr(b'\n', &buffer);
+            is_discarding = feed.is_none();
+            buffer.drain(..feed.unwrap_or(buffer.len()));
+        }
+        let mut feeds = memchr::memrchr_iter(b'\n', &buffer[searched..]).map(|feed| searched + feed);
+        let end = match read {
+            Ok(0) => buffer.len(),
+            Ok(_) if is_json => {
+                feeds.find(|&feed| feed + 1 < buffer.len() && !continues(&buffer, feed)).map_or(0, |feed| feed + 1)
             }
-            if is_discarding {
-                let feed = memchr::memchr(b'\n', &buffer);
-                is_discarding = feed.is_none();
-                buffer.drain(..feed.unwrap_or(buffer.len()));
-            }
-            let mut feeds = memchr::memrchr_iter(b'\n', &buffer[searched..]).map(|feed| searched + feed);
-            let end = match read {
-                Ok(0) => buffer.len(),
-                Ok(_) if is_json => {
-                    feeds.find(|&feed| feed + 1 < buffer.len() && !continues(&buffer, feed)).map_or(0, |feed| feed + 1)
-                }
-                _ => feeds.next().map_or(0, |feed| feed + 1),
-            };
-            self.plain.lines(&buffer[..end], syntax, hints, tally);
-            buffer.drain(..end);
-            if read.map_err(unreadable)? == 0 {
-                return Ok(());
-            }
-            if is_json {
-                limits::check("document_bytes", buffer.len(), limits.document_bytes)?;
-            } else if buffer.len() > limits.line_bytes {
-                tally.reject(limits::exceeded("line_bytes", limits.line_bytes));
-                buffer.clear();
-                is_discarding = true;
-            }
+            _ => feeds.next().map_or(0, |feed| feed + 1),
+        };
+        pass.lines(&buffer[..end]);
+        buffer.drain(..end);
+        if read.map_err(unreadable)? == 0 {
+            return Ok(());
+        }
+        if is_json {
+            limits::check("document_bytes", buffer.len(), limits.document_bytes)?;
+        } else if buffer.len() > limits.line_bytes {
+            pass.tally.reject(limits::exceeded("line_bytes", limits.line_bytes));
+            buffer.clear();
+            is_discarding = true;
         }
     }
 }

@@ -68,10 +68,8 @@ impl Syntax {
         }
         let is_telling =
             |line: &&[u8]| !line.starts_with(b"#") && !line.trim_ascii().is_empty() || exposition::recognises(line);
-        match first.split(|byte| matches!(byte, b'\n' | b'\r')).find(is_telling).is_some_and(exposition::recognises) {
-            true => Self::Exposition,
-            false => Self::Mixed,
-        }
+        let telling = first.split(|byte| matches!(byte, b'\n' | b'\r')).find(is_telling);
+        if telling.is_some_and(exposition::recognises) { Self::Exposition } else { Self::Mixed }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The decoder, and how it reads one HTTP body or Kafka message.
 
-use sigtag_proto::{Millis, Reason, Rejection, Sink};
+use sigtag_proto::{Reason, Rejection, Sink};
 
 use super::format::Format;
 use super::plain::PlainDecoder;
@@ -33,7 +33,6 @@ impl Decoder {
         let plain = match format {
             _ if compression::is_marked(body) => self.buffer.gzip_or_zstd(body, decompressed_bytes),
             Format::RemoteWrite1 | Format::RemoteWrite2 => self.buffer.snappy(body, decompressed_bytes),
-
             Format::Detect if compression::may_be_snappy(body) => match self.buffer.snappy(body, decompressed_bytes) {
                 Err(rejection) if rejection.reason == Reason::Malformed => Ok(body),
                 plain => plain,
@@ -43,11 +42,6 @@ impl Decoder {
         let outcome = plain.and_then(|plain| self.plain.message(format, plain, sink));
         self.buffer.release_excess();
         outcome
-    }
-
-    /// Gives a time to a crash report in the next message or file, should no line near it have one.
-    pub fn assume_time(&mut self, at: Millis) {
-        self.plain.text.assume_time(at);
     }
 
     /// For a caller that has lines or JSON objects in hand, and perhaps knows where they come from.

@@ -1,6 +1,6 @@
 //! Reads decompressed bytes. Text is split into lines and JSON documents, and each goes to its decoder.
 
-use sigtag_proto::{Millis, Origin, Payload, Reason, Rejection, Sink};
+use sigtag_proto::{Millis, Origin, Payload, Rejection, Sink};
 
 use super::format::{Format, Syntax, begins_json, continues, detect};
 use super::tally::Tally;
@@ -8,8 +8,9 @@ use crate::dialect::Dialect;
 use crate::json::{Cursor, Json};
 use crate::limits::{self, Limits};
 use crate::metrics::event::{LastTime, MetricEvent};
-use crate::metrics::{Counts, UNNAMED, answer, exposition, otlp, remote_write};
+use crate::metrics::{Counts, Output, UNNAMED, answer, exposition, otlp, remote_write};
 use crate::options::Options;
+use crate::rejection::malformed;
 use crate::text::TextDecoder;
 use crate::utf8::bom_length;
 
@@ -38,7 +39,7 @@ pub struct PlainDecoder {
     last_time: LastTime,
 }
 
-/// Whether [`PlainDecoder::object`] might read the object as metrics or OTLP.
+/// Whether [`TextPass::object`] might read the object as metrics or OTLP.
 fn may_hold_metrics(object: Json<'_>) -> bool {
     object.values().any(|value| match value.key() {
         b"resourceMetrics" | b"resourceLogs" | b"metric" | b"errorType" => true,
@@ -54,103 +55,112 @@ impl PlainDecoder {
     }
 
     pub fn message(&mut self, format: Format, body: &[u8], sink: &mut dyn Sink) -> Result<(), Rejection> {
-        let (limits, counts) = (&self.options.limits, &mut self.counts);
         match format {
             Format::Detect => self.message(detect(body), body, sink),
-            Format::RemoteWrite1 => remote_write::read_v1(body, limits, counts, sink),
-            Format::RemoteWrite2 => remote_write::read_v2(body, limits, counts, sink),
-            Format::OtlpMetrics => otlp::read_metrics(body, limits, counts, sink),
+            Format::RemoteWrite1 => remote_write::read_v1(body, &mut self.output(sink)),
+            Format::RemoteWrite2 => remote_write::read_v2(body, &mut self.output(sink)),
+            Format::OtlpMetrics => otlp::read_metrics(body, &mut self.output(sink)),
             Format::OtlpLogs => {
-                let outcome = otlp::read_logs(body, limits, &mut self.text, sink);
+                let outcome = otlp::read_logs(body, &mut self.text, sink);
                 self.text.finish(sink);
                 outcome
             }
             Format::Alertmanager => self.text.json(body, sink),
-            Format::Lines => self.text_message(body, Syntax::of(body), None, sink),
-            Format::Scrape(at) => self.text_message(body, Syntax::Exposition, Some(at), sink),
+            Format::Lines => self.text_message(body, None, sink),
+            Format::Scrape(at) => self.text_message(body, Some(at), sink),
         }
     }
 
     /// A text with faults and nothing else is unreadable as a whole.
-    fn text_message(
-        &mut self,
-        body: &[u8],
-        syntax: Syntax,
-        at: Option<Millis>,
-        sink: &mut dyn Sink,
-    ) -> Result<(), Rejection> {
-        let mut tally = Tally::new(sink);
+    fn text_message(&mut self, body: &[u8], scraped_at: Option<Millis>, sink: &mut dyn Sink) -> Result<(), Rejection> {
+        let syntax = if scraped_at.is_some() { Syntax::Exposition } else { Syntax::of(body) };
+        let (hints, mut tally) = (FileHints { at: scraped_at, ..FileHints::default() }, Tally::new(sink));
         tally.line = 1;
-        self.lines(&body[bom_length(body)..], syntax, &FileHints { at, ..FileHints::default() }, &mut tally);
+        TextPass { decoder: self, syntax, hints, tally: &mut tally }.lines(&body[bom_length(body)..]);
         self.text.finish(&mut tally);
         tally.finish().or_else(|first| first.map_or(Ok(()), Err))
     }
 
+    fn output<'a>(&'a mut self, sink: &'a mut dyn Sink) -> Output<'a> {
+        Output { sink, counts: &mut self.counts, limits: &self.options.limits }
+    }
+}
+
+/// The reading of one message or file of text.
+pub struct TextPass<'a, 'sink> {
+    pub decoder: &'a mut PlainDecoder,
+    pub syntax: Syntax,
+    pub hints: FileHints<'a>,
+    pub tally: &'a mut Tally<'sink>,
+}
+
+impl TextPass<'_, '_> {
     /// Reads whole lines. `tally.line` is the number of the first, and ends as that of the line after the last.
-    pub fn lines(&mut self, mut text: &[u8], syntax: Syntax, hints: &FileHints<'_>, tally: &mut Tally<'_>) {
+    pub fn lines(&mut self, mut text: &[u8]) {
         while !text.is_empty() {
             let mut feeds = memchr::memchr_iter(b'\n', text);
             let (mut end, mut line_count) = (feeds.next(), 1);
-            let is_json = syntax == Syntax::Mixed && begins_json(&text[..end.unwrap_or(text.len())]);
+            let is_json = self.syntax == Syntax::Mixed && begins_json(&text[..end.unwrap_or(text.len())]);
             while is_json && end.is_some_and(|feed| continues(text, feed)) {
                 (end, line_count) = (feeds.next(), line_count + 1);
             }
             let (item, rest) = end.map_or((text, &[][..]), |feed| (&text[..feed], &text[feed + 1..]));
-            let next_line = tally.line + line_count;
+            let next_line = self.tally.line + line_count;
             if !is_json {
-                self.line(item, syntax, hints, tally);
-            } else if !(self.after_text && self.another_text_object(item, tally)) {
-                self.documents(item, hints, tally);
+                self.line(item);
+            } else if !(self.decoder.after_text && self.another_text_object(item)) {
+                self.documents(item);
             }
-            (text, tally.line) = (rest, next_line);
+            (text, self.tally.line) = (rest, next_line);
         }
     }
 
-    fn line(&mut self, line: &[u8], syntax: Syntax, hints: &FileHints<'_>, tally: &mut Tally<'_>) {
-        let limits = &self.options.limits;
+    fn line(&mut self, line: &[u8]) {
+        let limit = self.decoder.options.limits.line_bytes;
         let line = line.strip_suffix(b"\r").unwrap_or(line);
-        let outcome = limits::check("line_bytes", line.len(), limits.line_bytes).and_then(|()| match syntax {
-            Syntax::Exposition => exposition::line(line, hints.at, limits, &mut self.counts, tally),
-            Syntax::Mixed => self.text.line(line, &Origin::default(), tally),
+        let outcome = limits::check("line_bytes", line.len(), limit).and_then(|()| match self.syntax {
+            Syntax::Exposition => exposition::line(line, self.hints.at, &mut self.decoder.output(self.tally)),
+            Syntax::Mixed => self.decoder.text.line(line, &Origin::default(), self.tally),
         });
-        outcome.unwrap_or_else(|rejection| tally.reject(rejection));
+        outcome.unwrap_or_else(|rejection| self.tally.reject(rejection));
     }
 
     /// Logs and events come in runs, so after one the next object is tried as one too, which saves a pass over it.
-    fn another_text_object(&mut self, item: &[u8], tally: &mut Tally<'_>) -> bool {
-        let Limits { line_bytes, nesting, .. } = self.options.limits;
+    fn another_text_object(&mut self, item: &[u8]) -> bool {
+        let Limits { line_bytes, nesting, .. } = self.decoder.options.limits;
         // Only the general way checks the limits, so this one takes what cannot be past them.
-        let is_within_limits = item.len() <= line_bytes && nesting >= Limits::default().nesting;
-        let outcome =
-            if is_within_limits { self.text.json_if(item, |object| !may_hold_metrics(object), tally) } else { None };
-        self.after_text = outcome.is_some();
-        if let Some(Err(rejection)) = outcome {
-            tally.reject(rejection);
+        if item.len() <= line_bytes
+            && nesting >= Limits::default().nesting
+            && let Some(outcome) = self.decoder.text.json_if(item, |object| !may_hold_metrics(object), self.tally)
+        {
+            outcome.unwrap_or_else(|rejection| self.tally.reject(rejection));
+        } else {
+            self.decoder.after_text = false;
         }
-        self.after_text
+        self.decoder.after_text
     }
 
     /// Reads JSON values that follow each other. After a damaged one it goes on with the next line that can stand alone.
-    fn documents(&mut self, text: &[u8], hints: &FileHints<'_>, tally: &mut Tally<'_>) {
-        let mut cursor = Cursor::new(text, self.options.limits.nesting);
+    fn documents(&mut self, text: &[u8]) {
+        let mut cursor = Cursor::new(text, self.decoder.options.limits.nesting);
         let mut counted = 0;
         while let Some(first) = cursor.peek() {
             let start = text.len() - cursor.rest().len();
             if start > 0 {
-                tally.line += memchr::memchr_iter(b'\n', &text[counted..start]).count() as u64;
+                self.tally.line += memchr::memchr_iter(b'\n', &text[counted..start]).count() as u64;
                 counted = start;
             }
             let outcome = match first {
-                b'[' => cursor.array(|element| self.object(element, hints, tally)),
-                _ => self.object(&mut cursor, hints, tally),
+                b'[' => cursor.array(|element| self.object(element)),
+                _ => self.object(&mut cursor),
             };
             if let Err(rejection) = outcome {
-                tally.reject(rejection);
+                self.tally.reject(rejection);
                 for line in text[start..].split(|byte| *byte == b'\n').skip(1) {
-                    tally.line += 1;
+                    self.tally.line += 1;
                     match line.trim_ascii_end() {
-                        [b'{', .., b'}'] => self.documents(line, hints, tally),
-                        [b'[', b'0'..=b'9', ..] => self.line(line, Syntax::Mixed, hints, tally),
+                        [b'{', .., b'}'] => self.documents(line),
+                        [b'[', b'0'..=b'9', ..] => self.line(line),
                         _ => {}
                     }
                 }
@@ -160,28 +170,23 @@ impl PlainDecoder {
     }
 
     /// Reads one object. An error means that its end could not be found.
-    fn object(
-        &mut self,
-        cursor: &mut Cursor<'_>,
-        hints: &FileHints<'_>,
-        tally: &mut Tally<'_>,
-    ) -> Result<(), Rejection> {
-        let limits = self.options.limits;
+    fn object(&mut self, cursor: &mut Cursor<'_>) -> Result<(), Rejection> {
+        let limits = self.decoder.options.limits;
         let (start, mut event, mut is_error) = (*cursor, MetricEvent::default(), false);
         let mut next = cursor.first_key()?;
         while let Some(key) = next {
             match key {
                 b"resourceMetrics" => {
                     *cursor = start;
-                    return otlp::metrics::request(cursor, &limits, &mut self.counts, tally);
+                    return otlp::metrics::request(cursor, &mut self.decoder.output(self.tally));
                 }
                 b"resourceLogs" => {
                     *cursor = start;
-                    return otlp::logs::request(cursor, &limits, &mut self.text, tally);
+                    return otlp::logs::request(cursor, &mut self.decoder.text, self.tally);
                 }
                 b"data" if answer::holds_samples(*cursor) => {
                     *cursor = start;
-                    return self.answer(cursor, hints, tally);
+                    return self.answer(cursor);
                 }
                 // Vector's `native_json` wraps each event.
                 b"metric" if cursor.peek() == Some(b'{') => cursor.object(|key, value| event.member(key, value))?,
@@ -194,41 +199,36 @@ impl PlainDecoder {
         }
         let whole = &start.rest()[..start.rest().len() - cursor.rest().len()];
         let outcome = if is_error {
-            self.answer(&mut { start }, hints, tally)
+            self.answer(&mut { start })
         } else if whole.len() > limits.line_bytes && !self.holds_list(start) {
             Err(limits::exceeded("line_bytes", limits.line_bytes))
         } else if event.is_complete() {
-            self.counts.samples += 1;
-            event.emit(&self.options.zone, &mut self.last_time, &limits, tally)
+            self.decoder.counts.samples += 1;
+            event.emit(&self.decoder.options, &mut self.decoder.last_time, self.tally)
         } else {
-            self.after_text = true;
-            self.text.json(whole, tally)
+            self.decoder.after_text = true;
+            self.decoder.text.json(whole, self.tally)
         };
-        outcome.unwrap_or_else(|rejection| tally.reject(rejection));
+        outcome.unwrap_or_else(|rejection| self.tally.reject(rejection));
         Ok(())
     }
 
     /// Whether the object carries a list of items, and so may be longer than a line.
     #[cold]
     fn holds_list(&self, object: Cursor<'_>) -> bool {
-        let mut keys = ["data", "alerts", "streams"].iter().chain(self.text.context().conventions.list_keys);
+        let mut keys = ["data", "alerts", "streams"].iter().chain(self.decoder.text.context().conventions.list_keys);
         keys.any(|key| object.member(key.as_bytes()).is_some())
     }
 
-    fn answer(
-        &mut self,
-        cursor: &mut Cursor<'_>,
-        hints: &FileHints<'_>,
-        tally: &mut Tally<'_>,
-    ) -> Result<(), Rejection> {
-        let (status, newest) = answer::read(cursor, hints.metric, &self.options.limits, &mut self.counts, tally)?;
-        match (status.trouble("prometheus"), newest.or(hints.at)) {
-            (Some(trouble), Some(at)) => tally.record(&Origin::default(), at, Payload::ToolStatus(trouble)),
-            (Some(trouble), None) => {
-                let cause = format!("it holds no samples, only a query's outcome: {}", trouble.outcome);
-                tally.reject(Rejection::new(Reason::Malformed, cause));
+    fn answer(&mut self, cursor: &mut Cursor<'_>) -> Result<(), Rejection> {
+        let (status, newest) = answer::read(cursor, self.hints.metric, &mut self.decoder.output(self.tally))?;
+        let Some(trouble) = status.trouble("prometheus") else { return Ok(()) };
+        match newest.or(self.hints.at) {
+            Some(at) => self.tally.record(&Origin::default(), at, Payload::ToolStatus(trouble)),
+            None => {
+                let cause = format_args!("it holds no samples, only a query's outcome: {}", trouble.outcome);
+                self.tally.reject(malformed(cause));
             }
-            (None, _) => {}
         }
         Ok(())
     }

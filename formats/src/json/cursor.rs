@@ -5,9 +5,10 @@
 
 use std::borrow::Cow;
 
-use sigtag_proto::{Reason, Rejection};
+use sigtag_proto::Rejection;
 
 use crate::limits;
+use crate::rejection::malformed;
 use crate::scan::{closing_quote, unescaped};
 use crate::utf8::utf8;
 
@@ -55,11 +56,8 @@ impl<'a> Cursor<'a> {
     #[cold]
     pub fn expected(&self, what: impl std::fmt::Display) -> Rejection {
         match self.rest.len() {
-            0 => Rejection::new(Reason::Malformed, "the JSON is cut short"),
-            left => Rejection::new(
-                Reason::Malformed,
-                format_args!("bad JSON: expected {what}, {left} bytes before the end"),
-            ),
+            0 => cut_short(),
+            left => malformed(format_args!("bad JSON: expected {what}, {left} bytes before the end")),
         }
     }
 
@@ -214,7 +212,7 @@ impl<'a> Cursor<'a> {
 
 #[cold]
 fn cut_short() -> Rejection {
-    Rejection::new(Reason::Malformed, "the JSON is cut short")
+    malformed("the JSON is cut short")
 }
 
 /// The text that the inside of a JSON string stands for.

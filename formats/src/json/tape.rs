@@ -44,9 +44,13 @@ pub struct Json<'a> {
     span: &'a Span,
 }
 
+#[derive(Debug, thiserror::Error)]
 enum Fault {
+    #[error("invalid JSON at byte {}", .0 + 1)]
     Syntax(usize),
+    #[error("JSON is nested deeper than the limit of {MAX_DEPTH}")]
     Depth,
+    #[error("JSON holds more than the limit of {MAX_VALUES} values")]
     Size,
 }
 
@@ -62,7 +66,7 @@ impl Tape {
         u32::try_from(bytes.len()).map_err(|_| Fault::Size)?;
         let first = token(bytes, bom_length(bytes))?;
         let end = self.value(bytes, (0, 0), first, 0)?;
-        scan::token(bytes, end).map_or(Ok(()), |(at, _)| Err(Fault::Syntax(at)))
+        token(bytes, end).map_or(Ok(()), |(at, _)| Err(Fault::Syntax(at)))
     }
 
     /// Records the value that begins with `first` and returns where it ends.
@@ -127,18 +131,19 @@ impl Document<'_> {
 impl Fault {
     #[cold]
     fn rejection(self) -> Rejection {
-        let (reason, cause) = match self {
-            Self::Syntax(at) => (Reason::Malformed, format!("invalid JSON at byte {}", at + 1)),
-            Self::Depth => (Reason::OverLimit, format!("JSON is nested deeper than the limit of {MAX_DEPTH}")),
-            Self::Size => (Reason::OverLimit, format!("JSON holds more than the limit of {MAX_VALUES} values")),
-        };
-        Rejection { reason, cause }
+        Rejection::new(if matches!(self, Self::Syntax(_)) { Reason::Malformed } else { Reason::OverLimit }, self)
     }
 }
 
+/// Where the next token begins, and its first byte.
 #[inline(always)]
-fn token(bytes: &[u8], at: usize) -> Result<(usize, u8), Fault> {
-    scan::token(bytes, at).ok_or(Fault::Syntax(bytes.len()))
+fn token(bytes: &[u8], mut at: usize) -> Result<(usize, u8), Fault> {
+    loop {
+        match *bytes.get(at).ok_or(Fault::Syntax(bytes.len()))? {
+            ..=b' ' => at += 1,
+            first => return Ok((at, first)),
+        }
+    }
 }
 
 #[inline(always)]

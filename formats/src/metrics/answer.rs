@@ -5,7 +5,7 @@ use sigtag_proto::{
     Source, ToolStatus,
 };
 
-use super::{Counts, Identity, Pairs, bad_time, bad_value, float, series};
+use super::{Counts, Identity, Output, Pairs, bad_time, bad_value, float, series};
 use crate::json::Cursor;
 use crate::limits::Limits;
 use crate::time;
@@ -47,7 +47,8 @@ pub struct Answer {
 /// Reads a matrix, a vector or an error body whole. Results of an expression keep their lack of a name.
 pub fn parse(body: &[u8], limits: &Limits) -> Result<Answer, Rejection> {
     let mut sink = BySeries::default();
-    let (status, _) = read(&mut Cursor::new(body, limits.nesting), "", limits, &mut Counts::default(), &mut sink)?;
+    let mut output = Output { sink: &mut sink, counts: &mut Counts::default(), limits };
+    let (status, _) = read(&mut Cursor::new(body, limits.nesting), "", &mut output)?;
     let series = sink.rest.series.into_iter().zip(sink.points).collect();
     Ok(Answer { status, series, rejections: sink.rest.rejections })
 }
@@ -78,13 +79,10 @@ impl Sink for BySeries {
         self.points[series.0 as usize].push((at, value));
     }
 
-    fn log(&mut self, origin: &Origin, line: &LogLine<'_>) {
-        self.rest.log(origin, line);
-    }
+    // An answer holds no log lines and no records.
+    fn log(&mut self, _: &Origin, _: &LogLine<'_>) {}
 
-    fn record(&mut self, origin: &Origin, at: Millis, payload: Payload) {
-        self.rest.record(origin, at, payload);
-    }
+    fn record(&mut self, _: &Origin, _: Millis, _: Payload) {}
 
     fn reject(&mut self, rejection: Rejection) {
         self.rest.reject(rejection);
@@ -101,16 +99,14 @@ pub(crate) fn holds_samples(data: Cursor<'_>) -> bool {
 pub(crate) fn read(
     body: &mut Cursor<'_>,
     unnamed: &str,
-    limits: &Limits,
-    counts: &mut Counts,
-    sink: &mut dyn Sink,
+    output: &mut Output<'_>,
 ) -> Result<(Status, Option<Millis>), Rejection> {
     let (mut status, mut newest, mut has_data, mut errors) = (Status::default(), None, false, Vec::new());
     body.object(|key, value| match key {
         b"data" if holds_samples(*value) => {
             has_data = true;
             value.object(|key, value| match key {
-                b"result" => value.array(|result| one_series(result, unnamed, &mut newest, limits, counts, sink)),
+                b"result" => value.array(|result| one_series(result, unnamed, &mut newest, output)),
                 _ => value.skip(),
             })
         }
@@ -118,7 +114,9 @@ pub(crate) fn read(
         b"isPartial" => value.scalar().map(|word| status.partial = word == b"true"),
         b"warnings" => value.array(|warning| {
             let text = warning.text()?;
-            status.warnings.extend((status.warnings.len() < KEPT_WARNINGS).then(|| text.into_owned()));
+            if status.warnings.len() < KEPT_WARNINGS {
+                status.warnings.push(text.into_owned());
+            }
             Ok(())
         }),
         _ => value.skip(),
@@ -135,12 +133,11 @@ fn one_series(
     result: &mut Cursor<'_>,
     unnamed: &str,
     newest: &mut Option<Millis>,
-    limits: &Limits,
-    counts: &mut Counts,
-    sink: &mut dyn Sink,
+    output: &mut Output<'_>,
 ) -> Result<(), Rejection> {
+    let Output { sink, counts, limits } = output;
     let labels = result.member(b"metric").ok_or_else(|| result.expected("a result with `metric`"))?.take()?;
-    let slot = slot(labels, unnamed, limits, sink).unwrap_or_else(|rejection| {
+    let slot = slot(labels, unnamed, limits, *sink).unwrap_or_else(|rejection| {
         sink.reject(rejection);
         None
     });
@@ -164,8 +161,8 @@ fn one_series(
         pair.expect(b']')
     };
     result.object(|key, value| match key {
-        b"values" => value.array(|pair| point(pair, sink)),
-        b"value" => point(value, sink),
+        b"values" => value.array(|pair| point(pair, *sink)),
+        b"value" => point(value, *sink),
         b"histograms" | b"histogram" if slot.is_some() => {
             sink.reject(Rejection::new(Reason::Unsupported, "native histograms are read from remote write only"));
             value.skip()
@@ -186,11 +183,5 @@ fn slot(
         return Ok(None);
     }
     let identity = Identity::new(b'a').with(name.as_bytes()).with(labels.rest());
-    let pairs = || {
-        let mut pairs = Pairs::new(limits);
-        pairs.push_object(labels)?;
-        pairs.push(NAME_LABEL, name)?;
-        Ok(pairs)
-    };
-    series(sink, &identity.key(), pairs).map(Some)
+    series(sink, &identity.key(), || Pairs::of_json(Some(labels), name, limits)).map(Some)
 }

@@ -9,6 +9,7 @@ use super::histogram::{Distribution, Wanted};
 use super::{Identity, Pairs, bad_time, bad_value, float, nameless, series};
 use crate::json::{self, Cursor};
 use crate::limits::Limits;
+use crate::options::Options;
 use crate::time;
 
 /// The previous event's time, as written and as read. All samples of a scrape share it.
@@ -57,19 +58,12 @@ impl<'a> MetricEvent<'a> {
         self.measurement.is_some() && (!self.name.is_empty() || self.labels.is_some())
     }
 
-    pub fn emit(
-        &self,
-        zone: &TimeZone,
-        last: &mut LastTime,
-        limits: &Limits,
-        sink: &mut dyn Sink,
-    ) -> Result<(), Rejection> {
+    pub fn emit(&self, options: &Options, last: &mut LastTime, sink: &mut dyn Sink) -> Result<(), Rejection> {
+        let Options { zone, limits, .. } = options;
         let (kind, mut measurement) = self.measurement.ok_or_else(bad_value)?;
         let name = self.full_name()?;
         let pairs = || {
-            let mut pairs = Pairs::new(limits);
-            self.labels.map_or(Ok(()), |labels| pairs.push_object(labels))?;
-            pairs.push(NAME_LABEL, json::unescape(&name))?;
+            let mut pairs = Pairs::of_json(self.labels, json::unescape(&name), limits)?;
             if self.incremental {
                 pairs.push(DELTA_LABEL, "1")?;
             }
@@ -99,13 +93,9 @@ impl<'a> MetricEvent<'a> {
     }
 
     fn full_name(&self) -> Result<Cow<'a, [u8]>, Rejection> {
+        let in_labels = || self.labels?.member(NAME_LABEL.as_bytes());
         Ok(match (self.namespace, self.name) {
-            (_, []) => self
-                .labels
-                .and_then(|labels| labels.member(NAME_LABEL.as_bytes()))
-                .ok_or_else(nameless)?
-                .scalar()?
-                .into(),
+            (_, []) => in_labels().ok_or_else(nameless)?.scalar()?.into(),
             ([], name) => name.into(),
             (namespace, name) => [namespace, name].join(&b'_').into(),
         })
@@ -130,8 +120,8 @@ fn number(value: &mut Cursor<'_>) -> Result<f64, Rejection> {
 }
 
 fn distribution(mut object: Cursor<'_>, limits: &Limits) -> Result<Distribution, Rejection> {
-    let points = |list: &mut Cursor<'_>| {
-        let mut points = Vec::new();
+    let read_points = |list: &mut Cursor<'_>, points: &mut Vec<(f64, f64)>| {
+        points.clear();
         list.array(|point| {
             let (mut position, mut amount) = (f64::NAN, f64::NAN);
             point.object(|key, value| match key {
@@ -142,12 +132,11 @@ fn distribution(mut object: Cursor<'_>, limits: &Limits) -> Result<Distribution,
             points.push((position, amount));
             limits.check_buckets(points.len())
         })
-        .map(|()| points)
     };
     let mut distribution = Distribution::default();
     object.object(|key, value| match key {
-        b"buckets" => points(value).map(|buckets| distribution.buckets = buckets),
-        b"quantiles" => points(value).map(|quantiles| distribution.quantiles = Some(quantiles)),
+        b"buckets" => read_points(value, &mut distribution.buckets),
+        b"quantiles" => read_points(value, distribution.quantiles.get_or_insert_default()),
         b"count" => number(value).map(|count| distribution.count = count),
         b"sum" => number(value).map(|sum| distribution.sum = Some(sum)),
         _ => value.skip(),

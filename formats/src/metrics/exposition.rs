@@ -2,32 +2,26 @@
 
 use std::borrow::Cow;
 
-use sigtag_proto::{Millis, NAME_LABEL, Reason, Rejection, Sink};
+use sigtag_proto::{Millis, NAME_LABEL, Reason, Rejection};
 
-use super::{Counts, Pairs, bad_time, bad_value, float, series};
+use super::{Output, Pairs, bad_time, bad_value, float, series};
 use crate::limits::Limits;
 use crate::time;
 use crate::utf8::utf8;
 
 /// Reads one line. A sample without a timestamp takes `default_time`.
-pub(crate) fn line(
-    line: &[u8],
-    default_time: Option<Millis>,
-    limits: &Limits,
-    counts: &mut Counts,
-    sink: &mut dyn Sink,
-) -> Result<(), Rejection> {
+pub(crate) fn line(line: &[u8], default_time: Option<Millis>, output: &mut Output<'_>) -> Result<(), Rejection> {
     let line = line.trim_ascii();
     if matches!(line, [] | [b'#', ..]) {
         return Ok(());
     }
-    let name = metric_name(line).ok_or_else(malformed)?;
-    counts.samples += 1;
+    let name = metric_name(line).ok_or_else(bad_syntax)?;
+    output.counts.samples += 1;
     // Without a default time even an unwanted line is read first: a plain scrape must be refused for what it lacks.
-    if default_time.is_some() && !sink.wants(name) {
+    if default_time.is_some() && !output.sink.wants(name) {
         return Ok(());
     }
-    let (selector, rest) = split_selector(line).ok_or_else(malformed)?;
+    let (selector, rest) = split_selector(line).ok_or_else(bad_syntax)?;
     let mut words = words(rest);
     let value = words.next().and_then(float).ok_or_else(bad_value)?;
     let at = match words.next() {
@@ -36,9 +30,9 @@ pub(crate) fn line(
             Rejection::new(Reason::BadTime, "the sample has no timestamp; expected `name{labels} value timestamp`")
         })?,
     };
-    if default_time.is_some() || sink.wants(name) {
-        let slot = series(sink, selector, || pairs(selector, limits))?;
-        sink.sample(slot, at, value);
+    if default_time.is_some() || output.sink.wants(name) {
+        let slot = series(output.sink, selector, || pairs(selector, output.limits))?;
+        output.sink.sample(slot, at, value);
     }
     Ok(())
 }
@@ -81,8 +75,7 @@ fn metric_name(line: &[u8]) -> Option<&[u8]> {
 /// Splits a line after its name and labels.
 fn split_selector(line: &[u8]) -> Option<(&[u8], &[u8])> {
     let (name, rest) = line.split_at(name_length(line));
-    let [b'{', inside @ ..] = rest.trim_ascii_start() else { return Some((name, rest)) };
-    let mut inside = inside;
+    let Some(mut inside) = rest.trim_ascii_start().strip_prefix(b"{") else { return Some((name, rest)) };
     loop {
         inside = &inside[memchr::memchr2(b'"', b'}', inside)?..];
         if inside[0] == b'}' {
@@ -107,23 +100,23 @@ pub(super) fn pairs<'a>(selector: &'a [u8], limits: &Limits) -> Result<Pairs<'a>
     let mut rest = match rest.trim_ascii() {
         [] => return Ok(pairs),
         [b'{', inside @ .., b'}'] => inside.trim_ascii(),
-        _ => return Err(malformed()),
+        _ => return Err(bad_syntax()),
     };
     while !rest.is_empty() {
         let (label, after) = quoted(rest).unwrap_or_else(|| rest.split_at(name_length(rest)));
         rest = match after.trim_ascii_start() {
             [b'=', value @ ..] if !label.is_empty() => {
-                let (value, after) = quoted(value.trim_ascii_start()).ok_or_else(malformed)?;
+                let (value, after) = quoted(value.trim_ascii_start()).ok_or_else(bad_syntax)?;
                 pairs.push(unescape(label), unescape(value))?;
                 after
             }
             _ if rest[0] == b'"' && name.is_empty() => pairs.push(NAME_LABEL, unescape(label)).map(|()| after)?,
-            _ => return Err(malformed()),
+            _ => return Err(bad_syntax()),
         };
         rest = match rest.trim_ascii_start() {
             [] => &[],
             [b',', next @ ..] => next.trim_ascii_start(),
-            _ => return Err(malformed()),
+            _ => return Err(bad_syntax()),
         };
     }
     Ok(pairs)
@@ -139,6 +132,6 @@ fn unescape(inside: &[u8]) -> Cow<'_, str> {
 }
 
 #[cold]
-fn malformed() -> Rejection {
+fn bad_syntax() -> Rejection {
     Rejection::new(Reason::Malformed, "expected `name{label=\"value\"} value timestamp`")
 }

@@ -102,7 +102,9 @@ impl Distribution {
 ///
 /// A sender lists only the buckets in use and changes their width as it goes. A rate needs the same series at
 /// both ends, and powers of two are bounds at every width up to a doubling.
-pub(super) struct PowersOfTwo(Vec<(f64, f64)>);
+pub(super) struct PowersOfTwo {
+    pub buckets: Vec<(f64, f64)>,
+}
 
 const LOWEST_POWER: i64 = -20;
 const HIGHEST_POWER: i64 = 40;
@@ -110,14 +112,14 @@ const HIGHEST_POWER: i64 = 40;
 impl PowersOfTwo {
     pub fn new() -> Self {
         let powers = (LOWEST_POWER..=HIGHEST_POWER).map(|power| 2_f64.powi(power as i32));
-        Self(std::iter::once(0.0).chain(powers).map(|bound| (bound, 0.0)).collect())
+        Self { buckets: std::iter::once(0.0).chain(powers).map(|bound| (bound, 0.0)).collect() }
     }
 
     /// Counts observations up to `bound`: those of the zero bucket, or negative ones.
     pub fn add_up_to(&mut self, bound: f64, count: f64) {
         // Prometheus's default zero bucket is 2^-128 wide, and means zero.
         let bound = if bound < 1e-30 { 0.0 } else { bound };
-        if let Some(bucket) = self.0.iter_mut().find(|bucket| bucket.0 >= bound) {
+        if let Some(bucket) = self.buckets.iter_mut().find(|bucket| bucket.0 >= bound) {
             bucket.1 += count;
         }
     }
@@ -126,11 +128,7 @@ impl PowersOfTwo {
     pub fn add(&mut self, scale: i64, index: i64, count: f64) {
         let power = (index as f64 * 2_f64.powi(-(scale.clamp(-32, 32) as i32))).ceil() as i64;
         if power <= HIGHEST_POWER {
-            self.0[(power.max(LOWEST_POWER) - LOWEST_POWER) as usize + 1].1 += count;
+            self.buckets[(power.max(LOWEST_POWER) - LOWEST_POWER) as usize + 1].1 += count;
         }
-    }
-
-    pub fn buckets(self) -> Vec<(f64, f64)> {
-        self.0
     }
 }

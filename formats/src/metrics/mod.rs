@@ -12,12 +12,13 @@ pub mod remote_write;
 
 use std::borrow::Cow;
 
-use sigtag_proto::{Labels, Reason, Rejection, SeriesSlot, Sink};
+use sigtag_proto::{Labels, NAME_LABEL, Reason, Rejection, SeriesSlot, Sink};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::digits;
 use crate::json::{self, Cursor};
 use crate::limits::Limits;
+use crate::rejection::malformed;
 
 /// The name of a metric whose data gives it none.
 pub const UNNAMED: &str = "value";
@@ -30,6 +31,13 @@ pub struct Counts {
     pub histograms: u64,
     /// Exemplars are counted for the answer to remote write 2.0, and not read.
     pub exemplars: u64,
+}
+
+/// Where a decoder puts the samples that it reads, and the limits that it keeps to.
+pub(crate) struct Output<'a> {
+    pub sink: &'a mut dyn Sink,
+    pub counts: &'a mut Counts,
+    pub limits: &'a Limits,
 }
 
 /// The labels of one series while they are read. They cannot grow past the limits.
@@ -54,19 +62,24 @@ impl<'a> Pairs<'a> {
         Ok(())
     }
 
-    /// Adds the members of a JSON object, or none for `null`. Of several values for one name the last counts.
-    pub fn push_object(&mut self, mut object: Cursor<'a>) -> Result<(), Rejection> {
-        if object.null() {
-            return Ok(());
+    /// The members of a JSON object, which may be absent or `null`, and the metric's name.
+    pub fn of_json(labels: Option<Cursor<'a>>, metric: Cow<'a, str>, limits: &Limits) -> Result<Self, Rejection> {
+        let mut pairs = Self::new(limits);
+        if let Some(mut labels) = labels
+            && !labels.null()
+        {
+            labels.object(|name, value| {
+                let mut text = Cow::Borrowed("");
+                match value.peek() {
+                    // Of several values for one name the last counts.
+                    Some(b'[') => value.array(|element| element.text().map(|last| text = last))?,
+                    _ => text = value.text()?,
+                }
+                pairs.push(json::unescape(name), text)
+            })?;
         }
-        object.object(|name, value| {
-            let mut text = Cow::Borrowed("");
-            match value.peek() {
-                Some(b'[') => value.array(|element| element.text().map(|last| text = last))?,
-                _ => text = value.text()?,
-            }
-            self.push(json::unescape(name), text)
-        })
+        pairs.push(NAME_LABEL, metric)?;
+        Ok(pairs)
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
@@ -75,10 +88,6 @@ impl<'a> Pairs<'a> {
 
     pub fn remove(&mut self, names: &[&str]) {
         self.pairs.retain(|(name, _)| !names.contains(&&**name));
-    }
-
-    pub fn labels(self) -> Labels {
-        Labels::new(self.pairs)
     }
 }
 
@@ -91,7 +100,7 @@ pub(crate) fn series<'a>(
 ) -> Result<SeriesSlot, Rejection> {
     match sink.known(key) {
         Some(slot) => Ok(slot),
-        None => Ok(sink.declare(key, pairs()?.labels())),
+        None => Ok(sink.declare(key, Labels::new(pairs()?.pairs))),
     }
 }
 
@@ -144,5 +153,5 @@ pub(crate) fn bad_time() -> Rejection {
 
 #[cold]
 pub(crate) fn nameless() -> Rejection {
-    Rejection::new(Reason::Malformed, "a series has no metric name")
+    malformed("a series has no metric name")
 }

@@ -42,7 +42,7 @@ pub(super) fn read(message: &[u8], limits: &Limits) -> Result<(Millis, Distribut
             powers.add_up_to(zero_threshold, zero_count);
             each_bucket(message, NEGATIVE, |_, count| powers.add_up_to(0.0, count))?;
             each_bucket(message, POSITIVE, |index, count| powers.add(schema, index, count))?;
-            distribution.buckets = powers.buckets();
+            distribution.buckets = powers.buckets;
         }
         _ => return Err(Rejection::new(Reason::Unsupported, format_args!("a native histogram has schema {schema}"))),
     }

@@ -5,7 +5,7 @@ use sigtag_proto::{Labels, Millis, NAME_LABEL, Rejection, Sink};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::histogram::Wanted;
-use super::{Counts, Identity, Pairs, nameless, native, series};
+use super::{Identity, Output, Pairs, nameless, native, series};
 use crate::limits::{self, Limits};
 use crate::protobuf::{Damaged, Fields, Packing};
 use crate::utf8::utf8;
@@ -58,64 +58,48 @@ impl<'a> NameFilter<'a> {
 }
 
 /// Reads a decompressed 1.0 request.
-pub(crate) fn read_v1(
-    request: &[u8],
-    limits: &Limits,
-    counts: &mut Counts,
-    sink: &mut dyn Sink,
-) -> Result<(), Rejection> {
+pub(crate) fn read_v1(request: &[u8], output: &mut Output<'_>) -> Result<(), Rejection> {
     let (mut fields, mut filter) = (Fields(request), NameFilter::default());
     while let Some((number, value)) = fields.read()? {
+        let value = value.bytes()?;
         match number {
-            1 => {
-                if let Err(rejection) = series_v1(value.bytes()?, &mut filter, limits, counts, sink) {
-                    sink.reject(rejection);
-                }
-            }
+            1 => series_v1(value, &mut filter, output).unwrap_or_else(|rejection| output.sink.reject(rejection)),
             // Version 2.0 has only these fields. Taking it for an empty request would lose it in silence.
             4 | 5 => return Err(Damaged.into()),
-            _ => {
-                value.bytes()?;
-            }
+            _ => {}
         }
     }
     Ok(())
 }
 
 #[inline(always)]
-fn series_v1<'a>(
-    message: &'a [u8],
-    filter: &mut NameFilter<'a>,
-    limits: &Limits,
-    counts: &mut Counts,
-    sink: &mut dyn Sink,
-) -> Result<(), Rejection> {
+fn series_v1<'a>(message: &'a [u8], filter: &mut NameFilter<'a>, output: &mut Output<'_>) -> Result<(), Rejection> {
     const HISTOGRAMS: u64 = 4;
-    let name = name_v1(message)?;
-    let wanted = filter.wants(name, sink);
+    let (name, limits) = (name_v1(message)?, output.limits);
+    let wanted = filter.wants(name, output.sink);
     // A native histogram is wanted under other names than its own, so even an unwanted series is looked into.
     let mut points = after_labels(message);
     let mut labels = &message[..message.len() - points.0.len()];
     let (mut rest, mut has_histograms) = (points, false);
     while let Some((number, _)) = rest.read()? {
         match number {
-            SAMPLES => counts.samples += 1,
-            HISTOGRAMS => (has_histograms, counts.histograms) = (true, counts.histograms + 1),
+            SAMPLES => output.counts.samples += 1,
+            HISTOGRAMS => (has_histograms, output.counts.histograms) = (true, output.counts.histograms + 1),
             1 => labels = &message[..message.len() - rest.0.len()],
             _ => {}
         }
     }
     if wanted && !has_histograms {
-        let slot = series(sink, labels, || pairs_v1(labels, limits))?;
+        let slot = series(output.sink, labels, || pairs_v1(labels, limits))?;
         while let Some((number, value)) = points.read()? {
             if number == SAMPLES {
                 let (at, value) = sample(value.bytes()?)?;
-                sink.sample(slot, at, value);
+                output.sink.sample(slot, at, value);
             }
         }
     } else if has_histograms {
         let identity = Identity::new(b'1').with(labels);
-        mixed_points(points, HISTOGRAMS, name, identity, limits, sink, || pairs_v1(labels, limits))?;
+        mixed_points(points, HISTOGRAMS, name, identity, output, || pairs_v1(labels, limits))?;
     }
     Ok(())
 }
@@ -196,10 +180,10 @@ fn mixed_points<'a>(
     histograms: u64,
     name: &[u8],
     identity: Identity,
-    limits: &Limits,
-    sink: &mut dyn Sink,
+    output: &mut Output<'_>,
     pairs: impl Fn() -> Result<Pairs<'a>, Rejection>,
 ) -> Result<(), Rejection> {
+    let (sink, limits) = (&mut *output.sink, output.limits);
     while let Some((number, point)) = points.read()? {
         if number == SAMPLES && sink.wants(name) {
             let (at, value) = sample(point.bytes()?)?;
@@ -222,18 +206,13 @@ struct Symbol<'a> {
 }
 
 /// Reads a decompressed 2.0 request.
-pub(crate) fn read_v2(
-    request: &[u8],
-    limits: &Limits,
-    counts: &mut Counts,
-    sink: &mut dyn Sink,
-) -> Result<(), Rejection> {
-    let (mut fields, mut symbols) = (Fields(request), Vec::new());
+pub(crate) fn read_v2(request: &[u8], output: &mut Output<'_>) -> Result<(), Rejection> {
+    let (mut fields, mut symbols, limit) = (Fields(request), Vec::new(), output.limits.decompressed_bytes);
     while let Some((number, value)) = fields.read()? {
         match (number, value.bytes()?) {
             // The table counts as decompressed bytes: a run of tiny symbols takes far more room here than it did.
-            (4, _) if symbols.len() * size_of::<Symbol>() > limits.decompressed_bytes => {
-                return Err(limits::exceeded("decompressed_bytes", limits.decompressed_bytes));
+            (4, _) if symbols.len() * size_of::<Symbol>() > limit => {
+                return Err(limits::exceeded("decompressed_bytes", limit));
             }
             (4, text) => symbols.push(Symbol { text, hash: xxh3_128(text) }),
             (1, _) => return Err(Damaged.into()),
@@ -243,9 +222,9 @@ pub(crate) fn read_v2(
     let (mut fields, mut texts) = (Fields(request), Vec::new());
     while let Some((number, value)) = fields.read()? {
         if number == 5
-            && let Err(rejection) = series_v2(value.bytes()?, &symbols, &mut texts, limits, counts, sink)
+            && let Err(rejection) = series_v2(value.bytes()?, &symbols, &mut texts, output)
         {
-            sink.reject(rejection);
+            output.sink.reject(rejection);
         }
     }
     Ok(())
@@ -256,13 +235,11 @@ fn series_v2<'a>(
     message: &[u8],
     symbols: &[Symbol<'a>],
     texts: &mut Vec<&'a [u8]>,
-    limits: &Limits,
-    counts: &mut Counts,
-    sink: &mut dyn Sink,
+    output: &mut Output<'_>,
 ) -> Result<(), Rejection> {
     const HISTOGRAMS: u64 = 3;
     texts.clear();
-    let mut identity = Identity::new(b'2');
+    let (mut identity, limits) = (Identity::new(b'2'), output.limits);
     let (mut fields, mut bytes, mut has_histograms) = (Fields(message), 0, false);
     while let Some((number, value)) = fields.read()? {
         match number {
@@ -273,16 +250,16 @@ fn series_v2<'a>(
                 bytes += text.len();
                 limits.check_labels(texts.len() / 2, bytes)
             })?,
-            SAMPLES => counts.samples += 1,
-            HISTOGRAMS => (has_histograms, counts.histograms) = (true, counts.histograms + 1),
-            4 => counts.exemplars += 1,
+            SAMPLES => output.counts.samples += 1,
+            HISTOGRAMS => (has_histograms, output.counts.histograms) = (true, output.counts.histograms + 1),
+            4 => output.counts.exemplars += 1,
             _ => {}
         }
     }
     let (labels, []) = texts.as_chunks() else { return Err(Damaged.into()) };
     let [_, name] = labels.iter().find(|[label, _]| *label == NAME_LABEL.as_bytes()).ok_or_else(nameless)?;
-    if has_histograms || sink.wants(name) {
-        mixed_points(Fields(message), HISTOGRAMS, name, identity, limits, sink, || {
+    if has_histograms || output.sink.wants(name) {
+        mixed_points(Fields(message), HISTOGRAMS, name, identity, output, || {
             let mut pairs = Pairs::new(limits);
             for [name, value] in labels {
                 pairs.push(utf8(name), utf8(value))?;

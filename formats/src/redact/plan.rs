@@ -6,14 +6,14 @@
 use std::sync::LazyLock;
 
 use hashbrown::HashSet;
-use regex::Regex;
 use sigtag_proto::PlanOperator;
 
 use super::identifier::is_word;
 use super::length::{capped, head};
 use super::scrub::scrub;
 use super::statement::is_name_letter;
-use crate::spelling::{Words, pattern, words};
+use crate::pattern::Pattern;
+use crate::spelling::{Words, words};
 
 const MAX_OPERATOR_INFO: usize = 160;
 
@@ -26,15 +26,13 @@ static VOCABULARY: LazyLock<Words> = LazyLock::new(|| {
     )
 });
 
-static TABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^table:[\w$.]+"));
+static TABLE: Pattern = Pattern::new(&[r"^table:[\w$.]+"]);
 /// The access object, which comes first and holds only names.
-static ACCESS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^table:[\w$.]+(?:, partition:[\w$,]*[\w$])?(?:, (?:clustered )?index:[\w$]+\([\w$, ]*\))*")
-});
+static ACCESS: Pattern =
+    Pattern::new(&[r"^table:[\w$.]+(?:, partition:[\w$,]*[\w$])?(?:, (?:clustered )?index:[\w$]+\([\w$, ]*\))*"]);
 /// A column or an operator that the planner numbered.
-static NUMBERED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^(Column#|[A-Za-z]*(Scan|Selection|Agg|Limit|TopN|Projection|Sender|Reader|Join)_)[0-9]{1,5}$")
-});
+static NUMBERED: Pattern =
+    Pattern::new(&[r"^(Column#|[A-Za-z]*(Scan|Selection|Agg|Limit|TopN|Projection|Sender|Reader|Join)_)[0-9]{1,5}$"]);
 
 /// `statement` is already redacted.
 pub fn redact(plan: &mut [PlanOperator], statement: &str) {

@@ -1,45 +1,35 @@
 //! Takes quoted values, keys and embedded SQL out of messages and errors.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use super::length::{MAX_EXCERPT, capped, head};
 use super::scrub::{self, scrub};
 use super::statement;
-use crate::spelling::pattern;
+use crate::pattern::Pattern;
+use crate::scan::closing_quote;
 
 /// Where SQL begins.
-static SQL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?i-u)\b(select (?u:.*)(\bfrom\b|[(@])|select [0-9]|(insert|replace) ([a-z_]+ )*into\b|update (?u:\S+) set\b",
-        r"|delete ([a-z_]+ )*from\b|(create|alter) (user|table|view|database|index)\b|set (password|global|session|@)",
-        r"|where (?u:\S+) ?([=<>]|in\b|like\b|between\b)|values ?\(|(sql|query|stmt|statement) ?[=:])",
-    ))
-});
+static SQL: Pattern = Pattern::new(&[
+    r"(?i-u)\b(select (?u:.*)(\bfrom\b|[(@])|select [0-9]|(insert|replace) ([a-z_]+ )*into\b|update (?u:\S+) set\b",
+    r"|delete ([a-z_]+ )*from\b|(create|alter) (user|table|view|database|index)\b|set (password|global|session|@)",
+    r"|where (?u:\S+) ?([=<>]|in\b|like\b|between\b)|values ?\(|(sql|query|stmt|statement) ?[=:])",
+]);
 
 /// What announces a key or a value. Those are printed raw, so nothing marks their end.
-static VALUE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?i-u)(key|keys|handle|values?|primary|primary_lock|secondaries|\bargs|arguments|\brow|columns|\bdata|\branges?",
-        r"|\buser(name)?) ?[=:] ?|\b(for value|constant|duplicate entry|near) |\bkey ?[(\[{]|\[\]byte|\[[0-9]+, ?[0-9]+, ?[0-9]",
-    ))
-});
+static VALUE: Pattern = Pattern::new(&[
+    r"(?i-u)(key|keys|handle|values?|primary|primary_lock|secondaries|\bargs|arguments|\brow|columns|\bdata|\branges?",
+    r"|\buser(name)?) ?[=:] ?|\b(for value|constant|duplicate entry|near) |\bkey ?[(\[{]|\[\]byte|\[[0-9]+, ?[0-9]+, ?[0-9]",
+]);
 
 /// What may follow such an announcement without being data: a decoded key's table, or a count of keys.
-static HARMLESS: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i-u)^((key|primary)=\{table|keys ?[=:] ?[0-9]{1,9}([ ,;)}]|$))"));
+static HARMLESS: Pattern = Pattern::new(&[r"(?i-u)^((key|primary)=\{table|keys ?[=:] ?[0-9]{1,9}([ ,;)}]|$))"]);
 
 /// A name in quotes, after a word that says so.
-static NAME: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i-u:table|column|index|database|for key) '([0-9A-Za-z_$.]{1,128})'(?:[ ,.:;)]|$)"));
+static NAME: Pattern =
+    Pattern::new(&[r"(?i-u:table|column|index|database|for key) '([0-9A-Za-z_$.]{1,128})'(?:[ ,.:;)]|$)"]);
 
 /// The name that ends MySQL's messages about a bad value.
-static LAST_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"Duplicate entry '.*' (for key) '([0-9A-Za-z_$.]{1,128})'$|' (for column) '([0-9A-Za-z_$.]{1,128})' at row [0-9]+$",
-    )
-});
+static LAST_NAME: Pattern = Pattern::new(&[
+    r"Duplicate entry '.*' (for key) '([0-9A-Za-z_$.]{1,128})'$|' (for column) '([0-9A-Za-z_$.]{1,128})' at row [0-9]+$",
+]);
 
 /// A message or an error without the values that it quotes.
 pub fn text(text: &str) -> String {
@@ -117,12 +107,7 @@ fn escaped_string_length(before: &str, quoted: &str) -> Option<usize> {
         return None;
     }
     let inside = quoted.strip_prefix('"')?;
-    let mut escaped = false;
-    let end = inside.find(|letter| {
-        let closes = letter == '"' && !escaped;
-        escaped = letter == '\\' && !escaped;
-        closes
-    })?;
+    let (end, _) = closing_quote(inside.as_bytes(), 0)?;
     let after = inside[end + 1..].trim_start();
     let paired = after.matches('"').count() % 2 == 0;
     (paired && (after.is_empty() || after.starts_with([',', ')', ']', '}', '>']))).then_some(end + 2)

@@ -1,48 +1,41 @@
 //! What is removed from every text: control characters, secrets, e-mail addresses and phone numbers.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::spelling::pattern;
+use crate::pattern::Pattern;
 
 /// From this many digits on, a number could be someone's phone, card or account.
 pub const LONG_NUMBER: usize = 7;
 
 /// What announces a secret. A password may hold any character, so the rest of the text goes with it.
-static SECRET: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?i-u)(passw(or)?d|pwd|passphrase|\bpass|secret|token|credential|(api|access|account|private)[-_ ]?key",
-        r"|authorization|\bauth|cookie|signature)[a-z_-]*( ?[=:]| is | was ) ?",
-        r"|--[\w.-]*(passw(or)?d|secret|token|credential|(api|access|account|private)[-_]?key)[\w.-]* |(?-i:(^| )-p)",
-        r"|(?u:(密码|口令|密钥|令牌) ?[:：=是为] ?)",
-        r"|\b(bearer|identified by|with password|with token) |-----BEGIN",
-    ))
-});
-static LOGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?<url>://)[^ ]*@|[^ ]+@(?<socket>(tcp|unix)\()"));
-static URL_QUERY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(://[^ ?]*(?:\?@)?[^ ?#]*)[?#][^ @][^ ]*"));
+static SECRET: Pattern = Pattern::new(&[
+    r"(?i-u)(passw(or)?d|pwd|passphrase|\bpass|secret|token|credential|(api|access|account|private)[-_ ]?key",
+    r"|authorization|\bauth|cookie|signature)[a-z_-]*( ?[=:]| is | was ) ?",
+    r"|--[\w.-]*(passw(or)?d|secret|token|credential|(api|access|account|private)[-_]?key)[\w.-]* |(?-i:(^| )-p)",
+    r"|(?u:(密码|口令|密钥|令牌) ?[:：=是为] ?)",
+    r"|\b(bearer|identified by|with password|with token) |-----BEGIN",
+]);
+static LOGIN: Pattern = Pattern::new(&[r"(?<url>://)[^ ]*@|[^ ]+@(?<socket>(tcp|unix)\()"]);
+static URL_QUERY: Pattern = Pattern::new(&[r"(://[^ ?]*(?:\?@)?[^ ?#]*)[?#][^ @][^ ]*"]);
 /// An e-mail address, or a `user:password@host`.
-static ADDRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"[^ ]*[^ @(=,?<>](@|%40)[^ @?][^ ]*"));
+static ADDRESS: Pattern = Pattern::new(&[r"[^ ]*[^ @(=,?<>](@|%40)[^ @?][^ ]*"]);
 /// Tokens that their prefix gives away.
-static KNOWN_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?-u)\b(eyJ[\w.-]{8,}|(AKIA|ASIA)[A-Z0-9]{12,}|(gh[pousr]_|github_pat_|glpat-|sk-|sk_live_|xox[a-z]-)[\w-]{8,}",
-        r"|Basic [A-Za-z0-9+/=]{8,}|0x[0-9A-Fa-f]{8,})",
-    ))
-});
-static TOKEN: LazyLock<Regex> =
-    LazyLock::new(|| pattern(&format!("(?<known>{})|[A-Za-z0-9+/_-]{{16,}}", *KNOWN_TOKEN)));
-static DIGITS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\+?\(?[0-9](?:[ ().-]{0,2}[0-9]){6,}"));
+const TOKEN_FORMS: &str = concat!(
+    r"(?-u)\b(eyJ[\w.-]{8,}|(AKIA|ASIA)[A-Z0-9]{12,}|(gh[pousr]_|github_pat_|glpat-|sk-|sk_live_|xox[a-z]-)[\w-]{8,}",
+    r"|Basic [A-Za-z0-9+/=]{8,}|0x[0-9A-Fa-f]{8,})",
+);
+static KNOWN_TOKEN: Pattern = Pattern::new(&[TOKEN_FORMS]);
+static TOKEN: Pattern = Pattern::new(&["(?<known>", TOKEN_FORMS, ")|[A-Za-z0-9+/_-]{16,}"]);
+static DIGITS: Pattern = Pattern::new(&[r"\+?\(?[0-9](?:[ ().-]{0,2}[0-9]){6,}"]);
 /// An address, a date or a fraction.
-static NOT_A_PHONE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^\(?(([0-9]{1,3}\.){3}[0-9]{1,3}|(19|20)[0-9]{2}-[01][0-9]-[0-3][0-9]( [0-9]{2})?|[0-9]{1,6}\.[0-9]+)$")
-});
-static LABEL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?-u)(TS|(?i:[_ -]ts|(region|store|peer|table|index|job|conn|txn)([_ -]?id)?|term|size|bytes|keys|count))[ =:]{1,2}$",
-    )
-});
+static NOT_A_PHONE: Pattern = Pattern::new(&[
+    r"^\(?(([0-9]{1,3}\.){3}[0-9]{1,3}|(19|20)[0-9]{2}-[01][0-9]-[0-3][0-9]( [0-9]{2})?|[0-9]{1,6}\.[0-9]+)$",
+]);
+static LABEL: Pattern = Pattern::new(&[
+    r"(?-u)(TS|(?i:[_ -]ts|(region|store|peer|table|index|job|conn|txn)([_ -]?id)?|term|size|bytes|keys|count))[ =:]{1,2}$",
+]);
 
 /// `text` on one line, without the characters that steer a terminal or hide text from a reader.
 pub fn printable(text: &str) -> String {
@@ -108,7 +101,7 @@ pub fn every_byte(text: &str, test: impl Fn(u8) -> bool) -> bool {
 }
 
 pub fn holds_token(text: &str) -> bool {
-    static LEADING_TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("^(?:{})", *KNOWN_TOKEN)));
+    static LEADING_TOKEN: Pattern = Pattern::new(&["^(?:", TOKEN_FORMS, ")"]);
     // A token begins a word, so in a single word there is one place to look.
     let is_one_word = || every_byte(text, |byte| byte.is_ascii_alphanumeric() | (byte == b'_'));
     text.len() > 10 && if is_one_word() { &LEADING_TOKEN } else { &KNOWN_TOKEN }.is_match(text)

@@ -58,10 +58,8 @@ fn members<'a>(
         return Err(malformed(format_args!("`{key}` must be an object whose values are no lists or objects")));
     }
     if members().count() > limit {
-        return Err(Rejection::new(
-            Reason::OverLimit,
-            format_args!("`{key}` has more than the limit of {limit} members"),
-        ));
+        let cause = format_args!("`{key}` has more than the limit of {limit} members");
+        return Err(Rejection::new(Reason::OverLimit, cause));
     }
     Ok(members())
 }

@@ -24,9 +24,7 @@ pub fn read<'a>(
             b"message" => message = Some(value),
             b"caller" | b"kubernetes" => {}
             _ => {
-                fields.push_str(" [\"");
-                fields.push_str(value.key_text());
-                fields.push_str("\"=");
+                fields.extend([" [\"", value.key_text(), "\"="]);
                 if value.is_object() || value.is_array() {
                     fields.push_str(&serde_json::Value::from(value.raw()).to_string());
                 } else {

@@ -1,53 +1,40 @@
 //! Lines without a dialect's header: crash reports, the kernel's log, and Go's and RocksDB's own loggers.
 
-use std::sync::LazyLock;
-
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use regex::Regex;
 use sigtag_proto::{Component, Level, Millis};
 
 use crate::options::Options;
-use crate::spelling::{self, pattern};
+use crate::pattern::Pattern;
+use crate::spelling;
 
 pub enum BareLine<'a> {
     /// The first line of a Go, Rust or C++ runtime's crash report.
     Crash,
     /// The kernel killed one of the cluster's processes for its memory.
-    Killed {
-        at: Option<Millis>,
-        component: Component,
-        message: &'a str,
-    },
+    Killed { at: Option<Millis>, component: Component, message: &'a str },
     /// A line of Go's standard logger, or of RocksDB's own.
-    Timed {
-        at: Millis,
-        level: Level,
-        message: &'a str,
-    },
+    Timed { at: Millis, level: Level, message: &'a str },
+    /// Another line of the kernel's log or of a stack trace.
     Noise,
+    /// None of these.
     Unknown,
 }
 
-static CRASH: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"^(panic: |fatal error: |runtime: (out of memory|cannot allocate memory)|SIG(SEGV|ABRT|BUS|ILL): ",
-        r"|thread '.*' (panicked at|has overflowed)|memory allocation of [0-9]+ bytes failed|terminate called )",
-    ))
-});
-static KILL: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?:Memory cgroup out|Out) of memory[^:]*: Kill(?:ed)? process [0-9]+ \(([^)]*)\).*"));
-static TIMED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^([0-9]{4}/[0-9]{2}/[0-9]{2})(?: ([0-9:.]+)|-([0-9:.]+) [0-9a-f]+) (?:\[([A-Z]+)\] )?(.*)")
-});
-static NOISE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        // The kernel's log, as dmesg and syslog write it.
-        r"^([a-z0-9]+ *: *[a-z]+ *: *)?\[( *[0-9]+\.[0-9]+|[A-Z][a-z]{2} [A-Z][a-z]{2} [ 0-9:]+)\]|^[^\[]{15,80} kernel: ",
-        // A stack trace whose first line went in another message.
-        r"|^([ \t]|$|goroutine [0-9]|created by |runtime[. ]|\[signal |github\.com/)",
-    ))
-});
+static CRASH: Pattern = Pattern::new(&[
+    r"^(panic: |fatal error: |runtime: (out of memory|cannot allocate memory)|SIG(SEGV|ABRT|BUS|ILL): ",
+    r"|thread '.*' (panicked at|has overflowed)|memory allocation of [0-9]+ bytes failed|terminate called )",
+]);
+static KILL: Pattern =
+    Pattern::new(&[r"(?:Memory cgroup out|Out) of memory[^:]*: Kill(?:ed)? process [0-9]+ \(([^)]*)\).*"]);
+static TIMED: Pattern =
+    Pattern::new(&[r"^([0-9]{4}/[0-9]{2}/[0-9]{2})(?: ([0-9:.]+)|-([0-9:.]+) [0-9a-f]+) (?:\[([A-Z]+)\] )?(.*)"]);
+static NOISE: Pattern = Pattern::new(&[
+    // The kernel's log, as dmesg and syslog write it.
+    r"^([a-z0-9]+ *: *[a-z]+ *: *)?\[( *[0-9]+\.[0-9]+|[A-Z][a-z]{2} [A-Z][a-z]{2} [ 0-9:]+)\]|^[^\[]{15,80} kernel: ",
+    // A stack trace whose first line went in another message.
+    r"|^([ \t]|$|goroutine [0-9]|created by |runtime[. ]|\[signal |github\.com/)",
+]);
 
 pub fn classify<'a>(line: &'a str, options: &Options) -> BareLine<'a> {
     let Options { zone, components, .. } = options;

@@ -17,7 +17,7 @@ pub fn rows(object: Json<'_>, context: &Context, sink: &mut dyn Sink) -> Option<
         return Some(row(object.members(), &origin(), zone, sink));
     }
     if let Some(columns) = columns {
-        return Some(table(object, columns, &origin(), zone, sink));
+        return Some(table(object, columns, context, sink));
     }
     data?.items().next()?.get("query_time")?;
     let origin = origin();
@@ -65,18 +65,13 @@ fn row<'a>(
 }
 
 /// Reads `{"columns": [...], "rows": [[...]]}`.
-fn table(
-    answer: Json<'_>,
-    columns: Json<'_>,
-    origin: &Origin,
-    zone: &TimeZone,
-    sink: &mut dyn Sink,
-) -> Result<(), Rejection> {
+fn table(answer: Json<'_>, columns: Json<'_>, context: &Context, sink: &mut dyn Sink) -> Result<(), Rejection> {
     let names: Vec<_> = columns.items().map(|column| column.get("name").unwrap_or(column).text()).collect();
     if !names.iter().any(|name| name.eq_ignore_ascii_case("query_time")) {
         return Err(malformed("expected slow queries, with a `query_time` column"));
     }
     let Some(rows) = answer.get("rows") else { return Ok(()) };
+    let (origin, zone) = (&origin::of_fields(answer, context), &context.options.zone);
     each(rows, sink, |cells, sink| {
         if cells.is_object() {
             return row(cells.members(), origin, zone, sink);

@@ -38,6 +38,7 @@ pub fn summary(answer: Json<'_>, context: &Context, sink: &mut dyn Sink) -> Opti
                 "scan_records_per_sec",
                 "scan_indexes_per_sec",
             ]);
+            let (Some(times), Some(cpu)) = (times, cpu) else { continue };
             busy_points(times, cpu, &mut points)?;
             let plan_digest: SmolStr = json::string(plan_digest);
             let total = |rate: Option<Json<'_>>| rate.and_then(Json::number).unwrap_or(0.0).max(0.0) * seconds;
@@ -62,14 +63,8 @@ fn point(digest: &SmolStr, plan_digest: &SmolStr, statement: String, amounts: &[
     for &(name, amount) in amounts.iter().filter(|(_, amount)| *amount != 0.0) {
         numbers.push(name, amount);
     }
-    Record {
-        subject: digest.clone(),
-        variant: plan_digest.clone(),
-        numbers,
-        excerpt: statement,
-        ..Record::new(TOP_SQL)
-    }
-    .into()
+    let (subject, variant) = (digest.clone(), plan_digest.clone());
+    Record { subject, variant, numbers, excerpt: statement, ..Record::new(TOP_SQL) }.into()
 }
 
 fn epoch_seconds(time: Json<'_>) -> Option<Millis> {
@@ -77,13 +72,8 @@ fn epoch_seconds(time: Json<'_>) -> Option<Millis> {
 }
 
 /// The points that used CPU or, if none did, the last one.
-fn busy_points(
-    times: Option<Json<'_>>,
-    cpu: Option<Json<'_>>,
-    points: &mut Vec<(Millis, f64)>,
-) -> Result<(), Rejection> {
+fn busy_points(times: Json<'_>, cpu: Json<'_>, points: &mut Vec<(Millis, f64)>) -> Result<(), Rejection> {
     points.clear();
-    let (Some(times), Some(cpu)) = (times, cpu) else { return Ok(()) };
     let bad = || malformed("`timestamp_sec` and `cpu_time_ms` must be lists of as many numbers, none negative");
     let mut amounts = cpu.items();
     let mut last = None;

@@ -64,7 +64,7 @@ impl SlowLogs {
         }
         let Some(index) = index else {
             let is_statement = || line.ends_with(';') && self.fragments.iter().any(|(known, _)| known == origin);
-            if header(line).is_none() && !is_statement() {
+            if !is_header(line) && !is_statement() {
                 return Ok(None);
             }
             self.note_fragment(origin, near);
@@ -119,11 +119,11 @@ impl SlowLogs {
     }
 }
 
-/// The key of a line like `# Query_time: 2.5`.
-fn header(line: &str) -> Option<&str> {
-    let (key, _) = line.strip_prefix("# ")?.split_once(':')?;
+/// Whether the line is like `# Query_time: 2.5`.
+fn is_header(line: &str) -> bool {
+    let Some((key, _)) = line.strip_prefix("# ").and_then(|pair| pair.split_once(':')) else { return false };
     let plain = key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'@');
-    (plain && key.starts_with(|first: char| first.is_ascii_uppercase())).then_some(key)
+    plain && key.starts_with(|first: char| first.is_ascii_uppercase())
 }
 
 fn entry_time(text: &str, zone: &TimeZone) -> Result<Millis, Rejection> {
@@ -146,8 +146,7 @@ fn read_pairs(mut rest: &str, lower_key: &mut String, query: &mut SlowQuery) -> 
         if let Some(kind) = key.strip_prefix("Cop_backoff_").and_then(|rest| rest.strip_suffix("_total_times")) {
             query.add_backoff(kind);
         }
-        lower_key.clear();
-        lower_key.push_str(key);
+        key.clone_into(lower_key);
         lower_key.make_ascii_lowercase();
         query.set(lower_key, value)?;
     }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use sigtag_proto::{Reason, Rejection};
+use sigtag_proto::Rejection;
 
 use super::number::{self, Number};
 use super::rows::{Row, Rows};
+use crate::rejection::malformed;
 use crate::time::WrittenTime;
 
 /// How many rows may stand above the data.
@@ -123,18 +124,9 @@ impl Layout {
             .into_iter()
             .filter(|&index| Some(index) == instance || cells(index).next().is_none() || !is_unique(index));
         let labels = labels.map(|index| (index, name(index))).collect();
-        let wide = value.is_none();
-        (!values.is_empty()).then_some(Self {
-            separator,
-            leading_rows: at + 1,
-            header,
-            time,
-            date,
-            metric,
-            labels,
-            values,
-            wide,
-        })
+        let (leading_rows, wide) = (at + 1, value.is_none());
+        let layout = Self { separator, leading_rows, header, time, date, metric, labels, values, wide };
+        (!layout.values.is_empty()).then_some(layout)
     }
 
     /// Columns of one heading would be read as one series.
@@ -142,7 +134,7 @@ impl Layout {
         let mut seen = BTreeSet::new();
         let Some(repeat) = self.values.iter().find(|&&index| !seen.insert(&self.header[index])) else { return Ok(()) };
         let cause = format!("column {} has the heading of an earlier one; give each series its own name", repeat + 1);
-        Err(Rejection::new(Reason::Malformed, cause))
+        Err(malformed(cause))
     }
 
     /// The rows under other headings would be read as the first table's series.
@@ -152,7 +144,7 @@ impl Layout {
         let mut headings = self.header.iter().enumerate();
         if is_header && headings.any(|(index, heading)| row.cell(index).to_lowercase() != heading.to_lowercase()) {
             let cause = format!("line {}: another table begins; join the tables by time, or save each apart", row.line);
-            return Err(Rejection::new(Reason::Malformed, cause));
+            return Err(malformed(cause));
         }
         Ok(())
     }

@@ -10,7 +10,6 @@ mod rows;
 use std::io::Read;
 
 use jiff::SignedDuration;
-use jiff::tz::TimeZone;
 use sigtag_proto::{Millis, NAME_LABEL, Reason, Rejection, Sink};
 
 pub(crate) use self::layout::Layout;
@@ -18,6 +17,7 @@ use self::number::{Mark, Number};
 use self::rows::{Row, Rows};
 use super::{Identity, Pairs, exposition, series};
 use crate::limits::Limits;
+use crate::options::Options;
 use crate::rejection::unreadable;
 use crate::time::{DateOrder, TimeError, WrittenTime};
 
@@ -26,16 +26,15 @@ pub(crate) fn read(
     input: impl Read,
     layout: &Layout,
     unnamed: &str,
-    zone: &TimeZone,
-    limits: &Limits,
+    options: &Options,
     sink: &mut dyn Sink,
 ) -> Result<(), Rejection> {
+    let limits = &options.limits;
     layout.check_headings()?;
     let mut table = Table {
         layout,
         unnamed,
-        zone,
-        limits,
+        options,
         file: Identity::new(b'c').with(unnamed.as_bytes()).with(layout.header.join("\0").as_bytes()),
         order: None,
         mark: None,
@@ -69,8 +68,7 @@ pub(crate) fn read(
 struct Table<'a> {
     layout: &'a Layout,
     unnamed: &'a str,
-    zone: &'a TimeZone,
-    limits: &'a Limits,
+    options: &'a Options,
     file: Identity,
     order: Option<DateOrder>,
     mark: Option<Mark>,
@@ -102,11 +100,8 @@ impl Table<'_> {
             return Ok(());
         }
         if let Some(extra) = (layout.header.len()..row.cells().len()).find(|&index| !cell(index).is_empty()) {
-            sink.reject(fault(
-                Reason::Malformed,
-                extra,
-                &"the row has more cells than the header; quote cells that hold the separator",
-            ));
+            let problem = "the row has more cells than the header; quote cells that hold the separator";
+            sink.reject(fault(Reason::Malformed, extra, &problem));
             return Ok(());
         }
         let at = match layout.date {
@@ -156,7 +151,7 @@ impl Table<'_> {
                 }
                 if sink.wants(name.as_bytes()) {
                     let key = heading.map_or(identity, |heading| identity.with(heading.as_bytes())).key();
-                    let slot = series(sink, &key, || pairs(layout, row, name, heading, self.limits));
+                    let slot = series(sink, &key, || pairs(layout, row, name, heading, &self.options.limits));
                     let slot = slot.map_err(|rejection| fault(rejection.reason, index, &rejection))?;
                     sink.sample(slot, at, value);
                 }
@@ -180,7 +175,7 @@ impl Table<'_> {
             written = serial.then(|| day_serial(text)).flatten().ok_or(TimeError::Unreadable)?;
         }
         self.order = self.order.or(written.order());
-        let at = written.resolve(self.zone, self.order, *last)?;
+        let at = written.resolve(&self.options.zone, self.order, *last)?;
         text.clone_into(last_text);
         *last = Some(at);
         Ok(at)

@@ -8,7 +8,7 @@ use sigtag_proto::{Level, LogLine, Origin, Reason, Rejection, Sink};
 use super::attributes::{Resource, any_value, key_value};
 use super::reader::{Reader, Schema};
 use crate::dialect::Context;
-use crate::limits::{self, Limits};
+use crate::limits;
 use crate::metrics::Pairs;
 use crate::text::TextDecoder;
 
@@ -17,21 +17,16 @@ const RECORD: Schema =
 
 pub(crate) fn request<'a, R: Reader<'a>>(
     body: &mut R,
-    limits: &Limits,
     text: &mut TextDecoder,
     sink: &mut dyn Sink,
 ) -> Result<(), Rejection> {
     body.fields(&[("resourceLogs", 1)], |_, holder| {
-        let origin = match Resource::of(*holder, limits) {
+        let origin = match Resource::of(*holder, &text.context().options.limits) {
             Ok(resource) => origin(&resource.pairs, text.context()),
-            Err(rejection) => {
-                holder.take()?;
-                sink.reject(rejection);
-                return Ok(());
-            }
+            Err(rejection) => return holder.take().map(|_| sink.reject(rejection)),
         };
         holder.fields(&[("scopeLogs", 2)], |_, scope| {
-            scope.fields(&[("logRecords", 2)], |_, record| one_record(record, &origin, limits, text, sink))
+            scope.fields(&[("logRecords", 2)], |_, record| one_record(record, &origin, text, sink))
         })
     })
 }
@@ -40,12 +35,9 @@ fn origin(resource: &Pairs<'_>, context: &Context) -> Origin {
     let (components, conventions) = (&*context.options.components, context.conventions);
     let first = |names: &[&str]| names.iter().find_map(|name| resource.get(name));
     let label = |name| resource.get(name).unwrap_or_default();
-    let from_pod = match resource.get("k8s_pod_name") {
-        Some(pod) => {
-            (conventions.pod_origin)(components, label("k8s_namespace_name"), pod, label("k8s_container_name"))
-        }
-        None => Origin::default(),
-    };
+    let of_pod =
+        |pod| (conventions.pod_origin)(components, label("k8s_namespace_name"), pod, label("k8s_container_name"));
+    let from_pod = resource.get("k8s_pod_name").map(of_pod).unwrap_or_default();
     let cluster = first(&[conventions.cluster_key, "cluster_id", "cluster", "cluster_name"]);
     let instance = first(&["instance", "host_name"]);
     let named = |name| resource.get(name).and_then(|value| components.named_in(value));
@@ -59,7 +51,6 @@ fn origin(resource: &Pairs<'_>, context: &Context) -> Origin {
 fn one_record<'a, R: Reader<'a>>(
     record: &mut R,
     origin: &Origin,
-    limits: &Limits,
     text: &mut TextDecoder,
     sink: &mut dyn Sink,
 ) -> Result<(), Rejection> {
@@ -72,7 +63,7 @@ fn one_record<'a, R: Reader<'a>>(
     })?;
     let at = if nanos > 0 { nanos } else { observed } / 1_000_000;
     let is_raw = severity == 0 || matches!(body.as_bytes(), [b'[', b'0'..=b'9', ..] | [b'#', b' ', ..] | [b'{', ..]);
-    if let Err(rejection) = limits::check("line_bytes", body.len(), limits.line_bytes) {
+    if let Err(rejection) = limits::check("line_bytes", body.len(), text.context().options.limits.line_bytes) {
         sink.reject(rejection);
     } else if body.is_empty() {
         sink.reject(Rejection::new(Reason::Unsupported, "a log record's body is not text"));

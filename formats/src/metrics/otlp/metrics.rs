@@ -2,14 +2,15 @@
 
 use std::borrow::Cow;
 
-use sigtag_proto::{DELTA_LABEL, NAME_LABEL, Reason, Rejection, STALE_BITS, Sink};
+use sigtag_proto::{DELTA_LABEL, Millis, NAME_LABEL, Rejection, STALE_BITS, Sink};
 
 use super::attributes::{Resource, prometheus_name, push_attribute};
 use super::reader::{Reader, Schema};
 use crate::limits::Limits;
 use crate::metrics::histogram::{Distribution, PowersOfTwo, Wanted};
-use crate::metrics::{Counts, Identity, Pairs, bad_time, bad_value, nameless, series};
+use crate::metrics::{Identity, Output, Pairs, bad_time, bad_value, nameless, series};
 use crate::protobuf::Packing;
+use crate::rejection::malformed;
 
 const GAUGE: u64 = 5;
 const SUM: u64 = 7;
@@ -26,22 +27,43 @@ const METRIC: Schema = &[
     ("summary", SUMMARY),
 ];
 
+// Each kind of point lists its attributes first and its flags second.
+const NUMBER_POINT: Schema = &[("attributes", 7), ("flags", 8), ("timeUnixNano", 3), ("asDouble", 4), ("asInt", 6)];
+const HISTOGRAM_POINT: Schema = &[
+    ("attributes", 9),
+    ("flags", 10),
+    ("timeUnixNano", 3),
+    ("count", 4),
+    ("sum", 5),
+    ("bucketCounts", 6),
+    ("explicitBounds", 7),
+];
+const EXPONENTIAL_POINT: Schema = &[
+    ("attributes", 1),
+    ("flags", 10),
+    ("timeUnixNano", 3),
+    ("count", 4),
+    ("sum", 5),
+    ("scale", 6),
+    ("zeroCount", 7),
+    ("positive", 8),
+    ("negative", 9),
+    ("zeroThreshold", 14),
+];
+const SUMMARY_POINT: Schema =
+    &[("attributes", 7), ("flags", 8), ("timeUnixNano", 3), ("count", 4), ("sum", 5), ("quantileValues", 6)];
+
 /// The flag of a point that ends its series.
 const NO_RECORDED_VALUE: i64 = 1;
 
-pub(crate) fn request<'a, R: Reader<'a>>(
-    body: &mut R,
-    limits: &Limits,
-    counts: &mut Counts,
-    sink: &mut dyn Sink,
-) -> Result<(), Rejection> {
+pub(crate) fn request<'a, R: Reader<'a>>(body: &mut R, output: &mut Output<'_>) -> Result<(), Rejection> {
     body.fields(&[("resourceMetrics", 1)], |_, holder| {
-        let resource = match Resource::of(*holder, limits) {
+        let resource = match Resource::of(*holder, output.limits) {
             Ok(resource) => resource,
-            Err(rejection) => return holder.take().map(|_| sink.reject(rejection)),
+            Err(rejection) => return holder.take().map(|_| output.sink.reject(rejection)),
         };
         holder.fields(&[("scopeMetrics", 2)], |_, scope| {
-            scope.fields(&[("metrics", 2)], |_, metric| one_metric(metric, &resource, limits, counts, sink))
+            scope.fields(&[("metrics", 2)], |_, metric| one_metric(metric, &resource, output))
         })
     })
 }
@@ -58,10 +80,9 @@ struct Metric<'a, 'r> {
 fn one_metric<'a, R: Reader<'a>>(
     message: &mut R,
     resource: &Resource<'a>,
-    limits: &Limits,
-    counts: &mut Counts,
-    sink: &mut dyn Sink,
+    output: &mut Output<'_>,
 ) -> Result<(), Rejection> {
+    let (sink, counts, limits) = (&mut *output.sink, &mut *output.counts, output.limits);
     // The temporality follows the points, so they are passed over here and read below.
     let (mut name, mut delta, mut data) = (Cow::Borrowed(""), false, None);
     message.fields(METRIC, |number, value| {
@@ -112,9 +133,8 @@ impl<'a> Metric<'a, '_> {
     }
 
     fn number_point<R: Reader<'a>>(&self, point: &mut R, sink: &mut dyn Sink) -> Result<(), Rejection> {
-        const POINT: Schema = &[("attributes", 7), ("timeUnixNano", 3), ("asDouble", 4), ("asInt", 6), ("flags", 8)];
         let (start, mut identity, mut nanos, mut number, mut flags) = (*point, self.identity, 0, None, 0);
-        point.fields(POINT, |field, value| match field {
+        point.fields(NUMBER_POINT, |field, value| match field {
             7 => value.take().map(|attribute| identity = identity.with(attribute.raw())),
             3 => value.integer().map(|found| nanos = found),
             4 => value.double().map(|found| number = Some(found)),
@@ -123,7 +143,7 @@ impl<'a> Metric<'a, '_> {
         })?;
         let number = if flags & NO_RECORDED_VALUE != 0 { Some(f64::from_bits(STALE_BITS)) } else { number };
         let (at, number) = (millis(nanos)?, number.ok_or_else(bad_value)?);
-        let slot = series(sink, &identity.key(), || self.pairs(start, &POINT[..1]))?;
+        let slot = series(sink, &identity.key(), || self.pairs(start, &NUMBER_POINT[..1]))?;
         sink.sample(slot, at, number);
         Ok(())
     }
@@ -135,35 +155,14 @@ impl<'a> Metric<'a, '_> {
         point: &mut R,
         sink: &mut dyn Sink,
     ) -> Result<(), Rejection> {
-        // Each lists its attributes first and its flags second.
-        let schema: Schema = match kind {
-            HISTOGRAM => &[
-                ("attributes", 9),
-                ("flags", 10),
-                ("timeUnixNano", 3),
-                ("count", 4),
-                ("sum", 5),
-                ("bucketCounts", 6),
-                ("explicitBounds", 7),
-            ],
-            EXPONENTIAL => &[
-                ("attributes", 1),
-                ("flags", 10),
-                ("timeUnixNano", 3),
-                ("count", 4),
-                ("sum", 5),
-                ("scale", 6),
-                ("zeroCount", 7),
-                ("positive", 8),
-                ("negative", 9),
-                ("zeroThreshold", 14),
-            ],
-            _ => {
-                &[("attributes", 7), ("flags", 8), ("timeUnixNano", 3), ("count", 4), ("sum", 5), ("quantileValues", 6)]
-            }
+        let schema = match kind {
+            HISTOGRAM => HISTOGRAM_POINT,
+            EXPONENTIAL => EXPONENTIAL_POINT,
+            _ => SUMMARY_POINT,
         };
         let (start, mut identity, mut nanos) = (*point, self.identity, 0);
-        let (mut distribution, mut shape) = (Distribution::default(), Shape::new());
+        let (mut distribution, mut shape) = (Distribution::default(), Shape::default());
+        let (mut positive, mut negative) = (None, None);
         point.fields(schema, |field, value| match field {
             _ if field == schema[0].1 => value.take().map(|attribute| identity = identity.with(attribute.raw())),
             _ if field == schema[1].1 => {
@@ -172,41 +171,34 @@ impl<'a> Metric<'a, '_> {
             3 => value.integer().map(|found| nanos = found),
             4 => value.integer().map(|count| distribution.count = count as f64),
             5 => value.double().map(|sum| distribution.sum = Some(sum)),
+            8 if kind == EXPONENTIAL => value.take().map(|buckets| positive = Some(buckets)),
+            9 if kind == EXPONENTIAL => value.take().map(|buckets| negative = Some(buckets)),
             _ => shape.field(kind, field, value, self.limits),
         })?;
-        shape.finish(kind, &mut distribution)?;
+        shape.finish(kind, [negative, positive], &mut distribution)?;
         distribution.emit(sink, wanted, identity, millis(nanos)?, || self.pairs(start, &schema[..1]))
     }
 }
 
 /// The fields in which the three kinds of distribution differ.
-struct Shape<R> {
+#[derive(Default)]
+struct Shape {
     counts: Vec<f64>,
     bounds: Vec<f64>,
     quantiles: Vec<(f64, f64)>,
     scale: i64,
     zero_count: f64,
     zero_threshold: f64,
-    positive: Option<R>,
-    negative: Option<R>,
 }
 
-impl<'a, R: Reader<'a>> Shape<R> {
-    fn new() -> Self {
-        let (counts, bounds, quantiles) = Default::default();
-        Self {
-            counts,
-            bounds,
-            quantiles,
-            scale: 0,
-            zero_count: 0.0,
-            zero_threshold: 0.0,
-            positive: None,
-            negative: None,
-        }
-    }
-
-    fn field(&mut self, kind: u64, field: u64, value: &mut R, limits: &Limits) -> Result<(), Rejection> {
+impl Shape {
+    fn field<'a, R: Reader<'a>>(
+        &mut self,
+        kind: u64,
+        field: u64,
+        value: &mut R,
+        limits: &Limits,
+    ) -> Result<(), Rejection> {
         match (kind, field) {
             (HISTOGRAM, 6) => value.packed(Packing::Fixed64, |count| {
                 self.counts.push(count.integer()? as f64);
@@ -218,8 +210,6 @@ impl<'a, R: Reader<'a>> Shape<R> {
             }),
             (EXPONENTIAL, 6) => value.sint().map(|scale| self.scale = scale),
             (EXPONENTIAL, 7) => value.integer().map(|count| self.zero_count = count as f64),
-            (EXPONENTIAL, 8) => value.take().map(|buckets| self.positive = Some(buckets)),
-            (EXPONENTIAL, 9) => value.take().map(|buckets| self.negative = Some(buckets)),
             (EXPONENTIAL, _) => value.double().map(|threshold| self.zero_threshold = threshold),
             _ => {
                 let mut pair = [0.0; 2];
@@ -232,19 +222,24 @@ impl<'a, R: Reader<'a>> Shape<R> {
         }
     }
 
-    fn finish(self, kind: u64, distribution: &mut Distribution) -> Result<(), Rejection> {
+    fn finish<'a, R: Reader<'a>>(
+        self,
+        kind: u64,
+        [negative, positive]: [Option<R>; 2],
+        distribution: &mut Distribution,
+    ) -> Result<(), Rejection> {
         match kind {
             HISTOGRAM if !self.counts.is_empty() && self.counts.len() != self.bounds.len() + 1 => {
-                return Err(Rejection::new(Reason::Malformed, "a histogram needs one more bucket count than bounds"));
+                return Err(malformed("a histogram needs one more bucket count than bounds"));
             }
             HISTOGRAM => distribution.buckets = self.bounds.into_iter().zip(self.counts).collect(),
             EXPONENTIAL => {
                 let mut powers = PowersOfTwo::new();
                 powers.add_up_to(self.zero_threshold, self.zero_count);
-                each_bucket(self.negative, |_, count| powers.add_up_to(0.0, count))?;
+                each_bucket(negative, |_, count| powers.add_up_to(0.0, count))?;
                 // OTLP numbers a bucket by its lower bound.
-                each_bucket(self.positive, |index, count| powers.add(self.scale, index.saturating_add(1), count))?;
-                distribution.buckets = powers.buckets();
+                each_bucket(positive, |index, count| powers.add(self.scale, index.saturating_add(1), count))?;
+                distribution.buckets = powers.buckets;
             }
             _ => {
                 distribution.quantiles = Some(self.quantiles);
@@ -268,6 +263,6 @@ fn each_bucket<'a, R: Reader<'a>>(buckets: Option<R>, mut visit: impl FnMut(i64,
     })
 }
 
-fn millis(nanos: i64) -> Result<sigtag_proto::Millis, Rejection> {
+fn millis(nanos: i64) -> Result<Millis, Rejection> {
     if nanos > 0 { Ok(nanos / 1_000_000) } else { Err(bad_time()) }
 }

@@ -5,37 +5,28 @@ pub mod logs;
 pub mod metrics;
 mod reader;
 
-use sigtag_proto::{Reason, Rejection, Sink};
+use sigtag_proto::{Rejection, Sink};
 
-use super::Counts;
+use super::Output;
 use crate::json::Cursor;
 use crate::limits::Limits;
 use crate::protobuf::{self, Value};
+use crate::rejection::malformed;
 use crate::text::TextDecoder;
 
-pub(crate) fn read_metrics(
-    body: &[u8],
-    limits: &Limits,
-    counts: &mut Counts,
-    sink: &mut dyn Sink,
-) -> Result<(), Rejection> {
+pub(crate) fn read_metrics(body: &[u8], output: &mut Output<'_>) -> Result<(), Rejection> {
     if is_json(body) {
-        metrics::request(&mut json_request(body, "resourceMetrics", limits)?, limits, counts, sink)
+        metrics::request(&mut json_request(body, "resourceMetrics", output.limits)?, output)
     } else {
-        metrics::request(&mut Value::Bytes(body), limits, counts, sink)
+        metrics::request(&mut Value::Bytes(body), output)
     }
 }
 
-pub(crate) fn read_logs(
-    body: &[u8],
-    limits: &Limits,
-    text: &mut TextDecoder,
-    sink: &mut dyn Sink,
-) -> Result<(), Rejection> {
+pub(crate) fn read_logs(body: &[u8], text: &mut TextDecoder, sink: &mut dyn Sink) -> Result<(), Rejection> {
     if is_json(body) {
-        logs::request(&mut json_request(body, "resourceLogs", limits)?, limits, text, sink)
+        logs::request(&mut json_request(body, "resourceLogs", &text.context().options.limits)?, text, sink)
     } else {
-        logs::request(&mut Value::Bytes(body), limits, text, sink)
+        logs::request(&mut Value::Bytes(body), text, sink)
     }
 }
 
@@ -46,7 +37,7 @@ fn json_request<'a>(body: &'a [u8], field: &str, limits: &Limits) -> Result<Curs
         return Ok(request);
     }
     { request }.skip()?;
-    Err(Rejection::new(Reason::Malformed, format_args!("expected an OTLP request with `{field}`")))
+    Err(malformed(format_args!("expected an OTLP request with `{field}`")))
 }
 
 /// Protobuf begins with a line feed, and with a brace after it when its first field is 123 bytes long.
