@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use sigtag_formats::time::span;
 use sigtag_proto::Millis;
 use sigtag_tagger::Mode;
@@ -16,6 +16,7 @@ use crate::pull::progress::PullProgress;
 use crate::pull::prometheus::history::{Backfill, BackfillRequest};
 use crate::pull::prometheus::{MAX_HISTORY, Prometheus, Target};
 use crate::pull::retry::Backoff;
+use crate::pull::status::PollOutcome;
 use crate::pull::{self, Sources};
 use crate::usage::Usage;
 use crate::{clock, kafka, render};
@@ -75,19 +76,16 @@ fn load(server: Prometheus, targets: Vec<Target>, daemon: &mut Daemon) -> Result
     const RESUME: &str = "what was loaded is kept, and the same command goes on from there";
     let (shown, due) = (server.client.shown(), server.due(clock::now()));
     let clusters: Vec<_> = targets.iter().map(|target| render::printable(&target.cluster)).collect();
-    let mut backfill = Backfill::new(server, daemon.ingest.clone(), PullProgress::open(daemon.fleet.state.clone())?);
+    let progress = PullProgress::open(daemon.fleet.state.storage.clone())?;
+    let mut backfill = Backfill::new(server, daemon.ingest.clone(), progress);
     for target in targets {
         daemon.ingest.submit(vec![target.topology(due)]).wait()?;
         backfill.want(BackfillRequest { until: due.min(target.newest), target });
     }
-    let (mut backoff, mut failures, mut partial) = (Backoff::default(), 0, None);
+    let (mut backoff, mut failures, mut outcome) = (Backoff::default(), 0, PollOutcome::OK);
     while backfill.next_cluster().is_some() {
-        let result = backfill.load_next();
-        if partial.is_none() {
-            partial = result.as_ref().ok().filter(|outcome| !outcome.is_ok()).cloned();
-        }
+        let result = backfill.load_next().map(|of_chunk| outcome = outcome.clone().and(of_chunk));
         failures = if result.is_ok() { 0 } else { failures + 1 };
-        let result = result.map(drop);
         let pause = match backoff.after(&result, Duration::ZERO) {
             Some(pause) if failures < ATTEMPTS => pause,
             _ => return result.with_context(|| format!("gave up on {shown}; {RESUME}")),
@@ -98,8 +96,6 @@ fn load(server: Prometheus, targets: Vec<Target>, daemon: &mut Daemon) -> Result
         ensure!(!daemon.is_signalled(pause)?, "interrupted; {RESUME}");
     }
     writeln!(std::io::stdout(), "{shown}: loaded {} values of {}", backfill.values, clusters.join(", "))?;
-    match partial {
-        Some(outcome) => bail!("{shown} gave only part of the history: {}", outcome.detail),
-        None => Ok(()),
-    }
+    ensure!(outcome.is_ok(), "{shown} gave only part of the history: {}", outcome.detail);
+    Ok(())
 }

@@ -2,12 +2,13 @@
 //!
 //! It changes nothing: no state folder is opened, no topic created and no offset committed.
 
-use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
+use itertools::Itertools;
 use sigtag_evidence::coverage::{coverage, summary};
-use sigtag_proto::{Batch, Entry, Feed, Origin, Outcome, SourceState, Timestamp};
+use sigtag_proto::{Batch, Entry, Feed, Outcome, SourceState, Timestamp, non_empty};
 use sigtag_tagger::Engine;
 
 use crate::config::{Config, EngineArgs};
@@ -64,7 +65,7 @@ pub fn run(args: Args) -> Result<()> {
         return Ok(());
     }
     let brokers = kafka::Brokers::configured(args.brokers, &config.file);
-    if brokers.is_none() && sources.metrics.is_empty() && sources.records.is_empty() {
+    if brokers.is_none() && sources.is_empty() {
         return Ok(say("There is no source to connect to: give --prometheus, --brokers or a `pull:` section.")?);
     }
 
@@ -92,7 +93,7 @@ impl SourceCheck {
     fn metrics(&mut self, server: &Prometheus) -> Result<PollOutcome> {
         let targets = server.discover(self.now, &[])?;
         if targets.is_empty() {
-            return Ok(PollOutcome::new(Outcome::Empty, format!("it {}", server.nothing_found)));
+            return Ok(PollOutcome::empty(format!("it {}", server.nothing_found)));
         }
         let mut outcome = PollOutcome::OK;
         for target in &targets {
@@ -101,28 +102,19 @@ impl SourceCheck {
             self.batches.push(target.topology(self.now));
             self.batches.extend(by_step(&target.cluster, recent.values));
         }
-        Ok(outcome.and(PollOutcome::new(Outcome::Ok, clusters(targets.iter().map(|target| target.cluster.as_str())))))
+        Ok(outcome.and(has_data_of(targets.iter().map(|target| target.cluster.as_str()))))
     }
 
     fn records(&mut self, records: &mut RecordSource) -> Result<PollOutcome> {
         let decoded = records.recent(self.now)?;
-        let (outcome, count) = (decoded.outcome.clone(), decoded.origins().count());
-        let seen = match count {
-            0 if records.silent_after.is_some() => {
-                PollOutcome::new(Outcome::Empty, "it has nothing from the last minutes")
-            }
+        let outcome = decoded.outcome.clone().and(match decoded.origins().count() {
+            0 if records.silent_after.is_some() => PollOutcome::empty("it has nothing from the last minutes"),
             0 => PollOutcome::new(Outcome::Ok, "nothing in the last minutes"),
-            _ => PollOutcome::new(
-                Outcome::Ok,
-                clusters(decoded.origins().filter_map(|origin| origin.cluster.as_deref())),
-            ),
-        };
-        self.pipeline.read(Origin::default(), |_, sink| {
-            decoded.send_to(sink);
-            Ok(())
+            _ => has_data_of(decoded.origins().filter_map(|origin| origin.cluster.as_deref())),
         });
+        self.pipeline.feed(|sink| decoded.send_to(sink));
         self.batches.extend(self.pipeline.router.drain(&Feed::Direct, None, self.now.millis()));
-        Ok(outcome.and(seen))
+        Ok(outcome)
     }
 
     fn conclude(&mut self, source: &str, seen: Result<PollOutcome>) -> io::Result<()> {
@@ -133,9 +125,8 @@ impl SourceCheck {
     }
 }
 
-fn clusters<'a>(names: impl Iterator<Item = &'a str>) -> String {
-    let names: BTreeSet<_> = names.collect();
-    format!("data of {}", names.into_iter().collect::<Vec<_>>().join(", "))
+fn has_data_of<'a>(clusters: impl Iterator<Item = &'a str>) -> PollOutcome {
+    PollOutcome::new(Outcome::Ok, format!("data of {}", clusters.sorted().dedup().join(", ")))
 }
 
 fn judge(config: &Config, mut batches: Vec<Batch>) -> Engine {
@@ -157,23 +148,21 @@ fn describe(engine: &Engine) -> io::Result<()> {
         let flowing = summary.sources.iter().filter(|(_, state)| **state != SourceState::NotConfigured);
         list("sources", flowing.map(|(source, _)| source))?;
         let (covered, uncovered) = (coverage.covered_signals, coverage.uncovered_signals);
-        list(&format!("signals covered ({})", covered.len()), covered.into_iter())?;
-        list(&format!("signals without data ({})", uncovered.len()), uncovered.into_iter())?;
+        list(&format!("signals covered ({})", covered.len()), covered)?;
+        list(&format!("signals without data ({})", uncovered.len()), uncovered)?;
         let (decidable, others): (Vec<_>, Vec<_>) = coverage.classes.into_iter().partition(|class| class.decidable);
         list("classes that can be decided", decidable.into_iter().map(|class| class.class))?;
-        let lacking = others
-            .into_iter()
-            .map(|class| format!("{} (lacks {})", class.class, class.requirements_without_data.join(" and ")));
-        list("classes that cannot be decided", lacking)?;
+        let lacking = others.iter().map(|class| (&class.class, class.requirements_without_data.join(" and ")));
+        list("classes that cannot be decided", lacking.map(|(class, data)| format!("{class} (lacks {data})")))?;
     }
     Ok(())
 }
 
 /// Prints `items` after `title`, on as many lines as they need.
-fn list(title: &str, items: impl Iterator<Item = impl ToString>) -> io::Result<()> {
-    let items: Vec<_> = items.map(|item| item.to_string()).collect();
+fn list(title: &str, items: impl IntoIterator<Item: Display>) -> io::Result<()> {
+    let items = items.into_iter().join(", ");
     let mut line = format!("  {title}:");
-    for item in if items.is_empty() { "none".into() } else { items.join(", ") }.split(' ') {
+    for item in non_empty(&items).unwrap_or("none").split(' ') {
         if line.len() + item.len() >= WIDTH {
             say(&std::mem::replace(&mut line, "   ".into()))?;
         }

@@ -66,7 +66,11 @@ impl Daemon {
                 let parts = kafka::connect(kafka, &options.state, config, interval)?;
                 for (name, work) in parts.workers {
                     let stop = stop_kafka.clone();
-                    threads.spawn(name, move || work(&stop))?;
+                    threads.spawn(name, move || match work(&|| stop.load(Ordering::Relaxed)) {
+                        // What the brokers did not acknowledge is done again after the next start.
+                        Err(error) if error.is::<kafka::GaveUp>() => Ok(()),
+                        outcome => outcome,
+                    })?;
                 }
                 (Box::new(parts.journal), parts.fleet, parts.caught_up)
             }

@@ -9,7 +9,7 @@ use std::sync::{Arc, Weak, mpsc};
 use std::time::Duration;
 
 use sigtag_formats::decode::{Counts, Decoder, Format, Options};
-use sigtag_proto::{Batch, Components, Entry, Feed, Origin, Reason, Rejection, Sink, Timestamp};
+use sigtag_proto::{Batch, Entry, Feed, Origin, Reason, Rejection, Sink, Timestamp};
 use sigtag_tagger::Router;
 use tokio::sync::oneshot;
 
@@ -27,11 +27,14 @@ const SMALL_MESSAGE: u64 = 1000;
 const LINGER_EACH: Duration = Duration::from_micros(300);
 const LONGEST_LINGER: Duration = Duration::from_millis(4);
 
+/// What was refused, with how many items each cause cost.
+pub type Rejections = Vec<(Rejection, u64)>;
+
 /// Turns bytes into batches: the part of the way in that HTTP and Kafka share.
 pub struct IngestPipeline {
     pub decoder: Decoder,
     pub router: Router,
-    options: Options,
+    pub options: Options,
     default_cluster: Option<String>,
     cluster_labels: Arc<[String]>,
 }
@@ -47,16 +50,12 @@ impl IngestPipeline {
         }
     }
 
-    pub fn components(&self) -> &Components {
-        &self.options.components
-    }
-
-    /// Lets `read` feed the router, and returns what was refused, with how many of each.
-    pub fn read(
+    /// Lets `read` feed the router.
+    fn read(
         &mut self,
         mut origin: Origin,
-        read: impl FnOnce(&mut Decoder, &mut sigtag_tagger::Intake<'_>) -> Result<(), Rejection>,
-    ) -> Vec<(Rejection, u64)> {
+        read: impl FnOnce(&mut Decoder, &mut dyn Sink) -> Result<(), Rejection>,
+    ) -> Rejections {
         origin.cluster = origin.cluster.or_else(|| self.default_cluster.clone());
         // A message that trips a bug of ours would come again after a restart, and so stop everything for good.
         let outcome = catch_unwind(AssertUnwindSafe(|| read(&mut self.decoder, &mut self.router.intake(&origin))));
@@ -67,10 +66,23 @@ impl IngestPipeline {
         outcome.err().map(|rejection| (rejection, 1)).into_iter().chain(self.router.take_rejections()).collect()
     }
 
-    /// Reads a message from `caller`, refusing what it holds for clusters that are not the caller's.
-    fn message(&mut self, caller: &Caller, mut origin: Origin, format: Format, body: &[u8]) -> Vec<(Rejection, u64)> {
+    /// Routes what has been decoded already.
+    pub fn feed(&mut self, feed: impl FnOnce(&mut dyn Sink)) -> Rejections {
+        self.read(Origin::default(), |_, sink| {
+            feed(sink);
+            Ok(())
+        })
+    }
+
+    /// Routes a message whose sender may write to every cluster.
+    pub fn message(&mut self, origin: Origin, format: Format, body: &[u8]) -> Rejections {
+        self.read(origin, |decoder, sink| decoder.message(format, body, sink))
+    }
+
+    /// Routes a message from `caller`, refusing what it holds for clusters that are not the caller's.
+    fn message_from(&mut self, caller: &Caller, mut origin: Origin, format: Format, body: &[u8]) -> Rejections {
         if caller.sees_all() {
-            return self.read(origin, |decoder, sink| decoder.message(format, body, sink));
+            return self.message(origin, format, body);
         }
         origin.cluster = origin.cluster.or_else(|| self.default_cluster.clone());
         let (cluster_labels, mut refused) = (self.cluster_labels.clone(), None);
@@ -92,7 +104,7 @@ pub struct Receipt {
     /// The samples and records that were journalled.
     pub kept: usize,
     /// They have been counted, but not logged.
-    pub rejections: Vec<(Rejection, u64)>,
+    pub rejections: Rejections,
 }
 
 /// Nothing of the input was acknowledged: send it again.
@@ -104,10 +116,8 @@ pub enum Unavailable {
     Journal(String),
 }
 
-type ReadInput = Box<dyn FnOnce(&mut IngestPipeline) -> Receipt + Send>;
-
 enum Work {
-    Read(ReadInput),
+    Read(Box<dyn FnOnce(&mut IngestPipeline) -> Receipt + Send>),
     Submit(Vec<Batch>),
     Tick,
     Stop,
@@ -147,9 +157,8 @@ impl Ingest {
     pub fn new(pipeline: IngestPipeline, journal: Box<dyn Journal>) -> (Self, impl FnOnce()) {
         let (jobs, queue) = mpsc::channel();
         let failing = Arc::new(AtomicBool::new(false));
-        (Self { jobs, arrival: None, lease: None, failing: failing.clone() }, move || {
-            serve(pipeline, journal, &queue, &failing)
-        })
+        let handle = Self { jobs, arrival: None, lease: None, failing: failing.clone() };
+        (handle, move || serve(pipeline, journal, queue, &failing))
     }
 
     /// A handle whose input arrives at a simulated time.
@@ -171,29 +180,14 @@ impl Ingest {
         body: impl AsRef<[u8]> + Send + 'static,
     ) -> Pending {
         self.send(Work::Read(Box::new(move |pipeline| {
-            let rejections = pipeline.message(&caller, origin, format, body.as_ref());
+            let rejections = pipeline.message_from(&caller, origin, format, body.as_ref());
             Receipt { counts: pipeline.decoder.counts(), rejections, ..Receipt::default() }
         })))
     }
 
-    /// Whatever `read` gives the sink. It runs on the ingest thread, so it must not wait for anything.
-    pub fn decode(
-        &self,
-        origin: Origin,
-        read: impl FnOnce(&mut Decoder, &mut dyn Sink) -> Result<(), Rejection> + Send + 'static,
-    ) -> Pending {
-        self.send(Work::Read(Box::new(move |pipeline| Receipt {
-            rejections: pipeline.read(origin, |decoder, sink| read(decoder, sink)),
-            ..Receipt::default()
-        })))
-    }
-
-    /// As [`Self::decode`], for what has been decoded already.
-    pub fn feed(&self, origin: Origin, feed: impl FnOnce(&mut dyn Sink) + Send + 'static) -> Pending {
-        self.decode(origin, |_, sink| {
-            feed(sink);
-            Ok(())
-        })
+    /// Whatever `feed` gives the sink. It runs on the ingest thread, so it must not wait for anything.
+    pub fn feed(&self, feed: impl FnOnce(&mut dyn Sink) + Send + 'static) -> Pending {
+        self.send(Work::Read(Box::new(|pipeline| Receipt { rejections: pipeline.feed(feed), ..Receipt::default() })))
     }
 
     /// Batches that need no routing or redaction. Their arrival time is set here.
@@ -229,7 +223,7 @@ impl Ingest {
 fn serve(
     mut pipeline: IngestPipeline,
     mut journal: Box<dyn Journal>,
-    queue: &mpsc::Receiver<Job>,
+    queue: mpsc::Receiver<Job>,
     failing: &AtomicBool,
 ) {
     let counters = telemetry::InputCounters::new();

@@ -10,13 +10,14 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 use hdrhistogram::Histogram;
-use metrics::{Counter, counter, describe_counter, describe_gauge, gauge};
-use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
+use metrics::{Counter, counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram};
+use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
 use sigtag_formats::decode::Counts;
 use sigtag_proto::{MINUTE, Millis, Reason, Rejection, SECOND, Timestamp};
 use sigtag_tagger::Stats;
 use tracing_subscriber::EnvFilter;
 
+use self::clusters::{ONSET, ONSET_BUCKETS};
 pub use self::clusters::{render as render_clusters, time_onsets};
 use crate::clock;
 
@@ -54,8 +55,10 @@ pub struct Metrics {
 impl Metrics {
     /// Every counter is there from the start, so that its first rise shows in a rate.
     pub fn install() -> anyhow::Result<Self> {
-        let exporter = clusters::with_buckets(PrometheusBuilder::new())?.install_recorder()?;
-        clusters::describe();
+        let builder = PrometheusBuilder::new().set_buckets_for_metric(Matcher::Full(ONSET.into()), ONSET_BUCKETS)?;
+        let exporter = builder.install_recorder()?;
+        describe_histogram!(ONSET, "From an incident's start in the data to its first report, by the wall clock.");
+        drop(histogram!(ONSET));
         for (name, help) in COUNTERS {
             describe_counter!(name, help);
             counter!(name).increment(0);

@@ -166,7 +166,7 @@ impl de::Visitor<'_> for TimestampVisitor {
 }
 
 /// Both ends are inside it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Window {
     pub start: Timestamp,
     pub end: Timestamp,

@@ -7,7 +7,6 @@ use anyhow::{Context, Result};
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaError;
 use rdkafka::{Message, Offset, TopicPartitionList};
-use sigtag_formats::decode::Format;
 use sigtag_proto::{Feed, MINUTE, Outcome};
 
 use super::SourceCheck;
@@ -24,16 +23,16 @@ impl SourceCheck {
     pub(super) fn topics(&mut self, brokers: &Brokers, topics: &Topics) -> Result<PollOutcome> {
         let consumer = brokers.consumer(&format!("{}.check", topics.group))?;
         // Asking about one topic by name could create it.
-        let metadata = consumer.fetch_metadata(None, REQUEST_TIMEOUT).with_context(|| brokers.explain_no_answer())?;
+        let counts = brokers.partition_counts(consumer.client(), None)?;
         let (mut start, mut notes) = (TopicPartitionList::new(), Vec::new());
         for name in &topics.inputs {
-            let topic = metadata.topics().iter().find(|topic| topic.name() == name);
-            let partitions = topic.map_or(&[][..], |topic| topic.partitions());
-            notes.extend(partitions.is_empty().then(|| format!("{name} does not exist, and `run` will create it")));
-            for partition in partitions {
-                start.add_partition_offset(name, partition.id(), Offset::Offset(self.now.millis() - LOOK_BACK))?;
-            }
+            let Some(&count) = counts.get(name) else {
+                notes.push(format!("{name} does not exist, and `run` will create it"));
+                continue;
+            };
+            start.add_partition_range(name, 0, count as i32 - 1);
         }
+        start.set_all_offsets(Offset::Offset(self.now.millis() - LOOK_BACK))?;
         // For each partition with recent messages, the offset at which it ends now.
         let mut ends = BTreeMap::new();
         if start.count() > 0 {
@@ -56,11 +55,7 @@ impl SourceCheck {
             if ends.get(&partition).is_some_and(|end| message.offset() + 1 >= *end) {
                 ends.remove(&partition);
             }
-            let payload = message.payload().unwrap_or_default();
-            let read = self.pipeline.read(kafka::origin(&message, self.pipeline.components()), |decoder, sink| {
-                decoder.message(Format::Detect, payload, sink)
-            });
-            for (rejection, count) in read {
+            for (rejection, count) in kafka::read_message(&message, &mut self.pipeline) {
                 refused += count;
                 first_cause.get_or_insert_with(|| format!("on {}: {rejection}", message.topic()));
             }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use jiff::tz::{Offset, TimeZone};
-use sigtag_proto::{DAY, HOUR, MINUTE, Millis, Origin, Report, SECOND, Source, Timestamp};
+use sigtag_proto::{DAY, HOUR, MINUTE, Millis, Report, SECOND, Source, Timestamp};
 use sigtag_simulator::{Cluster, ClusterSpec, Convention, Scenario, SinkOutput, Sources};
 use sigtag_tagger::{Mode, report};
 
@@ -133,7 +133,7 @@ impl Simulation {
 
     fn advance(&self, ingest: &Ingest, until: Millis) -> Pending {
         let fleet = self.clone();
-        ingest.at(Timestamp::from_millis(until)).feed(Origin::default(), move |sink| {
+        ingest.at(Timestamp::from_millis(until)).feed(move |sink| {
             let mut output = SinkOutput::new(sink);
             fleet.change(|cluster| cluster.advance(until, &mut output));
         })

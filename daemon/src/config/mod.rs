@@ -8,13 +8,15 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use itertools::Itertools;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 use sigtag_formats::decode::{Limits, Options};
 use sigtag_formats::time::span;
 use sigtag_proto::SECOND;
 use sigtag_tagger::{ClusterSettings, Manifest, Settings, SpecialistSettings};
+use walkdir::{DirEntry, WalkDir};
 
 use crate::access::{Access, TlsFiles, TokenSettings};
 use crate::secret::Value;
@@ -184,23 +186,17 @@ pub fn manifest(name: &str) -> Result<Manifest> {
             Manifest::extending(files.iter().map(|(path, text)| (path.as_str(), text.as_str())), &built_in)
         }
     };
-    manifest.map_err(|problems| {
-        let problems: Vec<_> = problems.iter().map(ToString::to_string).collect();
-        anyhow!("the manifest has mistakes:\n{}", problems.join("\n"))
-    })
+    manifest.map_err(|problems| anyhow!("the manifest has mistakes:\n{}", problems.iter().join("\n")))
 }
 
 /// The path and text of each YAML file in and below the folder `name`.
 fn yaml_files(name: &str) -> Result<Vec<(String, String)>> {
-    ensure!(
-        Path::new(name).exists(),
-        Usage(format!("there is no manifest {name}: give tidb, generic or a folder of YAML"))
-    );
+    if !Path::new(name).exists() {
+        bail!(Usage(format!("there is no manifest {name}: give tidb, generic or a folder of YAML")));
+    }
     let mut files = Vec::new();
     // Kubernetes keeps a second copy of a mounted folder's files under a hidden name.
-    let visible =
-        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
-    for entry in walkdir::WalkDir::new(name).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible) {
+    for entry in visible_entries(Path::new(name)) {
         let path = entry?.into_path();
         if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("yaml") || end.eq_ignore_ascii_case("yml")) {
             let text = std::fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
@@ -209,6 +205,12 @@ fn yaml_files(name: &str) -> Result<Vec<(String, String)>> {
     }
     ensure!(!files.is_empty(), "--manifest {name} holds no .yaml file: add one, or leave the flag out");
     Ok(files)
+}
+
+/// `path` and all that is below it, in order of name, without hidden files and folders.
+pub fn visible_entries(path: &Path) -> impl Iterator<Item = walkdir::Result<DirEntry>> {
+    let is_visible = |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible)
 }
 
 fn zone(name: &str) -> Result<TimeZone, String> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
+use itertools::Itertools;
 use serde::Deserialize;
 use sigtag_formats::time::span;
 use sigtag_proto::{Millis, Source};
@@ -57,9 +58,8 @@ impl Server {
             ("cloud", self.cloud.is_some()),
             ("sources", self.sources.is_some()),
         ];
-        let foreign: Vec<_> =
-            given.iter().filter(|(key, set)| *set && !allowed.contains(key)).map(|(key, _)| *key).collect();
-        ensure!(foreign.is_empty(), "this kind of source has no setting {}", foreign.join(" or "));
+        let foreign = given.iter().filter(|(key, set)| *set && !allowed.contains(key)).map(|(key, _)| key).join(" or ");
+        ensure!(foreign.is_empty(), "this kind of source has no setting {foreign}");
         Ok(())
     }
 

@@ -19,7 +19,7 @@ use crate::storage::{Claim, Storage};
 pub struct File {
     from: Millis,
     through: Millis,
-    pub(super) path: String,
+    pub path: String,
 }
 
 impl File {
@@ -29,16 +29,11 @@ impl File {
 }
 
 /// The name ends in a hash of the content, which is the file's checksum.
-pub fn write(
-    storage: &Storage,
-    claim: &Claim,
-    span: &Span,
-    rows: impl Iterator<Item = Result<RecordBatch>>,
-) -> Result<File> {
+pub fn write(claim: &Claim, span: &Span, rows: impl Iterator<Item = Result<RecordBatch>>) -> Result<File> {
     let (table, from, through) = (&span.table, span.window.start.millis(), span.window.end.millis());
     let bytes = table.parquet(rows)?;
-    let path = format!("{}/{table}/{through}-{:016x}.parquet", claim.history(), xxh3_64(&bytes));
-    storage.put(&path.as_str().into(), bytes)?;
+    let path = format!("{}/{table}/{through}-{:016x}.parquet", claim.history(claim.epoch), xxh3_64(&bytes));
+    claim.storage.put(&path.as_str().into(), bytes)?;
     Ok(File { from, through, path })
 }
 
@@ -62,9 +57,9 @@ pub fn in_schema(schema: &SchemaRef, stored: &RecordBatch) -> Result<RecordBatch
 }
 
 /// Each file is sorted by signal, where it has one, and so is the result. Only a batch of each is decoded at a time.
-pub fn merge(storage: &Storage, claim: &Claim, span: &Span, files: &[File]) -> Result<File> {
+pub fn merge(claim: &Claim, span: &Span, files: &[File]) -> Result<File> {
     let start = |file| {
-        let mut rest = open(storage, file)?.build()?;
+        let mut rest = open(&claim.storage, file)?.build()?;
         Ok(rest.next().transpose()?.map(|head| Cursor { head, rest }))
     };
     let mut cursors: Vec<Cursor> = files.iter().map(start).filter_map(Result::transpose).collect::<Result<_>>()?;
@@ -87,7 +82,7 @@ pub fn merge(storage: &Storage, claim: &Claim, span: &Span, files: &[File]) -> R
         }
         in_schema(&schema, &run).map(Some)
     };
-    write(storage, claim, span, std::iter::from_fn(|| next_run().transpose()))
+    write(claim, span, std::iter::from_fn(|| next_run().transpose()))
 }
 
 struct Cursor {

@@ -10,7 +10,6 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
-use object_store::path::Path;
 use serde::{Deserialize, Serialize};
 use sigtag_evidence::tables::Table;
 use sigtag_evidence::tables::spans::{self, Span};
@@ -19,7 +18,7 @@ use sigtag_tagger::{Engine, Manifest, Snapshot};
 
 pub use self::files::{File, in_schema};
 pub use self::read::{stored_rows, unstored};
-use crate::storage::{Claim, Storage};
+use crate::storage::Claim;
 
 /// A day that is still filling is merged when it has this many files.
 const MERGED_AT: usize = 8;
@@ -35,11 +34,7 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub fn files(&self) -> impl Iterator<Item = Path> {
-        self.all().map(|file| file.path.as_str().into())
-    }
-
-    fn all(&self) -> impl Iterator<Item = &File> {
+    pub fn files(&self) -> impl Iterator<Item = &File> {
         self.clusters.values().flat_map(BTreeMap::values).flatten()
     }
 
@@ -51,22 +46,18 @@ impl Catalog {
         Some(self.clusters.get(cluster)?.get(table)?.last()?.window().end)
     }
 
-    /// Writes the records that the cluster would lose before a checkpoint is due. Says whether there were any.
-    pub fn add_overdue(&mut self, storage: &Storage, claim: &Claim, cluster: &Snapshot) -> Result<bool> {
-        let mut has_written = false;
-        for span in spans::overdue(cluster, |table| self.stored_through(&cluster.id, table)) {
-            has_written |= self.add(storage, claim, cluster, span)?;
-        }
-        Ok(has_written)
+    /// The records that the cluster would lose before a checkpoint is due.
+    pub fn overdue(&self, cluster: &Snapshot) -> Vec<Span> {
+        spans::overdue(cluster, |table| self.stored_through(&cluster.id, table))
     }
 
-    /// Says whether there were rows to write.
-    fn add(&mut self, storage: &Storage, claim: &Claim, cluster: &Snapshot, span: Span) -> Result<bool> {
+    /// Writes the span's file, and says whether there were rows for one.
+    pub fn add(&mut self, claim: &Claim, cluster: &Snapshot, span: Span) -> Result<bool> {
         let rows = spans::rows(cluster, &span);
         if rows.iter().all(|batch| batch.num_rows() == 0) {
             return Ok(false);
         }
-        let file = files::write(storage, claim, &span, rows.into_iter().map(Ok))?;
+        let file = files::write(claim, &span, rows.into_iter().map(Ok))?;
         self.clusters.entry(span.cluster).or_default().entry(span.table.name().into()).or_default().push(file);
         Ok(true)
     }
@@ -77,7 +68,7 @@ impl Catalog {
 }
 
 /// Writes the spans that are due, those that have waited longest first.
-pub fn export(storage: &Storage, claim: &Claim, engine: &Mutex<Engine>, catalog: &mut Catalog) -> Result<()> {
+pub fn export(claim: &Claim, engine: &Mutex<Engine>, catalog: &mut Catalog) -> Result<()> {
     let locked = || engine.lock().unwrap_or_else(PoisonError::into_inner);
     let (tables, mut due) = (Table::all(locked().manifest()), Vec::new());
     for cluster in locked().clusters() {
@@ -88,7 +79,7 @@ pub fn export(storage: &Storage, claim: &Claim, engine: &Mutex<Engine>, catalog:
     let mut budget = catalog.budget();
     for span in due {
         let Some(cluster) = locked().cluster(&span.cluster).cloned() else { continue };
-        budget -= usize::from(catalog.add(storage, claim, &cluster, span)?);
+        budget -= usize::from(catalog.add(claim, &cluster, span)?);
         if budget == 0 {
             break;
         }
@@ -97,8 +88,8 @@ pub fn export(storage: &Storage, claim: &Claim, engine: &Mutex<Engine>, catalog:
 }
 
 /// Forgets files past retention, and merges each day's files into one. The caller removes what is no longer named.
-pub fn compact(storage: &Storage, claim: &Claim, manifest: &Manifest, catalog: &mut Catalog) {
-    let Some(newest) = catalog.all().map(|file| file.window().end).max() else { return };
+pub fn compact(claim: &Claim, manifest: &Manifest, catalog: &mut Catalog) {
+    let Some(newest) = catalog.files().map(|file| file.window().end).max() else { return };
     let (declared, mut budget) = (Table::all(manifest), catalog.budget());
     let day = |file: &File| file.window().end.floor(DAY);
     for (cluster, tables) in &mut catalog.clusters {
@@ -116,7 +107,7 @@ pub fn compact(storage: &Storage, claim: &Claim, manifest: &Manifest, catalog: &
                 budget -= 1;
                 let window = run[0].window().hull(run[run.len() - 1].window());
                 let span = Span { cluster: cluster.clone(), table: table.clone(), window };
-                match files::merge(storage, claim, &span, run) {
+                match files::merge(claim, &span, run) {
                     Ok(merged) => kept.push(merged),
                     // One damaged file must not stop retention and merging for all the others.
                     Err(error) => {

@@ -11,10 +11,9 @@ use sigtag_tagger::lookup::Archived;
 use sigtag_tagger::{Router, Settings, report};
 
 use super::*;
-use crate::storage::S3Config;
+use crate::storage::{S3Config, Storage};
 
 const START: Millis = 20_000 * DAY;
-const CLAIM: Claim = Claim { partition: 0, epoch: 1 };
 const MANIFEST: &str = "
 signals: {load: {expr: 'max by (instance) (load)'}}
 tags: {overload: {symptom: saturation, when: [{signal: load, above: 5, hold: 1}]}}";
@@ -27,16 +26,20 @@ fn snapshot(engine: &Mutex<Engine>) -> Snapshot {
     engine.lock().unwrap().cluster("c").unwrap().clone()
 }
 
+fn claim(store: &Arc<Storage>) -> Claim {
+    Claim { storage: store.clone(), partition: 0, epoch: 1 }
+}
+
 /// What a checkpoint does to the history.
-fn checkpoint(store: &Storage, engine: &Mutex<Engine>, catalog: &mut Catalog) {
-    export(store, &CLAIM, engine, catalog).unwrap();
-    compact(store, &CLAIM, engine.lock().unwrap().manifest(), catalog);
+fn checkpoint(store: &Arc<Storage>, engine: &Mutex<Engine>, catalog: &mut Catalog) {
+    export(&claim(store), engine, catalog).unwrap();
+    compact(&claim(store), engine.lock().unwrap().manifest(), catalog);
 }
 
 /// Lives through `hours` with a checkpoint every hour or two, and a fault from 10:00 to 10:20 on the first day.
-fn live(hours: Millis) -> (tempfile::TempDir, Storage, Mutex<Engine>, Catalog) {
+fn live(hours: Millis) -> (tempfile::TempDir, Arc<Storage>, Mutex<Engine>, Catalog) {
     let folder = tempfile::tempdir().unwrap();
-    let store = Storage::open(folder.path(), &S3Config::default(), None).unwrap();
+    let store = Arc::new(Storage::open(folder.path(), &S3Config::default(), None).unwrap());
     let manifest = manifest(MANIFEST);
     let (engine, mut catalog) = (Mutex::new(Engine::new(manifest, Settings::default())), Catalog::default());
     for hour in 0..hours {
@@ -192,7 +195,7 @@ const DEADLOCKS: &str = "records: {deadlock: {about: A deadlock, text: sql, subj
 const DEADLOCK: Source = Source::declared("deadlock");
 
 /// Twelve hours with a record every ten minutes, sent in the general JSON form.
-fn deadlocks() -> (tempfile::TempDir, Storage, Mutex<Engine>, Catalog) {
+fn deadlocks() -> (tempfile::TempDir, Arc<Storage>, Mutex<Engine>, Catalog) {
     let ((folder, store, _, mut catalog), manifest) = (live(0), manifest(DEADLOCKS));
     let mut decoder = sigtag_tidb::decoder(Options::new(manifest.components.clone(), manifest.sources()));
     let mut router = Router::new(manifest.clone(), &Settings::default());
@@ -235,9 +238,12 @@ fn a_kind_of_record_that_only_yaml_declares_is_read_back_from_parquet() {
 #[test]
 fn files_outlive_changes_to_their_kind_of_record() {
     let (_folder, store, _, mut catalog) = deadlocks();
-    let before: Vec<Path> = catalog.files().collect();
-    compact(&store, &CLAIM, &manifest(MANIFEST), &mut catalog);
-    assert!(catalog.files().eq(before), "a catalogue without the kind removes none of its files");
+    let before: Vec<String> = catalog.files().map(|file| file.path.clone()).collect();
+    compact(&claim(&store), &manifest(MANIFEST), &mut catalog);
+    assert!(
+        catalog.files().map(|file| &file.path).eq(&before),
+        "a catalogue without the kind removes none of its files"
+    );
 
     let columns = "columns: [{name: wait, from: number, about: Kept}, {name: keys, from: label, about: Now a text}, \
                    {name: db, from: label, about: Added}]";

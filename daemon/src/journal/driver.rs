@@ -7,9 +7,8 @@ use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use sigtag_evidence::tables::{Table, spans};
 use sigtag_proto::{ClusterId, Entry, Report, Timestamp};
-use sigtag_tagger::{Engine, Snapshot};
+use sigtag_tagger::Engine;
 
 use crate::fleet::Fleet;
 use crate::history::Catalog;
@@ -29,15 +28,6 @@ const BACKLOG_PAUSE: Duration = Duration::from_secs(5);
 /// The only cluster that the entry can change.
 pub(super) fn cluster_of(entry: &Entry) -> Option<ClusterId> {
     if let Entry::Batch(batch) = entry { Some(batch.cluster.clone()) } else { None }
-}
-
-/// Whether the cluster has records that cannot wait for the next checkpoint.
-fn has_overdue(history: &Catalog, cluster: &Snapshot) -> bool {
-    let stored_through = |name: &str| {
-        let table = Table::all(cluster.manifest()).into_iter().find(|table| table.name() == name)?;
-        Some(history.of(&cluster.id, &table).last()?.window().end)
-    };
-    !spans::overdue(cluster, stored_through).is_empty()
 }
 
 pub struct PartitionDriver {
@@ -121,7 +111,8 @@ impl PartitionDriver {
             return;
         }
         if self.writing.is_some() {
-            if !one_or_all(engine, cluster).into_iter().any(|cluster| has_overdue(&self.history_before, cluster)) {
+            let is_overdue = |cluster| !self.history_before.overdue(cluster).is_empty();
+            if !one_or_all(engine, cluster).into_iter().any(is_overdue) {
                 return;
             }
             let is_stored = self.wait();
@@ -163,7 +154,7 @@ impl PartitionDriver {
         let (fleet, partition, began) = (self.fleet.clone(), self.partition, clock::now());
         let (hold, held) = mpsc::channel();
         (self.held, self.bytes, self.has_data) = (Some(held), 0, false);
-        (self.history_before, self.kept_at) = (checkpoints.history().clone(), None);
+        (self.history_before, self.kept_at) = (checkpoints.history.clone(), None);
         self.writing = Some(std::thread::spawn(move || {
             let outcome = checkpoints.write(fleet.slot(partition), position, || drop(hold));
             (checkpoints, outcome.map(stored).map(|()| began))

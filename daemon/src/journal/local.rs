@@ -30,7 +30,7 @@ pub struct LocalJournal {
 impl LocalJournal {
     /// Brings the engine back to where it was when the last daemon on the fleet's store stopped.
     pub fn recover(fleet: Arc<Fleet>, interval: Duration) -> Result<Self> {
-        let mut restored = Checkpoints::load(fleet.state.clone(), 0, &fleet.empty)?;
+        let mut restored = Checkpoints::load(fleet.state.storage.clone(), 0, &fleet.empty)?;
         let (engine, first) = (&mut restored.engine, restored.position);
         let folder = fleet.state.storage.journal().expect("an embedded daemon's store is a folder");
         let cannot_write =
@@ -109,8 +109,8 @@ impl LocalJournal {
         }
         let folder = self.folder.clone();
         self.driver.checkpoint(self.segment, move |needed_from| {
-            let old = segments(&folder).into_iter().flatten().filter(|&number| number < needed_from);
-            if let Err(error) = old.into_iter().try_for_each(|number| fs::remove_file(path(&folder, number))) {
+            let mut old = segments(&folder).into_iter().flatten().filter(|&number| number < needed_from);
+            if let Err(error) = old.try_for_each(|number| fs::remove_file(path(&folder, number))) {
                 tracing::warn!(%error, "cannot remove an old journal segment");
             }
         });

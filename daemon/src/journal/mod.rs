@@ -16,13 +16,8 @@ pub trait Journal: Send {
 
 /// Tells each of `clusters` that input was lost, so that its reports say so.
 pub fn gap_notices(clusters: &[ClusterId], at: Timestamp, detail: &str) -> Vec<Entry> {
-    let status = ToolStatus {
-        tool: "journal".to_owned(),
-        source: Source::Metrics,
-        outcome: Outcome::Partial,
-        code: None,
-        detail: detail.to_owned(),
-    };
+    let (tool, detail) = ("journal".to_owned(), detail.to_owned());
+    let status = ToolStatus { tool, source: Source::Metrics, outcome: Outcome::Partial, code: None, detail };
     let at = at.millis();
     let notice = Located { at, component: Component::Unknown, instance: None, payload: Payload::ToolStatus(status) };
     let batch = |cluster| Batch { cluster, arrival: at, records: vec![notice.clone()], ..Batch::default() };

@@ -1,17 +1,18 @@
 //! librdkafka's clients, set up for at-least-once delivery in order.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{OnceLock, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use rdkafka::ClientContext;
-use rdkafka::admin::AdminClient;
+use rdkafka::client::Client;
 use rdkafka::config::{ClientConfig, FromClientConfigAndContext, RDKafkaLogLevel};
-use rdkafka::consumer::{BaseConsumer, ConsumerContext};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext, Rebalance};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::message::{DeliveryResult, Message};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer as _, ProducerContext, ThreadedProducer};
+use rdkafka::{ClientContext, TopicPartitionList};
 
 use crate::config;
 use crate::secret::Value;
@@ -29,7 +30,10 @@ pub struct Brokers {
 }
 
 type Properties<'a> = &'a [(&'a str, &'a str)];
-pub type Consumer = BaseConsumer<LoggingContext>;
+pub type Consumer = BaseConsumer<Callbacks>;
+pub type Producer = ThreadedProducer<Callbacks>;
+/// Is asked now and then, between pieces of work and while the brokers keep us waiting, whether to stop.
+pub type Stop<'a> = &'a dyn Fn() -> bool;
 
 /// Empties the event queue of a consumer that only asks questions, and so is never polled for messages.
 pub fn serve_events(consumer: &Consumer) {
@@ -45,9 +49,16 @@ impl Brokers {
         Some(Self { list, properties: file.kafka.clone() })
     }
 
+    /// How many partitions `topic` or, without one, each topic has. A topic that has none yet is left out.
+    pub fn partition_counts(&self, client: &Client<Callbacks>, topic: Option<&str>) -> Result<BTreeMap<String, usize>> {
+        let metadata = client.fetch_metadata(topic, REQUEST_TIMEOUT).with_context(|| self.explain_no_answer())?;
+        let ready = metadata.topics().iter().filter(|topic| !topic.partitions().is_empty());
+        Ok(ready.map(|topic| (topic.name().to_owned(), topic.partitions().len())).collect())
+    }
+
     /// What to say when the first request fails. That request's error is the same for a closed port, a wrong password
     /// and an unknown authority, so this connects once more and listens for the cause.
-    pub fn explain_no_answer(&self) -> String {
+    fn explain_no_answer(&self) -> String {
         let probe =
             self.config(&[], &[]).ok().and_then(|config| config.create_with_context(FirstError::default()).ok());
         let cause = probe.and_then(|probe: BaseProducer<FirstError>| {
@@ -65,10 +76,6 @@ impl Brokers {
         self.config(&[], &[])?.create_native_config().map(drop).map_err(unusable)
     }
 
-    pub fn admin(&self) -> Result<AdminClient<LoggingContext>> {
-        self.create(&[], &[("allow.auto.create.topics", "false")], LoggingContext)
-    }
-
     /// A consumer for partitions that the caller assigns, and whose offsets the caller commits.
     pub fn consumer(&self, group: &str) -> Result<Consumer> {
         let tuning =
@@ -80,7 +87,7 @@ impl Brokers {
             ("auto.offset.reset", "earliest"),
             ("enable.partition.eof", "true"),
         ];
-        self.create(&tuning, &required, LoggingContext)
+        self.create(&tuning, &required)
     }
 
     pub fn producer(&self, message_bytes: usize) -> Result<Producer> {
@@ -92,10 +99,10 @@ impl Brokers {
             ("partitioner", "murmur2_random"),
             ("batch.size", &message_bytes.to_string()),
         ];
-        self.create(&tuning, &required, LoggingContext).map(Producer)
+        self.create(&tuning, &required)
     }
 
-    fn config(&self, tuning: Properties<'_>, required: Properties<'_>) -> Result<ClientConfig> {
+    fn config(&self, tuning: Properties, required: Properties) -> Result<ClientConfig> {
         let mut config = ClientConfig::new();
         config.set("client.id", "sigtag").set("reconnect.backoff.max.ms", "2000").set("bootstrap.servers", &self.list);
         config.extend(owned(tuning));
@@ -109,17 +116,16 @@ impl Brokers {
         Ok(config)
     }
 
-    pub(super) fn create<X: ClientContext, C: FromClientConfigAndContext<X>>(
+    pub fn create<C: FromClientConfigAndContext<Callbacks>>(
         &self,
-        tuning: Properties<'_>,
-        required: Properties<'_>,
-        context: X,
+        tuning: Properties,
+        required: Properties,
     ) -> Result<C> {
-        self.config(tuning, required)?.create_with_context(context).map_err(unusable)
+        self.config(tuning, required)?.create_with_context(Callbacks::default()).map_err(unusable)
     }
 }
 
-fn owned(properties: Properties<'_>) -> impl Iterator<Item = (String, String)> {
+fn owned(properties: Properties) -> impl Iterator<Item = (String, String)> {
     properties.iter().map(|&(name, value)| (name.into(), value.into()))
 }
 
@@ -151,9 +157,14 @@ impl ProducerContext for FirstError {
     fn delivery(&self, _result: &DeliveryResult<'_>, (): ()) {}
 }
 
-/// Logs librdkafka's troubles, which it retries by itself, at a bounded rate.
-pub struct LoggingContext;
+/// What librdkafka calls when something happens to a client.
+#[derive(Default)]
+pub struct Callbacks {
+    /// Set when the client's consumer group has moved partitions.
+    pub has_rebalanced: AtomicBool,
+}
 
+/// Logs librdkafka's troubles, which it retries by itself, at a bounded rate.
 pub fn log_trouble(trouble: impl std::fmt::Display) {
     static THROTTLE: Throttle = Throttle::new();
     if THROTTLE.allows() {
@@ -161,7 +172,7 @@ pub fn log_trouble(trouble: impl std::fmt::Display) {
     }
 }
 
-impl ClientContext for LoggingContext {
+impl ClientContext for Callbacks {
     fn log(&self, _level: RDKafkaLogLevel, facility: &str, message: &str) {
         // One set of properties serves producers and consumers, and each remarks on those of the other.
         if facility != "CONFWARN" {
@@ -176,53 +187,63 @@ impl ClientContext for LoggingContext {
     }
 }
 
-impl ConsumerContext for LoggingContext {}
+impl ConsumerContext for Callbacks {
+    fn post_rebalance(&self, member: &Consumer, rebalance: &Rebalance<'_>) {
+        // A member of a group reads nothing itself.
+        if let Rebalance::Assign(added) = rebalance {
+            member.pause(added).unwrap_or_else(log_trouble);
+        }
+        self.has_rebalanced.store(true, Ordering::Relaxed);
+    }
 
-impl ProducerContext for LoggingContext {
-    type DeliveryOpaque = Box<mpsc::Sender<Result<()>>>;
-
-    fn delivery(&self, result: &DeliveryResult<'_>, answer: Self::DeliveryOpaque) {
-        let refusal = |(error, message): &(KafkaError, rdkafka::message::BorrowedMessage<'_>)| {
-            anyhow!(
-                "Kafka refused a message for {}; check the topic and sigtag's rights on it: {error}",
-                message.topic()
-            )
-        };
-        answer.send(result.as_ref().map(drop).map_err(refusal)).ok();
+    fn commit_callback(&self, result: KafkaResult<()>, _offsets: &TopicPartitionList) {
+        use RDKafkaErrorCode::{IllegalGeneration, RebalanceInProgress, UnknownMemberId};
+        // A rebalance refuses commits as a matter of course, and the next one makes up for it.
+        if let Err(error) = result
+            && !matches!(error.rdkafka_error_code(), Some(RebalanceInProgress | IllegalGeneration | UnknownMemberId))
+        {
+            log_trouble(format_args!("cannot commit offsets, so a restart will read input again: {error}"));
+        }
     }
 }
 
-#[derive(Clone)]
-pub struct Producer(ThreadedProducer<LoggingContext>);
+impl ProducerContext for Callbacks {
+    type DeliveryOpaque = Box<mpsc::Sender<Result<()>>>;
+
+    fn delivery(&self, result: &DeliveryResult<'_>, answer: Self::DeliveryOpaque) {
+        let outcome = result.as_ref().map(drop).map_err(|(error, message)| {
+            let topic = message.topic();
+            anyhow!("Kafka refused a message for {topic}; check the topic and sigtag's rights on it: {error}")
+        });
+        answer.send(outcome).ok();
+    }
+}
 
 /// The wait for the brokers was given up. What was sent may still arrive.
 #[derive(Debug, thiserror::Error)]
 #[error("the Kafka brokers do not answer")]
 pub struct GaveUp;
 
-impl Producer {
-    /// `give_up` is asked now and then while the brokers keep us waiting.
-    pub fn sending<'a>(&'a self, give_up: &'a dyn Fn() -> bool) -> PendingSends<'a> {
-        let (answer, answers) = mpsc::channel();
-        PendingSends { producer: self, give_up, answer, answers, unanswered: 0 }
-    }
-}
-
 /// Messages whose acknowledgements are awaited together.
 pub struct PendingSends<'a> {
     producer: &'a Producer,
-    give_up: &'a dyn Fn() -> bool,
+    give_up: Stop<'a>,
     answer: mpsc::Sender<Result<()>>,
     answers: mpsc::Receiver<Result<()>>,
     unanswered: usize,
 }
 
-impl PendingSends<'_> {
+impl<'a> PendingSends<'a> {
+    pub fn new(producer: &'a Producer, give_up: Stop<'a>) -> Self {
+        let (answer, answers) = mpsc::channel();
+        Self { producer, give_up, answer, answers, unanswered: 0 }
+    }
+
     /// Without a `partition`, the key chooses it.
     pub fn send(&mut self, topic: &str, partition: Option<i32>, key: &str, payload: &[u8]) -> Result<()> {
         let mut record = BaseRecord::with_opaque_to(topic, Box::new(self.answer.clone())).key(key).payload(payload);
         record.partition = partition;
-        while let Err((error, returned)) = self.producer.0.send(record) {
+        while let Err((error, returned)) = self.producer.send(record) {
             if error.rdkafka_error_code() != Some(RDKafkaErrorCode::QueueFull) {
                 return Err(error).with_context(|| format!("cannot write to {topic}"));
             }

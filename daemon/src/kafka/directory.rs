@@ -4,7 +4,6 @@
 use std::collections::BTreeMap;
 use std::net::{SocketAddr, ToSocketAddrs, UdpSocket};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -14,7 +13,7 @@ use reqwest::Url;
 use serde::{Deserialize, Serialize};
 use sigtag_proto::{MINUTE, Millis};
 
-use super::client::{Brokers, Consumer, log_trouble, serve_events};
+use super::client::{Brokers, Consumer, Stop, log_trouble, serve_events};
 use super::group;
 use crate::clock;
 use crate::config::kafka::Topics;
@@ -79,8 +78,8 @@ impl OwnerDirectory {
         Ok(directory)
     }
 
-    pub fn run(mut self, stop: &AtomicBool) -> Result<()> {
-        while !stop.load(Ordering::Relaxed) {
+    pub fn run(mut self, is_stopping: Stop) -> Result<()> {
+        while !is_stopping() {
             self.refresh()?;
             std::thread::sleep(REFRESH / 2);
         }

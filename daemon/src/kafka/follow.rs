@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaError;
-use rdkafka::{Message, Offset, TopicPartitionList};
+use rdkafka::{Message, Offset};
 use sigtag_proto::{ClusterId, Report};
 
-use super::client::{Brokers, Consumer, POLL_INTERVAL, REQUEST_TIMEOUT, log_trouble};
+use super::client::{Brokers, Consumer, POLL_INTERVAL, REQUEST_TIMEOUT, Stop, log_trouble};
+use super::group;
 use crate::config::kafka::Topics;
 use crate::fleet::Fleet;
 use crate::reports::Order;
@@ -26,19 +26,13 @@ struct ReportTopic {
 }
 
 impl ReportTopic {
-    fn open(brokers: &Brokers, group: &str, topic: &str, from: Offset) -> Result<Self> {
-        let consumer = brokers.consumer(group)?;
-        let metadata =
-            consumer.fetch_metadata(Some(topic), REQUEST_TIMEOUT).with_context(|| brokers.explain_no_answer())?;
-        let partitions = metadata.topics().first().map_or(0, |topic| topic.partitions().len());
-        ensure!(
-            partitions > 0,
-            "there is no topic {topic}: start `sigtag run --brokers`, or name the topic in --config"
-        );
-        let mut assignment = TopicPartitionList::new();
-        assignment.add_partition_range(topic, 0, partitions as i32 - 1);
-        assignment.set_all_offsets(from)?;
-        consumer.assign(&assignment)?;
+    fn open(brokers: &Brokers, group_id: &str, topic: &str, from: Offset) -> Result<Self> {
+        let consumer = brokers.consumer(group_id)?;
+        let partitions =
+            brokers.partition_counts(consumer.client(), Some(topic))?.remove(topic).with_context(|| {
+                format!("there is no topic {topic}: start `sigtag run --brokers`, or name the topic in --config")
+            })?;
+        consumer.assign(&group::list((0..partitions as i32).map(|number| (topic, number)), from)?)?;
         let backlogs = vec![(from == Offset::Beginning).then(BTreeMap::new); partitions];
         Ok(Self { consumer, name: topic.into(), backlogs, latest: BTreeMap::new() })
     }
@@ -49,20 +43,18 @@ impl ReportTopic {
         let mut shown = Vec::new();
         match event {
             Ok(message) => {
-                let (partition, payload) = (message.partition(), message.payload().unwrap_or_default());
-                let Ok(report) = Report::decode(payload) else {
-                    let offset = message.offset();
+                let (partition, offset) = (message.partition(), message.offset());
+                let Ok(report) = Report::decode(message.payload().unwrap_or_default()) else {
                     log_trouble(format_args!("{} partition {partition} offset {offset} is no report", self.name));
                     return Ok(Some(shown));
                 };
                 let (cluster, order) = (report.cluster().clone(), Order::of(&report));
                 if report.is_on_request() || self.latest.get(&cluster).is_none_or(|latest| order.follows(latest)) {
                     self.latest.insert(cluster.clone(), order);
-                    match &mut self.backlogs[partition as usize] {
-                        Some(latest) => {
-                            latest.insert(cluster, report);
-                        }
-                        None => shown.push(report),
+                    if let Some(backlog) = &mut self.backlogs[partition as usize] {
+                        backlog.insert(cluster, report);
+                    } else {
+                        shown.push(report);
                     }
                 }
             }
@@ -84,32 +76,22 @@ pub fn follow(brokers: &Brokers, topics: &Topics, show: &mut dyn FnMut(Report) -
     }
 }
 
-/// Brings the reports of every replica, this one's too, to the fleet's followers.
-pub struct Relay {
-    tags: ReportTopic,
-    evidence: ReportTopic,
-    fleet: Arc<Fleet>,
-}
-
-impl Relay {
-    /// Reads what the tag topic holds already, as far as that goes quickly.
-    pub(super) fn new(brokers: &Brokers, topics: &Topics, fleet: Arc<Fleet>) -> Result<Self> {
-        let mut tags = ReportTopic::open(brokers, &topics.group, &topics.tags, Offset::Beginning)?;
-        let evidence = ReportTopic::open(brokers, &topics.group, &topics.evidence, Offset::End)?;
-        let started = Instant::now();
-        while tags.backlogs.iter().any(Option::is_some) && started.elapsed() < REQUEST_TIMEOUT / 2 {
-            fleet.reports.relay(&tags.next(POLL_INTERVAL)?.unwrap_or_default());
-        }
-        Ok(Self { tags, evidence, fleet })
+/// Brings the reports of every replica, this one's too, to the fleet's followers. It reads what the tag topic holds
+/// already, as far as that goes quickly, and returns the loop that reads on.
+pub fn relay(brokers: &Brokers, topics: &Topics, fleet: Arc<Fleet>) -> Result<impl FnOnce(Stop) -> Result<()> + use<>> {
+    let mut tags = ReportTopic::open(brokers, &topics.group, &topics.tags, Offset::Beginning)?;
+    let mut evidence = ReportTopic::open(brokers, &topics.group, &topics.evidence, Offset::End)?;
+    let started = Instant::now();
+    while tags.backlogs.iter().any(Option::is_some) && started.elapsed() < REQUEST_TIMEOUT / 2 {
+        fleet.reports.relay(&tags.next(POLL_INTERVAL)?.unwrap_or_default());
     }
-
-    pub fn run(mut self, stop: &AtomicBool) -> Result<()> {
-        while !stop.load(Ordering::Relaxed) {
-            self.fleet.reports.relay(&self.tags.next(POLL_INTERVAL * 2)?.unwrap_or_default());
-            while let Some(reports) = self.evidence.next(Duration::ZERO)? {
-                self.fleet.reports.relay(&reports);
+    Ok(move |is_stopping: Stop| {
+        while !is_stopping() {
+            fleet.reports.relay(&tags.next(POLL_INTERVAL * 2)?.unwrap_or_default());
+            while let Some(reports) = evidence.next(Duration::ZERO)? {
+                fleet.reports.relay(&reports);
             }
         }
         Ok(())
-    }
+    })
 }

@@ -5,27 +5,21 @@
 //! engine drops repeated input, and the store is written under epochs.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer as _, ConsumerContext, Rebalance};
-use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::consumer::{CommitMode, Consumer as _};
+use rdkafka::error::KafkaError;
 use rdkafka::topic_partition_list::TopicPartitionListElem;
-use rdkafka::{ClientContext, Offset, TopicPartitionList};
+use rdkafka::{Offset, TopicPartitionList};
 
-use super::client::{Brokers, LoggingContext, log_trouble};
+use super::client::{Brokers, Consumer, log_trouble};
 
 pub type TopicPartition = (String, i32);
+pub type Assignment = BTreeSet<TopicPartition>;
 
-pub struct Member {
-    pub consumer: BaseConsumer<RebalanceFlag>,
-}
-
-/// Set by a rebalance.
-#[derive(Default)]
-pub struct RebalanceFlag(AtomicBool);
+pub struct Member(Consumer);
 
 impl Member {
     /// `strategy` is librdkafka's `partition.assignment.strategy`.
@@ -41,26 +35,25 @@ impl Member {
             ("enable.auto.commit", "false"),
             ("enable.auto.offset.store", "false"),
         ];
-        let consumer: BaseConsumer<_> = brokers.create(&tuning, &required, RebalanceFlag::default())?;
+        let consumer: Consumer = brokers.create(&tuning, &required)?;
         consumer.subscribe(topics).with_context(|| format!("cannot join the consumer group {group}"))?;
-        Ok(Self { consumer })
+        Ok(Self(consumer))
     }
 
     /// Keeps the membership alive. After a rebalance it gives all that is now this replica's.
-    pub fn poll(&self) -> Result<Option<BTreeSet<TopicPartition>>> {
+    pub fn poll(&self) -> Result<Option<Assignment>> {
         // A poll serves one event, and does not say whether there was one.
         for _ in 0..4 {
-            match self.consumer.poll(Duration::ZERO) {
+            match self.0.poll(Duration::ZERO) {
                 Some(Err(error @ KafkaError::MessageConsumptionFatal(_))) => return Err(error.into()),
                 Some(Err(error)) => log_trouble(format_args!("in the consumer group: {error}")),
                 Some(Ok(_)) | None => {}
             }
         }
-        if !self.consumer.context().0.swap(false, Ordering::Relaxed) {
+        if !self.0.context().has_rebalanced.swap(false, Ordering::Relaxed) {
             return Ok(None);
         }
-        let assignment = self.consumer.assignment()?;
-        Ok(Some(assignment.elements().iter().map(key_of).collect()))
+        Ok(Some(self.0.assignment()?.elements().iter().map(key_of).collect()))
     }
 
     /// Commits each partition's offset with its note. The brokers refuse that from a member that they have dropped.
@@ -72,7 +65,7 @@ impl Member {
             element.set_metadata(note);
         }
         if offsets.count() > 0 {
-            self.consumer.commit(&offsets, CommitMode::Async)?;
+            self.0.commit(&offsets, CommitMode::Async)?;
         }
         Ok(())
     }
@@ -83,40 +76,8 @@ pub fn key_of(element: &TopicPartitionListElem<'_>) -> TopicPartition {
 }
 
 /// A list of `partitions`, each at `offset`.
-pub fn list<'a>(
-    partitions: impl IntoIterator<Item = (&'a str, i32)>,
-    offset: Offset,
-) -> KafkaResult<TopicPartitionList> {
+pub fn list<'a>(partitions: impl IntoIterator<Item = (&'a str, i32)>, offset: Offset) -> Result<TopicPartitionList> {
     let mut list = TopicPartitionList::new();
     partitions.into_iter().try_for_each(|(topic, partition)| list.add_partition_offset(topic, partition, offset))?;
     Ok(list)
-}
-
-impl ClientContext for RebalanceFlag {
-    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
-        LoggingContext.log(level, facility, message);
-    }
-
-    fn error(&self, error: KafkaError, reason: &str) {
-        LoggingContext.error(error, reason);
-    }
-}
-
-impl ConsumerContext for RebalanceFlag {
-    fn post_rebalance(&self, consumer: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {
-        if let Rebalance::Assign(added) = rebalance {
-            consumer.pause(added).unwrap_or_else(log_trouble);
-        }
-        self.0.store(true, Ordering::Relaxed);
-    }
-
-    fn commit_callback(&self, result: KafkaResult<()>, _offsets: &TopicPartitionList) {
-        use rdkafka::error::RDKafkaErrorCode::{IllegalGeneration, RebalanceInProgress, UnknownMemberId};
-        // A rebalance refuses commits as a matter of course, and the next one makes up for it.
-        if let Err(error) = result
-            && !matches!(error.rdkafka_error_code(), Some(RebalanceInProgress | IllegalGeneration | UnknownMemberId))
-        {
-            log_trouble(format_args!("cannot commit offsets, so a restart will read input again: {error}"));
-        }
-    }
 }

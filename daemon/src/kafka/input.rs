@@ -1,19 +1,18 @@
 //! Routes this replica's share of the input topics into the journal, and commits the offsets once the journal has
 //! the data.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use rdkafka::consumer::Consumer as _;
 use rdkafka::{Offset, TopicPartitionList};
-use sigtag_proto::{Entry, Millis, SECOND};
+use sigtag_proto::{Entry, SECOND};
 
-use super::client::{Brokers, Consumer, GaveUp, POLL_INTERVAL, log_trouble, serve_events};
-use super::group::{self, Member, TopicPartition};
-use super::input_topic::{InputTopic, ROUND};
+use super::client::{Brokers, Consumer, POLL_INTERVAL, PendingSends, Stop, log_trouble, serve_events};
+use super::group::{self, Assignment, Member, TopicPartition};
+use super::input_topic::{InputPartition, InputTopic, ROUND};
 use super::journal::JournalTopic;
 use super::merge;
 use super::pace::ReplicaPace;
@@ -48,17 +47,10 @@ impl InputRouter {
         Ok(Self { member, readers, lookups: brokers.consumer(group)?, journal, fleet })
     }
 
-    pub fn run(self, pipeline: IngestPipeline, stop: &AtomicBool) -> Result<()> {
-        match self.route(pipeline, &|| stop.load(Ordering::Relaxed)) {
-            // What was not acknowledged was not committed either.
-            Err(error) if error.is::<GaveUp>() => Ok(()),
-            outcome => outcome,
-        }
-    }
-
-    fn route(&self, mut pipeline: IngestPipeline, is_stopping: &dyn Fn() -> bool) -> Result<()> {
+    /// Input that the journal has not acknowledged when this ends has not been committed either.
+    pub fn run(self, mut pipeline: IngestPipeline, is_stopping: Stop) -> Result<()> {
         let mut topics: Vec<_> = self.readers.iter().map(|(name, reader)| InputTopic::new(name, reader)).collect();
-        let mut sending = self.journal.producer.sending(is_stopping);
+        let mut sending = PendingSends::new(&self.journal.producer, is_stopping);
         let (counters, lag) = (InputCounters::new(), metrics::gauge!("sigtag_kafka_input_lag_seconds"));
         let (mut assignment, mut others, mut pace) = (None, Vec::new(), ReplicaPace::default());
         let (mut round, mut asked) = (Instant::now(), Instant::now());
@@ -84,8 +76,9 @@ impl InputRouter {
             for topic in &mut topics {
                 is_busy |= topic.fetch(&mut gaps)?;
             }
-            let is_awaited = Some(announced) <= routed || topics.iter().any(InputTopic::has_waiting);
-            if is_busy || asked.elapsed() >= if is_awaited { QUICK_ROUND } else { ROUND } {
+            let has_waiting = all_partitions(&topics).any(|partition| partition.queue.has_waiting());
+            let between_questions = if has_waiting || Some(announced) <= routed { QUICK_ROUND } else { ROUND };
+            if is_busy || asked.elapsed() >= between_questions {
                 self.learn_ends(&mut topics).unwrap_or_else(|error| log_trouble(format_args!("{error:#}")));
                 asked = Instant::now();
             }
@@ -96,8 +89,7 @@ impl InputRouter {
             }
 
             loop {
-                let queues =
-                    topics.iter().flat_map(|topic| topic.partitions.values()).map(|partition| &partition.queue);
+                let queues = all_partitions(&topics).map(|partition| &partition.queue);
                 let horizon = merge::horizon(queues, now).min(pace.limit(now));
                 let (mut entries, mut newest) = (Vec::new(), None);
                 for partition in topics.iter_mut().flat_map(|topic| topic.partitions.values_mut()) {
@@ -109,8 +101,9 @@ impl InputRouter {
                 if horizon >= announced + SECOND || releases_steps {
                     announced = horizon;
                     lag.set((now - horizon) as f64 / 1e3);
-                    entries.extend(topics.iter().flat_map(|topic| topic.partitions.values()).map(|partition| {
-                        Entry::Progress { feed: partition.feed.clone(), arrival: partition.queue.progress(horizon) }
+                    entries.extend(all_partitions(&topics).map(|partition| Entry::Progress {
+                        feed: partition.feed.clone(),
+                        arrival: partition.queue.progress(horizon),
                     }));
                 }
                 self.journal.send(&mut sending, entries)?;
@@ -133,11 +126,7 @@ impl InputRouter {
     }
 
     /// Reads `partitions` and no others from now on, and returns the rest of the topics' partitions.
-    fn follow_assignment(
-        &self,
-        partitions: &BTreeSet<TopicPartition>,
-        topics: &mut [InputTopic<'_>],
-    ) -> Result<Vec<TopicPartition>> {
+    fn follow_assignment(&self, partitions: &Assignment, topics: &mut [InputTopic<'_>]) -> Result<Vec<TopicPartition>> {
         let mut rest = Vec::new();
         for topic in topics {
             let name = topic.name;
@@ -151,10 +140,9 @@ impl InputRouter {
             let all = 0..metadata.topics().first().map_or(0, |topic| topic.partitions().len() as i32);
             rest.extend(all.filter(|number| !is_ours(number)).map(|number| (name.to_owned(), number)));
 
-            let added = partitions
-                .iter()
-                .filter(|(of_topic, number)| of_topic == name && !topic.partitions.contains_key(number));
-            let new: Vec<_> = added.map(|&(_, number)| (name, number)).collect();
+            let is_new = |number: &i32| !topic.partitions.contains_key(number);
+            let ours = partitions.iter().filter(|(of_topic, _)| of_topic == name).map(|(_, number)| *number);
+            let new: Vec<_> = ours.filter(is_new).map(|number| (name, number)).collect();
             if !new.is_empty() {
                 let oldest =
                     self.lookups.offsets_for_times(group::list(new.clone(), Offset::Beginning)?, ANSWER_WITHIN)?;
@@ -194,10 +182,8 @@ impl InputRouter {
         let committed =
             self.lookups.committed_offsets(partitions, ANSWER_WITHIN).context("cannot read the committed offsets")?;
         let elements = committed.elements();
-        let marks = elements
-            .iter()
-            .map(|element| (group::key_of(element), element.metadata().parse::<Millis>().unwrap_or_default()));
-        pace.update(marks, clock::now().millis());
+        let notes = elements.iter().map(|note| (group::key_of(note), note.metadata().parse().unwrap_or_default()));
+        pace.update(notes, clock::now().millis());
         Ok(())
     }
 
@@ -209,6 +195,10 @@ impl InputRouter {
             })
         }))
     }
+}
+
+fn all_partitions<'a>(topics: &'a [InputTopic<'a>]) -> impl Iterator<Item = &'a InputPartition<'a>> + Clone {
+    topics.iter().flat_map(|topic| topic.partitions.values())
 }
 
 /// The partitions of an answer that have an offset.

@@ -5,17 +5,17 @@ use std::time::Duration;
 
 use anyhow::Result;
 use rdkafka::consumer::Consumer as _;
-use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::error::KafkaError;
 use rdkafka::message::{BorrowedMessage, Headers, Message};
 use rdkafka::{Offset, TopicPartitionList};
 use sigtag_formats::decode::Format;
-use sigtag_proto::{Components, Entry, Feed, Labels, LogLine, Millis, Origin, Payload, Rejection, SeriesSlot, Sink};
+use sigtag_proto::{Entry, Feed, Millis, Origin};
 
 use super::client::{Consumer, REQUEST_TIMEOUT, log_trouble};
 use super::group;
 use super::merge::PartitionQueue;
 use crate::clock;
-use crate::ingest::{IngestPipeline, items_in};
+use crate::ingest::{IngestPipeline, Rejections, items_in};
 use crate::telemetry::{self, InputCounters};
 
 /// How often offsets are committed and, while no input comes, the brokers are asked where the partitions end.
@@ -124,12 +124,8 @@ impl<'a> InputTopic<'a> {
         // A transaction's marker takes one offset. Longer jumps are rare enough to ask the broker about.
         let slack = i64::from(partition.queue.has_started());
         let expected = std::mem::replace(&mut partition.expected, offset + 1);
-        if offset > expected + slack
-            && !self
-                .consumer
-                .fetch_watermarks(self.name, number, REQUEST_TIMEOUT)
-                .is_ok_and(|(oldest, _)| oldest <= expected)
-        {
+        let oldest = || self.consumer.fetch_watermarks(self.name, number, REQUEST_TIMEOUT).map(|(oldest, _)| oldest);
+        if offset > expected + slack && !oldest().is_ok_and(|oldest| oldest <= expected) {
             let place = format!("{} partition {number}", self.name);
             gaps.push(format!("offsets {expected} to {} of {place} expired unread", offset - 1));
         }
@@ -143,12 +139,7 @@ impl<'a> InputTopic<'a> {
         Ok(())
     }
 
-    /// Whether messages wait for their turn.
-    pub fn has_waiting(&self) -> bool {
-        self.partitions.values().any(|partition| partition.queue.has_waiting())
-    }
-
-    fn only(&self, partition: i32) -> KafkaResult<TopicPartitionList> {
+    fn only(&self, partition: i32) -> Result<TopicPartitionList> {
         group::list([(self.name, partition)], Offset::Invalid)
     }
 }
@@ -179,11 +170,7 @@ impl InputPartition<'_> {
         let mut next = self.queue.pop(horizon);
         while let Some((arrival, message)) = next {
             let offset = message.offset();
-            let mut has_records = false;
-            let rejections = pipeline.read(origin(&message, pipeline.components()), |decoder, sink| {
-                let mut sink = NotingRecords { sink, has_records: &mut has_records };
-                decoder.message(Format::Detect, message.payload().unwrap_or_default(), &mut sink)
-            });
+            let rejections = read_message(&message, pipeline);
             let place = format_args!("topic {} partition {} offset {offset}", message.topic(), message.partition());
             telemetry::log_rejections(place, &rejections);
 
@@ -191,7 +178,7 @@ impl InputPartition<'_> {
             // a record cannot, so records come only from a batch's last message.
             let (offsets, mut kept) = ((*first.get_or_insert(offset), offset), 0);
             next = self.queue.pop(horizon);
-            if has_records || next.is_none() {
+            if pipeline.router.holds_records || next.is_none() {
                 let batches = pipeline.router.drain(&self.feed, Some(offsets), arrival);
                 kept = batches.iter().map(items_in).sum();
                 entries.extend(batches.into_iter().map(Entry::Batch));
@@ -204,50 +191,14 @@ impl InputPartition<'_> {
     }
 }
 
-/// What the message's headers say about where it came from.
-pub fn origin(message: &BorrowedMessage<'_>, components: &Components) -> Origin {
+/// Routes the message, with what its headers say about where it came from.
+pub fn read_message(message: &BorrowedMessage<'_>, pipeline: &mut IngestPipeline) -> Rejections {
+    let components = &pipeline.options.components;
     let header = |name: &str| {
         let header = message.headers()?.iter().find(|header| header.key.eq_ignore_ascii_case(name))?;
         Some(String::from_utf8_lossy(header.value?).into_owned()).filter(|value| !value.is_empty())
     };
     let component = header("component").and_then(|name| components.get(&name).or(components.named_in(&name)));
-    Origin { cluster: header("cluster"), component, instance: header("instance") }
-}
-
-/// Passes everything on, and notes whether there was more than samples.
-struct NotingRecords<'a, S> {
-    sink: &'a mut S,
-    has_records: &'a mut bool,
-}
-
-impl<S: Sink> Sink for NotingRecords<'_, S> {
-    fn wants(&mut self, metric: &[u8]) -> bool {
-        self.sink.wants(metric)
-    }
-
-    fn known(&mut self, key: &[u8]) -> Option<SeriesSlot> {
-        self.sink.known(key)
-    }
-
-    fn declare(&mut self, key: &[u8], labels: Labels) -> SeriesSlot {
-        self.sink.declare(key, labels)
-    }
-
-    fn sample(&mut self, series: SeriesSlot, at: Millis, value: f64) {
-        self.sink.sample(series, at, value);
-    }
-
-    fn log(&mut self, origin: &Origin, line: &LogLine<'_>) {
-        *self.has_records = true;
-        self.sink.log(origin, line);
-    }
-
-    fn record(&mut self, origin: &Origin, at: Millis, payload: Payload) {
-        *self.has_records = true;
-        self.sink.record(origin, at, payload);
-    }
-
-    fn reject(&mut self, rejection: Rejection) {
-        self.sink.reject(rejection);
-    }
+    let origin = Origin { cluster: header("cluster"), component, instance: header("instance") };
+    pipeline.message(origin, Format::Detect, message.payload().unwrap_or_default())
 }

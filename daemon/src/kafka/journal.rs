@@ -16,31 +16,28 @@ const OVERHEAD: usize = 2048;
 #[derive(Clone)]
 pub struct JournalTopic {
     pub producer: Producer,
-    name: String,
-    partitions: usize,
-    payload_bytes: usize,
+    pub name: String,
+    pub partitions: usize,
+    /// The largest message that the topic takes.
+    pub message_bytes: usize,
 }
 
 impl JournalTopic {
-    pub(super) fn new(producer: Producer, name: &str, partitions: usize, message_bytes: usize) -> Self {
-        Self { producer, name: name.to_owned(), partitions, payload_bytes: message_bytes.saturating_sub(OVERHEAD) }
-    }
-
     /// Sends each batch to its cluster's partition, and progress to every partition.
     pub(super) fn send(&self, sending: &mut PendingSends<'_>, entries: Vec<Entry>) -> Result<()> {
-        let mut progress = Vec::new();
+        let (mut progress, payload_bytes) = (Vec::new(), self.message_bytes.saturating_sub(OVERHEAD));
         let mut entries = entries.into_iter().peekable();
         while let Some(entry) = entries.next() {
             if let Entry::Batch(batch) = entry {
                 let cluster = batch.cluster.clone();
                 let partition = Some(partition_of(&cluster, self.partitions) as i32);
                 let mut payloads = Vec::new();
-                pack_within(batch, self.payload_bytes, &mut payloads);
+                pack_within(batch, payload_bytes, &mut payloads);
                 payloads.iter().try_for_each(|payload| sending.send(&self.name, partition, &cluster, payload))?;
                 continue;
             }
             pack(&entry, &mut progress);
-            if progress.len() > self.payload_bytes / 2 || !matches!(entries.peek(), Some(Entry::Progress { .. })) {
+            if progress.len() > payload_bytes / 2 || !matches!(entries.peek(), Some(Entry::Progress { .. })) {
                 (0..self.partitions)
                     .try_for_each(|partition| sending.send(&self.name, Some(partition as i32), "", &progress))?;
                 progress.clear();
@@ -54,7 +51,7 @@ impl Journal for JournalTopic {
     fn append(&mut self, entries: Vec<Entry>) -> Result<()> {
         let started = Instant::now();
         let give_up = || started.elapsed() > REQUEST_TIMEOUT / 2;
-        let mut sending = self.producer.sending(&give_up);
+        let mut sending = PendingSends::new(&self.producer, &give_up);
         self.send(&mut sending, entries)?;
         sending.wait()
     }

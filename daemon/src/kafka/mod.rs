@@ -20,14 +20,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-pub use self::client::{Brokers, REQUEST_TIMEOUT};
+pub use self::client::{Brokers, GaveUp, REQUEST_TIMEOUT, Stop};
 pub use self::directory::advertised;
 pub use self::follow::follow;
-pub use self::input_topic::origin;
+pub use self::input_topic::read_message;
 pub use self::journal::JournalTopic;
 use crate::config::Config;
 pub use crate::config::kafka::{Encoding, Topics};
-use crate::fleet::Fleet;
+use crate::fleet::{Deliver, Fleet};
 use crate::ingest::IngestPipeline;
 use crate::state::SavedState;
 use crate::storage::Storage;
@@ -39,8 +39,8 @@ pub struct Options {
     pub advertised: Option<String>,
 }
 
-/// A thread's name, and its work, which ends when the flag is set.
-pub type Worker = (&'static str, Box<dyn FnOnce(&AtomicBool) -> Result<()> + Send>);
+/// A thread's name, and its work, which may end in [`GaveUp`] once it is told to stop.
+pub type Worker = (&'static str, Box<dyn FnOnce(Stop) -> Result<()> + Send>);
 
 /// The parts of a daemon on Kafka, connected but not yet running.
 pub struct Connection {
@@ -54,26 +54,25 @@ pub struct Connection {
 pub fn connect(options: Options, state: &Path, config: &Config, interval: Duration) -> Result<Connection> {
     let (Options { brokers, encoding, advertised }, names) = (options, &config.file.topics);
     let storage = Storage::open(state, &config.file.s3, Some(&names.journal))?;
-    let found = setup::prepare(&brokers, names, storage.recorded_partitions()?)?;
-    let fleet = Arc::new(Fleet::new(config, SavedState::open(storage, found.partitions)?)?);
-    let producer = brokers.producer(found.message_bytes)?;
-    let journal = JournalTopic::new(producer.clone(), &names.journal, fleet.state.partitions, found.message_bytes);
+    let mut journal = setup::prepare(&brokers, names, storage.recorded_partitions()?)?;
+    let fleet = Arc::new(Fleet::new(config, SavedState::open(storage, journal.partitions)?)?);
+    // Another replica may have created the store meanwhile, and then its count holds.
+    journal.partitions = fleet.state.partitions;
     let Some(url) = advertised else {
         return Ok(Connection { fleet, journal, workers: Vec::new(), caught_up: Arc::default() });
     };
 
     let directory = directory::OwnerDirectory::new(&brokers, names, &url, fleet.clone())?;
-    let relay = follow::Relay::new(&brokers, names, fleet.clone())?;
-    let publisher = output::Publisher { producer, topics: names.clone(), encoding };
+    let relay = follow::relay(&brokers, names, fleet.clone())?;
+    let publisher = output::Publisher { producer: journal.producer.clone(), topics: names.clone(), encoding };
     let on_request = publisher.clone();
-    fleet
-        .publisher
-        .get_or_init(|| Box::new(move |fleet, reports, give_up| on_request.deliver(fleet, reports, give_up)));
+    let deliver: Box<Deliver> = Box::new(move |fleet, reports, give_up| on_request.deliver(fleet, reports, give_up));
+    fleet.publisher.get_or_init(|| deliver);
     let output = output::EngineRunner::new(&brokers, publisher, fleet.clone(), url, interval)?;
     let caught_up = output.caught_up.clone();
     let mut workers: Vec<Worker> = vec![
         ("kafka-owners", Box::new(|stop| directory.run(stop))),
-        ("kafka-reports", Box::new(|stop| relay.run(stop))),
+        ("kafka-reports", Box::new(relay)),
         ("kafka-output", Box::new(|stop| output.run(stop))),
     ];
     if !names.inputs.is_empty() {

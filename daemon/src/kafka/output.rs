@@ -14,7 +14,7 @@ use rdkafka::error::KafkaError;
 use rdkafka::message::{BorrowedMessage, Message};
 use sigtag_proto::{EntryError, Report, Timestamp};
 
-use super::client::{Brokers, Consumer, GaveUp, POLL_INTERVAL, PendingSends, Producer, log_trouble};
+use super::client::{Brokers, Consumer, POLL_INTERVAL, PendingSends, Producer, Stop, log_trouble};
 use super::directory::{OwnerNote, REFRESH};
 use super::group::{self, Member};
 use super::journal;
@@ -69,7 +69,7 @@ struct Running {
 }
 
 impl EngineRunner {
-    pub(super) fn new(
+    pub fn new(
         brokers: &Brokers,
         publisher: Publisher,
         fleet: Arc<Fleet>,
@@ -92,19 +92,11 @@ impl EngineRunner {
         })
     }
 
-    pub fn run(mut self, stop: &AtomicBool) -> Result<()> {
-        let is_stopping = || stop.load(Ordering::Relaxed);
-        match self.follow(&is_stopping).and_then(|()| self.hand_over()) {
-            // Without a new checkpoint, the next owner makes the unacknowledged reports again.
-            Err(error) if error.is::<GaveUp>() => Ok(()),
-            outcome => outcome,
-        }
-    }
-
-    fn follow(&mut self, is_stopping: &dyn Fn() -> bool) -> Result<()> {
+    /// If this ends without a new checkpoint, the next owner makes the unacknowledged reports again.
+    pub fn run(mut self, is_stopping: Stop) -> Result<()> {
         let (reader, mut maintained) = (self.reader.clone(), Instant::now());
         let producer = self.publisher.producer.clone();
-        let mut sending = producer.sending(is_stopping);
+        let mut sending = PendingSends::new(&producer, is_stopping);
         while !is_stopping() {
             match reader.poll(POLL_INTERVAL * 2) {
                 Some(Ok(message)) => {
@@ -126,7 +118,8 @@ impl EngineRunner {
                 maintained = Instant::now();
             }
         }
-        sending.wait()
+        sending.wait()?;
+        self.hand_over()
     }
 
     /// Follows the group's assignment, and starts the checkpoints that are due.
@@ -171,10 +164,8 @@ impl EngineRunner {
         let later = Ownership::Idle(Instant::now() + LOAD_AGAIN_AFTER);
         self.partitions[number] = match std::mem::replace(&mut self.partitions[number], later) {
             Ownership::Idle(until) if is_assigned && until <= Instant::now() && loading < AT_ONCE => {
-                let fleet = self.fleet.clone();
-                Ownership::Loading(std::thread::spawn(move || {
-                    Checkpoints::load(fleet.state.clone(), number, &fleet.empty)
-                }))
+                let (storage, empty) = (self.fleet.state.storage.clone(), self.fleet.empty.clone());
+                Ownership::Loading(std::thread::spawn(move || Checkpoints::load(storage, number, &empty)))
             }
             Ownership::Loading(loading) if loading.is_finished() => {
                 match loading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
@@ -210,11 +201,8 @@ impl EngineRunner {
     }
 
     fn write_notes(&mut self, url: Option<String>) -> Result<()> {
-        let note = serde_json::to_string(&OwnerNote {
-            url,
-            store: self.fleet.state.created_at.millis(),
-            at: clock::now().millis(),
-        })?;
+        let note = OwnerNote { url, store: self.fleet.state.created_at.millis(), at: clock::now().millis() };
+        let note = serde_json::to_string(&note)?;
         let is_assigned = |number: &usize| self.assigned.as_ref().is_some_and(|assigned| assigned.contains(number));
         let owned = running(&mut self.partitions).filter(|(number, _)| is_assigned(number));
         let topic = self.publisher.topics.journal.as_str();
@@ -282,8 +270,8 @@ fn running(partitions: &mut [Ownership]) -> impl Iterator<Item = (usize, &mut Ru
 
 impl Publisher {
     /// Returns once the brokers have the reports.
-    pub fn deliver(&self, fleet: &Fleet, reports: &[Report], give_up: &dyn Fn() -> bool) -> Result<()> {
-        let mut sending = self.producer.sending(give_up);
+    pub fn deliver(&self, fleet: &Fleet, reports: &[Report], give_up: Stop) -> Result<()> {
+        let mut sending = PendingSends::new(&self.producer, give_up);
         self.send(fleet, reports, &mut sending).and_then(|()| sending.wait())
     }
 

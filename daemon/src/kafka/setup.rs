@@ -1,14 +1,15 @@
 //! Creates the topics that are missing, and checks those that are there.
 
-use std::collections::HashMap;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::executor::block_on;
+use itertools::Itertools;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::error::RDKafkaErrorCode;
 
-use super::client::{Brokers, LoggingContext, POLL_INTERVAL, REQUEST_TIMEOUT};
+use super::client::{Brokers, POLL_INTERVAL, REQUEST_TIMEOUT};
+use super::journal::JournalTopic;
 use crate::config::kafka::Topics;
 
 /// librdkafka's own default limit, and just below a broker's.
@@ -17,22 +18,13 @@ const MESSAGE_BYTES: usize = 1_000_000;
 /// For each partition: 16 GiB, many times what may lie between two checkpoints.
 const JOURNAL_BYTES: &str = "17179869184";
 
-/// What the journal topic is like.
-pub struct JournalLayout {
-    pub partitions: usize,
-    pub message_bytes: usize,
-}
-
 /// `recorded` is the journal's partition count in the store.
-pub fn prepare(brokers: &Brokers, names: &Topics, recorded: Option<usize>) -> Result<JournalLayout> {
+pub fn prepare(brokers: &Brokers, names: &Topics, recorded: Option<usize>) -> Result<JournalTopic> {
     let partitions = i32::from(names.partitions.get());
     let topic = |name, partitions| NewTopic::new(name, partitions, TopicReplication::Fixed(-1));
     // Arrival time must be the broker's: some shippers put an event's own time on the message.
-    let mut wanted: Vec<_> = names
-        .inputs
-        .iter()
-        .map(|name| topic(name, partitions).set("message.timestamp.type", "LogAppendTime"))
-        .collect();
+    let input = |name| topic(name, partitions).set("message.timestamp.type", "LogAppendTime");
+    let mut wanted: Vec<_> = names.inputs.iter().map(String::as_str).map(input).collect();
     wanted.extend([
         topic(&names.journal, recorded.map_or(partitions, |count| count as i32))
             .set("cleanup.policy", "delete")
@@ -44,14 +36,13 @@ pub fn prepare(brokers: &Brokers, names: &Topics, recorded: Option<usize>) -> Re
         topic(&names.tags, partitions).set("cleanup.policy", "compact"),
         topic(&names.evidence, partitions),
     ]);
-    for (index, topic) in wanted.iter().enumerate() {
-        let is_repeated = wanted[..index].iter().any(|earlier| earlier.name == topic.name);
-        ensure!(!is_repeated, "topics: {} is named twice; give each use a topic of its own", topic.name);
+    if let Some(name) = wanted.iter().map(|topic| topic.name).duplicates().next() {
+        bail!("topics: {name} is named twice; give each use a topic of its own");
     }
 
-    let admin = brokers.admin()?;
+    let admin: AdminClient<_> = brokers.create(&[], &[("allow.auto.create.topics", "false")])?;
     let options = AdminOptions::new().request_timeout(Some(REQUEST_TIMEOUT)).operation_timeout(Some(REQUEST_TIMEOUT));
-    let mut counts = partition_counts(&admin, brokers)?;
+    let mut counts = brokers.partition_counts(admin.inner(), None)?;
     let missing: Vec<_> = wanted.iter().filter(|topic| !counts.contains_key(topic.name)).collect();
     if !missing.is_empty() {
         for outcome in block_on(admin.create_topics(missing, &options)).context("cannot create the Kafka topics")? {
@@ -65,14 +56,11 @@ pub fn prepare(brokers: &Brokers, names: &Topics, recorded: Option<usize>) -> Re
         }
     }
     let started = Instant::now();
-    while let Some(topic) = wanted.iter().find(|topic| !counts.contains_key(topic.name)) {
-        ensure!(
-            started.elapsed() < 6 * REQUEST_TIMEOUT,
-            "the brokers do not list the topic {}: check sigtag's rights",
-            topic.name
-        );
+    while let Some(name) = wanted.iter().map(|topic| topic.name).find(|name| !counts.contains_key(*name)) {
+        let has_time = started.elapsed() < 6 * REQUEST_TIMEOUT;
+        ensure!(has_time, "the brokers do not list the topic {name}: check sigtag's rights");
         std::thread::sleep(4 * POLL_INTERVAL);
-        counts = partition_counts(&admin, brokers)?;
+        counts = brokers.partition_counts(admin.inner(), None)?;
     }
 
     // Reading a topic's settings is a right of its own, which sigtag can do without.
@@ -93,11 +81,6 @@ pub fn prepare(brokers: &Brokers, names: &Topics, recorded: Option<usize>) -> Re
     let partitions = recorded.unwrap_or(found);
     ensure!(found >= partitions, "{journal} has {found} partitions, and the state needs {partitions}: add the rest");
     let limit = setting(journal, "max.message.bytes").and_then(|bytes| bytes.parse().ok());
-    Ok(JournalLayout { partitions, message_bytes: limit.unwrap_or(MESSAGE_BYTES).min(MESSAGE_BYTES) })
-}
-
-fn partition_counts(admin: &AdminClient<LoggingContext>, brokers: &Brokers) -> Result<HashMap<String, usize>> {
-    let metadata = admin.inner().fetch_metadata(None, REQUEST_TIMEOUT).with_context(|| brokers.explain_no_answer())?;
-    let ready = metadata.topics().iter().filter(|topic| !topic.partitions().is_empty());
-    Ok(ready.map(|topic| (topic.name().to_owned(), topic.partitions().len())).collect())
+    let message_bytes = limit.unwrap_or(MESSAGE_BYTES).min(MESSAGE_BYTES);
+    Ok(JournalTopic { producer: brokers.producer(message_bytes)?, name: journal.clone(), partitions, message_bytes })
 }

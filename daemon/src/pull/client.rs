@@ -8,6 +8,7 @@ use base64::Engine;
 use reqwest::blocking::{RequestBuilder, Response};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::{Url, redirect};
+use serde::de::DeserializeOwned;
 use sigtag_formats::redact;
 use sigtag_proto::MINUTE;
 
@@ -87,11 +88,8 @@ impl Client {
 
     /// The server's host and port.
     pub fn address(&self) -> String {
-        format!(
-            "{}:{}",
-            self.base.host_str().unwrap_or_default(),
-            self.base.port_or_known_default().unwrap_or_default()
-        )
+        let port = self.base.port_or_known_default().unwrap_or_default();
+        format!("{}:{port}", self.base.host_str().unwrap_or_default())
     }
 
     /// The URL without what may be secret.
@@ -112,6 +110,10 @@ impl Client {
             return self.send(self.http.post(self.url(path)).form(parameters));
         }
         self.send(self.http.get(self.url(path)).query(parameters))
+    }
+
+    pub fn get_json<T: DeserializeOwned>(&self, path: &str, parameters: &[(&str, &str)]) -> Result<T, RequestError> {
+        serde_json::from_slice(&self.get(path, parameters)?).map_err(|error| self.unreadable(error))
     }
 
     pub fn post(&self, path: &str, body: &serde_json::Value) -> Result<Vec<u8>, RequestError> {
@@ -180,17 +182,11 @@ impl Client {
         if !response.status().is_success() {
             return Err(self.error_status(response));
         }
-        let mut body = Vec::new();
-        let limit = self.answer_bytes;
-        response
-            .take(limit as u64 + 1)
-            .read_to_end(&mut body)
-            .map_err(|error| self.no_answer(RetryClass::Load, &error))?;
-        if body.len() > limit {
-            return Err(RequestError::new(
-                RetryClass::Request,
-                format_args!("the answer is past the limit body_bytes of {limit} bytes"),
-            ));
+        let (mut body, limit) = (Vec::new(), self.answer_bytes);
+        let read = response.take(limit as u64 + 1).read_to_end(&mut body);
+        if read.map_err(|error| self.no_answer(RetryClass::Load, &error))? > limit {
+            let detail = format!("the answer is past the limit body_bytes of {limit} bytes");
+            return Err(RequestError::new(RetryClass::Request, detail));
         }
         Ok(body)
     }
@@ -227,11 +223,9 @@ fn connect(server: &Server, base: &Url) -> Result<reqwest::blocking::Client> {
     ensure!(timeout > 0, "timeout: it must be above 0");
     // Another server must get neither our headers nor the say over what we take for this one's data.
     let origin = base.origin();
-    let redirects =
-        redirect::Policy::custom(move |next| match next.url().origin() == origin && next.previous().len() < 5 {
-            true => next.follow(),
-            false => next.stop(),
-        });
+    let redirects = redirect::Policy::custom(move |next| {
+        if next.url().origin() == origin && next.previous().len() < 5 { next.follow() } else { next.stop() }
+    });
     client::builder(base, server.ca_file.as_deref())
         .context("ca_file")?
         .user_agent(concat!("sigtag/", env!("CARGO_PKG_VERSION")))

@@ -2,18 +2,18 @@
 //!
 //! Clinic has no public specification. The paths are those that public clients call.
 
+use std::ops::Range;
+
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value as Json, json};
-use sigtag_proto::{MINUTE, Outcome, Source};
+use sigtag_proto::{MINUTE, Source};
 use sigtag_tidb::{SLOW_QUERY, TOP_SQL};
 
-use super::Sources;
 use super::client::{Client, RequestError};
-use super::loki::Loki;
 use super::prometheus::Prometheus;
 use super::records::{Nanos, Page, Protocol, RecordSource, seconds};
 use super::status::PollOutcome;
-use super::top_sql::TopSql;
+use super::{Sources, loki, top_sql};
 use crate::config::Config;
 use crate::config::pull::Server;
 use crate::secret::Value;
@@ -42,7 +42,7 @@ pub fn add(server: &Server, config: &Config, sources: &mut Sources) -> Result<()
         }
     }
     for &source in server.sources.as_deref().unwrap_or(&ALL) {
-        let protocol: Box<dyn Protocol> = match source {
+        let protocol: Protocol = match source {
             Source::Metrics => {
                 let mut metrics = Prometheus::new(&server, config)?;
                 metrics.path = match is_cloud {
@@ -54,19 +54,24 @@ pub fn add(server: &Server, config: &Config, sources: &mut Sources) -> Result<()
                 sources.metrics.push(metrics);
                 continue;
             }
-            Source::Logs => Box::new(Loki {
-                path: format!("data-proxy/loki/{id}/api/v1/query_range"),
-                query: server.query.clone().unwrap_or(LOG_QUERY.into()),
-            }),
-            SLOW_QUERY => Box::new(SlowQueries { cloud_cluster: is_cloud.then(|| id.clone()) }),
-            TOP_SQL => Box::new(TopSql { path: "ngm/api/v1/topsql", step_seconds: config.settings.step_seconds }),
+            Source::Logs => {
+                let query = server.query.clone().unwrap_or(LOG_QUERY.into());
+                loki::protocol(format!("data-proxy/loki/{id}/api/v1/query_range"), query)
+            }
+            SLOW_QUERY => {
+                let cloud_cluster = is_cloud.then(|| id.clone());
+                Box::new(move |client, span| slow_queries(client, cloud_cluster.as_deref(), span))
+            }
+            TOP_SQL => top_sql::protocol("ngm/api/v1/topsql", config.settings.step_seconds),
             Source::Events => {
-                Box::new(Activities(format!("clinic/api/v1/activityhub/applications/{org}/targets/{id}/activities")))
+                let path = format!("clinic/api/v1/activityhub/applications/{org}/targets/{id}/activities");
+                Box::new(move |client, span| activities(client, &path, span))
             }
             _ => anyhow::bail!("sources: Clinic has no {source}"),
         };
-        let records = RecordSource::new("clinic", source, protocol, &server, config, 2 * MINUTE)?;
-        sources.records.push(RecordSource { is_pinned: true, ..records });
+        let mut records = RecordSource::new("clinic", source, protocol, &server, config, 2 * MINUTE)?;
+        records.is_pinned = true;
+        sources.records.push(records);
     }
     Ok(())
 }
@@ -80,64 +85,41 @@ fn parse(client: &Client, body: &[u8]) -> Result<Json, RequestError> {
     }
 }
 
-struct SlowQueries {
-    /// TiDB Cloud keeps them in a table of the data proxy, and other clusters behind the dashboard's API.
-    cloud_cluster: Option<String>,
+/// TiDB Cloud keeps them in a table of the data proxy, and other clusters behind the dashboard's API.
+fn slow_queries(client: &Client, cloud_cluster: Option<&str>, span: Range<Nanos>) -> Result<Page, RequestError> {
+    let (begin, end) = (seconds(span.start), seconds(span.end));
+    let body = if let Some(cluster) = cloud_cluster {
+        let day = |second| jiff::Timestamp::from_second(second).unwrap_or_default().strftime("%Y%m%d");
+        let (first, last) = (day(begin), day(end));
+        let sql = format!(
+            "SELECT * FROM clinic_data_proxy.slow_query_logs WHERE date IN ('{first}', '{last}') \
+             AND time >= {begin} AND time < {end} ORDER BY query_time DESC LIMIT {MAX_ROWS}"
+        );
+        client.post("data-proxy/query", &json!({"sql": sql, "clusterId": cluster, "timeout": 50}))?
+    } else {
+        let [begin, end, limit] = [begin, end, MAX_ROWS as i64].map(|number| number.to_string());
+        let range = [("begin_time", &*begin), ("end_time", &end), ("limit", &limit)];
+        let slowest_first = [("fields", "*"), ("orderBy", "query_time"), ("desc", "true")];
+        client.get("ngm/api/v1/slow_query/list", &[range, slowest_first].concat())?
+    };
+    let answer = parse(client, &body)?;
+    let rows = [&answer, &answer["rows"], &answer["data"]].into_iter().find_map(Json::as_array).map_or(0, Vec::len);
+    let outcome = match rows {
+        MAX_ROWS.. => PollOutcome::partial(format!("only the slowest {MAX_ROWS} queries of a poll were read")),
+        _ => PollOutcome::OK,
+    };
+    Ok(Page { documents: Vec::from_iter((rows > 0).then_some(body)), next: span.end, outcome, overlaps: true })
 }
 
-impl Protocol for SlowQueries {
-    fn read(&self, client: &Client, from: Nanos, to: Nanos) -> Result<Page, RequestError> {
-        let (begin, end) = (seconds(from), seconds(to));
-        let body = match &self.cloud_cluster {
-            Some(cluster) => {
-                let day = |second| jiff::Timestamp::from_second(second).unwrap_or_default().strftime("%Y%m%d");
-                let (first, last) = (day(begin), day(end));
-                let sql = format!(
-                    "SELECT * FROM clinic_data_proxy.slow_query_logs WHERE date IN ('{first}', '{last}') \
-                     AND time >= {begin} AND time < {end} ORDER BY query_time DESC LIMIT {MAX_ROWS}"
-                );
-                client.post("data-proxy/query", &json!({"sql": sql, "clusterId": cluster, "timeout": 50}))?
-            }
-            None => {
-                let [begin, end, limit] = [begin, end, MAX_ROWS as i64].map(|number| number.to_string());
-                let range = [("begin_time", &*begin), ("end_time", &end), ("limit", &limit)];
-                let slowest_first = [("fields", "*"), ("orderBy", "query_time"), ("desc", "true")];
-                client.get("ngm/api/v1/slow_query/list", &[range, slowest_first].concat())?
-            }
-        };
-        let answer = parse(client, &body)?;
-        let rows = [&answer, &answer["rows"], &answer["data"]].into_iter().find_map(Json::as_array).map_or(0, Vec::len);
-        let outcome = match rows >= MAX_ROWS {
-            true => {
-                PollOutcome::new(Outcome::Partial, format!("only the slowest {MAX_ROWS} queries of a poll were read"))
-            }
-            false => PollOutcome::OK,
-        };
-        Ok(Page { documents: (rows > 0).then_some(body).into_iter().collect(), next: to, outcome })
-    }
-
-    fn overlaps(&self) -> bool {
-        true
-    }
-}
-
-/// The path of a cluster's events.
-struct Activities(String);
-
-impl Protocol for Activities {
-    fn read(&self, client: &Client, from: Nanos, to: Nanos) -> Result<Page, RequestError> {
-        let [begin, end] = [from, to].map(|time| seconds(time).to_string());
-        let body = client.get(&self.0, &[("begin_ts", &begin), ("end_ts", &end)])?;
-        let answer = parse(client, &body)?;
-        let given = answer["activities"].as_array().map_or(0, Vec::len) as u64;
-        let outcome = match answer["total"].as_u64().filter(|total| *total > given) {
-            Some(total) => PollOutcome::new(Outcome::Partial, format!("only {given} of {total} events were given")),
-            None => PollOutcome::OK,
-        };
-        Ok(Page { documents: (given > 0).then_some(body).into_iter().collect(), next: to, outcome })
-    }
-
-    fn overlaps(&self) -> bool {
-        true
-    }
+/// A cluster's events.
+fn activities(client: &Client, path: &str, span: Range<Nanos>) -> Result<Page, RequestError> {
+    let [begin, end] = [span.start, span.end].map(|time| seconds(time).to_string());
+    let body = client.get(path, &[("begin_ts", &begin), ("end_ts", &end)])?;
+    let answer = parse(client, &body)?;
+    let given = answer["activities"].as_array().map_or(0, Vec::len) as u64;
+    let outcome = match answer["total"].as_u64().filter(|total| *total > given) {
+        Some(total) => PollOutcome::partial(format!("only {given} of {total} events were given")),
+        None => PollOutcome::OK,
+    };
+    Ok(Page { documents: Vec::from_iter((given > 0).then_some(body)), next: span.end, outcome, overlaps: true })
 }

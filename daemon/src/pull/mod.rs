@@ -16,17 +16,16 @@ use anyhow::{Context, Result, ensure};
 use sigtag_proto::{SECOND, Source};
 use sigtag_tidb::TOP_SQL;
 
-use self::loki::Loki;
 use self::progress::PullProgress;
 use self::prometheus::Prometheus;
 use self::prometheus::history::Backfill;
 use self::prometheus::poll::MetricsPoller;
 use self::records::RecordSource;
-use self::top_sql::TopSql;
 use crate::config::Config;
 use crate::config::pull::Server;
 use crate::daemon::Daemon;
 use crate::ingest::Ingest;
+use crate::storage::Storage;
 use crate::usage::Usage;
 
 #[derive(clap::Args)]
@@ -68,12 +67,13 @@ impl Sources {
                 mistakes.extend(added.err().map(|error| format!("pull.{kind}, entry {number}: {error:#}")));
             }
         }
-        ensure!(
-            mistakes.is_empty(),
-            "the sources have mistakes; docs/reference/pull.md lists their settings:\n{}",
-            mistakes.join("\n")
-        );
+        let lines = mistakes.join("\n");
+        ensure!(lines.is_empty(), "the sources have mistakes; docs/reference/pull.md lists their settings:\n{lines}");
         Ok(sources)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.metrics.is_empty() && self.records.is_empty()
     }
 }
 
@@ -84,7 +84,7 @@ fn add_prometheus(server: &Server, config: &Config, sources: &mut Sources) -> Re
 
 fn add_loki(server: &Server, config: &Config, sources: &mut Sources) -> Result<()> {
     let query = server.query.clone().context(r#"query is missing: select the logs, as with '{namespace="tidb"}'"#)?;
-    let loki = Box::new(Loki { path: "loki/api/v1/query_range".into(), query });
+    let loki = loki::protocol("loki/api/v1/query_range".into(), query);
     sources.records.push(RecordSource::new("loki", Source::Logs, loki, server, config, 30 * SECOND)?);
     Ok(())
 }
@@ -92,7 +92,7 @@ fn add_loki(server: &Server, config: &Config, sources: &mut Sources) -> Result<(
 fn add_top_sql(server: &Server, config: &Config, sources: &mut Sources) -> Result<()> {
     let is_named = server.cluster.is_some() || config.cluster.is_some();
     ensure!(is_named, "cluster is missing: TopSQL's answers do not say which cluster they are about");
-    let top_sql = Box::new(TopSql { path: "topsql/v1", step_seconds: config.settings.step_seconds });
+    let top_sql = top_sql::protocol("topsql/v1", config.settings.step_seconds);
     // Nodes hand over their points once a minute.
     sources.records.push(RecordSource::new("ng_monitoring", TOP_SQL, top_sql, server, config, 90 * SECOND)?);
     Ok(())
@@ -119,8 +119,8 @@ impl<'a> Pollers<'a> {
             self.lease = None;
         } else if self.lease.is_none() {
             let (sources, lease) = (Sources::new(&self.args, self.config)?, Arc::new(()));
-            if !sources.metrics.is_empty() || !sources.records.is_empty() {
-                start(sources, PullProgress::open(daemon.fleet.state.clone())?, daemon.ingest.during(&lease))?;
+            if !sources.is_empty() {
+                start(sources, daemon.fleet.state.storage.clone(), daemon.ingest.during(&lease))?;
             }
             self.lease = Some(lease);
         }
@@ -129,7 +129,8 @@ impl<'a> Pollers<'a> {
 }
 
 /// The pollers end when `ingest` stops.
-fn start(sources: Sources, progress: PullProgress, ingest: Ingest) -> Result<()> {
+fn start(sources: Sources, storage: Arc<Storage>, ingest: Ingest) -> Result<()> {
+    let progress = PullProgress::open(storage)?;
     for server in sources.metrics {
         let (want, wanted) = mpsc::channel();
         let backfill = Backfill::new(server.clone(), ingest.clone(), progress.clone());

@@ -8,29 +8,16 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use sigtag_proto::{ClusterId, Millis, Timestamp};
 
-use crate::state::SavedState;
+use crate::storage::Storage;
 
 const VERSION: u64 = 1;
 const NAME: &str = "pull.json";
 
 /// The times after `from`, up to and with `to`.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(from = "(Timestamp, Timestamp)", into = "(Millis, Millis)")]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct TimeRange {
     pub from: Timestamp,
     pub to: Timestamp,
-}
-
-impl From<(Timestamp, Timestamp)> for TimeRange {
-    fn from((from, to): (Timestamp, Timestamp)) -> Self {
-        Self { from, to }
-    }
-}
-
-impl From<TimeRange> for (Millis, Millis) {
-    fn from(range: TimeRange) -> Self {
-        (range.from.millis(), range.to.millis())
-    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -59,45 +46,45 @@ pub struct ClusterProgress {
     pub covered: CoveredRanges,
 }
 
-/// Ranges in order, none touching another.
+/// The two ends of each range, in order. None touches another.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
-pub struct CoveredRanges(Vec<TimeRange>);
+pub struct CoveredRanges(Vec<(Millis, Millis)>);
 
 impl CoveredRanges {
-    pub fn add(&mut self, TimeRange { mut from, mut to }: TimeRange) {
-        for touching in self.0.extract_if(.., |range| range.to >= from && range.from <= to).collect::<Vec<_>>() {
-            (from, to) = (from.min(touching.from), to.max(touching.to));
-        }
-        self.0.insert(self.0.partition_point(|range| range.from < from), TimeRange { from, to });
+    pub fn add(&mut self, range: TimeRange) {
+        let (from, to) = (range.from.millis(), range.to.millis());
+        let touching = self.0.extract_if(.., |&mut (start, end)| end >= from && start <= to);
+        let joined = touching.fold((from, to), |(from, to), (start, end)| (from.min(start), to.max(end)));
+        self.0.insert(self.0.partition_point(|&range| range < joined), joined);
     }
 
     pub fn forget_before(&mut self, oldest: Timestamp) {
-        self.0.retain(|range| range.to > oldest);
+        self.0.retain(|&(_, end)| end > oldest.millis());
     }
 
     /// The parts of a range that are not covered.
     pub fn gaps(&self, TimeRange { mut from, to }: TimeRange) -> Vec<TimeRange> {
         let mut gaps = Vec::new();
-        for covered in self.0.iter().chain([&TimeRange { from: to, to }]) {
-            if from < covered.from.min(to) {
-                gaps.push(TimeRange { from, to: covered.from.min(to) });
-            }
-            from = from.max(covered.to);
+        for &(start, end) in &self.0 {
+            gaps.push(TimeRange { from, to: to.min(Timestamp::from_millis(start)) });
+            from = from.max(Timestamp::from_millis(end));
         }
+        gaps.push(TimeRange { from, to });
+        gaps.retain(|gap| gap.from < gap.to);
         gaps
     }
 }
 
 #[derive(Clone)]
 pub struct PullProgress {
-    state: Arc<SavedState>,
+    storage: Arc<Storage>,
     file: Arc<Mutex<ProgressFile>>,
 }
 
 impl PullProgress {
-    pub fn open(state: Arc<SavedState>) -> Result<Self> {
-        let shown = format!("{}/{NAME}", state.storage);
-        let file = match state.storage.get(&NAME.into()).with_context(|| format!("cannot read {shown}"))? {
+    pub fn open(storage: Arc<Storage>) -> Result<Self> {
+        let shown = format!("{storage}/{NAME}");
+        let file = match storage.get(&NAME.into()).with_context(|| format!("cannot read {shown}"))? {
             None => ProgressFile::default(),
             Some(bytes) => {
                 let json: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
@@ -109,7 +96,7 @@ impl PullProgress {
                 })
             }
         };
-        Ok(Self { state, file: Arc::new(Mutex::new(ProgressFile { version: VERSION, ..file })) })
+        Ok(Self { storage, file: Arc::new(Mutex::new(ProgressFile { version: VERSION, ..file })) })
     }
 
     pub fn lock(&self) -> MutexGuard<'_, ProgressFile> {
@@ -119,9 +106,8 @@ impl PullProgress {
     /// Call only once the journal has what was noted. A failure costs no more than pulling that again.
     pub fn save(&self) {
         let file = self.lock();
-        if let Err(error) = self.state.storage.put(&NAME.into(), serde_json::to_vec(&*file).expect("it is plain data"))
-        {
-            tracing::warn!("cannot write {}/{NAME}, so a restart will pull data again: {error:#}", self.state.storage);
+        if let Err(error) = self.storage.put(&NAME.into(), serde_json::to_vec(&*file).expect("it is plain data")) {
+            tracing::warn!("cannot write {}/{NAME}, so a restart will pull data again: {error:#}", self.storage);
         }
     }
 }

@@ -1,11 +1,12 @@
 //! Polls a source of logs, slow queries, TopSQL or events, one stretch of time after another.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::Context;
 use sigtag_formats::decode::Decoder;
-use sigtag_proto::{ClusterId, Collected, DAY, HOUR, MINUTE, Millis, Origin, Outcome, SECOND, Sink, Source, Timestamp};
+use sigtag_proto::{Collected, DAY, HOUR, MINUTE, Millis, Origin, Outcome, SECOND, Sink, Source, Timestamp};
 
 use super::client::{Client, RequestError};
 use super::progress::{Cursor, PullProgress};
@@ -42,34 +43,28 @@ pub struct Page {
     /// Where the next read begins. It is past the beginning of this one.
     pub next: Nanos,
     pub outcome: PollOutcome,
+    /// Whether it may reach past the stretch that was asked for, as the answers of an API in whole seconds do.
+    pub overlaps: bool,
 }
 
-/// One server's way of giving records.
-pub trait Protocol: Send {
-    /// Reads from `from` on, up to but without `to`, or as much of that as one page holds.
-    fn read(&self, client: &Client, from: Nanos, to: Nanos) -> Result<Page, RequestError>;
-
-    /// Whether answers may reach past the stretch that was asked for, as those of an API in whole seconds do.
-    fn overlaps(&self) -> bool {
-        false
-    }
-}
+/// One server's way of giving records. It reads a stretch of time, or as much of that as one page holds.
+pub type Protocol = Box<dyn Fn(&Client, Range<Nanos>) -> Result<Page, RequestError> + Send>;
 
 pub struct RecordSource {
     pub tool: &'static str,
     pub source: Source,
     pub client: Client,
-    pub protocol: Box<dyn Protocol>,
-    /// What tells this source from another of the same server.
-    pub selection: String,
+    protocol: Protocol,
+    /// What identifies this source in the progress file.
+    key: String,
     /// The cluster of records that name none or, if `is_pinned`, of all.
-    pub cluster: String,
+    cluster: String,
     pub is_pinned: bool,
-    pub delay: Millis,
-    pub step: Millis,
+    delay: Millis,
+    step: Millis,
     /// How long the source may give nothing before that is a trouble. `None` where records are rare.
     pub silent_after: Option<Millis>,
-    pub decoder: Decoder,
+    decoder: Decoder,
 }
 
 /// The records of one page, each with its cluster.
@@ -97,23 +92,21 @@ impl RecordSource {
     pub(super) fn new(
         tool: &'static str,
         source: Source,
-        protocol: Box<dyn Protocol>,
+        protocol: Protocol,
         server: &Server,
         config: &Config,
         delay: Millis,
     ) -> anyhow::Result<Self> {
-        let kind = config
-            .manifest
-            .records
-            .get(&source)
-            .with_context(|| format!("the catalogue declares no kind of record `{source}`"))?;
+        let kind = config.manifest.records.get(&source);
+        let kind = kind.with_context(|| format!("the catalogue declares no kind of record `{source}`"))?;
         let client = Client::new(server, config.decoding.limits.body_bytes)?;
+        let cluster = server.cluster.clone().or(config.cluster.clone()).unwrap_or_else(|| client.address());
         Ok(Self {
             tool,
             source,
             protocol,
-            selection: server.query.clone().unwrap_or_default(),
-            cluster: server.cluster.clone().or(config.cluster.clone()).unwrap_or_else(|| client.address()),
+            key: format!("{tool} {source} {} {cluster} {}", client.key(), server.query.as_deref().unwrap_or_default()),
+            cluster,
             is_pinned: false,
             delay: server.delay_or(delay)?,
             step: config.settings.step(),
@@ -123,7 +116,7 @@ impl RecordSource {
         })
     }
 
-    pub fn due(&self, now: Timestamp) -> Timestamp {
+    fn due(&self, now: Timestamp) -> Timestamp {
         (now - self.delay).floor(self.step)
     }
 
@@ -134,7 +127,7 @@ impl RecordSource {
     }
 
     fn read(&mut self, from: Nanos, to: Nanos) -> Result<DecodedPage, RequestError> {
-        let Page { documents, next, mut outcome } = self.protocol.read(&self.client, from, to)?;
+        let Page { documents, next, mut outcome, overlaps } = (self.protocol)(&self.client, from..to)?;
         let mut items = Collected::default();
         for document in documents {
             self.decoder.text().json(&document, &mut items).map_err(|rejection| self.client.unreadable(rejection))?;
@@ -143,15 +136,14 @@ impl RecordSource {
         if !self.decoder.text().is_within_entry() {
             self.decoder.text().finish(&mut items);
         }
-        if self.protocol.overlaps() {
+        if overlaps {
             items.records.retain(|(_, at, _)| (from..next).contains(&at.saturating_mul(MILLISECOND)));
         }
         if let Some(first) = items.rejections.first()
             && items.logs.is_empty()
             && items.records.is_empty()
         {
-            outcome = outcome
-                .and(PollOutcome::new(Outcome::Partial, format!("nothing in the answer could be read: {first}")));
+            outcome = outcome.and(PollOutcome::partial(format!("nothing in the answer could be read: {first}")));
         }
         let logs = items.logs.iter_mut().map(|(origin, _)| origin);
         for origin in logs.chain(items.records.iter_mut().map(|(origin, ..)| origin)) {
@@ -163,11 +155,10 @@ impl RecordSource {
     }
 
     pub fn run(self, ingest: Ingest, progress: PullProgress) {
-        let key = format!("{} {} {} {} {}", self.tool, self.source, self.client.key(), self.cluster, self.selection);
-        let cursor = progress.lock().records.get(&key).cloned().unwrap_or_default();
+        let cursor = progress.lock().records.get(&self.key).cloned().unwrap_or_default();
         let reporter = StatusReporter::new(self.tool, self.source, ingest.clone());
         let interval = Duration::from_millis(self.step.min(5 * SECOND) as u64);
-        let mut poller = RecordPoller { records: self, ingest, progress, key, reporter, cursor };
+        let mut poller = RecordPoller { records: self, ingest, progress, reporter, cursor };
         repeat(interval, || poller.round(poller.records.due(clock::now())));
     }
 }
@@ -176,7 +167,6 @@ struct RecordPoller {
     records: RecordSource,
     ingest: Ingest,
     progress: PullProgress,
-    key: String,
     reporter: StatusReporter,
     cursor: Cursor,
 }
@@ -210,9 +200,7 @@ impl RecordPoller {
             return Ok(None);
         }
         let mut outcome = match stored.map(|stored| (cursor - stored) / MILLISECOND / MINUTE) {
-            Some(minutes @ 1..) => {
-                PollOutcome::new(Outcome::Partial, format!("{minutes} minutes were too old to pull"))
-            }
+            Some(minutes @ 1..) => PollOutcome::partial(format!("{minutes} minutes were too old to pull")),
             _ => PollOutcome::OK,
         };
         while cursor < nanos(due) {
@@ -220,22 +208,20 @@ impl RecordPoller {
             let decoded = self.records.read(cursor, nanos(to))?;
             (cursor, outcome) = (decoded.next, outcome.and(decoded.outcome.clone()));
             let named: BTreeSet<_> = decoded.origins().filter_map(|origin| origin.cluster.as_deref()).collect();
-            let room = MAX_CLUSTERS.saturating_sub(self.cursor.clusters.len());
-            self.cursor
-                .clusters
-                .extend(named.into_iter().take(room).map(|cluster| (ClusterId::from(cluster), to.millis())));
+            let named = named.into_iter().take(MAX_CLUSTERS.saturating_sub(self.cursor.clusters.len()));
+            self.cursor.clusters.extend(named.map(|cluster| (cluster.into(), to.millis())));
             self.cursor.clusters.retain(|_, seen| to.millis() - *seen < DAY);
-            let receipt = self.ingest.feed(Origin::default(), |sink| decoded.send_to(sink)).wait()?;
+            let receipt = self.ingest.feed(|sink| decoded.send_to(sink)).wait()?;
             telemetry::log_rejections(self.records.client.shown(), &receipt.rejections);
             self.cursor.next = Some(cursor);
-            self.progress.lock().records.insert(self.key.clone(), self.cursor.clone());
+            self.progress.lock().records.insert(self.records.key.clone(), self.cursor.clone());
             self.progress.save();
         }
         let is_empty =
             |silent_after| self.cursor.clusters.values().max().is_none_or(|seen| due.millis() - seen > silent_after);
         if self.records.silent_after.is_some_and(is_empty) {
             let detail = format!("{} has no recent {} for sigtag", self.records.client.address(), self.records.source);
-            outcome = outcome.and(PollOutcome::new(Outcome::Empty, detail));
+            outcome = outcome.and(PollOutcome::empty(detail));
         }
         Ok(Some(outcome))
     }

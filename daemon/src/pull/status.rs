@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use sigtag_proto::{ClusterId, Origin, Outcome, Payload, Source, Timestamp, ToolStatus};
+use tracing::{info, warn};
 
 use super::client::RequestError;
 use crate::ingest::{Ingest, Unavailable};
@@ -19,6 +20,14 @@ impl PollOutcome {
 
     pub fn new(status: Outcome, detail: impl Into<String>) -> Self {
         Self { status, code: None, detail: detail.into() }
+    }
+
+    pub fn partial(detail: impl Into<String>) -> Self {
+        Self::new(Outcome::Partial, detail)
+    }
+
+    pub fn empty(detail: impl Into<String>) -> Self {
+        Self::new(Outcome::Empty, detail)
     }
 
     pub fn is_ok(&self) -> bool {
@@ -51,23 +60,16 @@ impl StatusReporter {
     /// Reports a change at once, and a lasting trouble once a step. `at` is the end of the step that is due.
     pub fn report(&mut self, cluster: &ClusterId, at: Timestamp, outcome: PollOutcome) -> Result<(), Unavailable> {
         let PollOutcome { status, code, detail } = outcome;
-        let before = self.reported.get(cluster).copied();
+        let (tool, before) = (self.tool.clone(), self.reported.get(cluster).copied());
         match before.filter(|(_, reported)| *reported == status) {
             Some((reported_at, _)) if status == Outcome::Ok || reported_at == at => return Ok(()),
-            Some(_) => {}
-            None if status != Outcome::Ok => {
-                tracing::warn!(tool = self.tool, cluster = cluster.as_str(), "pull {status}: {detail}")
-            }
-            None if before.is_some() => {
-                tracing::info!(tool = self.tool, cluster = cluster.as_str(), "pulling works again")
-            }
-            None => {}
+            None if status != Outcome::Ok => warn!(tool, cluster = cluster.as_str(), "pull {status}: {detail}"),
+            None if before.is_some() => info!(tool, cluster = cluster.as_str(), "pulling works again"),
+            _ => {}
         }
-        let notice = ToolStatus { tool: self.tool.clone(), source: self.source, outcome: status, code, detail };
+        let notice = ToolStatus { tool, source: self.source, outcome: status, code, detail };
         let origin = Origin { cluster: Some(cluster.to_string()), ..Origin::default() };
-        self.ingest
-            .feed(origin, move |sink| sink.record(&Origin::default(), at.millis(), Payload::ToolStatus(notice)))
-            .wait()?;
+        self.ingest.feed(move |sink| sink.record(&origin, at.millis(), Payload::ToolStatus(notice))).wait()?;
         self.reported.insert(cluster.clone(), (at, status));
         Ok(())
     }

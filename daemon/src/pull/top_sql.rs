@@ -1,23 +1,16 @@
 //! The TopSQL API of ng-monitoring: a list of instances, then a summary for each.
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::json;
 use serde_json::value::RawValue;
 use sigtag_proto::Outcome;
 
-use super::client::{Client, RequestError, RetryClass};
-use super::records::{Nanos, Page, Protocol, seconds};
+use super::client::RetryClass;
+use super::records::{Page, Protocol, seconds};
 use super::status::PollOutcome;
 
 /// The server adds up the statements after these as "others".
 const TOP: &str = "30";
-
-pub struct TopSql {
-    /// The path before `/instances` and `/summary`.
-    pub path: &'static str,
-    pub step_seconds: i64,
-}
 
 #[derive(Deserialize)]
 struct TopSqlResponse<T> {
@@ -32,49 +25,36 @@ struct Instance {
     instance_type: String,
 }
 
-impl TopSql {
-    fn ask<T: DeserializeOwned>(
-        &self,
-        client: &Client,
-        what: &str,
-        parameters: &[(&str, &str)],
-    ) -> Result<Option<T>, RequestError> {
-        let body = client.get(&format!("{}/{what}", self.path), parameters)?;
-        serde_json::from_slice::<TopSqlResponse<T>>(&body)
-            .map(|answer| answer.data)
-            .map_err(|error| client.unreadable(error))
-    }
-}
-
-impl Protocol for TopSql {
-    fn read(&self, client: &Client, from: Nanos, to: Nanos) -> Result<Page, RequestError> {
+/// `path` is what comes before `/instances` and `/summary`.
+pub fn protocol(path: &'static str, step_seconds: i64) -> Protocol {
+    Box::new(move |client, span| {
         // Both ends count, and a point sums the window that ends with it.
-        let [after, last] = [from, to].map(seconds);
-        let (start, end, window) = ((after + 1).to_string(), last.to_string(), format!("{}s", self.step_seconds));
+        let [after, last] = [span.start, span.end].map(seconds);
+        let (start, end, window) = ((after + 1).to_string(), last.to_string(), format!("{step_seconds}s"));
         let range = [("start", start.as_str()), ("end", &end)];
-        let mut page = Page { documents: Vec::new(), next: to, outcome: PollOutcome::OK };
-        let mut failed = None;
-        for Instance { instance, instance_type } in self.ask::<Vec<_>>(client, "instances", &range)?.unwrap_or_default()
-        {
-            let selection =
-                [("instance", instance.as_str()), ("instance_type", &instance_type), ("top", TOP), ("window", &window)];
-            match self.ask::<Box<RawValue>>(client, "summary", &[&range[..], &selection].concat()) {
-                Ok(data) => {
+        let instances: TopSqlResponse<Vec<_>> = client.get_json(&format!("{path}/instances"), &range)?;
+        let (mut documents, mut failed) = (Vec::new(), None);
+        for Instance { instance, instance_type } in instances.data.unwrap_or_default() {
+            let node = [("instance", instance.as_str()), ("instance_type", &instance_type)];
+            let parameters = [range, node, [("top", TOP), ("window", &window)]].concat();
+            match client.get_json::<TopSqlResponse<Box<RawValue>>>(&format!("{path}/summary"), &parameters) {
+                Ok(summary) => {
                     let (instance, kind, seconds) = (json!(instance), json!(instance_type), last - after);
-                    let data = data.as_ref().map_or("[]", |data| data.get());
+                    let data = summary.data.as_ref().map_or("[]", |data| data.get());
                     let named = format!(
                         r#"{{"instance":{instance},"instance_type":{kind},"range_seconds":{seconds},"data":{data}}}"#
                     );
-                    page.documents.push(named.into());
+                    documents.push(named.into());
                 }
                 Err(failure) if failure.retry == RetryClass::Server => return Err(failure),
                 Err(failure) => failed = Some(failure),
             }
         }
-        match failed {
-            Some(failure) if page.documents.is_empty() => Err(failure),
-            Some(failure) => Ok(Page { outcome: PollOutcome::of(Outcome::Partial, &failure), ..page }),
-            None => Ok(page),
-        }
-    }
+        let outcome = match failed {
+            Some(failure) if documents.is_empty() => return Err(failure),
+            Some(failure) => PollOutcome::of(Outcome::Partial, &failure),
+            None => PollOutcome::OK,
+        };
+        Ok(Page { documents, next: span.end, outcome, overlaps: false })
+    })
 }

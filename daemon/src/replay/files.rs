@@ -1,6 +1,8 @@
 //! Lists the files to replay, with what their paths say about them.
 
 use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -8,7 +10,8 @@ use sigtag_formats::decode::{FileHints, Options};
 use sigtag_proto::{Components, Millis, Origin, Topology};
 use sigtag_tidb::ClusterFile;
 use sigtag_tidb::paths::{self, CLUSTER_FILE, MONITOR_FOLDER, OTHER_FOLDERS, SavedQuery};
-use walkdir::WalkDir;
+
+use crate::config;
 
 #[derive(Default)]
 pub struct InputFile {
@@ -50,16 +53,11 @@ pub fn list(paths: &[PathBuf], options: &Options) -> Result<Listing> {
         given.metadata().with_context(|| format!("cannot read {}", given.display()))?;
         // A file or folder from inside a diag directory is placed as it would be with the rest.
         let absolute = std::path::absolute(given)?;
-        if let Some(root) = absolute
-            .ancestors()
-            .skip(1)
-            .find(|root| root.join(CLUSTER_FILE).is_file() && root.join(MONITOR_FOLDER).is_dir())
-        {
+        let is_diag = |root: &&Path| root.join(CLUSTER_FILE).is_file() && root.join(MONITOR_FOLDER).is_dir();
+        if let Some(root) = absolute.ancestors().skip(1).find(is_diag) {
             listing.add_diag(root, options);
         }
-        let is_visible =
-            |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
-        for entry in WalkDir::new(given).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible) {
+        for entry in config::visible_entries(given) {
             let entry = match entry {
                 Ok(entry) => entry,
                 Err(error) if error.depth() == 0 => return Err(error.into()),
@@ -117,6 +115,10 @@ impl InputFile {
         self.path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
     }
 
+    pub fn open(&self) -> io::Result<Box<dyn Read>> {
+        Ok(if self.path.as_os_str() == "-" { Box::new(io::stdin().lock()) } else { Box::new(File::open(&self.path)?) })
+    }
+
     pub fn is_beside_telemetry(&self) -> bool {
         !self.is_named && self.diag.is_some() && OTHER_FOLDERS.iter().any(|folder| self.relative.starts_with(folder))
     }
@@ -135,14 +137,12 @@ impl InputFile {
     }
 
     pub fn hints(&self) -> FileHints<'_> {
-        match self.saved_query() {
-            Some(SavedQuery { metric, end }) => FileHints { metric, at: end },
-            None => {
-                // Grafana calls an export `<panel>-data-<time>.csv`.
-                let stem = paths::stem(self.name()).split("-data-").next().filter(|stem| !matches!(*stem, "" | "-"));
-                stem.map_or(FileHints::default(), |metric| FileHints { metric, at: None })
-            }
+        if let Some(SavedQuery { metric, end }) = self.saved_query() {
+            return FileHints { metric, at: end };
         }
+        // Grafana calls an export `<panel>-data-<time>.csv`.
+        let stem = paths::stem(self.name()).split("-data-").next().filter(|stem| !matches!(*stem, "" | "-"));
+        stem.map_or(FileHints::default(), |metric| FileHints { metric, at: None })
     }
 
     /// The node that the path names, and a name for the logs of this file where it names none.

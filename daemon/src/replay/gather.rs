@@ -1,11 +1,13 @@
 //! Gathers every input into the spool. Files are taken in their order, whichever thread decoded them.
 
+use std::num::NonZeroU8;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use sigtag_formats::decode::FileError;
-use sigtag_proto::{Reason, Timestamp, Window};
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+use sigtag_proto::{Reason, SECOND, Timestamp, Window};
+use sigtag_tagger::{Engine, Settings};
 use sigtag_tidb::paths::SavedQuery;
 
 use super::files::{self, InputFile};
@@ -16,18 +18,25 @@ use super::spool::{ItemBuffer, Merge, RUN_BYTES, Spool};
 use super::subjects::{BySubject, Subjects};
 use crate::config::Config;
 
+/// One thread sorts and merges for all the others, and cannot keep more of them busy.
+const MOST_THREADS: usize = 8;
 const NOTHING_WANTED: &str =
     "the manifest reads none of these metrics; add `--manifest generic` to watch each as a gauge";
 
+/// The input, sorted and ready to be played.
 pub struct Gathered {
     pub subjects: Subjects,
     pub merge: Merge,
-    pub spacing_seconds: Option<i64>,
-    /// From the first item to the last.
-    pub span: Window,
+    /// An engine without clusters, whose step suits the input.
+    pub empty: Engine,
+    pub threads: usize,
+    pub progress: ReplayProgress,
 }
 
-pub fn read(paths: &[PathBuf], config: &Config, threads: usize, progress: &mut ReplayProgress) -> Result<Gathered> {
+pub fn read(paths: &[PathBuf], config: &Config, threads: Option<NonZeroU8>) -> Result<Gathered> {
+    let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS));
+    let (threads, mut progress) =
+        (threads.map_or_else(cores, |threads| threads.get().into()), ReplayProgress::default());
     let listing = Arc::new(files::list(paths, &config.decoding)?);
     progress.bytes = listing.inputs.iter().map(|input| input.bytes).sum();
     listing.failures.iter().for_each(|failure| progress.unreadable(failure));
@@ -35,10 +44,10 @@ pub fn read(paths: &[PathBuf], config: &Config, threads: usize, progress: &mut R
     let (mut others, mut standard_errors) = (Vec::new(), Vec::new());
     for (number, input) in listing.inputs.iter().enumerate() {
         if input.is_beside_telemetry() {
-            progress.counts.other_files += 1;
+            progress.other_files += 1;
             progress.file_done(input.bytes);
         } else if !input.is_named && input.saved_query().is_some_and(is_unwanted) {
-            progress.counts.unwanted_files += 1;
+            progress.unwanted_files += 1;
             progress.file_done(input.bytes);
         } else if input.is_standard_error() {
             standard_errors.push((number, input));
@@ -47,33 +56,43 @@ pub fn read(paths: &[PathBuf], config: &Config, threads: usize, progress: &mut R
         }
     }
 
-    let threads = threads.min(others.len()).max(1);
-    let (readers, is_alone) = (ReaderPool::start(&listing, config, threads), listing.inputs.len() == 1);
-    let mut gatherer = Gatherer {
-        numbers: vec![BySubject::default(); threads],
-        run: ItemBuffer::with_room(RUN_BYTES),
-        ..Gatherer::default()
-    };
+    let reader_count = threads.min(others.len()).max(1);
+    let (readers, is_alone) = (ReaderPool::start(&listing, config, reader_count), listing.inputs.len() == 1);
+    let (numbers, run) = (vec![BySubject::default(); reader_count], ItemBuffer::with_room(RUN_BYTES));
+    let mut gatherer = Gatherer { numbers, run, ..Gatherer::default() };
     others.iter().for_each(|(number, _)| readers.order(*number, None));
-    others.iter().try_for_each(|(_, input)| gatherer.take_file(input, is_alone, &readers, progress))?;
+    others.iter().try_for_each(|(_, input)| gatherer.take_file(input, is_alone, &readers, &mut progress))?;
     // A crash report has no time of its own, and is dated within the rest of the data, so it comes last.
     for (number, input) in standard_errors {
         let newest = gatherer.span.map_or(Timestamp::MAX, |span| span.end).millis();
         readers.order(number, input.written_at().map(|written_at| written_at.min(newest)));
-        gatherer.take_file(input, is_alone, &readers, progress)?;
+        gatherer.take_file(input, is_alone, &readers, &mut progress)?;
     }
 
     gatherer.put_topologies_first();
     let Some(span) = gatherer.span else {
-        let paths: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
-        let any_unwanted = gatherer.any_unwanted || progress.counts.unwanted_files > 0;
+        let any_unwanted = gatherer.any_unwanted || progress.unwanted_files > 0;
         let cause = if any_unwanted { NOTHING_WANTED } else { sigtag_tidb::EXPECTED_FILES };
-        return Err(anyhow!("{}: nothing to replay: {cause}", paths.join(", ")));
+        bail!("{}: nothing to replay: {cause}", paths.iter().map(|path| path.display()).join(", "));
     };
     gatherer.sort_run();
     let Gatherer { mut subjects, run, spool, spacing, .. } = gatherer;
     subjects.assign_clusters(config, &listing.diags);
-    Ok(Gathered { subjects, merge: spool.merge(run)?, spacing_seconds: spacing.usual_seconds(), span })
+    progress.span = span;
+    let (merge, step_seconds) = (spool.merge(run)?, step_seconds(config, spacing.usual_seconds())?);
+    let empty = Engine::new(config.manifest.clone(), Settings { step_seconds, ..config.settings.clone() });
+    Ok(Gathered { subjects, merge, empty, threads, progress })
+}
+
+/// The step that the user chose, or else one that follows the usual `spacing` of the samples.
+fn step_seconds(config: &Config, spacing: Option<i64>) -> Result<i64> {
+    let Some(usual) = spacing else { return Ok(config.settings.step_seconds) };
+    ensure!(
+        !config.is_tidb() || usual * SECOND <= sigtag_tidb::RATE_RANGE,
+        "the samples are {usual} s apart, too far for any rate: export them at most 60 s apart, or use --manifest generic"
+    );
+    let finest = if config.manifest.is_generic() { 1 } else { config.settings.step_seconds };
+    Ok(config.step.unwrap_or(usual.max(finest)))
 }
 
 /// Everything that has been read so far.
@@ -100,9 +119,9 @@ impl Gatherer {
         readers: &ReaderPool,
         progress: &mut ReplayProgress,
     ) -> Result<()> {
-        let (mut next_chunk, items_before, mut has_unwanted) = (readers.next_file(), self.items, false);
+        let (chunks, items_before, mut has_unwanted) = (readers.next_file(), self.items, false);
         let outcome = loop {
-            let mut chunk = next_chunk();
+            let mut chunk = chunks.recv().expect("a reader finishes its file");
             chunk.rejections.iter().for_each(|rejection| progress.dropped(Some(&input.path), rejection, 1));
             progress.read(&chunk.counts);
             has_unwanted |= chunk.has_unwanted;
@@ -117,19 +136,15 @@ impl Gatherer {
         match outcome {
             Ok(()) if is_empty && has_unwanted => {
                 ensure!(!(input.is_named && is_alone), "{shown}: {NOTHING_WANTED}");
-                progress.counts.unwanted_files += 1;
+                progress.unwanted_files += 1;
             }
-            Ok(()) => progress.counts.files += 1,
+            Ok(()) => progress.files += 1,
             // Damage costs only what follows it. Other faults leave the whole file in doubt.
-            Err(FileError { rejection: fault, .. })
-                if input.is_named && (is_empty || fault.reason != Reason::Malformed) =>
-            {
-                bail!("{shown}: {fault}")
+            Err(error) if input.is_named && (is_empty || error.rejection.reason != Reason::Malformed) => {
+                bail!("{shown}: {}", error.rejection)
             }
-            Err(FileError { is_unrecognised: true, .. }) if input.saved_query().is_none() => {
-                progress.counts.other_files += 1
-            }
-            Err(FileError { rejection: fault, .. }) => progress.unreadable(&format!("{shown}: {fault}")),
+            Err(error) if error.is_unrecognised && input.saved_query().is_none() => progress.other_files += 1,
+            Err(error) => progress.unreadable(&format!("{shown}: {}", error.rejection)),
         }
         progress.file_done(input.bytes);
         Ok(())
@@ -139,9 +154,9 @@ impl Gatherer {
         let DecodedChunk { reader, new_places, new_series, items, topologies, .. } = chunk;
         let BySubject { places, series } = &mut self.numbers[reader];
         places.extend(new_places.into_iter().map(|place| self.subjects.number_place(place)));
-        series.extend(
-            new_series.into_iter().map(|(labels, at)| self.subjects.number_series(labels, places[at as usize])),
-        );
+        for (labels, place) in new_series {
+            series.push(self.subjects.number_series(labels, places[place as usize]));
+        }
         for item in &topologies.items {
             self.topologies.push(item.at, places[item.subject as usize], topologies.content(item));
         }

@@ -18,21 +18,15 @@ use std::num::NonZeroU8;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use sigtag_evidence::coverage::coverage;
-use sigtag_proto::{DAY, Millis, Report, SECOND, Timestamp};
-use sigtag_tagger::{Engine, Settings, Snapshot, report};
+use sigtag_proto::{DAY, Millis, Report, Timestamp};
+use sigtag_tagger::{Engine, Snapshot, report};
 
-use self::gather::Gathered;
-use self::play::Observer;
-use self::progress::ReplayProgress;
 use crate::config::{self, Config};
 use crate::render::Narrator;
 use crate::state;
 use crate::web::{ClockSkewWarning, HtmlReport};
-
-/// One thread sorts and merges for all the others, and cannot keep more of them busy.
-const MOST_THREADS: usize = 8;
 
 const EXAMPLES: &str = "Examples:
   sigtag replay diag-prod-1/
@@ -82,7 +76,8 @@ pub fn run(args: Args) -> Result<()> {
         }
         saved.as_ref().map_or(Ok(()), |saved| saved.keep_records(engine))
     };
-    let (engine, progress) = replay(&args.paths, &config, None, args.threads, &observe, |report| {
+    let input = gather::read(&args.paths, &config, args.threads)?;
+    let (engine, progress) = play::play(input, None, &observe, |report| {
         match args.output {
             Output::Text => narrator.report(report, &mut out)?,
             Output::Json => writeln!(out, "{}", report.to_json())?,
@@ -93,29 +88,20 @@ pub fn run(args: Args) -> Result<()> {
         html.save(&engine, |cluster| unchecked(cluster, progress.sample_span()))?;
     }
     if args.output == Output::Text {
-        summarise(&engine, progress.sample_span(), &mut narrator, &mut out)?;
+        for cluster in engine.clusters() {
+            // The last report may be old, and a quiet cluster's sources may have changed since.
+            if let Some(report) = report::present(cluster) {
+                narrator.report(&report, &mut out)?;
+            }
+            for line in unchecked(cluster, progress.sample_span()) {
+                narrator.not_checked(&cluster.id, line);
+            }
+        }
+        narrator.summary(&mut out)?;
         out.flush()?;
     }
-    progress.summary(&engine.stats());
+    progress.summary(&engine);
     saved.map_or(Ok(()), |saved| saved.finish(engine))
-}
-
-fn summarise(
-    engine: &Engine,
-    sample_span: Option<Millis>,
-    narrator: &mut Narrator,
-    out: &mut impl Write,
-) -> io::Result<()> {
-    for cluster in engine.clusters() {
-        // The last report may be old, and a quiet cluster's sources may have changed since.
-        if let Some(report) = report::present(cluster) {
-            narrator.report(&report, out)?;
-        }
-        for line in unchecked(cluster, sample_span) {
-            narrator.not_checked(&cluster.id, line);
-        }
-    }
-    narrator.summary(out)
 }
 
 /// What the cluster's data could not tell. `sample_span` is how long a time the samples cover, if there are any.
@@ -135,37 +121,7 @@ fn unchecked(cluster: &Snapshot, sample_span: Option<Millis>) -> Vec<String> {
 
 /// The engine after the data up to `until`, for commands that ask questions about files.
 pub fn load(paths: &[PathBuf], config: &Config, until: Option<Timestamp>) -> Result<Engine> {
-    let (engine, progress) = replay(paths, config, until, None, &|_, _| Ok(()), |_| Ok(()))?;
-    progress.summary(&engine.stats());
+    let (engine, progress) = play::play(gather::read(paths, config, None)?, until, &|_, _| Ok(()), |_| Ok(()))?;
+    progress.summary(&engine);
     Ok(engine)
-}
-
-fn replay(
-    paths: &[PathBuf],
-    config: &Config,
-    until: Option<Timestamp>,
-    threads: Option<NonZeroU8>,
-    observe: Observer<'_>,
-    publish: impl FnMut(&Report) -> io::Result<()>,
-) -> Result<(Engine, ReplayProgress)> {
-    let mut progress = ReplayProgress::new();
-    let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS));
-    let threads = threads.map_or_else(cores, |threads| threads.get().into());
-    let Gathered { subjects, merge, spacing_seconds, span } = gather::read(paths, config, threads, &mut progress)?;
-
-    let finest = if config.manifest.is_generic() { 1 } else { config.settings.step_seconds };
-    let step_seconds =
-        config.step.or(spacing_seconds.map(|usual| usual.max(finest))).unwrap_or(config.settings.step_seconds);
-    if let Some(usual) = spacing_seconds
-        && config.is_tidb()
-    {
-        ensure!(
-            usual * SECOND <= sigtag_tidb::RATE_RANGE,
-            "the samples are {usual} s apart, too far for any rate: export them at most 60 s apart, or use --manifest generic"
-        );
-    }
-    progress.begin_steps(span, step_seconds);
-    let empty = Engine::new(config.manifest.clone(), Settings { step_seconds, ..config.settings.clone() });
-    let engine = play::play(empty, (&subjects, merge), until, threads, &mut progress, observe, publish)?;
-    Ok((engine, progress))
 }

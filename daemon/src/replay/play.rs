@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use sigtag_proto::{Entry, Feed, Rejection, Report, Sink, Timestamp};
 use sigtag_tagger::{Engine, Router};
 
+use super::gather::Gathered;
 use super::progress::ReplayProgress;
 use super::spool::{Content, Item, ItemBuffer, Merge};
 use super::subjects::Subjects;
@@ -21,7 +22,7 @@ const ROUND_STEPS: usize = 1024;
 const ROUNDS_AHEAD: usize = 4;
 
 /// Is called on an engine's thread after each step, with the reports that the step caused.
-pub type Observer<'a> = &'a (dyn Fn(&Engine, &[Report]) -> Result<()> + Sync);
+type Observer<'a> = &'a (dyn Fn(&Engine, &[Report]) -> Result<()> + Sync);
 
 /// One engine's share of some steps.
 #[derive(Default)]
@@ -40,27 +41,26 @@ struct RoundResult {
     failure: Option<anyhow::Error>,
 }
 
-/// Gives `empty` the steps through the one that holds `until`.
+/// Gives the engine after the steps through the one that holds `until`.
 pub fn play(
-    mut empty: Engine,
-    (subjects, mut merge): (&Subjects, Merge),
+    Gathered { subjects, mut merge, mut empty, threads, mut progress }: Gathered,
     until: Option<Timestamp>,
-    threads: usize,
-    progress: &mut ReplayProgress,
     observe: Observer<'_>,
     mut publish: impl FnMut(&Report) -> io::Result<()>,
-) -> Result<Engine> {
+) -> Result<(Engine, ReplayProgress)> {
     let step = empty.settings().step();
     let last_end = until.map_or(Timestamp::MAX, |until| until.step_end(step));
     let next_end = |merge: &Merge| {
         merge.next_time().map(|next| Timestamp::from_millis(next).step_end(step)).filter(|end| *end <= last_end)
     };
     let (count, mut engine_of) = subjects.assign_engines(&empty, threads);
-    let engines = std::thread::scope(|scope| {
+    std::thread::scope(|scope| {
         let (mut senders, mut receivers, mut running) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..count {
             let ((sender, rounds), (results, receiver)) = (mpsc::channel(), mpsc::channel());
-            let worker = EngineWorker::new(empty.clone(), subjects, observe);
+            let router = Router::new(empty.manifest().clone(), empty.settings());
+            let by_place = vec![Vec::new(); subjects.places.len()];
+            let worker = EngineWorker { subjects: &subjects, observe, router, engine: empty.clone(), by_place };
             running.push(scope.spawn(move || worker.run(&rounds, &results)));
             senders.push(sender);
             receivers.push(receiver);
@@ -88,26 +88,26 @@ pub fn play(
                 };
                 merge.take_through(end.millis(), distribute).context("cannot read back a temporary file")?;
                 rounds.iter_mut().for_each(|round| round.steps.push((end, round.buffer.items.len())));
+            }
+            if let Some(&(end, _)) = rounds[0].steps.last() {
                 progress.stepped(end);
             }
             for (sender, round) in senders.iter().zip(rounds) {
                 sender.send(round).ok();
             }
             if ahead == ROUNDS_AHEAD {
-                collect(progress)?;
+                collect(&mut progress)?;
             } else {
                 ahead += 1;
             }
         }
         // The end of the input is a round too.
         drop((senders, merge));
-        (0..=ahead).try_for_each(|_| collect(progress))?;
-        anyhow::Ok(
-            running.into_iter().map(|thread| thread.join().expect("it has played its last round")).collect::<Vec<_>>(),
-        )
+        (0..=ahead).try_for_each(|_| collect(&mut progress))?;
+        running.into_iter().for_each(|thread| empty.absorb(thread.join().expect("it has played its last round")));
+        anyhow::Ok(())
     })?;
-    engines.into_iter().for_each(|engine| empty.absorb(engine));
-    Ok(empty)
+    Ok((empty, progress))
 }
 
 impl Round {
@@ -125,12 +125,7 @@ struct EngineWorker<'a> {
     by_place: Vec<Vec<Item>>,
 }
 
-impl<'a> EngineWorker<'a> {
-    fn new(engine: Engine, subjects: &'a Subjects, observe: Observer<'a>) -> Self {
-        let router = Router::new(engine.manifest().clone(), engine.settings());
-        Self { subjects, observe, router, engine, by_place: vec![Vec::new(); subjects.places.len()] }
-    }
-
+impl EngineWorker<'_> {
     fn run(mut self, rounds: &Receiver<Round>, results: &Sender<RoundResult>) -> Engine {
         let mut reports = Vec::new();
         for Round { buffer, steps } in rounds {

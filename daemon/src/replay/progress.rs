@@ -5,26 +5,15 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use itertools::Itertools;
 use sigtag_proto::{Millis, Reason, Rejection, SECOND, Timestamp, Window};
-use sigtag_tagger::Stats;
+use sigtag_tagger::Engine;
 
 use crate::render::printable;
 
 const EVERY: Duration = Duration::from_secs(2);
-/// Reading the clock for every step would cost as much as a light step.
-const CALLS_PER_CLOCK_READ: u32 = 64;
 const FAULTS_SHOWN_PER_FILE: u64 = 5;
 const FAULTS_SHOWN: u64 = 40;
-
-#[derive(Default)]
-pub struct FileCounts {
-    pub files: u64,
-    /// Files that are no telemetry.
-    pub other_files: u64,
-    /// Files of metrics that the manifest does not read.
-    pub unwanted_files: u64,
-    items: ItemCounts,
-}
 
 #[derive(Default)]
 pub struct ItemCounts {
@@ -35,47 +24,35 @@ pub struct ItemCounts {
     pub after_end: u64,
 }
 
+#[derive(Default)]
 pub struct ReplayProgress {
-    pub counts: FileCounts,
+    pub files: u64,
+    /// Files that are no telemetry.
+    pub other_files: u64,
+    /// Files of metrics that the manifest does not read.
+    pub unwanted_files: u64,
     unreadable_files: u64,
+    items: ItemCounts,
     dropped: BTreeMap<Reason, u64>,
     faults_shown: u64,
     faults_in_file: u64,
     bytes_done: u64,
     /// The size of all files.
     pub bytes: u64,
-    span: Window,
-    step_seconds: i64,
-    calls: u32,
-    said_at: Instant,
+    /// From the first item to the last, once all are read.
+    pub span: Window,
+    said_at: Option<Instant>,
 }
 
 impl ReplayProgress {
-    pub fn new() -> Self {
-        Self {
-            counts: FileCounts::default(),
-            unreadable_files: 0,
-            dropped: BTreeMap::new(),
-            faults_shown: 0,
-            faults_in_file: 0,
-            bytes_done: 0,
-            bytes: 0,
-            span: Window::at(Timestamp::EPOCH),
-            step_seconds: 0,
-            calls: 0,
-            said_at: Instant::now(),
-        }
-    }
-
     pub fn read(&mut self, more: &ItemCounts) {
-        let items = &mut self.counts.items;
-        items.samples += more.samples;
-        items.log_lines += more.log_lines;
-        items.records += more.records;
-        items.after_end += more.after_end;
-        if self.is_due(1) {
+        self.items.samples += more.samples;
+        self.items.log_lines += more.log_lines;
+        self.items.records += more.records;
+        self.items.after_end += more.after_end;
+        if self.is_due() {
             let share = self.bytes_done * 100 / self.bytes.max(1);
-            say(&format!("reading: {}; {share}% of the files done", self.items()));
+            say(&format!("reading: {}; {share}% of the files done", self.items_read()));
         }
     }
 
@@ -84,30 +61,17 @@ impl ReplayProgress {
         self.faults_in_file = 0;
     }
 
-    pub fn begin_steps(&mut self, span: Window, step_seconds: i64) {
-        (self.span, self.step_seconds) = (span, step_seconds);
-    }
-
-    #[inline]
     pub fn stepped(&mut self, end: Timestamp) {
-        // Steps are few and heavy, or many and light.
-        let steps = self.span.length() / (self.step_seconds * SECOND);
-        if self.is_due(if steps > 10_000 { CALLS_PER_CLOCK_READ } else { 1 }) {
+        if self.is_due() {
             let share = ((end - self.span.start) * 100 / self.span.length().max(1)).min(100);
             say(&format!("replaying: {end}; {share}% done"));
         }
     }
 
-    #[inline]
-    fn is_due(&mut self, calls_per_clock_read: u32) -> bool {
-        self.calls += 1;
-        if self.calls < calls_per_clock_read {
-            return false;
-        }
-        self.calls = 0;
-        let is_due = self.said_at.elapsed() >= EVERY;
+    fn is_due(&mut self) -> bool {
+        let is_due = self.said_at.get_or_insert_with(Instant::now).elapsed() >= EVERY;
         if is_due {
-            self.said_at = Instant::now();
+            self.said_at = Some(Instant::now());
         }
         is_due
     }
@@ -138,41 +102,41 @@ impl ReplayProgress {
         }
     }
 
-    fn items(&self) -> String {
-        let ItemCounts { samples, log_lines, records, .. } = self.counts.items;
+    fn items_read(&self) -> String {
+        let ItemCounts { samples, log_lines, records, .. } = self.items;
         listed([(samples, "sample", ""), (log_lines, "log line", ""), (records, "record", "")])
     }
 
     /// An upper bound, as logs may reach further than samples.
     pub fn sample_span(&self) -> Option<Millis> {
-        (self.counts.items.samples > 0).then_some(self.span.length())
+        (self.items.samples > 0).then_some(self.span.length())
     }
 
-    pub fn summary(&self, engine: &Stats) {
+    pub fn summary(&self, engine: &Engine) {
         let [first, last] = [self.span.start, self.span.end].map(|at| at.floor(SECOND));
-        let step = jiff::SignedDuration::from_secs(self.step_seconds);
-        let files = listed([(self.counts.files + self.unreadable_files, "file", "")]);
-        say(&format!("Read {} from {files}: {first} to {last}, in steps of {step:#}.", self.items()));
+        let (stats, step) = (engine.stats(), jiff::SignedDuration::from_secs(engine.settings().step_seconds));
+        let files = listed([(self.files + self.unreadable_files, "file", "")]);
+        say(&format!("Read {} from {files}: {first} to {last}, in steps of {step:#}.", self.items_read()));
         let passed_over = [
-            (self.counts.unwanted_files, "file", " of metrics that the manifest does not read"),
-            (self.counts.other_files, "file", " without telemetry"),
+            (self.unwanted_files, "file", " of metrics that the manifest does not read"),
+            (self.other_files, "file", " without telemetry"),
             (self.unreadable_files, "file", " unreadable in whole or in part"),
-            (self.counts.items.after_end, "log record", " later than the collected metrics"),
-            (engine.duplicates, "repeat", " of a sample or record"),
+            (self.items.after_end, "log record", " later than the collected metrics"),
+            (stats.duplicates, "repeat", " of a sample or record"),
         ];
         if passed_over.iter().any(|(count, ..)| *count > 0) {
             say(&format!("Skipped {}.", listed(passed_over)));
         }
         let mut dropped = self.dropped.clone();
-        for (reason, count) in
-            [(Reason::Late, engine.late), (Reason::Future, engine.future), (Reason::OverLimit, engine.over_limit)]
-        {
+        let by_engine =
+            [(Reason::Late, stats.late), (Reason::Future, stats.future), (Reason::OverLimit, stats.over_limit)];
+        for (reason, count) in by_engine {
             *dropped.entry(reason).or_default() += count;
         }
         dropped.retain(|_, count| *count > 0);
         if !dropped.is_empty() {
-            let reasons: Vec<_> = dropped.iter().map(|(reason, count)| format!("{count} {reason}")).collect();
-            say(&format!("Dropped {}: {}.", listed([(dropped.values().sum(), "bad item", "")]), reasons.join(", ")));
+            let reasons = dropped.iter().map(|(reason, count)| format!("{count} {reason}")).join(", ");
+            say(&format!("Dropped {}: {reasons}.", listed([(dropped.values().sum(), "bad item", "")])));
         }
     }
 }
@@ -181,7 +145,7 @@ impl ReplayProgress {
 fn listed<const N: usize>(counts: [(u64, &str, &str); N]) -> String {
     let counted = counts.iter().filter(|(count, ..)| *count > 0);
     let plural = |count: u64| if count == 1 { "" } else { "s" };
-    counted.map(|(count, noun, rest)| format!("{count} {noun}{}{rest}", plural(*count))).collect::<Vec<_>>().join(", ")
+    counted.map(|(count, noun, rest)| format!("{count} {noun}{}{rest}", plural(*count))).join(", ")
 }
 
 fn say(line: &str) {

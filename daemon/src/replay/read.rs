@@ -2,8 +2,6 @@
 //!
 //! No text of the user's leaves these threads unredacted, so none can reach the spool's temporary file.
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::sync::{Arc, Mutex};
 
@@ -93,9 +91,8 @@ impl ReaderPool {
     }
 
     /// The chunks of the next file that was ordered. The caller stops at the one with an outcome.
-    pub fn next_file(&self) -> impl FnMut() -> DecodedChunk {
-        let chunks = &self.chunks[self.takers.recv().expect("the readers run")];
-        || chunks.recv().expect("a reader finishes its file")
+    pub fn next_file(&self) -> &Receiver<DecodedChunk> {
+        &self.chunks[self.takers.recv().expect("the readers run")]
     }
 }
 
@@ -129,7 +126,8 @@ impl FileReader {
         let place = ItemOrigin { origin, diag: input.diag };
         let (number, diag) = (self.place(&place), input.diag.map(|index| &diags[index]));
         let mut sink = FileSink { reader: self, place, number, diag, log_name, last: None };
-        let outcome = open(input).and_then(|file| decoder.file_with(file, &input.hints(), &mut sink));
+        let file = input.open().map_err(|error| FileError::from(Rejection::new(Reason::Malformed, error)));
+        let outcome = file.and_then(|file| decoder.file_with(file, &input.hints(), &mut sink));
         self.chunk.outcome = Some(outcome);
         self.send();
     }
@@ -155,15 +153,6 @@ impl FileReader {
         // Nobody listens once the replay has failed.
         self.chunks.send(std::mem::replace(&mut self.chunk, next)).ok();
     }
-}
-
-fn open(input: &InputFile) -> Result<Box<dyn Read>, FileError> {
-    Ok(match input.path.as_os_str() == "-" {
-        true => Box::new(io::stdin().lock()),
-        false => Box::new(
-            File::open(&input.path).map_err(|error| FileError::from(Rejection::new(Reason::Malformed, error)))?,
-        ),
-    })
 }
 
 /// Receives one file.
@@ -192,11 +181,8 @@ impl FileSink<'_> {
             component: if stated.instance.is_some() { stated.component } else { stated.component.or(path.component) },
             instance: stated.instance.as_ref().or(fallback).cloned(),
         };
-        let component = record_component(
-            origin.component,
-            origin.instance.as_deref().unwrap_or_default(),
-            &self.reader.manifest.components,
-        );
+        let instance = origin.instance.as_deref().unwrap_or_default();
+        let component = record_component(origin.component, instance, &self.reader.manifest.components);
         let found = (self.reader.place(&ItemOrigin { origin, diag: *diag }), component);
         self.last = Some((stated.clone(), needs_node, found));
         found
@@ -206,10 +192,8 @@ impl FileSink<'_> {
     fn is_plausible(&mut self, at: Millis) -> bool {
         let is_plausible = Window::PLAUSIBLE_FOR_DATA.holds(Timestamp::from_millis(at));
         if !is_plausible {
-            self.reject(Rejection::new(
-                Reason::BadTime,
-                "a time is before 1971 or after 9000; write dates or Unix times, not offsets",
-            ));
+            let cause = "a time is before 1971 or after 9000; write dates or Unix times, not offsets";
+            self.reject(Rejection::new(Reason::BadTime, cause));
         }
         is_plausible
     }

@@ -4,11 +4,12 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, ensure};
+use object_store::path::Path;
 use sigtag_proto::Timestamp;
 use sigtag_tagger::{Engine, Snapshot};
 
 use super::index::{CheckpointId, FIRST, Index};
-use super::saved::{SavedState, newest, restore};
+use super::saved::{newest, restore};
 use crate::history::{self, Catalog};
 use crate::storage::{Claim, Storage};
 use crate::{clock, telemetry};
@@ -21,12 +22,11 @@ const PART_BYTES: usize = 4 << 20;
 pub struct Superseded;
 
 pub struct Checkpoints {
-    state: Arc<SavedState>,
     claim: Claim,
     /// The checkpoint that was loaded or last written. It becomes the fallback of the next.
     latest: Option<(CheckpointId, Index)>,
     /// The files of `latest`, and those written since.
-    history: Catalog,
+    pub history: Catalog,
     /// The next checkpoint's.
     number: u64,
 }
@@ -41,9 +41,9 @@ pub struct Restored {
 
 impl Checkpoints {
     /// Claims the partition, and restores its newest whole checkpoint. Without one the engine is `empty`.
-    pub fn load(state: Arc<SavedState>, partition: usize, empty: &Engine) -> Result<Restored> {
-        let storage = &state.storage;
+    pub fn load(storage: Arc<Storage>, partition: usize, empty: &Engine) -> Result<Restored> {
         let claim = Claim::next(storage, partition)?;
+        let storage = &claim.storage;
         let read = |id, index: &Index| restore(storage, id, index, empty);
         let (latest, engine) = match newest(storage, partition, telemetry::checkpoint_damaged, read)? {
             Some((id, index, engine)) => (Some((id, index)), engine),
@@ -54,19 +54,15 @@ impl Checkpoints {
         let (position, written_at) = latest.as_ref().map(|(_, index)| (index.position, index.written_at)).unzip();
         let number = latest.as_ref().map_or(FIRST, |(id, _)| id.number + 1);
         let history = latest.as_ref().map(|(_, index)| index.history.clone()).unwrap_or_default();
-        let checkpoints = Self { state, claim, latest, history, number };
+        let checkpoints = Self { claim, latest, history, number };
         Ok(Restored { checkpoints, engine, position: position.unwrap_or(0), written_at })
     }
 
     /// Claims the partition for a state that does not go on from the stored one.
-    pub(super) fn replacing(state: Arc<SavedState>, partition: usize) -> Result<Self> {
-        let claim = Claim::next(&state.storage, partition)?;
-        state.storage.raise_version()?;
-        Ok(Self { state, claim, latest: None, history: Catalog::default(), number: FIRST + 1 })
-    }
-
-    pub fn history(&self) -> &Catalog {
-        &self.history
+    pub(super) fn replacing(storage: Arc<Storage>, partition: usize) -> Result<Self> {
+        let claim = Claim::next(storage, partition)?;
+        claim.storage.raise_version()?;
+        Ok(Self { claim, latest: None, history: Catalog::default(), number: FIRST + 1 })
     }
 
     /// Writes the records that cannot wait for the next checkpoint, which will name the files. Call it after each
@@ -74,7 +70,9 @@ impl Checkpoints {
     pub fn keep_records(&mut self, engine: &Engine, cluster: Option<&str>) -> Result<bool> {
         let mut has_written = false;
         for cluster in one_or_all(engine, cluster) {
-            has_written |= self.history.add_overdue(&self.state.storage, &self.claim, cluster)?;
+            for span in self.history.overdue(cluster) {
+                has_written |= self.history.add(&self.claim, cluster, span)?;
+            }
         }
         Ok(has_written)
     }
@@ -82,8 +80,8 @@ impl Checkpoints {
     /// Stores `engine`, to which nothing may be applied until `release` is called or this returns. The result is the
     /// position of the checkpoint that is now the fallback: the journal is needed from there on.
     pub fn write(&mut self, engine: &Mutex<Engine>, position: i64, release: impl FnOnce()) -> Result<i64> {
-        let storage = &self.state.storage;
-        ensure!(self.claim.is_newest(storage)?, Superseded);
+        let storage = &self.claim.storage;
+        ensure!(self.claim.is_newest()?, Superseded);
         let id = CheckpointId { partition: self.claim.partition, epoch: self.claim.epoch, number: self.number };
         // A failed attempt may have reached the store after all, so its number is not used again.
         self.number += u64::from(self.number != FIRST);
@@ -92,20 +90,20 @@ impl Checkpoints {
 
         let manifest = engine.lock().unwrap_or_else(PoisonError::into_inner).manifest().clone();
         let written = write_parts(storage, id, &mut index, engine)
-            .and_then(|()| history::export(storage, &self.claim, engine, &mut index.history));
+            .and_then(|()| history::export(&self.claim, engine, &mut index.history));
         release();
         if let Err(error) = written {
             // On a full disk the journal needs the room more.
             storage.delete_below(&id.folder()).ok();
             return Err(error);
         }
-        history::compact(storage, &self.claim, &manifest, &mut index.history);
+        history::compact(&self.claim, &manifest, &mut index.history);
         id.write_index(storage, &index)?;
 
         (self.number, self.history) = (id.number + 1, index.history.clone());
         let fallback = self.latest.replace((id, index));
         // Whoever claims after this check loads the index above, and so needs nothing that is removed below.
-        ensure!(self.claim.is_newest(storage)?, Superseded);
+        ensure!(self.claim.is_newest()?, Superseded);
         if let Err(error) = self.remove_unneeded(&self.latest.iter().chain(&fallback).collect::<Vec<_>>()) {
             tracing::warn!("cannot remove old files from {storage}: {error:#}");
         }
@@ -113,22 +111,23 @@ impl Checkpoints {
     }
 
     fn remove_unneeded(&self, kept: &[&(CheckpointId, Index)]) -> Result<()> {
-        let (storage, claim) = (&self.state.storage, self.claim);
+        let (storage, claim) = (&self.claim.storage, &self.claim);
         for id in CheckpointId::all(storage, claim.partition)? {
             if id.epoch <= claim.epoch && kept.iter().all(|(kept_id, _)| *kept_id != id) {
                 id.remove(storage)?;
             }
         }
-        let needed: HashSet<_> = kept.iter().flat_map(|(_, index)| index.history.files()).collect();
+        let named = kept.iter().flat_map(|(_, index)| index.history.files());
+        let needed: HashSet<Path> = named.map(|file| file.path.as_str().into()).collect();
         let folders = storage.folders(&format!("history/{:04}", claim.partition).into())?;
         let epochs: BTreeSet<u64> = folders.iter().filter_map(|folder| folder.parse().ok()).collect();
-        for prefix in epochs.range(..=claim.epoch).map(|&epoch| Claim { epoch, ..claim }.history()) {
-            if !needed.iter().any(|path| path.prefix_matches(&prefix)) {
+        for prefix in epochs.range(..=claim.epoch).map(|&epoch| claim.history(epoch)) {
+            if needed.iter().any(|path| path.prefix_matches(&prefix)) {
+                let files = storage.list(&prefix)?;
+                files.iter().filter(|path| !needed.contains(path)).try_for_each(|path| storage.delete(path))?;
+            } else {
                 storage.delete_below(&prefix)?;
-                continue;
             }
-            let mut files = storage.list(&prefix)?.into_iter().map(|object| object.location);
-            files.try_for_each(|path| if needed.contains(&path) { Ok(()) } else { storage.delete(&path) })?;
         }
         Ok(())
     }

@@ -27,7 +27,7 @@ impl ReplayState {
         let storage = Storage::open(folder, &S3Config::default(), None)?;
         let (shown, has_journal) = (folder.display(), storage.journal().is_some_and(|journal| journal.exists()));
         ensure!(!has_journal, "{shown} holds a daemon's state: choose another --state");
-        let checkpoints = Mutex::new(Checkpoints::replacing(SavedState::open(storage, 1)?.into(), 0)?);
+        let checkpoints = Mutex::new(Checkpoints::replacing(SavedState::open(storage, 1)?.storage, 0)?);
         Ok(Self { checkpoints, cannot_write: format!("cannot write a checkpoint to {shown}") })
     }
 

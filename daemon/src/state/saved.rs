@@ -9,14 +9,14 @@ use sigtag_tagger::Engine;
 
 use super::index::{CheckpointId, Damaged, FIRST, Index};
 use crate::history::Catalog;
-use crate::storage::Storage;
+use crate::storage::{Identity, Storage};
 
 /// Parts that are fetched and decoded at once.
 const READERS: usize = 4;
 
 /// The checkpoints and history of all partitions.
 pub struct SavedState {
-    pub storage: Storage,
+    pub storage: Arc<Storage>,
     /// Of the journal. It never follows the topic's, because a cluster must stay with its history.
     pub partitions: usize,
     /// Tells one store from another.
@@ -28,13 +28,8 @@ pub struct SavedState {
 impl SavedState {
     /// `partitions` counts only if the storage is still empty.
     pub fn open(storage: Storage, partitions: usize) -> Result<Self> {
-        let identity = storage.identify(partitions)?;
-        Ok(Self {
-            storage,
-            partitions: identity.partitions,
-            created_at: identity.created_at,
-            catalogs: Mutex::default(),
-        })
+        let Identity { partitions, created_at, .. } = storage.identify(partitions)?;
+        Ok(Self { storage: Arc::new(storage), partitions, created_at, catalogs: Mutex::default() })
     }
 
     /// Refuses a state that an engine like `empty` could not go on from.

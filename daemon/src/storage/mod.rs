@@ -1,4 +1,4 @@
-//! The folder or bucket behind `--state`, with blocking and durable calls.
+//! The folder or bucket behind `--state`, with blocking and durable calls. No thread that runs async tasks may call.
 
 mod claim;
 mod identity;
@@ -16,10 +16,11 @@ use futures::TryStreamExt;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
-use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
+use object_store::{ObjectStore, ObjectStoreExt, PutMode};
 use tokio::runtime::Runtime;
 
 pub use self::claim::Claim;
+pub use self::identity::Identity;
 pub use self::s3::S3Config;
 use crate::usage::Usage;
 
@@ -32,7 +33,7 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
 /// Where objects are kept. It may still be empty; [`SavedState`](crate::state::SavedState) is what it holds.
 pub struct Storage {
     /// The root of the state.
-    pub objects: Arc<dyn ObjectStore>,
+    objects: Arc<dyn ObjectStore>,
     shown: String,
     /// With the lock that is held on it.
     folder: Option<(PathBuf, File)>,
@@ -72,20 +73,15 @@ impl Storage {
         self.folder.as_ref().map(|(root, _)| root.join("journal"))
     }
 
-    /// Runs a request on `objects` to its end. Not for a thread that runs async tasks.
-    pub fn block_on<T>(&self, request: impl Future<Output = T>) -> T {
-        RUNTIME.block_on(request)
-    }
-
     /// Returns once the object would survive a power cut.
     pub fn put(&self, path: &Path, bytes: Vec<u8>) -> Result<()> {
-        self.block_on(self.objects.put(path, bytes.into()))?;
+        RUNTIME.block_on(self.objects.put(path, bytes.into()))?;
         self.sync(path)
     }
 
     /// As [`Self::put`], but only where there is no object yet. Says whether it was so.
     pub fn create(&self, path: &Path, bytes: Vec<u8>) -> Result<bool> {
-        match self.block_on(self.objects.put_opts(path, bytes.into(), PutMode::Create.into())) {
+        match RUNTIME.block_on(self.objects.put_opts(path, bytes.into(), PutMode::Create.into())) {
             Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
             outcome => outcome.map_err(Into::into).and_then(|_| self.sync(path)).map(|()| true),
         }
@@ -106,33 +102,32 @@ impl Storage {
     fn sync(&self, path: &Path) -> Result<()> {
         let Some((root, _)) = &self.folder else { return Ok(()) };
         for name in root.join(path.as_ref()).ancestors().take(path.parts().count() + 1) {
-            File::open(name)
-                .and_then(|file| file.sync_all())
-                .with_context(|| format!("cannot sync {}", name.display()))?;
+            let synced = File::open(name).and_then(|file| file.sync_all());
+            synced.with_context(|| format!("cannot sync {}", name.display()))?;
         }
         Ok(())
     }
 
     pub fn get(&self, path: &Path) -> Result<Option<Bytes>> {
-        match self.block_on(async { self.objects.get(path).await?.bytes().await }) {
+        match RUNTIME.block_on(async { self.objects.get(path).await?.bytes().await }) {
             Err(object_store::Error::NotFound { .. }) => Ok(None),
             bytes => Ok(Some(bytes?)),
         }
     }
 
     /// Every object below `prefix`, in no order.
-    pub fn list(&self, prefix: &Path) -> Result<Vec<ObjectMeta>> {
-        Ok(self.block_on(self.objects.list(Some(prefix)).try_collect())?)
+    pub fn list(&self, prefix: &Path) -> Result<Vec<Path>> {
+        Ok(RUNTIME.block_on(self.objects.list(Some(prefix)).map_ok(|object| object.location).try_collect())?)
     }
 
     /// The names of the folders right below `prefix`.
     pub fn folders(&self, prefix: &Path) -> Result<Vec<String>> {
-        let listed = self.block_on(self.objects.list_with_delimiter(Some(prefix)))?;
+        let listed = RUNTIME.block_on(self.objects.list_with_delimiter(Some(prefix)))?;
         Ok(listed.common_prefixes.iter().filter_map(|path| path.filename().map(String::from)).collect())
     }
 
     pub fn delete(&self, path: &Path) -> Result<()> {
-        match self.block_on(self.objects.delete(path)) {
+        match RUNTIME.block_on(self.objects.delete(path)) {
             Err(object_store::Error::NotFound { .. }) => Ok(()),
             outcome => Ok(outcome?),
         }
@@ -141,7 +136,7 @@ impl Storage {
     /// In a folder this also removes the drafts that a crash left, which `object_store` does not list.
     pub fn delete_below(&self, prefix: &Path) -> Result<()> {
         let Some((root, _)) = &self.folder else {
-            return self.list(prefix)?.iter().try_for_each(|object| self.delete(&object.location));
+            return self.list(prefix)?.iter().try_for_each(|path| self.delete(path));
         };
         match fs::remove_dir_all(root.join(prefix.as_ref())) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),

@@ -71,9 +71,8 @@ impl S3Config {
             .with_allow_http(endpoint.as_ref().is_some_and(|endpoint| endpoint.starts_with("http://")))
             .with_timeout(Duration::from_secs(30));
         let region = self.region.clone().or_else(|| variable("AWS_REGION")).or_else(|| variable("AWS_DEFAULT_REGION"));
-        for (key, value) in
-            [(Key::Endpoint, endpoint), (Key::Region, region), (Key::Token, variable("AWS_SESSION_TOKEN"))]
-        {
+        let token = variable("AWS_SESSION_TOKEN");
+        for (key, value) in [(Key::Endpoint, endpoint), (Key::Region, region), (Key::Token, token)] {
             if let Some(value) = value {
                 builder = builder.with_config(key, value);
             }

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::sync::Mutex;
 
-use metrics::{describe_histogram, histogram};
-use metrics_exporter_prometheus::{Matcher, PrometheusBuilder};
+use metrics::histogram;
 use sigtag_evidence::coverage::ClusterSummary;
 use sigtag_proto::{ClusterId, HOUR, IncidentId, Millis, Report, SourceState, UNKNOWN_CLASS};
 
@@ -14,19 +13,10 @@ use crate::clock;
 const THROUGH: &str = "sigtag_data_through_timestamp_seconds";
 const AVAILABLE: &str = "sigtag_source_available";
 const OPEN: &str = "sigtag_incident_open";
-const ONSET: &str = "sigtag_onset_to_report_seconds";
+pub(super) const ONSET: &str = "sigtag_onset_to_report_seconds";
+pub(super) const ONSET_BUCKETS: &[f64] = &[60.0, 120.0, 180.0, 240.0, 300.0, 420.0, 600.0, 900.0, 1800.0, 3600.0];
 /// A report that was due longer ago is about loaded history, and says nothing of our speed.
 const HISTORY: Millis = HOUR;
-
-pub(super) fn with_buckets(builder: PrometheusBuilder) -> anyhow::Result<PrometheusBuilder> {
-    let seconds = [60.0, 120.0, 180.0, 240.0, 300.0, 420.0, 600.0, 900.0, 1800.0, 3600.0];
-    Ok(builder.set_buckets_for_metric(Matcher::Full(ONSET.into()), &seconds)?)
-}
-
-pub(super) fn describe() {
-    describe_histogram!(ONSET, "From an incident's start in the data to its first report, by the wall clock.");
-    drop(histogram!(ONSET));
-}
 
 /// Written afresh for each scrape, so that a series goes away with its incident, or to the cluster's next owner.
 pub fn render(clusters: &[ClusterSummary], text: &mut String) {

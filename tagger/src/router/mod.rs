@@ -41,6 +41,8 @@ pub struct Router {
     /// When each node's logs were last noted, by a hash of its place.
     activity: HashMap<u64, Millis>,
     swept_at: Option<Millis>,
+    /// Whether the next [`Self::drain`] will give more than samples.
+    pub holds_records: bool,
 }
 
 /// Takes decoded input that came by one transport.
@@ -74,6 +76,7 @@ impl Router {
             rejections: Vec::new(),
             activity: HashMap::new(),
             swept_at: None,
+            holds_records: false,
         }
     }
 
@@ -94,6 +97,7 @@ impl Router {
     pub fn drain(&mut self, feed: &Feed, offsets: Option<(i64, i64)>, arrival: Millis) -> Vec<Batch> {
         let batches = self.streams.take().map(|batch| Batch { feed: feed.clone(), offsets, arrival, ..batch });
         let batches = batches.collect();
+        self.holds_records = false;
         if arrival.saturating_sub(*self.swept_at.get_or_insert(arrival)) > SWEEP_EVERY as Millis {
             self.swept_at = Some(arrival);
             self.sweep();
@@ -226,6 +230,7 @@ impl Intake<'_> {
         }
         let (component, instance) = (implied.unwrap_or(sender.component), sender.instance.clone());
         router.streams.batches[sender.stream].records.push(Located { at, component, instance, payload });
+        router.holds_records = true;
     }
 }
 

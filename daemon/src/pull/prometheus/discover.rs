@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use sigtag_proto::{
     Batch, ClusterId, Component, Labels, Located, MINUTE, Millis, Node, Origin, Payload, SECOND, Timestamp, Topology,
+    Window,
 };
 use sigtag_tagger::promql::Query;
 use sigtag_tagger::{COMPONENT_LABELS, REPLICA_LABELS, identify};
@@ -43,11 +45,10 @@ impl Target {
 }
 
 pub(super) fn nothing_found(config: &Config) -> String {
-    let servers: Vec<_> = config.manifest.components.servers().map(|server| server.to_string()).collect();
-    match servers.as_slice() {
+    match config.manifest.components.servers().join(" or ").as_str() {
         _ if config.is_tidb() => "has no recent samples of a TiDB component".into(),
-        [] => "has no recent samples of a metric that the catalogue reads".into(),
-        _ => format!("has no recent samples of a job whose name ends in {}", servers.join(" or ")),
+        "" => "has no recent samples of a metric that the catalogue reads".into(),
+        servers => format!("has no recent samples of a job whose name ends in {servers}"),
     }
 }
 
@@ -58,10 +59,10 @@ impl Prometheus {
     /// that has a metric which a signal reads.
     pub fn discover(&self, now: Timestamp, known: &[Target]) -> Result<Vec<Target>, RequestError> {
         let naming = self.cluster_labels.iter().map(String::as_str).chain(REPLICA_LABELS).chain(COMPONENT_LABELS);
-        let by = naming.chain(["instance", "pod"]).collect::<Vec<_>>().join(", ");
-        let (at, mut found) = (now.floor(SECOND), BTreeMap::new());
+        let by = naming.chain(["instance", "pod"]).join(", ");
+        let (at, mut found) = (Window::at(now.floor(SECOND)), BTreeMap::new());
         if self.has_components() {
-            let (answer, _) = self.ask(&format!("max by ({by}) (timestamp(up))"), at, at, self.step.max(5 * MINUTE))?;
+            let (answer, _) = self.ask(&format!("max by ({by}) (timestamp(up))"), at, self.step.max(5 * MINUTE))?;
             let scraped = answer.series.iter().filter_map(|(labels, points)| {
                 Some((labels, Timestamp::from_millis((points.last()?.1 * 1e3) as Millis)))
             });
@@ -70,7 +71,7 @@ impl Prometheus {
         if found.is_empty() {
             // Imported data has no `up`, and behind one endpoint for a whole cluster `up` names no component.
             let query = format!("count by ({by}) ({{__name__=~\"{}\"}})", self.metric_names().join("|"));
-            let (answer, _) = self.ask(&query, at, at, 5 * MINUTE)?;
+            let (answer, _) = self.ask(&query, at, 5 * MINUTE)?;
             found = self.group(answer.series.iter().map(|(labels, _)| (labels, now)), false);
         }
         let follow = |replicas: Vec<Target>| {

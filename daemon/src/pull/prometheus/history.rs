@@ -102,7 +102,7 @@ impl Backfill {
             Ok(())
         };
         let outcome = match self.server.may_hold(target, *span)? {
-            true => self.server.each_signal(target, *span, 1, &submit)?,
+            true => self.server.each_signal(target, *span, 1, submit)?,
             false => PollOutcome::OK,
         };
         let count = count.into_inner();
@@ -112,12 +112,8 @@ impl Backfill {
             self.progress.save();
         }
         let (done, planned) = (self.planned - self.chunks.len() + 1, self.planned);
-        tracing::info!(
-            cluster = cluster.as_str(),
-            "backfill {done}/{planned}: {count} values from {} to {}",
-            span.from,
-            span.to
-        );
+        let TimeRange { from, to } = span;
+        tracing::info!(cluster = cluster.as_str(), "backfill {done}/{planned}: {count} values from {from} to {to}");
         self.values += count;
         self.chunks.pop();
         Ok(outcome)

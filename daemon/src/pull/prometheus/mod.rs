@@ -8,10 +8,10 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use sigtag_formats::decode::Limits;
 use sigtag_formats::metrics::answer::{self, Answer};
-use sigtag_proto::{DAY, Labels, Millis, Origin, Outcome, SECOND, SignalValues, Timestamp};
+use sigtag_proto::{DAY, Labels, Millis, Origin, Outcome, SECOND, SignalValues, Timestamp, Window};
 use sigtag_tagger::promql::Query;
 use sigtag_tagger::{Manifest, identify};
 
@@ -54,7 +54,6 @@ pub struct Prometheus {
 }
 
 type Points = BTreeMap<Labels, Vec<(Millis, f64)>>;
-type ValuesConsumer<'a> = &'a (dyn Fn(Vec<SignalValues>) -> Result<(), Unavailable> + Sync);
 
 /// Every signal's values over a span, as far as the server gave them.
 pub struct Evaluation {
@@ -64,13 +63,11 @@ pub struct Evaluation {
 
 impl Prometheus {
     pub fn new(server: &Server, config: &Config) -> Result<Self> {
-        let no_expressions =
-            "the generic manifest has no expressions to send to a server: have the server remote-write";
-        ensure!(!config.manifest.is_generic(), no_expressions);
-        ensure!(
-            config.manifest.queries().next().is_some(),
-            "the catalogue has no signal with an `expr` to send to a server"
-        );
+        if config.manifest.is_generic() {
+            bail!("the generic manifest has no expressions to send to a server: have the server remote-write");
+        } else if config.manifest.queries().next().is_none() {
+            bail!("the catalogue has no signal with an `expr` to send to a server");
+        }
         let client = Client::new(server, config.decoding.limits.body_bytes)?;
         let history = span_or("history", server.history.as_deref(), MAX_HISTORY)?;
         ensure!(history <= MAX_HISTORY, "history: baselines reach back 28d at most");
@@ -109,23 +106,16 @@ impl Prometheus {
         texts.fold(self.step as u64, |hash, text| xxhash_rust::xxh3::xxh3_64_with_seed(text.as_bytes(), hash))
     }
 
-    /// One request, for the times `first`, `first + step` and so on through `last`.
-    fn ask(
-        &self,
-        expression: &str,
-        first: Timestamp,
-        last: Timestamp,
-        step: Millis,
-    ) -> Result<(Answer, PollOutcome), RequestError> {
-        let [start, end, step] = [first.seconds(), last.seconds(), step / SECOND].map(|seconds| seconds.to_string());
+    /// One request, for the start of `times` and every `step` after it.
+    fn ask(&self, expression: &str, times: Window, step: Millis) -> Result<(Answer, PollOutcome), RequestError> {
+        let [start, end, step] =
+            [times.start.seconds(), times.end.seconds(), step / SECOND].map(|number| number.to_string());
         // VictoriaMetrics would otherwise move the times to suit its cache. Other servers ignore the parameter.
         let parameters = [("query", expression), ("start", &start), ("end", &end), ("step", &step), ("nocache", "1")];
         let body = self.client.get(&self.path, &parameters)?;
         let mut answer = answer::parse(&body, &self.limits).map_err(|rejection| {
-            RequestError::new(
-                RetryClass::Server,
-                format_args!("{} gave no Prometheus answer: {rejection}", self.client.address()),
-            )
+            let detail = format!("{} gave no Prometheus answer: {rejection}", self.client.address());
+            RequestError::new(RetryClass::Server, detail)
         })?;
         // Prometheus 2 puts its style hints among the warnings.
         answer.status.warnings.retain(|warning| !warning.starts_with("PromQL info"));
@@ -133,8 +123,8 @@ impl Prometheus {
             (Some(trouble), _) if trouble.outcome == Outcome::Failed => {
                 return Err(RequestError::new(RetryClass::Request, self.client.quote(&trouble.detail)));
             }
-            (Some(trouble), _) => PollOutcome::new(Outcome::Partial, self.client.quote(&trouble.detail)),
-            (None, Some(rejection)) => PollOutcome::new(Outcome::Partial, rejection.to_string()),
+            (Some(trouble), _) => PollOutcome::partial(self.client.quote(&trouble.detail)),
+            (None, Some(rejection)) => PollOutcome::partial(rejection.to_string()),
             (None, None) => PollOutcome::OK,
         };
         Ok((answer, outcome))
@@ -148,7 +138,7 @@ impl Prometheus {
             return Ok(PollOutcome::OK);
         }
         if count <= MAX_POINTS {
-            match self.ask(expression, from + self.step, to, self.step) {
+            match self.ask(expression, Window::new(from + self.step, to), self.step) {
                 Ok((answer, outcome)) => {
                     for (labels, mut values) in answer.series {
                         values.retain(|(at, _)| from.millis() < *at && *at <= to.millis());
@@ -161,37 +151,20 @@ impl Prometheus {
             }
         }
         let middle = from + count / 2 * self.step;
-        Ok(self.range(expression, TimeRange { from, to: middle }, points)?.and(self.range(
-            expression,
-            TimeRange { from: middle, to },
-            points,
-        )?))
+        let first_half = self.range(expression, TimeRange { from, to: middle }, points)?;
+        Ok(first_half.and(self.range(expression, TimeRange { from: middle, to }, points)?))
     }
 
-    fn signal(
-        &self,
-        target: &Target,
-        name: &str,
-        query: &Query,
-        span: TimeRange,
-        consume: ValuesConsumer<'_>,
-    ) -> Result<PollOutcome, PollError> {
-        let mut points = Points::new();
-        let outcome = self.range(&target.scoped(query), span, &mut points)?;
-        let named = |(labels, points): (Labels, _)| {
+    /// The series of a signal that have any points.
+    fn signal_values(&self, signal: &str, points: Points) -> Vec<SignalValues> {
+        let named = |(mut labels, points): (Labels, _)| {
             // In a stream, `job` is rewritten to the component's name before any expression sees it.
-            let labels = if labels.get("job").is_some() {
-                identify(&labels, &Origin::default(), &[], &self.manifest.components).labels
-            } else {
-                labels
-            };
-            SignalValues { signal: name.into(), labels, points, backfill: false }
+            if labels.get("job").is_some() {
+                labels = identify(&labels, &Origin::default(), &[], &self.manifest.components).labels;
+            }
+            SignalValues { signal: signal.into(), labels, points, backfill: false }
         };
-        let values: Vec<_> = points.into_iter().filter(|(_, points)| !points.is_empty()).map(named).collect();
-        if !values.is_empty() {
-            consume(values)?;
-        }
-        Ok(outcome)
+        points.into_iter().filter(|(_, points)| !points.is_empty()).map(named).collect()
     }
 
     /// Evaluates every signal, `workers` at a time, and hands over each one's values. A few failures make it partial.
@@ -200,16 +173,25 @@ impl Prometheus {
         target: &Target,
         span: TimeRange,
         workers: usize,
-        consume: ValuesConsumer<'_>,
+        consume: impl Fn(Vec<SignalValues>) -> Result<(), Unavailable> + Sync,
     ) -> Result<PollOutcome, PollError> {
         let queries: Vec<_> = self.manifest.queries().collect();
+        let pull = |name: &str, query: &Query| {
+            let mut points = Points::new();
+            let outcome = self.range(&target.scoped(query), span, &mut points)?;
+            let values = self.signal_values(name, points);
+            if !values.is_empty() {
+                consume(values)?;
+            }
+            Ok(outcome)
+        };
         let (next, overloads) = (AtomicUsize::new(0), AtomicUsize::new(0));
         let work = || {
             let mut results = Vec::new();
             while overloads.load(Ordering::Relaxed) < MAX_OVERLOADS
                 && let Some(&(name, query)) = queries.get(next.fetch_add(1, Ordering::Relaxed))
             {
-                let result = self.signal(target, name, query, span, consume);
+                let result = pull(name, query);
                 let weight = match &result {
                     Ok(_) | Err(PollError::Pull(RequestError { retry: RetryClass::Request, .. })) => 0,
                     Err(PollError::Pull(RequestError { retry: RetryClass::Load, .. })) => 1,
@@ -220,14 +202,11 @@ impl Prometheus {
             }
             results
         };
-        let mut results: Vec<_> = std::thread::scope(|scope| {
+        let mut results = std::thread::scope(|scope| {
             let others: Vec<_> = (1..workers.min(queries.len())).map(|_| scope.spawn(work)).collect();
-            let on_this_thread = work();
-            others
-                .into_iter()
-                .flat_map(|other| other.join().expect("a query does not panic"))
-                .chain(on_this_thread)
-                .collect()
+            let mut results = work();
+            results.extend(others.into_iter().flat_map(|other| other.join().expect("a query does not panic")));
+            results
         });
         results.sort_by_key(|(name, _)| *name);
 
@@ -254,10 +233,10 @@ impl Prometheus {
     fn evaluate(&self, target: &Target, span: TimeRange) -> Result<Evaluation, PollError> {
         let (sender, signals) = mpsc::channel();
         let keep = |values| sender.send(values).map_err(|_| Unavailable::Stopping);
-        let outcome = self.each_signal(target, span, self.concurrency, &keep)?;
+        let outcome = self.each_signal(target, span, self.concurrency, keep)?;
         let mut values: Vec<_> = signals.try_iter().flatten().collect();
         values.sort_by(|left, right| left.signal.cmp(&right.signal));
-        let empty = || PollOutcome::new(Outcome::Empty, format!("no signal has a value on {}", self.client.address()));
+        let empty = || PollOutcome::empty(format!("no signal has a value on {}", self.client.address()));
         Ok(Evaluation { outcome: if values.is_empty() { outcome.and(empty()) } else { outcome }, values })
     }
 

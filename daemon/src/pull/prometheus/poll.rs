@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
+use itertools::Itertools;
 use sigtag_proto::{Batch, ClusterId, DAY, HOUR, MINUTE, Millis, Outcome, SECOND, SignalValues, Source, Timestamp};
 
 use super::history::BackfillRequest;
@@ -72,10 +73,8 @@ impl MetricsPoller {
         let mut stored = self.progress.lock();
         let known = stored.metrics.entry(self.server.key()).or_default().iter();
         let recent = known.filter(|(_, pulled)| pulled.polled.is_some_and(|polled| now.millis() - polled < MISSED_FOR));
-        let mut clusters: Vec<_> =
-            recent.map(|(name, _)| name).chain(self.targets.iter().map(|target| &target.cluster)).cloned().collect();
-        clusters.sort();
-        clusters.dedup();
+        let found = self.targets.iter().map(|target| &target.cluster);
+        let clusters: Vec<_> = recent.map(|(name, _)| name).chain(found).sorted().dedup().cloned().collect();
         if clusters.is_empty() { vec![self.server.unlabelled.as_str().into()] } else { clusters }
     }
 
@@ -91,12 +90,8 @@ impl MetricsPoller {
                 self.ingest.submit(vec![target.topology(due)]).wait()?;
             }
             if known.is_none() {
-                tracing::info!(
-                    cluster = target.cluster.as_str(),
-                    nodes = target.nodes.len(),
-                    "found on {}",
-                    self.server.client.shown()
-                );
+                let shown = self.server.client.shown();
+                tracing::info!(cluster = target.cluster.as_str(), nodes = target.nodes.len(), "found on {shown}");
                 let until = if self.server.polls { self.resumes_at(target, due) } else { due };
                 self.history.send(BackfillRequest { target: target.clone(), until }).ok();
             }
@@ -111,7 +106,7 @@ impl MetricsPoller {
         for cluster in &expected {
             let Some(target) = self.targets.iter().find(|target| target.cluster == *cluster).cloned() else {
                 let detail = format!("{} {}", self.server.client.address(), self.server.nothing_found);
-                self.reporter.report(cluster, due, PollOutcome::new(Outcome::Empty, detail))?;
+                self.reporter.report(cluster, due, PollOutcome::empty(detail))?;
                 continue;
             };
             match self.poll(&target, due) {
@@ -145,14 +140,11 @@ impl MetricsPoller {
         // Past the newest scrape a server repeats old values, where a late sender may yet deliver the real ones.
         let (from, to) = (self.resumes_at(target, due), due.min(target.newest.floor(server.step)));
         if to <= from {
-            let is_stale = due - target.newest > STALE_AFTER;
+            let age = due - target.newest;
+            let is_stale = age > STALE_AFTER;
             if is_stale {
-                let detail = format!(
-                    "the newest scrape on {} is {} s old",
-                    server.client.address(),
-                    (due - target.newest) / SECOND
-                );
-                self.reporter.report(cluster, due, PollOutcome::new(Outcome::Empty, detail))?;
+                let detail = format!("the newest scrape on {} is {} s old", server.client.address(), age / SECOND);
+                self.reporter.report(cluster, due, PollOutcome::empty(detail))?;
             }
             return Ok(is_stale || from >= due);
         }
@@ -180,8 +172,6 @@ pub fn by_step(cluster: &ClusterId, values: Vec<SignalValues>) -> Vec<Batch> {
             steps.entry(point.0).or_default().push(one);
         }
     }
-    steps
-        .into_values()
-        .map(|signal_values| Batch { cluster: cluster.clone(), signal_values, ..Batch::default() })
-        .collect()
+    let batch = |signal_values| Batch { cluster: cluster.clone(), signal_values, ..Batch::default() };
+    steps.into_values().map(batch).collect()
 }
