@@ -282,27 +282,19 @@ pub struct Entities {
 }
 
 impl HasMainField for Review {
-    fn main_field(&mut self) -> &mut String {
-        &mut self.reviewer
-    }
+    const MAIN_FIELD: &str = "reviewer";
 }
 
 impl HasMainField for GroundTruth {
-    fn main_field(&mut self) -> &mut String {
-        self.root_cause.get_or_insert_default()
-    }
+    const MAIN_FIELD: &str = "root_cause";
 }
 
 impl HasMainField for ExpectedTag {
-    fn main_field(&mut self) -> &mut String {
-        &mut self.tag
-    }
+    const MAIN_FIELD: &str = "tag";
 }
 
 impl HasMainField for Criterion {
-    fn main_field(&mut self) -> &mut String {
-        &mut self.id
-    }
+    const MAIN_FIELD: &str = "id";
 }
 
 impl QueryContract {

@@ -1,10 +1,10 @@
 //! What a candidate manifest would have changed about the past.
 
-use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use serde::Serialize;
 use sigtag_proto::{ClusterId, IncidentId, MINUTE, Millis, Timestamp, Window};
 use sigtag_tagger::recording::{IncidentVerdict, Recording, TagVerdict, Unjudged, Verdicts};
@@ -68,8 +68,8 @@ impl<'a> Episode<'a> {
             (true, false) => "opens no incident",
             (false, _) => "usual or silenced",
         };
-        let instances = Vec::from_iter(BTreeSet::from_iter(tag.instances.iter().map(|instance| instance.as_str())));
-        let verdict = if instances.is_empty() { role.into() } else { format!("on {}, {role}", instances.join(", ")) };
+        let instances = tag.instances.iter().sorted().dedup().join(", ");
+        let verdict = if tag.instances.is_empty() { role.into() } else { format!("on {instances}, {role}") };
         Self { id: &tag.id, kind: &tag.id, span: (tag.started_at, tag.ended_at), verdict, notes: &tag.notes }
     }
 
@@ -180,11 +180,10 @@ impl Display for ManifestDiff {
         writeln!(out, "{}, {} to {}", self.cluster, self.window.start, self.window.end)?;
         for (noun, differences) in [("incidents", &self.incidents), ("tags", &self.tags)] {
             let count = |kind| differences.iter().filter(|difference| difference.change == kind).count();
-            let counts: Vec<_> = DifferenceKind::ALL.iter().map(|&kind| format!("{} {kind}", count(kind))).collect();
-            writeln!(out, "  {noun}: {}", if differences.is_empty() { "no change".into() } else { counts.join(", ") })?;
+            let counts = DifferenceKind::ALL.iter().map(|&kind| format!("{} {kind}", count(kind))).join(", ");
+            writeln!(out, "  {noun}: {}", if differences.is_empty() { "no change" } else { &counts })?;
             for Difference { change, id, started_at, before, after } in differences {
-                let sides: Vec<&str> = before.iter().chain(after).map(String::as_str).collect();
-                writeln!(out, "    {change:12} {started_at} {id}: {}", sides.join(" -> "))?;
+                writeln!(out, "    {change:12} {started_at} {id}: {}", before.iter().chain(after).join(" -> "))?;
             }
         }
         let (changed, unsent): (Vec<_>, Vec<_>) = self.no_history.iter().partition(|gap| gap.is_changed);
@@ -192,8 +191,8 @@ impl Display for ManifestDiff {
             writeln!(out, "  no history for {signal}: {why}. Not judged by it: {}", tags.join(", "))?;
         }
         if !unsent.is_empty() {
-            let names: Vec<&str> = unsent.iter().map(|gap| gap.signal.as_str()).collect();
-            writeln!(out, "  no history for {} signals whose data never came: {}", names.len(), names.join(", "))?;
+            let names = unsent.iter().map(|gap| &gap.signal).join(", ");
+            writeln!(out, "  no history for {} signals whose data never came: {names}", unsent.len())?;
         }
         if let Some(until) = &self.summarised_until {
             writeln!(out, "  up to {until}, values away from incidents are 15-minute means, which hide short spikes")?;

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use itertools::Itertools;
 use sigtag_formats::text_file;
 use sigtag_proto::suggestion;
 use sigtag_tidb::CASES;
@@ -21,9 +22,7 @@ pub enum Folder {
 
 impl Folder {
     pub fn shipped() -> Vec<Self> {
-        let mut names: Vec<_> = CASES.dirs().map(|folder| folder.path()).collect();
-        names.sort();
-        names.into_iter().map(Self::Shipped).collect()
+        CASES.dirs().map(|folder| folder.path()).sorted().map(Self::Shipped).collect()
     }
 
     /// The case at `path` or every case below it. A folder with only part of a case's files counts too, so that a

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use sigtag_proto::{SignalId, Source, TagId, UNKNOWN_CLASS, suggestion};
 use sigtag_tagger::manifest::{Signal, spec};
 use sigtag_tagger::routes::Routes;
@@ -151,7 +152,7 @@ impl Mistakes<'_> {
         let Self { case, manifest, .. } = *self;
         let sources = manifest.sources();
         let names = sources.iter().map(Source::as_str);
-        let listed = format!("; the sources are {}", Vec::from_iter(names.clone()).join(", "));
+        let listed = format!("; the sources are {}", names.clone().join(", "));
         for name in case.must_collect.iter().filter(|name| collectable(name, manifest).is_none()) {
             let nearest = suggestion(name, manifest.signals.iter().map(|signal| &*signal.name).chain(names.clone()));
             let advice = if nearest.is_empty() { &listed } else { &nearest };
@@ -196,7 +197,9 @@ impl Mistakes<'_> {
             self.note("expected_drill_downs", format!("there is no drill-down `{name}`{advice}"));
         }
         for criterion in case.criteria() {
-            criterion.class.iter().for_each(|name| self.check_class(&criterion.id, name));
+            if let Some(name) = &criterion.class {
+                self.check_class(&criterion.id, name);
+            }
             let signals = criterion.cites.iter().filter_map(|name| name.strip_prefix("metrics/"));
             for name in signals.filter(|name| collectable(name, manifest).is_none()) {
                 let advice = suggestion(name, manifest.signals.iter().map(|signal| &signal.name));

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use sigtag_evidence::archive::NoArchive;
 use sigtag_evidence::workspace::{self, Workspace};
 use sigtag_proto::{Report, SignalTag, TimeScope, Timestamp, Window};
@@ -118,13 +119,9 @@ impl Run {
 
 /// The verdict's tags without its background, and those that came and went in the window before its incident.
 pub fn window_tags<'a>(verdict: &'a Report, reports: &'a [Report], start: Timestamp) -> Vec<&'a SignalTag> {
-    let mut tags: Vec<_> = tags_inside(verdict).collect();
-    for tag in reports.iter().rev().flat_map(|report| &report.signal_tags) {
-        if tag.started_at >= start && tags.iter().all(|known| known.id != tag.id) {
-            tags.push(tag);
-        }
-    }
-    tags
+    let earlier = reports.iter().rev().flat_map(|report| &report.signal_tags).filter(|tag| tag.started_at >= start);
+    let earlier = earlier.filter(|tag| tags_inside(verdict).all(|inside| inside.id != tag.id));
+    tags_inside(verdict).chain(earlier.unique_by(|tag| &tag.id)).collect()
 }
 
 pub fn tags_inside(report: &Report) -> impl Iterator<Item = &SignalTag> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use serde::Serialize;
 use sigtag_proto::ClassId;
 use sigtag_tagger::Manifest;
@@ -57,9 +58,8 @@ fn particulars(case: &Case) -> impl PartialEq {
     (negative, entities, &case.input.scenario, &case.input.cluster, &case.input.planted)
 }
 
-fn named<'a>(tags: impl Iterator<Item = &'a &'a str>) -> String {
-    let tags: Vec<&str> = tags.copied().collect();
-    if tags.is_empty() { "no tag".into() } else { tags.join(", ") }
+fn named(tags: &BTreeSet<&str>) -> String {
+    if tags.is_empty() { "no tag".into() } else { tags.iter().join(", ") }
 }
 
 pub fn similarity<'a>(case: &Case, others: impl IntoIterator<Item = &'a Case>, manifest: &Manifest) -> Similarity {
@@ -67,7 +67,7 @@ pub fn similarity<'a>(case: &Case, others: impl IntoIterator<Item = &'a Case>, m
     let share = |common: usize, all: usize| if all == 0 { 1.0 } else { common as f64 / all as f64 };
     let alike = others.into_iter().filter_map(|other| {
         let theirs = Signature::of(other, manifest);
-        let common: Vec<&str> = ours.mechanism.intersection(&theirs.mechanism).copied().collect();
+        let common = &ours.mechanism & &theirs.mechanism;
         let smaller = ours.mechanism.len().min(theirs.mechanism.len());
         let is_comparable = ours.class == theirs.class && ours.mechanism.is_empty() == theirs.mechanism.is_empty();
         if !is_comparable || share(common.len(), smaller) < SAME_MECHANISM {
@@ -79,15 +79,13 @@ pub fn similarity<'a>(case: &Case, others: impl IntoIterator<Item = &'a Case>, m
             (true, false) => (SimilarityVerdict::Variant, "other entities, input or negative assertions"),
             (false, _) => (SimilarityVerdict::Variant, "other evidence"),
         };
-        let why = format!(
-            "the same class and mechanism ({}), {both} of {either} tags in common, {rest}",
-            named(common.iter())
-        );
+        let why =
+            format!("the same class and mechanism ({}), {both} of {either} tags in common, {rest}", named(&common));
         let closeness = share(common.len(), (&ours.mechanism | &theirs.mechanism).len()) + share(both, either);
         Some((closeness, Similarity { verdict, of: Some(other.id.clone()), why }))
     });
     let nearest = alike.max_by(|left, right| left.1.verdict.cmp(&right.1.verdict).then(left.0.total_cmp(&right.0)));
-    let why = format!("no case of its class has its mechanism ({})", named(ours.mechanism.iter()));
+    let why = format!("no case of its class has its mechanism ({})", named(&ours.mechanism));
     nearest.map_or(Similarity { verdict: SimilarityVerdict::New, of: None, why }, |(_, similarity)| similarity)
 }
 

@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::json;
 use serde_saphyr::Error::{SerdeUnknownField, SerdeUnknownVariant};
 use serde_with::formats::PreferMany;
 use serde_with::{DefaultOnNull, DeserializeAs, OneOrMany, Same, SerializeAs, serde_conv};
@@ -55,14 +56,8 @@ pub fn any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Res
 }
 
 /// A mapping that may be written as its main field alone.
-pub trait HasMainField: Default + PartialEq + Clone {
-    fn main_field(&mut self) -> &mut String;
-
-    fn from_main_field(text: impl Into<String>) -> Self {
-        let mut mapping = Self::default();
-        *mapping.main_field() = text.into();
-        mapping
-    }
+pub trait HasMainField {
+    const MAIN_FIELD: &str;
 }
 
 /// Reads and writes a [`HasMainField`]. An untagged enum would do, but its errors name neither line nor field.
@@ -78,8 +73,8 @@ impl<'de, T: HasMainField + Deserialize<'de>> de::Visitor<'de> for TextOrMapping
         formatter.write_str("a text or a mapping")
     }
 
-    fn visit_str<E>(self, text: &str) -> Result<T, E> {
-        Ok(T::from_main_field(text))
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        T::deserialize(json!({ T::MAIN_FIELD: text })).map_err(E::custom)
     }
 
     fn visit_map<A: de::MapAccess<'de>>(self, fields: A) -> Result<T, A::Error> {
@@ -95,7 +90,9 @@ impl<'de, T: HasMainField + Deserialize<'de>> DeserializeAs<'de, T> for TextOrMa
 
 impl<T: HasMainField + Serialize> SerializeAs<T> for TextOrMapping<T> {
     fn serialize_as<S: Serializer>(mapping: &T, output: S) -> Result<S::Ok, S::Error> {
-        let text = std::mem::take(mapping.clone().main_field());
-        if *mapping == T::from_main_field(&text) { text.serialize(output) } else { mapping.serialize(output) }
+        match json!(mapping).as_object() {
+            Some(fields) if fields.keys().eq([T::MAIN_FIELD]) => fields[T::MAIN_FIELD].serialize(output),
+            _ => mapping.serialize(output),
+        }
     }
 }

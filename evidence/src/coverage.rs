@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_with::{Map, serde_as};
 use sigtag_proto::{ClassId, ClusterId, Component, IncidentId, Severity, SignalId, Source, SourceState, Timestamp};
@@ -92,11 +93,11 @@ pub fn coverage(cluster: &Snapshot) -> Coverage {
 }
 
 fn node_counts(cluster: &Snapshot) -> Vec<(Component, usize)> {
-    let mut counts = BTreeMap::new();
-    cluster.nodes.iter().for_each(|(_, node)| *counts.entry(node.component).or_default() += 1);
-    let mut counts = Vec::from_iter(counts);
-    counts.sort_by_key(|(component, _)| cluster.manifest().components.rank(*component));
+    let counts = cluster.nodes.iter().counts_by(|(_, node)| node.component);
     counts
+        .into_iter()
+        .sorted_by_key(|&(component, _)| (cluster.manifest().components.rank(component), component))
+        .collect()
 }
 
 fn metric_signals(cluster: &Snapshot) -> impl Iterator<Item = &SignalState> {

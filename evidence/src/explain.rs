@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sigtag_proto::{ClusterId, Comparison, SignalId, TagId, Timestamp, Unit, suggestion};
 use sigtag_tagger::Snapshot;
@@ -106,7 +107,7 @@ fn explain_series(cluster: &Snapshot, state: &SignalState, subject: &str, at: Ti
 
 /// The explanations for people, with an empty line between them.
 pub fn text(explanations: &[Explanation]) -> String {
-    Vec::from_iter(explanations.iter().map(|explanation| explanation.to_string().trim_end().to_owned())).join("\n\n")
+    explanations.iter().map(|explanation| explanation.to_string().trim_end().to_owned()).join("\n\n")
 }
 
 impl fmt::Display for Explanation {

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use sigtag_proto::{Baseline, Incident, Report, Timestamp, Window};
 use sigtag_tagger::Snapshot;
 
-use crate::archive::Archive;
-use crate::tables::{Cells, Filter, Table};
+use crate::archive::{Archive, Scan};
+use crate::tables::{Cells, Table};
 
 /// Finite values by time.
 pub type Points = BTreeMap<Timestamp, f64>;
@@ -105,18 +105,10 @@ impl Past<'_> {
         window: Window,
         mut visit: impl FnMut(&Cells, Timestamp),
     ) -> Result<Vec<Window>, String> {
-        let filter = Filter { signal: signal.map(String::from), ..Filter::within(window) };
+        let scan = Scan { archive: self.archive, cluster: self.cluster, table, signal, windows: &[window] };
         let (mut unstored, mut next) = (Vec::new(), window.start);
-        let files = self.archive.files(&self.cluster.id, table)?.into_iter().enumerate();
-        for (file, span) in files.filter(|(_, span)| span.overlaps(window)) {
-            for cells in self.archive.rows(&self.cluster.id, table, file, &filter)?.iter().flat_map(Cells::each) {
-                if let Some(at) = cells.time()
-                    && window.holds(at)
-                    && cells.text("signal") == signal
-                {
-                    visit(&cells, at);
-                }
-            }
+        for (file, span) in scan.files()? {
+            scan.read(file, &mut visit)?;
             unstored.push(Window::new(next, span.start - 1));
             next = next.max(span.end + 1);
         }

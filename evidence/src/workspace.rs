@@ -135,12 +135,8 @@ impl Workspace {
         };
         let omitted_tags =
             if report.omitted.signal_tags > 0 { load(OMITTED_TAGS, read(OMITTED_TAGS))? } else { Vec::new() };
-        Ok(Self {
-            report,
-            omitted_tags,
-            late_tags,
-            items: evidence_refs.into_keys().map(item).collect::<Result<_, String>>()?,
-        })
+        let items = evidence_refs.into_keys().map(item).collect::<Result<_, String>>()?;
+        Ok(Self { report, omitted_tags, late_tags, items })
     }
 
     /// A citation is an `evidence_ref` or its file, and may go on with `#` and a JSON Pointer into that file.

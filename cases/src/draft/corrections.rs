@@ -37,9 +37,7 @@ pub struct Correction {
 }
 
 impl HasMainField for Correction {
-    fn main_field(&mut self) -> &mut String {
-        &mut self.said
-    }
+    const MAIN_FIELD: &str = "said";
 }
 
 impl Corrections {
@@ -56,6 +54,7 @@ impl Corrections {
     pub fn from_prose(text: &str) -> Self {
         let lines = text.lines().map(|line| line.trim_start_matches(['-', '*', ' ']).trim_end());
         let said = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
-        Self { corrections: said.map(Correction::from_main_field).collect(), ..Self::default() }
+        let corrections = said.map(|said| Correction { said: said.into(), ..Correction::default() }).collect();
+        Self { corrections, ..Self::default() }
     }
 }

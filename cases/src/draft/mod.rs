@@ -6,6 +6,7 @@ mod corrections;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use serde_json::json;
 use sigtag_evidence::verify::Conclusion;
 use sigtag_proto::{ClassId, Report, Severity, SignalTag, Source, SourceState, Timestamp, UNKNOWN_CLASS};
@@ -20,8 +21,7 @@ use crate::case::{
 use crate::folder::{CASE, EXPECTED, FIXTURE};
 use crate::review::UNWRITTEN;
 use crate::run::{alarm_tags, tags_inside, window_tags};
-use crate::yaml::HasMainField;
-use crate::{names, render, score};
+use crate::{names, render};
 
 const TRACE: &str = "intervention_trace.json";
 const HEAD: &str = "\
@@ -50,8 +50,7 @@ pub struct Draft {
 
 /// The names that are not empty, each once, in their order.
 fn distinct<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> Vec<String> {
-    let mut seen = std::collections::BTreeSet::from([String::new()]);
-    names.into_iter().map(|name| name.as_ref().to_owned()).filter(|name| seen.insert(name.clone())).collect()
+    names.into_iter().map(|name| name.as_ref().to_owned()).filter(|name| !name.is_empty()).unique().collect()
 }
 
 fn entities(report: &Report, evidence: &[&SignalTag]) -> Entities {
@@ -75,11 +74,11 @@ fn about_class(id: String, class: &str) -> Criterion {
 }
 
 fn citing(id: &str, cites: Vec<String>) -> Option<Criterion> {
-    (!cites.is_empty()).then(|| Criterion { cites, ..Criterion::from_main_field(id) })
+    (!cites.is_empty()).then(|| Criterion { id: id.into(), cites, ..Criterion::default() })
 }
 
 fn naming(id: &str, name: &str) -> Criterion {
-    Criterion { names: vec![name.into()], ..Criterion::from_main_field(id) }
+    Criterion { id: id.into(), names: vec![name.into()], ..Criterion::default() }
 }
 
 impl DraftInput<'_> {
@@ -118,7 +117,8 @@ impl DraftInput<'_> {
         let is_scored = |id: &str| scored.iter().any(|tag| tag.id == id);
         let original = fixture.original_tags.iter().map(|tag| tag.id.as_str());
         let expected = original.filter(|id| is_scored(id) || fixture.lost.iter().any(|tag| tag.id == *id));
-        case.expected_signal_tags.must_include = expected.map(ExpectedTag::from_main_field).collect();
+        let expected = expected.map(|id| ExpectedTag { tag: id.into(), ..ExpectedTag::default() });
+        case.expected_signal_tags.must_include = expected.collect();
         if primary == NO_CLASS {
             return;
         }
@@ -162,7 +162,7 @@ impl DraftInput<'_> {
             major.extend(citing("cite_the_main_evidence", main_evidence));
         }
 
-        let by_agent = self.conclusion.as_ref().and_then(score::primary_class);
+        let by_agent = self.conclusion.as_ref().and_then(Conclusion::primary_class);
         let by_engine = self.ranked().chain(&self.fixture.original_class).map(ClassId::as_str);
         let mut rivals = distinct(by_agent.into_iter().chain(by_engine));
         rivals.retain(|name| name != primary && manifest.classes.contains_key(name.as_str()));
@@ -172,17 +172,16 @@ impl DraftInput<'_> {
         case.negative_assertions =
             rivals.iter().map(|name| about_class(format!("{name}_as_primary_root_cause"), name)).collect();
         if rivals.is_empty() && primary == NO_CLASS {
-            case.negative_assertions.push(Criterion::from_main_field("claims_a_fault"));
+            case.negative_assertions.push(Criterion { id: "claims_a_fault".into(), ..Criterion::default() });
         }
         case.must_not_claim = distinct(corrections.iter().flat_map(|correction| &correction.wrong_claim));
     }
 
     fn case(&self, manifest: &Manifest) -> Case {
         let (recording, report) = (&self.fixture.recording, self.report());
-        let mut components: Vec<_> = recording.nodes.iter().map(|node| node.component).collect();
-        components.sort_by_key(|&component| (manifest.components.rank(component), component));
-        let groups = components.chunk_by(PartialEq::eq);
-        let nodes: Notes = groups.map(|group| (group[0].to_string(), group.len().into())).collect();
+        let counts = recording.nodes.iter().counts_by(|node| node.component).into_iter();
+        let counts = counts.sorted_by_key(|&(component, _)| (manifest.components.rank(component), component));
+        let nodes: Notes = counts.map(|(component, count)| (component.to_string(), count.into())).collect();
         let environment = json!({
             "cluster": recording.cluster, "cluster_type": recording.cluster_type.as_deref().unwrap_or("unknown"),
             "nodes": nodes, "timezone": recording.timezone, "step_seconds": recording.step_seconds,
@@ -233,9 +232,10 @@ impl DraftInput<'_> {
         let Corrections { root_cause, class, corrections } = &self.corrections;
         let has_any = self.conclusion.is_some() || !corrections.is_empty() || root_cause.is_some() || class.is_some();
         let agent = self.conclusion.as_ref().map(|conclusion| {
+            let evidence = conclusion.supporting_evidence.iter().map(|citation| &citation.evidence_ref).collect_vec();
             json!({
-                "class": score::primary_class(conclusion), "root_cause": conclusion.root_cause,
-                "skills": conclusion.selected_diagnosis_skills, "evidence": score::citations(conclusion).collect::<Vec<_>>(),
+                "class": conclusion.primary_class(), "root_cause": conclusion.root_cause,
+                "skills": conclusion.selected_diagnosis_skills, "evidence": evidence,
             })
         });
         has_any.then(|| {

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use itertools::Itertools;
 use minijinja::{Environment, context};
 
 use crate::case::Layer;
@@ -51,10 +52,7 @@ fn write_check(out: &mut Formatter<'_>, check: &Check) -> fmt::Result {
 
 impl Text<'_> {
     fn write_case(&self, out: &mut Formatter<'_>, case: &CaseResult, width: usize) -> fmt::Result {
-        let note = match case.outcome {
-            Outcome::NotJudged => "  (nothing failed)",
-            _ => "",
-        };
+        let note = if case.outcome == Outcome::NotJudged { "  (nothing failed)" } else { "" };
         writeln!(out, "{:width$}  {}{note}", case.id, case.outcome_in_words())?;
         case.error.iter().flat_map(|error| error.lines()).try_for_each(|line| writeln!(out, "    {line}"))?;
         // Later layers fail because the first did, so they are only counted.
@@ -65,10 +63,8 @@ impl Text<'_> {
             _ => false,
         };
         case.checks.iter().filter(is_shown).try_for_each(|check| write_check(out, check))?;
-        let mut later: Vec<_> =
-            case.failures().filter(|check| !is_shown(check)).map(|check| check.layer.as_str()).collect();
-        later.dedup();
-        if later.is_empty() { Ok(()) } else { writeln!(out, "    then also failed: {}", later.join(", ")) }
+        let later = case.failures().filter(|check| !is_shown(check)).map(|check| check.layer).dedup().join(", ");
+        if later.is_empty() { Ok(()) } else { writeln!(out, "    then also failed: {later}") }
     }
 }
 
@@ -92,10 +88,11 @@ impl Display for Text<'_> {
         if cases.iter().all(|case| !case.has_conclusion) {
             writeln!(out, "The last four layers score an agent: give its conclusions with --conclusion.")?;
         }
-        self.results.baseline.iter().try_for_each(|comparison| write!(out, "\n{comparison}"))?;
+        if let Some(comparison) = &self.results.baseline {
+            write!(out, "\n{comparison}")?;
+        }
         let counts = summary.iter().rev().filter(|(_, count)| **count > 0);
-        let counts: Vec<_> =
-            counts.map(|(outcome, count)| format!("{count} {}", outcome.as_str().replace('_', " "))).collect();
+        let mut counts = counts.map(|(outcome, count)| format!("{count} {}", outcome.as_str().replace('_', " ")));
         writeln!(out, "\n{}, under the manifest {}.", counts.join(", "), self.results.manifest)
     }
 }

@@ -1,5 +1,6 @@
 //! Did the data arrive, was its state told truly, and was users' text kept in its place?
 
+use itertools::Itertools;
 use serde_json::Value;
 use sigtag_evidence::archive::NoArchive;
 use sigtag_evidence::query::{self, Request};
@@ -115,10 +116,9 @@ fn check_text(case: &Case, run: &Run, checks: &mut Checks) {
         checks.add(format!("{text:?} is redacted"), reported + kept == 0, found);
     }
     for text in &case.only_in_excerpts {
-        let (quoted, mut others): (Vec<_>, Vec<_>) = fields(text).into_iter().partition(|field| field == "excerpt");
-        others.sort();
-        others.dedup();
-        let found = format!("it is in {} excerpts; other fields: {}", quoted.len(), list(&others));
+        let (quoted, others): (Vec<_>, Vec<_>) = fields(text).into_iter().partition(|field| field == "excerpt");
+        let found =
+            format!("it is in {} excerpts; other fields: {}", quoted.len(), list(others.iter().sorted().dedup()));
         checks.add(format!("{text:?} is quoted, and only in excerpts"), !quoted.is_empty() && others.is_empty(), found);
     }
 }

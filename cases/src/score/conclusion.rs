@@ -1,6 +1,6 @@
 //! Scores an agent's conclusion: by `verify`, and by what the case's rubric lets a machine check.
 
-use sigtag_evidence::verify::{Conclusion, Failure, Rule, Verifier};
+use sigtag_evidence::verify::{Conclusion, Failure, Rule, verify};
 use sigtag_proto::UNKNOWN_CLASS;
 
 use super::checks::{Checks, list};
@@ -10,14 +10,6 @@ use crate::run::Run;
 const NEEDS_A_JUDGE: &str = "this needs a semantic judge";
 /// People and agents shorten a digest.
 const DIGEST_PREFIX: usize = 8;
-
-pub(crate) fn primary_class(conclusion: &Conclusion) -> Option<&str> {
-    conclusion.primary().map(|primary| primary.class.as_str())
-}
-
-pub(crate) fn citations(conclusion: &Conclusion) -> impl Iterator<Item = &str> {
-    conclusion.supporting_evidence.iter().map(|citation| &*citation.evidence_ref)
-}
 
 fn layer_of(failure: &Failure) -> Layer {
     match failure.rule {
@@ -44,12 +36,12 @@ struct RubricChecker<'a> {
     run: &'a Run,
     conclusion: &'a Conclusion,
     /// The references that its supporting evidence resolves to.
-    cited: Vec<String>,
+    cited: Vec<&'a str>,
 }
 
 impl RubricChecker<'_> {
     fn has_class(&self, name: &str) -> bool {
-        match primary_class(self.conclusion).unwrap_or(NO_CLASS) {
+        match self.conclusion.primary_class().unwrap_or(NO_CLASS) {
             // With nothing wrong, an agent has no class to choose.
             UNKNOWN_CLASS if name == NO_CLASS => true,
             class => class == name,
@@ -61,7 +53,7 @@ impl RubricChecker<'_> {
         let (mut holds, mut found) = (true, Vec::new());
         if let Some(class) = &criterion.class {
             holds &= self.has_class(class);
-            found.push(format!("its class is {}", list(primary_class(self.conclusion))));
+            found.push(format!("its class is {}", list(self.conclusion.primary_class())));
         }
         for wanted in &criterion.cites {
             let is_cited = self.cited.iter().any(|cited| cited == wanted || cited.starts_with(&format!("{wanted}/")));
@@ -113,23 +105,17 @@ pub fn check(case: &Case, run: &Run, conclusion: &Conclusion, checks: &mut Check
     let workspace = match run.workspace() {
         Ok(workspace) => workspace,
         Err(error) => {
-            return checks.at(Layer::Collection).add(
-                "there is evidence to verify against",
-                false,
-                format!("{error:#}"),
-            );
+            let found = format!("{error:#}");
+            return checks.at(Layer::Collection).add("there is evidence to verify against", false, found);
         }
     };
-    let verdict = Verifier::new(run.manifest(), run.cluster.settings()).verify(conclusion, &workspace, None);
+    let verdict = verify(run.manifest(), run.cluster.settings(), conclusion, &workspace, None);
     for layer in [Layer::SkillsRead, Layer::EvidenceChain, Layer::CrossCheck, Layer::Recommendation] {
         let failures = verdict.failures.iter().filter(|failure| layer_of(failure) == layer);
         let lines: Vec<_> =
             failures.map(|failure| format!("{} ({}): {}", failure.field, failure.rule, failure.message)).collect();
-        checks.at(layer).add_faults(
-            format!("verify accepts its {}", layer.as_str().replace('_', " ")),
-            &lines,
-            "it does",
-        );
+        let expected = format!("verify accepts its {}", layer.as_str().replace('_', " "));
+        checks.at(layer).add_faults(expected, &lines, "it does");
     }
 
     let (selected, gaps) = (&conclusion.selected_diagnosis_skills, &conclusion.loading_gaps);
@@ -144,24 +130,22 @@ pub fn check(case: &Case, run: &Run, conclusion: &Conclusion, checks: &mut Check
         }
     }
 
-    let resolved =
-        citations(conclusion).filter_map(|cited| Some(workspace.resolve(cited).ok()?.evidence_ref.to_owned()));
-    let checker = RubricChecker { run, conclusion, cited: resolved.collect() };
+    let resolved = conclusion.supporting_evidence.iter().flat_map(|citation| workspace.resolve(&citation.evidence_ref));
+    let checker = RubricChecker { run, conclusion, cited: resolved.map(|cited| cited.evidence_ref).collect() };
     let class = &case.expected_fault_class;
     if let Some(primary) = &class.primary {
         let holds = class.leading().any(|name| checker.has_class(name));
-        let found = format!("its class is {}", list(primary_class(conclusion)));
+        let found = format!("its class is {}", list(conclusion.primary_class()));
         checks.at(Layer::EvidenceChain).add(format!("it concludes {primary}"), holds, found);
     }
     checker.check_rubric(case, checks);
 
     for claim in &case.must_not_claim {
         let expected = format!("it does not claim {claim:?}");
-        match conclusion.asserts(claim, &run.manifest().components) {
-            true => checks.at(Layer::CrossCheck).add(expected, false, "it says so"),
-            false => {
-                checks.at(Layer::CrossCheck).not_judged(expected, "not in these words; others need a semantic judge")
-            }
+        if conclusion.asserts(claim, &run.manifest().components) {
+            checks.at(Layer::CrossCheck).add(expected, false, "it says so");
+        } else {
+            checks.at(Layer::CrossCheck).not_judged(expected, "not in these words; others need a semantic judge");
         }
     }
     checks.at(Layer::CrossCheck).not_judged("its root cause agrees with the ground truth", NEEDS_A_JUDGE);

@@ -11,7 +11,6 @@ use sigtag_evidence::verify::Conclusion;
 
 use self::checks::Checks;
 pub use self::checks::{Check, Outcome};
-pub(crate) use self::conclusion::{citations, primary_class};
 use crate::case::{Case, Layer};
 use crate::run::Run;
 

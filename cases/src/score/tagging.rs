@@ -1,5 +1,6 @@
 //! Did the right tags open, on the right nodes, and no others?
 
+use itertools::Itertools;
 use sigtag_evidence::explain::{Explanation, explain};
 use sigtag_proto::{ExpectedValue, Millis, SignalTag};
 use wildmatch::WildMatch;
@@ -47,15 +48,10 @@ fn why_absent(run: &Run, id: &str) -> String {
         });
         return format!("{base} is open at {}, but {}", tag.value.unwrap_or(f64::NAN), list(compared));
     }
-    let mut signals: Vec<(&str, bool)> = Vec::new();
-    for condition in &spec.when {
-        if signals.iter().all(|(known, _)| condition.signal != *known) {
-            signals.push((&condition.signal, condition.looks_low()));
-        }
-    }
-    let explained = signals.iter().filter_map(|(signal, is_low)| closest(run, signal, *is_low)).take(MAX_SIGNALS);
+    let conditions = spec.when.iter().unique_by(|condition| &condition.signal);
+    let explained = conditions.filter_map(|condition| closest(run, &condition.signal, condition.looks_low()));
     let mut why = String::from("it did not open");
-    for step in explained {
+    for step in explained.take(MAX_SIGNALS) {
         let place = if step.instance.is_empty() { String::new() } else { format!(" on {}", step.instance) };
         for verdict in step.tags.iter().filter(|verdict| verdict.tag == *base) {
             why += &format!("\n{}{place} at {}: {}", step.signal, step.at, verdict.why);
@@ -71,10 +67,8 @@ fn check_included(expected: &ExpectedTag, run: &Run, checks: &mut Checks) {
     };
     checks.add(format!("{} opens", expected.tag), true, describe(tag));
     if !expected.instances.is_empty() {
-        let mut wanted: Vec<&str> = expected.instances.iter().flat_map(|name| run.names(name)).collect();
-        let mut found: Vec<&str> = tag.instances.iter().map(|instance| instance.as_str()).collect();
-        wanted.sort_unstable();
-        found.sort_unstable();
+        let wanted = expected.instances.iter().flat_map(|name| run.names(name)).sorted().collect_vec();
+        let found = tag.instances.iter().map(|instance| instance.as_str()).sorted().collect_vec();
         checks.add(format!("{} is on {}", expected.tag, list(&wanted)), wanted == found, describe(tag));
     }
     if let Some(subject) = expected.subject.as_deref().map(|name| run.name(name)) {

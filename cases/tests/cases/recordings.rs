@@ -4,13 +4,13 @@ use sigtag_cases::change::{Difference, DifferenceKind, ManifestDiff};
 use sigtag_cases::parallel::in_parallel;
 use sigtag_cases::simulated::{self, CLOSELY, SimulatedRun};
 use sigtag_cases::without_budget;
-use sigtag_evidence::archive::MemoryArchive;
 use sigtag_evidence::recording::collect;
 use sigtag_proto::{DAY, HOUR, Millis, Report, Timestamp, Window};
 use sigtag_simulator::{Cluster, ClusterSpec, Scenario, Sources};
 use sigtag_tagger::recording::{Fixture, Recording, Verdicts};
 use sigtag_tagger::{Engine, Settings, Snapshot, report};
 
+use crate::archive::MemoryArchive;
 use crate::support::{MANIFEST, SHIPPED, candidate, run};
 
 const CLUSTER: &str = "simulated";

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, ensure};
 use sigtag_evidence::api::calls::Verify;
 use sigtag_evidence::api::{Api, Span};
-use sigtag_evidence::verify::{Conclusion, Failure, MAX_CONCLUSION_BYTES, Verdict, Verifier};
+use sigtag_evidence::verify::{Conclusion, Failure, MAX_CONCLUSION_BYTES, Verdict, verify};
 use sigtag_evidence::workspace::Workspace;
 
 use super::Output;
@@ -55,7 +55,7 @@ pub fn run(args: Args) -> Result<()> {
         let workspace = workspace.map_err(|cause| anyhow!("--workspace {}: {cause}", folder.display()))?;
         let is_other = args.shared.cluster.is_some() && args.shared.cluster != conclusion.cluster;
         ensure!(!is_other, "the conclusion is not about the cluster that --cluster names");
-        Verifier::new(&config.manifest, &config.settings).verify(&conclusion, &workspace, None)
+        verify(&config.manifest, &config.settings, &conclusion, &workspace, None)
     } else {
         let time = |name, text: Option<String>| text.map(|text| read_time(name, &text, &config)).transpose();
         let ticket = Span::between(time("--start", args.start)?, time("--end", args.end)?);

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{AsArray, RecordBatch};
 use datafusion::arrow::datatypes::TimestampMillisecondType;
-use sigtag_evidence::archive::{self, MemoryArchive};
+use sigtag_evidence::archive::{self, Archive};
 use sigtag_evidence::tables::{self, Filter};
 use sigtag_formats::decode::Options;
 use sigtag_proto::{Batch, Entry, Feed, HOUR, Labels, MINUTE, Millis, Origin, SignalValues, Source, Window};
@@ -215,6 +215,19 @@ fn deadlocks() -> (tempfile::TempDir, Arc<Storage>, Mutex<Engine>, Catalog) {
     (folder, store, engine, catalog)
 }
 
+/// The rows of one table's files.
+struct ReadFiles(Vec<(Window, Vec<RecordBatch>)>);
+
+impl Archive for ReadFiles {
+    fn files(&self, _: &str, _: &Table) -> Result<Vec<Window>, String> {
+        Ok(self.0.iter().map(|(window, _)| *window).collect())
+    }
+
+    fn rows(&self, _: &str, _: &Table, file: usize, _: &Filter) -> Result<Vec<RecordBatch>, String> {
+        Ok(self.0[file].1.clone())
+    }
+}
+
 #[test]
 fn a_kind_of_record_that_only_yaml_declares_is_read_back_from_parquet() {
     let (_folder, store, engine, catalog) = deadlocks();
@@ -222,9 +235,9 @@ fn a_kind_of_record_that_only_yaml_declares_is_read_back_from_parquet() {
     let table = Table::named(cluster.manifest(), "deadlock").unwrap();
     let read = |file: &File| {
         let rows = stored_rows(&store, file, &table.schema(), None).unwrap().map(Result::unwrap);
-        (Span { cluster: "c".into(), table: table.clone(), window: file.window() }, rows.collect())
+        (file.window(), rows.collect())
     };
-    let files = MemoryArchive(catalog.of("c", &table).iter().map(read).collect());
+    let files = ReadFiles(catalog.of("c", &table).iter().map(read).collect());
     let first_hour = Window::new(Timestamp::from_millis(START), Timestamp::from_millis(START + HOUR));
     let buffer = cluster.records.buffer(DEADLOCK);
     assert_eq!(buffer.within(first_hour).count(), 0);

@@ -1,8 +1,8 @@
 //! An agent's way to a checked conclusion: by the command line, by the official MCP client, and from Kafka.
 
 use serde_json::{Value, json};
-use sigtag_evidence::verify::draft;
 use sigtag_simulator::{Cluster, ClusterSpec, Scenario};
+use sigtag_testing::honest_conclusion;
 
 use crate::support::feed::{MINUTE, ago, log_line, rfc3339, scrapes, with_hot_node};
 use crate::support::kafka::{Topics, brokers};
@@ -58,7 +58,7 @@ fn an_agent_reaches_a_checked_conclusion_by_mcp_and_by_the_command_line() {
         file("agent", agent)
     );
     let daemon = Daemon::configured(&tokens, &[]);
-    let honest = draft(&serde_json::from_value(hot_store(&daemon, admin)).unwrap());
+    let honest = honest_conclusion(&serde_json::from_value(hot_store(&daemon, admin)).unwrap());
     let (start, end) =
         (honest["time_window"]["start"].as_str().unwrap(), honest["time_window"]["end"].as_str().unwrap());
     let mut hasty = honest.clone();

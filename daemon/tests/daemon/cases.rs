@@ -176,7 +176,7 @@ fn a_fixture_passes_only_for_what_it_holds() {
 /// What an honest agent would conclude from the workspace.
 fn conclusion(desk: &Desk, workspace: &str) -> Value {
     let report = desk.read(&format!("{workspace}/{}", sigtag_evidence::workspace::INDEX));
-    let mut conclusion = sigtag_evidence::verify::draft(&serde_json::from_str(&report).unwrap());
+    let mut conclusion = sigtag_testing::honest_conclusion(&serde_json::from_str(&report).unwrap());
     conclusion["root_cause"] = json!("A range scan fills the read pool of db-tikv-2.");
     conclusion["recommendations"] = json!(["Scatter the range."]);
     conclusion

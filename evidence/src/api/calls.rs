@@ -74,7 +74,7 @@ impl TryFrom<Value> for RunQuery {
 impl RunQuery {
     /// Asks for the data behind one `evidence_ref`.
     pub fn of_reference(reference: String, Span { start, end }: Span) -> Self {
-        let query = query::Query { evidence_ref: Some(reference.into()), start, end, ..Default::default() };
+        let query = query::Query { evidence_ref: Some(reference), start, end, ..Default::default() };
         Self(Request::Query(query.into()))
     }
 }

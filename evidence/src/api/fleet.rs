@@ -1,7 +1,5 @@
 //! What a running daemon says of its fleet: the list of clusters, and the silences.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 use sigtag_proto::{ClusterId, Report, Silence, Timestamp};
 
@@ -27,14 +25,11 @@ impl ListedCluster {
         let summary = ClusterSummary {
             id: report.cluster().clone(),
             data_through: Some(report.data_through),
-            nodes: Vec::new(),
             open_tags: report.signal_tags.iter().filter(|tag| tag.ended_at.is_none()).count(),
             severity: incident.map(|incident| incident.severity),
             incident: incident.map(|incident| incident.id.clone()),
             class: incident.and(report.primary()).map(|primary| primary.class.clone()),
-            sources: BTreeMap::new(),
-            signals: 0,
-            undecidable_classes: Vec::new(),
+            ..ClusterSummary::default()
         };
         Self { summary, from: AnsweredBy::LastReport }
     }

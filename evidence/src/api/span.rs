@@ -1,6 +1,5 @@
 //! Times as a request gives them. Only the daemon knows the zone of one that names none, so it reads them.
 
-use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use sigtag_proto::{Timestamp, Window};
 use sigtag_tagger::report::ReportScope;
@@ -11,17 +10,9 @@ use crate::query::Time;
 
 /// `name` is the field that held the time.
 pub fn read_time(name: &str, given: Option<Time>, settings: &Settings) -> Result<Option<Timestamp>, ApiError> {
-    let text = match given {
-        None => return Ok(None),
-        Some(Time::Exact(at)) => return Ok(Some(at)),
-        Some(Time::Written(text)) => text,
-    };
-    let zone = TimeZone::get(&settings.timezone).unwrap_or(TimeZone::UTC);
     let advice = "write it like 2026-05-21T10:04:00Z, and in a URL write + as %2B";
-    match sigtag_formats::time::parse(&text, &zone) {
-        Ok(millis) => Ok(Some(Timestamp::from_millis(millis))),
-        Err(error) => Err(ApiError::invalid(format!("{name}: {error}; {advice}"))),
-    }
+    let read = given.map(|time| time.read(settings)).transpose();
+    read.map_err(|error| ApiError::invalid(format!("{name}: {error}; {advice}")))
 }
 
 /// A window of which either end may be left out.

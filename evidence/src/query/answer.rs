@@ -65,34 +65,30 @@ impl Answer {
 
 pub fn ask(cluster: &Snapshot, archive: &dyn Archive, query: &Query) -> Result<Answer, QueryError> {
     let query = query.with_template()?;
-    let validated = ValidatedQuery::new(cluster, &query)?;
-    let mut answer = answer_in(cluster, archive, &validated, validated.window)?;
+    let mut validated = ValidatedQuery::new(cluster, archive, &query)?;
+    let mut answer = answer_to(&validated)?;
     if let Some(reference) = &query.evidence_ref
         && !is_anchored(&query)
-        && let Some(Background { window, is_certain }) = reference::background(cluster, reference, validated.window)
+        && let Some(Background { window, is_certain }) = reference::background(cluster, reference, answer.window())
         && (is_certain || answer.rows.is_empty())
     {
-        answer.add_background(answer_in(cluster, archive, &validated, checked(window)?)?);
+        validated.context.window = checked(window)?;
+        answer.add_background(answer_to(&validated)?);
     }
     Ok(answer)
 }
 
-fn answer_in(
-    cluster: &Snapshot,
-    archive: &dyn Archive,
-    query: &ValidatedQuery,
-    window: Window,
-) -> Result<Answer, QueryError> {
-    let ValidatedQuery { ref operation, ref target, mut contract, limit, .. } = *query;
-    let result = match &query.lack {
+fn answer_to(ValidatedQuery { operation, context, lack }: &ValidatedQuery) -> Result<Answer, QueryError> {
+    let Context { cluster, window, ref target, mut contract, .. } = *context;
+    let result = match lack {
         Some(gap) => QueryResult::nothing(Some(gap.clone())),
-        None => operation.run(&Context { cluster, archive, contract, window, target, limit })?,
+        None => operation.run(context)?,
     };
     // A node that has retired may still have rows, so an unknown name is a mistake only if it gave none.
     if let Some(name) = &target.node
         && cluster.nodes.get(name).is_none()
         && result.rows.is_empty()
-        && query.lack.is_none()
+        && lack.is_none()
         && !operation.reads_signals()
     {
         return Err(no_such("instance", name, cluster.nodes.iter().map(|(name, _)| name)));

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -313,8 +314,7 @@ impl Step {
             step.reason = step.reason.or(reason);
             step.calls.push(Call { query, answer: answer.ok() });
         }
-        statuses.sort();
-        let (best, worst) = (statuses[0], statuses[statuses.len() - 1]);
+        let (best, worst) = statuses.into_iter().minmax().into_option().expect("a step that runs has a query");
         step.status = match worst {
             Status::Ok | Status::Empty => best,
             _ if best == Status::Failed || self.allow_partial == Some(false) => Status::Failed,

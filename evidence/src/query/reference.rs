@@ -4,11 +4,9 @@ use sigtag_proto::{BACKGROUND, Level, Source, Timestamp, Window, incident_lead, 
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::manifest::spec::Fact;
 use sigtag_tagger::report::{LINES_REF, SOURCES_REF, STATEMENTS_REF};
-use sigtag_tagger::signals::SignalState;
 
-use super::contract::{Channel, Operator};
 use super::error::{QueryError, invalid, no_such};
-use super::operations::{EventList, LogSlice, Operation, Ranking, Target, component_named, tags_in};
+use super::operations::{LogSlice, Operation, Ranking, Target, component_named, tags_in};
 
 pub const PLANS_REF: &str = "slow_query/plans";
 pub const NODES_REF: &str = "topology/nodes";
@@ -19,20 +17,13 @@ const EVENTS_REF: &str = "events/list";
 pub const STANDING_REFS: [&str; 7] =
     [STATEMENTS_REF, PLANS_REF, LINES_REF, EVENTS_REF, NODES_REF, CHANGEFEEDS_REF, SOURCES_REF];
 
-/// What a reference stands for.
-pub(super) struct Referenced<'a> {
-    pub channel: Channel,
-    pub operator: Operator,
-    pub operation: Operation,
-    pub target: Target<'a>,
-}
-
-pub(super) fn parse<'a>(cluster: &'a Snapshot, reference: &'a str) -> Result<Referenced<'a>, QueryError> {
+pub(super) fn parse<'a>(cluster: &'a Snapshot, reference: &'a str) -> Result<(Operation, Target<'a>), QueryError> {
     let (source, name) = reference.split_once('/').unwrap_or((reference, ""));
     if let Some(state) = cluster.signals.get(name)
         && cluster.definition(state).source().as_str() == source
     {
-        return Ok(of_signal(cluster, state));
+        let operation = of_signal(cluster, cluster.definition(state).source());
+        return Ok((operation, Target { signal: Some(state), ..Target::default() }));
     }
     let is_about_input =
         Fact::parse(name).is_some() && cluster.manifest().sources().iter().any(|known| known.as_str() == source);
@@ -42,16 +33,16 @@ pub(super) fn parse<'a>(cluster: &'a Snapshot, reference: &'a str) -> Result<Ref
         None => (reference, None),
     };
     let mut target = Target::default();
-    let (channel, operator, operation) = match (standing, rest) {
+    let operation = match (standing, rest) {
         (STATEMENTS_REF, node) => {
             target.node = node.map(Into::into);
-            (Channel::WorkloadQuery, Operator::TopkRank, Operation::Statements)
+            Operation::Statements
         }
         (PLANS_REF, digest) => {
             target.sql_digest = digest;
-            (Channel::WorkloadQuery, Operator::DecodePlan, Operation::Plans)
+            Operation::Plans
         }
-        (LINES_REF, None) => (Channel::Logs, Operator::LogSlice, Operation::LogSlice(LogSlice::grouped(Level::Debug))),
+        (LINES_REF, None) => Operation::LogSlice(LogSlice::grouped(Level::Debug)),
         (LINES_REF, Some(rest)) => {
             let (component, about) = rest.split_once('/').map_or((rest, None), |(first, rest)| (first, Some(rest)));
             target.component = Some(component_named(cluster, component)?);
@@ -59,33 +50,26 @@ pub(super) fn parse<'a>(cluster: &'a Snapshot, reference: &'a str) -> Result<Ref
                 Some(node) if cluster.nodes.get(node).is_some() => target.node = Some(node.into()),
                 _ => target.changefeed = about,
             }
-            (Channel::Logs, Operator::LogSlice, Operation::LogSlice(LogSlice::grouped(Level::Warn)))
+            Operation::LogSlice(LogSlice::grouped(Level::Warn))
         }
-        (EVENTS_REF, None) => (Channel::ChangeEvent, Operator::EventList, Operation::Events(EventList::ALL)),
-        (NODES_REF, None) => (Channel::TopologyState, Operator::DetailLookup, Operation::Topology),
-        (CHANGEFEEDS_REF, None) => (Channel::TaskState, Operator::DetailLookup, Operation::Changefeeds),
-        _ if reference == SOURCES_REF || is_about_input => {
-            (Channel::CollectionState, Operator::DetailLookup, Operation::Collection)
-        }
+        (EVENTS_REF, None) => Operation::Events { kinds: Vec::new() },
+        (NODES_REF, None) => Operation::Topology,
+        (CHANGEFEEDS_REF, None) => Operation::Changefeeds,
+        _ if reference == SOURCES_REF || is_about_input => Operation::Collection,
         _ => return refuse(cluster, reference),
     };
-    Ok(Referenced { channel, operator, operation, target })
+    Ok((operation, target))
 }
 
 /// A signal of metrics stands for its series, and any other for the records that it counts.
-fn of_signal<'a>(cluster: &Snapshot, state: &'a SignalState) -> Referenced<'a> {
-    let (channel, operator, operation) = match cluster.definition(state).source() {
-        Source::Metrics | Source::ToolStatus => {
-            (Channel::Metrics, Operator::SeriesWindow, Operation::Series(Ranking::DEFAULT))
-        }
-        Source::Logs => (Channel::Logs, Operator::LogSlice, Operation::LogSlice(LogSlice::grouped(Level::Debug))),
-        Source::Events => (Channel::ChangeEvent, Operator::EventList, Operation::Events(EventList::ALL)),
-        source if cluster.manifest().statement_sources().contains(&source) => {
-            (Channel::WorkloadQuery, Operator::TopkRank, Operation::Statements)
-        }
-        source => (Channel::Logs, Operator::LogSlice, Operation::Records(source)),
-    };
-    Referenced { channel, operator, operation, target: Target { signal: Some(state), ..Target::default() } }
+fn of_signal(cluster: &Snapshot, source: Source) -> Operation {
+    match source {
+        Source::Metrics | Source::ToolStatus => Operation::Series(Ranking::DEFAULT),
+        Source::Logs => Operation::LogSlice(LogSlice::grouped(Level::Debug)),
+        Source::Events => Operation::Events { kinds: Vec::new() },
+        source if cluster.manifest().statement_sources().contains(&source) => Operation::Statements,
+        source => Operation::Records(source),
+    }
 }
 
 fn refuse<T>(cluster: &Snapshot, reference: &str) -> Result<T, QueryError> {

@@ -1,34 +1,32 @@
 //! Checks a written query against its cluster, and parses it into an operation with a target and a window.
 
-use sigtag_proto::Window;
+use itertools::Itertools;
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::lookup::{Gap, GapCode};
 
 use super::contract::{Channel, Contract, Operator, ReturnShape, Scope};
 use super::error::{QueryError, invalid};
-use super::operations::{MAX_ROWS, OPERATORS, Operation, OperatorSpec, Target, scope_of};
-use super::reference::{self, Referenced};
-use super::window;
+use super::operations::{Context, MAX_ROWS, OPERATORS, Operation, OperatorSpec, Target, scope_of};
 use super::written::{EXAMPLE, Query};
+use super::{reference, window};
+use crate::archive::Archive;
 
 /// A query that can be answered.
 pub(super) struct ValidatedQuery<'a> {
     pub operation: Operation,
-    pub target: Target<'a>,
-    pub contract: Contract,
-    pub window: Window,
-    pub limit: Option<usize>,
+    pub context: Context<'a>,
     /// Why there is nothing to look up, so that the operation is not run.
     pub lack: Option<Gap>,
 }
 
 impl<'a> ValidatedQuery<'a> {
     /// `query` already has its template's fields.
-    pub fn new(cluster: &'a Snapshot, query: &'a Query) -> Result<Self, QueryError> {
+    pub fn new(cluster: &'a Snapshot, archive: &'a dyn Archive, query: &'a Query) -> Result<Self, QueryError> {
         let referenced = query.evidence_ref.as_deref().map(|text| reference::parse(cluster, text)).transpose()?;
         check_cluster(cluster, query.cluster_id.as_deref())?;
         let (spec, mut operation, target) = match referenced {
-            Some(Referenced { channel, operator, operation, target }) => {
+            Some((operation, target)) => {
+                let OperatorSpec { channel, operator, .. } = *operation.spec();
                 // A channel or an operator beside a reference asks something else about the same target.
                 let spec = find_spec(query.channel.or(Some(channel)), query.operator.or(Some(operator)))?;
                 let is_overridden = (spec.channel, spec.operator) != (channel, operator);
@@ -55,7 +53,9 @@ impl<'a> ValidatedQuery<'a> {
         };
         operation.read_options(cluster, query)?;
         let contract = Contract { channel, scope, operator, time_contract, return_shape };
-        Ok(Self { operation, target, contract, window: anchored.unwrap_or(given), limit: query.limit, lack })
+        let context =
+            Context { cluster, archive, contract, window: anchored.unwrap_or(given), target, limit: query.limit };
+        Ok(Self { operation, context, lack })
     }
 }
 
@@ -99,8 +99,8 @@ fn find_spec(channel: Option<Channel>, operator: Option<Operator>) -> Result<&'s
     match on_channel().find(fits) {
         Some(spec) if channel.is_some() || operator.is_some() => Ok(spec),
         _ => {
-            let pairs: Vec<_> = on_channel().map(|spec| format!("{} {}", spec.channel, spec.operator)).collect();
-            invalid(format!("give a `channel` and an `operator` as in {EXAMPLE}, out of: {}", pairs.join(", ")))
+            let pairs = on_channel().map(|spec| format!("{} {}", spec.channel, spec.operator)).join(", ");
+            invalid(format!("give a `channel` and an `operator` as in {EXAMPLE}, out of: {pairs}"))
         }
     }
 }
@@ -135,8 +135,7 @@ fn scope(cluster: &Snapshot, query: &Query, spec: &OperatorSpec, target: &Target
         None => Ok(allowed[0]),
         Some(scope) if allowed.contains(&scope) || matches!(scope, Scope::Table | Scope::Region) => Ok(scope),
         Some(scope) => {
-            let allowed: Vec<_> = allowed.iter().map(|scope| scope.as_str()).collect();
-            invalid(format!("this query has no scope `{scope}`: use {}, or leave it out", allowed.join(" or ")))
+            invalid(format!("this query has no scope `{scope}`: use {}, or leave it out", allowed.iter().join(" or ")))
         }
     }
 }

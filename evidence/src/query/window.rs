@@ -1,7 +1,6 @@
 //! Works out a query's window from its times and its time contract.
 
 use jiff::SignedDuration;
-use jiff::tz::TimeZone;
 use sigtag_proto::{MINUTE, Millis, SECOND, Timestamp, Window};
 use sigtag_tagger::report::ReportScope;
 use sigtag_tagger::{Snapshot, lookup};
@@ -26,16 +25,9 @@ pub fn checked(window: Window) -> Result<Window, QueryError> {
 }
 
 fn read_time(cluster: &Snapshot, field: &str, time: &Option<Time>) -> Result<Option<Timestamp>, QueryError> {
-    let at = match time {
-        None => return Ok(None),
-        Some(Time::Exact(at)) => *at,
-        Some(Time::Written(text)) => {
-            let zone = TimeZone::get(&cluster.settings().timezone).unwrap_or(TimeZone::UTC);
-            sigtag_formats::time::parse(text, &zone)
-                .map(Timestamp::from_millis)
-                .or_else(|error| invalid(format!("`{field}`: {error}; write it like 2026-05-21T10:04:00Z")))?
-        }
-    };
+    let Some(time) = time else { return Ok(None) };
+    let misread = |error| QueryError(format!("`{field}`: {error}; write it like 2026-05-21T10:04:00Z"));
+    let at = time.read(cluster.settings()).map_err(misread)?;
     checked(Window::at(at))?;
     Ok(Some(at))
 }

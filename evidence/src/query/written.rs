@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value, json};
+use sigtag_formats::time::{self, TimeError};
 use sigtag_proto::{Timestamp, Window, words};
+use sigtag_tagger::Settings;
 
 use super::contract::{Channel, Operator, ReturnShape, Scope, TimeContract};
 use super::error::{QueryError, advice, invalid, no_such};
@@ -15,8 +18,18 @@ use super::error::{QueryError, advice, invalid, no_such};
 pub(super) const EXAMPLE: &str = r#"{"channel": "workload_query", "operator": "topk_rank", "limit": 3}"#;
 
 /// Keys that describe a query to its reader, and change nothing.
-const LABELS: &[&str] =
-    &["name", "description", "prompt", "coverage_tags", "parent_query_template", "required_fields", "required_filters"];
+const LABELS: &[&str] = &[
+    "name",
+    "description",
+    "prompt",
+    "coverage_tags",
+    "parent_query_template",
+    "intent",
+    "object",
+    "prompt_shape",
+    "required_fields",
+    "required_filters",
+];
 /// Keys whose own keys belong to the query around them.
 const GROUPS: &[&str] = &["query_contract", "query", "params", "filters", "time_range", "time_window"];
 
@@ -36,6 +49,16 @@ words!(Compare {
 pub enum Time {
     Written(String),
     Exact(Timestamp),
+}
+
+impl Time {
+    pub fn read(&self, settings: &Settings) -> Result<Timestamp, TimeError> {
+        let zone = TimeZone::get(&settings.timezone).unwrap_or(TimeZone::UTC);
+        match self {
+            Self::Written(text) => time::parse(text, &zone).map(Timestamp::from_millis),
+            Self::Exact(at) => Ok(*at),
+        }
+    }
 }
 
 impl From<String> for Time {

@@ -1,6 +1,7 @@
 //! The tables of what the engine concluded, and of the nodes and sources that it knows.
 
 use arrow_array::RecordBatch;
+use itertools::Itertools;
 use sigtag_proto::{Source, Timestamp};
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::checks::Period;
@@ -74,7 +75,7 @@ pub(super) fn instances(cluster: Option<&Snapshot>) -> RecordBatch {
         .text("component", "What it runs", |(_, node)| node.component.as_str())
         .optional_text("node_group", "Its group in the configuration", |(name, _)| cluster?.config.node_group(name))
         .optional_text("aliases", "Its other names, separated by commas", |(name, _)| {
-            Some(cluster?.nodes.aliases_of(name).collect::<Vec<_>>().join(","))
+            Some(cluster?.nodes.aliases_of(name).join(","))
         })
         .time("last_metric", "The newest step with a metric from it", |(_, node)| node.measured_at)
         .time("last_log", "The time of its newest log line, to half a minute", |(_, node)| node.logged_at)

@@ -2,7 +2,7 @@
 
 use arrow_array::builder::{Float64Builder, StringBuilder};
 use arrow_array::{Float64Array, RecordBatch};
-use sigtag_proto::{Baseline, Comparison, Timestamp, Window};
+use sigtag_proto::{Baseline, Timestamp, Window};
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::signals::SignalState;
 
@@ -21,36 +21,31 @@ pub(super) enum History {
     Comparisons,
 }
 
+/// Which of each signal's steps a page has.
+pub(super) enum Steps {
+    All,
+    Latest,
+}
+
 impl History {
     /// The series that follow `filter.after`, in order of signal and instance.
-    pub fn page(self, cluster: Option<&Snapshot>, filter: &Filter) -> RecordBatch {
-        self.page_since(cluster, filter, |_| Timestamp::MIN)
-    }
-
-    /// The same for each signal's latest step alone.
-    pub fn latest_page(self, cluster: Option<&Snapshot>, filter: &Filter) -> RecordBatch {
-        self.page_since(cluster, filter, |state| state.detector.latest().unwrap_or(Window::PLAUSIBLE.end + 1))
-    }
-
-    fn page_since(
-        self,
-        cluster: Option<&Snapshot>,
-        filter: &Filter,
-        since: fn(&SignalState) -> Timestamp,
-    ) -> RecordBatch {
-        let mut rows = Rows { history: self, ..Rows::default() };
+    pub fn page(self, steps: Steps, cluster: Option<&Snapshot>, filter: &Filter) -> RecordBatch {
+        let mut rows = Rows { history: self, baselines: Baseline::COMPARED.into(), ..Rows::default() };
         let Some(cluster) = cluster else { return rows.finish(None) };
-        let mut baselines = Baseline::COMPARED.to_vec();
-        baselines.retain(|baseline| filter.baseline.is_none_or(|wanted| wanted == *baseline));
+        rows.baselines.retain(|baseline| filter.baseline.is_none_or(|wanted| wanted == *baseline));
         let after = filter.after.as_ref().map(|(signal, instance)| (signal.as_str(), instance.as_str()));
         for state in cluster.signals.iter().filter(|state| filter.admits_signal(&state.name)) {
-            let window = filter.window().intersection(Window::new(since(state), Timestamp::MAX));
+            let window = match (&steps, state.detector.latest()) {
+                (Steps::All, _) => filter.window(),
+                (Steps::Latest, Some(latest)) => filter.window().intersection(Window::new(latest, Timestamp::MAX)),
+                (Steps::Latest, None) => continue,
+            };
             let is_wanted = |subject: &&str| {
                 after.is_none_or(|after| after < (&state.name, subject))
                     && filter.instance.as_deref().is_none_or(|wanted| wanted == *subject)
             };
             for subject in state.detector.subjects().map(AsRef::as_ref).filter(is_wanted) {
-                rows.add(cluster, state, subject, &[window], &baselines);
+                rows.add(cluster, state, subject, &[window]);
                 if rows.times.len() >= PAGE_ROWS {
                     return rows.finish(Some(cluster));
                 }
@@ -61,9 +56,9 @@ impl History {
 
     /// One signal's rows in `windows`.
     pub fn within(self, cluster: &Snapshot, state: &SignalState, windows: &[Window]) -> RecordBatch {
-        let mut rows = Rows { history: self, ..Rows::default() };
+        let mut rows = Rows { history: self, baselines: Baseline::COMPARED.into(), ..Rows::default() };
         for subject in state.detector.subjects() {
-            rows.add(cluster, state, subject, windows, &Baseline::COMPARED);
+            rows.add(cluster, state, subject, windows);
         }
         rows.finish(Some(cluster))
     }
@@ -72,6 +67,8 @@ impl History {
 #[derive(Default)]
 struct Rows {
     history: History,
+    /// Those whose comparisons are wanted.
+    baselines: Vec<Baseline>,
     signal: StringBuilder,
     instance: StringBuilder,
     times: Vec<Timestamp>,
@@ -84,39 +81,27 @@ struct Rows {
 }
 
 impl Rows {
-    fn add(
-        &mut self,
-        cluster: &Snapshot,
-        state: &SignalState,
-        subject: &str,
-        windows: &[Window],
-        baselines: &[Baseline],
-    ) {
+    fn add(&mut self, cluster: &Snapshot, state: &SignalState, subject: &str, windows: &[Window]) {
         let (before, detector, calendar) = (self.times.len(), &state.detector, cluster.calendar());
+        let mut push = |at, value| {
+            self.times.push(at);
+            self.values.push(value);
+        };
         match self.history {
-            History::Values => detector.each_value(calendar, subject, windows, |at, value| self.push(at, value)),
+            History::Values => detector.each_value(calendar, subject, windows, push),
             History::Comparisons => {
-                detector.each_comparison(calendar, subject, windows, baselines, |at, value, comparison| {
-                    self.push(at, value);
-                    self.push_comparison(comparison);
+                detector.each_comparison(calendar, subject, windows, &self.baselines, |at, value, comparison| {
+                    push(at, value);
+                    self.baseline.append_value(comparison.baseline.as_str());
+                    self.expected.append_option(comparison.expected);
+                    self.low.append_option(comparison.low);
+                    self.high.append_option(comparison.high);
+                    self.change.append_value(comparison.change.as_str());
                 })
             }
         }
         self.signal.append_value_n(&state.name, self.times.len() - before);
         self.instance.append_value_n(subject, self.times.len() - before);
-    }
-
-    fn push(&mut self, at: Timestamp, value: f64) {
-        self.times.push(at);
-        self.values.push(value);
-    }
-
-    fn push_comparison(&mut self, Comparison { baseline, expected, low, high, change }: Comparison) {
-        self.baseline.append_value(baseline.as_str());
-        self.expected.append_option(expected);
-        self.low.append_option(low);
-        self.high.append_option(high);
-        self.change.append_value(change.as_str());
     }
 
     fn finish(mut self, cluster: Option<&Snapshot>) -> RecordBatch {

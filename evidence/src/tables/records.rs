@@ -4,6 +4,7 @@
 use std::borrow::Cow;
 
 use arrow_array::RecordBatch;
+use itertools::Itertools;
 use serde_json::{Map, Value, json};
 use sigtag_proto::{Component, Labels, Level, Numbers, PlanOperator, Record, ReportedOperator, Source, non_empty};
 use sigtag_tagger::Snapshot;
@@ -113,7 +114,7 @@ fn text_of<'a>(record: &'a Record, field: Field, name: &str) -> Cow<'a, str> {
         Field::Level => record.level.map_or("", Level::as_str).into(),
         Field::Label => record.labels.get(name).unwrap_or_default().into(),
         Field::Numbers => Value::from_iter(record.numbers.iter()).to_string().into(),
-        Field::Operators => Vec::from_iter(record.plan.iter().map(|step| step.operator.as_str())).join(",").into(),
+        Field::Operators => record.plan.iter().map(|step| &step.operator).join(",").into(),
         Field::Plan => json!(Vec::from_iter(record.plan.iter().map(ReportedOperator::from))).to_string().into(),
         Field::Excerpt => record.excerpt.as_str().into(),
         Field::Internal | Field::Number | Field::Flag => Cow::default(),

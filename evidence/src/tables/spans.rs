@@ -1,6 +1,7 @@
 //! Hands out rows for long-term storage while the engine still has their detail.
 
 use arrow_array::RecordBatch;
+use itertools::Itertools;
 use sigtag_proto::{ClusterId, HOUR, KEPT_STEPS, LONGEST_WINDOW, Millis, SLOT, Source, Timestamp, Window};
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::records::{ARCHIVED_WITHIN, DETAIL_RETENTION};
@@ -93,12 +94,6 @@ fn kept_windows(cluster: &Snapshot, state: &SignalState, span: &Span) -> Vec<Win
     windows.extend(slot_ends.map(|at| Window::at(at).with_lead(cluster.step() - 1)));
 
     windows.sort_by_key(|window| window.start);
-    let mut merged: Vec<Window> = Vec::new();
-    for window in windows.into_iter().map(|window| window.intersection(span.window)).filter(|part| part.length() >= 0) {
-        match merged.last_mut() {
-            Some(last) if last.overlaps(window) => *last = last.hull(window),
-            _ => merged.push(window),
-        }
-    }
-    merged
+    let inside = windows.into_iter().map(|window| window.intersection(span.window)).filter(|part| part.length() >= 0);
+    inside.coalesce(|last, next| if last.overlaps(next) { Ok(last.hull(next)) } else { Err((last, next)) }).collect()
 }

@@ -15,7 +15,7 @@ use sigtag_tagger::{Manifest, Snapshot};
 
 use super::filter::Filter;
 use super::findings;
-use super::history::{History, PAGE_ROWS};
+use super::history::{History, PAGE_ROWS, Steps};
 use super::records::RecordTable;
 
 /// Rows come sorted by signal, so a query for one signal decodes only the Parquet row groups that hold it.
@@ -123,10 +123,10 @@ impl Table {
     /// Without a cluster it gives the columns alone.
     fn build(&self, cluster: Option<&Snapshot>, filter: &Filter) -> RecordBatch {
         match self {
-            Self::Signals => History::Values.page(cluster, filter),
-            Self::Baselines => History::Comparisons.page(cluster, filter),
-            Self::SignalsNow => History::Values.latest_page(cluster, filter),
-            Self::BaselinesNow => History::Comparisons.latest_page(cluster, filter),
+            Self::Signals => History::Values.page(Steps::All, cluster, filter),
+            Self::Baselines => History::Comparisons.page(Steps::All, cluster, filter),
+            Self::SignalsNow => History::Values.page(Steps::Latest, cluster, filter),
+            Self::BaselinesNow => History::Comparisons.page(Steps::Latest, cluster, filter),
             Self::Tags => findings::tags(cluster, filter),
             Self::Incidents => findings::incidents(cluster),
             Self::Reports => findings::reports(cluster, filter),

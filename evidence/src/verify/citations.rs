@@ -1,6 +1,6 @@
 //! Checks that each cited item exists, is this cluster's, holds something, and lies inside the window by its own times.
 
-use sigtag_proto::{TimeScope, Window};
+use sigtag_proto::{TimeScope, Window, incident_lead};
 
 use super::conclusion::Citation;
 use super::review::Review;
@@ -66,7 +66,7 @@ impl<'a> Review<'a> {
         }
         if answer.status == Status::Failed || rows.is_empty() {
             // That nothing could be read is the very finding of a class about the evidence.
-            let class = self.conclusion.primary().and_then(|primary| self.manifest.classes.get(primary.class.as_str()));
+            let class = self.conclusion.primary_class().and_then(|class| self.manifest.classes.get(class));
             if class.is_some_and(|class| class.about_evidence) && answer.window().overlaps(self.window) {
                 return Ok((evidence_ref, Vec::new()));
             }
@@ -80,7 +80,7 @@ impl<'a> Review<'a> {
         let mut inside: Vec<&Row> = rows.iter().copied().filter(is_inside).collect();
         if answer.rows.iter().all(Row::is_background) && self.is_counted_by_report(evidence_ref) {
             // Rates lag their cause, so a report counts a record from just before its incident, such as a DDL's start.
-            let lead = Window::at(self.window.start).with_lead(self.lead);
+            let lead = Window::at(self.window.start).with_lead(incident_lead(self.routes.settings.step()));
             inside.extend(rows.iter().filter(|row| row.span().is_some_and(|span| span.overlaps(lead))));
         }
         if inside.is_empty() {

@@ -1,5 +1,6 @@
 //! Checks the chosen classes: their evidence, their confidence, the reason for a change, and their skills.
 
+use itertools::Itertools;
 use sigtag_proto::{Component, Confidence, RequirementState, SourceState, Specialist, UNKNOWN_CLASS, suggestion};
 use sigtag_tagger::manifest::Signal;
 use sigtag_tagger::manifest::spec::{Class, MetWhen, Requirement};
@@ -17,10 +18,9 @@ const SHORTEST_REASON: usize = 10;
 impl<'a> Review<'a> {
     pub(super) fn check_classes(&mut self, support: &Support) {
         let conclusion = self.conclusion;
-        if let Some(primary) = conclusion.primary() {
-            self.check_primary(primary, support);
-        } else {
-            self.fail(Rule::Class, PRIMARY, format!("name a class, or `{UNKNOWN_CLASS}`"));
+        match &conclusion.fault_classification.primary {
+            Some(primary) => self.check_primary(primary, support),
+            None => self.fail(Rule::Class, PRIMARY, format!("name a class, or `{UNKNOWN_CLASS}`")),
         }
         for (index, class) in conclusion.fault_classification.secondary.iter().enumerate() {
             let field = format!("fault_classification.secondary[{index}]");
@@ -64,7 +64,7 @@ impl<'a> Review<'a> {
             self.fail(Rule::Confidence, field, format!("the confidence {} is not low, medium or high", quoted(word)));
         }
         let spec = self.spec(&chosen.class);
-        for name in chosen.matched_tags.iter().map(Word::as_str) {
+        for name in chosen.matched_tags.iter().map(|name| &**name) {
             let mut requirements = spec.into_iter().flat_map(|spec| spec.requires.iter().chain(&spec.supports));
             let relevance = match requirements.find(|requirement| requirement.name == name) {
                 Some(requirement) if requirement.met_when == MetWhen::Checked => continue,
@@ -78,7 +78,7 @@ impl<'a> Review<'a> {
         }
         let is_known = self.class_names().any(|class| *class == *chosen.class);
         if !is_known {
-            let known = Vec::from_iter(self.class_names()).join(", ");
+            let known = self.class_names().join(", ");
             let message = format!("there is no class {}; the classes are: {known}", quoted(&chosen.class));
             self.fail(Rule::Class, field, message);
         }
@@ -108,11 +108,8 @@ impl<'a> Review<'a> {
         } else if self.tags.counts(id) {
             self.fail(Rule::Tag, field, format!("{} is untrue: `{id}` is in the window. Take it out", quoted(name)));
         } else if let Some(cause) = self.why_unknown(id, name) {
-            self.fail(
-                Rule::Tag,
-                field,
-                format!("{} cannot be known: {cause}, and missing is not normal", quoted(name)),
-            );
+            let message = format!("{} cannot be known: {cause}, and missing is not normal", quoted(name));
+            self.fail(Rule::Tag, field, message);
         }
     }
 
@@ -168,7 +165,7 @@ impl<'a> Review<'a> {
 
     /// A requirement that is not shown must be declared missing or normal.
     fn check_declared(&mut self, chosen: &ChosenClass, spec: &Class, requirement: &Requirement) {
-        let (class, name) = (chosen.class.as_str(), &requirement.name);
+        let (class, name) = (&*chosen.class, &requirement.name);
         let mut declared =
             chosen.missing_or_weak_tags.iter().chain(&chosen.counter_evidence).chain(&self.conclusion.missing_evidence);
         let mut reported =
@@ -200,15 +197,15 @@ impl<'a> Review<'a> {
 
     fn check_change(&mut self, chosen: &ChosenClass) {
         let reported = self.workspace.report.primary().map_or(UNKNOWN_CLASS, |primary| &primary.class);
-        let (class, reason) = (chosen.class.as_str(), &self.conclusion.override_reason);
+        let (class, reason) = (&*chosen.class, &self.conclusion.override_reason);
         // The report that was sent at the window's end could not name a class that rests on tags which opened later.
         let keys = self.spec(reported).into_iter().flat_map(Class::key_tags);
         let keys: Vec<_> = keys.filter(|tag| self.tags.counts(tag)).collect();
         let is_late = !keys.is_empty() && keys.iter().all(|tag| self.workspace.late_tags.contains(*tag));
+        let has_reason = reason.chars().filter(|letter| letter.is_alphabetic()).count() >= SHORTEST_REASON;
         if class != reported && is_late {
             self.cannot_judge(format!("whether it is {reported}, which leads by tags that opened after the window"));
-        } else if class != reported && reason.chars().filter(|letter| letter.is_alphabetic()).count() < SHORTEST_REASON
-        {
+        } else if class != reported && !has_reason {
             let message = format!("the evidence's class is {reported}: give the reason, in a sentence, for {class}");
             self.fail(Rule::Override, "override_reason", message);
         }

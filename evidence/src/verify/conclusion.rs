@@ -4,17 +4,18 @@
 
 use std::sync::LazyLock;
 
-use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 use serde_json::Value;
-use sigtag_proto::{Components, Confidence, Timestamp, Window};
+use sigtag_proto::{Components, Confidence, Window};
+use sigtag_tagger::Settings;
 
 use super::conform::Conformer;
 use super::document::{self, MAX_CONCLUSION_BYTES, ReadError};
 use super::verdict::{Failure, Rule, quoted};
 use super::wording::{asserted, plain};
+use crate::query::Time;
 
 /// Each may cost a daemon one query.
 const MAX_CITATIONS: usize = 100;
@@ -149,12 +150,6 @@ pub struct Citation {
 #[schemars(inline)]
 pub struct Word(String);
 
-impl Word {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
 impl<T: AsRef<str>> From<T> for Word {
     fn from(text: T) -> Self {
         Self(text.as_ref().trim().to_lowercase().replace(['-', ' '], "_"))
@@ -213,8 +208,8 @@ impl Conclusion {
         sigtag_formats::text_file::decode(bytes).map_err(|_| ReadError::Encoding)
     }
 
-    pub fn primary(&self) -> Option<&ChosenClass> {
-        self.fault_classification.primary.as_ref()
+    pub fn primary_class(&self) -> Option<&str> {
+        Some(&self.fault_classification.primary.as_ref()?.class)
     }
 
     /// All that it asserts or advises. Rejected causes and notes on background are not among it.
@@ -228,15 +223,16 @@ impl Conclusion {
         claim.is_ok_and(|claim| self.statements().any(|text| asserted(&claim, &plain(text), components).is_some()))
     }
 
-    pub(super) fn window(&self, zone: &TimeZone) -> Result<Window, Failure> {
+    /// The window that it states.
+    pub fn window(&self, settings: &Settings) -> Result<Window, Failure> {
         let failure = |message| Failure::new(Rule::Window, "time_window", message);
         let example = "like {start: 2026-05-21T10:04:00Z, end: 2026-05-21T10:20:00Z}";
         let Some(StatedWindow { start: Some(start), end: Some(end), .. }) = &self.time_window else {
             return Err(failure(format!("give the window of the evidence, {example}")));
         };
-        let time = |text| match sigtag_formats::time::parse(text, zone) {
-            Ok(millis) => Ok(Timestamp::from_millis(millis)),
-            Err(_) => Err(failure(format!("{} is no time; write the window {example}", quoted(text)))),
+        let time = |text: &String| {
+            let read = Time::Written(text.clone()).read(settings);
+            read.map_err(|_| failure(format!("{} is no time; write the window {example}", quoted(text))))
         };
         let window = Window::new(time(start)?, time(end)?);
         if window.start <= window.end { Ok(window) } else { Err(failure("it ends before it starts".into())) }

@@ -3,6 +3,7 @@
 //! Serde alone stops at the first mistake and knows one spelling of each name. An agent needs every mistake at once,
 //! each with its place, and spells names in any case.
 
+use itertools::Itertools;
 use serde_json::{Map, Value};
 use sigtag_proto::suggestion;
 
@@ -58,7 +59,10 @@ impl Conformer {
             Value::Object(fields) => self.respell(schema, fields, place),
             Value::String(_) if takes_text => Map::from_iter([(properties.keys().next()?.clone(), value.clone())]),
             _ => {
-                self.mistake(place, format!("it must be an object, with fields among: {}", field_names(schema)));
+                self.mistake(
+                    place,
+                    format!("it must be an object, with fields among: {}", properties.keys().join(", ")),
+                );
                 return None;
             }
         };
@@ -90,7 +94,7 @@ impl Conformer {
                 }
             } else if schema["additionalProperties"] == false {
                 let near = suggestion(&shown, known());
-                let advice = if near.is_empty() { format!("; the fields are: {}", field_names(schema)) } else { near };
+                let advice = if near.is_empty() { format!("; the fields are: {}", known().join(", ")) } else { near };
                 self.mistake(&path, format!("there is no such field, so it could not be checked{advice}"));
                 self.unknown.push((path, prose(value)));
             }
@@ -140,18 +144,12 @@ fn path(place: &str, field: &str) -> String {
     if place.is_empty() { field.into() } else { format!("{place}.{field}") }
 }
 
-fn field_names(schema: &Value) -> String {
-    let names = schema["properties"].as_object().into_iter().flat_map(Map::keys);
-    Vec::from_iter(names.map(String::as_str)).join(", ")
-}
-
 /// All text in `value`, each piece a sentence of its own. YAML makes a key of whatever precedes a colon, so keys count.
 fn prose(value: &Value) -> String {
-    let pieces: Vec<String> = match value {
-        Value::String(text) => return text.trim().to_owned(),
-        Value::Array(items) => items.iter().map(prose).collect(),
-        Value::Object(fields) => fields.iter().map(|(key, inner)| format!("{key}: {}", prose(inner))).collect(),
-        _ => Vec::new(),
-    };
-    pieces.join("; ")
+    match value {
+        Value::String(text) => text.trim().to_owned(),
+        Value::Array(items) => items.iter().map(prose).join("; "),
+        Value::Object(fields) => fields.iter().map(|(key, inner)| format!("{key}: {}", prose(inner))).join("; "),
+        _ => String::new(),
+    }
 }

@@ -11,7 +11,7 @@ use super::wording::{asserted, plain};
 impl Review<'_> {
     pub(super) fn check_guards(&mut self, support: &Support) {
         let prose = Vec::from_iter(self.conclusion.prose.iter().map(|(field, text)| (field.as_str(), plain(text))));
-        let (manifest, class) = (self.manifest, self.conclusion.primary().map(|primary| primary.class.as_str()));
+        let (manifest, class) = (self.manifest, self.conclusion.primary_class());
         for (id, guard) in &manifest.guards {
             let is_cited = guard.unless_tags.iter().any(|tag| self.tags.is_cited(tag, support));
             if is_cited || self.cites_field(guard, support) {

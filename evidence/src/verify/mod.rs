@@ -5,7 +5,6 @@ mod classes;
 mod conclusion;
 mod conform;
 mod document;
-mod draft;
 mod guards;
 mod review;
 mod tags;
@@ -15,6 +14,5 @@ mod wording;
 
 pub use self::conclusion::{ChosenClass, Citation, Classification, Conclusion, ListedTag, Word};
 pub use self::document::{MAX_CONCLUSION_BYTES, ReadError};
-pub use self::draft::draft;
 pub use self::verdict::{Failure, Rule, Verdict};
-pub use self::verifier::{Verifier, verify_live};
+pub use self::verifier::{verify, verify_live};

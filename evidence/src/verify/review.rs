@@ -1,6 +1,6 @@
 //! One conclusion's check while it runs. Its rules are in `citations`, `classes` and `guards`.
 
-use sigtag_proto::{FaultClassification, Millis, TimeScope, Window, suggestion};
+use sigtag_proto::{FaultClassification, TimeScope, Window, suggestion};
 use sigtag_tagger::Manifest;
 use sigtag_tagger::routes::Routes;
 
@@ -18,8 +18,6 @@ pub(super) struct Review<'a> {
     pub workspace: &'a Workspace,
     /// Support must lie in it.
     pub window: Window,
-    /// How long before an incident its report still counts a record.
-    pub lead: Millis,
     pub window_in_words: String,
     pub tags: Tags<'a>,
     pub failures: Vec<Failure>,

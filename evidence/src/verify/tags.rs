@@ -1,7 +1,6 @@
 //! What the evidence says of each tag, and which tags a conclusion's citations show.
 
-use std::collections::BTreeSet;
-
+use itertools::Itertools;
 use sigtag_proto::{EvidenceRef, Locality, SignalTag, Source, TagId, TimeScope, Window, signal_ref};
 use sigtag_tagger::Manifest;
 use sigtag_tagger::manifest::Signal;
@@ -122,7 +121,7 @@ impl<'a> Tags<'a> {
     /// What to cite for those of `names` that count.
     pub fn refs_of<'n>(&self, names: impl IntoIterator<Item = &'n TagId>) -> Vec<&'a str> {
         let refs = names.into_iter().filter_map(|name| Some(self.counting(name).next()?.tag.evidence_ref.as_str()));
-        Vec::from_iter(BTreeSet::from_iter(refs))
+        refs.sorted().dedup().collect()
     }
 
     /// A tag on this item, if all of them are background.

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use jiff::tz::TimeZone;
-use sigtag_proto::{Window, incident_lead};
+use sigtag_proto::Window;
 use sigtag_tagger::routes::Routes;
 use sigtag_tagger::{Manifest, Settings, Snapshot};
 
@@ -22,67 +21,54 @@ const NOT_JUDGED: [&str; 4] = [
     "whether the recommendations are safe for this cluster",
 ];
 
-#[derive(Clone, Copy)]
-pub struct Verifier<'a> {
-    manifest: &'a Manifest,
-    settings: &'a Settings,
-}
-
-impl<'a> Verifier<'a> {
-    pub fn new(manifest: &'a Manifest, settings: &'a Settings) -> Self {
-        Self { manifest, settings }
+/// Where the conclusion itself chose the workspace's window, `incident` bounds it: a wider one promotes nothing.
+pub fn verify(
+    manifest: &Manifest,
+    settings: &Settings,
+    conclusion: &Conclusion,
+    workspace: &Workspace,
+    incident: Option<Window>,
+) -> Verdict {
+    let (cluster, held) = (workspace.report.cluster(), workspace.report.window());
+    let mut failures = conclusion.mistakes.clone();
+    let stated = conclusion.window(settings).unwrap_or_else(|failure| {
+        failures.push(failure);
+        held
+    });
+    if held.hull(stated) != held {
+        let message = format!("{} reaches outside the evidence's window, {}", in_words(stated), in_words(held));
+        failures.push(Failure::new(Rule::Window, "time_window", message));
+    }
+    if conclusion.cluster.as_deref() != Some(cluster) {
+        let named = conclusion.cluster.as_deref().map_or("none".into(), quoted);
+        let message = format!("the evidence is from the cluster {}, and the conclusion names {named}", quoted(cluster));
+        failures.push(Failure::new(Rule::Cluster, "cluster", message));
     }
 
-    /// The window that the conclusion states.
-    pub fn window(&self, conclusion: &Conclusion) -> Result<Window, Failure> {
-        conclusion.window(&TimeZone::get(&self.settings.timezone).unwrap_or(TimeZone::UTC))
+    let narrowed = |window: Window, by: Window| if window.overlaps(by) { window.intersection(by) } else { window };
+    let chosen = narrowed(held, stated);
+    let window = incident.map_or(chosen, |incident| narrowed(chosen, incident));
+    let mut window_in_words = format!("the window {}", in_words(window));
+    if window != chosen {
+        window_in_words += " (the incident's; to check a ticket's window, give verify its start and end)";
     }
-
-    /// Where the conclusion itself chose the workspace's window, `incident` bounds it: a wider one promotes nothing.
-    pub fn verify(&self, conclusion: &Conclusion, workspace: &Workspace, incident: Option<Window>) -> Verdict {
-        let (cluster, held) = (workspace.report.cluster(), workspace.report.window());
-        let mut failures = conclusion.mistakes.clone();
-        let stated = self.window(conclusion).unwrap_or_else(|failure| {
-            failures.push(failure);
-            held
-        });
-        if held.hull(stated) != held {
-            let message = format!("{} reaches outside the evidence's window, {}", in_words(stated), in_words(held));
-            failures.push(Failure::new(Rule::Window, "time_window", message));
-        }
-        if conclusion.cluster.as_deref() != Some(cluster) {
-            let named = conclusion.cluster.as_deref().map_or("none".into(), quoted);
-            let message =
-                format!("the evidence is from the cluster {}, and the conclusion names {named}", quoted(cluster));
-            failures.push(Failure::new(Rule::Cluster, "cluster", message));
-        }
-
-        let narrowed = |window: Window, by: Window| if window.overlaps(by) { window.intersection(by) } else { window };
-        let chosen = narrowed(held, stated);
-        let window = incident.map_or(chosen, |incident| narrowed(chosen, incident));
-        let mut window_in_words = format!("the window {}", in_words(window));
-        if window != chosen {
-            window_in_words += " (the incident's; to check a ticket's window, give verify its start and end)";
-        }
-        let mut review = Review {
-            manifest: self.manifest,
-            routes: Routes::new(self.manifest, self.settings),
-            conclusion,
-            workspace,
-            window,
-            lead: incident_lead(self.settings.step()),
-            window_in_words,
-            tags: Tags::new(self.manifest, workspace, window),
-            failures,
-            not_judged: NOT_JUDGED.map(String::from).into(),
-        };
-        let support = review.check_citations();
-        review.check_listed_tags();
-        review.check_classes(&support);
-        review.check_guards(&support);
-        let Review { failures, not_judged, .. } = review;
-        Verdict { passed: failures.is_empty(), failures, not_judged, window: Some([window.start, window.end]) }
-    }
+    let mut review = Review {
+        manifest,
+        routes: Routes::new(manifest, settings),
+        conclusion,
+        workspace,
+        window,
+        window_in_words,
+        tags: Tags::new(manifest, workspace, window),
+        failures,
+        not_judged: NOT_JUDGED.map(String::from).into(),
+    };
+    let support = review.check_citations();
+    review.check_listed_tags();
+    review.check_classes(&support);
+    review.check_guards(&support);
+    let Review { failures, not_judged, .. } = review;
+    Verdict { passed: failures.is_empty(), failures, not_judged, window: Some([window.start, window.end]) }
 }
 
 /// Checks a conclusion against what a cluster and its files hold, where no workspace was written. `ticket` is the
@@ -93,8 +79,7 @@ pub fn verify_live(
     conclusion: &Conclusion,
     ticket: Option<Window>,
 ) -> Result<Verdict, QueryError> {
-    let verifier = Verifier::new(cluster.manifest(), cluster.settings());
-    let window = match ticket.map_or_else(|| verifier.window(conclusion), Ok) {
+    let window = match ticket.map_or_else(|| conclusion.window(cluster.settings()), Ok) {
         Ok(window) => window,
         Err(failure) => return Ok(Verdict::without_window(&conclusion.mistakes, failure)),
     };
@@ -108,9 +93,9 @@ pub fn verify_live(
             workspace.items.insert(name.into(), answer);
         }
     }
-    let incident = match (ticket, &workspace.report.incident) {
-        (None, Some(status)) => cluster.incidents.get(&status.id),
+    let bound = match (ticket, &workspace.report.incident) {
+        (None, Some(status)) => cluster.incidents.get(&status.id).map(|incident| incident.window(window.end)),
         _ => None,
     };
-    Ok(verifier.verify(conclusion, &workspace, incident.map(|incident| incident.window(window.end))))
+    Ok(verify(cluster.manifest(), cluster.settings(), conclusion, &workspace, bound))
 }

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 use sigtag_proto::Components;
 
@@ -36,7 +37,7 @@ pub(super) fn plain(text: &str) -> String {
         '\u{ff01}'..='\u{ff5e}' => char::from_u32(u32::from(letter) - 0xfee0),
         other => Some(other),
     });
-    letters.collect::<String>().to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ")
+    letters.collect::<String>().to_lowercase().split_whitespace().join(" ")
 }
 
 /// The first words of `text`, which is plain, that make the claim.
@@ -45,8 +46,8 @@ pub(super) fn asserted<'t>(claim: &Regex, text: &'t str, components: &Components
     let is_asserted = |found: &regex::Match| {
         let before = &text[text.floor_char_boundary(found.start().saturating_sub(REACH))..found.start()];
         // A component's name may stand wherever a filler may, so one takes its place.
-        let words = before.split(' ').map(|word| if is_component(word) { "any" } else { word });
-        !DENIED_BEFORE.is_match(&Vec::from_iter(words).join(" ")) && !DENIED_AFTER.is_match(&text[found.end()..])
+        let before = before.split(' ').map(|word| if is_component(word) { "any" } else { word }).join(" ");
+        !DENIED_BEFORE.is_match(&before) && !DENIED_AFTER.is_match(&text[found.end()..])
     };
     claim.find_iter(text).find(is_asserted).map(|found| found.as_str())
 }

@@ -9,11 +9,12 @@ use sigtag_cases::simulated::SimulatedRun;
 use sigtag_evidence::archive::NoArchive;
 use sigtag_evidence::query::{self, Request, Status};
 use sigtag_evidence::skill::{self, DEFAULT_NAME, Pack, is_skill_name};
-use sigtag_evidence::verify::{Conclusion, Rule, Verifier, draft};
+use sigtag_evidence::verify::{Conclusion, Rule, verify};
 use sigtag_proto::{FaultClassification, HOUR};
 use sigtag_simulator::Scenario::{self, *};
 use sigtag_tagger::routes::Routes;
 use sigtag_tagger::{Engine, Manifest, Settings};
+use sigtag_testing::honest_conclusion;
 
 use crate::verify::{HOT, WATCHED};
 
@@ -123,12 +124,9 @@ fn the_example_conclusions_pass_on_a_hot_store() {
     let pack = pack(HOT.cluster.manifest());
     for page in [&pack["workflow/crosscheck-and-report.md"], include_str!("../../../docs/agents.md")] {
         let mut example: Value = serde_saphyr::from_str(matches("(?s)```yaml\n(.*?)```", page)[0]).unwrap();
-        let drafted = draft(&HOT.workspace.report);
+        let drafted = honest_conclusion(&HOT.workspace.report);
         (example["cluster"], example["time_window"]) = (drafted["cluster"].clone(), drafted["time_window"].clone());
-        assert_eq!(
-            HOT.verifier().verify(&Conclusion::parse(&example.to_string()).unwrap(), &HOT.workspace, None).failures,
-            []
-        );
+        assert_eq!(HOT.verify(&Conclusion::parse(&example.to_string()).unwrap(), &HOT.workspace).failures, []);
     }
 }
 
@@ -143,10 +141,10 @@ fn a_users_own_class_specialist_and_guard_reach_the_pack_and_verify() {
     );
     assert!(["SKILL.md", "manifest/fault-classes.yaml"].iter().all(|path| pack[*path].contains("leader_imbalance")));
 
-    let mut conclusion = draft(&HOT.workspace.report);
+    let mut conclusion = honest_conclusion(&HOT.workspace.report);
     conclusion["root_cause"] = json!("A Network-Fault.");
     let conclusion = Conclusion::parse(&conclusion.to_string()).unwrap();
-    let verdict = Verifier::new(&manifest, &Settings::default()).verify(&conclusion, &HOT.workspace, None);
+    let verdict = verify(&manifest, &Settings::default(), &conclusion, &HOT.workspace, None);
     assert_eq!(verdict.failures.iter().map(|failure| failure.rule).collect::<Vec<_>>(), [Rule::Guard]);
 
     for (right, wrong) in [("family: pd, guidance", "skill: ../../x.md, guidance"), ("[network fault]", "['(']")] {

@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 use sigtag_cases::simulated::{START, SimulatedRun};
 use sigtag_evidence::archive::NoArchive;
 use sigtag_evidence::query::{Answer, RowData, Status};
-use sigtag_evidence::verify::{Conclusion, Rule, Verdict, Verifier, draft, verify_live};
+use sigtag_evidence::verify::{Conclusion, Rule, Verdict, verify, verify_live};
 use sigtag_evidence::workspace::{self, Workspace};
 use sigtag_proto::{DrillDownStatus, HOUR, MINUTE};
 use sigtag_simulator::ClusterSpec;
 use sigtag_simulator::Scenario::{self, *};
 use sigtag_tagger::{Engine, Settings, Snapshot};
+use sigtag_testing::honest_conclusion;
 
 /// A cluster with every source, watched for an hour.
 pub static WATCHED: LazyLock<SimulatedRun> = LazyLock::new(|| {
@@ -36,14 +37,14 @@ impl Case {
     fn of(scenario: Scenario) -> Self {
         let trial = WATCHED.trial(&[scenario], 3);
         let cluster = trial.engine.cluster("prod").unwrap().clone();
-        let honest = draft(&trial.verdict);
-        let window = Verifier::new(cluster.manifest(), cluster.settings()).window(&parsed(&honest)).unwrap();
+        let honest = honest_conclusion(&trial.verdict);
+        let window = parsed(&honest).window(cluster.settings()).unwrap();
         let workspace = workspace::collect(&cluster, &NoArchive, window).unwrap();
         Self { cluster, workspace, window, honest }
     }
 
-    pub fn verifier(&self) -> Verifier<'_> {
-        Verifier::new(self.cluster.manifest(), self.cluster.settings())
+    pub fn verify(&self, conclusion: &Conclusion, workspace: &Workspace) -> Verdict {
+        verify(self.cluster.manifest(), self.cluster.settings(), conclusion, workspace, None)
     }
 
     /// The honest conclusion with the values at these JSON Pointers replaced or added.
@@ -60,7 +61,7 @@ impl Case {
     }
 
     fn verdict(&self, edits: Value) -> Verdict {
-        self.verifier().verify(&self.edited(edits), &self.workspace, None)
+        self.verify(&self.edited(edits), &self.workspace)
     }
 
     fn live(&self, edits: Value, ticket: Option<sigtag_proto::Window>) -> Verdict {
@@ -112,7 +113,7 @@ fn a_conclusion_that_repeats_the_report_passes_for_every_class() {
 
     let before = sigtag_proto::Window::new(HOT.window.start - 40 * MINUTE, HOT.window.start - 30 * MINUTE);
     let quiet = workspace::collect(&HOT.cluster, &NoArchive, before).unwrap();
-    let mut nothing = draft(&quiet.report);
+    let mut nothing = honest_conclusion(&quiet.report);
     nothing["supporting_evidence"] = json!(["metrics/tikv_cpu"]);
     assert_breaks(verify_live(&HOT.cluster, &NoArchive, &parsed(&nothing), None).unwrap(), &[]);
 }
@@ -123,7 +124,7 @@ fn a_conclusion_from_an_incidents_first_report_passes_after_more_data_has_come()
     for fault in [PlanRegression, Deadlocks, PdDiskStall, FlowControl, OomCrashLoop, SlowSinkCatchUp] {
         let trial = WATCHED.trial(&[fault], 3);
         let first = trial.reports.iter().map(|(_, report)| report).find(|report| report.primary().is_some()).unwrap();
-        let mut honest = draft(first);
+        let mut honest = honest_conclusion(first);
         let found = first.drill_downs.iter().filter(|drill_down| drill_down.status == DrillDownStatus::Ok);
         let found = found.map(|drill_down| json!(drill_down.evidence_ref));
         honest["supporting_evidence"].as_array_mut().unwrap().extend(found);
@@ -139,7 +140,7 @@ fn what_has_no_node_is_not_normal() {
     let mut workspace = HOT.workspace.clone();
     let nodes = &mut workspace.items.get_mut("topology/nodes").unwrap().rows;
     nodes.retain(|row| !matches!(&row.data, RowData::Node(node) if node.component.as_str() == "ticdc"));
-    assert_breaks(HOT.verifier().verify(&HOT.edited(claim), &workspace, None), &[Rule::Tag]);
+    assert_breaks(HOT.verify(&HOT.edited(claim), &workspace), &[Rule::Tag]);
 }
 
 #[test]
@@ -188,7 +189,7 @@ fn an_item_is_judged_by_its_own_cluster_status_and_times() {
     let with = |change: &dyn Fn(&mut Answer)| {
         let mut workspace = HOT.workspace.clone();
         change(workspace.items.get_mut("metrics/tikv_cpu").unwrap());
-        HOT.verifier().verify(&parsed(&HOT.honest), &workspace, None)
+        HOT.verify(&parsed(&HOT.honest), &workspace)
     };
     let dated = |at| {
         let row = json!({ "at": at, "kind": "restart", "component": "tikv", "time_scope": "canonical_window" });
@@ -311,7 +312,7 @@ fn a_file_is_read_as_it_was_saved_or_refused_with_the_cause() {
         json.replace("root_cause", "rootCause").replace("supporting_evidence", "Supporting Evidence"),
     ];
     for bytes in texts.map(String::into_bytes).into_iter().chain([utf16]) {
-        assert_breaks(HOT.verifier().verify(&Conclusion::decode(&bytes).unwrap(), &HOT.workspace, None), &[]);
+        assert_breaks(HOT.verify(&Conclusion::decode(&bytes).unwrap(), &HOT.workspace), &[]);
     }
     let refused = [
         (Vec::new(), "no JSON or YAML object"),
@@ -363,5 +364,5 @@ fn parts_of_the_report_may_be_copied_whole_and_one_item_needs_no_list() {
         "skills": report.fault_classification.next_skill[0],
         "evidence": { "ref": "metrics/tikv_unified_read_cpu", "summary": "three times its peers" },
     });
-    assert_breaks(HOT.verifier().verify(&parsed(&copied), &HOT.workspace, None), &[]);
+    assert_breaks(HOT.verify(&parsed(&copied), &HOT.workspace), &[]);
 }

@@ -13,7 +13,7 @@ use sigtag_evidence::workspace::Workspace;
 use sigtag_proto::{ClassId, HOUR, Millis, Timestamp, Window};
 use sigtag_tagger::recording::{Fixture, IncidentVerdict, Recording, TagVerdict};
 
-use super::{past, print, read_conclusion, read_text};
+use super::{has_extension, past, print, read_conclusion, read_text};
 use crate::cli::origin::{self, Backend, Origin, only_cluster};
 use crate::config::Config;
 use crate::render::printable;
@@ -66,10 +66,10 @@ pub struct Args {
 fn read_corrections(path: &Path) -> Result<Corrections> {
     let read = || {
         let text = read_text(path)?;
-        match path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md") || end.eq_ignore_ascii_case("txt")) {
-            true => Ok(Corrections::from_prose(&text)),
-            false => Corrections::parse(&text).map_err(|cause| anyhow!("{cause}; docs/cases.md shows the format")),
+        if has_extension(path, &["md", "txt"]) {
+            return Ok(Corrections::from_prose(&text));
         }
+        Corrections::parse(&text).map_err(|cause| anyhow!("{cause}; docs/cases.md shows the format"))
     };
     read().with_context(|| format!("cannot use --corrections {}", path.display()))
 }
@@ -203,20 +203,18 @@ pub fn run(args: Args) -> Result<()> {
     let beside = super::case::beside(&Folder::OnDisk(args.out.clone()), None)?;
     print(format!("Similarity: {}.", sigtag_cases::similar::similarity(&draft.case, &beside, &config.manifest)))?;
     if !fixture.lost.is_empty() || original != replayed {
-        let cause = match recording.manifest == config.manifest.hash() {
-            true => {
-                "Steps and records fade from history after six hours: draft from the raw files, or correct case.yaml"
-            }
-            false => "The cluster ran under another manifest: give that one as --manifest",
+        let cause = if recording.manifest == config.manifest.hash() {
+            "Steps and records fade from history after six hours: draft from the raw files, or correct case.yaml"
+        } else {
+            "The cluster ran under another manifest: give that one as --manifest"
         };
         bail!(
             "the fixture does not replay to the original, which had {original}; lost tags: [{}]\n{cause}",
             ids(&fixture.lost)
         );
     }
-    if draft.case.expected_fault_class.primary.as_deref()
-        != fixture.played.class().map(ClassId::as_str).or(Some(NO_CLASS))
-    {
+    let engine_says = fixture.played.class().map_or(NO_CLASS, ClassId::as_str);
+    if draft.case.expected_fault_class.primary.as_deref() != Some(engine_says) {
         print("The case expects something else than the engine says, so it fails until the manifest is corrected.")?;
     }
     print(format!("Next: fill in {shown}/case.yaml and expected.md, then `sigtag case promote {shown}`."))

@@ -8,7 +8,7 @@ use sigtag_cases::case::Suite;
 use sigtag_cases::render;
 use sigtag_cases::results::{LoadedCase, Results};
 
-use super::{Rules, folders, print, read_conclusion, read_text};
+use super::{Rules, folders, has_extension, print, read_conclusion, read_text};
 use crate::usage::Usage;
 
 /// Run regression cases through the engine, and name the first layer at which each fails
@@ -75,10 +75,7 @@ fn add_conclusions(entries: &mut [LoadedCase], path: &Path) -> Result<()> {
     }
     for file in path.read_dir()? {
         let file = file?.path();
-        if file
-            .extension()
-            .is_some_and(|end| ["json", "yaml", "yml"].iter().any(|known| end.eq_ignore_ascii_case(known)))
-        {
+        if has_extension(&file, &["json", "yaml", "yml"]) {
             let id = file.file_stem().unwrap_or_default().to_string_lossy();
             let entry = entries.iter_mut().find(|entry| entry.id() == id && entry.conclusion.is_none());
             let advice = || format!("{}: name each conclusion after the id of one case, once", file.display());
@@ -97,7 +94,9 @@ pub fn run(args: Args) -> Result<()> {
     });
     let baseline = baseline.transpose()?;
     let mut entries = LoadedCase::all(folders(args.folder.as_deref())?);
-    args.conclusion.iter().try_for_each(|path| add_conclusions(&mut entries, path))?;
+    if let Some(path) = &args.conclusion {
+        add_conclusions(&mut entries, path)?;
+    }
 
     let mut results = Results::of(entries, args.suite, &config.manifest, &config.settings);
     if let Some(baseline) = &baseline {

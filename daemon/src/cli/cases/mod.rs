@@ -41,6 +41,10 @@ fn folders(folder: Option<&Path>) -> Result<Vec<Folder>> {
     }
 }
 
+fn has_extension(path: &Path, known: &[&str]) -> bool {
+    path.extension().is_some_and(|found| known.iter().any(|known| found.eq_ignore_ascii_case(known)))
+}
+
 fn read_text(path: &Path) -> Result<String> {
     Ok(sigtag_formats::text_file::decode(&std::fs::read(path)?)?.into())
 }

@@ -55,12 +55,8 @@ pub fn run(args: Args) -> Result<()> {
     let mut diffs = Vec::new();
     for cluster in past::chosen_clusters(&backend, config.cluster.as_deref())? {
         let diff = if let Some((present, changed)) = &replayed {
-            ManifestDiff::between_replays(
-                &cluster,
-                Window::new(start, end.unwrap_or(Timestamp::MAX)),
-                present,
-                changed,
-            )?
+            let window = Window::new(start, end.unwrap_or(Timestamp::MAX));
+            ManifestDiff::between_replays(&cluster, window, present, changed)?
         } else {
             let recording = past::recording(&backend, &cluster, start, end)?;
             if recording.manifest != config.manifest.hash() {

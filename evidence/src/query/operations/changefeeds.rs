@@ -32,7 +32,7 @@ pub struct SignalSummary {
 
 /// Those with tags come first.
 pub fn run(context: &Context) -> Result<QueryResult<ChangefeedRow>, QueryError> {
-    let Context { cluster, window, target, .. } = *context;
+    let Context { cluster, window, ref target, .. } = *context;
     let (mut history, tags) = (HistoryReader::new(context), context.tags_by_member());
     let (mut feeds, mut known) = (BTreeMap::new(), BTreeSet::new());
     for state in cluster.signals.iter().filter(|state| scope_of(cluster.definition(state)) == Scope::Changefeed) {

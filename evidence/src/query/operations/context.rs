@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use sigtag_proto::{Component, InstanceId, Source, Tag, TagId, Window, significant};
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::lookup::{Archived, Gap, Selection};
@@ -60,10 +61,8 @@ impl<'a> Target<'a> {
 
 pub fn component_named(cluster: &Snapshot, name: &str) -> Result<Component, QueryError> {
     let components = &cluster.manifest().components;
-    components.get(name).ok_or_else(|| {
-        let known: Vec<_> = components.servers().map(|server| server.to_string()).collect();
-        QueryError(format!("there is no component `{name}`: use {}", known.join(", ")))
-    })
+    let unknown = || QueryError(format!("there is no component `{name}`: use {}", components.servers().join(", ")));
+    components.get(name).ok_or_else(unknown)
 }
 
 pub struct Context<'a> {
@@ -71,7 +70,7 @@ pub struct Context<'a> {
     pub archive: &'a dyn Archive,
     pub contract: Contract,
     pub window: Window,
-    pub target: &'a Target<'a>,
+    pub target: Target<'a>,
     /// Each operation has its own default.
     pub limit: Option<usize>,
 }
@@ -92,7 +91,7 @@ impl<'a> Context<'a> {
     }
 
     /// The records that the target is about.
-    pub fn selection(&self) -> Selection<'a> {
+    pub fn selection(&self) -> Selection<'_> {
         Selection {
             node: self.target.node.as_deref(),
             subject: self.target.sql_digest.or(self.target.changefeed),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sigtag_proto::{Component, InstanceId, Source, Timestamp, Window, non_empty};
 use sigtag_tagger::Snapshot;
@@ -12,16 +13,6 @@ use super::context::{Context, QueryResult};
 use crate::query::error::QueryError;
 
 const MAX_OTHER_KINDS: usize = 20;
-
-#[derive(Debug, Clone)]
-pub struct EventList {
-    /// Empty for every kind.
-    pub kinds: Vec<String>,
-}
-
-impl EventList {
-    pub const ALL: Self = Self { kinds: Vec::new() };
-}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct EventRow {
@@ -38,7 +29,7 @@ pub fn is_of_kind(kind: &str, wanted: &str) -> bool {
         || kind.split('_').any(|word| word.eq_ignore_ascii_case(wanted))
 }
 
-pub fn run(context: &Context, EventList { kinds }: &EventList) -> Result<QueryResult<EventRow>, QueryError> {
+pub fn run(context: &Context, kinds: &[String]) -> Result<QueryResult<EventRow>, QueryError> {
     context.check_signal_source(&[Source::Events])?;
     let (cluster, window, Selection { node, signal, .. }) = (context.cluster, context.window, context.selection());
     let mut events = lookup::events(cluster, window);
@@ -61,8 +52,7 @@ pub fn run(context: &Context, EventList { kinds }: &EventList) -> Result<QueryRe
         result.note("no feed of events covers the window: these are the ones that logs and metrics show");
     }
     if result.rows.is_empty() && !all_kinds.is_empty() {
-        let others = Vec::from_iter(all_kinds.into_iter().take(MAX_OTHER_KINDS));
-        result.note(format!("the window has other events: {}", others.join(", ")));
+        result.note(format!("the window has other events: {}", all_kinds.iter().take(MAX_OTHER_KINDS).join(", ")));
     }
     Ok(result)
 }

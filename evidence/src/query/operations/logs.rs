@@ -68,7 +68,7 @@ pub struct LineGroup {
 
 pub fn run(context: &Context, slice: &LogSlice) -> Result<QueryResult<LineRow>, QueryError> {
     context.check_signal_source(&[Source::Logs])?;
-    let Context { cluster, window, target, .. } = *context;
+    let Context { cluster, window, ref target, .. } = *context;
     let (archived, limit) = (context.archived(&[Source::Logs]), context.limit.unwrap_or(20));
     let component = target.component.or(target.changefeed.map(|_| TICDC));
     let mut lines = lookup::log_lines(cluster, &archived, window, (component, slice.lowest_level), context.selection());

@@ -14,6 +14,8 @@ mod series;
 mod statements;
 mod topology;
 
+use std::mem::discriminant;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sigtag_proto::{Source, TimeScope, Window};
@@ -21,7 +23,7 @@ use sigtag_tagger::Snapshot;
 
 use self::collection::CollectionRow;
 pub(super) use self::context::{Context, MAX_ROWS, QueryResult, Target, component_named, scope_of, tags_in};
-pub(super) use self::events::{EventList, is_of_kind};
+pub(super) use self::events::is_of_kind;
 pub(super) use self::logs::LogSlice;
 pub(super) use self::series::Ranking;
 use self::series::SeriesKey;
@@ -38,7 +40,10 @@ pub(super) enum Operation {
     StatementDetail,
     Plans,
     LogSlice(LogSlice),
-    Events(EventList),
+    /// Without `kinds`, every event.
+    Events {
+        kinds: Vec<String>,
+    },
     /// The records of a declared kind that ranks no statements. Only a signal's `evidence_ref` asks for them.
     Records(Source),
     Topology,
@@ -49,12 +54,19 @@ pub(super) enum Operation {
 }
 
 impl Operation {
+    /// The first line of [`OPERATORS`] that has this operation. Records have none, and pass for a slice of a log.
+    pub fn spec(&self) -> &'static OperatorSpec {
+        let listed = if matches!(self, Self::Records(_)) { &Self::LogSlice(LogSlice::ALL) } else { self };
+        let found = OPERATORS.iter().find(|spec| discriminant(&spec.operation) == discriminant(listed));
+        found.expect("every operation is listed")
+    }
+
     /// Sets the options that the query gives.
     pub fn read_options(&mut self, cluster: &Snapshot, query: &Query) -> Result<(), QueryError> {
         match self {
             Self::Series(ranking) | Self::Ranks(ranking) => *ranking = Ranking::of(query),
             Self::LogSlice(slice) => slice.read_options(cluster, query)?,
-            Self::Events(list) => list.kinds = query.kinds.clone().unwrap_or_default(),
+            Self::Events { kinds } => *kinds = query.kinds.clone().unwrap_or_default(),
             _ => {}
         }
         Ok(())
@@ -68,7 +80,7 @@ impl Operation {
             Self::StatementDetail => statements::detail(context)?.map(RowData::Statement),
             Self::Plans => plans::run(context).map(RowData::Plan),
             Self::LogSlice(slice) => logs::run(context, slice)?.map(RowData::Line),
-            Self::Events(list) => events::run(context, list)?.map(RowData::Event),
+            Self::Events { kinds } => events::run(context, kinds)?.map(RowData::Event),
             Self::Records(source) => records::run(context, *source).map(RowData::Record),
             Self::Topology => topology::run(context).map(RowData::Node),
             Self::Changefeeds => changefeeds::run(context)?.map(RowData::Changefeed),
@@ -111,7 +123,7 @@ pub static OPERATORS: &[OperatorSpec] = {
     const SERIES: Operation = Operation::Series(Ranking::DEFAULT);
     const RANKS: Operation = Operation::Ranks(Ranking::DEFAULT);
     const LINES: Operation = Operation::LogSlice(logs::LogSlice::ALL);
-    const EVENTS: Operation = Operation::Events(events::EventList::ALL);
+    const EVENTS: Operation = Operation::Events { kinds: Vec::new() };
     const fn spec(
         channel: Channel, operator: Operator, return_shape: ReturnShape, operation: Operation,
         fields: &'static [&'static str], scopes: &'static [Scope],
@@ -126,14 +138,14 @@ pub static OPERATORS: &[OperatorSpec] = {
         spec(WorkloadQuery, DetailLookup, TableRows, Operation::StatementDetail, OF_STATEMENT, &[SqlDigest, PlanDigest]),
         spec(WorkloadQuery, DecodePlan, StructuredBlob, Operation::Plans, OF_STATEMENT, &[PlanDigest, SqlDigest]),
         spec(Logs, Operator::LogSlice, LogRecords, LINES, OF_LINES, &[Cluster, Instance, Store, Node, Changefeed]),
-        spec(ChangeEvent, Operator::EventList, TableRows, EVENTS, OF_EVENTS, PLACES),
+        spec(ChangeEvent, EventList, TableRows, EVENTS, OF_EVENTS, PLACES),
         spec(TopologyState, DetailLookup, TableRows, Operation::Topology, OF_NODES, PLACES),
         spec(TaskState, DetailLookup, TableRows, Operation::Changefeeds, &["changefeed_id"], &[Changefeed, Cluster]),
         spec(TaskState, TopkRank, TableRows, RANKS, OF_SIGNAL, &[Changefeed]),
         spec(CollectionState, DetailLookup, TableRows, Operation::Collection, &[], &[Cluster]),
         spec(SystemInfra, SeriesWindow, Timeseries, SERIES, OF_SIGNAL, ANY),
         spec(SystemInfra, TopkRank, TableRows, RANKS, OF_SIGNAL, ANY),
-        spec(SystemInfra, Operator::EventList, TableRows, EVENTS, OF_EVENTS, PLACES),
+        spec(SystemInfra, EventList, TableRows, EVENTS, OF_EVENTS, PLACES),
         spec(Profile, ProfileSnapshot, ArtifactLink, Operation::Profile, OF_NODES, &[Instance, Node, Store, Cluster]),
     ]
 };

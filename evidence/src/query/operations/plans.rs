@@ -37,7 +37,7 @@ struct Runs<'a> {
 
 /// The plan that took most time comes first.
 pub fn run(context: &Context) -> QueryResult<PlanRow> {
-    let Context { cluster, window, target, .. } = *context;
+    let Context { cluster, window, ref target, .. } = *context;
     let archived = context.archived(&[SLOW_QUERY]);
     let fits = |digest: &str, wanted: Option<&str>| wanted.is_none_or(|wanted| is_same_digest(digest, wanted));
     let mut plans: BTreeMap<(&str, &str), Runs> = BTreeMap::new();

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sigtag_proto::{Component, InstanceId, Source, Timestamp, non_empty};
 use sigtag_tagger::lookup;
@@ -24,9 +25,8 @@ pub struct RecordRow {
 pub fn run(context: &Context, source: Source) -> QueryResult<RecordRow> {
     let Context { cluster, window, .. } = *context;
     let archived = context.archived(&[source]);
-    let mut records =
-        Vec::from_iter(lookup::statement_records(cluster, &archived, source, window, context.selection()));
-    records.sort_by_key(|stored| Reverse(stored.at));
+    let records = lookup::statement_records(cluster, &archived, source, window, context.selection());
+    let records = records.sorted_by_key(|stored| Reverse(stored.at)).collect();
     let gap = lookup::gap(cluster, &archived, &[source], window);
     let mut result = QueryResult::new(records, context.limit.unwrap_or(20), gap, |stored| RecordRow {
         at: stored.at,

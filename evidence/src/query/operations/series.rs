@@ -223,8 +223,8 @@ fn target_signal<'a>(context: &Context<'a>) -> Result<&'a SignalState, QueryErro
 }
 
 /// The one series that the target names, if any. It must be named by the field that fits the signal.
-fn target_subject<'a>(context: &Context<'a>, state: &SignalState) -> Result<Option<&'a str>, QueryError> {
-    let (target, signal) = (context.target, context.cluster.definition(state));
+fn target_subject<'a>(context: &'a Context, state: &SignalState) -> Result<Option<&'a str>, QueryError> {
+    let (target, signal) = (&context.target, context.cluster.definition(state));
     let mut subject = None;
     for (field, scope, name) in [
         ("instance_id", Scope::Instance, target.node.as_deref()),

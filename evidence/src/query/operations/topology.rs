@@ -26,7 +26,7 @@ pub struct NodeRow {
 
 /// The nodes with most tags come first.
 pub fn run(context: &Context) -> QueryResult<NodeRow> {
-    let Context { cluster, window, target, .. } = *context;
+    let Context { cluster, window, ref target, .. } = *context;
     let (manifest, tags) = (cluster.manifest(), context.tags_by_member());
     let mut nodes: Vec<_> = cluster.nodes.iter().collect();
     nodes.retain(|(name, node)| {

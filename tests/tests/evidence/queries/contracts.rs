@@ -234,7 +234,8 @@ fn every_contract_has_a_query_that_gives_its_data() {
 
 #[test]
 fn a_query_with_labels_in_another_language_reads_as_the_plain_one() {
-    let labelled = "name: rank\ncoverage_tags: [热点]\nsub_query_template:\n  id: rank_tikv_cpu_in_window\n  intent: rank_entities\n  \
+    let labelled = "name: rank\nintent: rank\nobject: tikv\nprompt_shape: CPU\n\
+        coverage_tags: [热点]\nsub_query_template:\n  id: rank_tikv_cpu_in_window\n  intent: rank_entities\n  \
         prompt_shape: 查 CPU\nquery_contract: {channel: metrics, operator: topk_rank, required_fields: [value]}";
     assert_eq!(ask(&format!("\u{feff}{labelled}")), ask(&example("hottest-tikv")));
 }

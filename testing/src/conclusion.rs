@@ -1,12 +1,12 @@
-//! A first conclusion, made from a report.
+//! An honest conclusion, made from a report.
 
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use sigtag_proto::{Confidence, Report, UNKNOWN_CLASS};
 
-/// A conclusion that says what the report says and no more, for an agent to add its findings to.
-pub fn draft(report: &Report) -> Value {
+/// A conclusion that says what the report says and no more, for a test to edit.
+pub fn honest_conclusion(report: &Report) -> Value {
     let (routed, primary) = (&report.fault_classification, report.primary());
     let matched = primary.map_or(&[][..], |class| &class.matched_tags);
     let tags = report.signal_tags.iter().filter(|tag| matched.iter().any(|name| tag.id == *name));
