@@ -10,7 +10,8 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::cluster::{Cluster, Progress, Stats};
+use self::CheckpointError::Damaged;
+use crate::cluster::{Progress, Stats};
 use crate::engine::Engine;
 use crate::manifest::Manifest;
 use crate::settings::Settings;
@@ -20,6 +21,10 @@ use crate::snapshot::ClusterState;
 /// one in `sigtag-upgrade`.
 pub const CHECKPOINT_VERSION: u8 = 2;
 
+const CUT_SHORT: &str = "it is cut short";
+
+type Damage = Box<dyn std::error::Error + Send + Sync>;
+
 #[derive(Debug, thiserror::Error)]
 pub enum CheckpointError {
     #[error(
@@ -27,7 +32,7 @@ pub enum CheckpointError {
     )]
     Newer(u8),
     #[error("the checkpoint is damaged: {0}")]
-    Damaged(Box<dyn std::error::Error + Send + Sync>),
+    Damaged(Damage),
     #[error("the stored history has steps of {stored} s, not {set} s: set the step back, or use a new state folder")]
     OtherStep { stored: i64, set: i64 },
 }
@@ -40,7 +45,7 @@ struct Head {
     stats: Stats,
 }
 
-fn put_frame(part: &mut Vec<u8>, value: &impl Serialize) {
+pub fn put_frame(part: &mut Vec<u8>, value: &impl Serialize) {
     let start = part.len() + size_of::<u64>();
     part.resize(start, 0);
     rmp_serde::encode::write_named(part, value).expect("engine state has known lengths");
@@ -48,17 +53,10 @@ fn put_frame(part: &mut Vec<u8>, value: &impl Serialize) {
     part[start - size_of::<u64>()..start].copy_from_slice(&length.to_le_bytes());
 }
 
-fn take_frame<T: DeserializeOwned>(rest: &mut &[u8]) -> Result<T, CheckpointError> {
-    let framed = rest
-        .split_first_chunk()
-        .and_then(|(length, after)| after.split_at_checked(usize::try_from(u64::from_le_bytes(*length)).ok()?));
-    let frame;
-    (frame, *rest) = framed.ok_or_else(cut_short)?;
-    rmp_serde::from_slice(frame).map_err(|error| CheckpointError::Damaged(error.into()))
-}
-
-fn cut_short() -> CheckpointError {
-    CheckpointError::Damaged("it is cut short".into())
+pub fn take_frame<T: DeserializeOwned>(rest: &mut &[u8]) -> Result<T, Damage> {
+    let length = rest.split_off(..size_of::<u64>()).ok_or(CUT_SHORT)?;
+    let frame = rest.split_off(..u64::from_le_bytes(length.try_into()?).try_into()?).ok_or(CUT_SHORT)?;
+    Ok(rmp_serde::from_slice(frame)?)
 }
 
 impl Engine {
@@ -99,24 +97,25 @@ impl Engine {
         bytes: &[u8],
         former_keys: &HashMap<u64, u64>,
     ) -> Result<Self, CheckpointError> {
-        let (&version, mut rest) = bytes.split_first().ok_or_else(cut_short)?;
+        let (&version, mut rest) = bytes.split_first().ok_or_else(|| Damaged(CUT_SHORT.into()))?;
         if version > CHECKPOINT_VERSION {
             return Err(CheckpointError::Newer(version));
         }
-        let head: Head = take_frame(&mut rest)?;
+        let head: Head = take_frame(&mut rest).map_err(Damaged)?;
         if head.step_seconds != settings.step_seconds {
             return Err(CheckpointError::OtherStep { stored: head.step_seconds, set: settings.step_seconds });
         }
+        let has_other_manifest = head.manifest != manifest.hash();
         let mut engine = Self::new(manifest, settings);
         (engine.progress, engine.stats) = (head.progress, head.stats);
         while !rest.is_empty() {
-            let (input, state): (_, ClusterState) = (take_frame(&mut rest)?, take_frame(&mut rest)?);
-            let config = engine.config_of(&state.id);
-            let mut cluster = Cluster::from_parts(input, state, config);
-            if head.manifest != engine.manifest().hash() {
+            let input = take_frame(&mut rest).map_err(Damaged)?;
+            let state: ClusterState = take_frame(&mut rest).map_err(Damaged)?;
+            let cluster = engine.cluster_mut(&state.id);
+            (cluster.input, cluster.judged.state) = (input, state);
+            if has_other_manifest {
                 cluster.adopt_manifest(former_keys);
             }
-            engine.clusters.insert(cluster.judged.id.clone(), cluster);
         }
         Ok(engine)
     }

@@ -1,6 +1,7 @@
 //! Ranks fault classes by the tags in a window. A requirement is matched, checked and normal, or not checkable, and
 //! what could not be checked never counts as met or as normal.
 
+use itertools::Itertools;
 use sigtag_proto::{
     ClassId, Confidence, FaultClass, FaultClassification, Incident, RequirementState as State, Source, SourceState,
     Tag, TagId, UNKNOWN_CLASS,
@@ -53,8 +54,7 @@ struct Candidate<'a> {
 impl<'a> Classifier<'a> {
     pub fn classify(&self) -> FaultClassification {
         let manifest = self.cluster.manifest();
-        let mut ranked: Vec<Candidate> =
-            manifest.classes.iter().filter_map(|(id, spec)| self.candidate(id, spec)).collect();
+        let mut ranked = manifest.classes.iter().filter_map(|(id, spec)| self.candidate(id, spec)).collect_vec();
         // A class that doubts the evidence comes first, unless a fault shows clearly in spite of the doubt.
         let doubt_leads = !self.shows_a_fault(&ranked);
         let tier = |candidate: &Candidate| {
@@ -102,9 +102,14 @@ impl<'a> Classifier<'a> {
 
     fn unknown(&self) -> FaultClass {
         FaultClass {
+            class: UNKNOWN_CLASS.into(),
+            family: UNKNOWN_CLASS.into(),
+            confidence: Confidence::Low,
             reason: "the tags meet no class's key requirement".into(),
             matched_tags: self.tags.iter().filter(|tag| tag.raises_alarm()).map(|tag| tag.id.to_string()).collect(),
-            ..blank(UNKNOWN_CLASS.into(), UNKNOWN_CLASS)
+            missing_or_weak_tags: Vec::new(),
+            counter_evidence: Vec::new(),
+            requirements: Vec::new(),
         }
     }
 
@@ -151,8 +156,7 @@ impl<'a> Classifier<'a> {
         };
         let checked = requirement.tags().iter().map(|id| (id, check(id)));
         let applicable: Vec<_> = checked.filter(|(_, check)| *check != Check::NotApplicable).collect();
-        let normal: Vec<_> =
-            applicable.iter().filter(|(_, check)| *check == Check::Normal).map(|(id, _)| *id).collect();
+        let normal = applicable.iter().filter(|(_, check)| *check == Check::Normal).map(|(id, _)| *id).collect_vec();
         let state = match requirement.met_when {
             _ if normal.is_empty() => State::NotCheckable,
             MetWhen::Checked => State::Matched,
@@ -173,7 +177,7 @@ impl<'a> Classifier<'a> {
     fn candidate(&self, id: &ClassId, spec: &'a Class) -> Option<Candidate<'a>> {
         spec.requires.iter().find(|requirement| self.meeting(requirement, None).any(|tag| self.counts(tag)))?;
         let node = self.common_node(spec);
-        let assess_all = |list: &'a [Requirement]| Vec::from_iter(list.iter().map(|one| self.assess(one, node)));
+        let assess_all = |list: &'a [Requirement]| list.iter().map(|wanted| self.assess(wanted, node)).collect_vec();
         let (required, supporting) = (assess_all(&spec.requires), assess_all(&spec.supports));
         let against = self.tags.iter().filter(|tag| self.counts(tag) && spec.against.contains(&tag.definition));
         let against: Vec<String> = against.map(|tag| tag.id.to_string()).collect();
@@ -201,21 +205,27 @@ impl<'a> Classifier<'a> {
             name: assessed.requirement.name.to_string(),
             state: assessed.state,
         };
-        let mut class = FaultClass {
+        let all = || required.iter().chain(&supporting);
+        let named = |states: &[State]| {
+            all().filter(|assessed| states.contains(&assessed.state)).flat_map(Assessment::names).unique().collect()
+        };
+        let normal = all().flat_map(|assessed| &assessed.normal).unique().cloned();
+        let class = FaultClass {
+            class: id.clone(),
+            family: spec.family(id).into(),
             confidence: if can_lead { self.confidence(&required, is_contradicted) } else { Confidence::Low },
             reason: reason(&required),
+            matched_tags: named(&[State::Matched]),
+            missing_or_weak_tags: named(&[State::Usual, State::NotCheckable]),
+            counter_evidence: against.into_iter().chain(normal).collect(),
             requirements: required.iter().map(shown).collect(),
-            ..blank(id.clone(), spec.family(id))
         };
-        required.iter().chain(&supporting).for_each(|assessed| assessed.add_to(&mut class));
-        class.counter_evidence.splice(..0, against);
         Some(Candidate { spec, class, score, can_lead, is_contradicted })
     }
 
     fn confidence(&self, required: &[Assessment], is_contradicted: bool) -> Confidence {
         let (met, unmet): (Vec<_>, Vec<_>) = required.iter().partition(|assessed| assessed.state == State::Matched);
-        let tags: hashbrown::HashSet<&TagId> =
-            met.iter().flat_map(|assessed| &assessed.tags).map(|tag| &tag.id).collect();
+        let distinct_tags = met.iter().flat_map(|assessed| &assessed.tags).unique_by(|tag| &tag.id).count();
 
         let manifest = self.cluster.manifest();
         let all_tags = required.iter().flat_map(|assessed| assessed.requirement.tags());
@@ -226,7 +236,7 @@ impl<'a> Classifier<'a> {
             unmet.iter().any(|assessed| assessed.state == State::NotCheckable && assessed.normal.is_empty());
 
         match unmet.iter().filter(|assessed| !assessed.requirement.key).count() {
-            lacking if tags.len() < 2 || lacking > met.len() => Confidence::Low,
+            lacking if distinct_tags < 2 || lacking > met.len() => Confidence::Low,
             0 if has_every_source && !has_unchecked && !is_contradicted => Confidence::High,
             _ => Confidence::Medium,
         }
@@ -234,34 +244,12 @@ impl<'a> Classifier<'a> {
 }
 
 impl Assessment<'_> {
-    /// Lists it among the class's matched tags, missing or weak ones, and counter-evidence.
-    fn add_to(&self, class: &mut FaultClass) {
-        let add = |list: &mut Vec<String>, name: &str| {
-            if list.iter().all(|listed| listed != name) {
-                list.push(name.into());
-            }
-        };
-        match self.state {
-            State::Matched if self.tags.is_empty() => add(&mut class.matched_tags, &self.requirement.name),
-            State::Matched => self.tags.iter().for_each(|tag| add(&mut class.matched_tags, &tag.id)),
-            State::Usual => self.tags.iter().for_each(|tag| add(&mut class.missing_or_weak_tags, &tag.id)),
-            State::NotCheckable => add(&mut class.missing_or_weak_tags, &self.requirement.name),
-            State::Normal => {}
+    /// The ids of the tags that meet the requirement or, without any, its name.
+    fn names(&self) -> Vec<String> {
+        match &self.tags[..] {
+            [] => vec![self.requirement.name.to_string()],
+            tags => tags.iter().map(|tag| tag.id.to_string()).collect(),
         }
-        self.normal.iter().for_each(|name| add(&mut class.counter_evidence, name));
-    }
-}
-
-fn blank(class: ClassId, family: &str) -> FaultClass {
-    FaultClass {
-        class,
-        confidence: Confidence::Low,
-        reason: String::new(),
-        matched_tags: Vec::new(),
-        missing_or_weak_tags: Vec::new(),
-        counter_evidence: Vec::new(),
-        requirements: Vec::new(),
-        family: family.into(),
     }
 }
 

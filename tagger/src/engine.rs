@@ -74,10 +74,6 @@ impl Engine {
         }
     }
 
-    pub(crate) fn config_of(&self, cluster: &str) -> ClusterConfig {
-        ClusterConfig::new(cluster, &self.manifest, &self.settings)
-    }
-
     /// The cluster, which is added if it is new.
     pub(crate) fn cluster_mut(&mut self, id: &ClusterId) -> &mut Cluster {
         let new = || Cluster::new(id.clone(), ClusterConfig::new(id, &self.manifest, &self.settings));

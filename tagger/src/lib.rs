@@ -31,7 +31,7 @@ mod tagging;
 pub mod tags;
 mod watermark;
 
-pub use checkpoint::{CHECKPOINT_VERSION, CheckpointError};
+pub use checkpoint::{CHECKPOINT_VERSION, CheckpointError, put_frame, take_frame};
 pub use cluster::Stats;
 pub use engine::Engine;
 pub use manifest::{Manifest, Problem};

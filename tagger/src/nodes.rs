@@ -1,7 +1,9 @@
 //! A cluster's nodes. One node goes by a pod name, a status address, a service address and an id.
 
 use std::collections::BTreeMap;
+use std::ops::Bound;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sigtag_proto::{Component, Components, DAY, InstanceId, Millis, Timestamp};
 
@@ -114,8 +116,8 @@ impl Nodes {
         hint: Component,
         at: Option<Timestamp>,
     ) -> InstanceId {
-        let mut found =
-            self.nodes.range_mut::<str, _>((std::ops::Bound::Included(instance), std::ops::Bound::Unbounded));
+        // Unlike `get_mut`, a range gives the map's own key as well, in one search.
+        let mut found = self.nodes.range_mut::<str, _>((Bound::Included(instance), Bound::Unbounded));
         if let Some((name, node)) = found.next().filter(|(name, node)| ***name == *instance && node.is_canonical) {
             node.measured_at = node.measured_at.max(at);
             return name.clone();
@@ -161,14 +163,11 @@ impl Nodes {
     /// step (9001 and 9081, 9002 and 9082), so among several it is the one whose port is the fewest whole tens away.
     fn on_host(&self, address: &str, component: Component) -> Option<InstanceId> {
         let (host, port) = host_and_port(address);
-        let mut beside = self
-            .nodes
-            .iter()
-            .filter(|(name, node)| node.is_canonical && host_and_port(name).0 == host && node.component == component);
+        let of_component = self.nodes.iter().filter(|(_, node)| node.is_canonical && node.component == component);
+        let beside = of_component.map(|(name, _)| name).filter(|name| host_and_port(name).0 == host);
         let distance = |name: &str| Some(host_and_port(name).1?.abs_diff(port?)).filter(|distance| distance % 10 == 0);
-        let in_step = beside.clone().filter_map(|(name, _)| Some((distance(name)?, name))).min();
-        let only = beside.next().filter(|_| beside.next().is_none());
-        in_step.map(|(_, name)| name).or(only.map(|(name, _)| name)).cloned()
+        let in_step = beside.clone().filter_map(|name| Some((distance(name)?, name))).min();
+        in_step.map(|(_, name)| name).or(beside.exactly_one().ok()).cloned()
     }
 
     pub(crate) fn retire(&mut self, components: &Components, now: Timestamp) {

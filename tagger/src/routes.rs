@@ -18,9 +18,8 @@ impl<'a> Routes<'a> {
 
     /// The path of the class's page in the pack. Every class has one.
     pub fn page(&self, class: &str) -> String {
-        let named = self.manifest.classes.get(class).and_then(|spec| spec.skill.clone());
-        named
-            .unwrap_or_else(|| format!("diagnoses/{}.md", class.replace(|letter: char| !letter.is_alphanumeric(), "-")))
+        let by_default = || format!("diagnoses/{}.md", class.replace(|letter: char| !letter.is_alphanumeric(), "-"));
+        self.manifest.classes.get(class).and_then(|spec| spec.skill.clone()).unwrap_or_else(by_default)
     }
 
     /// The specialists that `class` calls for while `tags` are in the window.

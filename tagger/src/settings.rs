@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use sigtag_baselines::{Basis, Calendar, Rule};
 use sigtag_proto::{MINUTE, Millis, SECOND, SignalId, Source, TagId, suggestion};
 use wildmatch::WildMatch;
 
-use crate::manifest::{Manifest, Signal};
+use crate::manifest::{Manifest, Signal, TagCondition};
 
 /// Where the input comes from.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -128,8 +129,8 @@ impl Settings {
         }
         for (name, specialist) in &self.specialists {
             if !manifest.specialists.contains_key(name) {
-                let known: Vec<_> = manifest.specialists.keys().map(String::as_str).collect();
-                mistakes.push(format!("specialists: there is no `{name}`; the manifest has: {}", known.join(", ")));
+                let known = manifest.specialists.keys().join(", ");
+                mistakes.push(format!("specialists: there is no `{name}`; the manifest has: {known}"));
             } else if specialist.location.trim().is_empty() {
                 mistakes.push(format!("specialists: {name}: give its `location`, or leave it out"));
             }
@@ -148,20 +149,30 @@ impl Threshold {
         let Some(tag) = manifest.tags.get(id) else {
             return Some(format!("there is no tag `{id}`{}", suggestion(id, manifest.tags.keys())));
         };
-        let mut signals: Vec<&str> = tag.when.iter().map(|condition| condition.signal.as_str()).collect();
-        signals.sort_unstable();
-        signals.dedup();
+        let signals = tag.when.iter().map(|condition| condition.signal.as_str()).sorted().dedup().collect_vec();
         let is_clear = self.signal.as_deref().map_or(signals.len() == 1, |signal| signals.contains(&signal));
         (!is_clear).then(|| format!("`{id}` needs `signal` set to one of: {}", signals.join(", ")))
     }
+}
 
-    fn apply(&self, rule: &mut Rule) {
-        if let (Basis::Limit(limit), Some(replacement)) = (&mut rule.basis, self.limit) {
-            *limit = replacement;
+/// The condition's rule under the thresholds and node groups of one cluster's `entries`.
+fn rule(signal: &Signal, condition: &TagCondition, entries: &[&ClusterSettings]) -> Rule {
+    let mut rule = condition.rule;
+    let thresholds = entries.iter().filter_map(|entry| entry.thresholds.get(&condition.tag));
+    for threshold in thresholds.filter(|threshold| threshold.signal.iter().all(|named| *named == signal.name)) {
+        if let (Basis::Limit(_), Some(limit)) = (rule.basis, threshold.limit) {
+            rule.basis = Basis::Limit(limit);
         }
-        rule.floor = self.floor.or(rule.floor);
-        rule.min_ratio = self.ratio.or(rule.min_ratio);
-        rule.hold = self.hold.or(rule.hold);
+        rule.floor = threshold.floor.or(rule.floor);
+        rule.min_ratio = threshold.ratio.or(rule.min_ratio);
+        rule.hold = threshold.hold.or(rule.hold);
+    }
+    let has_groups = entries.iter().any(|entry| !entry.node_groups.is_empty());
+    match rule.basis {
+        Basis::Limit(limit) if condition.assumes_equal_nodes && has_groups => {
+            Rule { basis: Basis::History, floor: Some(limit), min_ratio: Some(2.0), ..rule }
+        }
+        _ => rule,
     }
 }
 
@@ -182,38 +193,22 @@ const METRICS_SILENT_AFTER: Millis = 3 * MINUTE;
 
 impl ClusterConfig {
     pub(crate) fn new(cluster: &str, manifest: &Arc<Manifest>, settings: &Arc<Settings>) -> Self {
-        let matching = settings.entries_for(cluster);
-        let entries = || matching.iter();
-        let zone = entries().filter_map(|entry| entry.timezone.as_ref()).next_back().unwrap_or(&settings.timezone);
-        let has_groups = entries().any(|entry| !entry.node_groups.is_empty());
-        let rules = manifest.signals.iter().map(|signal| {
-            let adjusted = signal.conditions.iter().map(|condition| {
-                let mut rule = condition.rule;
-                let thresholds = entries().filter_map(|entry| entry.thresholds.get(&condition.tag));
-                let applies =
-                    |threshold: &&Threshold| threshold.signal.as_ref().is_none_or(|named| *named == signal.name);
-                thresholds.filter(applies).for_each(|threshold| threshold.apply(&mut rule));
-                match rule.basis {
-                    Basis::Limit(limit) if has_groups && condition.assumes_equal_nodes => {
-                        Rule { basis: Basis::History, floor: Some(limit), min_ratio: Some(2.0), ..rule }
-                    }
-                    _ => rule,
-                }
-            });
-            adjusted.collect()
-        });
-        let groups = entries().rev().flat_map(|entry| &entry.node_groups);
+        let entries = settings.entries_for(cluster);
+        let zone = entries.iter().rev().find_map(|entry| entry.timezone.as_ref()).unwrap_or(&settings.timezone);
+        let rules_of = |signal: &Signal| signal.conditions.iter().map(|when| rule(signal, when, &entries)).collect();
+        let mut node_groups = Vec::new();
+        for (name, patterns) in entries.iter().rev().flat_map(|entry| &entry.node_groups) {
+            node_groups.extend(patterns.iter().map(|pattern| (name.clone(), WildMatch::new(pattern))));
+        }
         Self {
             manifest: manifest.clone(),
             settings: settings.clone(),
             // `validate` has told the operator of an unknown zone.
             calendar: Calendar::new(settings.step_seconds, TimeZone::get(zone).unwrap_or(TimeZone::UTC)),
-            cluster_type: entries().filter_map(|entry| entry.cluster_type.clone()).next_back(),
-            tenant: entries().filter_map(|entry| entry.tenant.clone()).next_back(),
-            node_groups: groups
-                .flat_map(|(name, patterns)| patterns.iter().map(|pattern| (name.clone(), WildMatch::new(pattern))))
-                .collect(),
-            rules: rules.collect(),
+            cluster_type: entries.iter().rev().find_map(|entry| entry.cluster_type.clone()),
+            tenant: entries.iter().rev().find_map(|entry| entry.tenant.clone()),
+            node_groups,
+            rules: manifest.signals.iter().map(rules_of).collect(),
         }
     }
 

@@ -13,7 +13,7 @@ use sigtag_tagger::{CheckpointError, Engine, Manifest, Settings};
 /// An entry of a journal file or of the journal topic.
 pub fn journal_entry(bytes: &[u8]) -> Result<Entry, EntryError> {
     match bytes {
-        [1, body @ ..] => Ok(postcard::from_bytes::<v1::journal::Entry>(body)?.into()),
+        [1, body @ ..] => Ok(v1::journal::Entry::deserialize(&mut postcard::Deserializer::from_bytes(body))?),
         _ => Entry::decode(bytes),
     }
 }

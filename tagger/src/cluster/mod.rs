@@ -84,13 +84,10 @@ struct PartitionState {
 
 impl Cluster {
     pub fn new(id: ClusterId, config: ClusterConfig) -> Self {
-        let mut cluster = Self::from_parts(Input::default(), ClusterState { id, ..ClusterState::default() }, config);
+        let judged = Snapshot { config: Arc::new(config), state: ClusterState { id, ..ClusterState::default() } };
+        let mut cluster = Self { input: Input::default(), judged };
         cluster.adopt_manifest(&HashMap::new());
         cluster
-    }
-
-    pub fn from_parts(input: Input, state: ClusterState, config: ClusterConfig) -> Self {
-        Self { input, judged: Snapshot { config: Arc::new(config), state } }
     }
 
     /// Fits the state to a manifest other than the one that built it.

@@ -1,5 +1,6 @@
 //! Tells finding nothing from being unable to look.
 
+use itertools::Itertools;
 use sigtag_proto::{Component, Source, SourceState, Window};
 
 use super::Archived;
@@ -44,8 +45,10 @@ impl Gap {
 pub fn gap(cluster: &Snapshot, archived: &Archived, sources: &[Source], window: Window) -> Option<Gap> {
     let configured: Vec<_> = sources.iter().filter(|source| cluster.sources.is_configured(**source)).collect();
     if configured.is_empty() {
-        let names: Vec<_> = sources.iter().map(Source::as_str).collect();
-        return Some(Gap::partial(GapCode::NotConfigured, format!("the cluster sends no {}", names.join(" or "))));
+        return Some(Gap::partial(
+            GapCode::NotConfigured,
+            format!("the cluster sends no {}", sources.iter().join(" or ")),
+        ));
     }
     let of = |source: &&Source| match source_gap(cluster, **source, window) {
         Some(gap) if gap.is_total => Some(gap),
@@ -53,8 +56,7 @@ pub fn gap(cluster: &Snapshot, archived: &Archived, sources: &[Source], window: 
     };
     let gaps: Vec<Gap> = configured.iter().filter_map(of).collect();
     let is_total = gaps.len() == configured.len() && gaps.iter().all(|gap| gap.is_total);
-    let messages: Vec<&str> = gaps.iter().map(|gap| &*gap.message).collect();
-    Some(Gap { is_total, code: gaps.first()?.code, message: messages.join("; ") })
+    Some(Gap { is_total, code: gaps.first()?.code, message: gaps.iter().map(|gap| &gap.message).join("; ") })
 }
 
 /// What the source did not bring.

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use sigtag_proto::{Component, Level, Source, Window, non_empty};
 
 use super::{Archived, Selection, records};
@@ -32,9 +33,7 @@ impl<'a> LogGroup<'a> {
             group.span = group.span.hull(Window::at(line.at));
             group.nodes.insert(line.instance_name());
         }
-        let mut groups: Vec<Self> = groups.into_values().collect();
-        groups.sort_by_key(|group| Reverse((group.latest.record.level, group.count)));
-        groups
+        groups.into_values().sorted_by_key(|group| Reverse((group.latest.record.level, group.count))).collect()
     }
 }
 
@@ -64,7 +63,5 @@ pub fn log_lines<'a>(
 
 /// Given and derived events, oldest first.
 pub fn events(cluster: &Snapshot, window: Window) -> Vec<&StoredRecord> {
-    let mut events: Vec<_> = cluster.records.buffer(Source::Events).within(window).collect();
-    events.sort_by_key(|event| event.at);
-    events
+    cluster.records.buffer(Source::Events).within(window).sorted_by_key(|event| event.at).collect()
 }

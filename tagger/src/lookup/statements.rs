@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use sigtag_proto::{Source, Window, non_empty};
 
 use super::{Archived, Selection, records};
@@ -101,7 +102,5 @@ pub fn top_statements<'a>(
         let text = remembered.or_else(|| kinds.values().find_map(|usage| non_empty(&usage.heaviest.record.excerpt)));
         StatementUsage { digest, text, kinds }
     };
-    let mut ranked: Vec<StatementUsage> = statements.into_iter().map(usage).collect();
-    ranked.sort_by(|left, right| right.weight().total_cmp(&left.weight()));
-    ranked
+    statements.into_iter().map(usage).sorted_by(|left, right| right.weight().total_cmp(&left.weight())).collect()
 }

@@ -101,9 +101,7 @@ fn check_record_kind(entry: &mut EntryCheck, kind: &RecordKind, draft: &Draft) {
         draft.records.iter().filter_map(|(name, (_, kind))| Some(kind.as_ref()?.table.as_ref().unwrap_or(name)));
     let is_taken = OTHER_TABLES.contains(&table) || tables.filter(|other| *other == table).count() > 1;
     entry.expect(is_plain(table) && !is_taken, "table", &format!("`{table}` is taken, or is no plain lower-case name"));
-    let mut complete = kind.clone();
-    complete.complete();
-    let mut taken = COMMON_COLUMNS.to_vec();
+    let (complete, mut taken) = (kind.clone().completed(), COMMON_COLUMNS.to_vec());
     for name in complete.columns.iter().map(|column| column.name.as_str()) {
         let message = format!("the column `{name}` comes twice, or has no plain lower-case name");
         entry.expect(is_plain(name) && !taken.contains(&name), name, &message);
@@ -144,13 +142,10 @@ fn check_tag(entry: &mut EntryCheck, tag: &Tag, draft: &Draft) {
     entry.refers("signal", tag.when.iter().map(|condition| &condition.signal), &draft.signals);
     entry.refers("tag", &tag.with, &draft.tags);
     for companion in &tag.with {
-        let is_accompanied =
-            matches!(draft.tags.get(companion.as_str()), Some((_, Some(other))) if !other.with.is_empty());
-        entry.expect(
-            !is_accompanied,
-            companion,
-            &format!("`{companion}` has a `with` of its own, so it cannot be one"),
-        );
+        if let Some((_, Some(other))) = draft.tags.get(companion.as_str()) {
+            let message = format!("`{companion}` has a `with` of its own, so it cannot be one");
+            entry.expect(other.with.is_empty(), companion, &message);
+        }
     }
     tag.when.iter().for_each(|condition| check_condition(entry, condition));
     for variant in tag.variants.ids() {
@@ -183,15 +178,11 @@ fn check_class(entry: &mut EntryCheck, class: &Class, draft: &Draft) {
     entry.expect(only_open, "met_when", "`met_when` belongs under `supports`");
     entry.refers("tag", &class.against, &draft.tags);
     // The path is written to by `skill export`, so it must stay inside the folder.
-    let page =
-        class.skill.as_ref().map(|path| path.strip_prefix("diagnoses/").and_then(|name| name.strip_suffix(".md")));
-    let is_plain =
-        |name: &str| !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || "-_".contains(letter));
-    entry.expect(
-        page.is_none_or(|name| name.is_some_and(is_plain)),
-        "skill",
-        "write `skill` like diagnoses/my-class.md",
-    );
+    if let Some(path) = &class.skill {
+        let page = path.strip_prefix("diagnoses/").and_then(|name| name.strip_suffix(".md")).unwrap_or_default();
+        let is_plain = !page.is_empty() && page.chars().all(|letter| letter.is_alphanumeric() || "-_".contains(letter));
+        entry.expect(is_plain, "skill", "write `skill` like diagnoses/my-class.md");
+    }
 }
 
 fn check_guard(entry: &mut EntryCheck, guard: &Guard, draft: &Draft) {

@@ -11,6 +11,7 @@ pub mod spec;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use sigtag_proto::{ClassId, Component, Components, Source, TagId, suggestion, wire::LISTED_SOURCES};
 use wildmatch::WildMatch;
 use xxhash_rust::xxh3::Xxh3;
@@ -83,13 +84,11 @@ impl Manifest {
     }
 
     fn new(hash: String, draft: Draft, mut queries: BTreeMap<String, Query>) -> Self {
-        let mut components = Vec::from_iter(draft.components);
-        components.sort_by_key(|(_, (location, _))| location.order);
-        let components = components.into_iter().filter_map(|(name, (_, spec))| Some((Component::parse(&name)?, spec?)));
+        let components = draft.components.into_iter().sorted_by_key(|(_, (location, _))| location.order);
+        let components = components.filter_map(|(name, (_, spec))| Some((Component::parse(&name)?, spec?)));
 
         let records = draft.records.into_iter().filter_map(|(name, (_, kind))| Some((Source::parse(&name)?, kind?)));
-        let mut records: BTreeMap<Source, RecordKind> = records.collect();
-        records.values_mut().for_each(RecordKind::complete);
+        let records: BTreeMap<Source, RecordKind> = records.map(|(source, kind)| (source, kind.completed())).collect();
         let further = records.keys().filter(|source| !LISTED_SOURCES.contains(source));
 
         let tags: BTreeMap<TagId, spec::Tag> = entries(draft.tags);

@@ -59,12 +59,14 @@ const SECTIONS: [&str; 10] = [
     "guards",
 ];
 
+type RawEntries = HashMap<Spanned<String>, Value>;
+
 /// One file's YAML, whose entries are not checked yet.
 #[derive(Default)]
 pub(super) struct Document {
     pub extends: Option<Spanned<String>>,
     cluster_labels: Option<Vec<String>>,
-    sections: Vec<(Spanned<String>, HashMap<Spanned<String>, Value>)>,
+    sections: Vec<(Spanned<String>, RawEntries)>,
 }
 
 impl<'de> Deserialize<'de> for Document {
@@ -157,8 +159,8 @@ impl<'a> Draft<'a> {
         for (section, entries) in document.sections {
             if !SECTIONS.contains(&section.value.as_str()) {
                 let advice = suggestion(&section.value, SECTIONS.iter().chain(&["extends", "cluster_labels"]));
-                problems
-                    .push(location(&section).problem("", format!("there is no section `{}`{advice}", section.value)));
+                let message = format!("there is no section `{}`{advice}", section.value);
+                problems.push(location(&section).problem("", message));
             }
             for (name, value) in entries {
                 let entry = (location(&name), name.value, value);

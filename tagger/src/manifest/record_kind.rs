@@ -50,7 +50,7 @@ pub struct RecordKind {
     #[serde(default = "default_time")]
     pub time: String,
     /// The table's columns after `cluster`, `time`, `component` and `instance`. Older records are read back from the
-    /// table's files, so what has no column is lost once a record leaves the memory. See [`Self::complete`].
+    /// table's files, so what has no column is lost once a record leaves the memory. See [`Self::completed`].
     #[serde(default)]
     pub columns: Vec<Column>,
 }
@@ -117,9 +117,9 @@ fn default_time() -> String {
 
 impl RecordKind {
     /// Gives a kind that lists no columns one for each thing that it declares.
-    pub(super) fn complete(&mut self) {
+    pub(super) fn completed(mut self) -> Self {
         if !self.columns.is_empty() {
-            return;
+            return self;
         }
         let column =
             |name: &str, from, about: &str| Column { name: name.into(), from, optional: true, about: about.into() };
@@ -128,6 +128,7 @@ impl RecordKind {
         self.columns.extend(self.peer.iter().map(|peer| column(&peer.key, Field::Peer, "The node that did the work")));
         self.columns.extend(self.numbers.iter().map(|name| column(name, Field::Number, "A measurement")));
         self.columns.push(column("excerpt", Field::Excerpt, "Its text, redacted and cut short"));
+        self
     }
 
     /// The words that a signal's `by` may be.

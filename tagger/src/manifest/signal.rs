@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use sigtag_baselines::{Basis, Rule, Side};
 use sigtag_proto::{Severity, SignalId, Source, TagId, VALUE};
 use xxhash_rust::xxh3::xxh3_64;
@@ -88,14 +89,10 @@ pub fn meaning(expr: Option<&str>, measure: Option<&spec::Measure>, by: &str) ->
         return format!("{expr} by {by}");
     };
     let spec::Measure { from, named, at_least, operators, backoffs, field, per, take, least_sum, window } = measure;
-    let sorted = |names: &[String]| {
-        let names = std::collections::BTreeSet::from_iter(names.iter().map(String::as_str));
-        Vec::from_iter(names).join(",")
-    };
-    let least: Vec<_> = at_least.iter().map(|(name, least)| format!("{name}>={least}")).collect();
+    let sorted = |names: &[String]| names.iter().sorted().dedup().join(",");
     let options = [
         ("named", sorted(named)),
-        ("at_least", least.join(",")),
+        ("at_least", at_least.iter().map(|(name, least)| format!("{name}>={least}")).join(",")),
         ("operators", sorted(operators)),
         ("backoffs", sorted(backoffs)),
         ("field", field.clone().filter(|field| field != VALUE).unwrap_or_default()),

@@ -10,14 +10,12 @@ use sigtag_proto::{
 };
 
 /// A kind of log line.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Pattern {
     /// The message holds one of these, in any letter case. When empty, `level` alone decides.
-    #[serde(default)]
     pub contains: Vec<String>,
     /// The message or the fields also hold one of these.
-    #[serde(default)]
     pub also: Vec<String>,
     pub component: Option<Component>,
     /// The lowest level that matches.
@@ -29,7 +27,6 @@ pub struct Pattern {
     /// The line is also an event of this kind.
     pub event: Option<String>,
     /// The line is routine: it is dropped, and is no unknown error.
-    #[serde(default)]
     pub ignore: bool,
 }
 
@@ -75,16 +72,14 @@ pub struct Mark {
     pub when: Edge,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Edge {
+sigtag_proto::words!(Edge {
     /// The value goes from zero to above it.
     Begins,
     Rises,
     Falls,
     /// The value is a time in epoch seconds and moves on. The event is dated by it.
     TimeAdvances,
-}
+});
 
 /// Turns the records of a trailing window into one number per subject.
 #[derive(Debug, Clone, Deserialize)]
@@ -178,13 +173,7 @@ pub struct Condition {
     pub assumes_equal_nodes: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Compare {
-    Peers,
-    History,
-    Growth,
-}
+sigtag_proto::words!(Compare { Peers, History, Growth });
 
 sigtag_proto::words!(Fact {
     MetricsSilent,
@@ -208,22 +197,18 @@ pub struct Variants {
 }
 
 /// While the tag that has this rule is open, and for a time after, these tags stay visible but open no incident.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct InhibitRule {
     /// Ids, or patterns with `*`.
-    #[serde(default)]
     pub tags: Vec<String>,
     /// Like `tags`, but inhibited on any node whatever `same_node` says.
-    #[serde(default)]
     pub anywhere: Vec<String>,
-    #[serde(default, rename = "for")]
+    #[serde(rename = "for")]
     pub lingers: SignedDuration,
     /// Only when every node, or other subject, of the inhibited tag is one of the inhibiting tag's.
-    #[serde(default)]
     pub same_node: bool,
     /// Otherwise a critical tag is not inhibited: planned work that takes clients down has gone wrong.
-    #[serde(default)]
     pub even_critical: bool,
 }
 

@@ -67,14 +67,7 @@ impl Operator {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Aggregation {
-    Sum,
-    Min,
-    Max,
-    Mean,
-    Count,
-}
+sigtag_proto::words!(Aggregation { Sum, Min, Max, Avg, Count });
 
 impl Aggregation {
     /// Folds in `value`, the `count`th of its group. `so_far` starts absent.
@@ -87,8 +80,8 @@ impl Aggregation {
             Self::Min if value < so_far || so_far.is_nan() => value,
             Self::Max if value > so_far || so_far.is_nan() => value,
             Self::Min | Self::Max => so_far,
-            Self::Mean if so_far.is_infinite() => so_far + value,
-            Self::Mean => so_far + (value / count - so_far / count),
+            Self::Avg if so_far.is_infinite() => so_far + value,
+            Self::Avg => so_far + (value / count - so_far / count),
         }
     }
 }

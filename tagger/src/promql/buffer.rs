@@ -116,10 +116,6 @@ impl Buffer {
         self.runs().rev().take_while(|run| run.last >= at).any(|run| present(run.value))
     }
 
-    pub fn earliest_after(&self, at: Millis) -> Option<Millis> {
-        self.runs().find(|run| run.last > at).map(|run| run.time(run.after(at) - 1))
-    }
-
     /// The last sample at or before `at`, which may be a staleness marker.
     pub fn latest(&self, at: Millis) -> Option<(Millis, f64)> {
         let run = self.runs().take_while(|run| run.first() <= at).last()?;

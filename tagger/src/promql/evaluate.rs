@@ -1,5 +1,6 @@
 //! One store's state of a program's graph, and the loops that compute a step.
 
+use itertools::Itertools;
 use sigtag_proto::{Labels, Millis};
 
 use super::arithmetic::{self, Aggregation};
@@ -86,7 +87,7 @@ impl Graph {
         self.version += 1;
         for members in &mut self.members {
             let before = members.slots.len();
-            members.slots.retain_mut(|slot| moved[*slot as usize].inspect(|&new| *slot = new).is_some());
+            members.slots = members.slots.iter().filter_map(|&slot| moved[slot as usize]).collect();
             if members.slots.len() < before {
                 members.changed = self.version;
             }
@@ -204,10 +205,7 @@ impl State {
         match (operation, &self.wiring) {
             (Operation::Number(number), _) => values[0] = *number,
             (Operation::Time, _) => values[0] = seconds(at),
-            (Operation::Scalar, _) => {
-                let mut found = elements(left);
-                values[0] = found.next().filter(|_| found.next().is_none()).map_or(f64::NAN, |(_, value)| value);
-            }
+            (Operation::Scalar, _) => values[0] = elements(left).exactly_one().map_or(f64::NAN, |(_, value)| value),
             (Operation::Map { operator, swapped }, _) => {
                 for (element, value) in elements(left) {
                     let (first, second) = if *swapped { (right[0], value) } else { (value, right[0]) };
@@ -218,7 +216,8 @@ impl State {
                 aggregate(*aggregation, left, targets, values, &mut scratch.per_group);
             }
             (Operation::Quantile, Wiring::Buckets(buckets)) => {
-                for (value, histogram) in values.iter_mut().zip(buckets.chunk_by(|a, b| a.histogram == b.histogram)) {
+                let histograms = buckets.chunk_by(|bucket, next| bucket.histogram == next.histogram);
+                for (value, histogram) in values.iter_mut().zip(histograms) {
                     *value = quantile(right[0], histogram, left, &mut scratch.buckets);
                 }
             }
@@ -237,11 +236,8 @@ impl State {
             (Operation::Set(SetOperator::Or, _), Wiring::Set { groups, targets }) => {
                 let taken = witnesses(&mut scratch.per_group, groups.count, &groups.left, left).0;
                 elements(left).try_for_each(|(element, value)| place(values, targets[element], value))?;
-                for (element, value) in
-                    elements(right).filter(|&(element, _)| taken[groups.right[element] as usize] == NONE)
-                {
-                    place(values, targets[left.len() + element], value)?;
-                }
+                let mut added = elements(right).filter(|&(element, _)| taken[groups.right[element] as usize] == NONE);
+                added.try_for_each(|(element, value)| place(values, targets[left.len() + element], value))?;
             }
             (Operation::Set(operator, _), Wiring::Set { groups, .. }) => {
                 let partners = witnesses(&mut scratch.per_group, groups.count, &groups.right, right).0;

@@ -1,5 +1,6 @@
 //! Lowers the parser's syntax tree to the few operations that we evaluate, and refuses the rest.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use promql_parser::label::{MatchOp, Matcher};
@@ -20,7 +21,7 @@ const MAX_REACH: Duration = Duration::from_secs(24 * 3600);
 /// The label that holds a bucket's upper bound.
 pub const BOUND: &str = "le";
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Plan {
     pub operation: Operation,
     pub inputs: Vec<Plan>,
@@ -71,12 +72,7 @@ pub struct Join {
     pub copied: Option<Vec<String>>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum SetOperator {
-    And,
-    Or,
-    Unless,
-}
+sigtag_proto::words!(SetOperator { And, Or, Unless });
 
 #[derive(Debug, Clone)]
 pub struct Replacement {
@@ -117,7 +113,7 @@ impl Selector {
 
 impl Read {
     pub fn keeps_name(&self) -> bool {
-        matches!(self.range, None | Some((RangeFunction::Last, _)))
+        matches!(self.range, None | Some((RangeFunction::LastOverTime, _)))
     }
 
     /// How far before a step it reads, apart from the one sample that lookback may find.
@@ -159,11 +155,12 @@ impl Plan {
         Self::of(Operation::Map { operator, swapped: false }, [vector, scalar])
     }
 
-    pub fn collect_metrics<'a>(&'a self, names: &mut Vec<&'a str>) {
-        if let Operation::Read(read) = &self.operation {
-            names.push(&read.selector.metric);
+    /// The names of the metrics that it reads.
+    pub fn metrics(&self) -> BTreeSet<&str> {
+        match &self.operation {
+            Operation::Read(read) => BTreeSet::from([read.selector.metric.as_str()]),
+            _ => self.inputs.iter().flat_map(Self::metrics).collect(),
         }
-        self.inputs.iter().for_each(|input| input.collect_metrics(names));
     }
 
     pub fn keeps_label(&self, label: &str) -> bool {
@@ -247,13 +244,8 @@ impl Lowering {
     }
 
     fn aggregate(self, syntax: &AggregateExpr) -> Result<Plan, QueryError> {
-        let aggregation = match syntax.op.id() {
-            token::T_SUM => Aggregation::Sum,
-            token::T_MIN => Aggregation::Min,
-            token::T_MAX => Aggregation::Max,
-            token::T_AVG => Aggregation::Mean,
-            token::T_COUNT => Aggregation::Count,
-            _ => return unsupported(format!("the aggregation `{}`", syntax.op)),
+        let Some(aggregation) = Aggregation::parse(&syntax.op.to_string()) else {
+            return unsupported(format!("the aggregation `{}`", syntax.op));
         };
         let grouping = syntax.modifier.as_ref().map_or(Grouping::Only(Vec::new()), Grouping::new);
         Ok(Plan::of(Operation::Aggregate(aggregation, grouping), [self.expression(&syntax.expr)?]))
@@ -275,12 +267,12 @@ impl Lowering {
             VectorMatchCardinality::ManyToOne(copied) => Some(copied.labels),
             VectorMatchCardinality::OneToOne | VectorMatchCardinality::ManyToMany => None,
         };
+        if let Some(operator) = SetOperator::parse(&syntax.op.to_string()) {
+            return Ok(Plan::of(Operation::Set(operator, matching), [left, right]));
+        }
         let comparison =
             |less, equal, greater| Operator::Compare { less, equal, greater, filter: !modifier.return_bool };
         let operator = match syntax.op.id() {
-            token::T_LAND => return Ok(Plan::of(Operation::Set(SetOperator::And, matching), [left, right])),
-            token::T_LOR => return Ok(Plan::of(Operation::Set(SetOperator::Or, matching), [left, right])),
-            token::T_LUNLESS => return Ok(Plan::of(Operation::Set(SetOperator::Unless, matching), [left, right])),
             token::T_ADD => Operator::Add,
             token::T_SUB => Operator::Subtract,
             token::T_MUL => Operator::Multiply,
@@ -325,7 +317,7 @@ impl Lowering {
                 Ok(Plan::of(Operation::Quantile, [buckets, argument(0)?]))
             }
             "label_replace" => Ok(Plan::of(Operation::Relabel(Some(replacement(&arguments[1..])?)), [argument(0)?])),
-            name => match (RangeFunction::named(name), arguments.first().map(|first| bare(first))) {
+            name => match (RangeFunction::parse(name), arguments.first().map(|first| bare(first))) {
                 (Some(function), Some(Expr::MatrixSelector(matrix))) => {
                     self.read(&matrix.vs, Some((function, matrix.range)))
                 }

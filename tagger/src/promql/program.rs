@@ -41,7 +41,7 @@ impl Program {
         let mut known = HashMap::new();
         for query in &queries {
             let mut schedule = Vec::new();
-            program.add(query.plan(), &mut known, &mut schedule);
+            program.add(&query.plan, &mut known, &mut schedule);
             schedule.sort_unstable();
             schedule.dedup();
             program.schedules.push(schedule);

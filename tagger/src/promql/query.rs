@@ -1,7 +1,5 @@
 //! One expression: parsed, checked against what we can evaluate, and rewritten for a server.
 
-use std::sync::Arc;
-
 use promql_parser::label::{MatchOp, Matcher};
 use promql_parser::parser::{self, Expr};
 
@@ -25,14 +23,12 @@ pub enum QueryError {
     TooLarge,
 }
 
-/// An expression that a [`SampleStore`](super::SampleStore) can evaluate. Clones share their content.
-#[derive(Clone)]
-pub struct Query(Arc<Parsed>);
-
-struct Parsed {
+/// An expression that a [`SampleStore`](super::SampleStore) can evaluate.
+#[derive(Debug, Clone)]
+pub struct Query {
     text: String,
     syntax: Expr,
-    plan: Plan,
+    pub(super) plan: Plan,
 }
 
 impl Query {
@@ -42,47 +38,33 @@ impl Query {
         }
         let syntax = parser::parse(text).map_err(QueryError::Syntax)?;
         let plan = Plan::new(&syntax)?;
-        Ok(Self(Arc::new(Parsed { text: text.to_owned(), syntax, plan })))
+        Ok(Self { text: text.to_owned(), syntax, plan })
     }
 
     pub fn text(&self) -> &str {
-        &self.0.text
+        &self.text
     }
 
     /// The names of the metrics that it reads, sorted, each once.
     pub fn metrics(&self) -> impl Iterator<Item = &str> {
-        let mut names = Vec::new();
-        self.0.plan.collect_metrics(&mut names);
-        names.sort_unstable();
-        names.dedup();
-        names.into_iter()
+        self.plan.metrics().into_iter()
     }
 
     /// The expression with `label="value"` added to every selector, for sending to a server.
     pub fn scoped(&self, equal: &[(&str, &str)]) -> String {
-        let mut syntax = self.0.syntax.clone();
+        let mut syntax = self.syntax.clone();
         scope(&mut syntax, equal);
         syntax.to_string()
     }
 
     /// Whether its outermost part is an operator, and no call, selector or pair of parentheses.
     pub(crate) fn is_operation(&self) -> bool {
-        matches!(self.0.syntax, Expr::Binary(_) | Expr::Unary(_))
+        matches!(self.syntax, Expr::Binary(_) | Expr::Unary(_))
     }
 
     /// Whether results can carry `label`.
     pub fn keeps_label(&self, label: &str) -> bool {
-        self.0.plan.keeps_label(label)
-    }
-
-    pub(super) fn plan(&self) -> &Plan {
-        &self.0.plan
-    }
-}
-
-impl std::fmt::Debug for Query {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.debug_tuple("Query").field(&self.text()).finish()
+        self.plan.keeps_label(label)
     }
 }
 

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use itertools::Itertools;
 use sigtag_proto::{Labels, NAME_LABEL};
 
 use super::plan::{BOUND, Grouping, Join, Operation, Replacement, SetOperator};
@@ -107,17 +108,13 @@ impl Numbering {
     /// The distinct lists as a shape, and `targets` renumbered to match. Sorting makes the order of later sums
     /// independent of which series happen to be known but absent.
     fn into_shape(self, mut targets: Vec<u32>) -> (Shape, Vec<u32>) {
-        let mut sorted: Vec<(String, u32)> = self.numbers.into_iter().collect();
-        sorted.sort_unstable();
+        let sorted: Vec<(String, u32)> = self.numbers.into_iter().sorted_unstable().collect();
         let mut places = vec![0; sorted.len()];
         for (place, (_, number)) in sorted.iter().enumerate() {
             places[*number as usize] = place as u32;
         }
         targets.iter_mut().for_each(|target| *target = places[*target as usize]);
-        let labels = sorted.iter().map(|(key, _)| {
-            let mut texts = key.split_terminator('\0');
-            Arc::new(Labels::new(std::iter::from_fn(|| texts.next().zip(texts.next()))))
-        });
+        let labels = sorted.iter().map(|(key, _)| Arc::new(Labels::new(key.split_terminator('\0').tuples())));
         (Shape { labels: labels.collect(), nameless: false }, targets)
     }
 }

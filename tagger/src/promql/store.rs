@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use hashbrown::HashMap;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sigtag_proto::{Labels, Millis, SeriesId};
 
@@ -73,37 +74,31 @@ impl From<Contents> for SampleStore {
 }
 
 impl SampleStore {
-    /// Adds a series, whether or not a selector matches it, and says whether it is new.
-    pub fn declare(&mut self, program: &Program, id: SeriesId, labels: Labels) -> bool {
+    /// Adds a series, whether or not a selector matches it. One that is known stays as it is.
+    pub fn declare(&mut self, program: &Program, id: SeriesId, labels: Labels) {
         self.follow(program);
         let slot = self.len() as u32;
         if self.slots.try_insert(id, slot).is_err() {
-            return false;
+            return;
         }
         let mut series = Series::new(id, labels);
         self.graph.bind(program, &mut series, slot);
         self.contents.series.push(series);
         self.sorted.take();
-        true
     }
 
     pub fn contains(&self, id: SeriesId) -> bool {
         self.slots.contains_key(&id)
     }
 
-    /// Binds every series to the selectors of `program`. Any call with another program than the last does so too.
-    pub fn rebind(&mut self, program: &Program) {
-        self.program = Some(program.fingerprint);
-        self.graph = Graph::new(program);
-        for (series, slot) in self.contents.series.iter_mut().zip(0..) {
-            self.graph.bind(program, series, slot);
-        }
-    }
-
-    #[inline]
+    /// Binds every series to the selectors of `program`, unless it is the program of the last call.
     fn follow(&mut self, program: &Program) {
         if self.program != Some(program.fingerprint) {
-            self.rebind(program);
+            self.program = Some(program.fingerprint);
+            self.graph = Graph::new(program);
+            for (series, slot) in self.contents.series.iter_mut().zip(0..) {
+                self.graph.bind(program, series, slot);
+            }
         }
     }
 
@@ -155,13 +150,9 @@ impl SampleStore {
     #[expect(clippy::type_complexity, reason = "a callback reads best in place")]
     pub fn step_samples(&self, after: Millis, through: Millis, each: &mut dyn FnMut(&Labels, &[(Millis, f64)])) {
         let series = &self.contents.series;
-        let sorted = self.sorted.get_or_init(|| {
-            let mut slots: Vec<u32> = (0..series.len() as u32).collect();
-            slots.sort_by_key(|&slot| series[slot as usize].order());
-            slots
-        });
+        let sort = || (0..series.len() as u32).sorted_by_key(|&slot| series[slot as usize].order()).collect();
         let mut samples = Vec::new();
-        for series in sorted.iter().map(|&slot| &series[slot as usize]) {
+        for series in self.sorted.get_or_init(sort).iter().map(|&slot| &series[slot as usize]) {
             series.samples(after.saturating_add(1), through, &mut samples);
             if !samples.is_empty() {
                 each(&series.labels, &samples);
@@ -201,7 +192,8 @@ impl SampleStore {
         for series in &mut self.contents.series {
             series.successor = moved.get(series.successor as usize).copied().flatten().unwrap_or_default();
         }
-        self.slots.retain(|_, slot| moved[*slot as usize].inspect(|&new| *slot = new).is_some());
+        self.slots.retain(|_, slot| moved[*slot as usize].is_some());
+        self.slots.values_mut().for_each(|slot| *slot = moved[*slot as usize].unwrap_or_default());
         self.graph.renumber(&moved);
         self.sorted.take();
         self.cursor = 0;
@@ -213,18 +205,9 @@ impl SampleStore {
         (self.awaited, self.live)
     }
 
-    /// The time of the first sample later than `at`.
-    pub fn earliest_after(&self, at: Millis) -> Option<Millis> {
-        self.contents.series.iter().filter_map(|series| series.buffer.earliest_after(at)).min()
-    }
-
     /// The number of series.
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.contents.series.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.contents.series.is_empty()
     }
 
     /// The number of samples held. Every series keeps at least its last one.

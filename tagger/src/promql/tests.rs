@@ -199,7 +199,7 @@ impl Model {
     }
 
     fn range(&self, function: &str, start: Millis, end: Millis) -> Vec<f64> {
-        let function = RangeFunction::named(function).unwrap();
+        let function = RangeFunction::parse(function).unwrap();
         self.between(start, end).map(|samples| function.apply(&samples, start, end)).filter(|&v| present(v)).collect()
     }
 
@@ -269,8 +269,6 @@ fn the_store_agrees_with_a_model_that_keeps_everything() {
                 assert_eq!(bench.store.buffered(), buffered, "seed {seed}");
             }
             assert_eq!(bench.store.awaited(), model.awaited(closed, at), "seed {seed}");
-            let earliest = model.0.values().filter_map(|samples| samples.range(closed + 1..).next()).map(|(at, _)| *at);
-            assert_eq!(bench.store.earliest_after(closed), earliest.min(), "seed {seed}");
             let expected = [
                 model.instant(at),
                 model.instant(at - 90_000),

@@ -5,65 +5,55 @@ use sigtag_proto::Millis;
 use super::ABSENT;
 use super::arithmetic::Aggregation;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum RangeFunction {
+sigtag_proto::words!(RangeFunction {
     Rate,
     Increase,
     Delta,
-    InstantRate,
-    Slope,
+    Irate,
+    Deriv,
     Changes,
     Resets,
-    Sum,
-    Last,
-    Fold(Aggregation),
-}
+    SumOverTime,
+    LastOverTime,
+    AvgOverTime,
+    MinOverTime,
+    MaxOverTime,
+    CountOverTime,
+});
 
 impl RangeFunction {
-    pub fn named(name: &str) -> Option<Self> {
-        Some(match name {
-            "rate" => Self::Rate,
-            "increase" => Self::Increase,
-            "delta" => Self::Delta,
-            "irate" => Self::InstantRate,
-            "deriv" => Self::Slope,
-            "changes" => Self::Changes,
-            "resets" => Self::Resets,
-            "sum_over_time" => Self::Sum,
-            "last_over_time" => Self::Last,
-            "avg_over_time" => Self::Fold(Aggregation::Mean),
-            "min_over_time" => Self::Fold(Aggregation::Min),
-            "max_over_time" => Self::Fold(Aggregation::Max),
-            "count_over_time" => Self::Fold(Aggregation::Count),
-            _ => return None,
-        })
-    }
-
     /// Whether two or more samples of one finite value give zero.
     pub fn measures_change(self) -> bool {
-        !matches!(self, Self::Sum | Self::Last | Self::Fold(_))
+        matches!(
+            self,
+            Self::Rate | Self::Increase | Self::Delta | Self::Irate | Self::Deriv | Self::Changes | Self::Resets
+        )
     }
 
     /// `samples` lie in `start..=end`, in order and without staleness markers.
     pub fn apply(self, samples: &[(Millis, f64)], start: Millis, end: Millis) -> f64 {
         let values = samples.iter().map(|&(_, value)| value);
         let pairs = samples.windows(2).map(|pair| (pair[0].1, pair[1].1));
+        let fold = |by: Aggregation| {
+            values.clone().zip(1u32..).fold(ABSENT, |so_far, (value, count)| by.fold(so_far, value, count.into()))
+        };
         match (self, samples) {
             (_, []) => ABSENT,
-            (Self::Last, [.., (_, last)]) => *last,
-            (Self::Sum, _) => compensated_sum(values),
-            (Self::Fold(aggregation), _) => {
-                values.zip(1u32..).fold(ABSENT, |so_far, (value, count)| aggregation.fold(so_far, value, count.into()))
-            }
+            (Self::LastOverTime, [.., (_, last)]) => *last,
+            (Self::SumOverTime, _) => compensated_sum(values),
+            (Self::AvgOverTime, _) => fold(Aggregation::Avg),
+            (Self::MinOverTime, _) => fold(Aggregation::Min),
+            (Self::MaxOverTime, _) => fold(Aggregation::Max),
+            (Self::CountOverTime, _) => samples.len() as f64,
             (Self::Changes, _) => {
                 pairs.filter(|(old, new)| old != new && !(old.is_nan() && new.is_nan())).count() as f64
             }
             (Self::Resets, _) => pairs.filter(|(old, new)| new < old).count() as f64,
             (_, [_]) => ABSENT,
-            (Self::InstantRate, [.., (earlier, old), (later, new)]) => {
+            (Self::Irate, [.., (earlier, old), (later, new)]) => {
                 (if new < old { *new } else { new - old }) / seconds(later - earlier)
             }
-            (Self::Slope, _) => slope(samples),
+            (Self::Deriv, _) => slope(samples),
             (Self::Rate | Self::Increase | Self::Delta, _) => self.extrapolate(samples, start, end),
         }
     }

@@ -100,8 +100,11 @@ impl Recording {
     /// Plays the recording, and gives the verdict on its part from `start` on.
     pub fn judge(&self, manifest: Arc<Manifest>, settings: &Settings, start: Timestamp) -> Played {
         let mut reports = Vec::new();
-        let cluster =
-            self.play(manifest, settings, &mut |report| reports.extend((report.at >= start).then_some(report)));
+        let cluster = self.play(manifest, settings, &mut |report| {
+            if report.at >= start {
+                reports.push(report);
+            }
+        });
         let report = report::present(&cluster)
             .filter(|report| report.incident.is_some())
             .or_else(|| closing_report(&reports))

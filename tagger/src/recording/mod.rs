@@ -12,6 +12,7 @@ mod verdicts;
 use std::collections::BTreeMap;
 use std::io::{Read, Write};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sigtag_baselines::{Calendar, RecordedSeries};
 use sigtag_proto::{
@@ -41,6 +42,10 @@ pub enum RecordingError {
     Newer(u64),
     #[error("it is damaged, or is no recording ({0}): restore it, or draft the case again")]
     Damaged(String),
+}
+
+fn damaged(cause: impl ToString) -> RecordingError {
+    RecordingError::Damaged(cause.to_string())
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -121,8 +126,7 @@ impl Recording {
         });
         let signals: Vec<RecordedSignal> = signals.collect();
         let silent = cluster.tags.since(start).filter(|tag| tag.signal == Fact::SourceSilent.as_str());
-        let mut gaps: Vec<_> = silent.filter_map(|tag| Some((tag.source, tag.started_at, tag.ended_at?))).collect();
-        gaps.sort_unstable();
+        let gaps = silent.filter_map(|tag| Some((tag.source, tag.started_at, tag.ended_at?))).sorted().collect_vec();
         let sources = cluster.sources.recorded(&gaps, window);
         let all_series = signals.iter().flat_map(|signal| &signal.subjects);
         let first = all_series.filter_map(|series| series.start(calendar)).chain(sources.first_seen()).min();
@@ -134,6 +138,7 @@ impl Recording {
             logged_until: node.logged_at,
             in_conflict_at: cluster.nodes.conflicts.get(instance).copied(),
         });
+        let patterns = manifest.patterns.iter().map(|(name, pattern)| (name.clone(), pattern_meaning(pattern)));
         let anonymous = |entry: &ClusterSettings| ClusterSettings { id: "*".into(), tenant: None, ..entry.clone() };
         Some(Self {
             version: RECORDING_VERSION,
@@ -150,11 +155,7 @@ impl Recording {
             sources,
             original: Verdicts::of(cluster, window),
             records: cluster.records.recorded(manifest, now, start - LONGEST_WINDOW, end),
-            patterns: manifest
-                .patterns
-                .iter()
-                .map(|(name, pattern)| (name.clone(), pattern_meaning(pattern)))
-                .collect(),
+            patterns: patterns.collect(),
             signals,
         })
     }
@@ -171,7 +172,7 @@ impl Recording {
     pub fn add_records(&mut self, archived: Archived) {
         let step = self.step();
         archived.records.into_iter().for_each(|(source, older)| self.records.add_older(source, older, step));
-        self.records.add_statements(archived.statements);
+        self.records.statements.extend(archived.statements);
     }
 
     pub fn encode(&self) -> Vec<u8> {
@@ -193,25 +194,21 @@ impl Recording {
         struct Head {
             version: u64,
         }
-        let damaged = |cause: &dyn ToString| RecordingError::Damaged(cause.to_string());
         let mut json = Vec::new();
-        flate2::read::GzDecoder::new(bytes)
-            .take(MAX_JSON_BYTES)
-            .read_to_end(&mut json)
-            .map_err(|error| damaged(&error))?;
-        let recording = match serde_json::from_slice::<Head>(&json).map_err(|error| damaged(&error))?.version {
+        flate2::read::GzDecoder::new(bytes).take(MAX_JSON_BYTES).read_to_end(&mut json).map_err(damaged)?;
+        let recording = match serde_json::from_slice::<Head>(&json).map_err(damaged)?.version {
             RECORDING_VERSION => serde_json::from_slice(&json),
             ..RECORDING_VERSION => upgrade(&json),
             newer => return Err(RecordingError::Newer(newer)),
         };
-        let recording: Self = recording.map_err(|error| damaged(&error))?;
+        let recording: Self = recording.map_err(damaged)?;
         let Self { start, end, step_seconds, .. } = recording;
         let is_playable = (1..=86_400).contains(&step_seconds)
             && Window::PLAUSIBLE.holds(start)
             && Window::PLAUSIBLE.holds(end)
             && start < end
             && (end - start) / recording.step() <= MAX_STEPS;
-        if is_playable { Ok(recording) } else { Err(damaged(&"its span or its step is impossible")) }
+        if is_playable { Ok(recording) } else { Err(damaged("its span or its step is impossible")) }
     }
 
     pub fn step(&self) -> Millis {

@@ -1,5 +1,6 @@
 //! Which of a candidate manifest's signals a recording has no history for.
 
+use itertools::Itertools;
 use serde::Serialize;
 use sigtag_proto::{SignalId, Source, TagId};
 
@@ -61,8 +62,7 @@ impl Recording {
             let mismatch = self.mismatch(signal, candidate);
             let is_changed = mismatch.is_some();
             let why = mismatch.or_else(|| (!has_data).then(|| "the cluster sent no data for it".into()))?;
-            let mut tags: Vec<TagId> = signal.conditions.iter().map(|condition| condition.tag.clone()).collect();
-            tags.dedup();
+            let tags = signal.conditions.iter().map(|condition| condition.tag.clone()).dedup().collect();
             Some(Unjudged { signal: signal.name.clone(), why, is_changed, tags })
         });
         unjudged.collect()

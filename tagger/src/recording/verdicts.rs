@@ -1,5 +1,6 @@
 //! What an engine said about a span of time: its tags' episodes and its incidents, in brief.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sigtag_proto::{ClassId, Confidence, IncidentId, InstanceId, Millis, Severity, SignalId, TagId, Timestamp, Window};
 
@@ -64,16 +65,14 @@ impl Verdicts {
             opens_incident: tag.opens_incident,
             notes: tag.notes.clone(),
         });
-        let mut tags: Vec<_> = tags.collect();
-        tags.sort_by(|left, right| (left.started_at, &left.id).cmp(&(right.started_at, &right.id)));
-        Self { incidents: incidents.collect(), tags }
+        let tags = tags.sorted_by(|left, right| (left.started_at, &left.id).cmp(&(right.started_at, &right.id)));
+        Self { incidents: incidents.collect(), tags: tags.collect() }
     }
 
     /// The latest episode of each tag that still held at `since` or later.
     pub(super) fn latest_tags(&self, since: Timestamp) -> Vec<TagVerdict> {
-        let mut seen = hashbrown::HashSet::new();
-        let inside = self.tags.iter().rev().filter(|tag| tag.last_seen >= since.millis() && seen.insert(&tag.id));
-        let mut tags: Vec<_> = inside.cloned().collect();
+        let latest_first = self.tags.iter().rev().filter(|tag| tag.last_seen >= since.millis());
+        let mut tags = latest_first.unique_by(|tag| &tag.id).cloned().collect_vec();
         tags.reverse();
         tags
     }

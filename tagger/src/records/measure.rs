@@ -2,6 +2,7 @@
 
 use hashbrown::HashMap;
 use hdrhistogram::Histogram;
+use itertools::Itertools;
 use sigtag_proto::{BACKOFF_TYPES, Component, Record, Source, Timestamp, VALUE, Window, non_empty};
 use wildmatch::WildMatch;
 
@@ -149,13 +150,11 @@ fn subject(stored: &StoredRecord) -> &str {
 
 /// The non-empty names with their summed values, largest first.
 fn ranked<'a>(rows: &[Row<'a>], name: impl Fn(&'a StoredRecord) -> &'a str) -> Vec<(&'a str, f64)> {
-    let mut sums = HashMap::new();
+    let mut sums: HashMap<&str, f64> = HashMap::new();
     for (name, value) in rows.iter().filter_map(|row| Some((non_empty(name(row.stored))?, row.value))) {
         *sums.entry(name).or_default() += value;
     }
-    let mut sums: Vec<(&str, f64)> = sums.into_iter().collect();
-    sums.sort_unstable_by(|left, right| right.1.total_cmp(&left.1).then(left.0.cmp(right.0)));
-    sums
+    sums.into_iter().sorted_unstable_by(|left, right| right.1.total_cmp(&left.1).then(left.0.cmp(right.0))).collect()
 }
 
 /// The rows of each key, in the order of the keys.
@@ -165,9 +164,7 @@ fn grouped(rows: Vec<Row<'_>>) -> Vec<Vec<Row<'_>>> {
     }
     let mut groups: HashMap<_, Vec<_>> = HashMap::new();
     rows.into_iter().for_each(|row| groups.entry(row.key).or_default().push(row));
-    let mut groups: Vec<_> = groups.into_values().collect();
-    groups.sort_unstable_by_key(|rows| rows[0].key);
-    groups
+    groups.into_values().sorted_unstable_by_key(|rows| rows[0].key).collect()
 }
 
 fn sum(rows: &[Row]) -> f64 {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sigtag_formats::redact::TextKind;
 use sigtag_proto::{HOUR, IS_NEW, Millis, PLAN_SLOWDOWN, Record, SmolStr, Source, Timestamp, non_empty};
@@ -55,10 +56,8 @@ fn see<'a, T: Default>(
     if let Some((known, _)) = map.get_key_value(key) {
         *key = known.clone();
     } else if map.len() >= capacity {
-        let mut by_age: Vec<_> = map.iter().map(|(key, seen)| (seen.last, key.clone())).collect();
-        by_age.sort_unstable();
-        for (_, old) in &by_age[..capacity / 2] {
-            map.remove(old);
+        for (_, old) in map.iter().map(|(key, seen)| (seen.last, key.clone())).sorted().take(capacity / 2) {
+            map.remove(&old);
         }
     }
     let seen = map.entry(key.clone()).or_insert_with(|| Seen { first: at, last: at, what: T::default() });

@@ -21,7 +21,7 @@ struct RecordedKind {
 pub(crate) struct RecordedRecords {
     kinds: BTreeMap<Source, RecordedKind>,
     /// Redacted text by digest.
-    statements: BTreeMap<SmolStr, String>,
+    pub statements: BTreeMap<SmolStr, String>,
 }
 
 impl RecordedRecords {
@@ -43,10 +43,6 @@ impl RecordedRecords {
         older.retain(|stored| stored.counted_at < held_from);
         older.sort_by_key(|stored| stored.counted_at);
         kind.records.splice(..0, older);
-    }
-
-    pub fn add_statements(&mut self, statements: BTreeMap<SmolStr, String>) {
-        self.statements.extend(statements);
     }
 
     /// Forgets the records counted through `through`, and keeps an even sample of at most `most` of each kind, or four

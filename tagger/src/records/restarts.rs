@@ -50,7 +50,8 @@ impl Restarts {
         }
         let process = self.0.entry(event.instance.clone().unwrap_or_default()).or_default();
         if kind == "stop" {
-            return (!std::mem::replace(&mut process.stopped, true)).then(|| kind.into());
+            let was_stopped = std::mem::replace(&mut process.stopped, true);
+            return if was_stopped { None } else { Some(kind.into()) };
         }
         if process.started.is_some_and(|(at, other)| other != told_by && (at - event.at).abs() <= SAME_START) {
             return None;

@@ -74,10 +74,9 @@ pub fn fit(report: &mut Report, budget: usize) {
         for tag in report.signal_tags.iter_mut().rev() {
             omitted.instances += shorten(&mut tag.instances, names, excess) + shorten(&mut tag.subjects, names, excess);
         }
-        report
-            .timeline
-            .iter_mut()
-            .for_each(|item| omitted.instances += shorten(&mut item.instances, names / 4, excess));
+        for item in &mut report.timeline {
+            omitted.instances += shorten(&mut item.instances, names / 4, excess);
+        }
         omitted.timeline += shorten_timeline(&mut report.timeline, items, excess);
         let inventory = &mut report.evidence_inventory;
         omitted.notable_observations += shorten(&mut inventory.notable_observations, findings, excess);

@@ -1,5 +1,6 @@
 //! Looks up, for the subjects of an incident's tags, what an engineer would look up next.
 
+use itertools::Itertools;
 use sigtag_proto::{
     DrillDown, DrillDownStatus, EvidenceRef, FaultClassification, Finding, Level, Source, Tag, Unit, non_empty,
     signal_ref,
@@ -30,32 +31,28 @@ pub(super) fn look_up(
     tags: &[&Tag],
     classes: &FaultClassification,
 ) -> Vec<DrillDown> {
-    let mut specs = Vec::from_iter(&scope.cluster.manifest().drill_downs);
-    specs.sort_by_key(|(_, spec)| {
+    let specs = scope.cluster.manifest().drill_downs.iter().sorted_by_key(|(_, spec)| {
         let is_for = |matched: &String| spec.when.iter().any(|tag| tag == matched);
         classes.ranked().position(|class| class.matched_tags.iter().any(is_for)).unwrap_or(usize::MAX)
     });
     let mut drill_downs = Vec::new();
     for (name, spec) in specs {
-        let each = subjects(spec, tags).into_iter();
+        let each = subjects(spec, tags).into_iter().unique().take(SUBJECTS_EACH);
         drill_downs.extend(each.map(|subject| drill_down(scope, archived, tags, (name, spec), subject)));
     }
     drill_downs
 }
 
-/// What to look into. `None` is the whole cluster.
+/// What could be looked into. `None` is the whole cluster.
 fn subjects<'a>(spec: &spec::DrillDown, tags: &[&'a Tag]) -> Vec<Option<&'a str>> {
     let mut subjects = Vec::new();
-    for tag in
-        spec.when.iter().flat_map(|id| tags.iter().filter(move |tag| tag.definition == *id && tag.is_actionable()))
-    {
+    let opened = spec.when.iter().flat_map(|id| tags.iter().filter(move |tag| tag.definition == *id));
+    for tag in opened.filter(|tag| tag.is_actionable()) {
         // A tag of records may name statements, which are looked up for the whole cluster.
-        let members = if spec.statements && tag.source != Source::Metrics { Vec::new() } else { tag.members() };
-        let whole_cluster = members.is_empty().then_some(None);
-        for subject in members.into_iter().map(Some).chain(whole_cluster) {
-            if !subjects.contains(&subject) && subjects.len() < SUBJECTS_EACH {
-                subjects.push(subject);
-            }
+        if tag.members().is_empty() || (spec.statements && tag.source != Source::Metrics) {
+            subjects.push(None);
+        } else {
+            subjects.extend(tag.members().into_iter().map(Some));
         }
     }
     subjects
@@ -78,12 +75,9 @@ fn drill_down(
         findings.extend(summary.map(|summary| Finding { subject, summary: summary.into(), ..Finding::default() }));
     }
     if spec.statements {
-        let statements =
-            lookup::top_statements(cluster, archived, window, Selection { node: subject, ..Selection::default() });
-        let heaviest = statements.iter().take(ROWS_EACH).enumerate();
-        findings.extend(
-            heaviest.map(|(rank, statement)| statement_finding(cluster.manifest(), statement, rank < PLANS_EACH)),
-        );
+        let selection = Selection { node: subject, ..Selection::default() };
+        let heaviest = lookup::top_statements(cluster, archived, window, selection).into_iter().take(ROWS_EACH);
+        findings.extend(heaviest.enumerate().map(|(rank, usage)| statement_finding(cluster.manifest(), &usage, rank)));
         saw_everything &= lookup::gap(cluster, archived, &cluster.manifest().statement_sources(), window).is_none();
     }
     if let Some(component) = spec.logs {
@@ -100,7 +94,7 @@ fn drill_down(
 
     // Where only the branch has something to say, the data behind the drill-down is the branch's signal.
     let has_only_branch = !findings.is_empty() && findings.iter().all(|finding| finding.excerpt.is_none());
-    let path = |parts: &[Option<&str>]| Vec::from_iter(parts.iter().flatten().copied()).join("/").into();
+    let path = |parts: &[Option<&str>]| parts.iter().flatten().join("/").into();
     let evidence_ref = match (spec.branch.as_ref().and_then(|branch| branch_ref(cluster, branch)), &spec.logs) {
         (Some(signal), _) if has_only_branch && !spec.statements => signal,
         (_, Some(component)) if !spec.statements => path(&[Some(LINES_REF), Some(component.as_str()), subject]),
@@ -133,13 +127,13 @@ pub fn branch_ref(cluster: &Snapshot, branch: &spec::Branch) -> Option<EvidenceR
     Some(signal_ref(cluster.definition(state).source(), &state.name))
 }
 
-fn statement_finding(manifest: &Manifest, statement: &StatementUsage, with_plan: bool) -> Finding {
+fn statement_finding(manifest: &Manifest, statement: &StatementUsage, rank: usize) -> Finding {
     let mut phrases = Vec::new();
     for (source, usage) in &statement.kinds {
         phrases.extend(manifest.records[source].summary.iter().filter_map(|phrase| say(phrase, usage)));
     }
-    let plan =
-        statement.kinds.values().map(|usage| &usage.heaviest.record.plan).find(|plan| with_plan && !plan.is_empty());
+    let mut plans = statement.kinds.values().map(|usage| &usage.heaviest.record.plan);
+    let plan = if rank < PLANS_EACH { plans.find(|plan| !plan.is_empty()) } else { None };
     Finding {
         subject: statement.digest.into(),
         summary: phrases.join("; "),

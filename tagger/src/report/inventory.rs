@@ -34,17 +34,14 @@ pub(super) fn inventory(scope: &ReportScope, inside: &[&Tag]) -> EvidenceInvento
         _ => Confidence::Medium,
     };
 
-    let mut collection_errors = Vec::new();
-    if is_present {
-        collection_errors.extend(cluster.sources.troubles(cluster.now()).map(|(at, status)| CollectionError {
-            source: status.source,
-            tool: status.tool.clone(),
-            status: status.outcome,
-            code: status.code,
-            at: *at,
-            excerpt: non_empty(&status.detail).map(String::from),
-        }));
-    }
+    let troubles = cluster.sources.troubles(cluster.now()).map(|(at, status)| CollectionError {
+        source: status.source,
+        tool: status.tool.clone(),
+        status: status.outcome,
+        code: status.code,
+        at: *at,
+        excerpt: non_empty(&status.detail).map(String::from),
+    });
 
     let mut caveats = Vec::new();
     if is_requested {
@@ -64,7 +61,7 @@ pub(super) fn inventory(scope: &ReportScope, inside: &[&Tag]) -> EvidenceInvento
             tenant: cluster.config.tenant.clone(),
         },
         data_sources: sources,
-        collection_errors,
+        collection_errors: if is_present { troubles.collect() } else { Vec::new() },
         notable_observations: caveats.into_iter().map(caveat).chain(notable).collect(),
     }
 }

@@ -9,7 +9,7 @@ mod timeline;
 use std::cmp::Reverse;
 use std::hash::{Hash, Hasher};
 
-use sigtag_proto::{FaultClassification, Omitted, Report, Schema, SourceState, Tag, TagChange, Window};
+use sigtag_proto::{FaultClassification, Omitted, Report, Schema, Tag, TagChange, Window};
 use xxhash_rust::xxh3::Xxh3Default;
 
 pub use self::budget::fit;
@@ -51,8 +51,7 @@ pub(crate) fn if_changed(cluster: &Snapshot, changes: &TagChanges) -> Option<(Re
     let scope = ReportScope::present(cluster);
     let build = || build(&scope, changes, &Archived::default());
     let mut hasher = Xxh3Default::new();
-    let states: Vec<SourceState> =
-        data_sources(cluster, Period::LatestStep).0.into_iter().map(|(_, state)| state).collect();
+    let states: Vec<_> = data_sources(cluster, Period::LatestStep).0.into_iter().map(|(_, state)| state).collect();
     (states, cluster.records.event_count()).hash(&mut hasher);
     // Outside an incident the rest cannot change, and most steps are outside one.
     let report = scope.incident.is_some().then(build);

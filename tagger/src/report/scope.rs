@@ -1,5 +1,6 @@
 //! What a report is about: its window, its incident, and the tags that belong to them.
 
+use itertools::Itertools;
 use sigtag_proto::{BACKGROUND, Incident, Millis, Tag, TimeScope, Timestamp, Window, incident_lead};
 
 use crate::checks::{Period, UNJUDGED_STEPS};
@@ -90,8 +91,7 @@ impl<'a> ReportScope<'a> {
         }
         let window = if self.is_classified() { self.with_background() } else { Window::at(self.window.end) };
         let is_shown = |tag: &Tag| self.is_classified() || tag.ended_at.is_none() || changes.contains_key(&tag.id);
-        let mut seen = hashbrown::HashSet::new();
-        self.cluster.tags.within(window).filter(|tag| is_shown(tag) && seen.insert(&tag.id)).collect()
+        self.cluster.tags.within(window).filter(|tag| is_shown(tag)).unique_by(|tag| &tag.id).collect()
     }
 }
 

@@ -45,9 +45,7 @@ pub fn timeline<'a>(scope: &ReportScope<'a>, tags: &[&'a Tag]) -> (Vec<TimelineE
     for event in &events[skipped..] {
         let mut near = entries.iter_mut().rev().take_while(|entry| event.at - entry.at < together);
         match near.find(|entry| matches!(entry.origin, Origin::Event(first) if first.name == event.record.name)) {
-            Some(entry) => {
-                entry.instances.extend(event.instance.clone().filter(|name| !entry.instances.contains(name)))
-            }
+            Some(same) => same.instances.extend(event.instance.clone().filter(|name| !same.instances.contains(name))),
             None => entries.push(TimelineEntry {
                 at: event.at,
                 origin: Origin::Event(&event.record),

@@ -18,8 +18,8 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use crate::manifest::Manifest;
 use crate::settings::Settings;
 pub use redactor::{Redacted, Redactor};
-use series::{Route, SeriesCache};
-use streams::{Full, MAX_REPLICAS, Streams};
+use series::{NEVER, Route, SeriesCache};
+use streams::Streams;
 
 const SWEEP_EVERY: u64 = 30 * 60_000;
 /// One line in this long shows that a node's logs arrive.
@@ -116,7 +116,7 @@ impl Router {
         let old = std::mem::take(&mut self.streams).batches;
         self.cache.sweep(|stream| {
             let found = self.streams.find(&old[*stream].cluster, old[*stream].replica.as_deref(), usize::MAX);
-            *stream = found.ok().expect("the streams that remain fitted before");
+            *stream = found.expect("the streams that remain fitted before");
             self.streams.series[*stream] += 1;
         });
         self.rejections = self.take_rejections();
@@ -135,23 +135,12 @@ impl Router {
             let cause = format!("a cluster or instance name has a control character or over {MAX_NAME_BYTES} bytes");
             return Err(Rejection::new(Reason::Malformed, cause));
         }
-        let max_clusters = self.settings.max_clusters;
-        self.streams.find(cluster, replica, max_clusters).map_err(|full| {
-            let cause = match full {
-                Full::Clusters => format!("a new cluster is past the limit max_clusters ({max_clusters})"),
-                Full::Replicas => format!("a cluster is past the limit of {MAX_REPLICAS} Prometheus replicas"),
-            };
-            Rejection::new(Reason::OverLimit, cause)
-        })
+        self.streams.find(cluster, replica, self.settings.max_clusters)
     }
 
     fn route(&mut self, labels: &Labels, transport: &Origin) -> Result<Route, Rejection> {
-        let identity = identity::identify(
-            labels,
-            transport,
-            self.settings.cluster_labels(&self.manifest),
-            &self.manifest.components,
-        );
+        let cluster_labels = self.settings.cluster_labels(&self.manifest);
+        let identity = identity::identify(labels, transport, cluster_labels, &self.manifest.components);
         if !self.manifest.is_generic() && !self.manifest.program.selects(&identity.labels) {
             return Ok(Route::Ignore);
         }
@@ -165,7 +154,7 @@ impl Router {
         }
         self.streams.series[stream] += 1;
         let series = Series { id: identity.labels.id(), component: identity.component, labels: identity.labels };
-        Ok(Route::journal(stream, series))
+        Ok(Route::Journal { stream, series, announced_at: NEVER })
     }
 
     /// Refused series share one slot per cause and are not cached, so that an explosion takes no memory.
@@ -192,11 +181,8 @@ impl Intake<'_> {
     fn sender(&mut self, origin: &Origin) -> Result<Sender, Rejection> {
         let cluster = origin.cluster.as_deref().or(self.transport.cluster.as_deref());
         let instance = origin.instance.as_deref().or(self.transport.instance.as_deref()).unwrap_or_default();
-        let component = identity::record_component(
-            origin.component.or(self.transport.component),
-            instance,
-            &self.router.manifest.components,
-        );
+        let stated = origin.component.or(self.transport.component);
+        let component = identity::record_component(stated, instance, &self.router.manifest.components);
         Ok(Sender {
             stream: self.router.stream(cluster, None, instance)?,
             component,

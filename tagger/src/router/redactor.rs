@@ -42,11 +42,8 @@ impl Redactor {
         let text = match &payload {
             Payload::Record(record) => {
                 let cause = || format!("the catalogue declares no kind of record `{}`", record.source);
-                self.manifest
-                    .records
-                    .get(&record.source)
-                    .ok_or_else(|| Rejection::new(Reason::Unsupported, cause()))?
-                    .text
+                let kind = self.manifest.records.get(&record.source);
+                kind.ok_or_else(|| Rejection::new(Reason::Unsupported, cause()))?.text
             }
             _ => TextKind::Prose,
         };

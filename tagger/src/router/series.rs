@@ -3,11 +3,12 @@
 use std::num::NonZeroU64;
 
 use hashbrown::HashMap;
+use itertools::Itertools;
 use sigtag_proto::{Batch, Millis, Sample, Series, SeriesSlot};
 
 /// In event time, and shorter than the time after which the engine retires a series without samples.
 const ANNOUNCE_EVERY: u64 = 10 * 60_000;
-const NEVER: Millis = Millis::MIN;
+pub(super) const NEVER: Millis = Millis::MIN;
 
 /// What happens to a series' samples.
 pub(super) enum Route {
@@ -20,12 +21,6 @@ pub(super) enum Route {
     Ignore,
     /// Refused, for the reason at this position in the router's list.
     Refuse(usize),
-}
-
-impl Route {
-    pub fn journal(stream: usize, series: Series) -> Self {
-        Self::Journal { stream, series, announced_at: NEVER }
-    }
 }
 
 #[derive(Default)]
@@ -97,9 +92,8 @@ impl SeriesCache {
 
     /// Forgets refusals and the series that were not used since the last sweep. Every slot becomes invalid.
     pub fn sweep(&mut self, mut keep_stream: impl FnMut(&mut usize)) {
-        let mut keys: Vec<(u32, u64)> = self.slots.drain().map(|(key, slot)| (slot, key)).collect();
         // Senders repeat their order, so keeping it keeps memory access sequential.
-        keys.sort_unstable();
+        let keys = self.slots.drain().map(|(key, slot)| (slot, key)).sorted_unstable();
         let mut old = std::mem::take(self).routes;
         for (slot, key) in keys {
             let (mut route, used) = std::mem::replace(&mut old[slot as usize], (Route::Ignore, false));

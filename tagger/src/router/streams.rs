@@ -1,7 +1,7 @@
 //! The batches that a router is filling: one per cluster and Prometheus replica.
 
 use hashbrown::HashMap;
-use sigtag_proto::Batch;
+use sigtag_proto::{Batch, Reason, Rejection};
 
 #[derive(Default)]
 pub(super) struct Streams {
@@ -12,24 +12,21 @@ pub(super) struct Streams {
 }
 
 /// Prometheus runs in pairs. Many more values of a replica label mean that it is no replica label.
-pub(super) const MAX_REPLICAS: usize = 16;
-
-pub(super) enum Full {
-    Clusters,
-    Replicas,
-}
+const MAX_REPLICAS: usize = 16;
 
 impl Streams {
-    pub fn find(&mut self, cluster: &str, replica: Option<&str>, max_clusters: usize) -> Result<usize, Full> {
+    pub fn find(&mut self, cluster: &str, replica: Option<&str>, max_clusters: usize) -> Result<usize, Rejection> {
         if self.by_cluster.len() >= max_clusters && !self.by_cluster.contains_key(cluster) {
-            return Err(Full::Clusters);
+            let cause = format!("a new cluster is past the limit max_clusters ({max_clusters})");
+            return Err(Rejection::new(Reason::OverLimit, cause));
         }
         let streams = self.by_cluster.entry_ref(cluster).or_default();
         if let Some(&stream) = streams.iter().find(|&&stream| self.batches[stream].replica.as_deref() == replica) {
             return Ok(stream);
         }
         if streams.len() >= MAX_REPLICAS {
-            return Err(Full::Replicas);
+            let cause = format!("a cluster is past the limit of {MAX_REPLICAS} Prometheus replicas");
+            return Err(Rejection::new(Reason::OverLimit, cause));
         }
         streams.push(self.batches.len());
         self.batches.push(Batch { cluster: cluster.into(), replica: replica.map(String::from), ..Batch::default() });

@@ -6,6 +6,7 @@ mod state;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sigtag_proto::{Component, Labels, NAME_LABEL, SignalId, Source, Timestamp};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -65,11 +66,10 @@ fn gauge_subject(manifest: &Manifest, labels: &Labels, nodes: &mut Nodes, at: Op
         labels.get("instance").map(|name| nodes.measured(&manifest.components, name, Component::Unknown, at));
     let (instance, job) = (instance.unwrap_or_default(), labels.get("job").map_or(0, |job| xxh3_64(job.as_bytes())));
     let further = labels.iter().filter(|(name, _)| ![NAME_LABEL, "instance", "job", "pod"].contains(name));
-    let further: Vec<String> = further.map(|(name, value)| format!("{name}={value}")).collect();
+    let further = further.map(|(name, value)| format!("{name}={value}")).join(",");
     if further.is_empty() {
         return (instance.into_shared(), job);
     }
-    let further = further.join(",");
     (format!("{instance}{{{further}}}").into(), xxh3_64_with_seed(further.as_bytes(), job))
 }
 
@@ -95,8 +95,10 @@ impl Signals {
         let position = match self.position(name) {
             Ok(position) => position,
             Err(position) => {
-                let template = manifest.template?;
-                self.0.insert(position, SignalState::new(name.into(), template, &manifest.signals[template]));
+                let mut state = SignalState::default();
+                (state.name, state.definition) = (name.into(), manifest.template?);
+                state.history_key = manifest.signals[state.definition].history_key();
+                self.0.insert(position, state);
                 position
             }
         };

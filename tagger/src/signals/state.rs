@@ -50,10 +50,6 @@ pub(crate) struct RecordInput<'a> {
 }
 
 impl SignalState {
-    pub(super) fn new(name: SignalId, definition: usize, signal: &Signal) -> Self {
-        Self { name, definition, history_key: signal.history_key(), ..Self::default() }
-    }
-
     /// The subject's defined value at the latest step.
     pub fn value(&self, subject: &str) -> Option<f64> {
         let found = self.readings.binary_search_by(|reading| (*reading.subject).cmp(subject)).ok()?;

@@ -1,8 +1,9 @@
 //! Makes tags of what the engine knows about its input: silence, skewed clocks, conflicts and tools' failures.
 
+use itertools::Itertools;
 use sigtag_proto::{
     Baseline, Change, Confidence, DecidingRule, Direction, HOUR, InstanceId, MINUTE, Millis, Outcome, Source, Tag,
-    TagId, Timestamp, Unit, Window, non_empty,
+    TagId, Timestamp, ToolStatus, Unit, Window, non_empty,
 };
 
 use super::locality;
@@ -123,22 +124,18 @@ fn name_conflict(cluster: &Snapshot) -> Option<Occurrence> {
 }
 
 fn tool_troubles(cluster: &Snapshot) -> Vec<Occurrence> {
-    let mut occurrences: Vec<Occurrence> = Vec::new();
-    for (at, status) in cluster.sources.troubles(cluster.now()) {
-        let code = status.code.map(|code| format!("_{code}")).unwrap_or_default();
-        let id = Some(format!("tool_{}_{}{code}", status.tool, status.outcome).into());
-        if occurrences.iter().all(|known| known.id != id) {
-            let notes =
-                format!("the last collection of {} by {} ended as {}", status.source, status.tool, status.outcome);
-            occurrences.push(Occurrence {
-                id,
-                direction: if status.outcome == Outcome::Empty { Direction::Empty } else { Direction::Failed },
-                excerpt: non_empty(&status.detail).map(String::from),
-                ..Occurrence::new(Source::ToolStatus, *at, notes)
-            });
+    let occurrences = cluster.sources.troubles(cluster.now()).map(|(at, status)| {
+        let ToolStatus { tool, source, outcome, code, detail } = status;
+        let code = code.map(|code| format!("_{code}")).unwrap_or_default();
+        let notes = format!("the last collection of {source} by {tool} ended as {outcome}");
+        Occurrence {
+            id: Some(format!("tool_{tool}_{outcome}{code}").into()),
+            direction: if *outcome == Outcome::Empty { Direction::Empty } else { Direction::Failed },
+            excerpt: non_empty(detail).map(String::from),
+            ..Occurrence::new(Source::ToolStatus, *at, notes)
         }
-    }
-    occurrences
+    });
+    occurrences.unique_by(|occurrence| occurrence.id.clone()).collect()
 }
 
 fn tag(cluster: &Snapshot, id: &TagId, fact: Fact, occurrence: Occurrence) -> Tag {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use sigtag_baselines::{Basis, Episode, Side};
 use sigtag_proto::{
     Baseline, Change, Component, DecidingRule, Direction, InstanceId, Source, Tag, TagId, Unit, non_empty,
@@ -134,7 +135,8 @@ fn merge(cluster: &Snapshot, id: TagId, spec: &spec::Tag, mut episodes: Vec<Firi
         None => firing.episode.last_held_at(),
     };
 
-    let instances: Vec<InstanceId> = distinct(episodes.iter().flat_map(|firing| &firing.nodes));
+    let nodes = episodes.iter().flat_map(|firing| &firing.nodes).unique();
+    let instances = nodes.map(|&node| InstanceId::from(node)).collect_vec();
     let side = if condition.rule.side == Side::High { Direction::High } else { Direction::Low };
     Some(Tag {
         id,
@@ -162,7 +164,7 @@ fn merge(cluster: &Snapshot, id: TagId, spec: &spec::Tag, mut episodes: Vec<Firi
         value: Some(episode.value),
         unit: signal.spec.unit,
         comparisons: episode.comparisons.to_vec(),
-        subjects: distinct(episodes.iter().flat_map(|firing| &firing.subjects)),
+        subjects: episodes.iter().flat_map(|firing| &firing.subjects).unique().map(|&name| name.into()).collect(),
         instances,
         all_instances: Vec::new(),
         started_at: episodes.iter().map(started_at).min()?,
@@ -174,23 +176,11 @@ fn merge(cluster: &Snapshot, id: TagId, spec: &spec::Tag, mut episodes: Vec<Firi
     })
 }
 
-fn distinct<'a, T: From<&'a str>>(names: impl Iterator<Item = &'a &'a str>) -> Vec<T> {
-    let mut seen = hashbrown::HashSet::new();
-    names.filter(|name| seen.insert(**name)).map(|name| T::from(name)).collect()
-}
-
 /// The tags that say how `tag` compares with earlier days.
 fn variants(tag: &Tag, ids: &spec::Variants) -> Vec<Tag> {
     let variant = |id: &Option<TagId>, baseline, change| {
-        Some(Tag {
-            id: id.clone()?,
-            is_variant: true,
-            opens_incident: false,
-            severity: None,
-            baseline,
-            change,
-            ..tag.clone()
-        })
+        let id = id.clone()?;
+        Some(Tag { id, is_variant: true, opens_incident: false, severity: None, baseline, change, ..tag.clone() })
     };
     let against = |baseline| {
         let comparison = tag.comparisons.iter().find(|comparison| comparison.baseline == baseline);

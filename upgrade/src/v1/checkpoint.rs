@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rmpv::Value;
 use serde::de::DeserializeOwned;
 use sigtag_proto::{Baseline, Comparison, DecidingRule, FaultClass, Located, Record, Report};
-use sigtag_tagger::Manifest;
+use sigtag_tagger::{Manifest, put_frame, take_frame};
 
 use super::fields::{Fields, Result, decode, encode};
 use super::records::{self, Event, SlowQuery, StoredLogLine, TopSql};
@@ -48,35 +48,21 @@ const WORDS: [(&str, &str); 8] = [
 
 /// `frames` is the part after its version byte. The result is a whole part of version 2.
 pub fn upgrade(mut frames: &[u8], manifest: &Manifest, former_keys: &HashMap<u64, u64>) -> Result<Vec<u8>> {
-    let mut head = take_frame(&mut frames)?;
+    let mut head: Value = take_frame(&mut frames)?;
     let (mut clusters, mut fits_manifest) = (Vec::new(), true);
     while !frames.is_empty() {
-        let mut cluster = take_frame(&mut frames)?;
+        let mut cluster: Value = take_frame(&mut frames)?;
         fits_manifest &= signals::upgrade(&mut cluster, manifest, former_keys)?;
         upgrade_cluster(&mut cluster)?;
         let is_input = |(name, _): &mut (Value, Value)| name.as_str().is_some_and(|name| INPUT.contains(&name));
-        put_frame(&mut clusters, &Value::Map(cluster.entries()?.extract_if(.., is_input).collect()))?;
-        put_frame(&mut clusters, &cluster)?;
+        put_frame(&mut clusters, &Value::Map(cluster.entries()?.extract_if(.., is_input).collect()));
+        put_frame(&mut clusters, &cluster);
     }
     *head.field("manifest")? = if fits_manifest { manifest.hash() } else { "another" }.into();
     let mut part = vec![2];
-    put_frame(&mut part, &head)?;
+    put_frame(&mut part, &head);
     part.append(&mut clusters);
     Ok(part)
-}
-
-fn take_frame(frames: &mut &[u8]) -> Result<Value> {
-    let (length, rest) = frames.split_first_chunk().ok_or("it is cut short")?;
-    let mut frame;
-    (frame, *frames) = rest.split_at_checked(u64::from_le_bytes(*length).try_into()?).ok_or("it is cut short")?;
-    Ok(rmpv::decode::read_value(&mut frame)?)
-}
-
-fn put_frame(part: &mut Vec<u8>, value: &Value) -> Result<()> {
-    let frame = rmp_serde::to_vec(value)?;
-    part.extend((frame.len() as u64).to_le_bytes());
-    part.extend(frame);
-    Ok(())
 }
 
 fn upgrade_cluster(cluster: &mut Value) -> Result<()> {
@@ -130,10 +116,9 @@ fn upgrade_tag(tag: &mut Value) -> Result<()> {
     tag.rename("news_at", "actionable_at")?;
     tag.rename("known_at", "opened_at")?;
     respell(tag, &["baseline", "change", "confidence"])?;
-    tag.field("comparisons")?
-        .items()?
-        .iter_mut()
-        .try_for_each(|comparison| respell(comparison, &["baseline", "change"]))?;
+    for comparison in tag.field("comparisons")?.items()? {
+        respell(comparison, &["baseline", "change"])?;
+    }
     let rule = deciding_rule(tag["notes"].as_str().unwrap_or_default(), &decode::<Vec<_>>(&tag["comparisons"])?);
     tag.add("rule", encode(&rule)?)
 }

@@ -2,30 +2,35 @@
 //!
 //! Where a present type still has its layout of version 1, it stands for itself. Whoever changes one freezes a copy here.
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
+use serde_with::{As, FromInto};
 use sigtag_proto::{
     self as present, Alert, ClusterId, Component, Feed, InstanceId, Labels, Millis, Outcome, Payload, Record, Sample,
-    SeriesId, SignalValues, Silence, Source, non_empty,
+    Series, SeriesId, SignalValues, Silence, Source, non_empty,
 };
 
 use super::records::{Event, LogLine, SlowQuery, TopSql};
 
 #[derive(Deserialize)]
+#[serde(remote = "present::Entry")]
 pub enum Entry {
-    Batch(Box<Batch>),
+    Batch(#[serde(with = "Batch")] present::Batch),
     Progress { feed: Feed, arrival: Millis },
 }
 
 #[derive(Deserialize)]
-pub struct Batch {
+#[serde(remote = "present::Batch")]
+struct Batch {
     cluster: ClusterId,
     feed: Feed,
     offsets: Option<(i64, i64)>,
     arrival: Millis,
     replica: Option<String>,
-    series: Vec<(SeriesId, ComponentWord, Labels)>,
+    #[serde(deserialize_with = "series")]
+    series: Vec<Series>,
     samples: Vec<Sample>,
-    records: Vec<Located>,
+    #[serde(with = "As::<Vec<FromInto<Located>>>")]
+    records: Vec<present::Located>,
     signal_values: Vec<SignalValues>,
     silences: Vec<Silence>,
 }
@@ -59,30 +64,9 @@ impl From<ComponentWord> for Component {
     }
 }
 
-impl From<Entry> for present::Entry {
-    fn from(entry: Entry) -> Self {
-        let batch = match entry {
-            Entry::Progress { feed, arrival } => return Self::Progress { feed, arrival },
-            Entry::Batch(batch) => *batch,
-        };
-        let Batch { cluster, feed, offsets, arrival, replica, series, samples, records, signal_values, silences } =
-            batch;
-        let series =
-            series.into_iter().map(|(id, word, labels)| present::Series { id, component: word.into(), labels });
-        let (series, records) = (series.collect(), records.into_iter().map(Into::into).collect());
-        Self::Batch(present::Batch {
-            cluster,
-            feed,
-            offsets,
-            arrival,
-            replica,
-            series,
-            samples,
-            records,
-            signal_values,
-            silences,
-        })
-    }
+fn series<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Series>, D::Error> {
+    let old = Vec::<(SeriesId, ComponentWord, Labels)>::deserialize(deserializer)?;
+    Ok(old.into_iter().map(|(id, word, labels)| Series { id, component: word.into(), labels }).collect())
 }
 
 impl From<Located> for present::Located {
