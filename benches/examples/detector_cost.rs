@@ -1,6 +1,6 @@
 //! Measures the resident memory of a series with four weeks of history, and the processor time of a step. Linux only.
 //!
-//! `cargo run --release -p sigtag-baselines --example cost [SERIES]`
+//! `cargo run --release -p sigtag-benches --example detector_cost [SERIES]`
 
 use std::error::Error;
 use std::f64::consts::TAU;
