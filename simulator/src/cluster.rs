@@ -3,6 +3,7 @@
 use sigtag_proto::{Millis, SECOND};
 
 use crate::export::{Exporters, MAX_OFFSET};
+use crate::model::process::{NodeKind, Process};
 use crate::model::{Tick, World};
 use crate::output::Output;
 use crate::random::Random;
@@ -15,7 +16,7 @@ use crate::text::TextSources;
 #[derive(Debug, Clone)]
 pub struct Cluster {
     now: Millis,
-    world: World,
+    pub(crate) world: World,
     background: BackgroundActivity,
     injections: Vec<Injection>,
     random: Random,
@@ -41,10 +42,6 @@ impl Cluster {
 
     pub fn spec(&self) -> &ClusterSpec {
         &self.world.spec
-    }
-
-    pub(crate) fn world(&self) -> &World {
-        &self.world
     }
 
     /// The end of the last scrape interval that was emitted.
@@ -75,7 +72,7 @@ impl Cluster {
     /// TiCDC at once if the cluster has none.
     pub fn inject(&mut self, scenario: Scenario, onset: Millis, seed: u64) -> Injected {
         if scenario.needs_ticdc() && self.world.captures.is_empty() {
-            self.world.add_capture(self.now);
+            self.world.captures.push(Process::new(&self.world.spec, NodeKind::Ticdc, 0, self.now));
         }
         let injection = Injection::new(scenario, onset.max(self.now + scenario.lead()), seed, &mut self.world);
         let injected = injection.summary(&self.world);
@@ -89,12 +86,8 @@ impl Cluster {
         while self.now + interval <= until {
             self.now += interval;
             let moment = self.now - (interval + MAX_OFFSET) / 2;
-            self.world.begin(Tick {
-                previous: self.world.tick.moment,
-                moment,
-                end: self.now,
-                seconds: seconds(interval),
-            });
+            let previous = self.world.tick.moment;
+            self.world.begin(Tick { previous, moment, end: self.now, seconds: seconds(interval) });
             self.background.apply(&mut self.world, &mut self.random);
             self.injections.retain(|injection| injection.apply(&mut self.world));
             self.world.settle(&mut self.random);

@@ -9,11 +9,12 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 use sigtag_proto::{HOUR, Millis, Origin, Timestamp};
 
-use super::{Output, Scrape, Series, Stream, Text};
+use crate::cluster::Cluster;
 use crate::model::World;
 use crate::model::process::{NodeKind, Process};
+use crate::output::{Output, Scrape, Series, Stream, Text};
+use crate::seconds;
 use crate::spec::Convention;
-use crate::{Cluster, seconds};
 
 /// How much of the run is held in memory, and goes into one metrics file.
 const CHUNK: Millis = 2 * HOUR;
@@ -40,10 +41,10 @@ pub fn write_folder(cluster: &mut Cluster, until: Millis, folder: &Path) -> io::
             append(&folder.join(format!("monitor/metrics/prometheus/{metric}-{}.json", from / 1000)), &answer)?;
         }
         for ((origin, stream), text) in &chunk.texts {
-            append(&folder.join(text_path(cluster.world(), origin, *stream)), text)?;
+            append(&folder.join(text_path(&cluster.world, origin, *stream)), text)?;
         }
     }
-    append(&folder.join("cluster.json"), &format!("{:#}\n", description(cluster.world(), begin, cluster.now())))
+    append(&folder.join("cluster.json"), &format!("{:#}\n", description(&cluster.world, begin, cluster.now())))
 }
 
 fn append(path: &Path, text: &str) -> io::Result<()> {

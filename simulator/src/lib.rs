@@ -18,6 +18,7 @@
 
 mod cluster;
 mod export;
+mod folder;
 mod model;
 mod output;
 mod random;
@@ -30,7 +31,8 @@ mod text;
 use sigtag_proto::Millis;
 
 pub use cluster::Cluster;
-pub use output::{Output, OwnedText, Scrape, Series, SinkOutput, Stream, Text, WireOutput, write_folder};
+pub use folder::write_folder;
+pub use output::{Output, OwnedText, Scrape, Series, SinkOutput, Stream, Text, WireOutput};
 pub use scenario::{Injected, Scenario};
 pub use spec::{ClusterSpec, Convention, Sources, Version};
 

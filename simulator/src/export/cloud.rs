@@ -22,12 +22,8 @@ pub(super) fn export(page: &mut Page<'_>, world: &World, process: &Process) {
             for kind in ["Select", "Insert", "Update"] {
                 let (labels, chosen) = ([("sql_type", kind)], |flow: &Flow| flow.access.sql_type() == kind);
                 page.counter("tidbcloud_db_queries_total", &labels, rate_of(world, server, chosen));
-                page.histogram(
-                    "tidbcloud_db_query_duration_seconds",
-                    &labels,
-                    FROM_1_MILLI,
-                    latencies(world, server, chosen),
-                );
+                let queries = latencies(world, server, chosen);
+                page.histogram("tidbcloud_db_query_duration_seconds", &labels, FROM_1_MILLI, queries);
             }
             for (kind, rate) in world.obstacles.failures() {
                 page.lazy_counter("tidbcloud_db_failed_queries_total", &[("type", kind)], rate * server.share);

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 
 use sigtag_proto::{Millis, SECOND};
 
-use self::page::{LayoutKey, Page, ScrapeRequest, TargetState, doubling};
+use self::page::{LayoutKey, Page, Target, doubling};
 use crate::model::World;
 use crate::model::process::{NodeKind, Process, RELEASE};
 use crate::output::Output;
@@ -37,14 +37,14 @@ enum Endpoint {
 
 #[derive(Debug, Clone)]
 pub(crate) struct Exporters {
-    targets: BTreeMap<(NodeKind, usize, Endpoint), (Millis, TargetState)>,
-    values: Vec<(u32, f64)>,
+    /// Each with its offset.
+    targets: BTreeMap<(NodeKind, usize, Endpoint), (Millis, Target)>,
     random: Random,
 }
 
 impl Exporters {
     pub fn new(seed: u64) -> Self {
-        Self { targets: BTreeMap::new(), values: Vec::new(), random: Random::new(seed, "metrics") }
+        Self { targets: BTreeMap::new(), random: Random::new(seed, "metrics") }
     }
 
     pub fn reseed(&mut self, seed: u64) {
@@ -71,38 +71,30 @@ impl Exporters {
         let spec = &world.spec;
         let (offset, target) = self.targets.entry((process.kind, process.ordinal, endpoint)).or_insert_with(|| {
             let mut random = Random::new(spec.seed.wrapping_add(endpoint as u64), &process.instance);
-            (random.index(MAX_OFFSET as usize) as Millis, TargetState::default())
+            (random.index(MAX_OFFSET as usize) as Millis, Target::default())
         });
         let filters = [(spec.seed, spec.dropped_families), world.causes.families_lost.unwrap_or_default()];
         let is_host = endpoint == Endpoint::Host;
-        let request = ScrapeRequest {
-            at: world.tick.end - *offset + process.causes.clock_ahead,
-            seconds: world.tick.seconds,
-            layout_key: LayoutKey {
-                started_at: if is_host { 0 } else { process.started_at },
-                stores: world.stores.len(),
-                filters,
-            },
-            values: &mut self.values,
-            random: &mut self.random,
-        };
+        let started_at = if is_host { 0 } else { process.started_at };
+        let key = LayoutKey { started_at, stores: world.stores.len(), filters };
+        let labels = || target_labels(world, process, endpoint);
+        let mut page = target.page(key, labels, world.tick.seconds, &mut self.random);
+
         let answers = is_host || process.up && !process.causes.unscraped;
-        let export = |page: &mut Page<'_>| {
-            if spec.convention != Convention::Cloud {
-                page.gauge("up", &[], answers.into());
-            }
-            page.when(answers, |page| match (endpoint, process.kind) {
-                _ if spec.convention == Convention::Cloud => cloud::export(page, world, process),
-                (Endpoint::Host, _) => others::host(page, process),
-                (Endpoint::Proxy, _) => others::tiflash_proxy(page, process),
-                (_, NodeKind::Tidb) => tidb::export(page, world, &world.servers[process.ordinal]),
-                (_, NodeKind::Tikv) => tikv::export(page, world, &world.stores[process.ordinal]),
-                (_, NodeKind::Pd) => pd::export(page, world, &world.placement.members[process.ordinal]),
-                (_, NodeKind::Tiflash) => others::tiflash(page, world, process),
-                (_, NodeKind::Ticdc) => others::ticdc(page, world, process),
-            });
-        };
-        target.scrape(request, || target_labels(world, process, endpoint), export, output);
+        if spec.convention != Convention::Cloud {
+            page.gauge("up", &[], answers.into());
+        }
+        page.when(answers, |page| match (endpoint, process.kind) {
+            _ if spec.convention == Convention::Cloud => cloud::export(page, world, process),
+            (Endpoint::Host, _) => others::host(page, process),
+            (Endpoint::Proxy, _) => others::tiflash_proxy(page, process),
+            (_, NodeKind::Tidb) => tidb::export(page, world, &world.servers[process.ordinal]),
+            (_, NodeKind::Tikv) => tikv::export(page, world, &world.stores[process.ordinal]),
+            (_, NodeKind::Pd) => pd::export(page, world, &world.placement.members[process.ordinal]),
+            (_, NodeKind::Tiflash) => others::tiflash(page, world, process),
+            (_, NodeKind::Ticdc) => others::ticdc(page, world, process),
+        });
+        page.send(world.tick.end - *offset + process.causes.clock_ahead, output);
     }
 }
 

@@ -36,11 +36,8 @@ pub(super) fn ticdc(page: &mut Page<'_>, world: &World, process: &Process) {
         page.histogram(flushes, &labels, FROM_1_MILLI, [MixturePart::new(batches, flush_time)]);
     }
     let waiting: f64 = world.changefeeds.iter().map(|changefeed| changefeed.checkpoint_lag).sum();
-    page.level(
-        "ticdc_sorter_on_disk_data_size_gauge",
-        &[("id", "0")],
-        share * waiting * 0.1 * world.peak_rate * ROW_BYTES,
-    );
+    let sorted_bytes = share * waiting * 0.1 * world.peak_rate * ROW_BYTES;
+    page.level("ticdc_sorter_on_disk_data_size_gauge", &[("id", "0")], sorted_bytes);
 }
 
 pub(super) fn tiflash(page: &mut Page<'_>, world: &World, process: &Process) {
@@ -48,12 +45,8 @@ pub(super) fn tiflash(page: &mut Page<'_>, world: &World, process: &Process) {
     page.level("tiflash_system_current_metric_MemoryCapacity", &[], process.memory);
     let tasks = 2.0 * world.activity;
     let running = MixturePart::new(tasks, 0.08 * page.random.factor(0.2));
-    page.histogram(
-        "tiflash_coprocessor_request_duration_seconds",
-        &[("type", "run_mpp_task")],
-        FROM_1_MILLI,
-        [running],
-    );
+    let mpp = [("type", "run_mpp_task")];
+    page.histogram("tiflash_coprocessor_request_duration_seconds", &mpp, FROM_1_MILLI, [running]);
     // A learner asks each leader for its commit index, then waits to have applied as much.
     let stores = || world.stores.iter().map(|store| (tasks * store.share, store.write));
     let asking = stores().map(|(rate, write)| MixturePart::new(rate, 0.001 + write.propose_wait));

@@ -12,6 +12,11 @@ use crate::random::Random;
 
 type LabelPairs<'a> = &'a [(&'a str, &'a str)];
 
+/// The observations of a histogram.
+pub(super) trait Mixture: IntoIterator<Item = MixturePart> {}
+
+impl<Parts: IntoIterator<Item = MixturePart>> Mixture for Parts {}
+
 /// A seed, and the share of families that it drops.
 type FamilyFilter = (u64, f64);
 
@@ -43,15 +48,19 @@ pub(super) struct LayoutKey {
 
 /// What is kept from one scrape of a target to the next.
 #[derive(Debug, Clone, Default)]
-pub(super) struct TargetState {
+pub(super) struct Target {
     layout_key: Option<LayoutKey>,
     series: Arc<[Series]>,
-    layout: u64,
+    layout_hash: u64,
+    /// One for each of `series`.
     cells: Vec<Cell>,
+    /// What the latest scrape showed.
+    values: Vec<(u32, f64)>,
 }
 
+/// A layout that is being made.
 struct Layout {
-    target: Vec<(&'static str, String)>,
+    target_labels: Vec<(&'static str, String)>,
     filters: [FamilyFilter; 2],
     series: Vec<Series>,
     /// The cells of the layout before, by key. Those left over have ended.
@@ -59,57 +68,34 @@ struct Layout {
 }
 
 pub(super) struct Page<'a> {
-    cells: &'a mut Vec<Cell>,
-    values: &'a mut Vec<(u32, f64)>,
+    target: &'a mut Target,
     pub random: &'a mut Random,
-    layout: Option<Box<Layout>>,
+    layout: Option<Layout>,
     next: usize,
     seconds: f64,
     shown: bool,
 }
 
-/// What [`TargetState::scrape`] needs for one scrape.
-pub(super) struct ScrapeRequest<'a> {
-    pub at: Millis,
-    pub seconds: f64,
-    pub layout_key: LayoutKey,
-    pub values: &'a mut Vec<(u32, f64)>,
-    pub random: &'a mut Random,
-}
-
-impl TargetState {
-    pub fn scrape(
-        &mut self,
-        ScrapeRequest { at, seconds, layout_key, values, random }: ScrapeRequest<'_>,
-        target: impl FnOnce() -> Vec<(&'static str, String)>,
-        export: impl FnOnce(&mut Page<'_>),
-        output: &mut dyn Output,
-    ) {
-        let layout = (self.layout_key != Some(layout_key)).then(|| {
-            let restarted =
-                self.layout_key.replace(layout_key).is_some_and(|old| old.started_at != layout_key.started_at);
-            let cells =
-                self.cells.drain(..).map(|cell| Cell { total: if restarted { 0.0 } else { cell.total }, ..cell });
-            let former = self.series.iter().map(|series| series.key).zip(cells).collect();
-            Box::new(Layout { target: target(), filters: layout_key.filters, series: Vec::new(), former })
-        });
-        values.clear();
-        let mut page = Page { cells: &mut self.cells, values, random, layout, next: 0, seconds, shown: true };
-        export(&mut page);
-        let Page { layout, next, .. } = page;
-        assert_eq!(next, self.cells.len(), "an exporter's series may depend only on the page's layout key");
-        if let Some(layout) = layout {
-            let ended = (0..)
-                .zip(self.series.iter())
-                .filter(|(_, series)| layout.former.get(&series.key).is_some_and(|cell| cell.live));
-            let ended: Vec<_> = ended.map(|(index, _)| (index, f64::from_bits(STALE_BITS))).collect();
-            if !ended.is_empty() {
-                output.scrape(&Scrape { at, series: &self.series, layout: self.layout, values: &ended });
+impl Target {
+    /// Begins the page of a scrape that covers `seconds`. It is laid out anew if `key` has changed.
+    pub fn page<'a>(
+        &'a mut self,
+        key: LayoutKey,
+        labels: impl FnOnce() -> Vec<(&'static str, String)>,
+        seconds: f64,
+        random: &'a mut Random,
+    ) -> Page<'a> {
+        let mut layout = None;
+        if self.layout_key != Some(key) {
+            let restarted = self.layout_key.replace(key).is_some_and(|old| old.started_at != key.started_at);
+            if restarted {
+                self.cells.iter_mut().for_each(|cell| cell.total = 0.0);
             }
-            self.layout = layout.series.iter().fold(0, |hash, series| hash.rotate_left(5).wrapping_add(series.key));
-            self.series = layout.series.into();
+            let former = self.series.iter().map(|series| series.key).zip(self.cells.drain(..)).collect();
+            layout = Some(Layout { target_labels: labels(), filters: key.filters, series: Vec::new(), former });
         }
-        output.scrape(&Scrape { at, series: &self.series, layout: self.layout, values });
+        self.values.clear();
+        Page { target: self, random, layout, next: 0, seconds, shown: true }
     }
 }
 
@@ -129,6 +115,23 @@ fn floor(amount: f64) -> f64 {
 }
 
 impl Page<'_> {
+    /// Emits the page, after staleness markers for the series that a new layout has dropped.
+    pub fn send(self, at: Millis, output: &mut dyn Output) {
+        let Self { target, layout, next, .. } = self;
+        assert_eq!(next, target.cells.len(), "an exporter's series may depend only on the page's layout key");
+        if let Some(Layout { series, former, .. }) = layout {
+            let has_ended = |series: &Series| former.get(&series.key).is_some_and(|cell| cell.live);
+            let ended = (0..).zip(target.series.iter()).filter(|(_, series)| has_ended(series));
+            let markers: Vec<_> = ended.map(|(index, _)| (index, f64::from_bits(STALE_BITS))).collect();
+            if !markers.is_empty() {
+                output.scrape(&Scrape { at, series: &target.series, layout: target.layout_hash, values: &markers });
+            }
+            target.layout_hash = series.iter().fold(0, |hash, series| hash.rotate_left(5).wrapping_add(series.key));
+            target.series = series.into();
+        }
+        output.scrape(&Scrape { at, series: &target.series, layout: target.layout_hash, values: &target.values });
+    }
+
     /// Hides what `export` writes unless `shown`. Hidden counters go on counting.
     #[inline]
     pub fn when(&mut self, shown: bool, export: impl FnOnce(&mut Self)) {
@@ -148,12 +151,12 @@ impl Page<'_> {
     fn declare(&mut self, family: &str, suffix: &str, labels: LabelPairs<'_>, bound: &str) {
         let Some(layout) = &mut self.layout else { return };
         let metric = [family, suffix].concat();
-        let target = layout.target.iter().map(|(name, value)| (*name, value.as_str()));
+        let target = layout.target_labels.iter().map(|(name, value)| (*name, value.as_str()));
         let labels = Labels::new(target.chain(labels.iter().copied()).chain([(NAME_LABEL, &*metric), ("le", bound)]));
         let key = labels.id().0;
         let collected =
             family == "up" || !layout.filters.iter().any(|&(seed, share)| Random::new(seed, family).chance(share));
-        self.cells.push(Cell { collected, ..layout.former.remove(&key).unwrap_or_default() });
+        self.target.cells.push(Cell { collected, ..layout.former.remove(&key).unwrap_or_default() });
         layout.series.push(Series { key, metric: metric.into(), labels });
     }
 
@@ -163,10 +166,10 @@ impl Page<'_> {
         if self.layout.is_some() {
             self.declare(name, "", labels, "");
         }
-        let cell = &mut self.cells[self.next];
+        let cell = &mut self.target.cells[self.next];
         cell.total += rate * self.seconds;
         let (shown, value) = show(cell.total);
-        emit(self.values, self.next, cell, self.shown && shown, value);
+        emit(&mut self.target.values, self.next, cell, self.shown && shown, value);
         self.next += 1;
     }
 
@@ -211,37 +214,18 @@ impl Page<'_> {
     }
 
     #[inline]
-    pub fn histogram(
-        &mut self,
-        name: &str,
-        labels: LabelPairs<'_>,
-        bounds: &[f64],
-        parts: impl IntoIterator<Item = MixturePart>,
-    ) {
+    pub fn histogram(&mut self, name: &str, labels: LabelPairs<'_>, bounds: &[f64], parts: impl Mixture) {
         self.observe(name, labels, bounds, parts, true);
     }
 
     /// A histogram that appears with its first observation.
     #[inline]
-    pub fn lazy_histogram(
-        &mut self,
-        name: &str,
-        labels: LabelPairs<'_>,
-        bounds: &[f64],
-        parts: impl IntoIterator<Item = MixturePart>,
-    ) {
+    pub fn lazy_histogram(&mut self, name: &str, labels: LabelPairs<'_>, bounds: &[f64], parts: impl Mixture) {
         self.observe(name, labels, bounds, parts, false);
     }
 
     #[inline]
-    fn observe(
-        &mut self,
-        name: &str,
-        labels: LabelPairs<'_>,
-        bounds: &[f64],
-        parts: impl IntoIterator<Item = MixturePart>,
-        when_empty: bool,
-    ) {
+    fn observe(&mut self, name: &str, labels: LabelPairs<'_>, bounds: &[f64], parts: impl Mixture, when_empty: bool) {
         if self.layout.is_some() {
             self.declare_histogram(name, labels, bounds);
         }
@@ -264,7 +248,7 @@ impl Page<'_> {
         }
         // One offset for all buckets rounds without bias and keeps them in order.
         let offset = self.random.unit();
-        let (buckets, rest) = self.cells[self.next..].split_at_mut(bounds.len());
+        let (buckets, rest) = self.target.cells[self.next..].split_at_mut(bounds.len());
         for (cell, &bound) in buckets.iter_mut().zip(bounds) {
             cell.total += floor(count * part.share_below(bound) + offset).min(count);
         }
@@ -276,13 +260,13 @@ impl Page<'_> {
     fn show_histogram(&mut self, length: usize, when_empty: bool) {
         let first = self.next;
         self.next += length;
-        let cells = &mut self.cells[first..self.next];
+        let cells = &mut self.target.cells[first..self.next];
         let shown = self.shown && cells[0].collected && (when_empty || cells[length - 2].total > 0.0);
         if shown && cells[0].live {
-            self.values.extend((first as u32..self.next as u32).zip(cells.iter().map(|cell| cell.total)));
+            self.target.values.extend((first as u32..self.next as u32).zip(cells.iter().map(|cell| cell.total)));
         } else if shown || cells[0].live {
             for (index, cell) in (first..).zip(cells) {
-                emit(self.values, index, cell, shown, cell.total);
+                emit(&mut self.target.values, index, cell, shown, cell.total);
             }
         }
     }

@@ -22,26 +22,18 @@ pub(super) fn export(page: &mut Page<'_>, world: &World, member: &PdMember) {
         page.gauge("pd_service_maxprocs", &[], process.cores);
         page.level("pd_service_memory_quota_bytes", &[], process.memory);
         page.gauge("service_member_role", &[("service", "PD")], leads.into());
-        page.when(leads, |page| {
-            page.gauge("pd_gc_gc_safepoint", &[("type", "gc_safepoint")], tso(world.safe_point) as f64)
-        });
+        let safe_point = tso(world.safe_point) as f64;
+        page.when(leads, |page| page.gauge("pd_gc_gc_safepoint", &[("type", "gc_safepoint")], safe_point));
     }
 
     page.gauge("etcd_server_is_leader", &[], leads.into());
-    page.counter(
-        "etcd_server_leader_changes_seen_total",
-        &[],
-        page.once(placement.deposed.is_some() || process.has_just_started()),
-    );
+    let elected = page.once(placement.deposed.is_some() || process.has_just_started());
+    page.counter("etcd_server_leader_changes_seen_total", &[], elected);
     let syncs = MixturePart::new(process.disk.writes, member.fsync);
     page.histogram("etcd_disk_wal_fsync_duration_seconds", &[], FROM_1_MILLI, [syncs]);
-    page.histogram(
-        "etcd_disk_backend_commit_duration_seconds",
-        &[],
-        FROM_1_MILLI,
-        [MixturePart::new(syncs.rate / 3.0, 1.8 * syncs.mean)],
-    );
-    page.counter("etcd_server_slow_apply_total", &[], syncs.rate * (1.0 - syncs.share_below(0.1)));
+    let commits = MixturePart::new(syncs.rate / 3.0, 1.8 * syncs.mean);
+    page.histogram("etcd_disk_backend_commit_duration_seconds", &[], FROM_1_MILLI, [commits]);
+    page.counter("etcd_server_slow_apply_total", &[], syncs.rate_above(0.1));
     let pending = page.random.count(12.0 * member.fsync);
     page.gauge("etcd_server_proposals_pending", &[], pending.into());
     for peer in placement.members.iter().filter(|peer| peer.id != member.id) {
@@ -65,14 +57,14 @@ pub(super) fn export(page: &mut Page<'_>, world: &World, member: &PdMember) {
 fn cluster_status(page: &mut Page<'_>, world: &World) {
     let stores = world.deployed_stores();
     let count = |chosen: fn(&Store) -> bool| stores.clone().filter(|store| chosen(store)).count() as f64;
+    let silent_beyond = |seconds: f64| stores.clone().filter(move |store| store.down_seconds > seconds);
+    let [disconnected, unhealthy, down] =
+        [DISCONNECTED, UNHEALTHY, DOWN].map(|limit| silent_beyond(limit).count() as f64);
     for (kind, value) in [
-        ("store_up_count", count(|store| store.down_seconds <= DISCONNECTED)),
-        (
-            "store_disconnected_count",
-            count(|store| store.down_seconds > DISCONNECTED && store.down_seconds <= UNHEALTHY),
-        ),
-        ("store_unhealth_count", count(|store| store.down_seconds > UNHEALTHY && store.down_seconds <= DOWN)),
-        ("store_down_count", count(|store| store.down_seconds > DOWN)),
+        ("store_up_count", count(|_| true) - disconnected),
+        ("store_disconnected_count", disconnected - unhealthy),
+        ("store_unhealth_count", unhealthy - down),
+        ("store_down_count", down),
         ("store_slow_count", count(|store| store.slow_score >= 80.0)),
         ("store_low_space_count", count(|store| store.available() < 0.2 * CAPACITY)),
         ("storage_size", stores.clone().map(|store| CAPACITY - store.available()).sum()),
@@ -81,9 +73,7 @@ fn cluster_status(page: &mut Page<'_>, world: &World) {
     ] {
         page.level("pd_cluster_status", &[("type", kind)], value);
     }
-    let replicas = |silent: f64| {
-        stores.clone().filter(|store| store.down_seconds > silent).map(|store| world.replicas_on(store)).sum::<f64>()
-    };
+    let replicas = |limit| silent_beyond(limit).map(|store| world.replicas_on(store)).sum::<f64>();
     let moving = 6.0 * count(|store| store.filled < 1.0) + f64::from(page.random.count(0.1));
     for (kind, value) in [
         ("down-peer-region-count", replicas(UNHEALTHY)),
@@ -108,11 +98,8 @@ fn store_status(page: &mut Page<'_>, world: &World, store: &Store) {
     }
     // The totals cover only the regions that PD counts as hot, of which every cluster has a few.
     let (usual, hot) = (store.demand.reads(), store.hot_reads(&world.flows));
-    let hot_rows: f64 = store
-        .hot_flows(&world.flows)
-        .filter(|(flow, _)| flow.access.writes())
-        .map(|(flow, rate)| rate * flow.keys)
-        .sum();
+    let hot_writes = store.hot_flows(&world.flows).filter(|(flow, _)| flow.access.writes());
+    let hot_rows: f64 = hot_writes.map(|(flow, rate)| rate * flow.keys).sum();
     let few = if store.share > 0.01 { 3.0 + f64::from(page.random.count(1.5)) } else { 0.0 };
     for (kind, value) in [
         ("hot_read_region_as_leader", few + (4.0 * hot.cpu).min(30.0)),

@@ -61,11 +61,8 @@ fn runtime(page: &mut Page<'_>, world: &World, server: &SqlServer) {
     if world.spec.is_recent() {
         page.level("go_memory_classes_heap_objects_bytes", &[], 0.93 * server.heap);
         page.level("tidb_server_memory_quota_bytes", &[], process.memory);
-        page.level(
-            "tidb_server_memory_usage",
-            &[("module", "analyze"), ("type", "inuse")],
-            world.stores[0].causes.analyze * 1e8,
-        );
+        let analyzing = world.stores[0].causes.analyze * 1e8;
+        page.level("tidb_server_memory_usage", &[("module", "analyze"), ("type", "inuse")], analyzing);
     }
 }
 
@@ -76,12 +73,8 @@ fn statements(page: &mut Page<'_>, world: &World, server: &SqlServer) {
         page.counter("tidb_executor_statement_total", &[("type", kind)], rate_of(world, server, chosen));
         page.histogram(DURATION, &[("sql_type", kind)], QUERIES, latencies(world, server, chosen));
     }
-    page.histogram(
-        DURATION,
-        &[("sql_type", "internal")],
-        QUERIES,
-        [MixturePart::new(4.0, 0.002 + server.processing_time(1.0))],
-    );
+    let internal = MixturePart::new(4.0, 0.002 + server.processing_time(1.0));
+    page.histogram(DURATION, &[("sql_type", "internal")], QUERIES, [internal]);
 
     let all = rate_of(world, server, |_| true);
     let mut failed = 0.0;
@@ -94,21 +87,14 @@ fn statements(page: &mut Page<'_>, world: &World, server: &SqlServer) {
 
     let (mut slow, mut slow_time, mut time) = (0.0, 0.0, 0.0);
     for part in latencies(world, server, |_| true) {
-        let rate = part.rate * (1.0 - part.share_below(SLOW_THRESHOLD));
+        let rate = part.rate_above(SLOW_THRESHOLD);
         slow += rate;
         slow_time += rate * part.mean.max(1.5 * SLOW_THRESHOLD);
         time += part.rate * part.mean;
     }
-    for (name, share) in
-        [("tidb_server_slow_query_process_duration_seconds", 1.0), ("tidb_server_slow_query_cop_duration_seconds", 0.8)]
-    {
-        page.histogram(
-            name,
-            GENERAL,
-            SLOW_QUERIES,
-            [MixturePart::new(slow, share * slow_time / f64::max(slow, 1e-12))],
-        );
-    }
+    let slow_part = |share: f64| [MixturePart::new(slow, share * slow_time / f64::max(slow, 1e-12))];
+    page.histogram("tidb_server_slow_query_process_duration_seconds", GENERAL, SLOW_QUERIES, slow_part(1.0));
+    page.histogram("tidb_server_slow_query_cop_duration_seconds", GENERAL, SLOW_QUERIES, slow_part(0.8));
     let missed = 0.08 + server.causes.plan_cache_misses;
     let (parse, compile) = (0.00003 * server.slowdown, (0.00005 + 0.0002 * missed) * server.slowdown);
     page.histogram("tidb_session_parse_duration_seconds", GENERAL, COMPILING, [MixturePart::new(all, parse)]);
@@ -134,42 +120,24 @@ fn sessions(page: &mut Page<'_>, world: &World, server: &SqlServer) {
         (server.connections * page.random.factor(0.01), server.tokens * page.random.factor(0.15));
     page.level("tidb_server_connections", &[], connections);
     page.level("tidb_server_tokens", &[], if server.token_wait > 0.001 { server.tokens } else { tokens.min(1000.0) });
-    page.histogram(
-        "tidb_server_get_token_duration_seconds",
-        &[],
-        TOKEN_MICROS,
-        [MixturePart::new(all, server.token_wait * 1e6)],
-    );
+    let token_waits = MixturePart::new(all, server.token_wait * 1e6);
+    page.histogram("tidb_server_get_token_duration_seconds", &[], TOKEN_MICROS, [token_waits]);
     let idle = MixturePart::new(all, (server.connections - server.tokens).max(1.0) / all.max(1.0));
     page.histogram("tidb_server_conn_idle_duration_seconds", &[("in_txn", "0")], FROM_1_MILLI, [idle]);
 
     const TRANSACTIONS: &str = "tidb_session_transaction_duration_seconds";
     let (obstacles, wait, mode) = (&world.obstacles, world.causes.contention.wait, ("txn_mode", "pessimistic"));
-    page.histogram(
-        TRANSACTIONS,
-        &[mode, ("type", "commit")],
-        FROM_1_MILLI,
-        latencies(world, server, |flow| flow.access.writes()),
-    );
+    let commits = latencies(world, server, |flow| flow.access.writes());
+    page.histogram(TRANSACTIONS, &[mode, ("type", "commit")], FROM_1_MILLI, commits);
     let aborted = MixturePart::new(server.share * (obstacles.conflicts + obstacles.deadlocks), 0.004 + wait);
     page.lazy_histogram(TRANSACTIONS, &[mode, ("type", "abort")], FROM_1_MILLI, [aborted]);
     let blocked = server.share * obstacles.blocked;
-    let granted = MixturePart::new(
-        rate_of(world, server, |flow| flow.access == Access::Update),
-        2.0 * NETWORK + server.scheduling_delay(),
-    );
-    page.histogram(
-        "tidb_tikvclient_pessimistic_lock_keys_duration",
-        &[],
-        FROM_1_MILLI,
-        [granted, MixturePart::new(blocked, 0.004 + wait)],
-    );
-    page.histogram(
-        "tidb_session_statement_pessimistic_retry_count",
-        &[],
-        RETRIES,
-        [MixturePart::new(blocked, 1.0 + 3.0 * wait)],
-    );
+    let updates = rate_of(world, server, |flow| flow.access == Access::Update);
+    let granted = MixturePart::new(updates, 2.0 * NETWORK + server.scheduling_delay());
+    let locking = [granted, MixturePart::new(blocked, 0.004 + wait)];
+    page.histogram("tidb_tikvclient_pessimistic_lock_keys_duration", &[], FROM_1_MILLI, locking);
+    let retries = MixturePart::new(blocked, 1.0 + 3.0 * wait);
+    page.histogram("tidb_session_statement_pessimistic_retry_count", &[], RETRIES, [retries]);
     for (kind, share) in [("not_expired", 1.0), ("wait_expired", 0.4), ("resolve", 1.1)] {
         page.counter("tidb_tikvclient_lock_resolver_actions_total", &[("type", kind)], blocked * share);
     }
@@ -204,12 +172,8 @@ fn clients(page: &mut Page<'_>, world: &World, server: &SqlServer) {
         ("tikvDiskFull", obstacles.disk_full, 2.0),
         ("pdRPC", 20.0 * deposed, 0.5),
     ] {
-        page.lazy_histogram(
-            "tidb_tikvclient_backoff_seconds",
-            &[("type", kind)],
-            FROM_1_MILLI,
-            [MixturePart::new(share * rate, sleep)],
-        );
+        let backoffs = MixturePart::new(share * rate, sleep);
+        page.lazy_histogram("tidb_tikvclient_backoff_seconds", &[("type", kind)], FROM_1_MILLI, [backoffs]);
     }
 
     let (all, placement) = (rate_of(world, server, |_| true), &world.placement);
@@ -224,17 +188,10 @@ fn clients(page: &mut Page<'_>, world: &World, server: &SqlServer) {
 
     if world.spec.is_recent() {
         let group = [("name", "default"), ("resource_group", "default")];
-        page.histogram(
-            "resource_manager_client_request_success",
-            &group,
-            QUOTA_WAITS,
-            [MixturePart::new(all, world.causes.quota_wait + 1e-6)],
-        );
-        page.lazy_counter(
-            "resource_manager_client_request_fail",
-            &[group[0], group[1], ("type", "throttled")],
-            share * obstacles.over_quota,
-        );
+        let admitted = MixturePart::new(all, world.causes.quota_wait + 1e-6);
+        page.histogram("resource_manager_client_request_success", &group, QUOTA_WAITS, [admitted]);
+        let throttled = [group[0], group[1], ("type", "throttled")];
+        page.lazy_counter("resource_manager_client_request_fail", &throttled, share * obstacles.over_quota);
     }
 }
 
@@ -243,20 +200,16 @@ fn owner_work(page: &mut Page<'_>, world: &World, server: &SqlServer) {
     let [analyzed, indexed] =
         [Action::AnalyzeFinished, Action::IndexFinished].map(|what| page.once(owns && world.actions.contains(&what)));
     page.lazy_counter("tidb_statistics_auto_analyze_total", &[("type", "succ")], analyzed);
-    page.lazy_histogram(
-        "tidb_ddl_handle_job_duration_seconds",
-        &[("type", "add index"), ("result", "ok")],
-        JOBS,
-        [MixturePart::new(indexed, 1800.0)],
-    );
-    if world.spec.is_recent() {
-        page.when(owns, |page| {
-            page.gauge("tidb_ddl_running_job_count", &[("type", "reorg")], world.causes.adding_index.into())
-        });
-    }
-    for kind in ["tikv_gc_life_time", "tikv_gc_run_interval"] {
-        page.when(owns, |page| page.gauge("tidb_tikvclient_gc_config", &[("type", kind)], seconds(GC_INTERVAL)));
-    }
+    let index_job = [("type", "add index"), ("result", "ok")];
+    page.lazy_histogram("tidb_ddl_handle_job_duration_seconds", &index_job, JOBS, [MixturePart::new(indexed, 1800.0)]);
+    page.when(owns, |page| {
+        if world.spec.is_recent() {
+            page.gauge("tidb_ddl_running_job_count", &[("type", "reorg")], world.causes.adding_index.into());
+        }
+        for kind in ["tikv_gc_life_time", "tikv_gc_run_interval"] {
+            page.gauge("tidb_tikvclient_gc_config", &[("type", kind)], seconds(GC_INTERVAL));
+        }
+    });
     let ran = page.once(owns && world.tick.every(GC_INTERVAL) && !world.causes.gc_blocked);
     page.lazy_counter("tidb_tikvclient_gc_worker_actions_total", &[("type", "run_job")], ran);
 }

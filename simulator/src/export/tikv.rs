@@ -24,11 +24,8 @@ pub(super) fn export(page: &mut Page<'_>, world: &World, store: &Store) {
     if recent {
         page.level("tikv_server_memory_quota_bytes", &[], process.memory);
     }
-    page.level(
-        "tikv_server_mem_trace_sum",
-        &[("name", "raftstore")],
-        80.0 * MIB + store.demand.replicated_rows * 2000.0,
-    );
+    let raftstore_memory = 80.0 * MIB + store.demand.replicated_rows * 2000.0;
+    page.level("tikv_server_mem_trace_sum", &[("name", "raftstore")], raftstore_memory);
     for (name, size) in [("store_pool_size", 2.0), ("apply_pool_size", 2.0), ("store_io_pool_size", recent.into())] {
         page.gauge("tikv_config_raftstore", &[("name", name)], size);
     }
@@ -46,7 +43,7 @@ pub(super) fn export(page: &mut Page<'_>, world: &World, store: &Store) {
 /// Lock requests that wait on `store`: the everyday ones, and those for contended rows.
 fn lock_waits(world: &World, store: &Store) -> [MixturePart; 2] {
     let contention = world.causes.contention;
-    let blocked: f64 = world.flows.iter().map(|flow| flow.rate * flow.blocked).sum();
+    let blocked = world.contended_rate();
     let here = if contention.store == store.process.ordinal { blocked } else { 0.0 };
     // A waiter gives up after a second and asks again.
     let contended = MixturePart::new(here * contention.wait.max(1.0), contention.wait.min(0.8));
@@ -85,12 +82,8 @@ fn read_path(page: &mut Page<'_>, world: &World, store: &Store, bounds: &[f64]) 
     page.level("tikv_unified_read_pool_running_tasks", &pool, running);
     if recent {
         page.gauge("tikv_unified_read_pool_thread_count", &pool, store.read_threads);
-        page.histogram(
-            "tikv_yatp_pool_schedule_wait_duration",
-            &pool,
-            POOL_WAITS,
-            [MixturePart::new(all.tasks, store.read_wait)],
-        );
+        let waits = MixturePart::new(all.tasks, store.read_wait);
+        page.histogram("tikv_yatp_pool_schedule_wait_duration", &pool, POOL_WAITS, [waits]);
     }
 
     const DURATION: &str = "tikv_coprocessor_request_duration_seconds";
@@ -100,12 +93,8 @@ fn read_path(page: &mut Page<'_>, world: &World, store: &Store, bounds: &[f64]) 
     page.histogram(DURATION, &[index], bounds, [MixturePart::new(demand.lookups.tasks, store.read_wait + 0.00016)]);
     page.lazy_histogram(DURATION, &[("req", "analyze_full_sampling")], bounds, [analyze_tasks(store)]);
     page.histogram("tikv_coprocessor_request_handle_seconds", &[select], bounds, timed(Store::handle_time));
-    page.histogram(
-        "tikv_coprocessor_request_wait_seconds",
-        &[select, ("type", "all")],
-        bounds,
-        timed(Store::wait_time),
-    );
+    let waits = timed(Store::wait_time);
+    page.histogram("tikv_coprocessor_request_wait_seconds", &[select, ("type", "all")], bounds, waits);
     let keys = kinds.map(|reads| MixturePart::new(reads.tasks, reads.keys / reads.tasks.max(1e-9)));
     page.histogram("tikv_coprocessor_scan_keys", &[select, ("kind", "processed_keys")], KEYS, keys);
 
@@ -141,12 +130,8 @@ fn write_path(page: &mut Page<'_>, store: &Store, bounds: &[f64]) {
     let (proposals, batches) = (2.0 * demand.transactions, demand.replicated_transactions + 1.0);
     const ASYNC: &str = "tikv_storage_engine_async_request_duration_seconds";
     page.histogram(ASYNC, &[("type", "write")], bounds, [MixturePart::new(proposals, write.raft())]);
-    page.histogram(
-        ASYNC,
-        &[("type", "snapshot")],
-        bounds,
-        [MixturePart::new(demand.reads().tasks + proposals, store.snapshot_time())],
-    );
+    let snapshots = MixturePart::new(demand.reads().tasks + proposals, store.snapshot_time());
+    page.histogram(ASYNC, &[("type", "snapshot")], bounds, [snapshots]);
     for (name, bounds, rate, mean) in [
         ("tikv_raftstore_store_duration_secs", FROM_320_MICROS, proposals, write.propose_wait + write.commit),
         ("tikv_raftstore_apply_duration_secs", FROM_320_MICROS, proposals, write.apply_wait + write.apply),
@@ -159,12 +144,8 @@ fn write_path(page: &mut Page<'_>, store: &Store, bounds: &[f64]) {
         page.histogram(name, &[], bounds, [MixturePart::new(rate, mean)]);
     }
     let prewrite = [("type", "prewrite")];
-    page.histogram(
-        "tikv_scheduler_command_duration_seconds",
-        &prewrite,
-        bounds,
-        [MixturePart::new(demand.transactions, write.command())],
-    );
+    let commands = MixturePart::new(demand.transactions, write.command());
+    page.histogram("tikv_scheduler_command_duration_seconds", &prewrite, bounds, [commands]);
     let pending = proposals * write.command() * page.random.factor(0.25);
     page.level("tikv_scheduler_contex_total", &[], pending);
     page.lazy_counter("tikv_scheduler_too_busy_total", &prewrite, demand.transactions * store.rejected);
@@ -180,12 +161,8 @@ fn write_path(page: &mut Page<'_>, store: &Store, bounds: &[f64]) {
 
     let files = store.causes.ingest / FILE_BYTES;
     page.lazy_histogram("tikv_import_ingest_bytes", &[], FILE_SIZES, [MixturePart::new(files, FILE_BYTES)]);
-    page.lazy_histogram(
-        "tikv_import_ingest_duration",
-        &[("type", "ingest")],
-        FROM_1_MILLI,
-        [MixturePart::new(files, 0.02 + 4.0 * write.apply)],
-    );
+    let ingests = MixturePart::new(files, 0.02 + 4.0 * write.apply);
+    page.lazy_histogram("tikv_import_ingest_duration", &[("type", "ingest")], FROM_1_MILLI, [ingests]);
 }
 
 fn rocksdb(page: &mut Page<'_>, store: &Store) {
@@ -238,29 +215,22 @@ fn rocksdb(page: &mut Page<'_>, store: &Store) {
     ] {
         page.counter("tikv_engine_cache_efficiency", &[KV, ("type", kind)], rate);
     }
-    page.level(
-        "tikv_engine_block_cache_size_bytes",
-        &[KV, ("cf", "all")],
-        0.45 * store.process.memory * store.cache_fill,
-    );
+    let cached = 0.45 * store.process.memory * store.cache_fill;
+    page.level("tikv_engine_block_cache_size_bytes", &[KV, ("cf", "all")], cached);
 
     let lookup = 8e-6 + 2.0 * all.misses / all.blocks.max(1.0) * disk.read_time;
     let stall = if store.stalled > 0.0 { store.write.apply } else { 0.0 };
-    macro_rules! summary {
-        ($name:literal, $prefix:literal, $mean:expr) => {
-            ($name, [concat!($prefix, "_average"), concat!($prefix, "_percentile99"), concat!($prefix, "_max")], $mean)
-        };
-    }
-    for (name, kinds, mean) in [
-        summary!("tikv_engine_write_stall", "write_stall", stall),
-        summary!("tikv_engine_sst_read_micros", "sst_read_micros", disk.read_time),
-        summary!("tikv_engine_get_micro_seconds", "get", lookup),
-        summary!("tikv_engine_seek_micro_seconds", "seek", 2.0 * lookup),
-        summary!("tikv_engine_wal_file_sync_micro_seconds", "wal_file_sync", disk.write_time),
+    for (name, prefix, mean) in [
+        ("tikv_engine_write_stall", "write_stall", stall),
+        ("tikv_engine_sst_read_micros", "sst_read_micros", disk.read_time),
+        ("tikv_engine_get_micro_seconds", "get", lookup),
+        ("tikv_engine_seek_micro_seconds", "seek", 2.0 * lookup),
+        ("tikv_engine_wal_file_sync_micro_seconds", "wal_file_sync", disk.write_time),
     ] {
         let worst = if mean > 0.0 { 12.0 * mean.max(disk.read_time) * page.random.factor(0.5) } else { 0.0 };
-        for (kind, time) in kinds.into_iter().zip([mean, 3.8 * mean, worst]) {
-            page.gauge(name, &[KV, ("type", kind)], time * 1e6);
+        for (statistic, time) in [("average", mean), ("percentile99", 3.8 * mean), ("max", worst)] {
+            let kind = page.lazy_labels(|| format!("{prefix}_{statistic}"));
+            page.gauge(name, &[KV, ("type", &kind)], time * 1e6);
         }
     }
 }
@@ -275,17 +245,12 @@ fn locks(page: &mut Page<'_>, world: &World, store: &Store) {
         page.gauge("tikv_lock_manager_wait_table_status", &[("type", "txns")], waiting);
     }
     // Waiters that are woken together fight over the key's latch.
-    let latches = [
-        MixturePart::new(store.demand.transactions, store.write.latch),
-        MixturePart::new(contended.rate, 0.03 * contended.mean),
-    ];
+    let woken = MixturePart::new(contended.rate, 0.03 * contended.mean);
+    let latches = [MixturePart::new(store.demand.transactions, store.write.latch), woken];
     page.histogram("tikv_scheduler_latch_wait_duration_seconds", &[("type", "prewrite")], FROM_500_MICROS, latches);
     let detector = world.stores.iter().position(|store| store.process.up) == Some(store.process.ordinal);
-    page.lazy_counter(
-        "tikv_lock_manager_error_counter",
-        &[("type", "deadlock")],
-        if detector { world.obstacles.deadlocks } else { 0.0 },
-    );
+    let deadlocks = if detector { world.obstacles.deadlocks } else { 0.0 };
+    page.lazy_counter("tikv_lock_manager_error_counter", &[("type", "deadlock")], deadlocks);
 }
 
 fn membership(page: &mut Page<'_>, world: &World, store: &Store) {
@@ -297,22 +262,14 @@ fn membership(page: &mut Page<'_>, world: &World, store: &Store) {
     page.gauge("tikv_gcworker_autogc_safe_point", &[], tso(world.safe_point) as f64);
     for peer in world.stores.iter().filter(|peer| peer.process.ordinal != store.process.ordinal) {
         let failures = if peer.down_seconds > 0.0 { 12.0 + 60.0 * peer.leading } else { 0.0 };
-        page.lazy_counter(
-            "tikv_server_report_failure_msg_total",
-            &[("type", "unreachable"), ("store_id", &peer.id)],
-            failures,
-        );
+        let labels = [("type", "unreachable"), ("store_id", &peer.id)];
+        page.lazy_counter("tikv_server_report_failure_msg_total", &labels, failures);
     }
     if world.spec.is_recent() {
         let disk = store.process.disk;
-        page.histogram(
-            "raft_engine_sync_log_duration_seconds",
-            &[],
-            FROM_320_MICROS,
-            [MixturePart::new(disk.writes, disk.write_time)],
-        );
-        page.when(!world.captures.is_empty(), |page| {
-            page.level("tikv_cdc_min_resolved_ts_lag", &[], store.resolved_ts_lag * 1000.0)
-        });
+        let syncs = MixturePart::new(disk.writes, disk.write_time);
+        page.histogram("raft_engine_sync_log_duration_seconds", &[], FROM_320_MICROS, [syncs]);
+        let lag = store.resolved_ts_lag * 1000.0;
+        page.when(!world.captures.is_empty(), |page| page.level("tikv_cdc_min_resolved_ts_lag", &[], lag));
     }
 }

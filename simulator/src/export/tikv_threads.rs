@@ -9,14 +9,14 @@ pub(super) fn export(page: &mut Page<'_>, world: &World, store: &Store) {
     let (pools, recent) = (store.pools, world.spec.is_recent());
     let (raftstore, writer) =
         page.lazy_labels(|| (format!("raftstore_{}_", store.id), format!("store_writer_{}_", store.id)));
-    let (raft_io, texts) = if recent { (0.25, 1) } else { (0.0, 0) };
+    let (raft_io, writers) = if recent { (0.25, 1) } else { (0.0, 0) };
     let backup = if recent { "bkwkr_" } else { "backup_worker_" };
     let threads = [
         ("unified_read_pool_", store.read_threads as usize, pools.read),
         ("grpc_server_", 5, pools.grpc),
         ("sched_worker_pool_", 4, pools.scheduler),
         (&raftstore, 2, pools.raftstore * (1.0 - raft_io)),
-        (&writer, texts, pools.raftstore * raft_io),
+        (&writer, writers, pools.raftstore * raft_io),
         ("apply_", 2, pools.apply),
         ("rocksdb:low", 3, 0.85 * pools.compaction),
         ("rocksdb:high", 1, 0.15 * pools.compaction),

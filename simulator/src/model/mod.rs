@@ -21,9 +21,9 @@ use self::sql_server::SqlServer;
 use self::store::Store;
 pub(crate) use self::traffic::{NETWORK, ObstacleRates};
 use self::workload::Flow;
+use crate::GIB;
 use crate::random::{CorrelatedNoise, Random};
 use crate::spec::ClusterSpec;
-use crate::{GIB, seconds};
 
 /// TiKV's CPU seconds, on all replicas, for one statement of the ordinary mix.
 const STORE_CPU_PER_STATEMENT: f64 = 480e-6;
@@ -42,10 +42,6 @@ pub(crate) struct Tick {
 }
 
 impl Tick {
-    pub fn length(self) -> Millis {
-        (self.seconds * 1000.0) as Millis
-    }
-
     /// True in exactly one tick for any `at`.
     pub fn reaches(self, at: Millis) -> bool {
         self.previous < at && at <= self.moment
@@ -76,6 +72,11 @@ impl MixturePart {
     pub fn share_below(self, bound: f64) -> f64 {
         let (bound, median) = (bound.powi(3), (self.mean * Self::MEDIAN_OVER_MEAN).powi(3));
         bound / (bound + median)
+    }
+
+    /// Observations per second that exceed `bound`.
+    pub fn rate_above(self, bound: f64) -> f64 {
+        self.rate * (1.0 - self.share_below(bound))
     }
 
     pub fn quantile(self, share: f64) -> f64 {
@@ -171,10 +172,10 @@ impl World {
         let started_at = start - 3 * DAY - random.index(500_000) as Millis * SECOND;
         let processes =
             |kind, count| (0..count).map(|ordinal| Process::new(&spec, kind, ordinal, started_at)).collect();
-        let mut world = Self {
+        Self {
             tick: Tick { moment: start - 1, previous: start - 1, end: start, seconds: 0.0 },
             local: start,
-            servers: (0..spec.tidb).map(|ordinal| SqlServer::new(&spec, ordinal, started_at)).collect(),
+            servers: (0..spec.tidb).map(|ordinal| SqlServer::new(&spec, ordinal, started_at, start)).collect(),
             stores: (0..spec.tikv).map(|ordinal| Store::new(&spec, ordinal, started_at)).collect(),
             placement: PdGroup::new(&spec, started_at),
             tiflash: processes(NodeKind::Tiflash, spec.tiflash),
@@ -194,15 +195,7 @@ impl World {
             weekend_level: random.between(0.65, 0.95),
             load_noise: Default::default(),
             spec,
-        };
-        for server in &mut world.servers {
-            server.collector_total = seconds(start - started_at) * 0.008 * server.process.cores;
         }
-        world
-    }
-
-    pub fn add_capture(&mut self, now: Millis) {
-        self.captures.push(Process::new(&self.spec, NodeKind::Ticdc, self.captures.len(), now));
     }
 
     /// Adds an empty store that starts at `at`, and returns its index.
@@ -248,6 +241,11 @@ impl World {
 
     pub fn replicas_on(&self, store: &Store) -> f64 {
         3.0 * self.regions() * store.filled / self.stores.iter().map(|store| store.filled).sum::<f64>()
+    }
+
+    /// Executions per second that wait for contended rows.
+    pub fn contended_rate(&self) -> f64 {
+        self.flows.iter().map(|flow| flow.rate * flow.blocked).sum()
     }
 
     /// Versions that a scan steps over for each key that it returns. They pile up while MVCC GC stands still.

@@ -8,7 +8,7 @@ use crate::GIB;
 use crate::random::{CorrelatedNoise, Random};
 use crate::spec::ClusterSpec;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct PdMember {
     pub process: Process,
     pub id: String,
@@ -35,9 +35,7 @@ impl PdGroup {
         let member = |ordinal| PdMember {
             process: Process::new(spec, NodeKind::Pd, ordinal, started_at),
             id: format!("{:016x}", random.bits()),
-            disk_delay: 0.0,
-            speed: CorrelatedNoise::default(),
-            fsync: 0.0,
+            ..PdMember::default()
         };
         let members = (0..spec.pd).map(member).collect();
         Self { members, leader: random.index(spec.pd), deposed: None, stalled: 0.0, stall_time: 0.0 }

@@ -15,18 +15,6 @@ sigtag_proto::words!(
     NodeKind { #[default] Tidb, Tikv, Pd, Tiflash, Ticdc }
 );
 
-impl NodeKind {
-    fn component(self) -> Component {
-        match self {
-            Self::Tidb => sigtag_tidb::TIDB,
-            Self::Tikv => sigtag_tidb::TIKV,
-            Self::Pd => sigtag_tidb::PD,
-            Self::Tiflash => sigtag_tidb::TIFLASH,
-            Self::Ticdc => sigtag_tidb::TICDC,
-        }
-    }
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Transition {
     Started,
@@ -92,14 +80,11 @@ impl Process {
         };
         let pod = format!("{RELEASE}-{kind}-{ordinal}");
         let service = format!("{RELEASE}-{kind}-peer.{}.svc", spec.id);
-        let (host, instance) = match spec.convention {
-            Convention::Tiup => {
-                let host = format!("10.0.{subnet}.{}", ordinal + 1);
-                let instance = format!("{host}:{status_port}");
-                (host, instance)
-            }
-            Convention::Operator => (format!("{pod}.{service}"), pod),
-            Convention::Cloud => (format!("{kind}-{ordinal}.{service}"), format!("{kind}-{ordinal}")),
+        let ip = format!("10.0.{subnet}.{}", ordinal + 1);
+        let (instance, host) = match spec.convention {
+            Convention::Tiup => (format!("{ip}:{status_port}"), ip),
+            Convention::Operator => (pod.clone(), format!("{pod}.{service}")),
+            Convention::Cloud => (format!("{kind}-{ordinal}"), format!("{kind}-{ordinal}.{service}")),
         };
         Self {
             kind,
@@ -108,7 +93,7 @@ impl Process {
             status_address: format!("{host}:{status_port}"),
             origin: Origin {
                 cluster: Some(spec.id.clone()),
-                component: Some(kind.component()),
+                component: Some(Component::declared(kind.as_str())),
                 instance: Some(instance.clone()),
             },
             instance,

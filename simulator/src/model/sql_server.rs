@@ -7,7 +7,7 @@ use super::workload::Flow;
 use super::{MixturePart, Tick, approach, queue};
 use crate::random::{CorrelatedNoise, Random};
 use crate::spec::ClusterSpec;
-use crate::{GIB, MIB};
+use crate::{GIB, MIB, seconds};
 
 const TOKEN_LIMIT: f64 = 1000.0;
 
@@ -53,9 +53,10 @@ pub(crate) struct SqlServer {
 }
 
 impl SqlServer {
-    pub fn new(spec: &ClusterSpec, ordinal: usize, started_at: Millis) -> Self {
+    pub fn new(spec: &ClusterSpec, ordinal: usize, started_at: Millis, now: Millis) -> Self {
         Self {
             process: Process::new(spec, NodeKind::Tidb, ordinal, started_at),
+            collector_total: seconds(now - started_at) * 0.008 * spec.cores as f64,
             weight: Random::new(spec.seed.wrapping_add(ordinal as u64), "server").between(0.92, 1.08),
             connected: 1.0,
             slowdown: 1.0,
@@ -81,7 +82,7 @@ impl SqlServer {
         self.phase = (self.phase + self.collections * tick.seconds).fract();
         self.collector_total += self.collector_cpu * tick.seconds;
         if self.live_heap + self.causes.statement_growth * tick.seconds > 0.97 * self.process.memory {
-            self.process.down_until = tick.moment + tick.length() + (20 + random.index(40) as Millis) * SECOND;
+            self.process.down_until = tick.moment + (tick.seconds as Millis + 20 + random.index(40) as Millis) * SECOND;
         }
     }
 

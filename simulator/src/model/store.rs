@@ -141,12 +141,8 @@ impl Store {
         let debt = (0.5 + self.demand.replicated_rows / 3000.0) * GIB * busy + causes.compaction_debt;
         let pace = if debt > self.compaction_debt { 30.0 } else { 60.0 };
         approach(&mut self.compaction_debt, debt, elapsed, pace);
-        approach(
-            &mut self.level0_files,
-            random.between(0.5, 4.0) + causes.level0_files * random.factor(0.08),
-            elapsed,
-            15.0,
-        );
+        let level0_files = random.between(0.5, 4.0) + causes.level0_files * random.factor(0.08);
+        approach(&mut self.level0_files, level0_files, elapsed, 15.0);
         self.resolved_ts_lag =
             if causes.resolved_ts_stuck { self.resolved_ts_lag + elapsed } else { random.between(0.6, 1.8) };
     }
@@ -191,10 +187,10 @@ impl Store {
 
     /// The flows that focus on it, and their executions per second that do.
     pub fn hot_flows<'a>(&self, flows: &'a [Flow]) -> impl Iterator<Item = (&'a Flow, f64)> {
-        let focused = flows.iter().filter_map(|flow| Some((flow, flow.focus?)));
-        focused
-            .filter(|(_, (store, _))| *store == self.process.ordinal)
-            .map(|(flow, (_, share))| (flow, flow.rate * share))
+        flows.iter().filter_map(|flow| {
+            let (store, share) = flow.focus?;
+            (store == self.process.ordinal).then_some((flow, flow.rate * share))
+        })
     }
 
     /// Takes on `executions` per second of `flow` as leader.
@@ -240,15 +236,8 @@ impl Store {
             gc: if collecting_garbage { 0.12 } else { 0.002 },
             snapshot: receiving / (400.0 * MIB),
         };
-        let others = 0.05
-            + pools.grpc
-            + pools.scheduler
-            + pools.raftstore
-            + pools.apply
-            + pools.compaction
-            + pools.import
-            + pools.gc
-            + pools.snapshot;
+        let Pools { grpc, scheduler, raftstore, apply, compaction, import, gc, snapshot, .. } = pools;
+        let others = 0.05 + grpc + scheduler + raftstore + apply + compaction + import + gc + snapshot;
         pools.read = pools.read.min((0.985 * cores - others).max(0.3 * cores));
         // Backup tunes itself to leave a core or so to the foreground.
         pools.backup = (causes.backup * speed).min(0.9 * cores - others - pools.read).max(0.0);

@@ -106,8 +106,7 @@ impl World {
 
     fn load_servers(&mut self) {
         let asked = self.sql_cpu() * self.flows.iter().map(|flow| flow.rate * flow.sql_cost).sum::<f64>();
-        let blocked: f64 =
-            self.flows.iter().map(|flow| flow.rate * flow.blocked).sum::<f64>() * self.causes.contention.wait;
+        let blocked = self.contended_rate() * self.causes.contention.wait;
         let pool = self.peak_rate * THINK_TIME * (0.6 + 0.7 * self.activity);
         let running = (self.peak_rate * self.activity * self.admitted * self.latency).min(pool);
         for server in &mut self.servers {
@@ -155,8 +154,7 @@ impl World {
 
     fn count_obstacles(&mut self, random: &mut Random) {
         let statements: f64 = self.flows.iter().map(|flow| flow.rate).sum();
-        let blocked: f64 = self.flows.iter().map(|flow| flow.rate * flow.blocked).sum();
-        let contention = self.causes.contention;
+        let (blocked, contention) = (self.contended_rate(), self.causes.contention);
         let mut obstacles = ObstacleRates {
             blocked: blocked + statements * 1e-4 * random.factor(0.4),
             deadlocks: blocked * contention.deadlocks * random.factor(0.2),

@@ -1,17 +1,33 @@
 //! The statements that clients run, and what each costs.
 
-use super::MixturePart;
+use std::fmt::{self, Display};
 
-#[derive(Debug, PartialEq, Eq)]
+use super::MixturePart;
+use crate::random::Random;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Statement {
     /// Normalised: `?` stands for a literal.
     pub sql: &'static str,
     pub table: &'static str,
 }
 
+impl Statement {
+    pub fn digest(self) -> impl Display {
+        self.hash(0)
+    }
+
+    /// 64 hexadecimal digits.
+    fn hash(self, seed: u64) -> impl Display {
+        let mut random = Random::new(seed, self.sql);
+        let parts: [u64; 4] = std::array::from_fn(|_| random.bits());
+        fmt::from_fn(move |formatter| parts.iter().try_for_each(|part| write!(formatter, "{part:016x}")))
+    }
+}
+
 macro_rules! statements {
     ($($name:ident $table:literal $sql:literal;)+) => {
-        $(pub(crate) const $name: &Statement = &Statement { sql: $sql, table: $table };)+
+        $(pub(crate) const $name: Statement = Statement { sql: $sql, table: $table };)+
     };
 }
 
@@ -38,8 +54,9 @@ statements! {
 }
 
 /// The shape of a statement's plan.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Access {
+    #[default]
     Point,
     BatchPoint,
     Range,
@@ -70,9 +87,9 @@ pub(crate) const APPLY_PER_ROW: f64 = 25e-6;
 const SCAN_CONCURRENCY: f64 = 15.0;
 
 /// One statement, run over and over.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Flow {
-    pub statement: &'static Statement,
+    pub statement: Statement,
     pub access: Access,
     /// Executions per second that clients ask for.
     pub offered: f64,
@@ -96,25 +113,12 @@ pub(crate) struct Flow {
 }
 
 impl Flow {
-    pub fn new(statement: &'static Statement, access: Access, offered: f64, keys: f64) -> Self {
-        Self {
-            statement,
-            access,
-            offered,
-            pooled: false,
-            keys,
-            sql_cost: 1.0,
-            focus: None,
-            pseudo_statistics: false,
-            blocked: 0.0,
-            rate: 0.0,
-            outcomes: [MixturePart::default(); 4],
-            slowest_store: 0,
-        }
+    pub fn new(statement: Statement, access: Access, offered: f64, keys: f64) -> Self {
+        Self { statement, access, offered, keys, sql_cost: 1.0, ..Self::default() }
     }
 
     /// A flow that asks the read pools for `cores`.
-    pub fn reading(statement: &'static Statement, access: Access, keys: f64, cores: f64) -> Self {
+    pub fn reading(statement: Statement, access: Access, keys: f64, cores: f64) -> Self {
         let flow = Self::new(statement, access, 0.0, keys);
         Self { offered: cores / flow.read_cpu(), ..flow }
     }
@@ -139,6 +143,10 @@ impl Flow {
             sql_cost,
             ..Self::new(statement, access, offered, keys)
         })
+    }
+
+    pub fn plan_digest(&self) -> impl Display {
+        self.statement.hash(1 + self.access as u64)
     }
 
     /// Read requests to TiKV for one execution.

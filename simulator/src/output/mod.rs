@@ -1,12 +1,10 @@
 //! Where telemetry goes.
 
-mod folder;
 mod sink;
 mod wire;
 
 use sigtag_proto::{Labels, Millis, Origin};
 
-pub use self::folder::write_folder;
 pub use self::sink::SinkOutput;
 pub use self::wire::{OwnedText, WireOutput};
 

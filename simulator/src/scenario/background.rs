@@ -30,6 +30,11 @@ struct Blip {
     end: Millis,
 }
 
+/// Range scans of `keys` rows each, which ask the read pools for `cores`.
+fn settlement(keys: f64, cores: f64) -> Flow {
+    Flow::reading(workload::SETTLEMENT, Access::Range, keys, cores)
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct BackgroundActivity {
     batch_store: usize,
@@ -65,9 +70,7 @@ impl BackgroundActivity {
             DiskHiccup => world.stores[store].causes.disk_write_delay += 0.003 * size,
             PdHiccup => world.placement.members[store % world.spec.pd].disk_delay += 0.03 * size,
             Compaction => world.stores[store].causes.level0_files += 8.0 * size,
-            AdHocQuery => world
-                .flows
-                .push(Flow::reading(workload::SETTLEMENT, Access::Range, 2e6, 0.3 * size * pool).focused(store, 0.7)),
+            AdHocQuery => world.flows.push(settlement(2e6, 0.3 * size * pool).focused(store, 0.7)),
             SmallAnalyze => world.stores[store].causes.analyze += size,
         }
     }
@@ -81,9 +84,7 @@ impl BackgroundActivity {
             return;
         }
         let cores = world.stores[self.batch_store].read_threads * night.between(0.78, 0.84);
-        world
-            .flows
-            .push(Flow::reading(workload::SETTLEMENT, Access::Range, 400_000.0, cores).focused(self.batch_store, 0.95));
+        world.flows.push(settlement(400_000.0, cores).focused(self.batch_store, 0.95));
         world.flows.push(Flow { sql_cost: 4.0, ..Flow::new(workload::ARCHIVE, Access::Insert, 50.0, 100.0) });
     }
 }

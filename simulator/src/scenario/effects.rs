@@ -5,7 +5,6 @@ use sigtag_proto::{MINUTE, Millis, SECOND};
 use super::Scenario::*;
 use super::injection::{Injection, RESTART_TURN};
 use crate::model::process::{NodeKind, Process, Transition};
-use crate::model::store::StoreCauses;
 use crate::model::workload::{self, APPLY_PER_ROW, Access, Flow, Statement};
 use crate::model::{Action, Contention, World};
 use crate::{GIB, MIB, seconds};
@@ -34,13 +33,12 @@ impl Injection {
     }
 
     fn victims<'a>(&'a self, world: &'a mut World) -> impl Iterator<Item = &'a mut Process> {
-        world.processes_mut().filter(|process| process.kind == self.kind && self.nodes.contains(&process.ordinal))
+        world.processes_mut().filter(|process| self.affects(process))
     }
 
     fn announce(&self, world: &mut World) {
         let is_one_store = self.kind == NodeKind::Tikv && self.nodes.len() == 1;
-        let store = if is_one_store { world.stores.get(self.nodes.start) } else { None };
-        let instance = || store.map(|store| store.process.instance.clone());
+        let instance = || is_one_store.then(|| world.stores[self.nodes.start].process.instance.clone());
         let event = |name, detail: &str| Action::Event { name, instance: instance(), detail: detail.to_owned() };
         let (tick, changefeed) = (world.tick, world.changefeeds[0].name);
         let (lead_starts, starts, ends) =
@@ -107,7 +105,7 @@ impl Injection {
     }
 
     /// Gives a regular statement a plan that costs the stores a large share of `all_pools`.
-    fn replan(&self, world: &mut World, statement: &Statement, all_pools: f64) {
+    fn replan(&self, world: &mut World, statement: Statement, all_pools: f64) {
         let pseudo = self.scenario == PseudoStatistics;
         for flow in world.flows.iter_mut().filter(|flow| flow.statement == statement) {
             flow.access = Access::FullScan;
@@ -117,7 +115,7 @@ impl Injection {
         }
     }
 
-    fn contend(&self, world: &mut World, statement: &'static Statement, level: f64) -> Flow {
+    fn contend(&self, world: &mut World, statement: Statement, level: f64) -> Flow {
         let store = self.nodes.start;
         let (contention, bystanders) = if self.scenario == Deadlocks {
             (Contention { store, wait: self.size(1.0, 4.0), deadlocks: self.size(0.02, 0.08), conflicts: 0.0 }, 0.02)
@@ -142,7 +140,7 @@ impl Injection {
             // Each affected store gets a slightly different strength.
             let level = level * (1.0 - 0.05 * (place % 3) as f64);
             let scaled = |mild, severe| level * self.size(mild, severe);
-            let causes: &mut StoreCauses = &mut store.causes;
+            let causes = &mut store.causes;
             match self.scenario {
                 IndexLookupImbalance => causes.extra_leaders += scaled(0.15, 0.45),
                 FlowControl => {

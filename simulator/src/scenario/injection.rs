@@ -4,10 +4,9 @@ use sigtag_proto::{MINUTE, Millis, SECOND};
 
 use super::{Injected, Scenario};
 use crate::model::World;
-use crate::model::process::NodeKind;
+use crate::model::process::{NodeKind, Process};
 use crate::model::workload::{self, Statement};
 use crate::random::Random;
-use crate::text::digest;
 
 /// The time that a rolling restart gives each node.
 pub(super) const RESTART_TURN: Millis = 3 * MINUTE;
@@ -24,7 +23,7 @@ pub(crate) struct Injection {
     pub(super) kind: NodeKind,
     /// The ordinals of the component's affected nodes.
     pub(super) nodes: std::ops::Range<usize>,
-    pub(super) statement: Option<&'static Statement>,
+    pub(super) statement: Option<Statement>,
 }
 
 impl Injection {
@@ -84,16 +83,17 @@ impl Injection {
         Self { scenario, seed, onset, ramp, end: onset + ramp + duration, strength, kind, nodes, statement }
     }
 
+    pub(super) fn affects(&self, process: &Process) -> bool {
+        self.scenario == Scenario::RollingUpgrade || process.kind == self.kind && self.nodes.contains(&process.ordinal)
+    }
+
     pub fn summary(&self, world: &World) -> Injected {
-        let affected = world.processes().filter(|process| {
-            self.scenario == Scenario::RollingUpgrade
-                || process.kind == self.kind && self.nodes.contains(&process.ordinal)
-        });
+        let affected = world.processes().filter(|process| self.affects(process));
         let changefeed = (self.scenario == Scenario::SlowSinkCatchUp).then(|| world.changefeeds[0].name.to_owned());
         Injected {
             scenario: self.scenario,
             instances: affected.map(|process| process.instance.clone()).collect(),
-            subject: self.statement.map(|statement| digest(statement).to_string()).or(changefeed),
+            subject: self.statement.map(|statement| statement.digest().to_string()).or(changefeed),
             onset: self.onset,
             peak: self.onset + self.ramp,
             end: self.end,

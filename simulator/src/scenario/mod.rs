@@ -9,24 +9,18 @@ use sigtag_proto::{HOUR, MINUTE, Millis};
 pub(crate) use self::background::BackgroundActivity;
 pub(crate) use self::injection::Injection;
 
+/// Declares [`Scenario`], with each description as both its documentation and its text for users.
 macro_rules! scenarios {
-    ($($variant:ident $name:literal $mechanism:literal $description:literal;)+) => {
+    ($($variant:ident $description:literal;)+) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr)]
+        #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
         pub enum Scenario {
             $(#[doc = $description] $variant),+
         }
 
         impl Scenario {
             pub const ALL: &[Self] = &[$(Self::$variant),+];
-
-            pub fn name(self) -> &'static str {
-                match self { $(Self::$variant => $name),+ }
-            }
-
-            /// The cause that the simulator changes, in a few words.
-            pub fn mechanism(self) -> &'static str {
-                match self { $(Self::$variant => $mechanism),+ }
-            }
 
             pub fn description(self) -> &'static str {
                 match self { $(Self::$variant => $description),+ }
@@ -36,47 +30,50 @@ macro_rules! scenarios {
 }
 
 scenarios! {
-    HotRangeScan "hot_range_scan" "reads on one store" "Clients scan one key range over and over.";
-    HotPointReads "hot_point_reads" "reads on one store" "Batches of point reads hit the rows of one small table.";
-    IndexLookupImbalance "index_lookup_imbalance" "reads on one store" "Index lookups seek into a table whose leaders gather on one store.";
-    FlowControl "flow_control" "compaction behind writes" "Compaction debt passes its soft limit and the scheduler throttles writes.";
-    WriteStall "write_stall" "compaction behind writes" "With flow control off, level-0 files pile up until RocksDB stalls.";
-    HotWrites "hot_writes" "writes on one store" "Batched inserts at the end of one table saturate the apply threads.";
-    SstIngest "sst_ingest" "ingested files" "An index build ingests SST files faster than compaction absorbs them.";
-    PlanRegression "plan_regression" "costlier statements" "A regular report changes from an index lookup to a full scan.";
-    NewHeavyQuery "new_heavy_query" "costlier statements" "A statement never seen before scans a large table on every store.";
-    PseudoStatistics "pseudo_statistics" "costlier statements" "A table loses its statistics and its report is planned blind.";
-    ResourceThrottling "resource_throttling" "exhausted quota" "A heavy statement uses up the resource group's quota and all others queue.";
-    StalledGc "stalled_gc" "pinned safe point" "An open transaction holds the MVCC safe point back for hours.";
-    MemoryGrowth "memory_growth" "retained heap" "TiDB's heap and collector CPU grow for days under a steady load, until a restart.";
-    TidbCpuSaturation "tidb_cpu_saturation" "TiDB compute" "The plan cache stops matching and compiling takes all of TiDB's CPU.";
-    OomCrashLoop "oom_crash_loop" "retained heap" "A retried export fills one TiDB's memory, which is killed again and again.";
-    ConnectionStorm "connection_storm" "TiDB concurrency" "Thousands of new connections use up TiDB's tokens.";
-    PdDiskStall "pd_disk_stall" "slow disk" "The PD leader's fsync takes up to seconds, and timestamps wait for it.";
-    SlowTikvDisk "slow_tikv_disk" "slow disk" "One store's disk takes tens of milliseconds or more for each write.";
-    StorageReadWait "storage_read_wait" "slow disk" "Reads miss the block cache and wait for the disk. A query was killed long before.";
-    StoreDown "store_down" "lost store" "One TiKV dies without warning and stays away.";
-    DiskFull "disk_full" "full disk" "One store runs out of space and refuses writes.";
-    ScrapeOutage "scrape_outage" "broken collection" "Prometheus cannot reach any node of one healthy component.";
-    CollectionFailure "collection_failure" "broken collection" "Log collection fails and most metric families go missing.";
-    SkewedClock "skewed_clock" "broken collection" "One node stamps its telemetry minutes ahead.";
-    ConcurrentUpserts "concurrent_upserts" "contended rows" "Many sessions upsert the same rows, wait, retry and fail.";
-    Deadlocks "deadlocks" "contended rows" "Transfers hold locks for seconds and take them in opposite orders.";
-    SlowSinkCatchUp "slow_sink_catch_up" "slow changefeed sink" "A resumed changefeed's sink takes no more than arrives, so its backlog stays.";
-    ResolvedTsStuck "resolved_ts_stuck" "stuck resolved timestamp" "A leftover lock on one store holds every changefeed back.";
-    Backup "backup" "planned work" "Backup threads make one store, or all, hot.";
-    Analyze "analyze" "planned work" "ANALYZE samples a large table.";
-    RollingUpgrade "rolling_upgrade" "planned work" "Every node in turn gives up its leaders, stops and starts cold on a new version.";
-    ScaleOut "scale_out" "planned work" "A new, empty store joins and fills.";
-    TrafficRise "traffic_rise" "client demand" "Clients send up to twice as much, within capacity.";
-    TrafficFall "traffic_fall" "client demand" "Clients send much less, for reasons of their own.";
+    HotRangeScan "Clients scan one key range over and over.";
+    HotPointReads "Batches of point reads hit the rows of one small table.";
+    IndexLookupImbalance "Index lookups seek into a table whose leaders gather on one store.";
+    FlowControl "Compaction debt passes its soft limit and the scheduler throttles writes.";
+    WriteStall "With flow control off, level-0 files pile up until RocksDB stalls.";
+    HotWrites "Batched inserts at the end of one table saturate the apply threads.";
+    SstIngest "An index build ingests SST files faster than compaction absorbs them.";
+    PlanRegression "A regular report changes from an index lookup to a full scan.";
+    NewHeavyQuery "A statement never seen before scans a large table on every store.";
+    PseudoStatistics "A table loses its statistics and its report is planned blind.";
+    ResourceThrottling "A heavy statement uses up the resource group's quota and all others queue.";
+    StalledGc "An open transaction holds the MVCC safe point back for hours.";
+    MemoryGrowth "TiDB's heap and collector CPU grow for days under a steady load, until a restart.";
+    TidbCpuSaturation "The plan cache stops matching and compiling takes all of TiDB's CPU.";
+    OomCrashLoop "A retried export fills one TiDB's memory, which is killed again and again.";
+    ConnectionStorm "Thousands of new connections use up TiDB's tokens.";
+    PdDiskStall "The PD leader's fsync takes up to seconds, and timestamps wait for it.";
+    SlowTikvDisk "One store's disk takes tens of milliseconds or more for each write.";
+    StorageReadWait "Reads miss the block cache and wait for the disk. A query was killed long before.";
+    StoreDown "One TiKV dies without warning and stays away.";
+    DiskFull "One store runs out of space and refuses writes.";
+    ScrapeOutage "Prometheus cannot reach any node of one healthy component.";
+    CollectionFailure "Log collection fails and most metric families go missing.";
+    SkewedClock "One node stamps its telemetry minutes ahead.";
+    ConcurrentUpserts "Many sessions upsert the same rows, wait, retry and fail.";
+    Deadlocks "Transfers hold locks for seconds and take them in opposite orders.";
+    SlowSinkCatchUp "A resumed changefeed's sink takes no more than arrives, so its backlog stays.";
+    ResolvedTsStuck "A leftover lock on one store holds every changefeed back.";
+    Backup "Backup threads make one store, or all, hot.";
+    Analyze "ANALYZE samples a large table.";
+    RollingUpgrade "Every node in turn gives up its leaders, stops and starts cold on a new version.";
+    ScaleOut "A new, empty store joins and fills.";
+    TrafficRise "Clients send up to twice as much, within capacity.";
+    TrafficFall "Clients send much less, for reasons of their own.";
 }
 
 impl Scenario {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
     /// The scenario of this name, in any letter case and with `-` or `_`.
     pub fn parse(name: &str) -> Option<Self> {
-        let name = name.replace('-', "_");
-        Self::ALL.iter().copied().find(|scenario| scenario.name().eq_ignore_ascii_case(&name))
+        name.replace('-', "_").parse().ok()
     }
 
     /// False for the look-alikes, in which nothing is wrong.
@@ -94,14 +91,8 @@ impl Scenario {
         }
     }
 
-    pub fn needs_ticdc(self) -> bool {
+    pub(crate) fn needs_ticdc(self) -> bool {
         matches!(self, Self::SlowSinkCatchUp | Self::ResolvedTsStuck)
-    }
-}
-
-impl std::fmt::Display for Scenario {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.pad(self.name())
     }
 }
 

@@ -16,6 +16,8 @@ use crate::output::Stream;
 /// The most lines of one kind per second from one node. A real log has no such limit.
 const MAX_RATE: f64 = 0.2;
 
+const INDEX_JOB: &str = r#"[category=ddl] [job="ID:212, Type:add index, SchemaID:2, TableID:104"]"#;
+
 /// Writes a line of the unified format; with `rate =>`, as many as that rate per second gives in this tick.
 macro_rules! log {
     ($out:expr, $process:expr, $rate:expr => $($text:tt)+) => {
@@ -35,10 +37,10 @@ impl TextWriter<'_> {
         let time = offset.to_datetime(moment);
         let (sign, minutes) = (if offset.is_negative() { '-' } else { '+' }, offset.seconds().abs() / 60);
         let gap = if stream == Stream::Log { " " } else { "" };
-        self.put(format_args!("[{}/{:02}/{:02} {:.3} ", time.year(), time.month(), time.day(), time.time()));
-        self.put(format_args!("{sign}{:02}:{:02}]{gap}{rest}", minutes / 60, minutes % 60));
+        write!(self, "[{}/{:02}/{:02} {:.3} ", time.year(), time.month(), time.day(), time.time());
+        write!(self, "{sign}{:02}:{:02}]{gap}{rest}", minutes / 60, minutes % 60);
         if stream == Stream::Log && process.kind == NodeKind::Tikv && self.world.spec.is_recent() {
-            self.put(format_args!(" [thread_id=41]"));
+            write!(self, " [thread_id=41]");
         }
         self.send(at, &process.origin, stream);
     }
@@ -57,53 +59,42 @@ pub(super) fn write(out: &mut TextWriter<'_>) {
     if let Some(owner) = world.owner() {
         owner_work(out, &owner.process);
     }
-    for node in world.captures.iter().filter(|node| node.up && world.tick.every(MINUTE)) {
-        log!(
-            out,
-            node,
-            r#"[INFO] [region_cache.go:2377] ["[health check] check health"] [store-count={}]"#,
-            world.stores.len()
-        );
-    }
-    for node in world.tiflash.iter().filter(|node| node.up && world.tick.every(MINUTE)) {
-        log!(out, node, r#"[INFO] [GCManager.cpp:72] ["Start GC"] [source=GCManager] [thread_id=12]"#);
+    if world.tick.every(MINUTE) {
+        let stores = world.stores.len();
+        for node in world.captures.iter().filter(|node| node.up) {
+            log!(out, node, r#"[INFO] [region_cache.go:2377] ["[health check] check health"] [store-count={stores}]"#);
+        }
+        for node in world.tiflash.iter().filter(|node| node.up) {
+            log!(out, node, r#"[INFO] [GCManager.cpp:72] ["Start GC"] [source=GCManager] [thread_id=12]"#);
+        }
     }
 }
 
 fn lifecycle(out: &mut TextWriter<'_>, process: &Process) {
-    use NodeKind::*;
-    use Transition::*;
+    use NodeKind::{Pd, Ticdc, Tidb, Tiflash, Tikv};
+    use Transition::{Killed, Started, Stopped};
     let Some(transition) = process.transition else { return };
     let version = process.version(&out.world.spec);
-    match (transition, process.kind) {
-        (Started, Tidb) => {
-            log!(out, process, r#"[INFO] [printer.go:34] ["Welcome to TiDB."] ["Release Version"={version}]"#)
-        }
-        (Started, Tikv) => {
-            log!(out, process, r#"[INFO] [lib.rs:79] ["Welcome to TiKV"]"#);
-            log!(
-                out,
-                process,
-                r#"[WARN] [server.rs:1594] ["check: kernel"] [err="kernel parameters vm.swappiness got 60, expect 0"]"#
-            );
-            log!(out, process, r#"[INFO] [server.rs:309] ["TiKV is ready to serve"]"#);
-        }
-        (Started, Pd) => log!(out, process, r#"[INFO] [util.go:41] ["Welcome to Placement Driver (PD)"]"#),
-        (Started, Tiflash) => log!(out, process, r#"[INFO] [<unknown>] ["Welcome to TiFlash"] [thread_id=1]"#),
-        (Started, Ticdc) => log!(out, process, r#"[INFO] [version.go:47] ["Welcome to Change Data Capture (CDC)"]"#),
-        (Stopped, Tikv | Tiflash) => {
-            log!(out, process, r#"[INFO] [signal_handler.rs:18] ["receive signal 15, stopping server..."]"#)
-        }
-        (Stopped, Pd) => log!(out, process, r#"[INFO] [main.go:121] ["Got signal to exit"] [signal=terminated]"#),
-        (Stopped, _) => log!(out, process, r#"[INFO] [signal_posix.go:54] ["got signal to exit"] [signal=terminated]"#),
-        (Killed, Tidb) if out.world.causes.allocation_fails == Some(process.ordinal) => {
-            let at = out.stamp(process);
-            out.put(format_args!(
-                "fatal error: runtime: out of memory\n\nruntime stack:\nruntime.throw({{0x5f3a1c2, 0x16}})"
-            ));
-            out.send(at, &process.origin, Stream::Stderr);
-        }
-        (Killed, _) => {}
+    let lines: &[&str] = match (transition, process.kind) {
+        (Started, Tidb) => &[&format!(r#"[INFO] [printer.go:34] ["Welcome to TiDB."] ["Release Version"={version}]"#)],
+        (Started, Tikv) => &[
+            r#"[INFO] [lib.rs:79] ["Welcome to TiKV"]"#,
+            r#"[WARN] [server.rs:1594] ["check: kernel"] [err="kernel parameters vm.swappiness got 60, expect 0"]"#,
+            r#"[INFO] [server.rs:309] ["TiKV is ready to serve"]"#,
+        ],
+        (Started, Pd) => &[r#"[INFO] [util.go:41] ["Welcome to Placement Driver (PD)"]"#],
+        (Started, Tiflash) => &[r#"[INFO] [<unknown>] ["Welcome to TiFlash"] [thread_id=1]"#],
+        (Started, Ticdc) => &[r#"[INFO] [version.go:47] ["Welcome to Change Data Capture (CDC)"]"#],
+        (Stopped, Tikv | Tiflash) => &[r#"[INFO] [signal_handler.rs:18] ["receive signal 15, stopping server..."]"#],
+        (Stopped, Pd) => &[r#"[INFO] [main.go:121] ["Got signal to exit"] [signal=terminated]"#],
+        (Stopped, _) => &[r#"[INFO] [signal_posix.go:54] ["got signal to exit"] [signal=terminated]"#],
+        (Killed, _) => &[],
+    };
+    lines.iter().for_each(|line| log!(out, process, "{line}"));
+    if (transition, process.kind) == (Killed, Tidb) && out.world.causes.allocation_fails == Some(process.ordinal) {
+        let at = out.stamp(process);
+        write!(out, "fatal error: runtime: out of memory\n\nruntime stack:\nruntime.throw({{0x5f3a1c2, 0x16}})");
+        out.send(at, &process.origin, Stream::Stderr);
     }
 }
 
@@ -166,45 +157,35 @@ fn tidb(out: &mut TextWriter<'_>, server: &SqlServer) {
 fn slow_reads(store: &Store, threshold: f64) -> (f64, f64) {
     let add = |(rate, time): (f64, f64), reads: Reads| {
         let part = MixturePart::new(reads.tasks, store.read_time(reads));
-        (rate + part.rate * (1.0 - part.share_below(threshold)), time.max(part.mean))
+        (rate + part.rate_above(threshold), time.max(part.mean))
     };
     store.demand.coprocessor().into_iter().fold((0.0, 1.3 * threshold), add)
 }
 
 fn owner_work(out: &mut TextWriter<'_>, process: &Process) {
     let world = out.world;
-    const JOB: &str = r#"[category=ddl] [job="ID:212, Type:add index, SchemaID:2, TableID:104"]"#;
     for action in &world.actions {
-        match action {
-            Action::AnalyzeStarted => log!(
-                out,
-                process,
-                r#"[INFO] [autoanalyze.go:520] ["auto analyze triggered"] [sql="analyze table `shop`.`orders`"]"#
-            ),
-            Action::IndexStarted => log!(out, process, r#"[INFO] [ddl.go:1089] ["start DDL job"] {JOB}"#),
-            Action::IndexFinished => log!(out, process, r#"[INFO] [ddl_worker.go:620] ["finish DDL job"] {JOB}"#),
-            Action::QueryKilled => {
-                log!(out, process, r#"[INFO] [server.go:890] [kill] [conn=7731] [query=true]"#);
-                log!(
-                    out,
-                    process,
-                    r#"[INFO] [conn.go:1184] ["command dispatched failed"] [conn=7731] [err="[executor:1317]Query execution was interrupted"]"#
-                );
+        let lines: &[&str] = match action {
+            Action::AnalyzeStarted => {
+                &[r#"[INFO] [autoanalyze.go:520] ["auto analyze triggered"] [sql="analyze table `shop`.`orders`"]"#]
             }
-            _ => {}
-        }
+            Action::IndexStarted => &[&format!(r#"[INFO] [ddl.go:1089] ["start DDL job"] {INDEX_JOB}"#)],
+            Action::IndexFinished => &[&format!(r#"[INFO] [ddl_worker.go:620] ["finish DDL job"] {INDEX_JOB}"#)],
+            Action::QueryKilled => &[
+                r#"[INFO] [server.go:890] [kill] [conn=7731] [query=true]"#,
+                r#"[INFO] [conn.go:1184] ["command dispatched failed"] [conn=7731] [err="[executor:1317]Query execution was interrupted"]"#,
+            ],
+            Action::AnalyzeFinished | Action::Event { .. } => &[],
+        };
+        lines.iter().for_each(|line| log!(out, process, "{line}"));
     }
     if world.tick.every(GC_INTERVAL) {
-        let safe_point = tso(world.safe_point);
-        if world.causes.gc_blocked {
-            log!(
-                out,
-                process,
-                r#"[INFO] [gc_worker.go:560] ["gc safepoint blocked by a running session"] [globalMinStartTS={safe_point}]"#
-            );
+        let (message, field) = if world.causes.gc_blocked {
+            (r#"[gc_worker.go:560] ["gc safepoint blocked by a running session"]"#, "globalMinStartTS")
         } else {
-            log!(out, process, r#"[INFO] [gc_worker.go:390] ["starts the whole job"] [safePoint={safe_point}]"#);
-        }
+            (r#"[gc_worker.go:390] ["starts the whole job"]"#, "safePoint")
+        };
+        log!(out, process, "[INFO] {message} [{field}={}]", tso(world.safe_point));
     }
 }
 
@@ -225,22 +206,16 @@ fn tikv(out: &mut TextWriter<'_>, store: &Store) {
 
     let (appends, id) = (MixturePart::new(process.disk.writes, store.write.append), &store.id);
     let took = 1.0 + appends.mean;
-    log!(out, process, appends.rate * (1.0 - appends.share_below(1.0)) => r#"[WARN] [write.rs:602] ["[store {id}] async write too slow, write_kv: 0s, write_raft: {took:.3}s"] [takes={:.0}]"#, 1000.0 * took);
+    log!(out, process, appends.rate_above(1.0) => r#"[WARN] [write.rs:602] ["[store {id}] async write too slow, write_kv: 0s, write_raft: {took:.3}s"] [takes={:.0}]"#, 1000.0 * took);
     if store.stalled > 0.0 {
         let files = store.level0_files;
-        out.log(
-            process,
-            Stream::RocksDb,
-            format_args!("[18][WARN] [default] Stalling writes because we have {files:.0} level-0 files rate 16777216"),
-        );
+        let line =
+            format_args!("[18][WARN] [default] Stalling writes because we have {files:.0} level-0 files rate 16777216");
+        out.log(process, Stream::RocksDb, line);
     }
     if store.is_full() && world.tick.every(MINUTE) {
-        log!(
-            out,
-            process,
-            r#"[WARN] [server.rs:1431] ["disk usage Normal->AlmostFull, available={:.0}"]"#,
-            store.available()
-        );
+        let free = store.available();
+        log!(out, process, r#"[WARN] [server.rs:1431] ["disk usage Normal->AlmostFull, available={free:.0}"]"#);
     }
     if store.resolved_ts_lag > 20.0 {
         log!(out, process, 0.1 => r#"[INFO] [endpoint.rs:505] ["the max gap of leader resolved-ts is large"] [lock_num=1] [gap={:.0}ms] [region_id=291]"#, store.resolved_ts_lag * 1000.0);
@@ -255,8 +230,8 @@ fn pd(out: &mut TextWriter<'_>, member: &PdMember) {
     let (world, process) = (out.world, &member.process);
     let syncs = MixturePart::new(process.disk.writes, member.fsync);
     let (took, applying) = (member.fsync.max(1.0) * out.random.between(1.05, 1.8), member.fsync.max(0.1) * 1.3);
-    log!(out, process, syncs.rate * (1.0 - syncs.share_below(1.0)) => r#"[WARN] [wal.go:712] ["slow fdatasync"] [took={took:.6}s] [expected-duration=1s]"#);
-    log!(out, process, syncs.rate * (1.0 - syncs.share_below(0.1)) / 3.0 => r#"[WARN] [util.go:144] ["apply request took too long"] [took={applying:.6}s] [expected-duration=100ms] []"#);
+    log!(out, process, syncs.rate_above(1.0) => r#"[WARN] [wal.go:712] ["slow fdatasync"] [took={took:.6}s] [expected-duration=1s]"#);
+    log!(out, process, syncs.rate_above(0.1) / 3.0 => r#"[WARN] [util.go:144] ["apply request took too long"] [took={applying:.6}s] [expected-duration=100ms] []"#);
     if world.placement.deposed == Some(process.ordinal) {
         log!(
             out,

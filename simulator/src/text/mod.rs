@@ -12,33 +12,9 @@ use sigtag_proto::{MINUTE, Millis, Origin, Timestamp};
 
 pub(crate) use self::slow_log::SLOW_THRESHOLD;
 use crate::model::process::Process;
-use crate::model::workload::{Flow, Statement};
 use crate::model::{Action, World};
 use crate::output::{Output, Stream, Text};
 use crate::random::Random;
-
-/// Shown as 64 hexadecimal digits.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Digest([u64; 4]);
-
-impl fmt::Display for Digest {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|part| write!(formatter, "{part:016x}"))
-    }
-}
-
-fn hash(seed: u64, statement: &Statement) -> Digest {
-    let mut random = Random::new(seed, statement.sql);
-    Digest(std::array::from_fn(|_| random.bits()))
-}
-
-pub(crate) fn digest(statement: &Statement) -> Digest {
-    hash(0, statement)
-}
-
-fn plan_digest(flow: &Flow) -> Digest {
-    hash(1 + flow.access as u64, flow.statement)
-}
 
 /// Writes one source's text for one tick.
 struct TextWriter<'a> {
@@ -61,8 +37,8 @@ impl TextWriter<'_> {
         (moment, self.world.spec.zone.to_offset(moment))
     }
 
-    fn put(&mut self, text: fmt::Arguments<'_>) {
-        // Writing to a string cannot fail.
+    /// What `write!` calls. Writing to a string cannot fail, so there is no result to handle.
+    fn write_fmt(&mut self, text: fmt::Arguments<'_>) {
         _ = self.buffer.write_fmt(text);
     }
 
@@ -75,7 +51,7 @@ impl TextWriter<'_> {
         let cluster = &self.world.spec.id;
         object["time"] = Timestamp::from_millis(self.now).to_string().into();
         object["cluster"] = cluster.as_str().into();
-        self.put(format_args!("{object}"));
+        write!(self, "{object}");
         self.send(self.now, &Origin { cluster: Some(cluster.clone()), ..Origin::default() }, stream);
     }
 }

@@ -4,7 +4,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use sigtag_proto::Millis;
 
-use super::{TextWriter, digest, plan_digest};
+use super::TextWriter;
 use crate::model::sql_server::SqlServer;
 use crate::model::store::{BLOCK_BYTES, ROW_BYTES, Store};
 use crate::model::workload::{Access, Flow};
@@ -15,10 +15,6 @@ use crate::output::Stream;
 pub(crate) const SLOW_THRESHOLD: f64 = 0.3;
 /// The most entries per second for one statement on one node. A real log has no such limit.
 const MAX_RATE: f64 = 0.2;
-
-macro_rules! put {
-    ($out:expr, $($text:tt)+) => { $out.put(format_args!($($text)+)) };
-}
 
 /// Why an execution was slow, in the order of [`Flow::outcomes`].
 #[derive(Clone, Copy, PartialEq)]
@@ -34,7 +30,7 @@ pub(super) fn write(out: &mut TextWriter<'_>) {
     for server in world.servers.iter().filter(|server| server.process.up) {
         for flow in &world.flows {
             let parts = server.latencies(flow);
-            let slow = parts.map(|part| part.rate * (1.0 - part.share_below(SLOW_THRESHOLD)));
+            let slow = parts.map(|part| part.rate_above(SLOW_THRESHOLD));
             let thinning = (MAX_RATE / slow.iter().sum::<f64>()).min(1.0);
             let outcomes = [SlowCause::Unlucky, SlowCause::SlowestStore, SlowCause::Blocked, SlowCause::Timestamp];
             for ((part, rate), outcome) in parts.into_iter().zip(slow).zip(outcomes) {
@@ -67,16 +63,12 @@ fn entry(out: &mut TextWriter<'_>, server: &SqlServer, flow: &Flow, part: Mixtur
     let at = out.stamp(&server.process);
     let (moment, offset) = out.local(at);
     let (client, connection) = (10 + out.random.index(20), 1000 + out.random.index(9000));
-    put!(out, "# Time: {:.6}\n", moment.display_with_offset(offset));
-    put!(out, "# Txn_start_ts: {}\n", tso(at - (time * 1000.0) as Millis));
-    put!(out, "# User@Host: app[app] @ 10.0.9.{client} [10.0.9.{client}]\n# Conn_ID: {connection}\n");
-    put!(
-        out,
-        "# Query_time: {time:.6}\n# Parse_time: {:.6}\n# Compile_time: {:.6}\n",
-        0.05 * processing,
-        0.3 * processing
-    );
-    put!(out, "# Wait_TS: {:.6}\n", stamp + 0.00002);
+    writeln!(out, "# Time: {:.6}", moment.display_with_offset(offset));
+    writeln!(out, "# Txn_start_ts: {}", tso(at - (time * 1000.0) as Millis));
+    writeln!(out, "# User@Host: app[app] @ 10.0.9.{client} [10.0.9.{client}]\n# Conn_ID: {connection}");
+    let (parse, compile) = (0.05 * processing, 0.3 * processing);
+    writeln!(out, "# Query_time: {time:.6}\n# Parse_time: {parse:.6}\n# Compile_time: {compile:.6}");
+    writeln!(out, "# Wait_TS: {:.6}", stamp + 0.00002);
     let keys = (flow.keys * out.random.factor(0.1)).max(1.0).round();
     if flow.access.writes() {
         write_details(out, keys, in_store - backoff, backoff, lock);
@@ -89,40 +81,39 @@ fn entry(out: &mut TextWriter<'_>, server: &SqlServer, flow: &Flow, part: Mixtur
             (true, true) => "tikvDiskFull",
             (true, false) => "tikvServerBusy",
         };
-        let (total, kinds) = if flow.access.writes() {
-            ("Commit_backoff_time", "Prewrite_Backoff_types")
+        if flow.access.writes() {
+            writeln!(out, "# Commit_backoff_time: {backoff:.3} Prewrite_Backoff_types: [{kind} regionMiss]");
         } else {
-            ("Backoff_time", "Backoff_types")
-        };
-        put!(out, "# {total}: {backoff:.3} {kinds}: [{kind} regionMiss]\n");
+            writeln!(out, "# Backoff_time: {backoff:.3} Backoff_types: [{kind} regionMiss]");
+        }
     }
     let statistics = if flow.pseudo_statistics { "pseudo".to_owned() } else { tso(world.safe_point).to_string() };
-    put!(out, "# DB: shop\n# Is_internal: false\n# Digest: {}\n", digest(flow.statement));
-    put!(out, "# Stats: {}:{statistics}\n", flow.statement.table);
+    writeln!(out, "# DB: shop\n# Is_internal: false\n# Digest: {}", flow.statement.digest());
+    writeln!(out, "# Stats: {}:{statistics}", flow.statement.table);
     let memory =
         keys.min(1e5) * ROW_BYTES + if flow.access == Access::FullScan { server.statement_memory } else { 0.0 };
     let succeeded = outcome != SlowCause::Blocked || !out.random.chance(contention.conflicts + contention.deadlocks);
-    put!(out, "# Mem_max: {memory:.0}\n# Prepared: false\n# Plan_from_cache: false\n# Plan_from_binding: false\n");
-    put!(out, "# KV_total: {in_store:.6}\n# PD_total: {stamp:.6}\n# Backoff_total: {backoff:.3}\n");
+    writeln!(out, "# Mem_max: {memory:.0}\n# Prepared: false\n# Plan_from_cache: false\n# Plan_from_binding: false");
+    writeln!(out, "# KV_total: {in_store:.6}\n# PD_total: {stamp:.6}\n# Backoff_total: {backoff:.3}");
     let rows =
         if flow.access.writes() { 0.0 } else { keys.min(if flow.access == Access::Lookup { 200.0 } else { 12.0 }) };
-    put!(out, "# Result_rows: {rows}\n# Succ: {succeeded}\n");
-    put!(out, "# Plan: tidb_decode_plan('{}')\n# Plan_digest: {}\n", plan(flow, keys, rows), plan_digest(flow));
+    writeln!(out, "# Result_rows: {rows}\n# Succ: {succeeded}");
+    writeln!(out, "# Plan: tidb_decode_plan('{}')\n# Plan_digest: {}", plan(flow, keys, rows), flow.plan_digest());
     if world.spec.is_recent() {
-        put!(out, "# Resource_group: default\n# Time_queued_by_rc: {queued:.6}\n");
+        writeln!(out, "# Resource_group: default\n# Time_queued_by_rc: {queued:.6}");
     }
     let literal = out.random.index(1_000_000).to_string();
-    put!(out, "use shop;\n{};", flow.statement.sql.replace('?', &literal));
+    write!(out, "use shop;\n{};", flow.statement.sql.replace('?', &literal));
     out.send(at, &server.process.origin, Stream::SlowLog);
 }
 
 fn write_details(out: &mut TextWriter<'_>, keys: f64, time: f64, backoff: f64, lock: f64) {
     if lock > 0.0 {
         let retries = 1 + out.random.count(3.0 * lock);
-        put!(out, "# Exec_retry_time: {lock:.6} Exec_retry_count: {retries}\n# LockKeys_time: {lock:.6}\n");
+        writeln!(out, "# Exec_retry_time: {lock:.6} Exec_retry_count: {retries}\n# LockKeys_time: {lock:.6}");
     }
-    put!(out, "# Prewrite_time: {:.6} Commit_time: {:.6} ", 0.55 * time + backoff, 0.45 * time);
-    put!(out, "Write_keys: {keys} Write_size: {} Prewrite_region: 1\n", keys * ROW_BYTES);
+    write!(out, "# Prewrite_time: {:.6} Commit_time: {:.6} ", 0.55 * time + backoff, 0.45 * time);
+    writeln!(out, "Write_keys: {keys} Write_size: {} Prewrite_region: 1", keys * ROW_BYTES);
 }
 
 fn scan_details(out: &mut TextWriter<'_>, store: &Store, flow: &Flow, keys: f64, time: f64) {
@@ -135,16 +126,16 @@ fn scan_details(out: &mut TextWriter<'_>, store: &Store, flow: &Flow, keys: f64,
     let (tasks, processed) = ((passes * flow.tasks()).ceil(), passes * keys);
     let (process_time, address, misses) = (process * flow.tasks(), &store.process.address, reads.misses);
     let on_disk = process_time * misses * store.process.disk.read_time / (store.handle_time(reads) * reads.tasks);
-    put!(out, "# Cop_time: {time:.6} Process_time: {process_time:.6} Wait_time: {:.6} ", wait * flow.tasks());
+    write!(out, "# Cop_time: {time:.6} Process_time: {process_time:.6} Wait_time: {:.6} ", wait * flow.tasks());
     let total = processed * out.world.versions();
-    put!(out, "Request_count: {tasks} Process_keys: {processed} Total_keys: {total:.0} ");
-    put!(out, "Rocksdb_block_cache_hit_count: {:.0} Rocksdb_block_read_count: {misses:.0} ", reads.blocks - misses);
-    put!(out, "Rocksdb_block_read_byte: {:.0} Rocksdb_block_read_time: {on_disk:.6}\n", misses * BLOCK_BYTES);
-    put!(out, "# Num_cop_tasks: {tasks}\n");
+    write!(out, "Request_count: {tasks} Process_keys: {processed} Total_keys: {total:.0} ");
+    write!(out, "Rocksdb_block_cache_hit_count: {:.0} Rocksdb_block_read_count: {misses:.0} ", reads.blocks - misses);
+    writeln!(out, "Rocksdb_block_read_byte: {:.0} Rocksdb_block_read_time: {on_disk:.6}", misses * BLOCK_BYTES);
+    writeln!(out, "# Num_cop_tasks: {tasks}");
     for (phase, mean) in [("proc", process / passes), ("wait", wait / passes)] {
         let longest = (mean * tasks.min(2.0)).min(time);
-        put!(out, "# Cop_{phase}_avg: {mean:.6} Cop_{phase}_p90: {longest:.6} ");
-        put!(out, "Cop_{phase}_max: {longest:.6} Cop_{phase}_addr: {address}\n");
+        write!(out, "# Cop_{phase}_avg: {mean:.6} Cop_{phase}_p90: {longest:.6} ");
+        writeln!(out, "Cop_{phase}_max: {longest:.6} Cop_{phase}_addr: {address}");
     }
 }
 
