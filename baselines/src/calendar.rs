@@ -18,17 +18,13 @@ const TIME_TOLERANCE: Seconds = 30 * MINUTE;
 /// A cluster's step and time zone. A step is named by its end, a multiple of the step's length.
 #[derive(Debug, Clone)]
 pub struct Calendar {
-    step: Seconds,
+    pub(crate) step: Seconds,
     zone: TimeZone,
 }
 
 impl Calendar {
     pub fn new(step_seconds: i64, zone: TimeZone) -> Self {
         Self { step: step_seconds.max(1), zone }
-    }
-
-    pub(crate) fn step(&self) -> Seconds {
-        self.step
     }
 
     pub fn zone(&self) -> &TimeZone {

@@ -32,7 +32,7 @@ pub(crate) struct StepContext<'a> {
 
 impl StepContext<'_> {
     pub fn step(&self) -> Seconds {
-        self.past.calendar.step()
+        self.past.calendar.step
     }
 
     pub fn steps_per_slot(&self) -> i64 {

@@ -166,7 +166,7 @@ impl SignalDetector {
             let mut series = Series::new(subject.clone());
             series.warm_up = is_established.then_some((at, at + LONGEST_WARM_UP));
             if let Some(history) = donor {
-                series.seed_history(history.clone(), calendar.slot_of(at));
+                (series.history, series.seeded_until) = (history.clone(), calendar.slot_of(at));
             }
             added.insert(subject, series);
         }
@@ -180,7 +180,7 @@ impl SignalDetector {
     }
 
     fn is_established(&self, calendar: &Calendar, at: Seconds, group: u64) -> bool {
-        let mut starts = self.members_of(group).filter_map(|series| series.recent.start(calendar.step()));
+        let mut starts = self.members_of(group).filter_map(|series| series.recent.start(calendar.step));
         starts.any(|start| at - start >= ESTABLISHED_AFTER)
     }
 

@@ -60,14 +60,8 @@ pub(crate) struct SlotBuilder {
 impl SlotBuilder {
     pub fn add_step(&mut self, value: f64, deltas: &Deltas) {
         let deltas = deltas.map(|delta| delta.map_or(f32::NAN, |delta| (delta.to - delta.from).abs() as f32));
-        self.add(Slot {
-            mean: value,
-            low: value,
-            high: value,
-            deltas,
-            is_incident: false,
-            is_integer: is_integer(value),
-        });
+        let is_integer = is_integer(value);
+        self.add(Slot { mean: value, low: value, high: value, deltas, is_incident: false, is_integer });
     }
 
     fn add(&mut self, slot: Slot) {
@@ -181,7 +175,7 @@ pub(crate) struct History {
     first_page: i64,
     pages: VecDeque<Page>,
     /// The oldest slot that was ever stored, even if it has expired since.
-    since: Option<SlotIndex>,
+    pub since: Option<SlotIndex>,
 }
 
 fn locate(index: SlotIndex) -> (i64, usize) {
@@ -189,10 +183,6 @@ fn locate(index: SlotIndex) -> (i64, usize) {
 }
 
 impl History {
-    pub fn since(&self) -> Option<SlotIndex> {
-        self.since
-    }
-
     /// The slots that may be held.
     pub fn extent(&self) -> Range<SlotIndex> {
         self.first_page * PAGE_SLOTS as i64..(self.first_page + self.pages.len() as i64) * PAGE_SLOTS as i64

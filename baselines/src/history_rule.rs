@@ -240,7 +240,7 @@ impl Tester<'_> {
         if side.excess(context.value, previous) <= 0.0 || (self.is_bursty && side == Side::Low) {
             return None;
         }
-        let age = (context.forecast.slot - past.history.since()?.max(past.level_since)) * past.calendar.slot_length();
+        let age = (context.forecast.slot - past.history.since?.max(past.level_since)) * past.calendar.slot_length();
         if age < DAY {
             return None;
         }

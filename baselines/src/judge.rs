@@ -61,7 +61,7 @@ fn against_peers(context: &StepContext, rule: &Rule) -> Verdict {
 fn growth(context: &StepContext, rule: &Rule) -> Verdict {
     let (calendar, history, slot) = (context.past.calendar, context.past.history, context.forecast.slot);
     let Some(trend) = context.forecast.trend(rule.side) else {
-        let age = history.since().map_or(0, |since| slot - since);
+        let age = history.since.map_or(0, |since| slot - since);
         let is_old_enough = age >= calendar.slots_in(SHORTEST_SPAN);
         return if is_old_enough { Verdict::NoTrend } else { Verdict::Unchecked(UncheckedReason::ShortHistory) };
     };

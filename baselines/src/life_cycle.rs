@@ -135,7 +135,7 @@ impl EpisodeState {
         if rule.basis == Basis::History && change == Change::Same {
             return None;
         }
-        let at = context.at;
+        let (at, typical) = (context.at, context.forecast.typical);
         let is_delta = matches!(finding.shape, Shape::Jump | Shape::Ramp { .. });
         let mut episode = Self {
             summary: EpisodeSummary {
@@ -149,10 +149,7 @@ impl EpisodeState {
                 accepted: false,
             },
             first: finding,
-            offset: context
-                .forecast
-                .typical
-                .map(|typical| if is_delta { finding.expected - typical.mean } else { 0.0 }),
+            offset: typical.map(|typical| if is_delta { finding.expected - typical.mean } else { 0.0 }),
             last_value_at: at,
             held_steps: 0,
             normal_steps: 0,

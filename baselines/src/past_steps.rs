@@ -14,12 +14,12 @@ use crate::time::Seconds;
 impl Series {
     /// Whether the step is older than those kept exactly, so that only its slot's mean is left.
     pub(crate) fn is_summarised(&self, calendar: &Calendar, at: Seconds) -> bool {
-        self.recent.start(calendar.step()).is_none_or(|start| at < start)
+        self.recent.start(calendar.step).is_none_or(|start| at < start)
     }
 
     pub(crate) fn value_at(&self, calendar: &Calendar, at: Seconds) -> Option<f64> {
         if !self.is_summarised(calendar, at) {
-            return self.recent.get(calendar.step(), at);
+            return self.recent.get(calendar.step, at);
         }
         let slot = calendar.slot_of(at);
         if slot < self.seeded_until {
@@ -34,16 +34,16 @@ impl Series {
         let [first, last] = [from, to].map(|at| calendar.slot_of(at.max(Seconds::MIN + 1)));
         let ends = (held.start.max(first)..held.end.min(last + 1)).map(|slot| calendar.slot_end(slot));
         let old = ends.filter(|at| (from..=to).contains(at) && self.is_summarised(calendar, *at));
-        let recent = self.recent.since(calendar.step(), from).take_while(|(at, _)| *at <= to);
+        let recent = self.recent.since(calendar.step, from).take_while(|(at, _)| *at <= to);
         old.filter_map(|at| Some((at, self.value_at(calendar, at)?))).chain(recent).collect()
     }
 
     pub(crate) fn deltas_at(&self, calendar: &Calendar, at: Seconds) -> Deltas {
         let mut tracker = ChangeTracker::default();
-        let points = self.recent.points(calendar.step()).filter(|point| point.0 <= at && !point.1.is_nan());
+        let points = self.recent.points(calendar.step).filter(|point| point.0 <= at && !point.1.is_nan());
         let mut deltas = Deltas::default();
         for (at, value) in points {
-            deltas = tracker.push(calendar.step(), at, value);
+            deltas = tracker.push(calendar.step, at, value);
         }
         deltas
     }

@@ -123,7 +123,7 @@ impl RecordedSeries {
 
     fn step(&self, calendar: &Calendar, at: Seconds) -> Option<f64> {
         let run = self.steps[..self.steps.partition_point(|run| run.first_end <= at)].last()?;
-        let value = run.values.get(usize::try_from(at.checked_sub(run.first_end)? / calendar.step()).ok()?)?;
+        let value = run.values.get(usize::try_from(at.checked_sub(run.first_end)? / calendar.step).ok()?)?;
         Some(value.unwrap_or(f64::NAN))
     }
 
@@ -138,7 +138,7 @@ impl RecordedSeries {
 
     /// The last step up to `until` for which a mean may stand in.
     pub fn summarised_until(&self, calendar: &Calendar, until: Timestamp) -> Option<Timestamp> {
-        let before = until.seconds().min(self.exact_from - calendar.step());
+        let before = until.seconds().min(self.exact_from - calendar.step);
         let first_slot = calendar.slot_of(self.slots.first()?.first_end);
         (first_slot <= calendar.slot_of(before)).then_some(Timestamp::from_seconds(before))
     }
@@ -146,7 +146,7 @@ impl RecordedSeries {
     /// The start of its first slot or step.
     pub fn start(&self, calendar: &Calendar) -> Option<Timestamp> {
         let slot = self.slots.first().map(|first| first.first_end - calendar.slot_length());
-        let step = self.steps.first().map(|first| first.first_end - calendar.step());
+        let step = self.steps.first().map(|first| first.first_end - calendar.step);
         slot.into_iter().chain(step).min().map(Timestamp::from_seconds)
     }
 
@@ -160,7 +160,7 @@ impl RecordedSeries {
         points.retain(|(at, _)| *at < self.exact_from);
         points.sort_by_key(|(at, _)| *at);
         points.dedup_by_key(|(at, _)| *at);
-        let earlier = step_runs(calendar.step(), points.into_iter());
+        let earlier = step_runs(calendar.step, points.into_iter());
         self.steps.splice(..0, earlier.into_iter().filter(|run| run.values.len() > 1));
     }
 
@@ -191,7 +191,7 @@ impl RecordedSeries {
 
 impl Series {
     fn recorded(&self, calendar: &Calendar, after: Seconds, to: Seconds) -> RecordedSeries {
-        let (step, extent) = (calendar.step(), self.history.extent());
+        let (step, extent) = (calendar.step, self.history.extent());
         // A subject that first appears in the recording is seeded again when that is played, so its seed is left out.
         let first = if self.seeded_until > calendar.slot_of(after) { self.seeded_until } else { extent.start };
         let slots = (first..extent.end.min(calendar.slot_of(to) + 1))
@@ -229,7 +229,7 @@ impl SignalDetector {
         }
         if let (Some((at, mean)), Err(position)) = (newest, self.position(&recorded.subject)) {
             // A subject without any step counts as retired.
-            series.recent.push(calendar.step(), at, mean);
+            series.recent.push(calendar.step, at, mean);
             series.warm_up = recorded.warm_up;
             self.series.insert(position, series);
         }
@@ -239,8 +239,8 @@ impl SignalDetector {
     /// stores the recorded slot instead. The flat one would teach the detector that the series never moves.
     pub fn load_slot(&mut self, calendar: &Calendar, recorded: &RecordedSeries, at: Timestamp) {
         let at = at.seconds();
-        let index = calendar.slot_of(at - calendar.step());
-        let was_summarised = calendar.slot_end(index - 1) + calendar.step() < recorded.exact_from;
+        let index = calendar.slot_of(at - calendar.step);
+        let was_summarised = calendar.slot_end(index - 1) + calendar.step < recorded.exact_from;
         if index != calendar.slot_of(at)
             && was_summarised
             && let (Some(slot), Ok(position)) = (recorded.slot(calendar, index), self.position(&recorded.subject))

@@ -104,13 +104,8 @@ impl Series {
     /// Its median over the last week, once it has a day of history that could seed another series.
     pub fn established_level(&self, calendar: &Calendar) -> Option<f64> {
         let forecast = self.forecast.as_ref()?;
-        let age = forecast.slot - self.history.since()?;
+        let age = forecast.slot - self.history.since?;
         (age >= calendar.slots_in(DAY)).then_some(forecast.stats.as_ref()?.median)
-    }
-
-    /// Starts a new series with a peer's history, up to `slot`.
-    pub fn seed_history(&mut self, history: History, slot: SlotIndex) {
-        (self.history, self.seeded_until) = (history, slot);
     }
 
     /// A follower that becomes the leader is expected to change, so its levels so far no longer apply.
@@ -122,8 +117,8 @@ impl Series {
 
     pub fn has_retired(&self, calendar: &Calendar, at: Seconds) -> bool {
         let Some(last) = self.recent.end() else { return true };
-        let first = self.history.since().map_or(last, |since| calendar.slot_end(since.max(self.seeded_until)));
-        at - last > (last - first).clamp(SOONEST_RETIREMENT, LATEST_RETIREMENT).max(3 * calendar.step())
+        let first = self.history.since.map_or(last, |since| calendar.slot_end(since.max(self.seeded_until)));
+        at - last > (last - first).clamp(SOONEST_RETIREMENT, LATEST_RETIREMENT).max(3 * calendar.step)
     }
 
     pub fn forget_episodes(&mut self) {
@@ -158,20 +153,20 @@ impl Series {
         let SharedStep { calendar, lookback, rules, at } = *step;
         if self.recent.end().is_some_and(|end| end >= at) {
             // A backfill ran ahead of the live steps.
-            let earlier = self.recent.points(calendar.step()).filter(|point| point.0 < at).collect();
+            let earlier = self.recent.points(calendar.step).filter(|point| point.0 < at).collect();
             self.restart_from(calendar, earlier);
         }
-        self.recent.push(calendar.step(), at, value);
+        self.recent.push(calendar.step, at, value);
         if value.is_nan() {
             self.observe_without_value(step);
             return;
         }
         // Steps that were skipped count as steps without a value.
-        self.observe_without_value(&SharedStep { at: at - calendar.step(), ..*step });
+        self.observe_without_value(&SharedStep { at: at - calendar.step, ..*step });
         if let Some((index, slot)) = self.downsampler.advance_to(lookback.slot) {
             self.history.set(calendar, index, &slot);
         }
-        let deltas = self.downsampler.push(calendar.step(), at, value);
+        let deltas = self.downsampler.push(calendar.step, at, value);
         if self.forecast.as_ref().is_none_or(|forecast| forecast.slot != lookback.slot) {
             let previous = self.forecast.take();
             self.forecast = Some(Forecast::new(self.past(calendar, lookback), previous, rules));
@@ -218,7 +213,7 @@ impl Series {
     /// Takes a step at which the subject has no value.
     pub fn observe_without_value(&mut self, step: &SharedStep) {
         self.active.retain_mut(|episode| {
-            let fate = episode.advance_without_value(step.calendar.step(), step.at);
+            let fate = episode.advance_without_value(step.calendar.step, step.at);
             if fate == Fate::Ends {
                 remember(&mut self.closed, episode.summary);
             }
@@ -243,7 +238,7 @@ impl Series {
     }
 
     pub fn backfill(&mut self, calendar: &Calendar, points: &[(Timestamp, f64)]) {
-        let step = calendar.step();
+        let step = calendar.step;
         let mut steps: Vec<_> =
             points.iter().map(|&(at, value)| (calendar.step_end(at.seconds()), defined(value))).collect();
         if self.seeded_until != SlotIndex::MIN {
@@ -291,11 +286,11 @@ impl Series {
         (self.recent, self.downsampler, self.forecast) = (Recent::default(), Downsampler::default(), None);
         // Pushing one point more than fits keeps a gap before the oldest step on record as absent steps.
         for &(at, value) in &points[points.len().saturating_sub(recent::CAPACITY + 1)..] {
-            self.recent.push(calendar.step(), at, value);
+            self.recent.push(calendar.step, at, value);
         }
-        for (at, value) in self.recent.points(calendar.step()).filter(|point| !point.1.is_nan()) {
+        for (at, value) in self.recent.points(calendar.step).filter(|point| !point.1.is_nan()) {
             self.downsampler.advance_to(calendar.slot_of(at));
-            self.downsampler.push(calendar.step(), at, value);
+            self.downsampler.push(calendar.step, at, value);
         }
         if incident_slot == Some(self.downsampler.slot) {
             self.downsampler.builder.mark_incident();

@@ -54,7 +54,7 @@ impl SeriesStats {
 
     /// The slot at which the stats that judge `slot` end. A young series is measured again more often.
     pub fn horizon(history: &History, slot: SlotIndex) -> SlotIndex {
-        let period = match history.since().map_or(0, |since| slot - since) {
+        let period = match history.since.map_or(0, |since| slot - since) {
             ..24 => 1,
             24..192 => 4,
             _ => 24,
@@ -63,7 +63,7 @@ impl SeriesStats {
     }
 
     pub fn of(calendar: &Calendar, history: &History, horizon: SlotIndex) -> Option<Self> {
-        let start = (horizon - CALIBRATION_SLOTS).max(history.since()?);
+        let start = (horizon - CALIBRATION_SLOTS).max(history.since?);
         let slots: Vec<_> = (start..horizon).map(|index| history.get(index)).collect();
         let normal: Vec<_> = slots.iter().flatten().filter(|slot| !slot.is_incident).collect();
         if normal.len() < FEWEST_SLOTS {

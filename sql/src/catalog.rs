@@ -135,9 +135,8 @@ impl PgCatalog {
         // By a table's oid and a column's number, which is 0 for the table itself.
         let mut descriptions = HashMap::new();
         for rows in context.sql("SELECT oid, relname FROM pg_catalog.pg_class").await?.collect().await? {
-            for (oid, name) in
-                rows.column(0).as_primitive::<Int32Type>().values().iter().zip(rows.column(1).as_string::<i32>())
-            {
+            let (oids, names) = (rows.column(0).as_primitive::<Int32Type>(), rows.column(1).as_string::<i32>());
+            for (oid, name) in oids.values().iter().zip(names) {
                 let Some(table) = tables.iter().find(|table| Some(table.name()) == name) else { continue };
                 let schema = table.schema();
                 let texts = [table.about()].into_iter().chain(schema.fields().iter().map(|field| about(field)));

@@ -12,7 +12,8 @@ use super::Error;
 use super::functions::{self, ITEM_BYTES, JOINING, VALUE_BYTES};
 
 const BATCH_BYTES: usize = 64 << 20;
-const BATCH_ROWS: (usize, usize) = (4, 8192);
+const FEWEST_BATCH_ROWS: usize = 4;
+const MOST_BATCH_ROWS: usize = 8192;
 /// Plan and expression nodes, counting a common table expression at each use.
 const MOST_NODES: usize = 10_000;
 /// What a stored text is taken to need, and a whole report.
@@ -43,10 +44,6 @@ impl Size {
 
     fn max(self, other: Self) -> Self {
         Self { bytes: self.bytes.max(other.bytes), nodes: self.nodes.max(other.nodes) }
-    }
-
-    fn of_type(self, field: &Field) -> Self {
-        if is_fixed(field.data_type()) { Self { bytes: ITEM_BYTES, ..self } } else { self }
     }
 }
 
@@ -91,26 +88,22 @@ impl Cost {
     }
 
     pub fn batch_rows(&self) -> usize {
-        (BATCH_BYTES / self.row_bytes).min(BATCH_ROWS.1)
+        (BATCH_BYTES / self.row_bytes).min(MOST_BATCH_ROWS)
     }
 
     fn add(&mut self, bytes: usize) -> Result<(), Error> {
         (self.nodes, self.row_bytes) = (self.nodes + 1, self.row_bytes.saturating_add(bytes));
-        match () {
-            () if self.nodes > MOST_NODES => Err(Error::TooComplex),
-            () if self.batch_rows() < BATCH_ROWS.0 => Err(Error::HugeValues),
-            () => Ok(()),
+        if self.nodes > MOST_NODES {
+            return Err(Error::TooComplex);
         }
+        if self.batch_rows() < FEWEST_BATCH_ROWS { Err(Error::HugeValues) } else { Ok(()) }
     }
 
     fn columns(&mut self, plan: &LogicalPlan) -> Result<Vec<Size>, Error> {
         let inputs = plan.inputs().into_iter().map(|input| Ok((input, self.columns(input)?)));
         let inputs = Inputs(inputs.collect::<Result<_, Error>>()?);
-        let computed = plan
-            .expressions()
-            .iter()
-            .map(|expression| self.size(expression, &inputs))
-            .collect::<Result<Vec<_>, _>>()?;
+        let computed = plan.expressions().into_iter().map(|expression| self.size(&expression, &inputs));
+        let computed = computed.collect::<Result<Vec<_>, _>>()?;
         let largest = computed.iter().copied().fold(Size::SMALL, Size::max);
         let column = |(position, (column, field)): (usize, (Column, &std::sync::Arc<Field>))| {
             let size = match plan {
@@ -128,7 +121,7 @@ impl Cost {
                 }
                 _ => inputs.find(&column).unwrap_or_else(|| largest.max(inputs.largest())),
             };
-            size.of_type(field)
+            if is_fixed(field.data_type()) { Size { bytes: ITEM_BYTES, ..size } } else { size }
         };
         let schema = plan.schema();
         let sizes: Vec<Size> = schema.columns().into_iter().zip(schema.fields()).enumerate().map(column).collect();
@@ -198,7 +191,8 @@ impl Cost {
         }
         let bytes = bytes.max(ITEM_BYTES);
         self.widest = self.widest.max(bytes);
-        self.add(bytes).map(|()| Size { bytes, nodes })
+        self.add(bytes)?;
+        Ok(Size { bytes, nodes })
     }
 }
 

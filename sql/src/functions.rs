@@ -1,15 +1,16 @@
 //! The functions that a query may call. It is a list of what is allowed, so that a new DataFusion adds nothing unseen.
 
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, AsArray, StringArray};
+use datafusion::arrow::array::{AsArray, StringArray};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
 use datafusion::error::Result;
 use datafusion::execution::SessionStateDefaults;
 use datafusion::logical_expr::{
-    AggregateUDF, ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, TypeSignature, Volatility,
+    AggregateUDF, ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, SimpleScalarUDF,
+    TypeSignature, Volatility,
 };
 
 use super::Error;
@@ -117,17 +118,17 @@ impl ScalarUDFImpl for Capped {
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
         let estimate = estimate(self.name()).expect("only such functions are capped");
-        if each_row(&call, estimate)?.into_iter().any(|bytes| bytes > VALUE_BYTES) {
+        if each_row(&call.args, estimate)?.into_iter().any(|bytes| bytes > VALUE_BYTES) {
             return Err(Error::HugeValues.into());
         }
         self.0.invoke_with_args(call)
     }
 }
 
-/// Calls `of` with each row's arguments as text. A null is empty.
-fn each_row<T>(call: &ScalarFunctionArgs, of: impl Fn(&[&str]) -> T) -> Result<Vec<T>> {
-    let as_text = |argument: &ColumnarValue| Ok(cast(&argument.to_array(call.number_rows)?, &DataType::Utf8)?);
-    let columns: Vec<ArrayRef> = call.args.iter().map(as_text).collect::<Result<_>>()?;
+/// Calls `of` with each row's arguments as text. A null is empty, and constants alone make one row.
+fn each_row<T>(arguments: &[ColumnarValue], of: impl Fn(&[&str]) -> T) -> Result<Vec<T>> {
+    let columns = ColumnarValue::values_to_arrays(arguments)?;
+    let columns = columns.iter().map(|column| cast(column, &DataType::Utf8)).collect::<Result<Vec<_>, _>>()?;
     let mut cells: Vec<_> = columns.iter().map(|column| column.as_string::<i32>().iter()).collect();
     let mut row = Vec::new();
     let next = |_| {
@@ -135,57 +136,18 @@ fn each_row<T>(call: &ScalarFunctionArgs, of: impl Fn(&[&str]) -> T) -> Result<V
         row.extend(cells.iter_mut().map(|column| column.next().flatten().unwrap_or_default()));
         of(&row)
     };
-    Ok((0..call.number_rows).map(next).collect())
+    Ok((0..columns.first().map_or(1, |column| column.len())).map(next).collect())
 }
-
-type Lookup = dyn Fn(&[&str]) -> Option<String> + Send + Sync;
 
 /// A function of any arguments that gives a short text or null.
-pub fn lookup(name: &'static str, answer: impl Fn(&[&str]) -> Option<String> + Send + Sync + 'static) -> ScalarUDF {
+pub fn lookup(name: &str, answer: impl Fn(&[&str]) -> Option<String> + Send + Sync + 'static) -> ScalarUDF {
+    let call = move |arguments: &[ColumnarValue]| {
+        let mut answers = each_row(arguments, &answer)?;
+        if arguments.iter().all(|argument| matches!(argument, ColumnarValue::Scalar(_))) {
+            return Ok(ColumnarValue::Scalar(ScalarValue::Utf8(answers.remove(0))));
+        }
+        Ok(ColumnarValue::Array(Arc::new(StringArray::from(answers))))
+    };
     let signature = Signature::one_of(vec![TypeSignature::Nullary, TypeSignature::VariadicAny], Volatility::Stable);
-    LookupFunction { name, signature, answer: Box::new(answer) }.into()
-}
-
-struct LookupFunction {
-    name: &'static str,
-    signature: Signature,
-    answer: Box<Lookup>,
-}
-
-impl ScalarUDFImpl for LookupFunction {
-    fn name(&self) -> &str {
-        self.name
-    }
-
-    fn signature(&self) -> &Signature {
-        &self.signature
-    }
-
-    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
-        Ok(DataType::Utf8)
-    }
-
-    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        Ok(ColumnarValue::Array(Arc::new(StringArray::from(each_row(&call, &self.answer)?))))
-    }
-}
-
-impl std::fmt::Debug for LookupFunction {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str(self.name)
-    }
-}
-
-impl PartialEq for LookupFunction {
-    fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
-    }
-}
-
-impl Eq for LookupFunction {}
-
-impl Hash for LookupFunction {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.name.hash(state);
-    }
+    SimpleScalarUDF::new_with_signature(name, signature, DataType::Utf8, Arc::new(call)).into()
 }

@@ -68,25 +68,20 @@ pub struct Operators;
 
 impl ExprPlanner for Operators {
     fn plan_binary_op(&self, raw: RawBinaryExpr, schema: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
-        let RawBinaryExpr { op, left, mut right } = raw;
+        let RawBinaryExpr { op, left, right } = raw;
         let number = |factor| cast(factor, DataType::Float64);
         let text = right.as_literal().and_then(|constant| constant.try_as_str().flatten()).map(str::to_owned);
-        match (&op, text) {
-            (Multiply, _) if is_length(&right, schema) => {
-                return Ok(PlannerResult::Planned(scaled(right, number(left))));
-            }
-            (Multiply, _) if is_length(&left, schema) => {
-                return Ok(PlannerResult::Planned(scaled(left, number(right))));
-            }
+        Ok(match (&op, text) {
+            (Multiply, _) if is_length(&right, schema) => PlannerResult::Planned(scaled(right, number(left))),
+            (Multiply, _) if is_length(&left, schema) => PlannerResult::Planned(scaled(left, number(right))),
             (Divide, _) if is_length(&left, schema) && !is_length(&right, schema) => {
-                return Ok(PlannerResult::Planned(scaled(left, lit(1.0) / number(right))));
+                PlannerResult::Planned(scaled(left, lit(1.0) / number(right)))
             }
             (Eq | NotEq | Lt | LtEq | Gt | GtEq, Some(mut text)) if is_length(&left, schema) => {
                 spell_out_clock(&mut text);
-                right = cast(lit(text), INTERVAL);
+                PlannerResult::Original(RawBinaryExpr { op, left, right: cast(lit(text), INTERVAL) })
             }
-            _ => {}
-        }
-        Ok(PlannerResult::Original(RawBinaryExpr { op, left, right }))
+            _ => PlannerResult::Original(RawBinaryExpr { op, left, right }),
+        })
     }
 }

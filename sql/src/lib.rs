@@ -64,10 +64,6 @@ impl Sql {
         Self { tables: Table::all(manifest), turns, limits, on_answer: Box::new(on_answer), engine: OnceLock::new() }
     }
 
-    pub fn tables(&self) -> &[Table] {
-        &self.tables
-    }
-
     /// Answers `{"columns": [...], "rows": [{...}]}`. Dropping the future stops the query.
     pub async fn json(&self, sql: &str, user: &dyn User) -> Result<Vec<u8>, Error> {
         self.answer(Statement::single(sql)?, Vec::new(), user, Json::new).await?.0.finish()
@@ -127,13 +123,8 @@ impl Sql {
         let timeout = Duration::from_secs(timeout_seconds.into());
         let turn = tokio::time::timeout(timeout, self.turns.clone().acquire_owned()).await;
         let turn = turn.map_err(|_| Error::Busy(max_concurrent))?;
-        let started = self.engine.get_or_init(|| match self.start() {
-            Ok(started) => Some(started),
-            Err(error) => {
-                tracing::error!(%error, "cannot start SQL");
-                None
-            }
-        });
+        let log = |error: &anyhow::Error| tracing::error!(%error, "cannot start SQL");
+        let started = self.engine.get_or_init(|| self.start().inspect_err(log).ok());
         let (runtime, guard) = started.as_ref().ok_or(Error::Failed)?;
 
         let (work, mut task) = (work(guard.clone()), JoinSet::new());

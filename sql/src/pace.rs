@@ -142,12 +142,11 @@ impl ExecutionPlan for Paced {
                 _ => {}
             }
             let starts = (0..batch.num_rows().max(1)).step_by(length);
-            Ok(stream::iter(starts.map(move |start| batch.slice(start, length.min(batch.num_rows() - start)))).then(
-                |slice| async {
-                    tokio::task::yield_now().await;
-                    Ok(slice)
-                },
-            ))
+            let slices = starts.map(move |start| batch.slice(start, length.min(batch.num_rows() - start)));
+            Ok(stream::iter(slices).then(|slice| async {
+                tokio::task::yield_now().await;
+                Ok(slice)
+            }))
         };
         let batches = self.input.execute(partition, context)?.map(checked).try_flatten();
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))

@@ -32,9 +32,3 @@ pub struct Selection {
     /// The other conditions.
     pub filter: Filter,
 }
-
-impl Selection {
-    pub fn all(table: Table) -> Self {
-        Self { columns: table.schema(), table, clusters: None, signals: None, filter: Filter::default() }
-    }
-}

@@ -74,10 +74,8 @@ impl Statement {
         let listing = match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             ["show", "tables"] => "SELECT table_name, description FROM information_schema.tables".to_owned(),
             ["show", "columns", "from" | "in", .., table] | ["describe" | "desc", .., table] => {
-                let table = tables
-                    .iter()
-                    .find(|known| known.name().eq_ignore_ascii_case(table))
-                    .ok_or_else(|| Error::Invalid(format!("table '{table}' not found: SHOW TABLES lists them")))?;
+                let unknown = || Error::Invalid(format!("table '{table}' not found: SHOW TABLES lists them"));
+                let table = tables.iter().find(|known| known.name().eq_ignore_ascii_case(table)).ok_or_else(unknown)?;
                 let columns = "SELECT column_name, data_type, description FROM information_schema.columns";
                 format!("{columns} WHERE table_name = '{table}' ORDER BY ordinal_position")
             }

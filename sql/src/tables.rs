@@ -16,7 +16,7 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::prelude::SessionContext;
 use futures::TryStreamExt;
-use sigtag_evidence::tables::Table;
+use sigtag_evidence::tables::{Filter, Table};
 use sigtag_proto::{Baseline, Millis, Timestamp};
 
 use super::Error;
@@ -24,7 +24,9 @@ use super::source::{RowSource, Selection};
 
 pub fn register(context: &SessionContext, tables: &[Table]) -> Result<()> {
     for table in tables {
-        context.register_table(table.name(), Arc::new(Scan(Arc::new(Selection::all(table.clone())))))?;
+        let (columns, filter) = (table.schema(), Filter::default());
+        let everything = Selection { table: table.clone(), columns, clusters: None, signals: None, filter };
+        context.register_table(table.name(), Arc::new(Scan(Arc::new(everything))))?;
     }
     Ok(())
 }

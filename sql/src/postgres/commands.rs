@@ -33,10 +33,10 @@ pub enum Command {
     Show(String),
     /// One prepared statement, or all.
     Deallocate(Option<String>),
-    /// Every setting, and perhaps every prepared statement.
-    Reset {
-        statements: bool,
-    },
+    /// Resets every setting.
+    ResetAll,
+    /// Also drops every prepared statement.
+    DiscardAll,
 }
 
 impl Command {
@@ -60,8 +60,8 @@ impl Command {
             ["set", "time", "zone", ref value @ ..] => set("timezone", value),
             ["set", "names", ref value @ ..] => set("client_encoding", value),
             ["set", name, "=" | "to", ref value @ ..] => set(name, value),
-            ["reset", "all"] => Self::Reset { statements: false },
-            ["discard", "all"] => Self::Reset { statements: true },
+            ["reset", "all"] => Self::ResetAll,
+            ["discard", "all"] => Self::DiscardAll,
             ["reset", name] => Self::Set(name.into(), None),
             ["deallocate", .., "all"] => Self::Deallocate(None),
             ["deallocate", .., name] => Self::Deallocate(Some(name.into())),
@@ -104,11 +104,8 @@ impl Settings {
                 _ => given == fixed.to_lowercase(),
             };
             let advice = if name == "TimeZone" { ": convert a column with AT TIME ZONE" } else { "" };
-            return if is_same {
-                Ok(())
-            } else {
-                Err(PgError::new("55P02", format!("{name} is always {fixed}{advice}")))
-            };
+            let refusal = format!("{name} is always {fixed}{advice}");
+            return if is_same { Ok(()) } else { Err(PgError::new("55P02", refusal)) };
         }
         if name == TIMEOUT {
             self.timeout = value.map(timeout).transpose()?.filter(|timeout| !timeout.is_zero());

@@ -72,11 +72,8 @@ pub async fn admit(server: &Arc<Server>, stream: TcpStream, peer: SocketAddr) ->
                 return None;
             }
             Ok(Frontend::Startup(_)) if server.host.tls().is_some() && !is_encrypted => {
-                break Err(denied(
-                    server,
-                    "28000",
-                    "sigtag takes only TLS here: connect with sslmode=require or verify-full",
-                ));
+                let advice = "sigtag takes only TLS here: connect with sslmode=require or verify-full";
+                break Err(denied(server, "28000", advice));
             }
             Ok(Frontend::Startup(startup)) => break log_in(server, &mut wire, startup).await,
             Ok(_) => break Err(PgError::violation("the first message is no startup")),
@@ -116,10 +113,8 @@ async fn log_in(server: &Arc<Server>, wire: &mut Wire, startup: Startup) -> Resu
     {
         let (mut sessions, most) = (server.sessions(), usize::from(server.sql.limits.max_connections));
         if sessions.len() >= most {
-            return Err(PgError::fatal(
-                "53300",
-                format!("sql.max_connections, {most}, are open: close one and try again"),
-            ));
+            let advice = format!("sql.max_connections, {most}, are open: close one and try again");
+            return Err(PgError::fatal("53300", advice));
         }
         sessions.insert(key, cancel.clone());
     }

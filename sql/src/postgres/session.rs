@@ -221,10 +221,8 @@ impl<'a> Session<'a> {
         let prepared = self.with_types(&bind.statement_name.unwrap_or_default()).await?;
         let (given, needed, formats) = (bind.parameters.len(), prepared.types.len(), &bind.parameter_format_codes);
         if given != needed {
-            return Err(PgError::new(
-                "08P01",
-                format!("the statement has {needed} parameters, and {given} were bound"),
-            ));
+            let mismatch = format!("the statement has {needed} parameters, and {given} were bound");
+            return Err(PgError::new("08P01", mismatch));
         }
         let value = |(position, (&oid, bytes)): (usize, (&u32, &Option<bytes::Bytes>))| {
             let is_binary = formats.get(position).or(formats.first()) == Some(&1);
@@ -286,12 +284,14 @@ impl<'a> Session<'a> {
                     .retain(|prepared, _| name.as_ref().is_some_and(|name| !name.eq_ignore_ascii_case(prepared)));
                 if name.is_some() { "DEALLOCATE" } else { "DEALLOCATE ALL" }
             }
-            Command::Reset { statements } => {
+            Command::ResetAll => {
                 self.settings = Settings::new(&self.login.parameters);
-                if *statements {
-                    self.statements.clear();
-                }
-                if *statements { "DISCARD ALL" } else { "RESET" }
+                "RESET"
+            }
+            Command::DiscardAll => {
+                self.settings = Settings::new(&self.login.parameters);
+                self.statements.clear();
+                "DISCARD ALL"
             }
             _ => return self.wire.queue(Backend::EmptyQueryResponse(EmptyQueryResponse::new())).map(|()| true),
         };

@@ -174,10 +174,8 @@ impl Encoder for Rows {
         let columns = columns.map(|(column, field)| cast_with_options(column, field.data_type(), &strict));
         let options = RecordBatchOptions::new().with_row_count(Some(rows.num_rows()));
         let columns: Vec<ArrayRef> = columns.collect::<Result<_, _>>()?;
-        for row in encode_recordbatch(
-            self.fields.clone(),
-            RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?,
-        ) {
+        let rows = RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?;
+        for row in encode_recordbatch(self.fields.clone(), rows) {
             row.and_then(|row| row.encode(&mut self.messages)).map_err(unsendable)?;
             self.ends.push(self.messages.len());
         }
