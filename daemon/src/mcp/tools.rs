@@ -88,7 +88,7 @@ enum ToolCall {
 
 /// The schema of [`ToolCall`] is `oneOf` an object for each tool, whose one property is its name and its arguments.
 pub(super) fn all() -> Vec<Tool> {
-    let root = schemars::schema_for!(ToolCall).to_value();
+    let root = json!(schemars::schema_for!(ToolCall));
     let tool = |variant: &Value| {
         let (name, arguments) = variant["properties"].as_object()?.iter().next()?;
         let mut schema = arguments.clone();
