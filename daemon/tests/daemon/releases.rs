@@ -253,7 +253,8 @@ fn an_upgrade_that_is_killed_at_any_point_loses_nothing() {
     let has = |path: String| move |folder: &Path| folder.join(&path).exists();
     let is_raised =
         |folder: &Path| fs::read(folder.join("state/store.json")).unwrap() != released[Path::new("store.json")];
-    let points: [(&str, &dyn Fn(&Path) -> bool); 5] = [
+    type IsReached<'a> = &'a dyn Fn(&Path) -> bool;
+    let points: [(&str, IsReached); 5] = [
         ("the claim", &has("state/epochs/0000/0000000004".into())),
         ("the new version", &is_raised),
         ("the new segment", &has("state/journal/000000000005.segment".into())),
