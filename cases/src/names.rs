@@ -26,10 +26,17 @@ fn source(name: &str, manifest: &Manifest) -> Option<Source> {
     manifest.sources().into_iter().find(|source| source.as_str().eq_ignore_ascii_case(name))
 }
 
-/// Whether each of the words, which `_` joins, is in the signal's name or is its family or its component.
-fn describes(words: &str, signal: &Signal) -> bool {
-    let known = signal.name.split('_').chain([signal.spec.family.as_str(), signal.spec.component.as_str()]);
-    words.split('_').all(|word| known.clone().any(|known| known == word))
+/// Whether each of the words, which `_` joins, is in the signal's name or is its family or its component. A word that
+/// no signal has whole may be the start of one, as `cop` is of `coprocessor`.
+fn describes(words: &str, signal: &Signal, manifest: &Manifest) -> bool {
+    let is_whole = |word| manifest.signals.iter().flat_map(words_of).any(|known| known == word);
+    words.split('_').all(|word| {
+        words_of(signal).any(|known| known == word || (word.len() >= 3 && known.starts_with(word) && !is_whole(word)))
+    })
+}
+
+fn words_of(signal: &Signal) -> impl Iterator<Item = &str> {
+    signal.name.split('_').chain([signal.spec.family.as_str(), signal.spec.component.as_str()])
 }
 
 /// A source, a signal, a pattern with `*`, or words that describe signals. `_or_` joins alternatives.
@@ -44,7 +51,7 @@ pub fn collectable(name: &str, manifest: &Manifest) -> Option<Collectable> {
             continue;
         }
         let (pattern, is_exact) = (WildMatch::new(part), manifest.signal(part).is_some());
-        let fits = |signal: &&Signal| pattern.matches(&signal.name) || (!is_exact && describes(part, signal));
+        let fits = |signal: &&Signal| pattern.matches(&signal.name) || (!is_exact && describes(part, signal, manifest));
         let fitting: Vec<_> = manifest.signals.iter().filter(fits).map(|signal| signal.name.clone()).collect();
         if fitting.is_empty() {
             return None;

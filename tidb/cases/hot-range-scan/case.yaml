@@ -15,7 +15,7 @@ ground_truth:
   root_cause: Clients scan one key range again and again, and one store leads its regions.
   why_not: It is no plan regression, because the statement keeps its plan and the other stores stay idle.
 
-must_collect: [tikv_cpu, tikv_thread_cpu, grpc_or_coprocessor_latency, slow_query_or_topsql]
+must_collect: [tikv_cpu, tikv_thread_cpu, grpc_or_cop_latency, slow_query_or_topsql]
 expected_drill_downs:
   - {name: statements_on_hot_tikv, leads_to: injected_subject, says: TableRangeScan}
 query_contract:
