@@ -11,11 +11,12 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use self::CheckpointError::Damaged;
-use crate::cluster::{Progress, Stats};
+use crate::cluster::Progress;
 use crate::engine::Engine;
 use crate::manifest::Manifest;
 use crate::settings::Settings;
 use crate::snapshot::ClusterState;
+use crate::stats::Stats;
 
 /// After a release, a change to a packed type or to a field's meaning needs a new version, and an upgrade from the old
 /// one in `sigtag-upgrade`.

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use sigtag_proto::{Batch, ClusterId, Entry, Feed, RETENTION, Report, Timestamp};
 
-use crate::cluster::{Cluster, Output, Progress, Stats};
+use crate::cluster::{Cluster, Output, Progress};
 use crate::manifest::Manifest;
 use crate::settings::{ClusterConfig, Mode, Settings};
 use crate::snapshot::Snapshot;
+use crate::stats::Stats;
 
 #[derive(Clone)]
 pub struct Engine {

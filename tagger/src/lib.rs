@@ -27,12 +27,12 @@ mod shared;
 pub mod signals;
 mod snapshot;
 pub mod sources;
+mod stats;
 mod tagging;
 pub mod tags;
 mod watermark;
 
 pub use checkpoint::{CHECKPOINT_VERSION, CheckpointError, put_frame, take_frame};
-pub use cluster::Stats;
 pub use engine::Engine;
 pub use manifest::{Manifest, Problem};
 pub use router::identity::{COMPONENT_LABELS, Identity, REPLICA_LABELS, identify, labelled_cluster, record_component};
@@ -40,3 +40,4 @@ pub use router::{Intake, Redacted, Redactor, Router};
 pub use settings::{ClusterConfig, ClusterSettings, Mode, Settings, SpecialistSettings, Threshold};
 pub use shared::Shared;
 pub use snapshot::{ClusterState, Snapshot};
+pub use stats::Stats;

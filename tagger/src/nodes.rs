@@ -5,10 +5,12 @@ use std::ops::Bound;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use sigtag_proto::{Component, Components, DAY, InstanceId, Millis, Timestamp};
+use sigtag_proto::{Component, Components, DAY, InstanceId, MINUTE, Millis, Timestamp};
 
 /// A node that gives nothing for this long is forgotten.
 pub const RETIRE_AFTER: Millis = DAY;
+/// A node that gives neither metrics nor logs for longer was scaled in.
+const MISSED_FOR: Millis = 30 * MINUTE;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Node {
@@ -42,6 +44,12 @@ impl Nodes {
     /// `unknown` for a name that is no node's.
     pub fn component_of(&self, instance: &str) -> Component {
         self.get(instance).map(|node| node.component).unwrap_or_default()
+    }
+
+    /// Whether a node whose metrics stopped at `stopped_at` still belongs to the cluster.
+    pub(crate) fn is_missed(&self, instance: &str, stopped_at: Timestamp, now: Timestamp) -> bool {
+        let logged_at = self.get(instance).and_then(|node| node.logged_at);
+        now - logged_at.unwrap_or_default().max(stopped_at) <= MISSED_FOR
     }
 
     /// The nodes whose logs a signal about this component reads.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sigtag_baselines::Calendar;
-use sigtag_proto::{ClusterId, Component, Millis, Silence, Timestamp};
+use sigtag_proto::{ClusterId, Component, InstanceId, Millis, Silence, Source, Tag, Timestamp};
 
 use crate::incidents::Incidents;
 use crate::manifest::{Manifest, Signal};
@@ -16,7 +16,8 @@ use crate::records::Records;
 use crate::settings::{ClusterConfig, Settings};
 use crate::shared::Shared;
 use crate::signals::{SignalState, Signals};
-use crate::sources::{SourceAvailability, Sources};
+use crate::sources::{Cause, SourceAvailability, Sources};
+use crate::stats::Stats;
 use crate::tags::TagSet;
 use crate::watermark::Watermark;
 
@@ -32,6 +33,15 @@ pub struct ClusterState {
     pub judged_at: Option<Timestamp>,
     pub(crate) metric_steps: Watermark,
     pub(crate) record_steps: Watermark,
+    /// The last step of metrics that can no longer change, while later ones still can.
+    #[serde(default)]
+    pub settled: Option<Timestamp>,
+    /// The nodes whose samples the latest step lacked.
+    #[serde(default)]
+    pub behind: BTreeMap<InstanceId, Delay>,
+    /// The tags that fired at the newest step of each lagging node.
+    #[serde(default)]
+    pub(crate) lagging_tags: Vec<Tag>,
     pub nodes: Shared<Nodes>,
     pub sources: Sources,
     pub availability: Shared<SourceAvailability>,
@@ -41,6 +51,14 @@ pub struct ClusterState {
     pub tags: Shared<TagSet>,
     pub incidents: Shared<Incidents>,
     pub publisher: Shared<Publisher>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Delay {
+    /// The time of the node's newest sample.
+    pub through: Timestamp,
+    /// Whether its samples go on coming, each after its step has closed. If not, it has fallen silent.
+    pub is_lagging: bool,
 }
 
 /// A cluster's state together with what it is judged by.
@@ -75,6 +93,23 @@ impl ClusterState {
     /// The end of the newest step that was judged: for a cluster with metrics, the newest step of those.
     pub fn data_through(&self) -> Option<Timestamp> {
         self.metric_steps.closed().or(self.record_steps.closed())
+    }
+
+    /// Counts acknowledged input that will never be judged, for the cluster's report and for the daemon's metrics.
+    pub(crate) fn note_unjudged(
+        &mut self,
+        source: Source,
+        cause: Cause,
+        instance: Option<&str>,
+        count: u64,
+        stats: &mut Stats,
+    ) {
+        if count == 0 {
+            return;
+        }
+        stats.count_unjudged(cause, count);
+        let instance = instance.map(|name| self.nodes.resolve(name, Component::Unknown));
+        self.sources.note_unjudged(source, cause, instance, count, self.judged_at);
     }
 
     /// The silences that have not ended.

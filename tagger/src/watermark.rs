@@ -45,7 +45,12 @@ impl Watermark {
     /// Whether newer data exists, and nothing has come for this step during `allowance`.
     pub fn is_overtaken(&self, end: Timestamp, clock: Timestamp, allowance: Millis) -> bool {
         let deadline = clock - allowance;
-        self.filled_at(end) <= deadline && self.arrivals.range(end + 1..).any(|(_, (first, _))| *first <= deadline)
+        self.filled_at(end) <= deadline && self.had_newer_by(end, deadline)
+    }
+
+    /// Whether data for a later step had arrived by `deadline`.
+    pub fn had_newer_by(&self, end: Timestamp, deadline: Timestamp) -> bool {
+        self.arrivals.range(end + 1..).any(|(_, (first, _))| *first <= deadline)
     }
 
     pub fn close(&mut self, end: Timestamp) {

@@ -50,6 +50,14 @@ tags:
     about: A node's metrics have stopped. It may have been removed on purpose.
     symptom: missing
     fact: node_silent
+  metrics_node_lagging:
+    about: A node's metrics come after their steps have closed. They are judged when they come, so its tags are late.
+    symptom: missing
+    fact: node_lagging
+  input_not_judged:
+    about: Input was acknowledged and could not be judged. The note says how much, from which nodes and why.
+    symptom: missing
+    fact: input_unjudged
   metrics_families_missing:
     about: Nodes still report, but several of their basic metrics have stopped.
     symptom: missing

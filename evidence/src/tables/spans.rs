@@ -31,7 +31,7 @@ pub fn due(cluster: &Snapshot, table: &Table, archived: Option<Timestamp>) -> Op
     let at_least = |length: Millis, window: Window| (window.length() + 1 >= length).then_some(window);
     let window = match table {
         Table::Signals | Table::Baselines => {
-            let now = cluster.data_through()?;
+            let now = cluster.settled.or(cluster.data_through())?;
             // What is older than the single steps stays with the engine, where a backfill can still reach it.
             let oldest = now - (KEPT_STEPS * step).max(DETAIL_RETENTION) + 1;
             at_least(HOUR, Window::new(next.unwrap_or(oldest).max(oldest), now - SETTLED_STEPS * step))?

@@ -1,7 +1,13 @@
 //! One cluster inside the engine: the input that waits for its step, and the state that judging a step changes.
 
 mod accept;
+mod clocks;
+mod records;
+mod replicas;
+mod revision;
+mod samples;
 mod steps;
+mod targets;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -9,33 +15,16 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use sigtag_proto::{ClusterId, Feed, Located, Millis, Report, Timestamp};
 
+use self::clocks::EarlyClocks;
+use self::replicas::Replicas;
+use self::revision::Revision;
 use crate::promql::SampleStore;
 use crate::settings::ClusterConfig;
 use crate::signals::{ReadyValues, SignalState};
 use crate::snapshot::{ClusterState, Snapshot};
+use crate::stats::Stats;
 
 pub(crate) type Progress = BTreeMap<Feed, Timestamp>;
-
-/// Plain counters for the daemon to export.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stats {
-    pub samples: u64,
-    pub records: u64,
-    /// Samples and records that came before, from a resend or from the replica that is not followed.
-    pub duplicates: u64,
-    pub late: u64,
-    pub future: u64,
-    pub over_limit: u64,
-    /// Samples of a series whose announcement the journal no longer holds.
-    pub unknown_series: u64,
-    pub steps: u64,
-    pub reports: u64,
-    /// Raw series held now.
-    pub series: u64,
-    /// Series of signal values held now.
-    pub signal_series: u64,
-    pub clusters: u64,
-}
 
 /// Where a cluster's work goes.
 pub(crate) struct Output<'a> {
@@ -53,8 +42,13 @@ pub(crate) struct Cluster {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Input {
     feeds: BTreeMap<Feed, PartitionState>,
-    /// The Prometheus replica that is followed, and its newest sample's time.
-    replica: Option<(String, Timestamp)>,
+    #[serde(default)]
+    replicas: Replicas,
+    #[serde(default)]
+    early_clocks: EarlyClocks,
+    /// Set while closed steps may still get samples.
+    #[serde(default)]
+    revision: Option<Revision>,
     /// The step for which the store counts the series that are behind.
     awaited_step: Timestamp,
     /// The newest step that had a record.
@@ -95,6 +89,10 @@ impl Cluster {
         let Snapshot { config, state } = &mut self.judged;
         state.signals.adopt(&config.manifest, &mut self.input.dormant_signals, former_keys);
         self.input.adopted_at = state.judged_at;
+        // The settled state was judged by the other manifest.
+        self.input.revision = None;
+        self.input.store.settle();
+        state.lagging_tags.clear();
     }
 
     fn last_arrival(&self) -> Option<Timestamp> {

@@ -2,31 +2,30 @@
 
 use std::sync::Arc;
 
-use sigtag_proto::{
-    DAY, Feed, LONGEST_WINDOW, Located, MINUTE, Millis, Payload, Record, Report, SECOND, Source, SourceState,
-    Timestamp, non_empty,
-};
+use sigtag_proto::{DAY, Feed, LONGEST_WINDOW, MINUTE, Millis, Report, SECOND, Source, SourceState, Timestamp};
 
 use super::{Cluster, Output, Progress};
 use crate::checks::Period;
-use crate::records::{EventSource, StoredRecord};
 use crate::settings::Mode;
-use crate::signals::{MetricInput, RecordInput};
+use crate::signals::RecordInput;
 use crate::snapshot::Snapshot;
+use crate::sources::Cause;
 use crate::tags::{Inhibitors, TagChanges};
 use crate::{report, tagging};
 
 /// How long a step waits for stragglers once newer data exists. Prometheus sends at least every 5 s.
 const ALLOWANCE: Millis = 20 * SECOND;
+/// A minority of series whose samples keep trickling in holds a step up for this long at most.
+const LONGEST_WAIT: Millis = 90 * SECOND;
 /// When most series are behind, the sender has paused and the newer data is a stray.
 const LONG_ALLOWANCE: Millis = 5 * MINUTE;
 /// Each series normally has about this many samples in its buffer. Any more are a backlog.
 const USUAL_SAMPLES_PER_SERIES: usize = 16;
 /// A sender that is faster than real time fills the buffers before any allowance ends. With this backlog of samples, a
 /// step closes as soon as every series has passed it.
-const LARGE_BACKLOG: usize = 500_000;
+pub(super) const LARGE_BACKLOG: usize = 500_000;
 /// With this backlog any step closes, to bound the memory.
-const MAX_BACKLOG: usize = 16_000_000;
+pub(super) const MAX_BACKLOG: usize = 16_000_000;
 /// A longer pause between ticks was sigtag's own, and is not held against a source.
 const LONGEST_TICK: Millis = 30 * SECOND;
 /// Steps without data are judged, so that tags can close, for this long. The rest of a gap is skipped.
@@ -41,6 +40,12 @@ impl Cluster {
     pub fn advance(&mut self, progress: &Progress, output: &mut Output) {
         let Some(clock) = self.slowest_feed(progress) else { return };
         self.set_clock(clock);
+        for sample in self.input.early_clocks.expire(clock) {
+            self.drop_sample(sample.series, Cause::ClockAhead, output.stats);
+        }
+        if self.is_revision_due() {
+            self.revise(output.reports);
+        }
         while let Some(end) = self.next_metric_step().filter(|&end| self.is_complete(end)) {
             self.close_metrics(end, output);
         }
@@ -68,6 +73,7 @@ impl Cluster {
         while let Some(end) = self.next_metric_step() {
             self.close_metrics(end, output);
         }
+        self.revise(output.reports);
         self.judge_records_before(Timestamp::MAX, output.reports);
     }
 
@@ -93,10 +99,21 @@ impl Cluster {
     }
 
     fn next_metric_step(&self) -> Option<Timestamp> {
-        let (steps, step) = (&self.judged.metric_steps, self.judged.step());
-        let filled = steps.first_filled()?;
-        // A gap of several steps is skipped, because PromQL's lookback would fill it with old values.
-        Some(steps.next(step).filter(|next| filled - *next <= step).unwrap_or(filled))
+        let steps = &self.judged.metric_steps;
+        Some(self.step_after(steps.closed(), steps.first_filled()?))
+    }
+
+    /// The step to judge after `previous`, when `filled` is the next that has data. A gap that is longer than the time
+    /// between scrapes is skipped, because PromQL's lookback would fill it with old values.
+    pub(super) fn step_after(&self, previous: Option<Timestamp>, filled: Timestamp) -> Timestamp {
+        let step = self.judged.step();
+        let longest_gap = step.max(self.judged.sources.scrape_interval);
+        previous.map(|previous| previous + step).filter(|next| filled - *next <= longest_gap).unwrap_or(filled)
+    }
+
+    /// How many more samples the buffers hold than they usually do.
+    pub(super) fn backlog(&self) -> usize {
+        self.input.store.buffered().saturating_sub(USUAL_SAMPLES_PER_SERIES * self.input.store.len())
     }
 
     fn next_record_step(&self) -> Option<Timestamp> {
@@ -114,7 +131,7 @@ impl Cluster {
             return true;
         }
         let (behind, live) = if steps.closed().is_some() { input.store.awaited() } else { (0, 0) };
-        let backlog = input.store.buffered().saturating_sub(USUAL_SAMPLES_PER_SERIES * input.store.len());
+        let backlog = self.backlog();
         let every_series_has_passed =
             behind == 0 && self.judged.sources.flow(Source::Metrics).is_some_and(|flow| flow.newest >= end);
         // Over several partitions a series' later sample can come before its earlier one.
@@ -125,8 +142,11 @@ impl Cluster {
         let is_catching_up = every_series_has_passed
             && backlog > LARGE_BACKLOG
             && (arrives_in_order || input.feeds.contains_key(&Feed::Direct));
-        let allowance = if behind * 2 > live { LONG_ALLOWANCE } else { ALLOWANCE };
-        let has_waited_enough = steps.is_overtaken(end, clock, allowance);
+        let has_waited_enough = if behind * 2 > live {
+            steps.is_overtaken(end, clock, LONG_ALLOWANCE)
+        } else {
+            steps.is_overtaken(end, clock, ALLOWANCE) || (live > 0 && steps.had_newer_by(end, clock - LONGEST_WAIT))
+        };
         let is_out_of_room = backlog > MAX_BACKLOG;
         has_every_sample || is_catching_up || has_waited_enough || is_out_of_room
     }
@@ -150,27 +170,28 @@ impl Cluster {
         }
         self.judge_records_before(end, output.reports);
 
-        let Snapshot { config, state } = &mut self.judged;
-        let ready = self.input.ready.remove(&end);
-        let input = ready.as_ref().map_or(MetricInput::Samples(&mut self.input.store), MetricInput::Ready);
-        let marked = state.signals.observe_metrics(config, &mut state.nodes, input, end);
-        state.metric_steps.close(end);
-        state.availability.hear(Source::Metrics, end, config);
+        let targets = self.input.store.targets(end.millis(), step);
+        self.note_scrape_intervals(&targets, output);
+        self.prepare_revision(&targets, end, output.reports);
+        let marked = self.observe_metrics(&targets, end);
+        self.judged.state.metric_steps.close(end);
         self.await_step(end + step);
         output.stats.steps += 1;
 
         // Logs know more about a start than metrics do, so they tell of it first.
         self.admit_records(end);
-        let Snapshot { config, state } = &mut self.judged;
-        marked.into_iter().for_each(|event| state.records.add_event(event, EventSource::Metrics, &config.manifest));
-        if state.record_steps.closed() < Some(end) {
+        self.add_marked(marked);
+        if self.judged.record_steps.closed() < Some(end) {
             self.close_records(end);
         }
         self.judge(end, output.reports);
     }
 
     fn await_step(&mut self, end: Timestamp) {
-        self.input.store.close(&self.judged.manifest().program, (end - self.judged.step()).millis(), end.millis());
+        let closed = end - self.judged.step();
+        let settled = self.settled().unwrap_or(closed);
+        self.judged.state.settled = self.settled();
+        self.input.store.close(&self.judged.manifest().program, settled.millis(), closed.millis(), end.millis());
         self.input.awaited_step = end;
     }
 
@@ -189,59 +210,12 @@ impl Cluster {
         state.signals.observe_records(config, input, end);
     }
 
-    fn admit_records(&mut self, end: Timestamp) {
-        while let Some(entry) = self.input.pending.first_entry().filter(|entry| *entry.key() <= end) {
-            self.input.last_record_step = end;
-            let mut same_time = entry.remove();
-            // Partitions interleave differently from run to run.
-            same_time.sort_by(|left, right| left.instance.cmp(&right.instance));
-            same_time.into_iter().for_each(|located| self.admit(located, end));
-        }
-    }
-
-    /// Places a record on its node, and counts it in the step that ends at `counted_at`.
-    fn admit(&mut self, Located { at, component, instance, payload }: Located, counted_at: Timestamp) {
-        let (Snapshot { config, state }, at) = (&mut self.judged, Timestamp::from_millis(at));
-        let manifest = &*config.manifest;
-        let mut record = match payload {
-            Payload::Record(record) => *record,
-            Payload::LogActivity => {
-                let node = state.nodes.logged(instance.as_deref(), component, at);
-                return state.records.saw_logs(&node, at);
-            }
-            Payload::ToolStatus(status) => return state.sources.report_status(at, status),
-            // Neither waits for a step.
-            Payload::Alert(_) | Payload::Topology(_) => return,
-        };
-        // The router refuses a kind that its catalogue lacks, but the journal may be older than this one.
-        let Some(kind) = manifest.records.get(&record.source) else { return };
-        let place = |instance, record| StoredRecord { at, counted_at, component, instance, record };
-
-        if record.source == Source::Logs {
-            let node = state.nodes.logged(instance.as_deref(), component, at);
-            if let Some(event) = manifest.patterns.get(record.name.as_str()).and_then(|pattern| pattern.event.as_ref())
-            {
-                let event = place(Some(node.clone()), Record::event(event, record.excerpt.clone()));
-                state.records.add_event(event, EventSource::Logs, manifest);
-            }
-            state.records.saw_logs(&node, at);
-            return state.records.add(place(Some(node), record), kind);
-        }
-        let instance = instance.map(|name| state.nodes.resolve(&name, component));
-        if let (Some(peer), Some(name)) = (&kind.peer, non_empty(&record.peer)) {
-            record.peer = state.nodes.resolve(name, peer.component).into_shared().into();
-        }
-        match record.source {
-            Source::Events => state.records.add_event(place(instance, record), EventSource::Given, manifest),
-            _ => state.records.add(place(instance, record), kind),
-        }
-    }
-
     /// Silence closes no step, so a change in it is judged at the event time that has passed meanwhile.
     fn judge_silence(&mut self, reports: &mut Vec<Report>) {
         let Snapshot { config, state } = &mut self.judged;
         let (silent_at, has_clock_ahead) = (state.sources.newly_silent(config), state.sources.has_clock_ahead());
-        let has_changed = silent_at.is_some() || has_clock_ahead != self.input.had_clock_ahead;
+        let has_new_loss = state.sources.take_has_new_loss();
+        let has_changed = silent_at.is_some() || has_clock_ahead != self.input.had_clock_ahead || has_new_loss;
         if silent_at.is_none() {
             self.input.had_clock_ahead = has_clock_ahead;
         }
@@ -260,6 +234,8 @@ impl Cluster {
         if now.floor(EXPIRE_EVERY) != before.floor(EXPIRE_EVERY) {
             self.expire(now);
         }
+
+        self.judged.state.sources.age_unjudged(now);
 
         let firing = tagging::firing_tags(&self.judged);
         let Snapshot { config, state } = &mut self.judged;
@@ -300,6 +276,7 @@ impl Cluster {
         if now - *self.input.adopted_at.get_or_insert(now) > DORMANT_FOR {
             self.input.dormant_signals = Vec::new();
         }
+        self.input.replicas.expire(now);
         let newest = self.last_arrival().unwrap_or_default();
         self.input.feeds.retain(|_, feed| newest - feed.last_arrival < FEED_RETIRES_AFTER);
 

@@ -179,6 +179,8 @@ sigtag_proto::words!(Fact {
     MetricsSilent,
     ComponentSilent,
     NodeSilent,
+    NodeLagging,
+    InputUnjudged,
     SourceSilent,
     SignalsLost,
     ClockAhead,

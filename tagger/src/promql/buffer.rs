@@ -116,10 +116,34 @@ impl Buffer {
         self.runs().rev().take_while(|run| run.last >= at).any(|run| present(run.value))
     }
 
+    pub fn earliest_after(&self, at: Millis) -> Option<Millis> {
+        self.runs().find(|run| run.last > at).map(|run| run.time(run.after(at) - 1))
+    }
+
     /// The last sample at or before `at`, which may be a staleness marker.
     pub fn latest(&self, at: Millis) -> Option<(Millis, f64)> {
         let run = self.runs().take_while(|run| run.first() <= at).last()?;
         Some((run.time(run.after(at)), run.value))
+    }
+
+    /// The times of the samples at or before `at`, newest first.
+    pub fn times_back_from(&self, at: Millis) -> impl Iterator<Item = Millis> {
+        self.runs().rev().flat_map(move |run| (run.after(at)..run.count).map(|back| run.time(back)))
+    }
+
+    /// The time between the two newest samples, or 0 if there are not two.
+    #[inline]
+    pub fn last_gap(&self) -> Millis {
+        match self.newest.count {
+            0 | 1 => self.older.back().map_or(0, |run| self.newest.last.saturating_sub(run.last)),
+            _ => self.newest.stride.into(),
+        }
+    }
+
+    /// Whether the newest sample is a value, and no staleness marker.
+    #[inline]
+    pub fn ends_with_value(&self) -> bool {
+        self.newest.count > 0 && present(self.newest.value)
     }
 
     /// Whether it is quick to see that `start..=end` holds two or more samples, all of one finite value.

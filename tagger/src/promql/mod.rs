@@ -13,13 +13,16 @@ mod query;
 mod series;
 mod shape;
 mod store;
+mod targets;
 #[cfg(test)]
 mod tests;
 mod window;
 
 pub use program::Program;
 pub use query::{Query, QueryError};
+pub use series::Series as SeriesState;
 pub use store::{Pushed, SampleStore};
+pub use targets::Target;
 
 use sigtag_proto::{Millis, STALE_BITS};
 
@@ -28,6 +31,9 @@ const LOOKBACK: Millis = 5 * 60_000;
 
 /// How long a silent series is still expected back.
 const REMEMBERED: Millis = 15 * 60_000;
+
+/// How far behind the closed steps a series may be and still have its samples judged.
+pub const LONGEST_LAG: Millis = 30 * 60_000;
 
 /// "No value", in a buffer (a staleness marker) and in a result alike. It is a signalling NaN, which no arithmetic
 /// produces, so it stays distinct from a computed NaN.

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::{DELTA_LABEL, Labels, Millis, SeriesId};
+use sigtag_proto::{DELTA_LABEL, Labels, MINUTE, Millis, SECOND, SeriesId};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::buffer::Buffer;
 use super::plan::Read;
+use super::window::RangeFunction;
 use super::{ABSENT, LOOKBACK, REMEMBERED, present};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -17,11 +19,17 @@ pub struct Series {
     pub successor: u32,
     #[serde(skip)]
     pub live: bool,
+    /// Equal for the series of one scrape target.
+    #[serde(skip)]
+    pub target: u32,
+    /// By how many seconds its newest sample was behind the open step, if that sample's own step had closed.
+    #[serde(skip)]
+    pub lag: u16,
     pub buffer: Buffer,
     /// The longest reach of the selectors that match it.
     #[serde(skip)]
     pub reach: u32,
-    /// The first step closed after it was declared. It retires from then if it never gets a sample.
+    /// Since when it has had samples without a break. Until its first, the first step closed after it was declared.
     since: Millis,
     /// For a series of increments, the total of those trimmed away. The buffer holds increments, and totals are taken
     /// on reading, in order of time, so that they do not depend on the order of arrival.
@@ -31,6 +39,12 @@ pub struct Series {
 
 /// How many steps a silent series outlasts, however long a step is.
 const REMEMBERED_STEPS: Millis = 5;
+/// The longest scrape interval that gives rates: five minutes, and the jitter of a scrape.
+pub const LONGEST_INTERVAL: Millis = 5 * MINUTE + 30 * SECOND;
+/// Samples further apart than this are rare, or have a break between them.
+const FREQUENT: Millis = MINUTE - 5 * SECOND;
+/// A lagging series whose delay grows by this much has fallen silent.
+const LAG_SLACK: Millis = 2 * MINUTE;
 
 impl Series {
     pub fn new(id: SeriesId, labels: Labels) -> Self {
@@ -39,7 +53,66 @@ impl Series {
             None => (labels, None),
         };
         let (labels, buffer) = (Arc::new(labels), Buffer::default());
-        Self { id, successor: 0, live: false, buffer, reach: 0, since: Millis::MAX, trimmed_total, labels }
+        let target = target_of(&labels);
+        Self {
+            id,
+            successor: 0,
+            live: false,
+            target,
+            lag: 0,
+            buffer,
+            reach: 0,
+            since: Millis::MAX,
+            trimmed_total,
+            labels,
+        }
+    }
+
+    pub fn newest(&self) -> Millis {
+        self.buffer.newest()
+    }
+
+    /// Whether it has samples, and no staleness marker has ended it.
+    #[inline]
+    pub fn goes_on(&self) -> bool {
+        self.buffer.ends_with_value()
+    }
+
+    pub fn is_lagging(&self) -> bool {
+        self.lag > 0
+    }
+
+    /// Adds a sample, unless it has one at that time.
+    #[inline]
+    pub fn insert(&mut self, at: Millis, value: f64) -> bool {
+        let gap = at.saturating_sub(self.newest());
+        if gap > FREQUENT && gap > self.usual_interval().max(FREQUENT) * 3 / 2 {
+            self.since = at;
+        }
+        self.buffer.insert(at, value)
+    }
+
+    /// Whether it had samples all around this time, so that one more is a resend.
+    pub fn was_scraped_at(&self, at: Millis) -> bool {
+        (self.since..=self.newest()).contains(&at) || self.buffer.latest(at).is_some_and(|(time, _)| time == at)
+    }
+
+    /// The scrape interval as of `at`: the shorter of the last two gaps, since one may be a break.
+    pub fn interval(&self, at: Millis) -> Option<Millis> {
+        let mut times = self.buffer.times_back_from(at);
+        let (last, before) = (times.next()?, times.next()?);
+        Some(times.next().map_or(Millis::MAX, |first| before.saturating_sub(first)).min(last.saturating_sub(before)))
+    }
+
+    /// The present scrape interval, or 0 if that is unknown.
+    pub fn usual_interval(&self) -> Millis {
+        self.interval(Millis::MAX).filter(|interval| *interval <= LONGEST_INTERVAL).unwrap_or(0)
+    }
+
+    /// Whether it is scraped about once a minute or less often, and its next sample is not overdue at `at`.
+    pub fn is_between_rare_scrapes(&self, at: Millis) -> bool {
+        let interval = self.interval(at).filter(|interval| (FREQUENT..=LONGEST_INTERVAL).contains(interval));
+        interval.is_some_and(|interval| self.recent(at, interval * 5 / 4).is_some())
     }
 
     /// A sort key that does not depend on when the series was declared.
@@ -65,17 +138,49 @@ impl Series {
     #[inline]
     pub fn read(&self, read: &Read, at: Millis, scratch: &mut Vec<(Millis, f64)>) -> f64 {
         let end = at.saturating_sub(read.offset);
+        if self.is_lagging() && end > self.newest() {
+            // Its value then is still to come, so an older one must not stand in for it.
+            return ABSENT;
+        }
         let Some((function, range)) = read.range else { return self.instant(end, scratch) };
         let start = end.saturating_sub(range);
         if function.measures_change() && self.trimmed_total.is_none() && self.buffer.is_flat(start, end) {
             return 0.0;
         }
         self.samples(start, end, scratch);
+        if scratch.len() < 2 {
+            return self.read_rare(function, start, end, scratch);
+        }
         function.apply(scratch, start, end)
     }
 
+    /// Where scrapes are too rare for the range to hold the samples that the function needs, reads the latest ones.
+    #[cold]
+    fn read_rare(&self, function: RangeFunction, start: Millis, end: Millis, scratch: &mut Vec<(Millis, f64)>) -> f64 {
+        let in_range = function.apply(scratch, start, end);
+        let mut times = self.buffer.times_back_from(end);
+        // It takes three samples to tell a rare scrape from a break.
+        let (Some(last), Some(before), Some(first)) = (times.next(), times.next(), times.next()) else {
+            return in_range;
+        };
+        let (gap, gap_before) = (last.saturating_sub(before), before.saturating_sub(first));
+        let is_regular = gap > MINUTE && gap.abs_diff(gap_before) <= gap.unsigned_abs() / 10;
+        if present(in_range) || !is_regular || !self.is_between_rare_scrapes(end) {
+            return in_range;
+        }
+        self.samples(if function.measures_change() { before } else { last }, last, scratch);
+        let value = function.apply(scratch, before, last);
+        match function {
+            RangeFunction::Increase | RangeFunction::Delta if present(value) => {
+                value * (end - start) as f64 / gap as f64
+            }
+            _ => value,
+        }
+    }
+
     fn instant(&self, at: Millis, scratch: &mut Vec<(Millis, f64)>) -> f64 {
-        match self.recent(at, LOOKBACK) {
+        let rare = || self.recent(at, Millis::MAX).filter(|_| self.is_between_rare_scrapes(at));
+        match self.recent(at, LOOKBACK).or_else(rare) {
             Some((time, _)) if self.trimmed_total.is_some() => {
                 self.samples(time, time, scratch);
                 scratch[0].1
@@ -99,13 +204,26 @@ impl Series {
         self.live && self.buffer.newest() < next
     }
 
-    /// Drops what `next` and later steps do not need, and says how many samples that was.
+    /// Drops what the steps after `settled` do not need, and says how many samples that was.
     #[inline]
-    pub fn close(&mut self, closed: Millis, next: Millis) -> usize {
+    pub fn close(&mut self, settled: Millis, closed: Millis, step: Millis) -> usize {
         self.live = self.buffer.has_value_since(closed);
-        self.since = self.since.min(closed);
+        if self.newest() == Millis::MIN {
+            self.since = self.since.min(closed);
+        }
+        if self.is_lagging()
+            && closed - self.newest() > Millis::from(self.lag) * SECOND + LAG_SLACK + self.usual_interval()
+        {
+            self.lag = 0;
+        }
+        let mut cutoff = settled.min(settled.saturating_add(step).saturating_sub(self.reach.into()));
+        let gap = self.buffer.last_gap();
+        if gap > FREQUENT {
+            // Rare scrapes are known by their last three samples.
+            cutoff = cutoff.saturating_sub(gap.saturating_mul(2));
+        }
         let mut dropped = 0;
-        self.buffer.trim(closed.min(next.saturating_sub(self.reach.into())), |value, count| {
+        self.buffer.trim(cutoff, |value, count| {
             dropped += count as usize;
             if let Some(total) = self.trimmed_total.as_mut().filter(|_| value.is_finite()) {
                 (0..count).for_each(|_| *total += value);
@@ -117,6 +235,11 @@ impl Series {
     #[inline]
     pub fn is_retired(&self, closed: Millis, step: Millis) -> bool {
         let remembered = REMEMBERED.max(step.saturating_mul(REMEMBERED_STEPS)).saturating_add(self.reach.into());
-        self.buffer.newest().max(self.since) < closed.saturating_sub(remembered)
+        !self.is_lagging() && self.newest().max(self.since) < closed.saturating_sub(remembered)
     }
+}
+
+pub(super) fn target_of(labels: &Labels) -> u32 {
+    let [job, instance] = ["job", "instance"].map(|name| labels.get(name).unwrap_or_default().as_bytes());
+    xxh3_64_with_seed(instance, xxh3_64(job)) as u32
 }

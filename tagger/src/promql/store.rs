@@ -5,27 +5,34 @@ use std::sync::OnceLock;
 use hashbrown::HashMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use sigtag_proto::{Labels, Millis, SeriesId};
+use sigtag_proto::{Labels, Millis, SECOND, SeriesId};
 
 use super::evaluate::Graph;
-use super::series::Series;
-use super::{Program, present};
+use super::series::{Series, target_of};
+use super::targets::{self, Target};
+use super::{LONGEST_LAG, Program, present};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Pushed {
     Stored,
-    /// The series has a sample at this time. As in Prometheus, the first one stays.
+    /// Stored for a step that is closed and not settled. `completes_step` says whether it ends a step or fills a hole.
+    Revises {
+        completes_step: bool,
+    },
+    /// The series has or had a sample at this time. As in Prometheus, the first one stays.
     Duplicate,
-    /// Its step is closed.
+    /// Its step is settled.
     Late,
     UnknownSeries,
 }
 
 /// Results depend only on which samples it holds: not on their order of arrival, nor on any hash.
 #[derive(Debug, Clone, Default, Deserialize)]
-#[serde(from = "Contents")]
+#[serde(from = "(Contents, Lateness)")]
 pub struct SampleStore {
     contents: Contents,
+    /// The last step that takes no more samples, if later ones are closed.
+    settled: Option<Millis>,
     slots: HashMap<SeriesId, u32>,
     /// The slot of the last sample pushed.
     cursor: usize,
@@ -47,6 +54,9 @@ struct Contents {
     next: Millis,
 }
 
+/// What is saved about late samples: the settled step, and the slot and lag of each series that has one.
+type Lateness = (Option<Millis>, Vec<(u32, u16)>);
+
 impl Default for Contents {
     fn default() -> Self {
         Self { series: Vec::new(), closed: Millis::MIN, next: Millis::MAX }
@@ -55,15 +65,21 @@ impl Default for Contents {
 
 impl Serialize for SampleStore {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.contents.serialize(serializer)
+        let lagging = (0..).zip(&self.contents.series).filter(|(_, series)| series.is_lagging());
+        let lateness: Lateness = (self.settled, lagging.map(|(slot, series)| (slot, series.lag)).collect());
+        (&self.contents, lateness).serialize(serializer)
     }
 }
 
-impl From<Contents> for SampleStore {
-    fn from(contents: Contents) -> Self {
-        let mut store = Self { contents, ..Self::default() };
+impl From<(Contents, Lateness)> for SampleStore {
+    fn from((mut contents, (settled, lags)): (Contents, Lateness)) -> Self {
+        for (slot, lag) in lags {
+            contents.series.get_mut(slot as usize).into_iter().for_each(|series| series.lag = lag);
+        }
+        let mut store = Self { contents, settled, ..Self::default() };
         for (series, slot) in store.contents.series.iter_mut().zip(0..) {
             series.live = series.buffer.has_value_since(store.contents.closed);
+            series.target = target_of(&series.labels);
             store.slots.insert(series.id, slot);
             store.buffered += series.buffer.len();
             store.live += usize::from(series.live);
@@ -105,22 +121,67 @@ impl SampleStore {
     /// Takes samples in any order, and more than once.
     #[inline]
     pub fn push(&mut self, id: SeriesId, at: Millis, value: f64) -> Pushed {
+        self.push_if(id, at, value, |_| true)
+    }
+
+    /// A sample that is not wanted counts as a duplicate.
+    #[inline]
+    pub fn push_if(&mut self, id: SeriesId, at: Millis, value: f64, is_wanted: impl FnOnce(&Series) -> bool) -> Pushed {
         let Some(slot) = self.find(id) else { return Pushed::UnknownSeries };
         let Contents { series, closed, next } = &mut self.contents;
         let series = &mut series[slot];
-        if at <= *closed {
-            return Pushed::Late;
-        }
-        let (was_live, was_awaited) = (series.live, series.is_awaited(*next));
-        if !series.buffer.insert(at, value) {
+        if !is_wanted(series) {
             return Pushed::Duplicate;
         }
+        if at <= *closed {
+            return self.push_late(slot, at, value);
+        }
+        let (was_live, was_awaited) = (series.live, series.is_awaited(*next));
+        if !series.insert(at, value) {
+            return Pushed::Duplicate;
+        }
+        series.lag = 0;
         series.live |= present(value);
         self.live += usize::from(series.live && !was_live);
         self.awaited = self.awaited + usize::from(series.is_awaited(*next)) - usize::from(was_awaited);
         self.buffered += 1;
         self.graph.samples_changed();
         Pushed::Stored
+    }
+
+    #[cold]
+    fn push_late(&mut self, slot: usize, at: Millis, value: f64) -> Pushed {
+        let Contents { series, closed, next } = &mut self.contents;
+        let (series, step) = (&mut series[slot], next.saturating_sub(*closed).max(1));
+        let (newest, is_settled) = (series.newest(), at <= self.settled.unwrap_or(*closed));
+        // Even a sample for a settled step is kept if it shows that its series lags, since later steps will need it.
+        if is_settled && (at <= newest || closed.saturating_sub(at) > LONGEST_LAG) {
+            return if series.was_scraped_at(at) { Pushed::Duplicate } else { Pushed::Late };
+        }
+        let was_live = series.live;
+        if !series.insert(at, value) {
+            return Pushed::Duplicate;
+        }
+        if at > newest {
+            let lag = (next.saturating_sub(at) / SECOND).clamp(1, u16::MAX.into()) as u16;
+            series.lag = if present(value) { lag } else { 0 };
+        }
+        series.live |= at == *closed && present(value);
+        self.live += usize::from(series.live && !was_live);
+        self.awaited += usize::from(!was_live && series.is_awaited(*next));
+        self.buffered += 1;
+        self.graph.samples_changed();
+        let completes_step = at < newest || at.div_euclid(step) != newest.div_euclid(step);
+        if is_settled { Pushed::Late } else { Pushed::Revises { completes_step } }
+    }
+
+    pub fn series(&self, id: SeriesId) -> Option<&Series> {
+        self.slots.get(&id).map(|&slot| &self.contents.series[slot as usize])
+    }
+
+    /// How far each scrape target has come, as seen from the step that ends at `end`.
+    pub fn targets(&self, end: Millis, step: Millis) -> Vec<Target> {
+        targets::survey(&self.contents.series, end, step)
     }
 
     /// Batches repeat their order of series, so the slot that followed last time is tried before the hash table.
@@ -160,9 +221,15 @@ impl SampleStore {
         }
     }
 
-    /// Ends the step `closed` and starts awaiting `next`. Samples that `next` and later steps do not need are
-    /// dropped, and so are series that have been silent for 15 minutes and five steps.
-    pub fn close(&mut self, program: &Program, closed: Millis, next: Millis) {
+    /// Makes the closed steps take no more samples.
+    pub fn settle(&mut self) {
+        self.settled = None;
+    }
+
+    /// Ends the step `closed` and starts awaiting `next`. The steps after `settled` may still be evaluated again. Samples
+    /// that they do not need are dropped, and so are series that were silent for 15 minutes and five steps before them.
+    pub fn close(&mut self, program: &Program, settled: Millis, closed: Millis, next: Millis) {
+        self.settled = Some(settled).filter(|settled| *settled < closed);
         self.follow(program);
         self.graph.samples_changed();
         (self.contents.closed, self.contents.next) = (closed, next);
@@ -170,13 +237,13 @@ impl SampleStore {
         let step = next.saturating_sub(closed);
         let mut any_retired = false;
         for series in &mut self.contents.series {
-            self.buffered -= series.close(closed, next);
+            self.buffered -= series.close(settled, closed, step);
             self.live += usize::from(series.live);
             self.awaited += usize::from(series.is_awaited(next));
-            any_retired |= !series.live && series.is_retired(closed, step);
+            any_retired |= !series.live && series.is_retired(settled, step);
         }
         if any_retired {
-            self.retire(|series| series.is_retired(closed, step));
+            self.retire(|series| series.is_retired(settled, step));
         }
     }
 
@@ -203,6 +270,11 @@ impl SampleStore {
     /// when it has a sample, other than a staleness marker, at or after the closed step.
     pub fn awaited(&self) -> (usize, usize) {
         (self.awaited, self.live)
+    }
+
+    /// The time of the first sample later than `at`.
+    pub fn earliest_after(&self, at: Millis) -> Option<Millis> {
+        self.contents.series.iter().filter_map(|series| series.buffer.earliest_after(at)).min()
     }
 
     /// The number of series.

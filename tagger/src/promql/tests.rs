@@ -40,7 +40,7 @@ impl Bench {
     }
 
     fn close(&mut self, closed: Millis) {
-        self.store.close(&self.program, closed, closed + MINUTE);
+        self.store.close(&self.program, closed, closed, closed + MINUTE);
     }
 }
 
@@ -172,7 +172,7 @@ fn extreme_times_do_not_overflow() {
     for at in times {
         assert_eq!((bench.values(0, at), bench.values(1, at)), (vec![], vec![1.0]));
     }
-    bench.store.close(&bench.program, Millis::MAX - 1, Millis::MAX);
+    bench.store.close(&bench.program, Millis::MAX - 1, Millis::MAX - 1, Millis::MAX);
     assert_eq!(bench.store.buffered(), 3);
 }
 

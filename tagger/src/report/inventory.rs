@@ -1,8 +1,8 @@
 //! The part of a report that says what data it rests on.
 
 use sigtag_proto::{
-    Cluster, CollectionError, Confidence, DataSources, EvidenceInventory, Observation, Source, SourceState, Tag,
-    TimeWindow, non_empty,
+    Cluster, CollectionError, Confidence, DataSources, EvidenceInventory, Observation, Outcome, Source, SourceState,
+    Tag, TimeWindow, non_empty,
 };
 
 use super::scope::ReportScope;
@@ -42,6 +42,14 @@ pub(super) fn inventory(scope: &ReportScope, inside: &[&Tag]) -> EvidenceInvento
         at: *at,
         excerpt: non_empty(&status.detail).map(String::from),
     });
+    let losses = cluster.sources.unjudged().map(|(source, cause, unjudged)| CollectionError {
+        source,
+        tool: "sigtag".into(),
+        status: Outcome::Partial,
+        code: None,
+        at: unjudged.until.min(cluster.now()),
+        excerpt: Some(unjudged.describe(source, cause)),
+    });
 
     let mut caveats = Vec::new();
     if is_requested {
@@ -61,7 +69,7 @@ pub(super) fn inventory(scope: &ReportScope, inside: &[&Tag]) -> EvidenceInvento
             tenant: cluster.config.tenant.clone(),
         },
         data_sources: sources,
-        collection_errors: if is_present { troubles.collect() } else { Vec::new() },
+        collection_errors: if is_present { troubles.chain(losses).collect() } else { Vec::new() },
         notable_observations: caveats.into_iter().map(caveat).chain(notable).collect(),
     }
 }

@@ -24,7 +24,11 @@ pub(crate) type ReadyValues = BTreeMap<SignalId, Vec<(Labels, f64)>>;
 
 /// Where a step's metric values come from.
 pub(crate) enum MetricInput<'a> {
-    Samples(&'a mut SampleStore),
+    /// `incomplete` are the components of which a node's samples are missing.
+    Samples {
+        store: &'a mut SampleStore,
+        incomplete: &'a [Component],
+    },
     Ready(&'a ReadyValues),
 }
 
@@ -139,6 +143,14 @@ impl Signals {
         self.0.sort_by(|left, right| left.name.cmp(&right.name));
     }
 
+    /// Takes the metric signals back to an earlier state. Those of records stay as they are.
+    pub(crate) fn restore_metrics(&mut self, earlier: &Self, config: &ClusterConfig) {
+        let is_of_metrics = |state: &SignalState| config.definition(state.definition).source() == Source::Metrics;
+        self.0.retain(|state| !is_of_metrics(state));
+        self.0.extend(earlier.iter().filter(|state| is_of_metrics(state)).cloned());
+        self.0.sort_by(|left, right| left.name.cmp(&right.name));
+    }
+
     pub(crate) fn backfill(
         &mut self,
         config: &ClusterConfig,
@@ -164,7 +176,10 @@ impl Signals {
     ) -> Vec<StoredRecord> {
         self.of_metrics(config).for_each(|state| state.readings.clear());
         match input {
-            MetricInput::Samples(store) => self.evaluate(config, nodes, store, end),
+            MetricInput::Samples { store, incomplete } => {
+                self.evaluate(config, nodes, store, end);
+                self.of_metrics(config).for_each(|state| state.doubt_total(config, incomplete));
+            }
             MetricInput::Ready(values) => self.take_ready(config, nodes, values, end),
         }
         self.of_metrics(config).for_each(SignalState::merge_readings);

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sigtag_baselines::{Basis, Reading, SignalDetector};
-use sigtag_proto::{DAY, InstanceId, Millis, Record, SECOND, SignalId, Source, TagId, Timestamp, non_empty};
+use sigtag_baselines::{Basis, Reading, Side, SignalDetector};
+use sigtag_proto::{Component, DAY, InstanceId, Millis, Record, SECOND, SignalId, Source, TagId, Timestamp, non_empty};
 
 use crate::intervals::IntervalSet;
 use crate::manifest::spec::{Edge, Mark};
@@ -62,6 +62,15 @@ impl SignalState {
 
     pub(super) fn read(&mut self, subject: Arc<str>, group: u64, value: f64) {
         self.readings.push(Reading { subject, group, value });
+    }
+
+    /// A total over the cluster falls when one node's samples are missing. Where a fall would be tagged, it is unknown.
+    pub(super) fn doubt_total(&mut self, config: &ClusterConfig, incomplete: &[Component]) {
+        let signal = config.definition(self.definition);
+        let is_incomplete = signal.by == GroupBy::Cluster && incomplete.contains(&signal.spec.component);
+        if is_incomplete && signal.conditions.iter().any(|condition| condition.rule.side == Side::Low) {
+            self.readings.iter_mut().for_each(|reading| reading.value = f64::NAN);
+        }
     }
 
     /// Sorts the readings. Where several series name one subject, the largest value stands for it.

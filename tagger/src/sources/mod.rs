@@ -2,16 +2,18 @@
 
 mod availability;
 mod recorded;
+mod unjudged;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::{MINUTE, Millis, Outcome, SECOND, Source, SourceState, Timestamp, ToolStatus};
+use sigtag_proto::{InstanceId, MINUTE, Millis, Outcome, SECOND, Source, SourceState, Timestamp, ToolStatus};
 
 pub(crate) use self::availability::RARE_RECORD_REACH;
 pub use self::availability::SourceAvailability;
 use self::recorded::PastTroubles;
 pub(crate) use self::recorded::RecordedSources;
+pub use self::unjudged::{Cause, Unjudged};
 use crate::settings::ClusterConfig;
 use crate::shared::Shared;
 
@@ -19,8 +21,8 @@ use crate::shared::Shared;
 const TROUBLE_LASTS: Millis = 15 * MINUTE;
 const MAX_TOOLS: usize = 32;
 /// A smaller lead is a scrape's own duration, or clocks that differ harmlessly.
-const AHEAD_BY: Millis = 90 * SECOND;
-const STEADY_FOR: Millis = 2 * MINUTE;
+pub(crate) const AHEAD_BY: Millis = 90 * SECOND;
+pub(crate) const STEADY_FOR: Millis = 2 * MINUTE;
 
 /// What has come from one source.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -56,6 +58,14 @@ pub struct Sources {
     tools: BTreeMap<(Source, String), (Timestamp, ToolStatus)>,
     leads: BTreeMap<Source, ClockLead>,
     past: Shared<PastTroubles>,
+    #[serde(default)]
+    unjudged: BTreeMap<(Source, Cause), Unjudged>,
+    /// Whether `unjudged` has gained an entry or a node since this was last taken.
+    #[serde(default)]
+    has_new_loss: bool,
+    /// The time between the scrapes of the most frequent target, or 0 while that is unknown.
+    #[serde(default)]
+    pub scrape_interval: Millis,
 }
 
 impl Sources {
@@ -107,16 +117,59 @@ impl Sources {
         self.tools.values().filter(move |(at, status)| status.outcome != Outcome::Ok && now - *at <= TROUBLE_LASTS)
     }
 
+    /// `now` is unknown before the cluster's first judgement.
+    pub(crate) fn note_unjudged(
+        &mut self,
+        source: Source,
+        cause: Cause,
+        instance: Option<InstanceId>,
+        count: u64,
+        now: Option<Timestamp>,
+    ) {
+        let now = now.unwrap_or(Timestamp::MAX);
+        let unjudged =
+            self.unjudged.entry((source, cause)).or_insert_with(|| Unjudged { since: now, ..Unjudged::default() });
+        let (is_new, named) = (unjudged.count == 0, unjudged.instances.len());
+        unjudged.add(instance, count, now);
+        self.has_new_loss |= is_new || unjudged.instances.len() > named;
+    }
+
+    pub(crate) fn take_has_new_loss(&mut self) -> bool {
+        std::mem::take(&mut self.has_new_loss)
+    }
+
+    /// Dates the losses that were noted before any judgement, and forgets those that are long over.
+    pub(crate) fn age_unjudged(&mut self, now: Timestamp) {
+        self.unjudged.retain(|_, unjudged| {
+            (unjudged.since, unjudged.until) = (unjudged.since.min(now), unjudged.until.min(now));
+            now - unjudged.until <= TROUBLE_LASTS
+        });
+    }
+
+    pub fn unjudged(&self) -> impl Iterator<Item = (Source, Cause, &Unjudged)> {
+        self.unjudged.iter().map(|(&(source, cause), unjudged)| (source, cause, unjudged))
+    }
+
+    /// How long a source may be quiet. Metrics may miss two scrapes, however rare those are.
+    fn silent_after(source: Source, scrape_interval: Millis, config: &ClusterConfig) -> Option<Millis> {
+        let two_scrapes = if source == Source::Metrics { 2 * scrape_interval + MINUTE } else { 0 };
+        config.silent_after(source).map(|limit| limit.max(two_scrapes))
+    }
+
     /// Whether a source that flowed has stopped.
     pub fn is_silent(&self, source: Source, config: &ClusterConfig) -> bool {
-        self.flow(source).is_some_and(|flow| config.silent_after(source).is_some_and(|limit| flow.quiet_for > limit))
+        self.flow(source).is_some_and(|flow| {
+            Self::silent_after(source, self.scrape_interval, config).is_some_and(|limit| flow.quiet_for > limit)
+        })
     }
 
     /// If a source has stopped since the last call, the event time at which that could first be said.
     pub(crate) fn newly_silent(&mut self, config: &ClusterConfig) -> Option<Timestamp> {
         let mut latest = None;
         for (source, flow) in self.flows.iter_mut().filter(|(_, flow)| flow.quiet_for > 0 && !flow.was_silent) {
-            if let Some(limit) = config.silent_after(*source).filter(|limit| flow.quiet_for > *limit) {
+            if let Some(limit) =
+                Self::silent_after(*source, self.scrape_interval, config).filter(|limit| flow.quiet_for > *limit)
+            {
                 flow.was_silent = true;
                 latest = latest.max(Some(flow.newest + limit));
             }
@@ -138,7 +191,7 @@ impl Sources {
             SourceState::Failed
         } else if outcomes.contains(&Outcome::Empty) || self.is_silent(source, config) {
             SourceState::Missing
-        } else if !outcomes.is_empty() {
+        } else if !outcomes.is_empty() || self.unjudged().any(|(lost, ..)| lost == source) {
             SourceState::Partial
         } else if self.is_configured(source) {
             SourceState::Available

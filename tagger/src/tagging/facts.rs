@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 use sigtag_proto::{
-    Baseline, Change, Confidence, DecidingRule, Direction, HOUR, InstanceId, MINUTE, Millis, Outcome, Source, Tag,
-    TagId, Timestamp, ToolStatus, Unit, Window, non_empty,
+    Baseline, Change, Confidence, DecidingRule, Direction, HOUR, InstanceId, Millis, Outcome, Source, Tag, TagId,
+    Timestamp, ToolStatus, Unit, Window, non_empty,
 };
 
 use super::locality;
@@ -11,8 +11,6 @@ use crate::manifest::spec::Fact;
 use crate::signals::SignalState;
 use crate::snapshot::Snapshot;
 
-/// A node that stays away for longer was scaled in. A whole component does not leave like that.
-const NODE_MISSED_FOR: Millis = 30 * MINUTE;
 /// Metrics that stay away for longer were dropped on purpose.
 const SIGNAL_MISSED_FOR: Millis = HOUR;
 /// One family of metrics may go with a new version or a new setting, so it takes this many lost signals.
@@ -45,6 +43,8 @@ pub(super) fn tags(cluster: &Snapshot) -> Vec<Tag> {
             Fact::SourceSilent => Vec::from_iter(silent_source(cluster, cluster.manifest().records.keys())),
             Fact::ComponentSilent => Vec::from_iter(silent_nodes(cluster, true)),
             Fact::NodeSilent => Vec::from_iter(silent_nodes(cluster, false)),
+            Fact::NodeLagging => Vec::from_iter(lagging_nodes(cluster)),
+            Fact::InputUnjudged => Vec::from_iter(unjudged_input(cluster)),
             Fact::SignalsLost => Vec::from_iter(lost_signals(cluster)),
             Fact::ClockAhead => Vec::from_iter(clock_ahead(cluster)),
             Fact::NameConflict => Vec::from_iter(name_conflict(cluster)),
@@ -67,18 +67,44 @@ fn silent_nodes(cluster: &Snapshot, whole_components: bool) -> Option<Occurrence
     let is_silent = |at: Timestamp| through - at >= 2 * cluster.step();
     let measured = || {
         let servers = cluster.nodes.iter().filter(|(_, node)| cluster.manifest().components.is_server(node.component));
-        servers.filter_map(|(name, node)| Some((name, node.component, node.measured_at?)))
+        servers.filter_map(|(name, node)| {
+            // PromQL's lookback gives values for some minutes after the last sample.
+            let at = match cluster.behind.get(name) {
+                Some(delay) if delay.is_lagging => through,
+                Some(delay) => delay.through.step_end(cluster.step()),
+                None => node.measured_at?,
+            };
+            Some((name, node.component, at))
+        })
     };
     let is_heard = |wanted| measured().any(|(_, component, at)| component == wanted && !is_silent(at));
     let silent: Vec<_> = measured()
         .filter(|(_, component, at)| is_silent(*at) && is_heard(*component) != whole_components)
-        .filter(|(.., at)| whole_components || through - *at <= NODE_MISSED_FOR)
+        .filter(|(name, _, at)| whole_components || cluster.nodes.is_missed(name, *at, through))
         .collect();
     let since = silent.iter().map(|(.., at)| *at).max()?;
     let length = Unit::length(through - since);
     let notes = format!("no metrics from {} of {} nodes for {length}", silent.len(), measured().count());
     let instances = silent.into_iter().map(|(name, ..)| name.clone()).collect();
     Some(Occurrence { instances, ..Occurrence::new(Source::Metrics, since, notes) })
+}
+
+/// The nodes whose samples come after their steps have closed.
+fn lagging_nodes(cluster: &Snapshot) -> Option<Occurrence> {
+    let lagging = || cluster.behind.iter().filter(|(_, delay)| delay.is_lagging);
+    let since = lagging().map(|(_, delay)| delay.through).min()?;
+    let notes =
+        format!("metrics come {} late, and are judged when they do", Unit::length(cluster.data_through()? - since));
+    let instances = lagging().map(|(name, _)| name.clone()).collect();
+    Some(Occurrence { instances, ..Occurrence::new(Source::Metrics, since, notes) })
+}
+
+fn unjudged_input(cluster: &Snapshot) -> Option<Occurrence> {
+    let losses = || cluster.sources.unjudged();
+    let (source, _, first) = losses().min_by_key(|(.., unjudged)| unjudged.since)?;
+    let notes = losses().map(|(source, cause, unjudged)| unjudged.describe(source, cause)).join("; ");
+    let instances = losses().flat_map(|(.., unjudged)| &unjudged.instances).sorted().dedup().cloned().collect();
+    Some(Occurrence { instances, ..Occurrence::new(source, first.since, notes) })
 }
 
 /// The vital signals that have stopped for two steps, although nodes of their component still report.

@@ -3,7 +3,7 @@
 mod facts;
 mod from_episodes;
 
-use sigtag_proto::{InstanceId, Locality, Tag};
+use sigtag_proto::{InstanceId, Locality, Source, Tag};
 
 use crate::nodes::Nodes;
 use crate::snapshot::Snapshot;
@@ -12,6 +12,27 @@ use crate::snapshot::Snapshot;
 pub(crate) fn firing_tags(cluster: &Snapshot) -> Vec<Tag> {
     let mut tags = facts::tags(cluster);
     from_episodes::add_tags(cluster, &mut tags);
+    for lagging in &cluster.lagging_tags {
+        match tags.iter_mut().find(|tag| tag.id == lagging.id) {
+            Some(tag) => {
+                let more =
+                    Vec::from_iter(lagging.instances.iter().filter(|name| !tag.instances.contains(name)).cloned());
+                if !more.is_empty() {
+                    tag.instances.extend(more);
+                    tag.locality = locality(&cluster.nodes, &tag.instances, true);
+                }
+            }
+            None => tags.push(Tag { opened_at: cluster.now(), ..lagging.clone() }),
+        }
+    }
+    tags
+}
+
+/// The tags that the metric signals give, as their detectors stand.
+pub(crate) fn metric_tags(cluster: &Snapshot) -> Vec<Tag> {
+    let mut tags = Vec::new();
+    from_episodes::add_tags(cluster, &mut tags);
+    tags.retain(|tag| tag.source == Source::Metrics);
     tags
 }
 

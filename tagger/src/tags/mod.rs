@@ -36,6 +36,12 @@ impl TagSet {
         self.since(window.start).filter(move |tag| tag.started_at <= window.end)
     }
 
+    /// Whether an episode, open or closed, has said as much about the same nodes at the time when `tag` last held.
+    pub(crate) fn has_told(&self, tag: &Tag) -> bool {
+        self.within(Window::new(tag.started_at, tag.last_seen))
+            .any(|told| told.id == tag.id && tag.instances.iter().all(|instance| told.all_instances.contains(instance)))
+    }
+
     /// Whether tags that ended at or after `since` may have made room for later ones.
     pub fn has_forgotten(&self, since: Timestamp) -> bool {
         self.closed.len() >= MAX_CLOSED && self.closed.front().is_some_and(|oldest| oldest.ended_at >= Some(since))

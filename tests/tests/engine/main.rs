@@ -11,5 +11,6 @@ mod reports;
 mod routing;
 mod scenarios;
 mod schema;
+mod senders;
 mod snapshots;
 mod time;

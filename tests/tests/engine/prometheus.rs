@@ -191,7 +191,7 @@ fn evaluate(samples: &Samples, queries: Vec<Query>) -> Vec<Results> {
                 assert_eq!(found.insert((labels.clone(), at), value), None);
             });
         }
-        store.close(&program, at, at + STEP);
+        store.close(&program, at, at, at + STEP);
         if at == START + 11 * STEP {
             store = postcard::from_bytes(&postcard::to_stdvec(&store).unwrap()).unwrap();
         }

@@ -21,9 +21,8 @@ const RENAMED: [(&str, &str); 5] = [
 ];
 
 /// The fields of a cluster that move to the frame of its input.
-const INPUT: [&str; 10] = [
+const INPUT: [&str; 9] = [
     "feeds",
-    "replica",
     "awaited_step",
     "last_record_step",
     "had_clock_ahead",
@@ -71,6 +70,9 @@ fn upgrade_cluster(cluster: &mut Value) -> Result<()> {
         let old: Vec<journal::Located> = decode(waiting)?;
         *waiting = encode(&old.into_iter().map(Located::from).collect::<Vec<_>>())?;
     }
+    // The raw samples are packed by position, and now end with what is late of them: no settled step and no lags.
+    let Value::Binary(store) = cluster.field("store")? else { return Err("expected packed samples".into()) };
+    store.extend([0, 0]);
     upgrade_records(cluster.field("records")?)?;
 
     let tags = cluster.field("tags")?;

@@ -1,0 +1,153 @@
+//! Takes samples and ready values into a cluster's steps, and counts those that cannot be taken.
+
+use sigtag_proto::{Millis, Sample, Series, SeriesId, SignalValues, Source, Timestamp, Window};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::clocks::Released;
+use super::{Cluster, Input};
+use crate::promql::{Pushed, SeriesState};
+use crate::snapshot::Snapshot;
+use crate::sources::{AHEAD_BY, Cause};
+use crate::stats::Stats;
+
+impl Cluster {
+    pub(super) fn declare(&mut self, series: Series, stats: &mut Stats) {
+        let (Snapshot { config, state }, store) = (&mut self.judged, &mut self.input.store);
+        if store.contains(series.id) {
+            return;
+        }
+        let instance = series.labels.get("instance");
+        if store.len() >= config.settings.max_series_per_cluster {
+            return state.note_unjudged(Source::Metrics, Cause::SeriesLimit, instance, 1, stats);
+        }
+        if let Some(instance) = instance {
+            let now = state.now();
+            state.nodes.declare(&config.manifest.components, instance, series.component, now);
+            // Shippers name a pod's logs after the pod, whatever its metrics call it.
+            if let Some(pod) = series.labels.get("pod") {
+                state.nodes.alias(pod, instance);
+            }
+        }
+        store.declare(&config.manifest.program, series.id, series.labels);
+    }
+
+    pub(super) fn accept_samples(
+        &mut self,
+        samples: &[Sample],
+        replica: Option<&str>,
+        arrival: Timestamp,
+        stats: &mut Stats,
+    ) {
+        let step = self.judged.step();
+        let on_time = self.input.early_clocks.surely_on_time(arrival, step);
+        let early = self.store_samples(samples, replica, on_time, arrival, stats);
+
+        let mut released = Released::default();
+        for sample in early {
+            match self.input.store.series(sample.series) {
+                Some(series) if Window::PLAUSIBLE_FOR_DATA.holds(Timestamp::from_millis(sample.at)) => {
+                    let at = Timestamp::from_millis(sample.at);
+                    self.judged.state.sources.compare_clocks(Source::Metrics, at, arrival, step);
+                    // Replicas' clocks are their own.
+                    let sender = series.target ^ replica.map_or(0, |name| xxh3_64(name.as_bytes()) as u32);
+                    self.input.early_clocks.take(sender, sample, arrival, step, &mut released);
+                }
+                _ => self.drop_sample(sample.series, Cause::ImpossibleTime, stats),
+            }
+        }
+        self.store_samples(&released.corrected, replica, Timestamp::MAX.millis(), arrival, stats);
+        released.dropped.iter().for_each(|sample| self.drop_sample(sample.series, Cause::ClockAhead, stats));
+    }
+
+    /// Gives back the samples that are dated after `on_time`.
+    fn store_samples(
+        &mut self,
+        samples: &[Sample],
+        replica: Option<&str>,
+        on_time: Millis,
+        arrival: Timestamp,
+        stats: &mut Stats,
+    ) -> Vec<Sample> {
+        let (step, mut early) = (self.judged.step(), Vec::new());
+        let (mut newest, mut stored) = (Timestamp::MIN, 0);
+        // Nearly all samples of a batch are of one step, which is noted once.
+        let mut noted_step = Window::at(Timestamp::MIN);
+        for sample in samples {
+            let at = Timestamp::from_millis(sample.at);
+            if sample.at > on_time {
+                early.push(*sample);
+                continue;
+            }
+            if at < Window::PLAUSIBLE_FOR_DATA.start {
+                self.drop_sample(sample.series, Cause::ImpossibleTime, stats);
+                continue;
+            }
+            let Input { store, replicas, .. } = &mut self.input;
+            let is_wanted = |series: &SeriesState| replica.is_none_or(|name| replicas.keeps(name, series, sample.at));
+            match store.push_if(sample.series, sample.at, sample.value, is_wanted) {
+                Pushed::Stored => {
+                    (newest, stored) = (newest.max(at), stored + 1);
+                    if !noted_step.holds(at) {
+                        noted_step = Window::at(at.step_end(step)).with_lead(step - 1);
+                        self.judged.state.metric_steps.note(noted_step.end, arrival);
+                    }
+                }
+                Pushed::Revises { completes_step } => {
+                    (newest, stored) = (newest.max(at), stored + 1);
+                    self.note_revised(completes_step);
+                }
+                Pushed::Duplicate => stats.duplicates += 1,
+                Pushed::Late => self.drop_sample(sample.series, Cause::TooLate, stats),
+                Pushed::UnknownSeries => self.drop_sample(sample.series, Cause::UnknownSeries, stats),
+            }
+        }
+        if stored > 0 {
+            let state = &mut self.judged.state;
+            stats.samples += stored;
+            let oldest = state.metric_steps.first_filled().map_or(newest, |first| first.min(newest));
+            state.sources.saw(Source::Metrics, oldest, 0);
+            state.sources.saw(Source::Metrics, newest, stored);
+        }
+        early
+    }
+
+    #[cold]
+    pub(super) fn drop_sample(&mut self, series: SeriesId, cause: Cause, stats: &mut Stats) {
+        let instance = self.input.store.series(series).and_then(|series| series.labels.get("instance"));
+        self.judged.state.note_unjudged(Source::Metrics, cause, instance, 1, stats);
+    }
+
+    pub(super) fn accept_values(&mut self, values: SignalValues, arrival: Timestamp, stats: &mut Stats) {
+        let Snapshot { config, state } = &mut self.judged;
+        let (step, instance) = (config.step(), values.labels.get("instance"));
+        // The poller chose these times by its own clock, so one that is ahead is a mistake and not a sender's lead.
+        let possible = Window::new(Window::PLAUSIBLE_FOR_DATA.start, arrival + AHEAD_BY.max(step));
+        let timed = values.points.iter().map(|&(at, value)| (Timestamp::from_millis(at), value));
+        let points: Vec<_> =
+            timed.filter(|(at, _)| possible.holds(*at)).map(|(at, value)| (at.step_end(step), value)).collect();
+        let impossible = (values.points.len() - points.len()) as u64;
+        state.note_unjudged(Source::Metrics, Cause::ImpossibleTime, instance, impossible, stats);
+        if values.backfill {
+            let settled = self.input.revision.iter_mut().map(|revision| &mut revision.signals);
+            for signals in settled.chain([&mut state.signals]) {
+                signals.backfill(config, &mut state.nodes, (&values.signal, &values.labels), &points);
+            }
+            return;
+        }
+        for (end, value) in points {
+            if state.metric_steps.closed() >= Some(end) {
+                // Polling repeats its last steps after a restart or a lost answer.
+                let is_repeat = state.availability.heard(Source::Metrics).any(|steps| steps.holds(end));
+                let (lost, repeated) = if is_repeat { (0, 1) } else { (1, 0) };
+                state.note_unjudged(Source::Metrics, Cause::TooLate, instance, lost, stats);
+                stats.late += repeated;
+                continue;
+            }
+            let step_values = self.input.ready.entry(end).or_default();
+            step_values.entry(values.signal.clone()).or_default().push((values.labels.clone(), value));
+            state.metric_steps.note(end, arrival);
+            state.sources.saw(Source::Metrics, end, 1);
+            stats.samples += 1;
+        }
+    }
+}

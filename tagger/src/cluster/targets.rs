@@ -1,0 +1,58 @@
+//! Works out a step's metric values, knowing which nodes' samples it lacks.
+
+use hashbrown::HashSet;
+use sigtag_proto::{Component, InstanceId, Millis, Source, Timestamp};
+
+use super::{Cluster, Output};
+use crate::promql::Target;
+use crate::records::StoredRecord;
+use crate::signals::MetricInput;
+use crate::snapshot::{Delay, Snapshot};
+use crate::sources::Cause;
+
+impl Cluster {
+    pub(super) fn note_scrape_intervals(&mut self, targets: &[Target], output: &mut Output) {
+        // Plain gauges are averaged over each step, at whatever interval they come.
+        if self.judged.manifest().is_generic() {
+            return;
+        }
+        let state = &mut self.judged.state;
+        let (too_rare, usable): (Vec<_>, Vec<_>) = targets.iter().partition(|target| target.is_too_rare_for_rates());
+        state.sources.scrape_interval = usable.iter().filter_map(|target| target.interval).min().unwrap_or(0);
+        for target in too_rare {
+            state.note_unjudged(Source::Metrics, Cause::RareScrapes, target.instance(), 1, output.stats);
+        }
+    }
+
+    pub(super) fn node_of(&self, target: &Target) -> Option<InstanceId> {
+        target.instance().map(|name| self.judged.nodes.resolve(name, Component::Unknown))
+    }
+
+    fn note_behind(&mut self, targets: &[Target], end: Timestamp) {
+        let named = Vec::from_iter(targets.iter().filter_map(|target| Some((self.node_of(target)?, target))));
+        let present: HashSet<&InstanceId> = named.iter().map(|(name, _)| name).collect();
+        let state = &mut self.judged.state;
+        // The series of a silent node retire after a while, and the node is still missed then.
+        state.behind.retain(|name, delay| {
+            !present.contains(name) && !delay.is_lagging && state.nodes.is_missed(name, delay.through, end)
+        });
+        for (name, target) in &named {
+            // A target whose first sample is later than the step had not begun.
+            let silent_since = Some(target.heard_at).filter(|at| !target.is_heard && *at > Millis::MIN);
+            if let Some(through) = target.lags_at.or(silent_since).map(Timestamp::from_millis) {
+                state.behind.insert(name.clone(), Delay { through, is_lagging: target.lags_at.is_some() });
+            }
+        }
+    }
+
+    /// Gives the step's values to the detectors, and returns the events that they mark.
+    pub(super) fn observe_metrics(&mut self, targets: &[Target], end: Timestamp) -> Vec<StoredRecord> {
+        self.note_behind(targets, end);
+        let Snapshot { config, state } = &mut self.judged;
+        let incomplete = Vec::from_iter(state.behind.keys().map(|name| state.nodes.component_of(name)));
+        let ready = self.input.ready.remove(&end);
+        let samples = MetricInput::Samples { store: &mut self.input.store, incomplete: &incomplete };
+        state.availability.hear(Source::Metrics, end, config);
+        state.signals.observe_metrics(config, &mut state.nodes, ready.as_ref().map_or(samples, MetricInput::Ready), end)
+    }
+}

@@ -1,0 +1,55 @@
+//! Input that was acknowledged and could not be judged. A report lists it, and calls its source partial.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use sigtag_proto::{InstanceId, Source, Timestamp};
+
+const MAX_NAMED: usize = 20;
+const NAMED_IN_A_SENTENCE: usize = 3;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Cause {
+    TooLate,
+    ClockAhead,
+    ImpossibleTime,
+    SeriesLimit,
+    UnknownSeries,
+    UnknownKind,
+    RareScrapes,
+}
+
+/// What one cause has lately cost of one source.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Unjudged {
+    pub count: u64,
+    /// The first few nodes that it came from.
+    pub instances: BTreeSet<InstanceId>,
+    /// The cluster's event time when it was first and last noted.
+    pub since: Timestamp,
+    pub until: Timestamp,
+}
+
+impl Unjudged {
+    pub(super) fn add(&mut self, instance: Option<InstanceId>, count: u64, now: Timestamp) {
+        (self.count, self.until) = (self.count + count, now);
+        self.instances.extend(instance.filter(|_| self.instances.len() < MAX_NAMED));
+    }
+
+    pub fn describe(&self, source: Source, cause: Cause) -> String {
+        let items = if source == Source::Metrics { "samples".into() } else { format!("records of {source}") };
+        let names: Vec<&str> = self.instances.iter().take(NAMED_IN_A_SENTENCE).map(|name| name.as_str()).collect();
+        let others = if self.instances.len() > names.len() { " and others" } else { "" };
+        let from = if names.is_empty() { String::new() } else { format!(" from {}{others}", names.join(", ")) };
+        let why = match cause {
+            Cause::TooLate => "came too late",
+            Cause::ClockAhead => "were dated after their arrival",
+            Cause::ImpossibleTime => "have impossible times",
+            Cause::SeriesLimit => "are of series past the limit max_series_per_cluster",
+            Cause::UnknownSeries => "are of series whose labels are no longer known",
+            Cause::UnknownKind => "are of a kind that the catalogue lacks",
+            Cause::RareScrapes => return format!("scrapes{from} are over 5 min apart, which is too far for rates"),
+        };
+        format!("{} {items}{from} {why}, and were not judged", self.count)
+    }
+}
