@@ -72,12 +72,13 @@ impl Cluster {
         if is_first && is_recent && backlog < LARGE_BACKLOG {
             return Some(Timestamp::MIN);
         }
+        let closed = self.judged.metric_steps.closed().unwrap_or(end);
         let awaited = targets.iter().filter_map(Target::awaited_from).map(Timestamp::from_millis);
-        let may_come = |from: &Timestamp| end - *from <= LONGEST_LAG || (is_recent && revision.is_some());
+        let may_come = |from: &Timestamp| closed - *from <= LONGEST_LAG || (is_recent && revision.is_some());
         awaited.filter(may_come).min().map(|from| from.floor(self.judged.step()))
     }
 
-    /// Call before judging the step that ends at `end`, whose targets these are.
+    /// Call before closing the step that ends at `end`, whose targets these are.
     pub(super) fn prepare_revision(&mut self, targets: &[Target], end: Timestamp, reports: &mut Vec<Report>) {
         let awaited_after = self.awaited_after(targets, end);
         if let Some(revision) = &self.input.revision {
@@ -88,7 +89,7 @@ impl Cluster {
         }
         let state = &self.judged.state;
         let first = || Revision {
-            settled: end - self.judged.step(),
+            settled: state.metric_steps.closed().unwrap_or(end - self.judged.step()),
             signals: state.signals.clone(),
             began_at: state.clock(),
             is_first: state.metric_steps.closed().is_none(),

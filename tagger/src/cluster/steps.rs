@@ -137,8 +137,7 @@ impl Cluster {
         // Over several partitions a series' later sample can come before its earlier one.
         let arrives_in_order = live > 0 && input.feeds.values().filter(|feed| feed.has_samples).count() == 1;
 
-        let has_every_sample =
-            every_series_has_passed && arrives_in_order && steps.filled_at(end) <= clock && input.awaited_step == end;
+        let has_every_sample = every_series_has_passed && arrives_in_order && steps.filled_at(end) <= clock;
         let is_catching_up = every_series_has_passed
             && backlog > LARGE_BACKLOG
             && (arrives_in_order || input.feeds.contains_key(&Feed::Direct));
@@ -165,6 +164,8 @@ impl Cluster {
         let step = self.judged.step();
         if self.judged.metric_steps.closed().is_some() && self.input.awaited_step != end {
             // After a gap, first learn which series are behind on the step that follows it.
+            let targets = self.input.store.targets((end - step).millis(), step);
+            self.prepare_revision(&targets, end - step, output.reports);
             self.judged.state.metric_steps.close(end - step);
             return self.await_step(end);
         }

@@ -122,6 +122,16 @@ fn a_backlog_that_follows_the_others_is_judged_and_its_past_fault_is_told() {
 }
 
 #[test]
+fn a_backlog_is_judged_although_the_other_agents_kept_none() {
+    let (mut points, outage) = (hot_spell(), minutes(5, 40));
+    points.retain(|point| point.instance == "tikv-1" || !outage.contains(&point.at));
+    let is_resent = |point: &Point| point.instance == "tikv-1" && point.at >= outage.start;
+    let rig =
+        delivered(&points, |point| if is_resent(point) { point.at.max(outage.end + 90 * SECOND) } else { point.at });
+    assert!(told(&rig).contains("hot on tikv-1") && rig.engine.stats().late == 0, "{:?}", told(&rig));
+}
+
+#[test]
 fn samples_that_come_too_late_make_the_source_partial_and_name_their_node() {
     let (points, mut rig) = (scrapes(70, |_, _| false), rig());
     let is_held_back = |point: &&Point| point.instance == "tikv-2" && minutes(10, 15).contains(&point.at);
