@@ -18,9 +18,11 @@ use crate::config::Config;
 use crate::journal::Journal;
 use crate::{clock, telemetry};
 
-/// A journal write takes no more jobs once it holds this many samples and records, or this many jobs.
+/// A journal write takes no more jobs once it holds this many samples, or this many jobs.
 const GROUP_ITEMS: usize = 200_000;
 const GROUP_JOBS: usize = 1024;
+/// A record takes the memory of about so many more samples.
+const RECORD_ITEMS: usize = 20;
 /// A message with fewer samples than this costs less to decode than to wake a thread for and sync.
 const SMALL_MESSAGE: u64 = 1000;
 /// After a write that several small messages shared, the next waits this long for each of them, up to a limit.
@@ -246,7 +248,7 @@ fn serve(
                 }
             };
             receipt.kept = batches.iter().map(items_in).sum();
-            items += receipt.kept;
+            items += receipt.kept + RECORD_ITEMS * batches.iter().map(|batch| batch.records.len()).sum::<usize>();
             entries.extend(batches.into_iter().map(|batch| Entry::Batch(Batch { arrival, ..batch })));
             answers.push((job.answer, receipt));
             if items >= GROUP_ITEMS || answers.len() >= GROUP_JOBS {

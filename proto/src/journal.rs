@@ -72,6 +72,9 @@ pub struct Located {
     /// `None` when it is about the whole cluster.
     pub instance: Option<InstanceId>,
     pub payload: Payload,
+    /// The same for a record that its node sends again. Without one, it is taken for new.
+    #[serde(default)]
+    pub id: Option<u64>,
 }
 
 /// Ready values of one signal, as a server that evaluated its expression gives them.

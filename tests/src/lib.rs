@@ -9,6 +9,7 @@ use sigtag_proto::{
 };
 pub use sigtag_proto::{MINUTE, SECOND};
 use sigtag_proto::{Millis, SourceState, Timestamp, Window};
+use sigtag_tagger::records::StoredRecord;
 use sigtag_tagger::{Engine, Manifest, Mode, Router, Settings, Snapshot, report};
 
 /// 2026-05-21T10:00:00Z
@@ -120,6 +121,11 @@ pub fn push(sink: &mut dyn Sink, labels: &[(&str, &str)], at: Millis, value: f64
     sink.sample(slot, at, value);
 }
 
+pub fn log_line(at: Millis, level: &str, rest: &str) -> String {
+    let time = jiff::Timestamp::from_millisecond(at).unwrap().strftime("%Y/%m/%d %H:%M:%S%.3f +00:00");
+    format!("[{time}] [{level}] [a.go:1] {rest}\n")
+}
+
 /// One sample of a TiKV in the cluster `prod`.
 #[derive(Debug, Clone)]
 pub struct Point {
@@ -223,8 +229,24 @@ impl Rig {
 
     /// Logs a line dated now.
     pub fn log(&mut self, instance: &str, rest: &str) {
-        let time = jiff::Timestamp::from_millisecond(self.clock).unwrap().strftime("%Y/%m/%d %H:%M:%S%.3f +00:00");
-        self.write(instance, &format!("[{time}] [WARN] [a.go:1] {rest}"));
+        self.write(instance, &log_line(self.clock, "WARN", rest));
+    }
+
+    /// Goes on from a checkpoint, with a new router.
+    pub fn restart(&mut self) {
+        let (manifest, settings) = (self.engine.manifest().clone(), self.engine.settings().clone());
+        self.router = Router::new(manifest.clone(), &settings);
+        self.engine = Engine::restore(manifest, settings, &self.engine.checkpoint(), &Default::default()).unwrap();
+    }
+
+    /// The rows that the cluster keeps of a kind of record.
+    pub fn rows(&self, source: Source) -> Vec<&StoredRecord> {
+        self.cluster().records.buffer(source).within(Window::PLAUSIBLE).collect()
+    }
+
+    /// How many records those rows stand for.
+    pub fn count(&self, source: Source) -> u64 {
+        self.rows(source).iter().map(|row| row.count()).sum()
     }
 
     /// The report on the window from minute `from` to minute `to`.

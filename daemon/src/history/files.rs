@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
-use datafusion::arrow::array::{AsArray, RecordBatch, RecordBatchOptions, new_null_array};
+use datafusion::arrow::array::{AsArray, Int64Array, RecordBatch, RecordBatchOptions, new_null_array};
 use datafusion::arrow::datatypes::SchemaRef;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use serde::{Deserialize, Serialize};
@@ -48,7 +48,11 @@ pub fn open(storage: &Storage, file: &File) -> Result<ParquetRecordBatchReaderBu
 /// the file lacks is null.
 pub fn in_schema(schema: &SchemaRef, stored: &RecordBatch) -> Result<RecordBatch> {
     let columns = schema.fields().iter().map(|field| {
-        let absent = || new_null_array(field.data_type(), stored.num_rows());
+        let absent = || match field.name().as_str() {
+            // In a file of format 1 each row is one record.
+            "count" => Arc::new(Int64Array::from_value(1, stored.num_rows())),
+            _ => new_null_array(field.data_type(), stored.num_rows()),
+        };
         let column = stored.column_by_name(field.name()).filter(|column| column.data_type() == field.data_type());
         column.map_or_else(absent, Arc::clone)
     });

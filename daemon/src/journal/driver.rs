@@ -7,7 +7,7 @@ use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use sigtag_proto::{ClusterId, Entry, Report, Timestamp};
+use sigtag_proto::{ClusterId, Entry, Millis, Report, Timestamp};
 use sigtag_tagger::Engine;
 
 use crate::fleet::Fleet;
@@ -17,8 +17,14 @@ use crate::{clock, telemetry};
 
 /// Journal bytes after which a checkpoint is due early. This bounds the journal's size and a restart's work.
 const MOST_BYTES: usize = 1 << 30;
-/// With this many journal bytes in the queue, input waits for the checkpoint.
+/// Records take far longer to read again than samples, so after this many a checkpoint is due early too.
+const MOST_RECORDS: usize = 1_000_000;
+/// Checkpoints that records bring about take at most one part in so many of the time.
+const TIME_SHARE: i64 = 10;
+/// With this many bytes in the queue, input waits for the checkpoint.
 const MOST_QUEUED: usize = 64 << 20;
+/// What a record takes in memory beyond its bytes in the journal.
+const RECORD_BYTES: usize = 1024;
 /// While only ticks arrive, a checkpoint is due this many times less often.
 const IDLE_FACTOR: i64 = 12;
 const RETRY_AFTER: Duration = Duration::from_secs(30);
@@ -28,6 +34,10 @@ const BACKLOG_PAUSE: Duration = Duration::from_secs(5);
 /// The only cluster that the entry can change.
 pub(super) fn cluster_of(entry: &Entry) -> Option<ClusterId> {
     if let Entry::Batch(batch) = entry { Some(batch.cluster.clone()) } else { None }
+}
+
+fn records_in(entry: &Entry) -> usize {
+    if let Entry::Batch(batch) = entry { batch.records.len() } else { 0 }
 }
 
 pub struct PartitionDriver {
@@ -47,8 +57,11 @@ pub struct PartitionDriver {
     queued_bytes: usize,
     /// Since the last checkpoint began.
     bytes: usize,
+    records: usize,
     has_data: bool,
     failed: Option<Instant>,
+    /// How long the last checkpoint took.
+    took: Millis,
     /// When the newest stored checkpoint began or, without one, when the partition was taken.
     pub stored_at: Timestamp,
     /// Another replica has claimed the partition since, so nothing more can be stored.
@@ -71,6 +84,8 @@ impl PartitionDriver {
             queue: Vec::new(),
             queued_bytes: 0,
             bytes: 0,
+            records: 0,
+            took: 0,
             has_data: false,
             failed: None,
             stored_at: restored.written_at.unwrap_or_else(clock::now),
@@ -81,8 +96,9 @@ impl PartitionDriver {
     /// Applies what is queued and then `entries`, unless a checkpoint holds the engine.
     pub fn apply(&mut self, entries: Vec<Entry>, bytes: usize) -> Vec<Report> {
         self.has_data |= entries.iter().any(|entry| matches!(entry, Entry::Batch(_)));
-        self.bytes += bytes;
-        self.queued_bytes += bytes;
+        let records: usize = entries.iter().map(records_in).sum();
+        (self.bytes, self.records) = (self.bytes + bytes, self.records + records);
+        self.queued_bytes += bytes + records * RECORD_BYTES;
         self.queue.extend(entries);
         if let Some(held) = &self.held {
             if self.queued_bytes < MOST_QUEUED && held.try_recv() == Err(mpsc::TryRecvError::Empty) {
@@ -142,7 +158,11 @@ impl PartitionDriver {
         match self.failed {
             Some(failed) => failed.elapsed() >= RETRY_AFTER.min(self.interval),
             None if self.kept_at.is_some_and(|kept| kept.elapsed() >= BACKLOG_PAUSE) => true,
-            None => self.bytes >= MOST_BYTES || (clock::now() - self.stored_at).abs() >= interval,
+            None => {
+                let age = (clock::now() - self.stored_at).abs();
+                let has_many_records = self.records >= MOST_RECORDS && age >= TIME_SHARE * self.took;
+                self.bytes >= MOST_BYTES || has_many_records || age >= interval
+            }
         }
     }
 
@@ -153,7 +173,7 @@ impl PartitionDriver {
         let mut checkpoints = self.checkpoints.take().expect("no other checkpoint is being written");
         let (fleet, partition, began) = (self.fleet.clone(), self.partition, clock::now());
         let (hold, held) = mpsc::channel();
-        (self.held, self.bytes, self.has_data) = (Some(held), 0, false);
+        (self.held, self.bytes, self.records, self.has_data) = (Some(held), 0, 0, false);
         (self.history_before, self.kept_at) = (checkpoints.history.clone(), None);
         self.writing = Some(std::thread::spawn(move || {
             let outcome = checkpoints.write(fleet.slot(partition), position, || drop(hold));
@@ -177,7 +197,7 @@ impl PartitionDriver {
             let (checkpoints, outcome) = writing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             self.checkpoints = Some(checkpoints);
             match outcome {
-                Ok(began) => (self.stored_at, self.failed) = (began, None),
+                Ok(began) => (self.stored_at, self.took, self.failed) = (began, clock::now() - began, None),
                 Err(error) => self.note_failure(&error),
             }
         }

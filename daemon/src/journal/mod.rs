@@ -19,7 +19,8 @@ pub fn gap_notices(clusters: &[ClusterId], at: Timestamp, detail: &str) -> Vec<E
     let (tool, detail) = ("journal".to_owned(), detail.to_owned());
     let status = ToolStatus { tool, source: Source::Metrics, outcome: Outcome::Partial, code: None, detail };
     let at = at.millis();
-    let notice = Located { at, component: Component::Unknown, instance: None, payload: Payload::ToolStatus(status) };
+    let notice =
+        Located { at, component: Component::Unknown, instance: None, payload: Payload::ToolStatus(status), id: None };
     let batch = |cluster| Batch { cluster, arrival: at, records: vec![notice.clone()], ..Batch::default() };
     clusters.iter().map(|cluster| Entry::Batch(batch(cluster.clone()))).collect()
 }

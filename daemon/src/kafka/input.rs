@@ -49,6 +49,7 @@ impl InputRouter {
 
     /// Input that the journal has not acknowledged when this ends has not been committed either.
     pub fn run(self, mut pipeline: IngestPipeline, is_stopping: Stop) -> Result<()> {
+        pipeline.router.expect_messages();
         let mut topics: Vec<_> = self.readers.iter().map(|(name, reader)| InputTopic::new(name, reader)).collect();
         let mut sending = PendingSends::new(&self.journal.producer, is_stopping);
         let (counters, lag) = (InputCounters::new(), metrics::gauge!("sigtag_kafka_input_lag_seconds"));

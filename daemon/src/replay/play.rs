@@ -18,6 +18,8 @@ use super::subjects::Subjects;
 /// A round is worth a message between threads once it has this many bytes or steps.
 const ROUND_BYTES: usize = 256 << 10;
 const ROUND_STEPS: usize = 1024;
+/// A step whose records take more bytes than this is played in parts.
+const PART_BYTES: usize = 2 << 20;
 /// How far the merge, and the quicker engines, may run ahead of the slowest.
 const ROUNDS_AHEAD: usize = 4;
 
@@ -28,8 +30,8 @@ type Observer<'a> = &'a (dyn Fn(&Engine, &[Report]) -> Result<()> + Sync);
 #[derive(Default)]
 struct Round {
     buffer: ItemBuffer,
-    /// Each step's end, and how many items there are through it.
-    steps: Vec<(Timestamp, usize)>,
+    /// Each step's end, how many items there are through it, and whether a further part of it follows.
+    steps: Vec<(Timestamp, usize, bool)>,
 }
 
 /// What came of a round.
@@ -86,10 +88,13 @@ pub fn play(
                 let distribute = |item: &Item, content: Content<'_>| {
                     rounds[*engine_of.of(item)].buffer.push(item.at, item.subject, content);
                 };
-                merge.take_through(end.millis(), distribute).context("cannot read back a temporary file")?;
-                rounds.iter_mut().for_each(|round| round.steps.push((end, round.buffer.items.len())));
+                merge
+                    .take_through(end.millis(), PART_BYTES, distribute)
+                    .context("cannot read back a temporary file")?;
+                let goes_on = next_end(&merge) == Some(end);
+                rounds.iter_mut().for_each(|round| round.steps.push((end, round.buffer.items.len(), goes_on)));
             }
-            if let Some(&(end, _)) = rounds[0].steps.last() {
+            if let Some(&(end, ..)) = rounds[0].steps.last() {
                 progress.stepped(end);
             }
             for (sender, round) in senders.iter().zip(rounds) {
@@ -131,12 +136,17 @@ impl EngineWorker<'_> {
         for Round { buffer, steps } in rounds {
             let (mut result, mut start) = (RoundResult::default(), 0);
             // There are no ticks: a cluster whose files end before another's has not fallen silent.
-            for (end, through) in steps {
+            for (end, through, goes_on) in steps {
                 self.route(&buffer, &buffer.items[std::mem::replace(&mut start, through)..through]);
-                for batch in self.router.drain(&Feed::Direct, None, end.millis()) {
-                    self.engine.apply(Entry::Batch(batch), &mut reports);
+                // Samples could close the step, so they wait for its last part.
+                let batches = match goes_on {
+                    true => self.router.drain_records(end.millis()),
+                    false => self.router.drain(&Feed::Direct, None, end.millis()),
+                };
+                batches.into_iter().for_each(|batch| self.engine.apply(Entry::Batch(batch), &mut reports));
+                if !goes_on {
+                    self.hand_over(end, &mut reports, &mut result);
                 }
-                self.hand_over(end, &mut reports, &mut result);
                 result.rejections.extend(self.router.take_rejections());
             }
             results.send(result).ok();

@@ -125,6 +125,7 @@ impl FileReader {
         let (origin, log_name) = input.origin(diags, &self.manifest.components);
         let place = ItemOrigin { origin, diag: input.diag };
         let (number, diag) = (self.place(&place), input.diag.map(|index| &diags[index]));
+        self.redactor.begin_file();
         let mut sink = FileSink { reader: self, place, number, diag, log_name, last: None };
         let file = input.open().map_err(|error| FileError::from(Rejection::new(Reason::Malformed, error)));
         let outcome = file.and_then(|file| decoder.file_with(file, &input.hints(), &mut sink));
@@ -255,7 +256,7 @@ impl Sink for FileSink<'_> {
     fn log(&mut self, origin: &Origin, line: &LogLine<'_>) {
         let (place, component) = self.locate(origin, true);
         self.reader.chunk.counts.log_lines += 1;
-        let redacted = self.reader.redactor.log(line, component);
+        let redacted = self.reader.redactor.log(line, component, place.into());
         self.keep(line.at, place, &redacted);
     }
 
@@ -264,7 +265,7 @@ impl Sink for FileSink<'_> {
         let is_logged = matches!(&payload, Payload::Record(record) if record.source == sigtag_tidb::SLOW_QUERY);
         let ((place, _), is_topology) = (self.locate(origin, is_logged), matches!(payload, Payload::Topology(_)));
         self.reader.chunk.counts.records += 1;
-        let redacted = match self.reader.redactor.record(payload) {
+        let redacted = match self.reader.redactor.record(at, payload, place.into()) {
             Ok(redacted) => redacted,
             Err(rejection) => return self.reject(rejection),
         };

@@ -186,13 +186,22 @@ impl Merge {
         self.heads.peek().map(|Reverse((at, _))| *at)
     }
 
-    /// Gives the items up to `end`: run by run, each in its own order.
-    pub fn take_through(&mut self, end: Millis, mut each: impl FnMut(&Item, Content<'_>)) -> io::Result<()> {
-        while let Some(mut head) = self.heads.peek_mut().filter(|head| head.0.0 <= end) {
+    /// Gives the items up to `end`: run by run, each in its own order. It stops early once records have taken
+    /// `room` bytes.
+    pub fn take_through(
+        &mut self,
+        end: Millis,
+        mut room: usize,
+        mut each: impl FnMut(&Item, Content<'_>),
+    ) -> io::Result<()> {
+        while let Some(mut head) = self.heads.peek_mut().filter(|head| head.0.0 <= end && room > 0) {
             let run = &mut self.spool.runs[head.0.1];
             let next = loop {
                 match run.head(self.spool.file.as_ref())? {
-                    Some(item) if item.at <= end => each(&item, run.block.content(&item)),
+                    Some(item) if item.at <= end && room > 0 => {
+                        room = room.saturating_sub(item.length as usize);
+                        each(&item, run.block.content(&item));
+                    }
                     next => break next,
                 }
                 run.next += 1;
@@ -239,7 +248,7 @@ mod tests {
                 }
                 seen.push(item.subject);
             };
-            merge.take_through(start + 49, check).unwrap();
+            merge.take_through(start + 49, 5000, check).unwrap();
         }
         seen.sort_unstable();
         assert!(seen.into_iter().eq(0..20_000));

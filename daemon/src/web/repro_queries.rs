@@ -43,7 +43,7 @@ impl ReproQueries {
 pub fn statements(cluster: &Snapshot, window: Window) -> Option<String> {
     cluster.manifest().records.get(&sigtag_tidb::SLOW_QUERY)?;
     Some(format!(
-        "SELECT digest, count(*) AS runs, sum(query_time) AS seconds, min(excerpt) AS statement FROM slow_queries\n\
+        "SELECT digest, sum(count) AS runs, sum(count * query_time) AS seconds, min(excerpt) AS statement FROM slow_queries\n\
          WHERE cluster = {} AND {}\nGROUP BY digest ORDER BY seconds DESC LIMIT 20",
         literal(&cluster.id),
         between(window)

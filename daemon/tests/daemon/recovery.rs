@@ -7,7 +7,7 @@ use serde_json::Value;
 use sigtag_proto::{MINUTE, Millis, Timestamp};
 
 use crate::state::newest_checkpoint;
-use crate::support::feed::{ago, latencies, open_tags};
+use crate::support::feed::{ago, latencies, log_line, open_tags};
 use crate::support::{Daemon, eventually};
 
 const GENERIC: &[&str] = &["--manifest", "generic", "--cluster", "c"];
@@ -126,11 +126,9 @@ fn damage_inside_the_journal_is_a_gap_that_the_report_tells_of() {
     });
 }
 
-#[test]
-fn a_journal_that_cannot_grow_answers_503_and_keeps_what_it_acknowledged() {
-    let (mut daemon, start) = (Daemon::start(GENERIC), ago(200));
+/// Starts the daemon again with a limit on file size, which fails a write half way as a full disk does.
+fn limit_file_size(daemon: &mut Daemon) {
     daemon.process.kill();
-    // A limit on file size fails a write half way, as a full disk does.
     let twin = daemon.twin();
     let mut limited = std::process::Command::new("bash");
     limited
@@ -139,7 +137,12 @@ fn a_journal_that_cannot_grow_answers_503_and_keeps_what_it_acknowledged() {
         .args(twin.get_args());
     limited.current_dir(&daemon.folder).env_clear();
     (daemon.process, daemon.url) = Daemon::launch(limited);
+}
 
+#[test]
+fn a_journal_that_cannot_grow_answers_503_and_keeps_what_it_acknowledged() {
+    let (mut daemon, start) = (Daemon::start(GENERIC), ago(200));
+    limit_file_size(&mut daemon);
     let refused = (0..200)
         .find(|minute| daemon.post("/api/v1/write", latencies(start + minute * MINUTE, false)).0 != 204)
         .unwrap();
@@ -150,4 +153,27 @@ fn a_journal_that_cannot_grow_answers_503_and_keeps_what_it_acknowledged() {
     feed(&daemon, start, refused..refused + 3);
     assert_eq!(judged(&daemon, start, refused + 3).len() as i64, 4 * (refused + 2));
     assert!(!daemon.process.log().contains("torn"));
+}
+
+#[test]
+fn logs_that_are_sent_again_count_once_after_a_503_a_lost_answer_and_a_kill() {
+    let (mut daemon, start) = (Daemon::start(&["--cluster", "c"]), ago(20));
+    let line = |second: i64, level, rest| log_line(start + second * 1000, level, rest).trim_end().to_owned() + "\n";
+    let restart = line(0, "INFO", "[tick]")
+        + &line(60, "INFO", r#"["stopping server..."]"#)
+        + &line(70, "INFO", r#"["Welcome to TiKV"]"#);
+    let (errors, path) = (line(80, "ERROR", "[oops]").repeat(500), "/api/v1/ingest?component=tikv&instance=tikv-0");
+    limit_file_size(&mut daemon);
+    daemon.send(path, restart.clone());
+    daemon.send(path, restart.clone());
+    assert_eq!(daemon.post(path, errors.clone()).0, 503);
+
+    daemon.restart();
+    for body in [errors.clone(), errors.clone(), restart + &errors, line(300, "INFO", "[tick]")] {
+        daemon.send(path, body);
+    }
+    daemon.report_through("c", start + 2 * MINUTE);
+    assert_eq!(daemon.sql("SELECT sum(count) AS n FROM log_events WHERE level = 'error'")[0]["n"], 500);
+    let events = daemon.sql("SELECT kind FROM events ORDER BY time");
+    assert_eq!(Vec::from_iter(events.iter().map(|event| &event["kind"])), ["stop", "planned_restart"]);
 }

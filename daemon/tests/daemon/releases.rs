@@ -182,13 +182,19 @@ fn assert_same(what: &str, found: Value, expected: Value) {
     }
 }
 
+/// The tables of records have gained the column `count`.
+fn without_count_of_one(mut row: Value) -> Value {
+    row.as_object_mut().unwrap().retain(|name, value| name != "count" || *value != 1);
+    row
+}
+
 /// The answers hold every table, the silences, reports on past windows, and what `explain` says of peers.
 #[track_caller]
 fn assert_answers_as_release(daemon: &Daemon, store: &Path, stage: &str) {
     for (request, expected) in answers_of_release(store, stage) {
         let found = match request.starts_with('/') {
             true => serde_json::from_str(&daemon.get(&request).1).unwrap(),
-            false => daemon.sql(&request).into(),
+            false => daemon.sql(&request).into_iter().map(without_count_of_one).collect(),
         };
         assert_same(&format!("{stage}: {request}"), found, expected);
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float64Type, TimestampMillisecondType};
+use arrow_array::types::{Float64Type, Int64Type, TimestampMillisecondType};
 use arrow_array::{
     Array, ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch, StringArray, TimestampMillisecondArray,
 };
@@ -91,6 +91,10 @@ impl<'a> Cells<'a> {
 
     pub fn number(&self, name: &str) -> Option<f64> {
         Some(self.column(name)?.as_primitive_opt::<Float64Type>()?.value(self.row))
+    }
+
+    pub fn count(&self, name: &str) -> Option<u64> {
+        self.column(name)?.as_primitive_opt::<Int64Type>()?.value(self.row).try_into().ok()
     }
 
     pub fn is_set(&self, name: &str) -> bool {

@@ -6,10 +6,12 @@ use std::borrow::Cow;
 use arrow_array::RecordBatch;
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
-use sigtag_proto::{Component, Labels, Level, Numbers, PlanOperator, Record, ReportedOperator, Source, non_empty};
+use sigtag_proto::{
+    Component, Labels, Level, Numbers, PlanOperator, Record, ReportedOperator, Source, Window, non_empty,
+};
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::manifest::record_kind::{Column, Field, RecordKind};
-use sigtag_tagger::records::StoredRecord;
+use sigtag_tagger::records::{Folded, StoredRecord};
 
 use super::columns::{Cells, Columns};
 use super::filter::Filter;
@@ -62,7 +64,8 @@ impl RecordTable {
                 }),
             };
         }
-        columns.finish()
+        let about = "How many records the row stands for. Over 1, its numbers are their means";
+        columns.count("count", about, |stored| stored.count()).finish()
     }
 
     /// The record that a row shows, without what has no column. It is counted at its own time.
@@ -100,7 +103,8 @@ impl RecordTable {
         record.labels = Labels::new(labels);
         let component = cells.text("component").and_then(Component::parse).unwrap_or_default();
         let instance = cells.text("instance").and_then(non_empty).map(Into::into);
-        Some(StoredRecord { at, counted_at: at, component, instance, record })
+        let folded = cells.count("count").and_then(|count| Folded::of(count, Window::at(at)));
+        Some(StoredRecord { at, counted_at: at, component, instance, record, folded })
     }
 }
 

@@ -29,7 +29,7 @@ impl Cluster {
         if repeats_records {
             output.stats.duplicates += batch.records.len() as u64;
         } else {
-            batch.records.into_iter().for_each(|located| self.accept_record(located, arrival, output));
+            self.accept_records(batch.records, arrival, output);
         }
     }
 }

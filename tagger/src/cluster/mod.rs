@@ -13,12 +13,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::{ClusterId, Feed, Located, Millis, Report, Timestamp};
+use sigtag_proto::{ClusterId, Feed, Located, Millis, Outcome, Report, Timestamp};
 
 use self::clocks::EarlyClocks;
 use self::replicas::Replicas;
 use self::revision::Revision;
 use crate::promql::SampleStore;
+use crate::records::{SeenRecords, WaitingRecords};
 use crate::settings::ClusterConfig;
 use crate::signals::{ReadyValues, SignalState};
 use crate::snapshot::{ClusterState, Snapshot};
@@ -58,8 +59,15 @@ pub(crate) struct Input {
     pub store: SampleStore,
     /// Ready values of open steps.
     ready: BTreeMap<Timestamp, ReadyValues>,
-    /// Records of open steps, by their time.
+    #[serde(default)]
+    records: WaitingRecords,
+    /// What else open steps hold, by its time.
     pending: BTreeMap<Timestamp, Vec<Located>>,
+    /// What each sender of those last said in a half minute. To hear the same again changes nothing.
+    #[serde(default)]
+    said: BTreeMap<(Timestamp, String), Option<Outcome>>,
+    #[serde(default)]
+    seen: SeenRecords,
     /// Histories that the present manifest does not define. A start under the wrong manifest must not cost weeks.
     dormant_signals: Vec<SignalState>,
     /// The event time at which the manifest last changed.

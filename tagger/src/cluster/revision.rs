@@ -173,8 +173,7 @@ impl Cluster {
             }
             // Records are kept in the order in which they were counted.
             let counted_at = event.counted_at.max(self.judged.record_steps.closed().unwrap_or_default());
-            let manifest = &self.judged.config.manifest;
-            self.judged.state.records.add_event(StoredRecord { counted_at, ..event }, EventSource::Metrics, manifest);
+            self.judged.state.records.add_event(StoredRecord { counted_at, ..event }, EventSource::Metrics);
         }
     }
 }

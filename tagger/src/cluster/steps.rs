@@ -157,7 +157,8 @@ impl Cluster {
         let has_metrics = metrics.is_some_and(|flow| flow.quiet_for <= 2 * step + ALLOWANCE);
         // Records that come later still count, so the last line before a silence need not wait for another.
         let has_waited = steps.first_filled() == Some(end) && steps.filled_at(end) + step + ALLOWANCE <= clock;
-        !has_metrics && end <= clock && (has_waited || steps.is_overtaken(end, clock, ALLOWANCE))
+        let is_complete = !has_metrics && (has_waited || steps.is_overtaken(end, clock, ALLOWANCE));
+        end <= clock && (is_complete || self.input.records.is_full())
     }
 
     fn close_metrics(&mut self, end: Timestamp, output: &mut Output) {
@@ -279,6 +280,7 @@ impl Cluster {
         }
         self.input.replicas.expire(now);
         let newest = self.last_arrival().unwrap_or_default();
+        self.input.seen.tidy(self.judged.clock());
         self.input.feeds.retain(|_, feed| newest - feed.last_arrival < FEED_RETIRES_AFTER);
 
         let Snapshot { config, state } = &mut self.judged;

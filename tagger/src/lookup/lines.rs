@@ -22,15 +22,17 @@ pub struct LogGroup<'a> {
 impl<'a> LogGroup<'a> {
     /// The worst and most frequent first.
     pub fn all(lines: impl IntoIterator<Item = &'a StoredRecord>) -> Vec<Self> {
-        let mut groups: BTreeMap<&str, Self> = BTreeMap::new();
+        let mut groups: BTreeMap<(&str, &str), Self> = BTreeMap::new();
         for line in lines {
             let first = || Self { latest: line, count: 0, span: Window::at(line.at), nodes: BTreeSet::new() };
-            let group = groups.entry(&line.record.variant).or_insert_with(first);
+            // Lines whose templates were too many to keep are grouped by their pattern.
+            let template = (&*line.record.variant, if line.is_mixed() { &*line.record.name } else { "" });
+            let group = groups.entry(template).or_insert_with(first);
             if line.at >= group.latest.at {
                 group.latest = line;
             }
-            group.count += 1;
-            group.span = group.span.hull(Window::at(line.at));
+            group.count += line.count();
+            group.span = group.span.hull(line.span());
             group.nodes.insert(line.instance_name());
         }
         groups.into_values().sorted_by_key(|group| Reverse((group.latest.record.level, group.count))).collect()

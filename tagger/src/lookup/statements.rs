@@ -30,7 +30,11 @@ pub struct KindUsage<'a> {
 
 impl KindUsage<'_> {
     pub fn sum(&self, number: &str) -> f64 {
-        self.records.iter().fold(0.0, |sum, stored| sum + stored.record.amount(number))
+        self.records.iter().fold(0.0, |sum, stored| sum + stored.sum(number))
+    }
+
+    pub fn count(&self) -> u64 {
+        self.records.iter().map(|stored| stored.count()).sum()
     }
 }
 
@@ -80,8 +84,8 @@ pub fn top_statements<'a>(
         let mut total = 0.0;
         for stored in statement_records(cluster, archived, source, window, selection) {
             let (digest, amount) = (&stored.record.subject, stored.record.amount(weight));
-            total += amount;
-            let is_the_rest = kind.summed && digest.is_empty();
+            total += stored.sum(weight);
+            let is_the_rest = (kind.summed && digest.is_empty()) || stored.is_mixed();
             if is_the_rest || selection.subject.is_some_and(|wanted| !is_same_digest(digest, wanted)) {
                 continue;
             }

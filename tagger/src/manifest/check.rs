@@ -10,8 +10,8 @@ use super::spec::{Class, Condition, Guard, Measure, MetWhen, Signal, Tag, Take};
 /// The SQL tables that hold no records.
 const OTHER_TABLES: [&str; 9] =
     ["signals", "baselines", "signals_now", "baselines_now", "tags", "incidents", "reports", "instances", "sources"];
-/// The columns that every table of records begins with.
-const COMMON_COLUMNS: [&str; 4] = ["cluster", "time", "component", "instance"];
+/// The columns that every table of records has.
+const COMMON_COLUMNS: [&str; 5] = ["cluster", "time", "component", "instance", "count"];
 
 /// Collects the problems of one entry.
 struct EntryCheck<'a> {

@@ -88,7 +88,12 @@ impl Manifest {
         let components = components.filter_map(|(name, (_, spec))| Some((Component::parse(&name)?, spec?)));
 
         let records = draft.records.into_iter().filter_map(|(name, (_, kind))| Some((Source::parse(&name)?, kind?)));
-        let records: BTreeMap<Source, RecordKind> = records.map(|(source, kind)| (source, kind.completed())).collect();
+        let mut records: BTreeMap<Source, RecordKind> =
+            records.map(|(source, kind)| (source, kind.completed())).collect();
+        let signals: BTreeMap<String, spec::Signal> = entries(draft.signals);
+        for measure in signals.values().filter_map(|spec| spec.records.as_ref()) {
+            records.entry(measure.from).and_modify(|kind| kind.reading.add(measure));
+        }
         let further = records.keys().filter(|source| !LISTED_SOURCES.contains(source));
 
         let tags: BTreeMap<TagId, spec::Tag> = entries(draft.tags);
@@ -99,7 +104,7 @@ impl Manifest {
             let kind = spec.records.as_ref().and_then(|measure| records.get(&measure.from));
             Signal::new(name.into(), spec, (query, position), &tags, kind)
         };
-        let signals: Vec<Signal> = entries(draft.signals).into_iter().map(signal).collect();
+        let signals: Vec<Signal> = signals.into_iter().map(signal).collect();
         Self {
             hash,
             cluster_labels: draft.cluster_labels,

@@ -1,9 +1,13 @@
 //! A kind of record as a catalogue declares it: how the engine keeps it, measures it and shows it.
 
+use std::collections::BTreeSet;
+
 use jiff::SignedDuration;
 use serde::Deserialize;
 use sigtag_formats::redact::TextKind;
-use sigtag_proto::{Component, Unit};
+use sigtag_proto::{Component, Millis, Record, SmolStr, Unit, VALUE};
+
+use super::spec::{Measure, Take};
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -26,7 +30,7 @@ pub struct RecordKind {
     pub heaviest_only: bool,
     /// The source is missing after so long without a record. Without it, records are rare and quiet says nothing.
     pub silent_after: Option<SignedDuration>,
-    /// The most records that a cluster keeps in memory.
+    /// The most rows that a cluster keeps in memory.
     #[serde(default = "default_capacity")]
     pub capacity: usize,
     /// The numbers that signals may read.
@@ -49,10 +53,62 @@ pub struct RecordKind {
     /// What a record's time is, for the table's column.
     #[serde(default = "default_time")]
     pub time: String,
-    /// The table's columns after `cluster`, `time`, `component` and `instance`. Older records are read back from the
-    /// table's files, so what has no column is lost once a record leaves the memory. See [`Self::completed`].
+    /// The table's columns between `cluster`, `time`, `component` and `instance`, and `count`. Older records are read
+    /// back from the table's files, so what has no column is lost once a record leaves the memory. See
+    /// [`Self::completed`].
     #[serde(default)]
     pub columns: Vec<Column>,
+    #[serde(skip)]
+    pub(crate) reading: Reading,
+}
+
+/// All that the catalogue's signals ask of one kind of record, which folding records must not change.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Reading {
+    pub named: BTreeSet<Vec<String>>,
+    pub limits: Vec<(String, f64)>,
+    pub operators: BTreeSet<String>,
+    pub backoffs: BTreeSet<String>,
+    pub quantities: Vec<Quantity>,
+    pub longest_window: Millis,
+}
+
+/// A number that a signal takes from each record.
+#[derive(Debug, Clone)]
+pub(crate) struct Quantity {
+    pub name: SmolStr,
+    field: String,
+    per: Option<String>,
+    pub needs_spread: bool,
+}
+
+impl Quantity {
+    /// `None` if the record lacks it.
+    pub fn of(&self, record: &Record) -> Option<f64> {
+        Some(record.numbers.get(&self.field)? / self.per.as_ref().map_or(1.0, |name| record.amount(name).max(1.0)))
+    }
+
+    pub fn is_taken_by(&self, Measure { field, per, take, .. }: &Measure) -> bool {
+        *take != Take::Count && self.field == field.as_deref().unwrap_or(VALUE) && self.per == *per
+    }
+}
+
+impl Reading {
+    pub(super) fn add(&mut self, measure: &Measure) {
+        self.named.extend(Some(measure.named.clone()).filter(|named| !named.is_empty()));
+        self.limits.extend(measure.at_least.clone());
+        self.operators.extend(measure.operators.iter().cloned());
+        self.backoffs.extend(measure.backoffs.iter().cloned());
+        self.longest_window = self.longest_window.max(measure.window());
+        let needs_spread = measure.take == Take::P99;
+        if let Some(known) = self.quantities.iter_mut().find(|known| known.is_taken_by(measure)) {
+            known.needs_spread |= needs_spread;
+        } else if measure.take != Take::Count {
+            let (field, per) = (measure.field.as_deref().unwrap_or(VALUE).to_owned(), measure.per.clone());
+            let name = format!("{field}/{}", per.as_deref().unwrap_or("1")).into();
+            self.quantities.push(Quantity { name, field, per, needs_spread });
+        }
+    }
 }
 
 /// Says that a record's `peer` is a node.

@@ -6,8 +6,9 @@ use itertools::Itertools;
 use sigtag_proto::{BACKOFF_TYPES, Component, Record, Source, Timestamp, VALUE, Window, non_empty};
 use wildmatch::WildMatch;
 
+use super::fold::Summary;
 use super::{Records, StoredRecord};
-use crate::manifest::record_kind::RecordKind;
+use crate::manifest::record_kind::{Quantity, RecordKind};
 use crate::manifest::spec::{Measure, Take};
 use crate::manifest::{GroupBy, Manifest, Signal};
 
@@ -21,14 +22,27 @@ pub struct RecordSignal<'a> {
     signal: &'a Signal,
     measure: &'a Measure,
     kind: &'a RecordKind,
+    quantity: Option<&'a Quantity>,
 }
 
-/// One record that a signal counts.
+/// One row that a signal counts.
 struct Row<'a> {
     /// `None` for the whole cluster. Comparing two empty strings is many times slower than it looks.
     key: Option<&'a str>,
+    /// The mean, where the row stands for several records.
     value: f64,
+    summary: Option<&'a Summary>,
     stored: &'a StoredRecord,
+}
+
+impl Row<'_> {
+    fn sum(&self) -> f64 {
+        self.summary.map_or(self.value * self.stored.count() as f64, |all| all.sum)
+    }
+
+    fn max(&self) -> f64 {
+        self.summary.map_or(self.value, |all| all.max)
+    }
 }
 
 /// What the records behind one subject's value have in common.
@@ -41,16 +55,20 @@ pub(crate) struct Contributors<'a> {
     pub excerpt: Option<&'a str>,
 }
 
-fn has_name(measure: &Measure, record: &Record) -> bool {
+pub(super) fn has_reason(record: &Record, reason: &str) -> bool {
+    record.list(BACKOFF_TYPES).any(|given| given == reason)
+}
+
+pub(super) fn has_name(named: &[String], record: &Record) -> bool {
     // Compiling a pattern costs far more than seeing that the name lacks its longest fixed part.
     let matches = |pattern: &String| {
         let longest = pattern.split(['*', '?']).max_by_key(|part| part.len()).unwrap_or_default();
         record.name.contains(longest) && WildMatch::new(pattern).matches(&record.name)
     };
     match record.source {
-        Source::Logs if measure.named.is_empty() => record.name.is_empty(),
-        Source::Logs => measure.named.iter().any(|pattern| *pattern == record.name),
-        _ => measure.named.is_empty() || measure.named.iter().any(matches),
+        Source::Logs if named.is_empty() => record.name.is_empty(),
+        Source::Logs => named.iter().any(|pattern| *pattern == record.name),
+        _ => named.is_empty() || named.iter().any(matches),
     }
 }
 
@@ -58,7 +76,13 @@ impl<'a> RecordSignal<'a> {
     /// `None` for a signal of metrics.
     pub fn new(manifest: &'a Manifest, signal: &'a Signal) -> Option<Self> {
         let measure = signal.spec.records.as_ref()?;
-        Some(Self { signal, measure, kind: &manifest.records[&measure.from] })
+        let kind = &manifest.records[&measure.from];
+        Some(Self {
+            signal,
+            measure,
+            kind,
+            quantity: kind.reading.quantities.iter().find(|one| one.is_taken_by(measure)),
+        })
     }
 
     /// Whether the record goes into the signal's value.
@@ -69,13 +93,13 @@ impl<'a> RecordSignal<'a> {
             self.kind.any_component || *component == Component::Unknown || self.signal.spec.component.covers(*component)
         };
         record.source == *from
-            && has_name(self.measure, record)
+            && has_name(&self.measure.named, record)
             && is_from_there()
             // The system's own work says nothing of the workload, but a store that turns it away turns away all.
             && (!record.is_internal || !backoffs.is_empty())
             && at_least.iter().all(|(name, least)| record.amount(name) >= *least)
             && (operators.is_empty() || record.plan.iter().any(|step| operators.contains(&step.operator)))
-            && (backoffs.is_empty() || record.list(BACKOFF_TYPES).any(|reason| backoffs.iter().any(|one| one == reason)))
+            && (backoffs.is_empty() || backoffs.iter().any(|reason| has_reason(record, reason)))
     }
 
     fn row<'r>(&self, stored: &'r StoredRecord) -> Option<Row<'r>> {
@@ -93,7 +117,8 @@ impl<'a> RecordSignal<'a> {
             GroupBy::Peer => Some(non_empty(&record.peer)?),
             GroupBy::Subject => non_empty(&record.subject),
         };
-        Some(Row { key, value: amount / divisor, stored })
+        let summary = self.quantity.and_then(|quantity| stored.summary(quantity));
+        Some(Row { key, value: amount / divisor, summary, stored })
     }
 
     fn rows<'r>(&self, records: &'r Records, now: Timestamp) -> Vec<Row<'r>> {
@@ -104,10 +129,10 @@ impl<'a> RecordSignal<'a> {
     /// The value of each subject that has records in the window.
     pub(crate) fn values<'r>(&self, records: &'r Records, now: Timestamp) -> Vec<(&'r str, f64)> {
         let groups = grouped(self.rows(records, now));
-        let total: f64 = groups.iter().flatten().map(|row| row.value).sum();
+        let total: f64 = groups.iter().flatten().map(Row::sum).sum();
         let value = |rows: &[Row]| match self.measure.take {
             Take::Count | Take::Sum => sum(rows),
-            Take::Max => rows.iter().map(|row| row.value).fold(f64::MIN, f64::max),
+            Take::Max => rows.iter().map(Row::max).fold(f64::MIN, f64::max),
             Take::P99 => p99(rows),
             Take::Share if total <= self.measure.least_sum => 0.0,
             Take::TopShare if sum(rows) <= self.measure.least_sum => 0.0,
@@ -127,7 +152,7 @@ impl<'a> RecordSignal<'a> {
     pub(crate) fn contributors<'r>(&self, records: &'r Records, key: &str, now: Timestamp) -> Option<Contributors<'r>> {
         let mut rows = self.rows(records, now);
         rows.retain(|row| row.key == non_empty(key));
-        let largest = rows.iter().rev().max_by(|left, right| left.value.total_cmp(&right.value))?;
+        let largest = rows.iter().rev().max_by(|left, right| left.max().total_cmp(&right.max()))?;
         // What holds a small part of the work is not what the tag is about.
         let heavy = |sums: Vec<(&'r str, f64)>| -> Vec<&'r str> {
             let least = sums.first().map_or(0.0, |(_, top)| top / 3.0);
@@ -136,7 +161,7 @@ impl<'a> RecordSignal<'a> {
         let subjects = heavy(ranked(&rows, subject));
         let statement = subjects.first().and_then(|digest| records.statement(digest));
         Some(Contributors {
-            span: rows.iter().map(|row| Window::at(row.stored.at)).reduce(Window::hull)?,
+            span: rows.iter().map(|row| row.stored.span()).reduce(Window::hull)?,
             nodes: heavy(ranked(&rows, StoredRecord::worker)),
             excerpt: statement.or(non_empty(&largest.stored.record.excerpt)),
             subjects,
@@ -151,7 +176,7 @@ fn subject(stored: &StoredRecord) -> &str {
 /// The non-empty names with their summed values, largest first.
 fn ranked<'a>(rows: &[Row<'a>], name: impl Fn(&'a StoredRecord) -> &'a str) -> Vec<(&'a str, f64)> {
     let mut sums: HashMap<&str, f64> = HashMap::new();
-    for (name, value) in rows.iter().filter_map(|row| Some((non_empty(name(row.stored))?, row.value))) {
+    for (name, value) in rows.iter().filter_map(|row| Some((non_empty(name(row.stored))?, row.sum()))) {
         *sums.entry(name).or_default() += value;
     }
     sums.into_iter().sorted_unstable_by(|left, right| right.1.total_cmp(&left.1).then(left.0.cmp(right.0))).collect()
@@ -168,15 +193,21 @@ fn grouped(rows: Vec<Row<'_>>) -> Vec<Vec<Row<'_>>> {
 }
 
 fn sum(rows: &[Row]) -> f64 {
-    rows.iter().map(|row| row.value).sum()
+    rows.iter().map(Row::sum).sum()
 }
 
 fn p99(rows: &[Row]) -> f64 {
     const MILLIONTHS: f64 = 1e6;
-    let mut histogram = Histogram::<u32>::new(2).expect("two digits are a valid precision");
+    let mut histogram = Histogram::<u64>::new(2).expect("two digits are a valid precision");
+    let mut add = |value: f64, count| {
+        let millionths = (value * MILLIONTHS).min(1e18) as u64;
+        histogram.record_n(millionths, count).expect("the histogram grows to any value below 2^62");
+    };
     for row in rows {
-        let millionths = (row.value * MILLIONTHS).min(1e18) as u64;
-        histogram.record(millionths).expect("the histogram grows to any value below 2^62");
+        match row.summary.map(Summary::spread).filter(|spread| spread.len() > 0) {
+            Some(spread) => spread.for_each(|(value, count)| add(value, count)),
+            None => add(row.value, row.stored.count()),
+        }
     }
     histogram.value_at_quantile(0.99) as f64 / MILLIONTHS
 }

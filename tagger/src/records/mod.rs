@@ -1,10 +1,13 @@
 //! A cluster's recent records of every kind, and the numbers that signals take from them.
 
 mod buffer;
+mod fold;
 mod measure;
 mod novelty;
 mod recorded;
+mod resends;
 mod restarts;
+mod waiting;
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -14,14 +17,18 @@ use serde::{Deserialize, Serialize};
 use sigtag_proto::{HOUR, IS_NEW, InstanceId, Millis, RETENTION, SmolStr, Source, Timestamp};
 
 pub use self::buffer::{ARCHIVED_WITHIN, RecordBuffer, StoredRecord};
+pub use self::fold::Folded;
+use self::fold::Folder;
 pub(crate) use self::measure::Contributors;
 pub use self::measure::RecordSignal;
 use self::novelty::Novelty;
 pub(crate) use self::recorded::RecordedRecords;
+pub(crate) use self::resends::SeenRecords;
 pub(crate) use self::restarts::EventSource;
 use self::restarts::Restarts;
-use crate::manifest::Manifest;
+pub(crate) use self::waiting::WaitingRecords;
 use crate::manifest::record_kind::RecordKind;
+use crate::settings::ClusterConfig;
 use crate::shared::Shared;
 
 /// How long records stay in memory, but for events.
@@ -68,32 +75,37 @@ impl Records {
         self.restarts.saw_logs(instance, at);
     }
 
-    pub(crate) fn add_event(&mut self, mut event: StoredRecord, told_by: EventSource, manifest: &Manifest) {
+    pub(crate) fn add_event(&mut self, mut event: StoredRecord, told_by: EventSource) {
         if let Some(kind) = self.restarts.classify(&event, told_by) {
             event.record.name = kind;
-            self.push(event, &manifest.records[&Source::Events]);
+            self.push(event);
             self.event_count += 1;
         }
     }
 
     /// Takes a log line, or a record of a declared kind.
     pub(crate) fn add(&mut self, mut stored: StoredRecord, kind: &RecordKind) {
+        let (count, is_mixed) = (stored.count(), stored.is_mixed());
         let StoredRecord { at, record, .. } = &mut stored;
         match record.source {
+            _ if is_mixed => {}
             Source::Logs if record.name.is_empty() && self.novelty.is_new_template(&record.variant, *at) => {
                 record.numbers.insert(IS_NEW, 1.0);
             }
             Source::Logs => {}
-            _ => self.novelty.annotate(record, kind, *at),
+            _ => self.novelty.annotate(record, count, kind, *at),
         }
-        if kind.summed { self.add_to_sum(stored, kind) } else { self.push(stored, kind) }
+        for flag in kind.flags.iter().filter(|flag| record.labels.get(flag).is_some()) {
+            record.numbers.insert(flag, 1.0);
+        }
+        if kind.summed { self.add_to_sum(stored) } else { self.push(stored) }
     }
 
-    fn push(&mut self, stored: StoredRecord, kind: &RecordKind) {
-        self.buffers.entry(stored.record.source).or_default().push(stored, kind.capacity);
+    fn push(&mut self, stored: StoredRecord) {
+        self.buffers.entry(stored.record.source).or_default().push(stored);
     }
 
-    fn add_to_sum(&mut self, stored: StoredRecord, kind: &RecordKind) {
+    fn add_to_sum(&mut self, stored: StoredRecord) {
         let source = stored.record.source;
         let (rows, sums) =
             (&mut self.buffers.entry(source).or_default().records, self.open_sums.entry(source).or_default());
@@ -104,12 +116,21 @@ impl Records {
         let filled = sums.len();
         let row = *sums.entry(key).or_insert(filled);
         if row == filled {
-            return self.push(stored, kind);
+            return self.push(stored);
         }
-        // A step with more sums than the buffer holds has already lost its first ones.
         if let Some(sum) = (rows.len() + row).checked_sub(filled).and_then(|position| rows.get_mut(position)) {
             sum.at = sum.at.max(stored.at);
             stored.record.numbers.iter().for_each(|(name, amount)| *sum.record.numbers.entry(name) += amount);
+        }
+    }
+
+    /// Call after adding the records of the step that ends at `now`.
+    pub(crate) fn make_room(&mut self, config: &ClusterConfig, now: Timestamp) {
+        for (source, kind) in &config.manifest.records {
+            if let Some(buffer) = self.buffers.get_mut(source).filter(|buffer| buffer.records.len() > kind.capacity) {
+                buffer.make_room(Folder { kind, step: config.step(), novelty: None }, now);
+                self.open_sums.remove(source);
+            }
         }
     }
 

@@ -44,6 +44,24 @@ struct SlowRuns {
     seconds: f64,
 }
 
+/// The numbers that memory adds to a record.
+#[derive(Default)]
+pub(super) struct Outlook {
+    pub is_new: bool,
+    pub slowdown: Option<f64>,
+}
+
+impl Outlook {
+    pub fn write(self, record: &mut Record) {
+        if self.is_new {
+            record.numbers.insert(IS_NEW, 1.0);
+        }
+        if let Some(slowdown) = self.slowdown {
+            record.numbers.insert(PLAN_SLOWDOWN, slowdown);
+        }
+    }
+}
+
 /// Notes a sighting. A full map first forgets the half that it has not seen for longest.
 ///
 /// `key` is replaced by the map's own copy, so that all records of one digest share its bytes.
@@ -80,29 +98,41 @@ impl Novelty {
         is_new(first, at, self.watch(Source::Logs, at), TEMPLATE_STAYS_NEW)
     }
 
-    /// Adds the numbers that only memory or a flag can give, and remembers the record's statement and plan.
-    pub fn annotate(&mut self, record: &mut Record, kind: &RecordKind, at: Timestamp) {
-        let mut slowdown = None;
+    /// What would be added to the record if it were taken in now.
+    pub fn outlook(&self, record: &Record, kind: &RecordKind, at: Timestamp) -> Outlook {
+        let watched_since = self.watched_since.get(&record.source).copied().unwrap_or(at);
+        if record.source == Source::Logs && record.name.is_empty() {
+            let first = self.templates.get(&record.variant).map_or(at, |seen| seen.first);
+            return Outlook { is_new: is_new(first, at, watched_since, TEMPLATE_STAYS_NEW), slowdown: None };
+        }
+        let Some(novelty) = &kind.novelty else { return Outlook::default() };
+        let statement = self.statements.get(&record.subject).map(|seen| &seen.what);
+        let first = statement.and_then(|statement| statement.first_slow_at).unwrap_or(at);
+        Outlook {
+            is_new: is_new(first, at, watched_since, STATEMENT_STAYS_NEW),
+            slowdown: statement.and_then(|statement| statement.slowdown(record, novelty, at)),
+        }
+    }
+
+    /// Adds the numbers that only memory can give, and remembers the statement and plan of `count` such records.
+    pub fn annotate(&mut self, record: &mut Record, count: u64, kind: &RecordKind, at: Timestamp) {
         if let Some(novelty) = &kind.novelty {
             let watched_since = self.watch(record.source, at);
             let statement = &mut see(&mut self.statements, &mut record.subject, at, MAX_REMEMBERED).what;
             if statement.text.is_empty() {
                 statement.text.clone_from(&record.excerpt);
             }
-            if is_new(*statement.first_slow_at.get_or_insert(at), at, watched_since, STATEMENT_STAYS_NEW) {
-                record.numbers.insert(IS_NEW, 1.0);
+            let is_new = is_new(*statement.first_slow_at.get_or_insert(at), at, watched_since, STATEMENT_STAYS_NEW);
+            if let Some(seconds) = record.numbers.get(&novelty.duration).filter(|_| !record.variant.is_empty()) {
+                let runs = &mut see(&mut statement.plans, &mut record.variant, at, MAX_PLANS).what;
+                runs.count += count as f64;
+                runs.seconds += seconds * count as f64;
             }
-            slowdown = statement.slowdown(record, novelty, at);
+            Outlook { is_new, slowdown: statement.slowdown(record, novelty, at) }.write(record);
         } else if kind.summed && kind.text == TextKind::Sql {
             // A sum stands for many records, so the text is kept once for its digest and not in each row.
             let text = std::mem::take(&mut record.excerpt);
             self.remember(&mut record.subject, &mut record.variant, text, at);
-        }
-        for flag in kind.flags.iter().filter(|flag| record.labels.get(flag).is_some()) {
-            record.numbers.insert(flag, 1.0);
-        }
-        if let Some(slowdown) = slowdown {
-            record.numbers.insert(PLAN_SLOWDOWN, slowdown);
         }
     }
 
@@ -127,13 +157,10 @@ impl Novelty {
 
 impl Statement {
     /// How many times as long this run took as runs of the plan before it, while its own plan is new.
-    fn slowdown(&mut self, record: &mut Record, novelty: &record_kind::Novelty, at: Timestamp) -> Option<f64> {
+    fn slowdown(&self, record: &Record, novelty: &record_kind::Novelty, at: Timestamp) -> Option<f64> {
         non_empty(&record.variant)?;
         let seconds = record.numbers.get(&novelty.duration)?;
-        let plan = see(&mut self.plans, &mut record.variant, at, MAX_PLANS);
-        plan.what.count += 1.0;
-        plan.what.seconds += seconds;
-        let since = plan.first;
+        let since = self.plans.get(&record.variant).map_or(at, |plan| plan.first);
         if at - since > STATEMENT_STAYS_NEW {
             return None;
         }
@@ -157,7 +184,7 @@ mod tests {
         let numbers = [("took", seconds)].into_iter().collect();
         let mut record =
             Record { subject: "d".into(), variant: plan.into(), numbers, ..Record::new(Source::declared("slow")) };
-        novelty.annotate(&mut record, &kind, at(millis));
+        novelty.annotate(&mut record, 1, &kind, at(millis));
         record.numbers.get(PLAN_SLOWDOWN)
     }
 

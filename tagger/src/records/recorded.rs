@@ -79,10 +79,7 @@ impl Records {
                 let text = |digest: &SmolStr| Some((digest.clone(), self.statement(digest)?.into()));
                 recorded.statements.extend(records.iter().filter_map(|stored| text(&stored.record.subject)));
             }
-            // A full buffer may have lost records of its oldest step.
-            let is_full = buffer.records.len() >= kind.capacity;
-            let overflowed = if is_full { buffer.records.front().map(|oldest| oldest.counted_at) } else { None };
-            let whole_after = Some(after.max(now - retention(source))).max(overflowed);
+            let whole_after = Some(after.max(now - retention(source))).max(buffer.incomplete_through);
             recorded.kinds.insert(source, RecordedKind { whole_after, records });
         }
         recorded
@@ -97,10 +94,12 @@ impl Records {
     /// Takes in the records that were counted after `after` and up to `end`.
     pub(crate) fn play(&mut self, recorded: &RecordedRecords, manifest: &Manifest, after: Timestamp, end: Timestamp) {
         for (source, RecordedKind { records, .. }) in &recorded.kinds {
-            let Some(kind) = manifest.records.get(source) else { continue };
+            if !manifest.records.contains_key(source) {
+                continue;
+            }
             let later = &records[records.partition_point(|stored| stored.counted_at <= after)..];
             for stored in later.iter().take_while(|stored| stored.counted_at <= end) {
-                self.push(stored.clone(), kind);
+                self.push(stored.clone());
                 self.event_count += u64::from(*source == Source::Events);
             }
         }

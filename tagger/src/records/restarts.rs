@@ -39,7 +39,7 @@ impl Restarts {
         self.0.entry(instance.clone()).or_default().logged.get_or_insert((at, at)).1 = at;
     }
 
-    /// The kind under which to keep the event, or `None` if another source has told of it.
+    /// The kind under which to keep the event, or `None` if it has been told of before.
     ///
     /// A `start` becomes `planned_restart` after a `stop`, `crash_restart` when the node's logs ran without one,
     /// and `restart` when only metrics saw it. With nothing known of the node before, it stays a `start`.
@@ -50,10 +50,15 @@ impl Restarts {
         }
         let process = self.0.entry(event.instance.clone().unwrap_or_default()).or_default();
         if kind == "stop" {
+            if process.started.is_some_and(|(at, other)| other == told_by && event.at < at) {
+                // It ended an earlier process, and must not excuse a crash of this one.
+                return Some(kind.into());
+            }
             let was_stopped = std::mem::replace(&mut process.stopped, true);
             return if was_stopped { None } else { Some(kind.into()) };
         }
-        if process.started.is_some_and(|(at, other)| other != told_by && (at - event.at).abs() <= SAME_START) {
+        let tolerance = |other| if other == told_by { 0 } else { SAME_START };
+        if process.started.is_some_and(|(at, other)| (at - event.at).abs() <= tolerance(other)) {
             return None;
         }
         let was_running =
@@ -86,14 +91,22 @@ mod tests {
         let mut restarts = Restarts::default();
         let mut tell = |kind: &str, minute: Millis, told_by| {
             let (at, record) = (Timestamp::from_millis(minute * 60_000), Record::event(kind, String::new()));
-            let event =
-                StoredRecord { at, counted_at: at, component: Component::Unknown, instance: Some("a".into()), record };
+            let event = StoredRecord {
+                at,
+                counted_at: at,
+                component: Component::Unknown,
+                instance: Some("a".into()),
+                record,
+                folded: None,
+            };
             restarts.classify(&event, told_by)
         };
         assert_eq!(tell("start", 0, EventSource::Logs).as_deref(), Some("start"));
         assert_eq!(tell("stop", 10, EventSource::Logs).as_deref(), Some("stop"));
         assert_eq!(tell("start", 11, EventSource::Logs).as_deref(), Some("planned_restart"));
         assert_eq!(tell("start", 11, EventSource::Metrics), None);
+        assert_eq!(tell("start", 11, EventSource::Logs), None);
+        assert_eq!(tell("stop", 10, EventSource::Logs).as_deref(), Some("stop"));
         assert_eq!(tell("start", 20, EventSource::Logs).as_deref(), Some("crash_restart"));
         assert_eq!(tell("start", 30, EventSource::Metrics).as_deref(), Some("restart"));
     }

@@ -145,10 +145,8 @@ fn statement_finding(manifest: &Manifest, statement: &StatementUsage, rank: usiz
 /// The phrase with its placeholders filled in, if it applies to these records.
 fn say(phrase: &Phrase, usage: &KindUsage) -> Option<String> {
     let heaviest = &usage.heaviest.record;
-    let mut text = phrase
-        .say
-        .replace("{count}", &usage.records.len().to_string())
-        .replace("{share}", &Unit::Ratio.format(usage.share));
+    let mut text =
+        phrase.say.replace("{count}", &usage.count().to_string()).replace("{share}", &Unit::Ratio.format(usage.share));
     if let Some(number) = &phrase.number {
         let value =
             if phrase.sum { Some(usage.sum(number)).filter(|sum| *sum > 0.0) } else { heaviest.numbers.get(number) };
@@ -167,9 +165,10 @@ fn say(phrase: &Phrase, usage: &KindUsage) -> Option<String> {
 fn log_finding(group: &LogGroup) -> Finding {
     let line = &group.latest.record;
     let (level, pattern) = (line.level.unwrap_or(Level::Error), non_empty(&line.name).unwrap_or("no known pattern"));
+    let texts = if group.latest.is_mixed() { ", with different texts" } else { "" };
     Finding {
         subject: group.latest.instance_name().into(),
-        summary: format!("{} at level {level}: {pattern}", group.count),
+        summary: format!("{} at level {level}: {pattern}{texts}", group.count),
         excerpt: Some(line.excerpt.clone()),
         plan: Vec::new(),
     }

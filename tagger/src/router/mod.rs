@@ -1,6 +1,7 @@
 //! The step before the journal: drops what no signal reads, redacts the rest, and groups it by cluster.
 
 pub(crate) mod identity;
+mod ids;
 mod patterns;
 mod redactor;
 mod series;
@@ -80,9 +81,15 @@ impl Router {
         }
     }
 
+    /// Says that each intake will be a message of a topic, which often holds a single log line.
+    pub fn expect_messages(&mut self) {
+        self.redactor.ids.is_from_topic = true;
+    }
+
     /// `transport` is what headers, a path or a setting say. The data's own word overrides it.
     pub fn intake(&mut self, transport: &Origin) -> Intake<'_> {
         let seed = hash_of(transport.cluster.as_deref(), transport.component, transport.instance.as_deref());
+        self.redactor.ids.begin_sending();
         Intake { router: self, transport: transport.clone(), seed, last_sender: None }
     }
 
@@ -103,6 +110,18 @@ impl Router {
             self.sweep();
         }
         batches
+    }
+
+    /// Like [`Self::drain`], but leaves the samples for later.
+    pub fn drain_records(&mut self, arrival: Millis) -> Vec<Batch> {
+        let filled = self.streams.batches.iter_mut().filter(|batch| !batch.records.is_empty());
+        let take = |Batch { cluster, records, .. }: &mut Batch| Batch {
+            cluster: cluster.clone(),
+            arrival,
+            records: std::mem::take(records),
+            ..Batch::default()
+        };
+        filled.map(take).collect()
     }
 
     /// Call when drained batches did not reach the journal: the engine has not seen their series.
@@ -193,11 +212,16 @@ impl Intake<'_> {
 
     /// Takes what a [`Redactor`] made of a log line or record from the transport's own place.
     pub fn redacted(&mut self, at: Millis, redacted: Redacted) {
-        self.keep(&Origin::default(), at, |_, _| redacted);
+        self.keep(&Origin::default(), at, |_, _| Ok(redacted));
     }
 
     #[inline]
-    fn keep(&mut self, origin: &Origin, at: Millis, redact: impl FnOnce(&mut Redactor, Component) -> Redacted) {
+    fn keep(
+        &mut self,
+        origin: &Origin,
+        at: Millis,
+        redact: impl FnOnce(&mut Redactor, &Sender) -> Result<Redacted, Rejection>,
+    ) {
         if self.last_sender.as_ref().is_none_or(|(last, _)| last != origin) {
             self.last_sender = Some((origin.clone(), self.sender(origin)));
         }
@@ -206,7 +230,10 @@ impl Intake<'_> {
             Ok(sender) => sender,
             Err(rejection) => return router.reject(rejection.clone()),
         };
-        let Redacted { payload, implied } = redact(&mut router.redactor, sender.component);
+        let Redacted { payload, implied, id } = match redact(&mut router.redactor, sender) {
+            Ok(redacted) => redacted,
+            Err(rejection) => return router.reject(rejection),
+        };
         if matches!(payload, Payload::LogActivity) {
             let noted_at = router.activity.entry(sender.hash).or_insert(Millis::MIN);
             if at.abs_diff(*noted_at) < ACTIVITY_EVERY {
@@ -215,7 +242,7 @@ impl Intake<'_> {
             *noted_at = at;
         }
         let (component, instance) = (implied.unwrap_or(sender.component), sender.instance.clone());
-        router.streams.batches[sender.stream].records.push(Located { at, component, instance, payload });
+        router.streams.batches[sender.stream].records.push(Located { at, component, instance, payload, id });
         router.holds_records = true;
     }
 }
@@ -250,14 +277,11 @@ impl Sink for Intake<'_> {
     }
 
     fn log(&mut self, origin: &Origin, line: &LogLine<'_>) {
-        self.keep(origin, line.at, |redactor, component| redactor.log(line, component));
+        self.keep(origin, line.at, |redactor, sender| Ok(redactor.log(line, sender.component, sender.hash)));
     }
 
     fn record(&mut self, origin: &Origin, at: Millis, payload: Payload) {
-        match self.router.redactor.record(payload) {
-            Ok(redacted) => self.keep(origin, at, |_, _| redacted),
-            Err(rejection) => self.router.reject(rejection),
-        }
+        self.keep(origin, at, |redactor, sender| redactor.record(at, payload, sender.hash));
     }
 
     fn reject(&mut self, rejection: Rejection) {

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sigtag_formats::redact::{self, TextKind};
-use sigtag_proto::{Component, LogLine, Payload, Reason, Rejection};
+use sigtag_proto::{Component, LogLine, Millis, Payload, Reason, Rejection};
 
+use super::ids::RecordIds;
 use super::patterns::Patterns;
 use crate::manifest::Manifest;
 
@@ -15,6 +16,7 @@ pub struct Redacted {
     pub(super) payload: Payload,
     /// The component that a log line's pattern implies.
     pub(super) implied: Option<Component>,
+    pub(super) id: Option<u64>,
 }
 
 /// Every router has one. A caller that must store input before it can route it needs its own.
@@ -22,31 +24,42 @@ pub struct Redactor {
     manifest: Arc<Manifest>,
     /// Built for the first log line.
     patterns: Option<Patterns>,
+    pub(super) ids: RecordIds,
 }
 
 impl Redactor {
     pub fn new(manifest: Arc<Manifest>) -> Self {
-        Self { manifest, patterns: None }
+        Self { manifest, patterns: None, ids: RecordIds::default() }
     }
 
-    /// Of a line that is not worth keeping, there remains only that it was written.
-    pub fn log(&mut self, line: &LogLine<'_>, component: Component) -> Redacted {
+    /// Call before each file. Equal records within one are real repeats, and not resends.
+    pub fn begin_file(&mut self) {
+        self.ids.begin_file();
+    }
+
+    /// Of a line that is not worth keeping, there remains only that it was written. `place` is any number that
+    /// tells its sender from the others.
+    pub fn log(&mut self, line: &LogLine<'_>, component: Component, place: u64) -> Redacted {
+        let numbered_since = self.ids.note_line(line.at, place);
         match self.patterns.get_or_insert_with(|| Patterns::new(&self.manifest)).read(line, component) {
-            Some((record, implied)) => Redacted { payload: record.into(), implied },
-            None => Redacted { payload: Payload::LogActivity, implied: None },
+            Some((record, implied)) => {
+                Redacted { payload: record.into(), implied, id: Some(self.ids.of_line(line, place, numbered_since)) }
+            }
+            None => Redacted { payload: Payload::LogActivity, implied: None, id: None },
         }
     }
 
     /// A record of a kind that the catalogue does not declare is refused: nothing says how to redact it.
-    pub fn record(&self, payload: Payload) -> Result<Redacted, Rejection> {
-        let text = match &payload {
+    pub fn record(&mut self, at: Millis, payload: Payload, place: u64) -> Result<Redacted, Rejection> {
+        let (text, id) = match &payload {
             Payload::Record(record) => {
                 let cause = || format!("the catalogue declares no kind of record `{}`", record.source);
                 let kind = self.manifest.records.get(&record.source);
-                kind.ok_or_else(|| Rejection::new(Reason::Unsupported, cause()))?.text
+                let kind = kind.ok_or_else(|| Rejection::new(Reason::Unsupported, cause()))?;
+                (kind.text, Some(self.ids.of_record(at, record, place)))
             }
-            _ => TextKind::Prose,
+            _ => (TextKind::Prose, None),
         };
-        Ok(Redacted { payload: redact::payload(payload, text), implied: None })
+        Ok(Redacted { payload: redact::payload(payload, text), implied: None, id })
     }
 }

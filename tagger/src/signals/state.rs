@@ -132,6 +132,7 @@ impl SignalState {
             events.push(StoredRecord {
                 at,
                 counted_at: end,
+                folded: None,
                 component: nodes.component_of(subject),
                 instance: non_empty(subject).map(InstanceId::from),
                 record: Record::event(&mark.event, String::new()),

@@ -16,6 +16,7 @@ pub enum Cause {
     SeriesLimit,
     UnknownSeries,
     UnknownKind,
+    TooVaried,
     RareScrapes,
 }
 
@@ -47,6 +48,7 @@ impl Unjudged {
             Cause::ImpossibleTime => "have impossible times",
             Cause::SeriesLimit => "are of series past the limit max_series_per_cluster",
             Cause::UnknownSeries => "are of series whose labels are no longer known",
+            Cause::TooVaried => "came from more nodes in one step than can be told apart",
             Cause::UnknownKind => "are of a kind that the catalogue lacks",
             Cause::RareScrapes => return format!("scrapes{from} are over 5 min apart, which is too far for rates"),
         };

@@ -71,7 +71,13 @@ fn series<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Series>, D::
 
 impl From<Located> for present::Located {
     fn from(Located { at, component, instance, record }: Located) -> Self {
-        Self { at, component: component.into(), instance: non_empty(&instance).map(Into::into), payload: record.into() }
+        Self {
+            at,
+            component: component.into(),
+            instance: non_empty(&instance).map(Into::into),
+            payload: record.into(),
+            id: None,
+        }
     }
 }
 

@@ -24,6 +24,7 @@ pub fn upgrade<T: Into<Record>>(records: Vec<Kept<T>>) -> Vec<StoredRecord> {
         component,
         instance: non_empty(&instance).map(Into::into),
         record: item.into(),
+        folded: None,
     };
     records.into_iter().map(stored).collect()
 }

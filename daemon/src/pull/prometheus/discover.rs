@@ -39,7 +39,7 @@ impl Target {
     /// Tells the engine what each node is, which the results of expressions do not say.
     pub fn topology(&self, at: Timestamp) -> Batch {
         let payload = Payload::Topology(Topology { cluster_type: None, nodes: self.nodes.clone() });
-        let located = Located { at: at.millis(), component: Component::Unknown, instance: None, payload };
+        let located = Located { at: at.millis(), component: Component::Unknown, instance: None, payload, id: None };
         Batch { cluster: self.cluster.clone(), records: vec![located], ..Batch::default() }
     }
 }

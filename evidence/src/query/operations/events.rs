@@ -20,6 +20,9 @@ pub struct EventRow {
     pub kind: String,
     pub component: Component,
     pub instance_id: Option<InstanceId>,
+    /// How many records the row stands for, if more than one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stands_for: Option<u64>,
     pub excerpt: Option<String>,
 }
 
@@ -46,6 +49,7 @@ pub fn run(context: &Context, kinds: &[String]) -> Result<QueryResult<EventRow>,
         kind: event.record.name.to_string(),
         component: event.component,
         instance_id: event.instance.clone(),
+        stands_for: event.folded.as_ref().map(|folded| folded.count),
         excerpt: non_empty(&event.record.excerpt).map(String::from),
     });
     if lookup::source_gap(cluster, Source::Events, window).is_some() {

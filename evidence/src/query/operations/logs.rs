@@ -55,6 +55,9 @@ pub struct LineRow {
     pub pattern: Option<String>,
     pub subject: Option<String>,
     pub value: Rounded,
+    /// How many records the row stands for, if more than one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stands_for: Option<u64>,
     pub excerpt: String,
 }
 
@@ -84,6 +87,7 @@ pub fn run(context: &Context, slice: &LogSlice) -> Result<QueryResult<LineRow>, 
     let mut result = if slice.is_grouped {
         QueryResult::new(LogGroup::all(lines), limit, gap, |LogGroup { latest, count, span, nodes }| LineRow {
             group: Some(LineGroup { count, instance_count: nodes.len(), span }),
+            stands_for: None,
             ..row(latest)
         })
     } else {
@@ -111,6 +115,7 @@ fn row(line: &StoredRecord) -> LineRow {
         pattern: non_empty(&record.name).map(String::from),
         subject: as_name(&record.subject),
         value: record.numbers.get(VALUE).and_then(rounded),
+        stands_for: line.folded.as_ref().map(|folded| folded.count),
         excerpt: record.excerpt.clone(),
     }
 }

@@ -21,7 +21,7 @@ pub struct PlanRow {
     pub at: Timestamp,
     pub instance_id: InstanceId,
     pub query_time: Rounded,
-    pub slow_runs: usize,
+    pub slow_runs: u64,
     pub slow_seconds: Rounded,
     pub pseudo_statistics: bool,
     pub excerpt: String,
@@ -30,7 +30,7 @@ pub struct PlanRow {
 }
 
 struct Runs<'a> {
-    count: usize,
+    count: u64,
     seconds: f64,
     slowest: &'a StoredRecord,
 }
@@ -43,13 +43,17 @@ pub fn run(context: &Context) -> QueryResult<PlanRow> {
     let mut plans: BTreeMap<(&str, &str), Runs> = BTreeMap::new();
     for stored in lookup::statement_records(cluster, &archived, SLOW_QUERY, window, context.selection()) {
         let run = &stored.record;
-        if run.plan.is_empty() || !fits(&run.subject, target.sql_digest) || !fits(&run.variant, target.plan_digest) {
+        if run.plan.is_empty()
+            || stored.is_mixed()
+            || !fits(&run.subject, target.sql_digest)
+            || !fits(&run.variant, target.plan_digest)
+        {
             continue;
         }
         let runs =
             plans.entry((&run.subject, &run.variant)).or_insert(Runs { count: 0, seconds: 0.0, slowest: stored });
-        runs.count += 1;
-        runs.seconds += run.amount(QUERY_TIME);
+        runs.count += stored.count();
+        runs.seconds += stored.sum(QUERY_TIME);
         if run.amount(QUERY_TIME) > runs.slowest.record.amount(QUERY_TIME) {
             runs.slowest = stored;
         }

@@ -18,6 +18,9 @@ pub struct RecordRow {
     pub name: Option<String>,
     pub subject: Option<String>,
     pub numbers: BTreeMap<String, Rounded>,
+    /// How many records the row stands for, if more than one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stands_for: Option<u64>,
     pub excerpt: Option<String>,
 }
 
@@ -35,6 +38,7 @@ pub fn run(context: &Context, source: Source) -> QueryResult<RecordRow> {
         name: as_name(&stored.record.name),
         subject: as_name(&stored.record.subject),
         numbers: stored.record.numbers.iter().map(|(name, value)| (name.into(), rounded(value))).collect(),
+        stands_for: stored.folded.as_ref().map(|folded| folded.count),
         excerpt: non_empty(&stored.record.excerpt).map(String::from),
     });
     result.rows.sort_by_key(|row| row.at);

@@ -1,0 +1,95 @@
+//! Gives each record an id that is the same whenever it is sent again.
+//!
+//! An id is a hash of the record before redaction, since two lines may differ only in a value, and of how many equal
+//! records came before it in the same *sending*: one request, message or file. Those are real repeats.
+
+use hashbrown::HashMap;
+use sigtag_proto::{LogLine, Millis, Record};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+/// Equal records have equal times and so lie near each other. A long file need not be remembered whole.
+const REMEMBERED: usize = 100_000;
+
+#[derive(Default)]
+pub(super) struct RecordIds {
+    /// Shippers put each line in a Kafka message of its own, so there a real repeat is a second message.
+    pub is_from_topic: bool,
+    sending: u64,
+    /// By the hash of a place.
+    stretches: HashMap<u64, Stretch>,
+    /// By a hash of a record, its place, and the sending in which its numbering began.
+    newer: HashMap<u64, Tally>,
+    older: HashMap<u64, Tally>,
+    encoded: Vec<u8>,
+}
+
+/// The lines that one place had in the last sending that had any.
+#[derive(Clone, Copy)]
+struct Stretch {
+    sending: u64,
+    /// An earlier sending, if this one goes on within the millisecond in which that one ended.
+    numbered_since: u64,
+    first_at: Millis,
+    last_at: Millis,
+    lines: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    count: u64,
+    last_sending: u64,
+}
+
+impl RecordIds {
+    pub fn begin_sending(&mut self) {
+        self.sending += 1;
+        if self.stretches.len() >= REMEMBERED {
+            self.stretches.clear();
+        }
+    }
+
+    /// Which file a reader had before is chance, and must not show in the ids.
+    pub fn begin_file(&mut self) {
+        self.stretches.clear();
+        self.begin_sending();
+    }
+
+    /// Call for every line, kept or not. The result is for [`Self::of_line`].
+    pub fn note_line(&mut self, at: Millis, place: u64) -> u64 {
+        let new = Stretch { sending: self.sending, numbered_since: self.sending, first_at: at, last_at: at, lines: 0 };
+        let stretch = self.stretches.entry(place).or_insert(new);
+        if stretch.sending != self.sending {
+            // A resend goes back to the time at which an earlier sending began.
+            let goes_on = at == stretch.last_at && (at != stretch.first_at || self.is_from_topic && stretch.lines == 1);
+            *stretch = Stretch { numbered_since: if goes_on { stretch.numbered_since } else { self.sending }, ..new };
+        }
+        (stretch.last_at, stretch.lines) = (at, stretch.lines + 1);
+        stretch.numbered_since
+    }
+
+    pub fn of_line(&mut self, line: &LogLine<'_>, place: u64, numbered_since: u64) -> u64 {
+        let parts = [line.level.as_str(), &line.message, &line.fields];
+        let content = parts.iter().fold(line.at as u64, |seed, part| xxh3_64_with_seed(part.as_bytes(), seed));
+        self.number(content, place, numbered_since)
+    }
+
+    pub fn of_record(&mut self, at: Millis, record: &Record, place: u64) -> u64 {
+        self.encoded.clear();
+        self.encoded =
+            postcard::to_extend(record, std::mem::take(&mut self.encoded)).expect("records have known lengths");
+        self.number(xxh3_64_with_seed(&self.encoded, at as u64), place, self.sending)
+    }
+
+    fn number(&mut self, content: u64, place: u64, numbered_since: u64) -> u64 {
+        if self.newer.len() >= REMEMBERED {
+            std::mem::swap(&mut self.newer, &mut self.older);
+            self.newer.clear();
+        }
+        let key = xxh3_64_with_seed(&numbered_since.to_le_bytes(), content ^ place);
+        let tally = self.newer.entry(key).or_insert_with(|| self.older.get(&key).copied().unwrap_or_default());
+        // A line that ends one request and begins the next is an overlap, unless it was repeating already.
+        let is_overlap = tally.count == 1 && tally.last_sending != self.sending && !self.is_from_topic;
+        *tally = Tally { count: tally.count + u64::from(!is_overlap), last_sending: self.sending };
+        xxh3_64_with_seed(&tally.count.to_le_bytes(), content)
+    }
+}
