@@ -75,7 +75,7 @@ impl Daemon {
                 (Box::new(parts.journal), parts.fleet, parts.caught_up)
             }
         };
-        let (ingest, serve_ingest) = Ingest::new(IngestPipeline::new(config), journal);
+        let (ingest, serve_ingest) = Ingest::new(IngestPipeline::for_fleet(config, fleet.clone()), journal);
         threads.spawn("ingest", move || {
             serve_ingest();
             Ok(())

@@ -2,7 +2,7 @@
 //!
 //! The methods here see this replica's partitions. The module `service` answers for the whole fleet.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
@@ -11,10 +11,11 @@ use anyhow::Result;
 use reqwest::Url;
 use sigtag_evidence::api::{ApiError, Call};
 use sigtag_evidence::coverage::{self, ClusterSummary};
-use sigtag_proto::{ClusterId, Report};
-use sigtag_tagger::{Engine, Snapshot, Stats};
+use sigtag_proto::{ClusterId, RETENTION, Report, SeriesId};
+use sigtag_tagger::{Engine, Holdings, Snapshot, Stats};
 use tokio::sync::Semaphore;
 
+use crate::clock;
 use crate::config::Config;
 use crate::reports::Reports;
 use crate::state::{SavedState, StoredFiles};
@@ -145,13 +146,6 @@ impl Fleet {
         (0..self.partitions.len()).map(|partition| self.engine(partition))
     }
 
-    /// The ids of this replica's clusters, and of those that any replica has reported on.
-    pub fn known_clusters(&self) -> Vec<ClusterId> {
-        let reported = self.reports.latest(|_| true).into_iter().map(|report| report.cluster().clone());
-        let ids: BTreeSet<_> = reported.chain(self.own_ids()).collect();
-        ids.into_iter().collect()
-    }
-
     /// In order. Far cheaper than [`Self::summaries`], which works out what each can decide.
     pub fn own_ids(&self) -> Vec<ClusterId> {
         let mut ids = Vec::new();
@@ -172,6 +166,22 @@ impl Fleet {
     /// In order of id.
     pub fn summaries(&self) -> Vec<ClusterSummary> {
         self.own_ids().iter().filter_map(|id| Some(coverage::summary(&self.snapshot(id)?))).collect()
+    }
+}
+
+/// What the fleet holds, as far as this replica knows.
+pub struct FleetHoldings(pub Arc<Fleet>);
+
+impl Holdings for FleetHoldings {
+    fn clusters(&self) -> Vec<ClusterId> {
+        // The tag topic keeps a cluster's last report after the cluster has retired.
+        let elsewhere = self.0.reports.latest(|cluster| !self.0.owns(cluster));
+        let present = elsewhere.iter().filter(|report| clock::now() - report.at < RETENTION);
+        present.map(|report| report.cluster().clone()).chain(self.0.own_ids()).collect()
+    }
+
+    fn series(&self, cluster: &str) -> Option<Vec<SeriesId>> {
+        self.0.owns(cluster).then(|| self.0.engine(self.0.partition_of(cluster)).series_of(cluster))
     }
 }
 

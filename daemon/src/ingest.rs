@@ -15,6 +15,7 @@ use tokio::sync::oneshot;
 
 use crate::access::{Caller, ClusterFilter};
 use crate::config::Config;
+use crate::fleet::{Fleet, FleetHoldings};
 use crate::journal::Journal;
 use crate::{clock, telemetry};
 
@@ -50,6 +51,24 @@ impl IngestPipeline {
             default_cluster: config.cluster.clone(),
             cluster_labels: config.cluster_labels().into(),
         }
+    }
+
+    /// For a running daemon: it refuses what the fleet's engines have no room for.
+    pub fn for_fleet(config: &Config, fleet: Arc<Fleet>) -> Self {
+        let mut pipeline = Self::new(config);
+        pipeline.router.share_limits_with(FleetHoldings(fleet));
+        pipeline
+    }
+
+    /// Leaves out the batches of clusters that are past the limit.
+    fn admit(&mut self, mut batches: Vec<Batch>) -> (Receipt, Vec<Batch>) {
+        let mut rejections = Rejections::new();
+        batches.retain(|batch| {
+            let outcome = self.router.admit(&batch.cluster);
+            outcome.map_err(|rejection| rejections.push((rejection, batch.items() as u64))).is_ok()
+        });
+        telemetry::log_rejections("polling", &rejections);
+        (Receipt { rejections, ..Receipt::default() }, batches)
     }
 
     /// Lets `read` feed the router.
@@ -237,7 +256,7 @@ fn serve(
             let arrival = job.arrival.unwrap_or_else(clock::now).millis();
             let (mut receipt, batches) = match job.work {
                 Work::Read(read) => (read(&mut pipeline), pipeline.router.drain(&Feed::Direct, None, arrival)),
-                Work::Submit(batches) => (Receipt::default(), batches),
+                Work::Submit(batches) => pipeline.admit(batches),
                 Work::Tick => {
                     entries.push(Entry::Progress { feed: Feed::Direct, arrival });
                     Default::default()
@@ -247,7 +266,7 @@ fn serve(
                     break;
                 }
             };
-            receipt.kept = batches.iter().map(items_in).sum();
+            receipt.kept = batches.iter().map(Batch::items).sum();
             items += receipt.kept + RECORD_ITEMS * batches.iter().map(|batch| batch.records.len()).sum::<usize>();
             entries.extend(batches.into_iter().map(|batch| Entry::Batch(Batch { arrival, ..batch })));
             answers.push((job.answer, receipt));
@@ -278,9 +297,4 @@ fn serve(
         }
     }
     journal.close();
-}
-
-pub fn items_in(batch: &Batch) -> usize {
-    let points = batch.signal_values.iter().map(|values| values.points.len());
-    batch.samples.len() + batch.records.len() + points.sum::<usize>()
 }

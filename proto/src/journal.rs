@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ClusterId, Component, InstanceId, Labels, Millis, Payload, SeriesId, SignalId};
+use crate::{ClusterId, Component, InstanceId, Labels, Millis, Payload, SeriesId, SignalId, Source};
 
 /// The first byte of every encoded entry. The encoding is positional, so any change to a journalled type that a
 /// release has written needs a new version, and a reader for the old one in `sigtag-upgrade`.
@@ -16,6 +16,16 @@ pub enum Entry {
         feed: Feed,
         arrival: Millis,
     },
+    /// Acknowledged input was lost, and nothing says whose it was.
+    Gap(Gap),
+    /// The input partitions that exist now. No cluster waits for any other.
+    Partitions(Vec<Feed>),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Gap {
+    pub found_at: Millis,
+    pub detail: String,
 }
 
 /// An input that is read in order.
@@ -47,6 +57,45 @@ pub struct Batch {
     pub records: Vec<Located>,
     pub signal_values: Vec<SignalValues>,
     pub silences: Vec<Silence>,
+    /// What came for the cluster with this batch and was left out, for its report to tell of.
+    pub refused: Vec<Refused>,
+    /// The journal has split a batch that was too large for it, and this is not the last piece.
+    pub is_continued: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Refused {
+    pub source: Source,
+    pub cause: RefusedFor,
+    pub instance: Option<InstanceId>,
+    pub count: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RefusedFor {
+    ImpossibleTime,
+    SeriesLimit,
+    Size,
+}
+
+impl Batch {
+    /// How many samples, records and ready values it holds.
+    pub fn items(&self) -> usize {
+        let points = self.signal_values.iter().map(|values| values.points.len());
+        self.samples.len() + self.records.len() + points.sum::<usize>()
+    }
+
+    /// Counts one item that was left out. Only the first few nodes are named.
+    #[cold]
+    pub fn note_refused(&mut self, source: Source, cause: RefusedFor, instance: Option<&str>) {
+        const MAX_NAMED: usize = 20;
+        let is_full = self.refused.len() >= MAX_NAMED;
+        let mut alike = self.refused.iter_mut().filter(|refused| (refused.source, refused.cause) == (source, cause));
+        match alike.find(|refused| is_full || refused.instance.as_deref() == instance) {
+            Some(refused) => refused.count += 1,
+            None => self.refused.push(Refused { source, cause, instance: instance.map(Into::into), count: 1 }),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -86,7 +135,7 @@ pub struct SignalValues {
     /// Step ends and values.
     pub points: Vec<(Millis, f64)>,
     /// Backfill fills empty past slots and causes no report. Other values are judged like raw samples, and a
-    /// batch that holds some must hold every signal's values for those steps.
+    /// batch that holds some must, with its further pieces, hold every signal's values for those steps.
     pub backfill: bool,
 }
 

@@ -199,3 +199,16 @@ pub struct Node {
     /// Its other names: service address, store id.
     pub aliases: Vec<String>,
 }
+
+impl Payload {
+    /// The source that it is an item of. What only describes the cluster has none, and its time does not matter.
+    pub fn source(&self) -> Option<Source> {
+        match self {
+            Self::Record(record) => Some(record.source),
+            Self::LogActivity => Some(Source::Logs),
+            Self::Alert(_) => Some(Source::Events),
+            Self::ToolStatus(_) => Some(Source::ToolStatus),
+            Self::Topology(_) => None,
+        }
+    }
+}

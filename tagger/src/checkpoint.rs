@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use sigtag_proto::Gap;
 
 use self::CheckpointError::Damaged;
 use crate::cluster::Progress;
@@ -43,6 +44,8 @@ struct Head {
     step_seconds: i64,
     manifest: String,
     progress: Progress,
+    #[serde(default)]
+    last_gap: Option<Gap>,
     stats: Stats,
 }
 
@@ -72,6 +75,7 @@ impl Engine {
             step_seconds: self.settings().step_seconds,
             manifest: self.manifest().hash().into(),
             progress: self.progress.clone(),
+            last_gap: self.last_gap.clone(),
             stats: self.stats.clone(),
         };
         let mut part = vec![CHECKPOINT_VERSION];
@@ -108,7 +112,7 @@ impl Engine {
         }
         let has_other_manifest = head.manifest != manifest.hash();
         let mut engine = Self::new(manifest, settings);
-        (engine.progress, engine.stats) = (head.progress, head.stats);
+        (engine.progress, engine.last_gap, engine.stats) = (head.progress, head.last_gap, head.stats);
         while !rest.is_empty() {
             let input = take_frame(&mut rest).map_err(Damaged)?;
             let state: ClusterState = take_frame(&mut rest).map_err(Damaged)?;

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sigtag_proto::{Batch, ClusterId, Entry, Feed, RETENTION, Report, Timestamp};
+use sigtag_proto::{Batch, ClusterId, Entry, Feed, Gap, RETENTION, Report, SeriesId, Timestamp};
 
 use crate::cluster::{Cluster, Output, Progress};
 use crate::manifest::Manifest;
 use crate::settings::{ClusterConfig, Mode, Settings};
 use crate::snapshot::Snapshot;
+use crate::sources::TROUBLE_LASTS;
 use crate::stats::Stats;
 
 #[derive(Clone)]
@@ -18,13 +19,22 @@ pub struct Engine {
     pub(crate) clusters: BTreeMap<ClusterId, Cluster>,
     /// For each feed, the arrival time through which its input is in the journal.
     pub(crate) progress: Progress,
+    /// A cluster that appears soon after a gap may have had all its earlier input in it.
+    pub(crate) last_gap: Option<Gap>,
     pub(crate) stats: Stats,
 }
 
 impl Engine {
     pub fn new(manifest: Arc<Manifest>, settings: Settings) -> Self {
         let settings = Arc::new(settings);
-        Self { manifest, settings, clusters: BTreeMap::new(), progress: Progress::new(), stats: Stats::default() }
+        Self {
+            manifest,
+            settings,
+            clusters: BTreeMap::new(),
+            progress: Progress::new(),
+            last_gap: None,
+            stats: Stats::default(),
+        }
     }
 
     /// Applies one entry and appends the reports that it causes. An alert causes a report on its own window.
@@ -40,6 +50,16 @@ impl Engine {
                 }
                 self.clusters.retain(|_, cluster| cluster.quiet_for() < RETENTION);
             }
+            Entry::Gap(gap) => {
+                let output = &mut Output { stats: &mut self.stats, reports };
+                self.clusters.values_mut().for_each(|cluster| cluster.note_gap(&gap, output));
+                self.last_gap = Some(gap);
+            }
+            Entry::Partitions(existing) => {
+                let is_gone = |feed: &Feed| *feed != Feed::Direct && !existing.contains(feed);
+                self.progress.retain(|feed, _| !is_gone(feed));
+                self.clusters.values_mut().for_each(|cluster| cluster.forget_feeds(is_gone));
+            }
         }
         self.stats.reports += (reports.len() - before) as u64;
     }
@@ -50,9 +70,11 @@ impl Engine {
     }
 
     fn accept(&mut self, batch: Batch, reports: &mut Vec<Report>) {
-        if !self.clusters.contains_key(&batch.cluster) {
-            if self.clusters.len() >= self.settings.max_clusters {
-                self.stats.over_limit += (batch.samples.len() + batch.records.len()) as u64;
+        let is_new = !self.clusters.contains_key(&batch.cluster);
+        if is_new {
+            let is_all_refused = !batch.refused.is_empty() && batch.items() == 0;
+            if is_all_refused || self.clusters.len() >= self.settings.max_clusters {
+                self.stats.over_limit += batch.items() as u64;
                 return;
             }
             self.cluster_mut(&batch.cluster);
@@ -70,6 +92,13 @@ impl Engine {
             cluster.notice_silence(arrival, output.reports);
         }
         cluster.accept(batch, output);
+        if let Some(gap) = self
+            .last_gap
+            .as_ref()
+            .filter(|gap| is_new && arrival - Timestamp::from_millis(gap.found_at) < TROUBLE_LASTS)
+        {
+            cluster.note_gap(gap, output);
+        }
         if is_direct {
             cluster.advance(&self.progress, output);
         }
@@ -132,6 +161,11 @@ impl Engine {
     /// Clone it to go on reading while the engine goes on.
     pub fn cluster(&self, id: &str) -> Option<&Snapshot> {
         self.clusters.get(id).map(|cluster| &cluster.judged)
+    }
+
+    /// The raw series that count towards the cluster's limit.
+    pub fn series_of(&self, cluster: &str) -> Vec<SeriesId> {
+        self.clusters.get(cluster).map(|cluster| cluster.input.store.ids().collect()).unwrap_or_default()
     }
 
     /// In the order of their ids.

@@ -89,7 +89,7 @@ pub struct SpecialistSettings {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Threshold {
-    /// Needed when the tag reads several signals, whose units may differ.
+    /// Needed for a limit or a floor when the tag reads several signals, whose units may differ.
     pub signal: Option<SignalId>,
     pub limit: Option<f64>,
     pub floor: Option<f64>,
@@ -150,7 +150,9 @@ impl Threshold {
             return Some(format!("there is no tag `{id}`{}", suggestion(id, manifest.tags.keys())));
         };
         let signals = tag.when.iter().map(|condition| condition.signal.as_str()).sorted().dedup().collect_vec();
-        let is_clear = self.signal.as_deref().map_or(signals.len() == 1, |signal| signals.contains(&signal));
+        let has_unit = self.limit.is_some() || self.floor.is_some();
+        let fits_all = signals.len() == 1 || (!has_unit && !signals.is_empty());
+        let is_clear = self.signal.as_deref().map_or(fits_all, |signal| signals.contains(&signal));
         (!is_clear).then(|| format!("`{id}` needs `signal` set to one of: {}", signals.join(", ")))
     }
 }

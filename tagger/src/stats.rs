@@ -30,7 +30,7 @@ impl Stats {
         match cause {
             Cause::TooLate => self.late += count,
             Cause::ClockAhead | Cause::ImpossibleTime => self.future += count,
-            Cause::SeriesLimit | Cause::TooVaried => self.over_limit += count,
+            Cause::SeriesLimit | Cause::TooVaried | Cause::TooLarge => self.over_limit += count,
             Cause::UnknownSeries | Cause::UnknownKind => self.unknown_series += count,
             Cause::RareScrapes => {}
         }

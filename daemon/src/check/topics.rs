@@ -60,7 +60,7 @@ impl SourceCheck {
                 first_cause.get_or_insert_with(|| format!("on {}: {rejection}", message.topic()));
             }
             let batches = self.pipeline.router.drain(&Feed::Direct, None, self.now.millis());
-            items += batches.iter().map(crate::ingest::items_in).sum::<usize>();
+            items += batches.iter().map(sigtag_proto::Batch::items).sum::<usize>();
             self.batches.extend(batches);
             messages += 1;
         }

@@ -59,6 +59,10 @@ pub struct PartitionDriver {
     bytes: usize,
     records: usize,
     has_data: bool,
+    /// The journal cannot be relied on to rebuild the engine, so the next checkpoint does not wait for its time.
+    pub is_urgent: bool,
+    /// A time by which the journal's first entry was written, for the checkpoints to keep.
+    pub began_by: Option<Millis>,
     failed: Option<Instant>,
     /// How long the last checkpoint took.
     took: Millis,
@@ -76,6 +80,7 @@ impl PartitionDriver {
             fleet,
             partition,
             interval,
+            began_by: restored.checkpoints.began_by,
             checkpoints: Some(restored.checkpoints),
             writing: None,
             history_before: Catalog::default(),
@@ -87,10 +92,16 @@ impl PartitionDriver {
             records: 0,
             took: 0,
             has_data: false,
+            is_urgent: false,
             failed: None,
             stored_at: restored.written_at.unwrap_or_else(clock::now),
             is_superseded: false,
         }
+    }
+
+    /// Leaves the entry for the next call of [`Self::apply`].
+    pub fn enqueue(&mut self, entry: Entry) {
+        self.queue.push(entry);
     }
 
     /// Applies what is queued and then `entries`, unless a checkpoint holds the engine.
@@ -112,6 +123,7 @@ impl PartitionDriver {
             let fleet = self.fleet.clone();
             let mut engine = fleet.engine(self.partition);
             for entry in std::mem::take(&mut self.queue) {
+                self.is_urgent |= matches!(entry, Entry::Gap(_));
                 let cluster = cluster_of(&entry);
                 engine.apply(entry, &mut reports);
                 self.keep_records(&engine, cluster.as_deref());
@@ -157,6 +169,7 @@ impl PartitionDriver {
         let interval = self.interval.as_millis() as i64 * if self.has_data { 1 } else { IDLE_FACTOR };
         match self.failed {
             Some(failed) => failed.elapsed() >= RETRY_AFTER.min(self.interval),
+            None if self.is_urgent => true,
             None if self.kept_at.is_some_and(|kept| kept.elapsed() >= BACKLOG_PAUSE) => true,
             None => {
                 let age = (clock::now() - self.stored_at).abs();
@@ -171,9 +184,11 @@ impl PartitionDriver {
     pub fn checkpoint(&mut self, position: i64, stored: impl FnOnce(i64) + Send + 'static) {
         assert!(self.queue.is_empty(), "the engine has seen all before the position");
         let mut checkpoints = self.checkpoints.take().expect("no other checkpoint is being written");
+        checkpoints.began_by = self.began_by;
         let (fleet, partition, began) = (self.fleet.clone(), self.partition, clock::now());
         let (hold, held) = mpsc::channel();
         (self.held, self.bytes, self.records, self.has_data) = (Some(held), 0, 0, false);
+        self.is_urgent = false;
         (self.history_before, self.kept_at) = (checkpoints.history.clone(), None);
         self.writing = Some(std::thread::spawn(move || {
             let outcome = checkpoints.write(fleet.slot(partition), position, || drop(hold));

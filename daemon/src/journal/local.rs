@@ -2,9 +2,10 @@
 //!
 //! Each checkpoint starts a segment and names it, so recovery is "restore, then read from that segment on".
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,8 +13,9 @@ use anyhow::{Context, Result};
 use sigtag_proto::Entry;
 use sigtag_tagger::report;
 
+use super::acknowledged::Acknowledged;
 use super::driver::{PartitionDriver, cluster_of};
-use super::{Journal, gap_notices, segment};
+use super::{Journal, gap, segment};
 use crate::fleet::Fleet;
 use crate::state::Checkpoints;
 use crate::{clock, telemetry};
@@ -21,9 +23,8 @@ use crate::{clock, telemetry};
 pub struct LocalJournal {
     fleet: Arc<Fleet>,
     driver: PartitionDriver,
-    folder: PathBuf,
-    writer: segment::Writer,
-    segment: i64,
+    folders: Folders,
+    open: OpenSegment,
     frames: Vec<u8>,
 }
 
@@ -32,18 +33,26 @@ impl LocalJournal {
     pub fn recover(fleet: Arc<Fleet>, interval: Duration) -> Result<Self> {
         let mut restored = Checkpoints::load(fleet.state.storage.clone(), 0, &fleet.empty)?;
         let (engine, first) = (&mut restored.engine, restored.position);
-        let folder = fleet.state.storage.journal().expect("an embedded daemon's store is a folder");
+        let folders = Folders::beside(fleet.state.storage.journal().expect("an embedded daemon's store is a folder"));
         let cannot_write =
-            || format!("cannot write to {}: free some space, or choose another --state", folder.display());
-        fs::create_dir_all(&folder).with_context(cannot_write)?;
+            || format!("cannot write to {}: free some space, or choose another --state", folders.segments.display());
+        [&folders.segments, &folders.lengths]
+            .into_iter()
+            .try_for_each(fs::create_dir_all)
+            .with_context(cannot_write)?;
 
-        let numbers = segments(&folder)?;
+        let numbers = folders.numbers()?;
         let (mut next, mut gaps) = (first, Vec::new());
-        for &number in numbers.iter().filter(|&&number| number >= first) {
+        for &number in numbers.range(first..) {
             if number > next {
                 gaps.push(format!("journal segments {next} to {} are missing", number - 1));
             }
-            let path = path(&folder, number);
+            next = number + 1;
+            let path = folders.segment(number);
+            if !path.exists() {
+                gaps.push(format!("journal segment {number} is missing"));
+                continue;
+            }
             let apply = |entry: Entry| {
                 let cluster = cluster_of(&entry);
                 engine.apply(entry, &mut Vec::new());
@@ -51,35 +60,31 @@ impl LocalJournal {
                 restored.checkpoints.keep_records(engine, cluster.as_deref()).ok();
             };
             let damage = segment::recover(&path, apply).with_context(|| format!("cannot use {}", path.display()))?;
-            // Only the segment that was being written can have been torn by a crash.
-            let torn = if Some(&number) == numbers.last() { damage.tail } else { 0 };
+            let cut_off = Acknowledged::read(&folders.length(number)).saturating_sub(fs::metadata(&path)?.len());
+            // A crash can only tear what was not yet acknowledged, in the segment that was being written.
+            let torn = if Some(&number) == numbers.last() && cut_off == 0 { damage.tail } else { 0 };
             if torn > 0 {
                 tracing::warn!(file = %path.display(), bytes = torn, "cut a torn write from the journal's end");
             }
-            if let lost @ 1.. = damage.inside + damage.tail - torn {
-                gaps.push(format!("{lost} bytes of journal segment {number} are damaged"));
+            if let lost @ 1.. = damage.inside + cut_off.max(damage.tail - torn) {
+                gaps.push(format!("{lost} bytes of journal segment {number} are damaged or gone"));
             }
-            next = number + 1;
         }
         if first > 0 && next == first {
             gaps.push(format!("journal segment {first} is missing"));
         }
 
-        gaps.iter().for_each(|gap| telemetry::gap(gap));
-        let clusters: Vec<_> = engine.clusters().map(|cluster| cluster.id.clone()).collect();
-        let notices = gaps.iter().flat_map(|gap| gap_notices(&clusters, clock::now(), gap)).collect();
         fleet.reports.relay(&engine.clusters().filter_map(report::present).collect::<Vec<_>>());
         let mut journal = Self {
-            writer: segment::Writer::create(&path(&folder, next)).with_context(cannot_write)?,
+            open: folders.create(next).with_context(cannot_write)?,
             driver: PartitionDriver::new(fleet.clone(), 0, restored, interval),
             fleet,
-            folder,
-            segment: next,
+            folders,
             frames: Vec::new(),
         };
-        journal.append(notices)?;
+        journal.append(gaps.into_iter().map(|detail| gap(clock::now(), detail)).collect())?;
         // Otherwise a daemon that keeps crashing before its first checkpoint would have ever more to read.
-        if (next > first + 1 || !gaps.is_empty()) && !journal.driver.is_writing() {
+        if next > first + 1 && !journal.driver.is_writing() {
             journal.checkpoint();
         }
         Ok(journal)
@@ -92,25 +97,25 @@ impl LocalJournal {
             return Ok(());
         }
         // Ticks are not synced, unless a report that others will see rests on them.
-        let synced = if is_synced { Ok(()) } else { self.writer.sync() };
+        let synced = if is_synced { Ok(()) } else { self.open.writer.sync() };
         self.fleet.reports.made(&reports);
         self.fleet.reports.relay(&reports);
         synced.context("cannot write to the state folder")
     }
 
     fn checkpoint(&mut self) {
-        let next = path(&self.folder, self.segment + 1);
-        match self.writer.sync().and_then(|()| segment::Writer::create(&next)) {
-            Ok(writer) => (self.writer, self.segment) = (writer, self.segment + 1),
+        let next = self.open.number + 1;
+        match self.open.writer.sync().and_then(|()| self.folders.create(next)) {
+            Ok(open) => self.open = open,
             Err(error) => {
-                fs::remove_file(next).ok();
+                self.folders.remove(next).ok();
                 return self.driver.note_failure(&error.into());
             }
         }
-        let folder = self.folder.clone();
-        self.driver.checkpoint(self.segment, move |needed_from| {
-            let mut old = segments(&folder).into_iter().flatten().filter(|&number| number < needed_from);
-            if let Err(error) = old.try_for_each(|number| fs::remove_file(path(&folder, number))) {
+        let folders = self.folders.clone();
+        self.driver.checkpoint(next, move |needed_from| {
+            let mut old = folders.numbers().into_iter().flatten().filter(|&number| number < needed_from);
+            if let Err(error) = old.try_for_each(|number| folders.remove(number)) {
                 tracing::warn!(%error, "cannot remove an old journal segment");
             }
         });
@@ -121,8 +126,12 @@ impl Journal for LocalJournal {
     fn append(&mut self, entries: Vec<Entry>) -> Result<()> {
         self.frames.clear();
         entries.iter().for_each(|entry| segment::frame(entry, &mut self.frames));
-        let has_data = entries.iter().any(|entry| matches!(entry, Entry::Batch(_)));
-        self.writer.append(&self.frames, has_data).context("cannot write to the state folder")?;
+        let has_data = entries.iter().any(|entry| !matches!(entry, Entry::Progress { .. }));
+        let OpenSegment { writer, acknowledged, .. } = &mut self.open;
+        writer.append(&self.frames, has_data).context("cannot write to the state folder")?;
+        if has_data && let Err(error) = acknowledged.set(writer.length()) {
+            tracing::warn!(%error, "cannot note the journal's length, so damage to its end may go unnoticed");
+        }
         self.apply(entries, self.frames.len(), has_data)?;
         if self.driver.is_due() {
             self.checkpoint();
@@ -142,16 +151,51 @@ impl Journal for LocalJournal {
     }
 }
 
-fn path(folder: &Path, number: i64) -> PathBuf {
-    folder.join(format!("{number:012}.segment"))
+/// The segment that is being written.
+struct OpenSegment {
+    number: i64,
+    writer: segment::Writer,
+    acknowledged: Acknowledged,
 }
 
-/// The numbers of the segments in `folder`, in order.
-fn segments(folder: &Path) -> io::Result<Vec<i64>> {
-    let mut numbers = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        numbers.extend(entry?.file_name().to_str().and_then(|name| name.strip_suffix(".segment")?.parse::<i64>().ok()));
+#[derive(Clone)]
+struct Folders {
+    segments: PathBuf,
+    lengths: PathBuf,
+}
+
+impl Folders {
+    fn beside(segments: PathBuf) -> Self {
+        Self { lengths: segments.with_file_name("acknowledged"), segments }
     }
-    numbers.sort_unstable();
-    Ok(numbers)
+
+    fn segment(&self, number: i64) -> PathBuf {
+        self.segments.join(format!("{number:012}.segment"))
+    }
+
+    fn length(&self, number: i64) -> PathBuf {
+        self.lengths.join(format!("{number:012}.length"))
+    }
+
+    /// The numbers of the segments that either folder knows of.
+    fn numbers(&self) -> io::Result<BTreeSet<i64>> {
+        let mut numbers = BTreeSet::new();
+        for entry in fs::read_dir(&self.segments)?.chain(fs::read_dir(&self.lengths)?) {
+            let name = entry?.file_name();
+            let stem = name.to_str().and_then(|name| name.strip_suffix(".segment").or(name.strip_suffix(".length")));
+            numbers.extend(stem.and_then(|stem| stem.parse::<i64>().ok()));
+        }
+        Ok(numbers)
+    }
+
+    fn create(&self, number: i64) -> io::Result<OpenSegment> {
+        let writer = segment::Writer::create(&self.segment(number))?;
+        Ok(OpenSegment { number, writer, acknowledged: Acknowledged::create(&self.length(number))? })
+    }
+
+    /// The length goes first, so that an interruption does not look like a lost segment.
+    fn remove(&self, number: i64) -> io::Result<()> {
+        let mut paths = [self.length(number), self.segment(number)].into_iter().filter(|path| path.exists());
+        paths.try_for_each(fs::remove_file)
+    }
 }

@@ -58,6 +58,10 @@ impl Writer {
         written
     }
 
+    pub fn length(&self) -> u64 {
+        self.length
+    }
+
     pub fn sync(&self) -> io::Result<()> {
         self.file.sync_data()
     }

@@ -30,6 +30,8 @@ pub struct Brokers {
 }
 
 type Properties<'a> = &'a [(&'a str, &'a str)];
+/// By topic.
+pub type PartitionCounts = BTreeMap<String, usize>;
 pub type Consumer = BaseConsumer<Callbacks>;
 pub type Producer = ThreadedProducer<Callbacks>;
 /// Is asked now and then, between pieces of work and while the brokers keep us waiting, whether to stop.
@@ -50,7 +52,7 @@ impl Brokers {
     }
 
     /// How many partitions `topic` or, without one, each topic has. A topic that has none yet is left out.
-    pub fn partition_counts(&self, client: &Client<Callbacks>, topic: Option<&str>) -> Result<BTreeMap<String, usize>> {
+    pub fn partition_counts(&self, client: &Client<Callbacks>, topic: Option<&str>) -> Result<PartitionCounts> {
         let metadata = client.fetch_metadata(topic, REQUEST_TIMEOUT).with_context(|| self.explain_no_answer())?;
         let ready = metadata.topics().iter().filter(|topic| !topic.partitions().is_empty());
         Ok(ready.map(|topic| (topic.name().to_owned(), topic.partitions().len())).collect())
@@ -96,6 +98,8 @@ impl Brokers {
         let required = [
             ("enable.idempotence", "true"),
             ("message.timeout.ms", "0"),
+            // The brokers' defaults fit none of our topics, so sigtag creates them itself.
+            ("allow.auto.create.topics", "false"),
             ("partitioner", "murmur2_random"),
             ("batch.size", &message_bytes.to_string()),
         ];
@@ -211,13 +215,25 @@ impl ProducerContext for Callbacks {
     type DeliveryOpaque = Box<mpsc::Sender<Result<()>>>;
 
     fn delivery(&self, result: &DeliveryResult<'_>, answer: Self::DeliveryOpaque) {
-        let outcome = result.as_ref().map(drop).map_err(|(error, message)| {
-            let topic = message.topic();
-            anyhow!("Kafka refused a message for {topic}; check the topic and sigtag's rights on it: {error}")
-        });
+        let outcome = result.as_ref().map(drop).map_err(|(error, message)| refusal(error, message.topic()));
         answer.send(outcome).ok();
     }
 }
+
+fn refusal(error: &KafkaError, topic: &str) -> anyhow::Error {
+    use RDKafkaErrorCode::{UnknownPartition, UnknownTopic, UnknownTopicId, UnknownTopicOrPartition};
+    match error.rdkafka_error_code() {
+        Some(UnknownPartition | UnknownTopic | UnknownTopicId | UnknownTopicOrPartition) => {
+            TopicGone(topic.into()).into()
+        }
+        _ => anyhow!("Kafka refused a message for {topic}; check the topic and sigtag's rights on it: {error}"),
+    }
+}
+
+/// A message was not written, because its topic or partition has been deleted and is not yet back.
+#[derive(Debug, thiserror::Error)]
+#[error("the topic {0} has been deleted")]
+pub struct TopicGone(String);
 
 /// The wait for the brokers was given up. What was sent may still arrive.
 #[derive(Debug, thiserror::Error)]
@@ -245,7 +261,7 @@ impl<'a> PendingSends<'a> {
         record.partition = partition;
         while let Err((error, returned)) = self.producer.send(record) {
             if error.rdkafka_error_code() != Some(RDKafkaErrorCode::QueueFull) {
-                return Err(error).with_context(|| format!("cannot write to {topic}"));
+                return Err(refusal(&error, topic));
             }
             ensure!(!(self.give_up)(), GaveUp);
             std::thread::sleep(POLL_INTERVAL);

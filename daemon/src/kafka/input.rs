@@ -6,22 +6,25 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::{Offset, TopicPartitionList};
-use sigtag_proto::{Entry, SECOND};
+use sigtag_proto::{Entry, Feed, Millis, SECOND};
 
-use super::client::{Brokers, Consumer, POLL_INTERVAL, PendingSends, Stop, log_trouble, serve_events};
+use super::client::{
+    Brokers, Consumer, POLL_INTERVAL, PartitionCounts, PendingSends, Stop, TopicGone, log_trouble, serve_events,
+};
 use super::group::{self, Assignment, Member, TopicPartition};
-use super::input_topic::{InputPartition, InputTopic, ROUND};
+use super::input_topic::{InputPartition, InputTopic, ROUND, created_anew};
 use super::journal::JournalTopic;
 use super::merge;
 use super::pace::ReplicaPace;
+use super::watch::{self, TopicWatch};
 use crate::clock;
 use crate::config::Config;
-use crate::fleet::Fleet;
 use crate::ingest::IngestPipeline;
-use crate::journal::gap_notices;
-use crate::telemetry::{self, InputCounters};
+use crate::journal::gap;
+use crate::telemetry::InputCounters;
 
 /// How often the brokers are asked where the partitions end while input waits for that, here or in an engine.
 const QUICK_ROUND: Duration = Duration::from_millis(40);
@@ -35,66 +38,105 @@ pub struct InputRouter {
     /// Asks for offsets and metadata. It fetches nothing, so that its questions wait behind no fetch.
     lookups: Consumer,
     journal: JournalTopic,
-    fleet: Arc<Fleet>,
+    watch: Arc<TopicWatch>,
 }
 
 impl InputRouter {
-    pub(super) fn new(brokers: &Brokers, config: &Config, journal: JournalTopic, fleet: Arc<Fleet>) -> Result<Self> {
+    pub(super) fn new(
+        brokers: &Brokers,
+        config: &Config,
+        journal: JournalTopic,
+        watch: Arc<TopicWatch>,
+    ) -> Result<Self> {
         let (names, group) = (&config.file.topics.inputs, &config.file.topics.group);
         let readers = names.iter().map(|name| Ok((name.clone(), brokers.consumer(group)?))).collect::<Result<_>>()?;
         // The sticky strategy balances only the count, and could give one replica every partition of the metrics.
         let member = Member::join(brokers, group, &names.iter().map(String::as_str).collect::<Vec<_>>(), "roundrobin")?;
-        Ok(Self { member, readers, lookups: brokers.consumer(group)?, journal, fleet })
+        Ok(Self { member, readers, lookups: brokers.consumer(group)?, journal, watch })
     }
 
     /// Input that the journal has not acknowledged when this ends has not been committed either.
     pub fn run(self, mut pipeline: IngestPipeline, is_stopping: Stop) -> Result<()> {
         pipeline.router.expect_messages();
-        let mut topics: Vec<_> = self.readers.iter().map(|(name, reader)| InputTopic::new(name, reader)).collect();
+        let topics = self.readers.iter().map(|(name, reader)| InputTopic::new(name, reader, &self.watch));
+        let (mut topics, mut assignment) = (Vec::from_iter(topics), None);
+        loop {
+            match self.route(&mut topics, &mut assignment, &mut pipeline, is_stopping) {
+                // What the journal did not take is read again from the committed offsets, once the topic is back.
+                Err(error) if error.is::<TopicGone>() => log_trouble(error),
+                outcome => return outcome,
+            }
+            topics.iter_mut().try_for_each(|topic| topic.keep_only(|_| false))?;
+            pipeline.router.announce_again();
+            std::thread::sleep(ROUND);
+        }
+    }
+
+    fn route(
+        &self,
+        topics: &mut [InputTopic<'_>],
+        assignment: &mut Option<Assignment>,
+        pipeline: &mut IngestPipeline,
+        is_stopping: Stop,
+    ) -> Result<()> {
         let mut sending = PendingSends::new(&self.journal.producer, is_stopping);
         let (counters, lag) = (InputCounters::new(), metrics::gauge!("sigtag_kafka_input_lag_seconds"));
-        let (mut assignment, mut others, mut pace) = (None, Vec::new(), ReplicaPace::default());
+        let (mut others, mut pace) = (Vec::new(), ReplicaPace::default());
+        let (mut counts, mut is_following, mut gaps) = (PartitionCounts::new(), false, Vec::new());
         let (mut round, mut asked) = (Instant::now(), Instant::now());
         // The arrival times through which progress has been journalled, and through which input has.
         let (mut announced, mut routed) = (0, None);
         while !is_stopping() {
-            if let Some(partitions) = self.member.poll()?.or(assignment.take()) {
+            if let Some(partitions) = self.member.poll()? {
+                (*assignment, is_following) = (Some(partitions), false);
+            }
+            let mut found = self.watch.counts();
+            found.retain(|name, _| topics.iter().any(|topic| topic.name == name));
+            if found != counts {
+                let shrunk = counts.iter().filter(|(name, count)| found.get(*name) < Some(count));
+                gaps.extend(
+                    shrunk.map(|(name, _)| format!("the topic {name} was deleted, with what was unread in it")),
+                );
+                (counts, is_following) = (found, false);
+                let feeds = partitions_in(&counts).map(|(topic, partition)| Feed::Partition { topic, partition });
+                self.journal.send(&mut sending, vec![Entry::Partitions(feeds.collect())])?;
+            }
+            if !is_following && let Some(partitions) = assignment {
                 // The new partitions may be further back than the last progress that was sent.
                 (announced, pace) = (0, ReplicaPace::default());
-                let taken = self.follow_assignment(&partitions, &mut topics).and_then(|rest| {
-                    others = rest;
-                    self.learn_pace(&others, &mut pace)
-                });
+                let ours = partitions.iter().filter(|partition| watch::exists(partition, &counts)).cloned().collect();
+                others = partitions_in(&counts)
+                    .filter(|other| !partitions.is_empty() && !partitions.contains(other))
+                    .collect();
+                let taken =
+                    self.follow_assignment(&ours, topics, &mut gaps).and_then(|()| self.learn_pace(&others, &mut pace));
                 if let Err(error) = taken {
                     log_trouble(format_args!("cannot start on the input partitions: {error:#}"));
-                    assignment = Some(partitions);
                     std::thread::sleep(POLL_INTERVAL);
                     continue;
                 }
+                is_following = true;
             }
 
-            let (mut is_busy, mut gaps) = (false, Vec::new());
-            for topic in &mut topics {
+            let mut is_busy = false;
+            for topic in &mut *topics {
                 is_busy |= topic.fetch(&mut gaps)?;
             }
-            let has_waiting = all_partitions(&topics).any(|partition| partition.queue.has_waiting());
+            let has_waiting = all_partitions(topics).any(|partition| partition.queue.has_waiting());
             let between_questions = if has_waiting || Some(announced) <= routed { QUICK_ROUND } else { ROUND };
             if is_busy || asked.elapsed() >= between_questions {
-                self.learn_ends(&mut topics).unwrap_or_else(|error| log_trouble(format_args!("{error:#}")));
+                self.learn_ends(topics).unwrap_or_else(|error| log_trouble(format_args!("{error:#}")));
                 asked = Instant::now();
             }
             let now = clock::now().millis();
-            for gap in gaps {
-                telemetry::gap(&gap);
-                self.journal.send(&mut sending, gap_notices(&self.fleet.known_clusters(), clock::now(), &gap))?;
-            }
+            self.journal.send(&mut sending, gaps.drain(..).map(|detail| gap(clock::now(), detail)).collect())?;
 
             loop {
-                let queues = all_partitions(&topics).map(|partition| &partition.queue);
+                let queues = all_partitions(topics).map(|partition| &partition.queue);
                 let horizon = merge::horizon(queues, now).min(pace.limit(now));
                 let (mut entries, mut newest) = (Vec::new(), None);
                 for partition in topics.iter_mut().flat_map(|topic| topic.partitions.values_mut()) {
-                    newest = newest.max(partition.route(horizon, &mut pipeline, &counters, &mut entries));
+                    newest = newest.max(partition.route(horizon, pipeline, &counters, &mut entries));
                 }
                 routed = routed.max(newest);
                 // An engine closes no step until it is told that nothing older can come.
@@ -102,7 +144,7 @@ impl InputRouter {
                 if horizon >= announced + SECOND || releases_steps {
                     announced = horizon;
                     lag.set((now - horizon) as f64 / 1e3);
-                    entries.extend(all_partitions(&topics).map(|partition| Entry::Progress {
+                    entries.extend(all_partitions(topics).map(|partition| Entry::Progress {
                         feed: partition.feed.clone(),
                         arrival: partition.queue.progress(horizon),
                     }));
@@ -115,7 +157,7 @@ impl InputRouter {
 
             sending.wait()?;
             if round.elapsed() >= ROUND {
-                self.commit(&topics)?;
+                self.commit(topics)?;
                 self.learn_pace(&others, &mut pace).unwrap_or_else(|error| log_trouble(format_args!("{error:#}")));
                 round = Instant::now();
             } else if !is_busy {
@@ -123,37 +165,47 @@ impl InputRouter {
             }
         }
         // Leaving the group waits for this.
-        self.commit(&topics)
+        self.commit(topics)
     }
 
-    /// Reads `partitions` and no others from now on, and returns the rest of the topics' partitions.
-    fn follow_assignment(&self, partitions: &Assignment, topics: &mut [InputTopic<'_>]) -> Result<Vec<TopicPartition>> {
-        let mut rest = Vec::new();
+    /// Reads `partitions` and no others from now on.
+    fn follow_assignment(
+        &self,
+        partitions: &Assignment,
+        topics: &mut [InputTopic<'_>],
+        gaps: &mut Vec<String>,
+    ) -> Result<()> {
+        for topic in &mut *topics {
+            let name = topic.name;
+            topic.keep_only(|number| partitions.contains(&(name.to_owned(), number)))?;
+        }
         for topic in topics {
             let name = topic.name;
-            let is_ours = |number: &i32| partitions.contains(&(name.to_owned(), *number));
-            let lost: Vec<_> = topic.partitions.keys().copied().filter(|number| !is_ours(number)).collect();
-            lost.into_iter().try_for_each(|number| topic.stop(number))?;
-            if partitions.is_empty() {
-                continue;
-            }
-            let metadata = self.lookups.fetch_metadata(Some(name), ANSWER_WITHIN)?;
-            let all = 0..metadata.topics().first().map_or(0, |topic| topic.partitions().len() as i32);
-            rest.extend(all.filter(|number| !is_ours(number)).map(|number| (name.to_owned(), number)));
-
             let is_new = |number: &i32| !topic.partitions.contains_key(number);
             let ours = partitions.iter().filter(|(of_topic, _)| of_topic == name).map(|(_, number)| *number);
             let new: Vec<_> = ours.filter(is_new).map(|number| (name, number)).collect();
-            if !new.is_empty() {
-                let oldest =
-                    self.lookups.offsets_for_times(group::list(new.clone(), Offset::Beginning)?, ANSWER_WITHIN)?;
-                let committed = self.lookups.committed_offsets(group::list(new, Offset::Invalid)?, ANSWER_WITHIN)?;
-                let mut starts = offsets(&oldest)?;
-                starts.extend(offsets(&committed)?);
-                starts.into_iter().try_for_each(|((_, number), offset)| topic.start(number, offset))?;
+            if new.is_empty() {
+                continue;
+            }
+            let oldest = self.lookups.offsets_for_times(group::list(new.clone(), Offset::Beginning)?, ANSWER_WITHIN)?;
+            let notes = self.lookups.committed_offsets(group::list(new, Offset::Invalid)?, ANSWER_WITHIN)?;
+            let (mut starts, mut committed, mut began) = (offsets(&oldest)?, offsets(&notes)?, BTreeMap::new());
+            for note in notes.elements().iter().filter(|note| matches!(note.offset(), Offset::Offset(1..))) {
+                // An offset that somebody else has set has no note. Its partition began before now.
+                began
+                    .insert(group::key_of(note), Note::read(note.metadata()).began_by.unwrap_or(clock::now().millis()));
+            }
+            for replaced in self.watch.find_replaced(&began)? {
+                gaps.push(created_anew(name, replaced.1));
+                committed.remove(&replaced);
+                began.remove(&replaced);
+            }
+            starts.extend(committed);
+            for (partition, offset) in starts {
+                topic.start(partition.1, offset, began.get(&partition).copied())?;
             }
         }
-        Ok(rest)
+        Ok(())
     }
 
     fn learn_ends(&self, topics: &mut [InputTopic<'_>]) -> Result<()> {
@@ -183,7 +235,7 @@ impl InputRouter {
         let committed =
             self.lookups.committed_offsets(partitions, ANSWER_WITHIN).context("cannot read the committed offsets")?;
         let elements = committed.elements();
-        let notes = elements.iter().map(|note| (group::key_of(note), note.metadata().parse().unwrap_or_default()));
+        let notes = elements.iter().map(|note| (group::key_of(note), Note::read(note.metadata()).next_arrival));
         pace.update(notes, clock::now().millis());
         Ok(())
     }
@@ -192,10 +244,33 @@ impl InputRouter {
         self.member.commit(topics.iter().flat_map(|topic| {
             let partitions = topic.partitions.iter();
             partitions.map(|(&number, partition)| {
-                (topic.name, number, partition.routed, partition.queue.next_arrival().to_string())
+                let note = Note { next_arrival: partition.queue.next_arrival(), began_by: partition.began_by };
+                (topic.name, number, partition.routed, note.write())
             })
         }))
     }
+}
+
+/// What a partition's owner says with the offset that it commits.
+struct Note {
+    /// It has routed all that arrived before this time.
+    next_arrival: Millis,
+    began_by: Option<Millis>,
+}
+
+impl Note {
+    fn write(&self) -> String {
+        std::iter::once(self.next_arrival).chain(self.began_by).join(" ")
+    }
+
+    fn read(text: &str) -> Self {
+        let mut times = text.split(' ').map_while(|word| word.parse().ok());
+        Self { next_arrival: times.next().unwrap_or_default(), began_by: times.next() }
+    }
+}
+
+fn partitions_in(counts: &PartitionCounts) -> impl Iterator<Item = TopicPartition> {
+    counts.iter().flat_map(|(topic, &count)| (0..count as i32).map(|number| (topic.clone(), number)))
 }
 
 fn all_partitions<'a>(topics: &'a [InputTopic<'a>]) -> impl Iterator<Item = &'a InputPartition<'a>> + Clone {

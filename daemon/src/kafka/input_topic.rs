@@ -9,13 +9,14 @@ use rdkafka::error::KafkaError;
 use rdkafka::message::{BorrowedMessage, Headers, Message};
 use rdkafka::{Offset, TopicPartitionList};
 use sigtag_formats::decode::Format;
-use sigtag_proto::{Entry, Feed, Millis, Origin};
+use sigtag_proto::{Batch, Entry, Feed, Millis, Origin};
 
 use super::client::{Consumer, REQUEST_TIMEOUT, log_trouble};
 use super::group;
 use super::merge::PartitionQueue;
+use super::watch::{self, TopicWatch};
 use crate::clock;
-use crate::ingest::{IngestPipeline, Rejections, items_in};
+use crate::ingest::{IngestPipeline, Rejections};
 use crate::telemetry::{self, InputCounters};
 
 /// How often offsets are committed and, while no input comes, the brokers are asked where the partitions end.
@@ -31,6 +32,7 @@ const SAME_ENDS: u32 = 20;
 pub struct InputTopic<'a> {
     pub name: &'a str,
     consumer: &'a Consumer,
+    watch: &'a TopicWatch,
     pub partitions: BTreeMap<i32, InputPartition<'a>>,
 }
 
@@ -41,6 +43,8 @@ pub struct InputPartition<'a> {
     pub routed: i64,
     /// The offset that the next message should have.
     expected: i64,
+    /// A time by which its offset 0 was written, once it has had a message.
+    pub began_by: Option<Millis>,
     is_paused: bool,
     /// Whether the consumer's last word on it was that it has no more.
     seems_read: bool,
@@ -57,17 +61,19 @@ struct EndOffset {
 }
 
 impl<'a> InputTopic<'a> {
-    pub fn new(name: &'a str, consumer: &'a Consumer) -> Self {
-        Self { name, consumer, partitions: BTreeMap::new() }
+    pub fn new(name: &'a str, consumer: &'a Consumer, watch: &'a TopicWatch) -> Self {
+        Self { name, consumer, watch, partitions: BTreeMap::new() }
     }
 
-    pub fn start(&mut self, number: i32, offset: i64) -> Result<()> {
+    pub fn start(&mut self, number: i32, offset: i64, began_by: Option<Millis>) -> Result<()> {
+        self.watch.mark(self.name, number, began_by);
         self.consumer.incremental_assign(&group::list([(self.name, number)], Offset::Offset(offset))?)?;
         let partition = InputPartition {
             feed: Feed::Partition { topic: self.name.to_owned(), partition: number },
             queue: PartitionQueue::new(clock::now().millis()),
             routed: offset,
             expected: offset,
+            began_by,
             is_paused: false,
             seems_read: false,
             end: EndOffset { offset, ..EndOffset::default() },
@@ -76,7 +82,13 @@ impl<'a> InputTopic<'a> {
         Ok(())
     }
 
-    pub fn stop(&mut self, number: i32) -> Result<()> {
+    pub fn keep_only(&mut self, is_kept: impl Fn(i32) -> bool) -> Result<()> {
+        let others: Vec<_> = self.partitions.keys().copied().filter(|&number| !is_kept(number)).collect();
+        others.into_iter().try_for_each(|number| self.stop(number))
+    }
+
+    fn stop(&mut self, number: i32) -> Result<()> {
+        self.watch.mark(self.name, number, None);
         // A pause would outlast the assignment.
         if self.partitions.remove(&number).is_some_and(|partition| partition.is_paused) {
             self.consumer.resume(&self.only(number)?)?;
@@ -87,6 +99,13 @@ impl<'a> InputTopic<'a> {
     /// Moves what has been fetched into the queues, and says whether more may be waiting.
     pub fn fetch(&mut self, gaps: &mut Vec<String>) -> Result<bool> {
         let (now, mut resumed) = (clock::now().millis(), TopicPartitionList::new());
+        for number in self.watch.take_replaced(self.name) {
+            gaps.push(created_anew(self.name, number));
+            self.stop(number)?;
+            self.start(number, 0, None)?;
+            // The engine takes lower offsets for repeats, unless they arrive after all that it has seen.
+            self.partitions.entry(number).and_modify(|partition| partition.queue.catch_up(now));
+        }
         for (&number, partition) in &mut self.partitions {
             partition.queue.keep_alive(now);
             if partition.is_paused && partition.queue.has_room() {
@@ -128,6 +147,12 @@ impl<'a> InputTopic<'a> {
         if offset > expected + slack && !oldest().is_ok_and(|oldest| oldest <= expected) {
             let place = format!("{} partition {number}", self.name);
             gaps.push(format!("offsets {expected} to {} of {place} expired unread", offset - 1));
+        } else if offset < expected {
+            gaps.push(format!("{} partition {number} goes on at offset {offset}, not {expected}", self.name));
+        }
+        if offset == 0 || partition.began_by.is_none() {
+            partition.began_by = Some(watch::began_by(&message));
+            self.watch.mark(self.name, number, partition.began_by);
         }
         let (bytes, timestamp) = (message.payload_len(), message.timestamp().to_millis());
         partition.queue.push(message, bytes, timestamp, clock::now().millis());
@@ -180,7 +205,7 @@ impl InputPartition<'_> {
             next = self.queue.pop(horizon);
             if pipeline.router.holds_records || next.is_none() {
                 let batches = pipeline.router.drain(&self.feed, Some(offsets), arrival);
-                kept = batches.iter().map(items_in).sum();
+                kept = batches.iter().map(Batch::items).sum();
                 entries.extend(batches.into_iter().map(Entry::Batch));
                 first = None;
             }
@@ -189,6 +214,10 @@ impl InputPartition<'_> {
         }
         newest
     }
+}
+
+pub fn created_anew(topic: &str, partition: impl std::fmt::Display) -> String {
+    format!("{topic} partition {partition} was created anew, and what was unread in the old one is gone")
 }
 
 /// Routes the message, with what its headers say about where it came from.

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use sigtag_proto::{Batch, Entry, Reason, Rejection, SignalValues};
+use sigtag_proto::{Batch, Entry, Reason, RefusedFor, Rejection, SignalValues, Source};
 
 use super::client::{PendingSends, Producer, REQUEST_TIMEOUT};
 use crate::fleet::partition_of;
@@ -23,7 +23,7 @@ pub struct JournalTopic {
 }
 
 impl JournalTopic {
-    /// Sends each batch to its cluster's partition, and progress to every partition.
+    /// Sends each batch to its cluster's partition, and other entries to every partition.
     pub(super) fn send(&self, sending: &mut PendingSends<'_>, entries: Vec<Entry>) -> Result<()> {
         let (mut progress, payload_bytes) = (Vec::new(), self.message_bytes.saturating_sub(OVERHEAD));
         let mut entries = entries.into_iter().peekable();
@@ -95,7 +95,19 @@ fn pack_within(batch: Batch, limit: usize, payloads: &mut Vec<Vec<u8>>) {
             Rejection::new(Reason::OverLimit, "one item is larger than the journal topic's max.message.bytes");
         telemetry::dropped(rejection.reason, 1);
         telemetry::log_rejections("the router", &[(rejection, 1)]);
+        let record = rest.records.pop();
+        let source = record.as_ref().and_then(|record| record.payload.source()).unwrap_or(Source::Metrics);
+        let mut notice = empty_like(&rest);
+        notice.note_refused(source, RefusedFor::Size, record.and_then(|record| record.instance).as_deref());
+        let mut payload = Vec::new();
+        pack(&Entry::Batch(Batch { offsets: rest.offsets, ..notice }), &mut payload);
+        payloads.push(payload);
     }
+}
+
+fn empty_like(batch: &Batch) -> Batch {
+    let (cluster, feed, replica) = (batch.cluster.clone(), batch.feed.clone(), batch.replica.clone());
+    Batch { cluster, feed, arrival: batch.arrival, replica, ..Batch::default() }
 }
 
 /// Series stay ahead of their samples. The offsets stay with the last piece, so that the engine takes the input
@@ -106,11 +118,9 @@ fn take_first_half(batch: &mut Batch) -> Option<Batch> {
         *wanted -= count;
         items.drain(..count).collect()
     }
-    let Batch { cluster, feed, offsets: _, arrival, replica, series, samples, records, signal_values, silences } =
-        batch;
+    let empty = Batch { is_continued: true, ..empty_like(batch) };
+    let Batch { series, samples, records, signal_values, silences, .. } = batch;
     let mut wanted = (series.len() + samples.len() + signal_values.len() + silences.len() + records.len()) / 2;
-    let (cluster, feed, arrival, replica) = (cluster.clone(), feed.clone(), *arrival, replica.clone());
-    let empty = Batch { cluster, feed, arrival, replica, ..Batch::default() };
     if wanted == 0 {
         let values = signal_values.first_mut().filter(|values| values.points.len() > 1)?;
         let points = values.points.drain(..values.points.len() / 2).collect();
@@ -162,6 +172,7 @@ mod tests {
             let Entry::Batch(piece) = entry else { panic!("only batches were packed") };
             assert!(joined.offsets.is_none(), "only the last piece has offsets");
             assert!(piece.series.is_empty() || joined.samples.is_empty(), "series come before samples");
+            assert_eq!(piece.is_continued, piece.offsets.is_none(), "all pieces but the last say that more follows");
             joined.series.extend(piece.series);
             joined.samples.extend(piece.samples);
             points.extend(piece.signal_values.into_iter().flat_map(|values| values.points));

@@ -12,6 +12,7 @@ mod merge;
 mod output;
 mod pace;
 mod setup;
+mod watch;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -68,16 +69,24 @@ pub fn connect(options: Options, state: &Path, config: &Config, interval: Durati
     let on_request = publisher.clone();
     let deliver: Box<Deliver> = Box::new(move |fleet, reports, give_up| on_request.deliver(fleet, reports, give_up));
     fleet.publisher.get_or_init(|| deliver);
-    let output = output::EngineRunner::new(&brokers, publisher, fleet.clone(), url, interval)?;
+    let watch = watch::TopicWatch::new(&brokers, names)?;
+    let (admin, watcher, topics, partitions) =
+        (setup::admin(&brokers)?, watch.clone(), names.clone(), journal.partitions);
+    let watch_topics = move |stop: Stop| {
+        watcher.run(&admin, &topics, partitions, stop);
+        Ok(())
+    };
+    let output = output::EngineRunner::new(&brokers, publisher, fleet.clone(), watch.clone(), url, interval)?;
     let caught_up = output.caught_up.clone();
     let mut workers: Vec<Worker> = vec![
         ("kafka-owners", Box::new(|stop| directory.run(stop))),
+        ("kafka-topics", Box::new(watch_topics)),
         ("kafka-reports", Box::new(relay)),
         ("kafka-output", Box::new(|stop| output.run(stop))),
     ];
     if !names.inputs.is_empty() {
-        let (input, pipeline) =
-            (input::InputRouter::new(&brokers, config, journal.clone(), fleet.clone())?, IngestPipeline::new(config));
+        let input = input::InputRouter::new(&brokers, config, journal.clone(), watch)?;
+        let pipeline = IngestPipeline::for_fleet(config, fleet.clone());
         workers.push(("kafka-input", Box::new(|stop| input.run(pipeline, stop))));
     }
     Ok(Connection { fleet, journal, workers, caught_up })

@@ -8,20 +8,23 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use rdkafka::Offset;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaError;
 use rdkafka::message::{BorrowedMessage, Message};
-use sigtag_proto::{EntryError, Report, Timestamp};
+use rdkafka::{Offset, TopicPartitionList};
+use sigtag_proto::{Entry, EntryError, Report, Timestamp};
+use sigtag_tagger::report;
 
-use super::client::{Brokers, Consumer, POLL_INTERVAL, PendingSends, Producer, Stop, log_trouble};
+use super::client::{Brokers, Consumer, POLL_INTERVAL, PendingSends, Producer, Stop, TopicGone, log_trouble};
 use super::directory::{OwnerNote, REFRESH};
 use super::group::{self, Member};
+use super::input_topic::created_anew;
 use super::journal;
+use super::watch::{self, TopicWatch};
 use crate::config::kafka::{Encoding, Topics};
 use crate::fleet::Fleet;
 use crate::journal::driver::PartitionDriver;
-use crate::journal::gap_notices;
+use crate::journal::gap;
 use crate::state::{Checkpoints, Restored};
 use crate::{clock, telemetry};
 
@@ -41,12 +44,15 @@ pub struct EngineRunner {
     reader: Arc<Consumer>,
     publisher: Publisher,
     fleet: Arc<Fleet>,
+    watch: Arc<TopicWatch>,
     url: String,
     interval: Duration,
     /// `None` until the group has answered.
     assigned: Option<BTreeSet<usize>>,
     partitions: Vec<Ownership>,
     noted: Option<Instant>,
+    /// Reports were refused while their topic was gone.
+    owes_reports: bool,
     /// Set once the partitions of the first assignment have been read to their end.
     pub caught_up: Arc<AtomicBool>,
 }
@@ -55,7 +61,8 @@ pub struct EngineRunner {
 enum Ownership {
     /// With the time before which it is not loaded.
     Idle(Instant),
-    Loading(JoinHandle<Result<Restored>>),
+    /// It also finds out whether the checkpoint's position is in a topic that has since been deleted.
+    Loading(JoinHandle<Result<(Restored, bool)>>),
     Running(Box<Running>),
 }
 
@@ -73,6 +80,7 @@ impl EngineRunner {
         brokers: &Brokers,
         publisher: Publisher,
         fleet: Arc<Fleet>,
+        watch: Arc<TopicWatch>,
         url: String,
         interval: Duration,
     ) -> Result<Self> {
@@ -87,6 +95,8 @@ impl EngineRunner {
             caught_up: Arc::default(),
             publisher,
             fleet,
+            watch,
+            owes_reports: false,
             url,
             interval,
         })
@@ -102,7 +112,8 @@ impl EngineRunner {
                 Some(Ok(message)) => {
                     let reports = self.apply(&message)?;
                     // The next cluster's report must not wait until this one is acknowledged.
-                    self.publisher.send(&self.fleet, &reports, &mut sending)?;
+                    let sent = self.publisher.send(&self.fleet, &reports, &mut sending);
+                    self.outlast_deletion(sent)?;
                 }
                 Some(Err(KafkaError::PartitionEOF(number))) => {
                     if let Ownership::Running(running) = &mut self.partitions[number as usize] {
@@ -130,17 +141,11 @@ impl EngineRunner {
             self.assigned = Some(numbers.filter(|&number| number < self.partitions.len()).collect());
         }
         (0..self.partitions.len()).try_for_each(|number| self.follow_assignment(number))?;
-
-        let mut writing =
-            running(&mut self.partitions).map(|(_, running)| usize::from(running.driver.is_writing())).sum::<usize>();
-        for (_, running) in running(&mut self.partitions) {
-            self.publisher.send(&self.fleet, &running.driver.apply(Vec::new(), 0), sending)?;
-            sending.wait()?;
-            if writing < AT_ONCE && running.driver.is_due() {
-                running.driver.checkpoint(running.position, drop);
-                writing += 1;
-            }
+        for number in self.watch.take_replaced(&self.publisher.topics.journal) {
+            self.read_anew(number as usize)?;
         }
+        let published = self.publish_and_checkpoint(sending);
+        self.outlast_deletion(published)?;
         if self.noted.is_none_or(|noted| noted.elapsed() >= REFRESH) {
             self.noted = Some(Instant::now());
             self.write_notes(Some(self.url.clone()))?;
@@ -157,21 +162,76 @@ impl EngineRunner {
         Ok(())
     }
 
+    fn publish_and_checkpoint(&mut self, sending: &mut PendingSends<'_>) -> Result<()> {
+        if std::mem::take(&mut self.owes_reports) {
+            for number in self.fleet.owned() {
+                let present: Vec<_> = self.fleet.engine(number).clusters().filter_map(report::present).collect();
+                self.publisher.send(&self.fleet, &present, sending)?;
+            }
+        }
+        let mut writing =
+            running(&mut self.partitions).map(|(_, running)| usize::from(running.driver.is_writing())).sum::<usize>();
+        for (_, running) in running(&mut self.partitions) {
+            self.publisher.send(&self.fleet, &running.driver.apply(Vec::new(), 0), sending)?;
+            sending.wait()?;
+            if writing < AT_ONCE && running.driver.is_due() {
+                running.driver.checkpoint(running.position, drop);
+                writing += 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// A report topic that was deleted is created again, and then gets each cluster's present report.
+    fn outlast_deletion(&mut self, outcome: Result<()>) -> Result<()> {
+        match outcome {
+            Err(error) if error.is::<TopicGone>() => {
+                log_trouble(error);
+                self.owes_reports = true;
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn at_offset(&self, number: usize, offset: Offset) -> Result<TopicPartitionList> {
+        group::list([(self.publisher.topics.journal.as_str(), number as i32)], offset)
+    }
+
+    /// Goes on from the beginning of a partition that has replaced the one that was being read.
+    fn read_anew(&mut self, number: usize) -> Result<()> {
+        let Ownership::Running(running) = &mut self.partitions[number] else { return Ok(()) };
+        (running.position, running.reached, running.driver.began_by) = (0, clock::now(), None);
+        let detail = created_anew(&self.publisher.topics.journal, number);
+        let notice = running.note_gap(&self.fleet, number, detail);
+        running.driver.enqueue(notice);
+        self.reader.incremental_unassign(&self.at_offset(number, Offset::Invalid)?)?;
+        Ok(self.reader.incremental_assign(&self.at_offset(number, Offset::Offset(0))?)?)
+    }
+
     fn follow_assignment(&mut self, number: usize) -> Result<()> {
         let is_assigned = self.assigned.as_ref().is_some_and(|assigned| assigned.contains(&number));
         let loading = self.partitions.iter().filter(|state| matches!(state, Ownership::Loading(_))).count();
-        let at_offset = |offset| group::list([(self.publisher.topics.journal.as_str(), number as i32)], offset);
+        let (topic, mut is_replaced) = (self.publisher.topics.journal.clone(), false);
         let later = Ownership::Idle(Instant::now() + LOAD_AGAIN_AFTER);
         self.partitions[number] = match std::mem::replace(&mut self.partitions[number], later) {
             Ownership::Idle(until) if is_assigned && until <= Instant::now() && loading < AT_ONCE => {
                 let (storage, empty) = (self.fleet.state.storage.clone(), self.fleet.empty.clone());
-                Ownership::Loading(std::thread::spawn(move || Checkpoints::load(storage, number, &empty)))
+                let watch = self.watch.clone();
+                Ownership::Loading(std::thread::spawn(move || {
+                    let restored = Checkpoints::load(storage, number, &empty)?;
+                    let began = restored.checkpoints.began_by.map(|began_by| ((topic, number as i32), began_by));
+                    let replaced = watch.find_replaced(&began.into_iter().collect())?;
+                    Ok((restored, !replaced.is_empty()))
+                }))
             }
             Ownership::Loading(loading) if loading.is_finished() => {
                 match loading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
-                    Ok(restored) if is_assigned => {
+                    Ok((restored, was_replaced)) if is_assigned => {
+                        is_replaced = was_replaced;
+                        self.watch.mark(&topic, number as i32, restored.checkpoints.began_by.filter(|_| !was_replaced));
                         let (position, reached) = (restored.position, restored.written_at.unwrap_or_else(clock::now));
-                        self.reader.incremental_assign(&at_offset(Offset::Offset(position))?)?;
+                        self.reader.incremental_assign(&self.at_offset(number, Offset::Offset(position))?)?;
                         tracing::info!(partition = number, offset = position, "took a journal partition");
                         self.noted = None;
                         let driver = PartitionDriver::new(self.fleet.clone(), number, restored, self.interval);
@@ -189,7 +249,8 @@ impl EngineRunner {
                 if running.driver.is_writing() || (is_assigned && !running.driver.is_superseded) {
                     Ownership::Running(running)
                 } else {
-                    self.reader.incremental_unassign(&at_offset(Offset::Invalid)?)?;
+                    self.reader.incremental_unassign(&self.at_offset(number, Offset::Invalid)?)?;
+                    self.watch.mark(&topic, number as i32, None);
                     self.fleet.release(number);
                     tracing::info!(partition = number, "gave up a journal partition");
                     Ownership::Idle(Instant::now())
@@ -197,7 +258,7 @@ impl EngineRunner {
             }
             unchanged => unchanged,
         };
-        Ok(())
+        if is_replaced { self.read_anew(number) } else { Ok(()) }
     }
 
     fn write_notes(&mut self, url: Option<String>) -> Result<()> {
@@ -215,6 +276,12 @@ impl EngineRunner {
         let place = format_args!("{} partition {number}", message.topic());
         let expected = std::mem::replace(&mut running.position, offset + 1);
         running.reached = message.timestamp().to_millis().map_or_else(clock::now, Timestamp::from_millis);
+        if offset == 0 || running.driver.began_by.is_none() {
+            running.driver.began_by = Some(watch::began_by(message));
+            self.watch.mark(message.topic(), number as i32, running.driver.began_by);
+            // Without a checkpoint, the next owner could not tell this topic from one that has replaced it.
+            running.driver.is_urgent = true;
+        }
         let mut gap = (offset != expected).then(|| format!("{place} goes on at offset {offset}, not {expected}"));
         let payload = message.payload().unwrap_or_default();
         let mut entries = match journal::unpack(payload) {
@@ -227,16 +294,8 @@ impl EngineRunner {
                 Vec::new()
             }
         };
-        if let Some(gap) = gap {
-            telemetry::gap(&gap);
-            running.driver.wait();
-            // Reports were made from what is lost, and consumers keep the highest sequence that they have seen.
-            for last in self.fleet.reports.latest(|cluster| self.fleet.partition_of(cluster) == number) {
-                self.fleet.engine(number).number_reports_after(last.cluster(), last.sequence);
-            }
-            let mut clusters = self.fleet.known_clusters();
-            clusters.retain(|cluster| self.fleet.partition_of(cluster) == number);
-            entries.splice(..0, gap_notices(&clusters, running.reached, &gap));
+        if let Some(detail) = gap {
+            entries.insert(0, running.note_gap(&self.fleet, number, detail));
         }
         Ok(running.driver.apply(entries, payload.len()))
     }
@@ -258,6 +317,17 @@ impl EngineRunner {
         self.write_notes(None)?;
         ensure!(is_stored, "the last checkpoint was not stored; the journal has all that it would have held");
         Ok(())
+    }
+}
+
+impl Running {
+    fn note_gap(&mut self, fleet: &Fleet, number: usize, detail: String) -> Entry {
+        self.driver.wait();
+        // Reports were made from what is lost, and consumers keep the highest sequence that they have seen.
+        for last in fleet.reports.latest(|cluster| fleet.partition_of(cluster) == number) {
+            fleet.engine(number).number_reports_after(last.cluster(), last.sequence);
+        }
+        gap(self.reached, detail)
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, ensure};
 use object_store::path::Path;
-use sigtag_proto::Timestamp;
+use sigtag_proto::{Millis, Timestamp};
 use sigtag_tagger::{Engine, Snapshot};
 
 use super::index::{CheckpointId, FIRST, Index};
@@ -27,6 +27,8 @@ pub struct Checkpoints {
     latest: Option<(CheckpointId, Index)>,
     /// The files of `latest`, and those written since.
     pub history: Catalog,
+    /// The next checkpoint's [`Index::began_by`].
+    pub began_by: Option<Millis>,
     /// The next checkpoint's.
     number: u64,
 }
@@ -54,7 +56,10 @@ impl Checkpoints {
         let (position, written_at) = latest.as_ref().map(|(_, index)| (index.position, index.written_at)).unzip();
         let number = latest.as_ref().map_or(FIRST, |(id, _)| id.number + 1);
         let history = latest.as_ref().map(|(_, index)| index.history.clone()).unwrap_or_default();
-        let checkpoints = Self { claim, latest, history, number };
+        // Release 0.1.0 kept no such time, but its checkpoints came after all that they cover.
+        let covering = latest.as_ref().filter(|(_, index)| index.position > 0);
+        let began_by = covering.map(|(_, index)| index.began_by.unwrap_or(index.written_at.millis()));
+        let checkpoints = Self { claim, latest, history, began_by, number };
         Ok(Restored { checkpoints, engine, position: position.unwrap_or(0), written_at })
     }
 
@@ -62,7 +67,7 @@ impl Checkpoints {
     pub(super) fn replacing(storage: Arc<Storage>, partition: usize) -> Result<Self> {
         let claim = Claim::next(storage, partition)?;
         claim.storage.raise_version()?;
-        Ok(Self { claim, latest: None, history: Catalog::default(), number: FIRST + 1 })
+        Ok(Self { claim, latest: None, history: Catalog::default(), began_by: None, number: FIRST + 1 })
     }
 
     /// Writes the records that cannot wait for the next checkpoint, which will name the files. Call it after each
@@ -86,7 +91,8 @@ impl Checkpoints {
         // A failed attempt may have reached the store after all, so its number is not used again.
         self.number += u64::from(self.number != FIRST);
         let history = self.history.clone();
-        let mut index = Index { position, written_at: clock::now(), parts: Vec::new(), history };
+        let mut index =
+            Index { position, began_by: self.began_by, written_at: clock::now(), parts: Vec::new(), history };
 
         let manifest = engine.lock().unwrap_or_else(PoisonError::into_inner).manifest().clone();
         let written = write_parts(storage, id, &mut index, engine)

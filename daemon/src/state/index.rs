@@ -6,7 +6,7 @@
 use anyhow::{Context, Result, bail};
 use object_store::path::Path;
 use serde::{Deserialize, Serialize};
-use sigtag_proto::Timestamp;
+use sigtag_proto::{Millis, Timestamp};
 use sigtag_tagger::{CheckpointError, Engine};
 
 use crate::history::Catalog;
@@ -35,6 +35,9 @@ pub(super) struct CheckpointId {
 pub(super) struct Index {
     /// The first journal offset or segment that the engine has not seen.
     pub position: i64,
+    /// On Kafka, a time by which offset 0 was written. It tells the topic from a later one of the same name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub began_by: Option<Millis>,
     pub written_at: Timestamp,
     /// The CRC-32 of each part. The first part holds no cluster.
     pub parts: Vec<u32>,

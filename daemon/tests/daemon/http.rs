@@ -222,3 +222,24 @@ fn the_report_stream_resumes_after_the_last_event_id() {
     assert_eq!((&window["sequence"], &window["signal_tags"][0]["instances"]), (&json!(0), &json!(["node-2"])));
     assert!(open_tags(&daemon.report("c"), "node-2").is_empty());
 }
+
+#[test]
+fn a_mixed_request_keeps_its_good_items_whatever_comes_first() {
+    let daemon = Daemon::start(&["--manifest", "generic", "--cluster", "c"]);
+    let sample = |name: &str| format!("latency{{instance=\"{name}\"}} 1 {}", ago(1));
+    let mut lines = [
+        sample("a"),
+        crate::support::feed::log_line(ago(1), "ERROR", "[oops]"),
+        sample("b"),
+        format!(r#"{{"event": "backup", "time": {}}}"#, ago(1)),
+        "latency{instance=\"c\"} 1 60".to_owned(),
+        "latency{instance=".to_owned(),
+    ];
+    for _ in 0..lines.len() {
+        let (status, answer) = daemon.post("/api/v1/ingest", lines.join("\n"));
+        assert!(status == 400 && answer.contains("refused 2 and kept 4"), "{lines:?}: {status} {answer}");
+        lines.rotate_left(1);
+    }
+    let in_seconds = daemon.post("/api/v1/write", latencies(ago(1) / 1000, false));
+    assert!(in_seconds.0 == 400 && in_seconds.1.contains("refused 4 and kept 0: bad_time"), "{in_seconds:?}");
+}

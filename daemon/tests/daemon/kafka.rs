@@ -217,6 +217,58 @@ fn a_journal_that_no_longer_reaches_back_to_the_checkpoint_is_a_gap() {
     assert!(daemon.process.log().contains("input was lost: expired.journal partition"));
 }
 
+/// How many samples the engines hold of the cluster `c`.
+fn held_samples(daemon: &Daemon) -> Value {
+    daemon.sql("SELECT sum(items) n FROM sources WHERE cluster = 'c' AND source = 'metrics'")[0]["n"].take()
+}
+
+#[test]
+fn an_input_topic_that_is_created_anew_is_read_from_its_beginning() {
+    let (topics, start) = (Topics("input-anew"), ago(20));
+    let daemon = topics.daemon("", GENERIC);
+    let produce = |minutes: std::ops::Range<i64>, partition| {
+        let messages = minutes.map(|minute| latencies(start + minute * MINUTE, false));
+        topics.produce("metrics", &["-p", partition, "-H", "cluster=c"], messages);
+    };
+    produce(0..1, "2");
+    produce(1..4, "0");
+    eventually("the first messages", || (held_samples(&daemon) == 16).then_some(()));
+
+    // It comes back with one partition, which is past the old offset before the daemon can look.
+    daemon.process.signal("STOP");
+    topics.delete("metrics");
+    produce(4..12, "0");
+    daemon.process.signal("CONT");
+    eventually("every message", || (held_samples(&daemon) == 48).then_some(()));
+    let report = daemon.report_through("c", start + 10 * MINUTE);
+    assert_eq!(report["evidence_inventory"]["collection_errors"][0]["tool"], "journal");
+}
+
+#[test]
+fn a_deleted_journal_is_created_again_and_is_a_gap_whether_or_not_the_daemon_runs() {
+    let (topics, start) = (Topics("journal-anew"), ago(20));
+    let mut daemon = topics.daemon("", GENERIC);
+    let send = |daemon: &Daemon, minute: i64| {
+        let body = latencies(start + minute * MINUTE, false);
+        eventually("the journal", || (daemon.post("/api/v1/write?cluster=c", &*body).0 == 204).then_some(()));
+        eventually("the samples", || (held_samples(daemon) == 4 * (minute + 1)).then_some(()));
+    };
+    send(&daemon, 0);
+    ["journal", "tags"].into_iter().for_each(|topic| topics.delete(topic));
+    eventually("the gap", || (daemon.metric("sigtag_gaps_total") > 0.0).then_some(()));
+    send(&daemon, 1);
+    topics.produce("metrics", &["-H", "cluster=c"], [latencies(start + 2 * MINUTE, false)]);
+    eventually("input from a topic", || (held_samples(&daemon) == 12).then_some(()));
+
+    assert!(daemon.process.terminate().success());
+    topics.delete("journal");
+    // The brokers create it with one partition, which outgrows the checkpoint's position.
+    topics.produce("journal", &[], ["no entry"; 200]);
+    daemon.restart();
+    assert!(daemon.process.log().contains("partition 0 was created anew"));
+    send(&daemon, 3);
+}
+
 #[test]
 fn settings_that_cannot_work_are_refused_without_showing_secrets() {
     let mut daemon = Topics("refused").daemon("", &[]);

@@ -5,6 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use sigtag_evidence::verify::Conclusion;
 use sigtag_simulator::{Cluster, ClusterSpec, Sources, WireOutput};
 use walkdir::WalkDir;
 
@@ -94,6 +95,73 @@ pub fn commands_work(http: &str, sql: &str) {
         ran += 1;
     }
     assert!(ran >= 8 && failures.is_empty(), "{}", failures.join("\n"));
+}
+
+/// `sigtag check` on the example, in a folder that has the files and variables which the example names.
+fn check(option: &str, example: &str) -> Result<(), String> {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, secret) = (folder.path(), "0123456789abcdef0123456789abcdef");
+    stdout(Command::new(repository().join("scripts/certificate")).arg(path));
+    fs::write(path.join("secret"), secret).unwrap();
+    let own_file = |word: &str| match word.rsplit_once('.') {
+        Some((_, "crt" | "pem")) => Some("server.pem"),
+        Some((_, "key")) => Some("key.pem"),
+        _ => ["/etc/", "/run/"].iter().any(|root| word.starts_with(root)).then_some("secret"),
+    };
+    let words = example.split([' ', '\n', ',', '}']);
+    let text = words.fold(example.to_owned(), |text, word| match own_file(word) {
+        Some(name) => text.replace(word, name),
+        None => text,
+    });
+    fs::write(path.join("example.yaml"), text).unwrap();
+    let variables =
+        example.split("{env: ").skip(1).map(|rest| (rest.split('}').next().unwrap(), secret.to_uppercase()));
+    accepts(sigtag().current_dir(path).envs(variables).args(["check", "--offline", option, "example.yaml"]))
+}
+
+fn check_case(example: &str) -> Result<(), String> {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("case.yaml"), example).unwrap();
+    fs::write(folder.path().join("expected.md"), "One store is hot.").unwrap();
+    accepts(sigtag().current_dir(&folder).args(["eval", "."]))
+}
+
+fn accepts(command: &mut Command) -> Result<(), String> {
+    let finished = finish(command);
+    if finished.code == Some(0) { Ok(()) } else { Err(finished.stderr + &finished.stdout) }
+}
+
+/// The settings with the lines that are commented out in force.
+fn uncommented(settings: &str) -> String {
+    let has_commented_items = |line: &str| settings.contains(&format!("{line}\n#  - "));
+    let lines = settings.lines().map(|line| match line.strip_prefix('#') {
+        Some(rest) => rest.strip_prefix(' ').unwrap_or(rest),
+        None if has_commented_items(line) => line.trim_end_matches("[]"),
+        None => line,
+    });
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn every_yaml_example_is_accepted_as_what_it_is() {
+    let (mut checked, mut refused) = (0, Vec::new());
+    for (path, page) in pages() {
+        for example in blocks(&page, "yaml") {
+            let first_key = example.split(':').next().unwrap();
+            let outcome = match (path.file_name().unwrap().to_str().unwrap(), first_key) {
+                // `the_documented_queries_can_be_asked` asks each of a daemon, and scripts/check-chart.py renders these.
+                ("queries.md", _) | ("operations.md", "mode") => continue,
+                ("agents.md", "cluster") => Conclusion::parse(example).map(drop).map_err(|error| error.to_string()),
+                ("cases.md", _) => check_case(example),
+                ("manifests.md", _) | (_, "guards") => check("--manifest", example),
+                _ if uncommented(example) == example.trim_end() => check("--config", example),
+                _ => check("--config", example).and(check("--config", &uncommented(example))),
+            };
+            refused.extend(outcome.err().map(|cause| format!("{}, at `{first_key}`: {cause}", path.display())));
+            checked += 1;
+        }
+    }
+    assert!(checked >= 15 && refused.is_empty(), "{}", refused.join("\n"));
 }
 
 /// A heading as the fragment of a link to it.

@@ -126,6 +126,45 @@ fn damage_inside_the_journal_is_a_gap_that_the_report_tells_of() {
     });
 }
 
+#[test]
+fn a_journal_whose_acknowledged_end_is_gone_is_a_gap_that_the_report_tells_of() {
+    let damages: [fn(Vec<u8>) -> Option<Vec<u8>>; 4] = [
+        |bytes| Some([&bytes[..bytes.len() / 2], &vec![0; bytes.len() / 2]].concat()),
+        |bytes| Some(bytes[..bytes.len() / 2].into()),
+        |_| Some(Vec::new()),
+        |_| None,
+    ];
+    for damage in damages {
+        let (mut daemon, start) = (Daemon::start(GENERIC), ago(15));
+        feed(&daemon, start, 0..8);
+        daemon.process.kill();
+        let newest = segments(&daemon).pop().unwrap();
+        match damage(fs::read(&newest).unwrap()) {
+            Some(bytes) => fs::write(newest, bytes).unwrap(),
+            None => fs::remove_file(newest).unwrap(),
+        }
+        daemon.restart();
+        assert_eq!(daemon.metric("sigtag_gaps_total"), 1.0);
+        daemon.send("/api/v1/write", latencies(start + 8 * MINUTE, false));
+        assert!(daemon.get("/api/v1/clusters").1.contains(r#""metrics":"partial""#));
+    }
+}
+
+#[test]
+fn the_limits_on_clusters_and_series_refuse_after_a_restart_what_they_refused_before() {
+    let mut daemon = Daemon::configured("max_clusters: 1\nmax_series_per_cluster: 4", GENERIC);
+    feed(&daemon, ago(5), 0..1);
+    assert!(daemon.process.terminate().success());
+    daemon.restart();
+    let sample = format!("latency{{instance=\"new\"}} 1 {}", ago(4));
+    for (path, limit) in [("/api/v1/ingest?cluster=new", "max_clusters"), ("/api/v1/ingest", "max_series_per_cluster")]
+    {
+        let (status, cause) = daemon.post(path, &*sample);
+        assert!(status == 413 && cause.contains(limit), "{status} {cause}");
+    }
+    feed(&daemon, ago(5), 1..2);
+}
+
 /// Starts the daemon again with a limit on file size, which fails a write half way as a full disk does.
 fn limit_file_size(daemon: &mut Daemon) {
     daemon.process.kill();

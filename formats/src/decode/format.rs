@@ -63,13 +63,19 @@ impl Syntax {
     #[inline]
     pub fn of(text: &[u8]) -> Self {
         let first = text.trim_ascii_start();
-        if first.starts_with(b"[") || Cursor::new(first, 1).first_key().is_ok() {
+        if Self::is_surely_mixed(first) {
             return Self::Mixed;
         }
         let is_telling =
             |line: &&[u8]| !line.starts_with(b"#") && !line.trim_ascii().is_empty() || exposition::recognises(line);
         let telling = first.split(|byte| matches!(byte, b'\n' | b'\r')).find(is_telling);
         if telling.is_some_and(exposition::recognises) { Self::Exposition } else { Self::Mixed }
+    }
+
+    /// Whether the text begins with a log line or with JSON.
+    #[inline]
+    pub fn is_surely_mixed(text: &[u8]) -> bool {
+        text.starts_with(b"[") || (text.starts_with(b"{") && Cursor::new(text, 1).first_key().is_ok())
     }
 }
 

@@ -100,7 +100,12 @@ impl TextPass<'_, '_> {
         while !text.is_empty() {
             let mut feeds = memchr::memchr_iter(b'\n', text);
             let (mut end, mut line_count) = (feeds.next(), 1);
-            let is_json = self.syntax == Syntax::Mixed && begins_json(&text[..end.unwrap_or(text.len())]);
+            let first_line = &text[..end.unwrap_or(text.len())];
+            // One text may go on with logs or JSON after its samples. No sample begins as they do.
+            if self.syntax == Syntax::Exposition && Syntax::is_surely_mixed(first_line) {
+                self.syntax = Syntax::Mixed;
+            }
+            let is_json = self.syntax == Syntax::Mixed && begins_json(first_line);
             while is_json && end.is_some_and(|feed| continues(text, feed)) {
                 (end, line_count) = (feeds.next(), line_count + 1);
             }
@@ -120,7 +125,14 @@ impl TextPass<'_, '_> {
         let line = line.strip_suffix(b"\r").unwrap_or(line);
         let outcome = limits::check("line_bytes", line.len(), limit).and_then(|()| match self.syntax {
             Syntax::Exposition => exposition::line(line, self.hints.at, &mut self.decoder.output(self.tally)),
-            Syntax::Mixed => self.decoder.text.line(line, &Origin::default(), self.tally),
+            Syntax::Mixed => match self.decoder.text.line(line, &Origin::default(), self.tally) {
+                // The samples come after logs, or after a bad first line.
+                Err(_) if exposition::is_timed_sample(line) => {
+                    self.syntax = Syntax::Exposition;
+                    exposition::line(line, self.hints.at, &mut self.decoder.output(self.tally))
+                }
+                outcome => outcome,
+            },
         });
         outcome.unwrap_or_else(|rejection| self.tally.reject(rejection));
     }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use sigtag_proto::{Millis, NAME_LABEL, Reason, Rejection};
+use sigtag_proto::{Millis, NAME_LABEL, Reason, Rejection, Timestamp, Window};
 
 use super::{Output, Pairs, bad_time, bad_value, float, series};
 use crate::limits::Limits;
@@ -49,6 +49,12 @@ pub(crate) fn recognises(line: &[u8]) -> bool {
     line.starts_with(b"# HELP ")
         || line.starts_with(b"# TYPE ")
         || (metric_name(line).is_some() && split_selector(line).is_some_and(is_sample))
+}
+
+/// Whether the line is a sample whose last word can hardly be anything but a time.
+pub(crate) fn is_timed_sample(line: &[u8]) -> bool {
+    let at = split_selector(line.trim_ascii()).and_then(|(_, rest)| time::unix(words(rest).nth(1)?));
+    recognises(line) && at.is_some_and(|at| Window::PLAUSIBLE_FOR_DATA.holds(Timestamp::from_millis(at)))
 }
 
 /// The value and the timestamp, without an exemplar.

@@ -24,7 +24,8 @@ impl Cluster {
 
         batch.series.into_iter().for_each(|series| self.declare(series, output.stats));
         self.accept_samples(&batch.samples, batch.replica.as_deref(), arrival, output.stats);
-        batch.signal_values.into_iter().for_each(|values| self.accept_values(values, arrival, output.stats));
+        self.accept_polled(batch.signal_values, batch.is_continued, arrival, output.stats);
+        batch.refused.into_iter().for_each(|refused| self.note_refused(refused));
         self.judged.state.silences.extend(batch.silences.into_iter().map(|silence| (silence.id.clone(), silence)));
         if repeats_records {
             output.stats.duplicates += batch.records.len() as u64;

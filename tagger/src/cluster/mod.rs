@@ -2,6 +2,8 @@
 
 mod accept;
 mod clocks;
+mod losses;
+mod polled;
 mod records;
 mod replicas;
 mod revision;
@@ -13,7 +15,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::{ClusterId, Feed, Located, Millis, Outcome, Report, Timestamp};
+use sigtag_proto::{ClusterId, Feed, Located, Millis, Outcome, Report, SignalValues, Timestamp};
 
 use self::clocks::EarlyClocks;
 use self::replicas::Replicas;
@@ -59,6 +61,9 @@ pub(crate) struct Input {
     pub store: SampleStore,
     /// Ready values of open steps.
     ready: BTreeMap<Timestamp, ReadyValues>,
+    /// Ready values from the pieces of a batch whose last piece is still to come.
+    #[serde(default)]
+    unfinished: Vec<SignalValues>,
     #[serde(default)]
     records: WaitingRecords,
     /// What else open steps hold, by its time.

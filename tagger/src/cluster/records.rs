@@ -42,13 +42,10 @@ impl Cluster {
     }
 
     fn accept_record(&mut self, mut located: Located, arrival: Timestamp, output: &mut Output) {
-        let source = match &located.payload {
-            Payload::Topology(topology) => return self.accept_topology(topology),
-            Payload::Record(record) => record.source,
-            Payload::LogActivity => Source::Logs,
-            Payload::Alert(_) => Source::Events,
-            Payload::ToolStatus(_) => Source::ToolStatus,
-        };
+        if let Payload::Topology(topology) = &located.payload {
+            return self.accept_topology(topology);
+        }
+        let Some(source) = located.payload.source() else { return };
         let Snapshot { config, state } = &mut self.judged;
         let (mut at, step, instance) = (Timestamp::from_millis(located.at), config.step(), located.instance.as_deref());
         if !Window::PLAUSIBLE_FOR_DATA.holds(at) {

@@ -1,13 +1,13 @@
-//! Takes samples and ready values into a cluster's steps, and counts those that cannot be taken.
+//! Takes samples into a cluster's steps, and counts those that cannot be taken.
 
-use sigtag_proto::{Millis, Sample, Series, SeriesId, SignalValues, Source, Timestamp, Window};
+use sigtag_proto::{Millis, Sample, Series, SeriesId, Source, Timestamp, Window};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::clocks::Released;
 use super::{Cluster, Input};
 use crate::promql::{Pushed, SeriesState};
 use crate::snapshot::Snapshot;
-use crate::sources::{AHEAD_BY, Cause};
+use crate::sources::Cause;
 use crate::stats::Stats;
 
 impl Cluster {
@@ -115,39 +115,5 @@ impl Cluster {
     pub(super) fn drop_sample(&mut self, series: SeriesId, cause: Cause, stats: &mut Stats) {
         let instance = self.input.store.series(series).and_then(|series| series.labels.get("instance"));
         self.judged.state.note_unjudged(Source::Metrics, cause, instance, 1, stats);
-    }
-
-    pub(super) fn accept_values(&mut self, values: SignalValues, arrival: Timestamp, stats: &mut Stats) {
-        let Snapshot { config, state } = &mut self.judged;
-        let (step, instance) = (config.step(), values.labels.get("instance"));
-        // The poller chose these times by its own clock, so one that is ahead is a mistake and not a sender's lead.
-        let possible = Window::new(Window::PLAUSIBLE_FOR_DATA.start, arrival + AHEAD_BY.max(step));
-        let timed = values.points.iter().map(|&(at, value)| (Timestamp::from_millis(at), value));
-        let points: Vec<_> =
-            timed.filter(|(at, _)| possible.holds(*at)).map(|(at, value)| (at.step_end(step), value)).collect();
-        let impossible = (values.points.len() - points.len()) as u64;
-        state.note_unjudged(Source::Metrics, Cause::ImpossibleTime, instance, impossible, stats);
-        if values.backfill {
-            let settled = self.input.revision.iter_mut().map(|revision| &mut revision.signals);
-            for signals in settled.chain([&mut state.signals]) {
-                signals.backfill(config, &mut state.nodes, (&values.signal, &values.labels), &points);
-            }
-            return;
-        }
-        for (end, value) in points {
-            if state.metric_steps.closed() >= Some(end) {
-                // Polling repeats its last steps after a restart or a lost answer.
-                let is_repeat = state.availability.heard(Source::Metrics).any(|steps| steps.holds(end));
-                let (lost, repeated) = if is_repeat { (0, 1) } else { (1, 0) };
-                state.note_unjudged(Source::Metrics, Cause::TooLate, instance, lost, stats);
-                stats.late += repeated;
-                continue;
-            }
-            let step_values = self.input.ready.entry(end).or_default();
-            step_values.entry(values.signal.clone()).or_default().push((values.labels.clone(), value));
-            state.metric_steps.note(end, arrival);
-            state.sources.saw(Source::Metrics, end, 1);
-            stats.samples += 1;
-        }
     }
 }

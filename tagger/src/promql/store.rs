@@ -107,6 +107,10 @@ impl SampleStore {
         self.slots.contains_key(&id)
     }
 
+    pub fn ids(&self) -> impl Iterator<Item = SeriesId> {
+        self.slots.keys().copied()
+    }
+
     /// Binds every series to the selectors of `program`, unless it is the program of the last call.
     fn follow(&mut self, program: &Program) {
         if self.program != Some(program.fingerprint) {

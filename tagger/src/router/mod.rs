@@ -2,6 +2,7 @@
 
 pub(crate) mod identity;
 mod ids;
+mod limits;
 mod patterns;
 mod redactor;
 mod series;
@@ -11,15 +12,17 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use sigtag_proto::{
-    Batch, Component, Feed, InstanceId, Labels, Located, LogLine, Millis, Origin, Payload, Reason, Rejection, Series,
-    SeriesSlot, Sink, non_empty,
+    Batch, Component, Feed, InstanceId, Labels, Located, LogLine, Millis, Origin, Payload, Reason, RefusedFor,
+    Rejection, SECOND, Series, SeriesSlot, Sink, Timestamp, Window, non_empty,
 };
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::manifest::Manifest;
 use crate::settings::Settings;
+pub use limits::Holdings;
+use limits::Limits;
 pub use redactor::{Redacted, Redactor};
-use series::{NEVER, Route, SeriesCache};
+use series::{NEVER, Refusal, Route, SeriesCache};
 use streams::Streams;
 
 const SWEEP_EVERY: u64 = 30 * 60_000;
@@ -35,6 +38,9 @@ pub struct Router {
     redactor: Redactor,
     cache: SeriesCache,
     streams: Streams,
+    limits: Limits,
+    /// The arrival time at which the engines' clusters last became worth asking for again.
+    asked_at: Millis,
     /// Why series are refused, each with its shared slot and the samples refused since they were last taken.
     refusals: Vec<(Rejection, SeriesSlot, u64)>,
     ignored: Option<SeriesSlot>,
@@ -72,6 +78,8 @@ impl Router {
             settings: settings.clone(),
             cache: SeriesCache::default(),
             streams: Streams::default(),
+            limits: Limits::new(settings),
+            asked_at: NEVER,
             refusals: Vec::new(),
             ignored: None,
             rejections: Vec::new(),
@@ -84,6 +92,16 @@ impl Router {
     /// Says that each intake will be a message of a topic, which often holds a single log line.
     pub fn expect_messages(&mut self) {
         self.redactor.ids.is_from_topic = true;
+    }
+
+    /// Makes what the engines hold count towards the limits on clusters and series.
+    pub fn share_limits_with(&mut self, holdings: impl Holdings + 'static) {
+        self.limits.holdings = Some(Box::new(holdings));
+    }
+
+    /// For input that needs no routing: gives its cluster a place, unless there is none left.
+    pub fn admit(&mut self, cluster: &str) -> Result<(), Rejection> {
+        self.limits.admit_cluster(cluster)
     }
 
     /// `transport` is what headers, a path or a setting say. The data's own word overrides it.
@@ -105,6 +123,9 @@ impl Router {
         let batches = self.streams.take().map(|batch| Batch { feed: feed.clone(), offsets, arrival, ..batch });
         let batches = batches.collect();
         self.holds_records = false;
+        if arrival.abs_diff(self.asked_at) >= SECOND as u64 {
+            (self.asked_at, self.limits.has_held_clusters) = (arrival, false);
+        }
         if arrival.saturating_sub(*self.swept_at.get_or_insert(arrival)) > SWEEP_EVERY as Millis {
             self.swept_at = Some(arrival);
             self.sweep();
@@ -133,8 +154,10 @@ impl Router {
     /// Lets series and clusters that stay away give up their place.
     fn sweep(&mut self) {
         let old = std::mem::take(&mut self.streams).batches;
-        self.cache.sweep(|stream| {
-            let found = self.streams.find(&old[*stream].cluster, old[*stream].replica.as_deref(), usize::MAX);
+        self.limits.clear();
+        self.cache.sweep(|stream, series| {
+            self.limits.keep(&old[*stream].cluster, series);
+            let found = self.streams.find(&old[*stream].cluster, old[*stream].replica.as_deref());
             *stream = found.expect("the streams that remain fitted before");
             self.streams.series[*stream] += 1;
         });
@@ -154,34 +177,38 @@ impl Router {
             let cause = format!("a cluster or instance name has a control character or over {MAX_NAME_BYTES} bytes");
             return Err(Rejection::new(Reason::Malformed, cause));
         }
-        self.streams.find(cluster, replica, self.settings.max_clusters)
+        self.limits.admit_cluster(cluster)?;
+        self.streams.find(cluster, replica)
     }
 
-    fn route(&mut self, labels: &Labels, transport: &Origin) -> Result<Route, Rejection> {
+    /// An error has a stream if that stream has no room for the series.
+    fn route(&mut self, labels: &Labels, transport: &Origin) -> Result<Route, (Rejection, Option<usize>)> {
         let cluster_labels = self.settings.cluster_labels(&self.manifest);
         let identity = identity::identify(labels, transport, cluster_labels, &self.manifest.components);
         if !self.manifest.is_generic() && !self.manifest.program.selects(&identity.labels) {
             return Ok(Route::Ignore);
         }
         let instance = identity.labels.get("instance").unwrap_or_default();
-        let stream = self.stream(identity.cluster, identity.replica, instance)?;
+        let stream =
+            self.stream(identity.cluster, identity.replica, instance).map_err(|rejection| (rejection, None))?;
+        let (id, cluster) = (identity.labels.id(), &self.streams.batches[stream].cluster);
         let limit = self.settings.max_series_per_cluster;
-        if self.streams.series[stream] >= limit {
-            let cluster = &self.streams.batches[stream].cluster;
+        // A sender can spell one series in any number of ways, and each takes a place in the cache.
+        if self.streams.series[stream] >= limit || !self.limits.admit_series(cluster, id) {
             let cause = format!("cluster {cluster} is past the limit max_series_per_cluster ({limit})");
-            return Err(Rejection::new(Reason::OverLimit, cause));
+            return Err((Rejection::new(Reason::OverLimit, cause), Some(stream)));
         }
         self.streams.series[stream] += 1;
-        let series = Series { id: identity.labels.id(), component: identity.component, labels: identity.labels };
+        let series = Series { id, component: identity.component, labels: identity.labels };
         Ok(Route::Journal { stream, series, announced_at: NEVER })
     }
 
     /// Refused series share one slot per cause and are not cached, so that an explosion takes no memory.
-    fn refuse(&mut self, rejection: Rejection) -> SeriesSlot {
+    fn refuse(&mut self, rejection: Rejection, stream: Option<usize>) -> SeriesSlot {
         if let Some((_, slot, _)) = self.refusals.iter().find(|(known, ..)| *known == rejection) {
             return *slot;
         }
-        let slot = self.cache.add(Route::Refuse(self.refusals.len()));
+        let slot = self.cache.add(Route::Refuse { reason: self.refusals.len(), stream });
         self.refusals.push((rejection, slot, 0));
         slot
     }
@@ -234,6 +261,13 @@ impl Intake<'_> {
             Ok(redacted) => redacted,
             Err(rejection) => return router.reject(rejection),
         };
+        if !Window::PLAUSIBLE_FOR_DATA.holds(Timestamp::from_millis(at))
+            && let Some(source) = payload.source()
+        {
+            let batch = &mut router.streams.batches[sender.stream];
+            batch.note_refused(source, RefusedFor::ImpossibleTime, sender.instance.as_deref());
+            return router.reject(impossible_time(at));
+        }
         if matches!(payload, Payload::LogActivity) {
             let noted_at = router.activity.entry(sender.hash).or_insert(Millis::MIN);
             if at.abs_diff(*noted_at) < ACTIVITY_EVERY {
@@ -265,14 +299,16 @@ impl Sink for Intake<'_> {
                 *router.ignored.get_or_insert_with(|| router.cache.add(Route::Ignore))
             }
             Ok(route) => router.cache.remember(xxh3_64_with_seed(key, self.seed), route),
-            Err(rejection) => router.refuse(rejection),
+            Err((rejection, stream)) => router.refuse(rejection, stream),
         }
     }
 
     #[inline]
     fn sample(&mut self, series: SeriesSlot, at: Millis, value: f64) {
-        if let Err(refusal) = self.router.cache.route(series, at, value, &mut self.router.streams.batches) {
-            self.router.refusals[refusal].2 += 1;
+        match self.router.cache.route(series, at, value, &mut self.router.streams.batches) {
+            Ok(()) => {}
+            Err(Refusal::Series(reason)) => self.router.refusals[reason].2 += 1,
+            Err(Refusal::Time) => self.router.reject(impossible_time(at)),
         }
     }
 
@@ -287,6 +323,15 @@ impl Sink for Intake<'_> {
     fn reject(&mut self, rejection: Rejection) {
         self.router.reject(rejection);
     }
+}
+
+#[cold]
+fn impossible_time(at: Millis) -> Rejection {
+    let (when, likely) = match Timestamp::from_millis(at) < Window::PLAUSIBLE_FOR_DATA.start {
+        true => ("before 1971", "it was never set, or its unit is too large, such as seconds for milliseconds"),
+        false => ("after 9000", "its unit is too small, such as microseconds for milliseconds"),
+    };
+    Rejection::new(Reason::BadTime, format_args!("a time is {when}: {likely}"))
 }
 
 fn hash_of(cluster: Option<&str>, component: Option<Component>, instance: Option<&str>) -> u64 {

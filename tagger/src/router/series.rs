@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 
 use hashbrown::HashMap;
 use itertools::Itertools;
-use sigtag_proto::{Batch, Millis, Sample, Series, SeriesSlot};
+use sigtag_proto::{Batch, Millis, RefusedFor, Sample, Series, SeriesId, SeriesSlot, Source, Timestamp, Window};
 
 /// In event time, and shorter than the time after which the engine retires a series without samples.
 const ANNOUNCE_EVERY: u64 = 10 * 60_000;
@@ -19,8 +19,18 @@ pub(super) enum Route {
     },
     /// No signal selects it.
     Ignore,
-    /// Refused, for the reason at this position in the router's list.
-    Refuse(usize),
+    /// Refused, for the reason at this position in the router's list. It has a stream if that stream is full.
+    Refuse {
+        reason: usize,
+        stream: Option<usize>,
+    },
+}
+
+/// Why a sample was not taken.
+pub(super) enum Refusal {
+    /// Its series is refused, for the reason at this position in the router's list.
+    Series(usize),
+    Time,
 }
 
 #[derive(Default)]
@@ -64,13 +74,18 @@ impl SeriesCache {
 
     /// Puts the sample into its stream's batch, or gives the reason for refusing it.
     #[inline]
-    pub fn route(&mut self, slot: SeriesSlot, at: Millis, value: f64, batches: &mut [Batch]) -> Result<(), usize> {
+    pub fn route(&mut self, slot: SeriesSlot, at: Millis, value: f64, batches: &mut [Batch]) -> Result<(), Refusal> {
         let (route, used) = &mut self.routes[slot.0 as usize];
         *used = true;
         match route {
             Route::Journal { stream, series, announced_at } => {
                 let batch = &mut batches[*stream];
-                if at.abs_diff(*announced_at) > ANNOUNCE_EVERY {
+                if at.abs_diff(*announced_at) > ANNOUNCE_EVERY || *announced_at == NEVER {
+                    // An impossible time is far from the last possible one, so a steady feed skips this check.
+                    if !Window::PLAUSIBLE_FOR_DATA.holds(Timestamp::from_millis(at)) {
+                        batch.note_refused(Source::Metrics, RefusedFor::ImpossibleTime, series.labels.get("instance"));
+                        return Err(Refusal::Time);
+                    }
                     *announced_at = at;
                     batch.series.push(series.clone());
                 }
@@ -78,7 +93,12 @@ impl SeriesCache {
                 Ok(())
             }
             Route::Ignore => Ok(()),
-            Route::Refuse(reason) => Err(*reason),
+            Route::Refuse { reason, stream } => {
+                if let Some(stream) = stream {
+                    batches[*stream].note_refused(Source::Metrics, RefusedFor::SeriesLimit, None);
+                }
+                Err(Refusal::Series(*reason))
+            }
         }
     }
 
@@ -91,17 +111,17 @@ impl SeriesCache {
     }
 
     /// Forgets refusals and the series that were not used since the last sweep. Every slot becomes invalid.
-    pub fn sweep(&mut self, mut keep_stream: impl FnMut(&mut usize)) {
+    pub fn sweep(&mut self, mut keep: impl FnMut(&mut usize, SeriesId)) {
         // Senders repeat their order, so keeping it keeps memory access sequential.
         let keys = self.slots.drain().map(|(key, slot)| (slot, key)).sorted_unstable();
         let mut old = std::mem::take(self).routes;
         for (slot, key) in keys {
             let (mut route, used) = std::mem::replace(&mut old[slot as usize], (Route::Ignore, false));
-            if !used || matches!(route, Route::Refuse(_)) {
+            if !used || matches!(route, Route::Refuse { .. }) {
                 continue;
             }
-            if let Route::Journal { stream, .. } = &mut route {
-                keep_stream(stream);
+            if let Route::Journal { stream, series, .. } = &mut route {
+                keep(stream, series.id);
             }
             let slot = self.remember(key, route);
             self.routes[slot.0 as usize].1 = false;

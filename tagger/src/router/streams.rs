@@ -15,11 +15,7 @@ pub(super) struct Streams {
 const MAX_REPLICAS: usize = 16;
 
 impl Streams {
-    pub fn find(&mut self, cluster: &str, replica: Option<&str>, max_clusters: usize) -> Result<usize, Rejection> {
-        if self.by_cluster.len() >= max_clusters && !self.by_cluster.contains_key(cluster) {
-            let cause = format!("a new cluster is past the limit max_clusters ({max_clusters})");
-            return Err(Rejection::new(Reason::OverLimit, cause));
-        }
+    pub fn find(&mut self, cluster: &str, replica: Option<&str>) -> Result<usize, Rejection> {
         let streams = self.by_cluster.entry_ref(cluster).or_default();
         if let Some(&stream) = streams.iter().find(|&&stream| self.batches[stream].replica.as_deref() == replica) {
             return Ok(stream);
@@ -36,13 +32,14 @@ impl Streams {
 
     /// Takes the batches that hold anything.
     pub fn take(&mut self) -> impl Iterator<Item = Batch> {
-        let filled = self.batches.iter_mut().filter(|batch| !batch.samples.is_empty() || !batch.records.is_empty());
+        let filled = self.batches.iter_mut().filter(|batch| batch.items() > 0 || !batch.refused.is_empty());
         filled.map(|batch| Batch {
             cluster: batch.cluster.clone(),
             replica: batch.replica.clone(),
             series: std::mem::take(&mut batch.series),
             samples: std::mem::take(&mut batch.samples),
             records: std::mem::take(&mut batch.records),
+            refused: std::mem::take(&mut batch.refused),
             ..Batch::default()
         })
     }

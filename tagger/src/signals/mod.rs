@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use sigtag_proto::{Component, Labels, NAME_LABEL, SignalId, Source, Timestamp};
+use sigtag_proto::{Component, Labels, NAME_LABEL, SignalId, Source, Timestamp, Window};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 pub(crate) use self::state::RecordInput;
@@ -164,6 +164,19 @@ impl Signals {
         if let Some(subject) = subject(&config.manifest, signal, labels, nodes, Some(newest)) {
             state.detector.backfill(&config.calendar, &subject, points);
         }
+    }
+
+    /// Whether the step that ends at `end` was judged without a value that the signal would have read.
+    pub(crate) fn lacks(
+        &self,
+        config: &ClusterConfig,
+        nodes: &mut Nodes,
+        (name, labels): (&str, &Labels),
+        end: Timestamp,
+    ) -> bool {
+        let Some(state) = self.get(name) else { return config.manifest.is_generic() };
+        let subject = subject(&config.manifest, config.definition(state.definition), labels, nodes, None);
+        subject.is_some_and(|subject| state.detector.values(&config.calendar, &subject, Window::at(end)).is_empty())
     }
 
     /// Judges the step of every metric signal, and returns the events that they mark.

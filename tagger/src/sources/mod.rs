@@ -18,7 +18,7 @@ use crate::settings::ClusterConfig;
 use crate::shared::Shared;
 
 /// A failure that its tool does not repeat is forgotten after this long.
-const TROUBLE_LASTS: Millis = 15 * MINUTE;
+pub(crate) const TROUBLE_LASTS: Millis = 15 * MINUTE;
 const MAX_TOOLS: usize = 32;
 /// A smaller lead is a scrape's own duration, or clocks that differ harmlessly.
 pub(crate) const AHEAD_BY: Millis = 90 * SECOND;
@@ -60,7 +60,7 @@ pub struct Sources {
     past: Shared<PastTroubles>,
     #[serde(default)]
     unjudged: BTreeMap<(Source, Cause), Unjudged>,
-    /// Whether `unjudged` has gained an entry or a node since this was last taken.
+    /// Whether there has been a gap, or `unjudged` has gained an entry or a node, since this was last taken.
     #[serde(default)]
     has_new_loss: bool,
     /// The time between the scrapes of the most frequent target, or 0 while that is unknown.
@@ -111,6 +111,19 @@ impl Sources {
             self.past.note_status(at, &status);
             self.tools.insert(key, (at, status));
         }
+    }
+
+    /// Any source that the cluster has may have lost input in a gap of the journal.
+    pub(crate) fn note_gap(&mut self, found_at: Timestamp, detail: &str) {
+        let mut sources = Vec::from_iter(self.flows.keys().copied().filter(|source| *source != Source::ToolStatus));
+        if sources.is_empty() {
+            sources.push(Source::Metrics);
+        }
+        for source in sources {
+            let (tool, detail) = ("journal".to_owned(), detail.to_owned());
+            self.report_status(found_at, ToolStatus { tool, source, outcome: Outcome::Partial, code: None, detail });
+        }
+        self.has_new_loss = true;
     }
 
     pub fn troubles(&self, now: Timestamp) -> impl Iterator<Item = &(Timestamp, ToolStatus)> {

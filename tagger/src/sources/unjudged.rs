@@ -14,6 +14,7 @@ pub enum Cause {
     ClockAhead,
     ImpossibleTime,
     SeriesLimit,
+    TooLarge,
     UnknownSeries,
     UnknownKind,
     TooVaried,
@@ -45,7 +46,8 @@ impl Unjudged {
         let why = match cause {
             Cause::TooLate => "came too late",
             Cause::ClockAhead => "were dated after their arrival",
-            Cause::ImpossibleTime => "have impossible times",
+            Cause::ImpossibleTime => "have impossible times, perhaps in the wrong unit",
+            Cause::TooLarge => "are larger than the journal topic's max.message.bytes",
             Cause::SeriesLimit => "are of series past the limit max_series_per_cluster",
             Cause::UnknownSeries => "are of series whose labels are no longer known",
             Cause::TooVaried => "came from more nodes in one step than can be told apart",

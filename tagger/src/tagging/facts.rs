@@ -158,7 +158,7 @@ fn tool_troubles(cluster: &Snapshot) -> Vec<Occurrence> {
             id: Some(format!("tool_{tool}_{outcome}{code}").into()),
             direction: if *outcome == Outcome::Empty { Direction::Empty } else { Direction::Failed },
             excerpt: non_empty(detail).map(String::from),
-            ..Occurrence::new(Source::ToolStatus, *at, notes)
+            ..Occurrence::new(Source::ToolStatus, cluster.now().min(*at), notes)
         }
     });
     occurrences.unique_by(|occurrence| occurrence.id.clone()).collect()

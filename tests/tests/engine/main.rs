@@ -4,6 +4,7 @@ mod catalogue;
 mod declarations;
 mod false_alarms;
 mod layering;
+mod losses;
 mod manifests;
 mod prometheus;
 mod references;

@@ -131,7 +131,8 @@ fn late_and_far_future_samples_are_counted_and_change_nothing_else() {
     let stray = |at| Point { at, value: 1e9, ..points[1].clone() };
     rig.send(&[stray(START + MINUTE + 1), stray(START + 600 * MINUTE), stray(i64::MAX), stray(i64::MIN)]);
     rig.stream(&during(&points, 6, 40));
-    assert_eq!((rig.engine.stats().late, rig.engine.stats().future), (0, 3), "the first is taken for a resend");
+    assert_eq!((rig.engine.stats().late, rig.engine.stats().future), (0, 1), "the first is taken for a resend");
+    assert_eq!(rig.router.take_rejections().len(), 2);
     assert_eq!(rig.episodes(), clean().episodes());
 }
 

@@ -33,6 +33,10 @@ struct Batch {
     records: Vec<present::Located>,
     signal_values: Vec<SignalValues>,
     silences: Vec<Silence>,
+    #[serde(skip)]
+    refused: Vec<present::Refused>,
+    #[serde(skip)]
+    is_continued: bool,
 }
 
 #[derive(Deserialize)]

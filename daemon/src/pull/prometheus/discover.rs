@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use sigtag_proto::{
-    Batch, ClusterId, Component, Labels, Located, MINUTE, Millis, Node, Origin, Payload, SECOND, Timestamp, Topology,
-    Window,
+    Batch, ClusterId, Component, Labels, Located, MINUTE, Millis, Node, Origin, Payload, Reason, Rejection, SECOND,
+    Timestamp, Topology, Window,
 };
 use sigtag_tagger::promql::Query;
 use sigtag_tagger::{COMPONENT_LABELS, REPLICA_LABELS, identify};
@@ -14,6 +14,7 @@ use super::{Points, Prometheus};
 use crate::config::Config;
 use crate::pull::client::RequestError;
 use crate::pull::progress::TimeRange;
+use crate::telemetry;
 
 /// A replica that is this far behind another is left.
 const FAILOVER_AFTER: Millis = MINUTE;
@@ -80,6 +81,11 @@ impl Prometheus {
             let fresh = replicas.into_iter().filter(|replica| newest - replica.newest <= FAILOVER_AFTER);
             fresh.min_by_key(|replica| (!is_followed(replica), std::cmp::Reverse(replica.nodes.len())))
         };
+        if let excess @ 1.. = found.len().saturating_sub(self.max_clusters) as u64 {
+            let cause = format!("{excess} clusters are past the limit max_clusters ({})", self.max_clusters);
+            telemetry::dropped(Reason::OverLimit, excess);
+            telemetry::log_rejections(self.client.shown(), &[(Rejection::new(Reason::OverLimit, cause), excess)]);
+        }
         Ok(found.into_values().filter_map(follow).take(self.max_clusters).collect())
     }
 

@@ -4,7 +4,9 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
+use futures::executor::block_on;
 use rdkafka::admin::{AdminClient, AdminOptions};
+use rdkafka::client::DefaultClientContext;
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use serde_json::Value;
 
@@ -22,6 +24,10 @@ pub fn broker() -> &'static Server {
 
 pub fn brokers() -> &'static str {
     &broker().address
+}
+
+fn admin() -> AdminClient<DefaultClientContext> {
+    ClientConfig::new().set("bootstrap.servers", brokers()).create().unwrap()
 }
 
 /// Topics whose names begin with this prefix.
@@ -69,13 +75,16 @@ impl Topics {
         assert!(kcat.wait().unwrap().success());
     }
 
+    pub fn delete(self, topic: &str) {
+        block_on(admin().delete_topics(&[&self.name(topic)], &AdminOptions::new())).unwrap().remove(0).unwrap();
+    }
+
     /// Deletes all that `topic` holds, as its retention would.
     pub fn expire(self, topic: &str) {
-        let admin: AdminClient<_> = ClientConfig::new().set("bootstrap.servers", brokers()).create().unwrap();
         let mut ends = TopicPartitionList::new();
         ends.add_partition_range(&self.name(topic), 0, 2);
         ends.set_all_offsets(Offset::End).unwrap();
-        futures::executor::block_on(admin.delete_records(&ends, &AdminOptions::new())).unwrap();
+        block_on(admin().delete_records(&ends, &AdminOptions::new())).unwrap();
     }
 
     /// All that `topic` holds now, each message in kcat's `format`.
