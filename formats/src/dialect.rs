@@ -24,6 +24,9 @@ pub trait Dialect: Send {
     /// Whether an entry of several lines has begun and not ended.
     fn is_within_entry(&self) -> bool;
 
+    /// Whether the last line from `origin` ended within a user's literal, so that the next is no JSON whatever it holds.
+    fn is_within_literal(&self, origin: &Origin) -> bool;
+
     /// Ends a message or a file. `last` is the time of the last line that had one.
     fn finish(&mut self, last: Option<Millis>, sink: &mut dyn Sink);
 }

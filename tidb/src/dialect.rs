@@ -5,6 +5,7 @@ use sigtag_formats::decode::{Decoder, Options};
 use sigtag_formats::dialect::{Conventions, Dialect, LineKind};
 use sigtag_formats::log_time::LogTimeReader;
 use sigtag_formats::pattern::Pattern;
+use sigtag_formats::rejection::malformed;
 use sigtag_proto::{Millis, Origin, Reason, Rejection, Sink};
 
 use crate::logs::slow_log::SlowLogs;
@@ -51,6 +52,25 @@ struct TidbDialect {
     slow_logs: SlowLogs,
 }
 
+impl TidbDialect {
+    /// Reads the lines that were held as part of a literal which never ended.
+    #[cold]
+    fn reread(&mut self, near: Option<Millis>, sink: &mut dyn Sink) {
+        const IN_DOUBT: &str = "a line may be part of a literal, since the slow-log entry before it is cut within one";
+        for (origin, lines) in self.slow_logs.take_released() {
+            self.slow_logs.is_rereading = true;
+            for line in lines.lines().filter(|line| !line.is_empty()) {
+                match self.read_line(line, &origin, near, sink) {
+                    Ok(LineKind::Unread { is_noise: false }) => sink.reject(malformed(IN_DOUBT)),
+                    Ok(_) => {}
+                    Err(rejection) => sink.reject(rejection),
+                }
+            }
+            self.slow_logs.is_rereading = false;
+        }
+    }
+}
+
 impl Dialect for TidbDialect {
     fn conventions(&self) -> &'static Conventions {
         &CONVENTIONS
@@ -67,7 +87,10 @@ impl Dialect for TidbDialect {
         near: Option<Millis>,
         sink: &mut dyn Sink,
     ) -> Result<LineKind, Rejection> {
-        if unified::has_header(line) {
+        if self.slow_logs.continues_literal(line, origin, sink) {
+            self.reread(near, sink);
+            Ok(LineKind::PartOfEntry { at: None })
+        } else if unified::has_header(line) {
             let (line, continues) = unified::parse(line, &mut self.times, &self.zone)?;
             sink.log(origin, &line);
             Ok(LineKind::Log { at: line.at, continues })
@@ -82,7 +105,13 @@ impl Dialect for TidbDialect {
         self.slow_logs.has_open()
     }
 
+    fn is_within_literal(&self, origin: &Origin) -> bool {
+        self.slow_logs.is_within_literal(origin)
+    }
+
     fn finish(&mut self, last: Option<Millis>, sink: &mut dyn Sink) {
+        self.slow_logs.abandon_literals(sink);
+        self.reread(last, sink);
         self.slow_logs.finish(last, sink);
     }
 }

@@ -13,7 +13,7 @@ pub mod plan;
 mod slow_query;
 
 pub use dialect::{EXPECTED_FILES, decoder};
-pub use files::{CASES, SKILL_PACK, catalogue, components, generic_catalogue};
+pub use files::{CASES, SKILL_PACK, catalogue, components, generic_catalogue, vocabulary};
 pub use json::topology::ClusterFile;
 pub use nodes::{file_origin, pod_origin};
 

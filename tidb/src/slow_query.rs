@@ -17,6 +17,7 @@ pub struct SlowQuery {
     database: SmolStr,
     backoff_types: Vec<SmolStr>,
     has_failed: bool,
+    ends_with_semicolon: bool,
     has_pseudo_statistics: bool,
     previous_statement: String,
 }
@@ -28,6 +29,7 @@ impl SlowQuery {
             database: SmolStr::default(),
             backoff_types: Vec::new(),
             has_failed: false,
+            ends_with_semicolon: false,
             has_pseudo_statistics: false,
             previous_statement: String::new(),
         }
@@ -35,6 +37,10 @@ impl SlowQuery {
 
     pub fn has_statement(&self) -> bool {
         !self.record.excerpt.is_empty()
+    }
+
+    pub fn seems_whole(&self) -> bool {
+        self.ends_with_semicolon
     }
 
     pub fn has_query_time(&self) -> bool {
@@ -81,6 +87,7 @@ impl SlowQuery {
     }
 
     pub fn add_statement(&mut self, line: &str) {
+        self.ends_with_semicolon = line.ends_with(';');
         let statement = &mut self.record.excerpt;
         if !statement.is_empty() && statement.len() < MAX_STATEMENT {
             statement.push('\n');

@@ -9,7 +9,7 @@ use reqwest::blocking::{RequestBuilder, Response};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::{Url, redirect};
 use serde::de::DeserializeOwned;
-use sigtag_formats::redact;
+use sigtag_formats::redact::Vocabulary;
 use sigtag_proto::MINUTE;
 
 use crate::client;
@@ -130,7 +130,7 @@ impl Client {
     pub fn quote(&self, text: &str) -> String {
         let secrets = self.credentials().map(|(_, secrets)| secrets).unwrap_or_default();
         let secrets = secrets.iter().filter(|secret| !secret.is_empty());
-        redact::text(&secrets.fold(text.trim().to_owned(), |text, secret| text.replace(secret, "?")))
+        Vocabulary::general().note(&secrets.fold(text.trim().to_owned(), |text, secret| text.replace(secret, "?")))
     }
 
     fn url(&self, path: &str) -> Url {

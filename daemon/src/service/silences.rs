@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use sigtag_evidence::api::{ApiError, DaemonApi, ErrorKind, NewSilence, ShownSilence, read_time};
-use sigtag_formats::{redact, time};
+use sigtag_formats::time;
 use sigtag_proto::{Batch, ClusterId, DAY, Millis, Silence, Window};
 use tokio::runtime::Handle;
 
@@ -16,7 +16,7 @@ use crate::remote::RemoteApi;
 const LONGEST: Millis = 366 * DAY;
 const MOST_PATTERNS: usize = 100;
 const PATTERN_BYTES: usize = 256;
-const COMMENT_CHARACTERS: usize = 300;
+const COMMENT_CHARACTERS: usize = 4000;
 
 /// Those of the caller's clusters on this replica.
 fn held_here(api: &LocalApi) -> Vec<(ClusterId, Silence)> {
@@ -54,6 +54,9 @@ pub(super) fn add(api: &LocalApi, wanted: NewSilence) -> Result<ShownSilence, Ap
         let advice = format!("give at most {MOST_PATTERNS} tags and instances of 1 to {PATTERN_BYTES} bytes");
         return Err(ApiError::invalid(advice));
     }
+    if comment.chars().count() > COMMENT_CHARACTERS {
+        return Err(ApiError::invalid(format!("give a comment of at most {COMMENT_CHARACTERS} characters")));
+    }
     // A misspelt tag or cluster would be silenced to no effect.
     if let Some(mistake) = tags.iter().find_map(|tag| api.manifest().unknown_tag(tag)) {
         return Err(ApiError::invalid(mistake));
@@ -62,7 +65,6 @@ pub(super) fn add(api: &LocalApi, wanted: NewSilence) -> Result<ShownSilence, Ap
         return Err(api.no_cluster(&cluster));
     }
     let id = format!("{:012x}", RandomState::new().hash_one(window.start) >> 16);
-    let comment = redact::text(&comment).chars().take(COMMENT_CHARACTERS).collect();
     let (start, end) = (window.start.millis(), window.end.millis());
     store(api, cluster, Silence { id, start, end, tags, instances, comment })
 }

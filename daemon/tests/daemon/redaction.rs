@@ -28,6 +28,12 @@ fn messages() -> Vec<String> {
         json!({ "time": time, "tool": "loki", "source": "logs", "status": "failed", "detail": prose }).to_string(),
         json!({ "version": "4", "status": "firing", "receiver": "sigtag", "alerts": [alert] }).to_string(),
         json!({ "labels": top_sql, "timestamps": [time], "values": [1] }).to_string(),
+        log_line(
+            at,
+            "ERROR",
+            &format!(r#"["import failed"] [sql="select ‘{literal}’"] [err="item {literal} is not in enum [a]"]"#),
+        ),
+        format!("# Time: {time}\n# Query_time: 2\ninsert into t values ('retry;\npanic: no account for {literal}\n');"),
         format!(r#"{{"message": "{prose}"#),
         json!({ "time": prose, "event": "x" }).to_string(),
         json!({ "timestamp": time, "name": "up", "value": prose, "labels": {} }).to_string(),
@@ -44,7 +50,7 @@ fn everything(daemon: &mut Daemon) -> String {
     for table in ["log_events", "slow_queries", "events", "reports"] {
         eventually(table, || daemon.sql(&format!("SELECT 1 FROM {table}")).pop());
     }
-    let mut text = stdout(&mut daemon.cli(&["silence", "add", "--for", "1m", "--comment", &messages().pop().unwrap()]));
+    let mut text = String::new();
     for table in daemon.sql("SELECT table_name FROM information_schema.tables WHERE table_schema = 'public'") {
         text += &daemon.try_sql(&format!("SELECT * FROM {}", table["table_name"].as_str().unwrap())).1;
     }
@@ -86,4 +92,22 @@ fn planted_text_reaches_no_topic() {
     let text = everything(&mut daemon);
     assert_clean(&text);
     assert_clean(&["journal", "tags", "evidence"].map(|topic| topics.read(topic, "%k %s")).concat());
+}
+
+#[test]
+fn a_silence_keeps_its_comment_as_typed_and_shows_it_as_text() {
+    let daemon = Daemon::start(&["--cluster", "c"]);
+    daemon.post("/api/v1/ingest?instance=tidb-0", log_line(ago(1), "ERROR", "[failed]"));
+    let silence = |comment: &str| json!({ "cluster": "c", "duration": "1h", "comment": comment }).to_string();
+    let comment = format!("'OPS-1234567', ask ada@mail.example, key: <b>\u{1b}[2J {}", "long ".repeat(99));
+    eventually("the cluster", || (daemon.post("/api/v1/silences", silence(&comment)).0 < 300).then_some(()));
+    assert!(daemon.get("/api/v1/silences").1.contains(&json!(comment).to_string()));
+    assert!(
+        stdout(&mut daemon.cli(&["silence", "list"]))
+            .contains(r"'OPS-1234567', ask ada@mail.example, key: <b>\u{1b}[2J")
+    );
+    let page = daemon.get("/silences").1;
+    assert!(page.contains("ask ada@mail.example, key: &lt;b&gt;") && !page.contains("key: <b>"), "{page}");
+    let (status, refusal) = daemon.post("/api/v1/silences", silence(&"x".repeat(4001)));
+    assert!(status == 400 && refusal.contains("at most 4000 characters"), "{refusal}");
 }

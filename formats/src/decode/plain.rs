@@ -105,7 +105,8 @@ impl TextPass<'_, '_> {
             if self.syntax == Syntax::Exposition && Syntax::is_surely_mixed(first_line) {
                 self.syntax = Syntax::Mixed;
             }
-            let is_json = self.syntax == Syntax::Mixed && begins_json(first_line);
+            let is_json =
+                self.syntax == Syntax::Mixed && begins_json(first_line) && !self.decoder.text.is_within_literal();
             while is_json && end.is_some_and(|feed| continues(text, feed)) {
                 (end, line_count) = (feeds.next(), line_count + 1);
             }

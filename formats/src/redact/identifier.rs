@@ -25,6 +25,11 @@ pub fn name(text: &str) -> String {
     if plain { scrub(text) } else { "?".into() }
 }
 
+/// Whether `text` is a name and nothing in it looks like a secret or someone's number.
+pub fn is_name(text: &str) -> bool {
+    is_word(text, "_.") || (!text.starts_with(|first: char| first.is_ascii_digit()) && name(text) == text)
+}
+
 /// A store id, an address, a digest or a name.
 pub fn subject(text: &str) -> SmolStr {
     let id = text.len() <= 9 && text.bytes().all(|byte| byte.is_ascii_digit());

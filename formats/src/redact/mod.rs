@@ -10,12 +10,16 @@ mod payload;
 mod plan;
 mod prose;
 mod scrub;
+mod shapes;
 mod statement;
+mod template;
+mod vocabulary;
 
 pub(crate) use self::identifier::given_name;
 pub use self::identifier::instance;
 pub use self::length::{MAX_EXCERPT, MAX_STATEMENT};
-pub use self::log::log_line;
 pub use self::payload::{MAX_LABELS, MAX_NUMBERS, TextKind, payload};
-pub use self::prose::{template, text};
+pub use self::prose::Message;
 pub use self::statement::sql;
+pub use self::template::Template;
+pub use self::vocabulary::{Vocabulary, Wording};

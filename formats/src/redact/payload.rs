@@ -4,8 +4,8 @@ use sigtag_proto::{BACKOFF_TYPES, Labels, Payload, PlanOperator, Record, SmolStr
 
 use super::identifier::{digest, given_name, is_address, is_host, is_word, kind, name, subject};
 use super::length::{MAX_EXCERPT, MAX_STATEMENT, capped};
-use super::prose::text;
 use super::statement::uncapped_sql;
+use super::vocabulary::Vocabulary;
 use super::{plan, scrub};
 
 /// The most numbers that a record keeps.
@@ -27,16 +27,17 @@ sigtag_proto::words!(
 
 /// `text_kind` matters only for a record of a declared kind.
 ///
-/// The excerpt of a log record must come from [`log_line`](super::log_line), which alone can tell its fields apart.
-pub fn payload(mut payload: Payload, text_kind: TextKind) -> Payload {
+/// The excerpt of a log record must come from [`Vocabulary::log_line`], which alone can tell its fields apart.
+pub fn payload(mut payload: Payload, text_kind: TextKind, vocabulary: &Vocabulary) -> Payload {
+    let text = |detail: &str| vocabulary.note(detail);
     match &mut payload {
         Payload::Record(record) => match record.source {
             Source::Logs => {
-                record.excerpt = capped(scrub::printable(&record.excerpt), MAX_EXCERPT);
+                record.excerpt = capped(scrub::printable(&record.excerpt).into_owned(), MAX_EXCERPT);
                 record.subject = subject(&record.subject);
             }
             Source::Events => (record.name, record.excerpt) = (kind(&record.name).into(), text(&record.excerpt)),
-            _ => declared(record, text_kind),
+            _ => declared(record, text_kind, vocabulary),
         },
         Payload::LogActivity => {}
         Payload::ToolStatus(status) => (status.tool, status.detail) = (kind(&status.tool), text(&status.detail)),
@@ -50,10 +51,10 @@ pub fn payload(mut payload: Payload, text_kind: TextKind) -> Payload {
     payload
 }
 
-fn declared(record: &mut Record, text_kind: TextKind) {
+fn declared(record: &mut Record, text_kind: TextKind, vocabulary: &Vocabulary) {
     if !record.name.is_empty() {
         // Snake case drops the quotes by which a value is known, so values go first.
-        record.name = kind(&given_name(&text(&record.name))).into();
+        record.name = kind(&given_name(&vocabulary.note(&record.name))).into();
     }
     numbers(record);
     if record.labels.size() > 0 {
@@ -76,7 +77,7 @@ fn declared(record: &mut Record, text_kind: TextKind) {
                 *identifier = subject(identifier);
             }
             plan::redact(&mut record.plan, "");
-            record.excerpt = text(&record.excerpt);
+            record.excerpt = vocabulary.message(&record.excerpt).text;
         }
     }
 }

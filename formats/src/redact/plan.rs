@@ -11,6 +11,7 @@ use sigtag_proto::PlanOperator;
 use super::identifier::is_word;
 use super::length::{capped, head};
 use super::scrub::scrub;
+use super::shapes::marked_length;
 use super::statement::is_name_letter;
 use crate::pattern::Pattern;
 use crate::spelling::{Words, words};
@@ -69,6 +70,7 @@ fn known_words(mut rest: &str, known: &HashSet<&str>) -> String {
     {
         let (length, keep) = match first {
             '"' => (rest[1..].find('"').map_or(rest.len(), |end| end + 2), false),
+            '‹' => (marked_length(rest).unwrap_or(rest.len()), false),
             '-' if rest.starts_with("->") => (2, true),
             '+' | '-' if rest[1..].starts_with("inf") => (1, true),
             '(' | ')' | '[' | ']' | ',' | ':' | ' ' => (1, true),

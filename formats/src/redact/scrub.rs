@@ -38,7 +38,7 @@ static LABEL: Pattern = Pattern::new(&[
 ]);
 
 /// `text` on one line, without the characters that steer a terminal or hide text from a reader.
-pub fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> Cow<'_, str> {
     let invisible = |letter: &char| {
         matches!(letter, '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}')
             || matches!(letter, '\u{fe00}'..='\u{fe0f}' | '\u{feff}' | '\u{e0000}'..='\u{e01ef}')
@@ -55,8 +55,20 @@ pub fn without_logins(text: &str) -> Cow<'_, str> {
     if every_byte(text, |byte| byte != b'@') { text.into() } else { LOGIN.replace_all(text, "${url}?@${socket}") }
 }
 
+/// For a text whose every word is known to be safe by itself. Known words can still make up a password or a query.
+pub fn without_secrets(mut text: String) -> String {
+    if text.contains("://") {
+        text = URL_QUERY.replace_all(&text, "$1").into_owned();
+    }
+    if let Some(end) = SECRET.find(&text).map(|secret| secret.end()) {
+        text.truncate(end);
+        text.push('?');
+    }
+    text
+}
+
 pub fn scrub(text: &str) -> String {
-    let mut text = printable(text);
+    let mut text = printable(text).into_owned();
     if let Cow::Owned(changed) = without_logins(&text) {
         text = changed;
     }

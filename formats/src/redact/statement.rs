@@ -2,6 +2,7 @@
 
 use super::length::{MAX_STATEMENT, capped, head};
 use super::scrub::scrub;
+use super::shapes::marked_length;
 
 /// A statement without its literals, comments and arguments.
 pub fn sql(statement: &str) -> String {
@@ -17,18 +18,23 @@ pub fn uncapped_sql(statement: &str) -> String {
 }
 
 /// Keeps keywords, names and operators. A run of literals becomes `?, …`.
-pub fn without_literals(statement: &str) -> String {
+fn without_literals(statement: &str) -> String {
     // Arguments are not quoted as SQL, and a cut statement may run into them in the middle of a string.
     let arguments =
         memchr::memchr_iter(b'[', statement.as_bytes()).find(|&at| statement[at..].starts_with("[arguments:"));
     let mut rest = &statement[..arguments.unwrap_or(statement.len())];
     let mut kept = String::with_capacity(rest.len().min(1024));
     while let Some(first) = rest.chars().next() {
-        let after_name = kept.ends_with(|last: char| is_name_letter(last) || last == '`');
+        let after_name = || kept.ends_with(|last: char| is_name_letter(last) || last == '`');
         let length = match first {
-            '\'' | '"' => {
+            _ if opens_literal(first, rest) => {
                 push_literal(&mut kept);
-                let Some(length) = string_length(rest.as_bytes()) else {
+                let length = match first {
+                    '\'' | '"' => string_length(rest.as_bytes()),
+                    '‹' => marked_length(rest),
+                    _ => None,
+                };
+                let Some(length) = length else {
                     kept.push_str(if kept.ends_with('…') { "" } else { " …" });
                     break;
                 };
@@ -36,7 +42,7 @@ pub fn without_literals(statement: &str) -> String {
             }
             '`' => {
                 // A backtick without a partner, or around more than a name, is not quoting one.
-                let Some(length) = rest[1..].find('`').filter(|&end| !rest[1..=end].contains(['\'', '"'])) else {
+                let Some(length) = rest[1..].find('`').filter(|&end| !rest[1..=end].contains(is_quote)) else {
                     break;
                 };
                 kept.push_str(&rest[..length + 2]);
@@ -51,7 +57,7 @@ pub fn without_literals(statement: &str) -> String {
             }
             '#' => rest.find('\n').unwrap_or(rest.len()),
             '-' if rest.starts_with("--") => rest.find('\n').unwrap_or(rest.len()),
-            _ if first.is_ascii_digit() || (first == '.' && !after_name && starts_with_digit(&rest[1..])) => {
+            _ if first.is_ascii_digit() || (first == '.' && !after_name() && starts_with_digit(&rest[1..])) => {
                 push_literal(&mut kept);
                 number_length(rest)
             }
@@ -80,8 +86,29 @@ pub fn without_literals(statement: &str) -> String {
     kept
 }
 
+/// SQL has no use for a sign outside ASCII, so any but a space, a comma or a bracket may be some keyboard's quote.
+fn is_quote(letter: char) -> bool {
+    match letter {
+        '\'' | '"' => true,
+        '\0'..='\x7f' | '，' | '；' | '（' | '）' | '…' => false,
+        _ => !is_name_letter(letter) && !letter.is_whitespace(),
+    }
+}
+
+/// `rest` begins with `first`. PostgreSQL also puts strings between `$$` or `$tag$`.
+fn opens_literal(first: char, rest: &str) -> bool {
+    let has_tag =
+        || rest[1..].trim_start_matches(|letter: char| letter.is_alphanumeric() || letter == '_').starts_with('$');
+    is_quote(first) || (first == '$' && has_tag())
+}
+
+#[inline]
 pub fn is_name_letter(letter: char) -> bool {
-    letter.is_alphanumeric() || letter == '_' || letter == '$'
+    if letter.is_ascii() {
+        return letter.is_ascii_alphanumeric() || letter == '_' || letter == '$';
+    }
+    // Unicode counts some apostrophes as letters.
+    letter.is_alphanumeric() && !matches!(letter, 'ʹ'..='ʿ')
 }
 
 fn starts_with_digit(text: &str) -> bool {

@@ -111,7 +111,7 @@ impl LineReader {
         }
         let mut outcome = Ok(());
         for line in text.lines() {
-            let read = if line.starts_with("{\"") {
+            let read = if line.starts_with("{\"") && !self.dialect.is_within_literal(origin) {
                 self.shipped_json(line, origin, sink)
             } else if at.is_some()
                 && let Some((at, line)) = stderr::container_prefix(line)

@@ -87,6 +87,11 @@ impl TextDecoder {
         self.lines.dialect.is_within_entry()
     }
 
+    /// Whether the last line that came in no envelope ended within a user's literal.
+    pub(crate) fn is_within_literal(&self) -> bool {
+        self.lines.dialect.is_within_literal(&Origin::default())
+    }
+
     /// Ends a message or a file.
     pub fn finish(&mut self, sink: &mut dyn Sink) {
         self.lines.finish(sink);

@@ -1,15 +1,27 @@
 //! What redaction keeps, and that nothing planted in a text survives it.
 
 use fastrand::Rng;
-use sigtag_formats::redact::{
-    MAX_EXCERPT, MAX_LABELS, MAX_NUMBERS, MAX_STATEMENT, TextKind, log_line, payload, sql, template, text,
-};
+use sigtag_formats::redact::{self, MAX_EXCERPT, MAX_LABELS, MAX_NUMBERS, MAX_STATEMENT, TextKind, sql};
 use sigtag_proto::{Alert, BACKOFF_TYPES, Labels, Level, LogLine, Payload, PlanOperator, Record, Source};
+use sigtag_tidb::vocabulary;
+
+fn text(message: &str) -> String {
+    vocabulary().message(message).text
+}
+
+fn template(message: &str) -> u64 {
+    vocabulary().message(message).template()
+}
+
+fn payload(payload: Payload, text_kind: TextKind) -> Payload {
+    redact::payload(payload, text_kind, vocabulary())
+}
 
 fn excerpt(message: &str, fields: &[(&str, &str)]) -> String {
     let quoted = |text: &str| serde_json::Value::from(text).to_string();
     let fields: String = fields.iter().map(|(key, value)| format!("[{}={}] ", quoted(key), quoted(value))).collect();
-    log_line(&LogLine { at: 0, level: Level::Error, message: message.into(), fields: fields.into() })
+    let line = LogLine { at: 0, level: Level::Error, message: message.into(), fields: fields.into() };
+    vocabulary().log_line(vocabulary().message(message), &line)
 }
 
 fn declared() -> Record {
@@ -55,6 +67,11 @@ fn sql_keeps_its_shape_and_names() {
                 "update t set password = 'x', a = 'c:\\\\' where b = 'cut sho(len:5000)",
                 "update t set password = ?, a = ? where b = ? …",
             ),
+            ("select * from t where a = ‘it’s’ and b = 'x'", "select * from t where a = ? …"),
+            ("select “kit”, a from t", "select ? …"),
+            ("select ʼkitʼ", "select ? …"),
+            ("select ‹kit ›› 'kit› from t where a = ‹5›", "select ? from t where a = ?"),
+            ("select a$b$ from t where a = $1 or b = $q$kit$q$", "select a$b$ from t where a = $1 or b = ? …"),
             ("select 'a\\', 'b' from t", "select ? …"),
             ("create user 'u'@'%' identified by 'p' require ssl", "create user ?@? identified by ? require ssl"),
             ("select @@version,\t\u{1b}名字 from t", "select @@version, 名字 from t"),
@@ -78,20 +95,131 @@ fn messages_keep_ids_durations_and_names() {
                 "[kv:1062]Duplicate entry ? for key `users.name`",
             ),
             ("Table 'shop.orders' doesn't exist", "Table `shop.orders` doesn't exist"),
-            ("Incorrect value: 'x' for column 'age' at row 1", "Incorrect value: ? for column `age`"),
+            ("Incorrect value: 'x' for column 'age' at row 1", "Incorrect value: ? for column `age` at row 1"),
             (
-                "Write conflict, key={tableID=47, indexID=1, indexValues={a, }} primary={}",
-                "Write conflict, key={tableID=47, indexID=1, indexValues=?",
-            ),
-            (
-                "RpcStatus { code: 14, message: \"closed\", details: [] }",
-                "RpcStatus { code: 14, message: ?, details: [] }",
+                "Write conflict, key={tableID=47, indexID=1, indexValues={a, }} primary={}, reason=Optimistic",
+                "Write conflict, key={tableID=47, indexID=1, indexValues=?, reason=Optimistic",
             ),
             ("sink mysql://root:p@ss@db:3306/?tls=1 failed", "sink mysql://?@db:3306/ failed"),
             ("failed: delete from t where a = 5", "failed: delete from t where a = ?"),
-            ("a\u{202e}b\u{7}\r\nc", "ab  c"),
+            ("n\u{202e}o\u{7}\r\nleader", "no leader"),
         ],
     );
+}
+
+#[test]
+fn errors_keep_their_codes_stores_sizes_and_addresses() {
+    let unchanged = [
+        "[tikv:9005]Region is unavailable",
+        "[PD:tso:ErrGenerateTimestamp]generate timestamp failed",
+        "Error 1205 (HY000): Lock wait timeout exceeded",
+        "No space left on device (os error 28)",
+        "entry too large, the max entry size is 6291456, the size of data is 7340032",
+        "Transaction is too large, size: 104857601",
+        "store 1204417 has 1.5GiB of 2147483648 bytes, 95% used",
+        "transfer leader: store 1001 to 1004",
+        "dial tcp [fd00::1]:20160: connect: connection refused",
+        "dial tcp: lookup main-tikv-2.main-tikv-peer.acme.svc on 10.96.0.10:53: no such host",
+        "Get \"http://10.0.0.7:10080/status\": context deadline exceeded",
+        "Some(RpcFailure(RpcStatus { code: 14-UNAVAILABLE, message: \"failed to connect\", details: [] }))",
+        "called `Result::unwrap()` on an `Err` value: Other(\"Corruption: block checksum mismatch in 000123.sst\")",
+        "runtime error: index out of range [912] with length 900",
+        "member 7b1c00aa22334455 lost its lease at term 9",
+    ];
+    assert_all(text, &unchanged.map(|message| (message, message)));
+    assert_all(
+        text,
+        &[
+            (
+                r#"id:7010 start_key:"t\200a" end_key:"t\"b" peer: id:7012 store_id:4, addr: 10.0.0.2:20160"#,
+                "id:? start_key:? end_key:? peer: id:7012 store_id:4, addr: 10.0.0.2:20160",
+            ),
+            ("key 7480000000000000625F72 is not in region 88104, store 4", "key ? is not in region 88104, store 4"),
+            ("key: [116, 128, 0], region_id: 1234", "key: ?, region_id: 1234"),
+            (
+                "[server:1045]Access denied for user 'admin'@'10.0.0.9' (using password: YES)",
+                "[server:1045]Access denied for user '?'@'10.0.0.9' (using password: ?",
+            ),
+            (
+                "[planner:1054]Unknown column 'tutor' in 'field list'\nmain.run\n\t/src/main.go:17",
+                "[planner:1054]Unknown column `tutor` in 'field list'",
+            ),
+            (
+                "sql: update carts set n = 5 where store_id = 12, err: [tikv:9005]Region is unavailable",
+                "sql: update carts set n = ? where store_id = ?, err: [tikv:9005]Region is unavailable",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn a_word_or_number_that_nothing_speaks_for_goes() {
+    assert_all(
+        text,
+        &[
+            ("panic: no account for Ingrid Okafor", "panic: no account for ?"),
+            ("no account for IngridTable, 张伟 or ingrid-pending", "no account for ? or ?"),
+            ("order 774411 of 1990-04-17 failed for +33 6 12 34 56 78", "order ? of ? failed for +?"),
+            ("order_id=4711 amount 129.95", "order_id=? amount ?"),
+        ],
+    );
+    assert_eq!(
+        excerpt("failed", &[("order_id", "4711"), ("salary", "4711"), ("store_id", "4")]),
+        "failed [store_id=4]"
+    );
+}
+
+/// Errors with a `§` for their value.
+const MARKED: [&str; 16] = [
+    "convert to MySQL enum failed: item § is not in enum [§ b]",
+    "item § is not in Set [a §]",
+    "[types:1690]constant § overflows tinyint",
+    "[table:1526]Table has no partition for value §",
+    "[json:3140]Invalid JSON text: §",
+    "[kv:1062]Duplicate entry '§' for key 't.name'",
+    "[types:1366]Incorrect int value: '§' for column 'a' at row 1",
+    "[parser:1064]line 1 column 8 near \"§\" ",
+    "Write conflict, key={tableID=4, handle=§}, originalKey=§, reason=Optimistic",
+    "cannot convert §(type string) to bool",
+    "failed on ‹§›, giving up",
+    "failed on ‘§’, giving up",
+    "failed on “§”, giving up",
+    "failed on 「§」, giving up",
+    "failed on '§', giving up",
+    "failed on \"§\", giving up",
+];
+
+#[test]
+fn a_marked_value_goes_even_if_it_is_made_of_known_words() {
+    let values = [
+        "pending",
+        "store 4711 pending",
+        "a, pending",
+        "a' pending 'b",
+        "a\npending",
+        "it’s pending",
+        "x is not in pending",
+    ];
+    for (error, value) in MARKED.iter().flat_map(|error| values.map(|value| (error, value))) {
+        let error = error.replace('§', value);
+        let plant = Plant { written: value.into(), mark: "pending".into() };
+        assert_gone(&[&plant], &error, (text(&error), vocabulary().note(&error)));
+    }
+}
+
+#[test]
+fn a_long_statement_leaves_room_for_the_error_and_the_store() {
+    let statement = format!("select {}1", "column_a, ".repeat(99));
+    let line =
+        excerpt("failed", &[("sql", &statement), ("store_id", "4"), ("err", "[tikv:9005]Region is unavailable")]);
+    assert!(line.starts_with("failed [err=[tikv:9005]Region is unavailable] [store_id=4] [sql=select"), "{line}");
+}
+
+#[test]
+fn an_event_keeps_the_words_of_whoever_sent_it() {
+    let event = |detail: &str| redacted(Record::event("deploy", detail.into()), TextKind::Prose).excerpt;
+    assert_eq!(event("Ingrid rolls out zebra-checkout 2.14, 第二批"), "Ingrid rolls out zebra-checkout 2.14, 第二批");
+    assert_eq!(event("import failed: item Ingrid is not in Set [a]"), "import failed: item ? is not in Set ?");
 }
 
 #[test]
@@ -107,8 +235,8 @@ fn a_log_line_keeps_the_fields_that_are_known_to_be_safe() {
         ("table_name", "orders"),
         ("sql", "update t set b = b + 1"),
     ];
-    let expected = "expensive_query [cost_time=60.02s] [sql=update t set b = b + ?] [region_id=123456789] \
-        [process_max_addr=tikv-1:20160] [mem_max=2514229289 Bytes] [table_name=orders]";
+    let expected = "expensive_query [cost_time=60.02s] [region_id=123456789] [process_max_addr=tikv-1:20160] \
+        [table_name=orders] [sql=update t set b = b + ?] [mem_max=2514229289 Bytes]";
     assert_eq!(excerpt("expensive_query", &fields), expected);
 }
 
@@ -126,6 +254,7 @@ fn operator_info_keeps_tables_indexes_and_columns() {
                 "gt(shop.orders.at, ?), eq(Column#3, ?)",
             ),
             ("field(lower(Column#1), kit, 5)->Column#8", "?(lower(Column#1), ?, ?)->Column#8"),
+            ("eq(shop.orders.a, ‹lower›)", "eq(shop.orders.a, ?)"),
             ("table:orders, handle:42", "table:orders, handle:?"),
         ],
     );
@@ -142,6 +271,22 @@ fn huge_text_is_capped() {
     assert!(text(&"é ".repeat(1 << 20)).len() <= MAX_EXCERPT);
     assert!(sql(&"select a, ".repeat(1 << 18)).len() <= MAX_STATEMENT);
     assert!(excerpt("m", &[("err", "x y z"); 999]).len() <= MAX_EXCERPT);
+}
+
+#[test]
+fn any_jumble_of_signs_and_labels_is_read_to_its_end() {
+    let pieces: Vec<_> =
+        "'|\"|`|\\|‹|›|’|“|é|µs|…|[|]|{|(|:|=| |, |.|-|@|//|\n|1|0x|key|table|err|item |select 1|near |id"
+            .split('|')
+            .collect();
+    let mut random = Rng::with_seed(4);
+    for _ in 0..20_000 {
+        let jumble: String = (0..random.usize(..12)).map(|_| random.choice(&pieces).copied().unwrap()).collect();
+        let jumble = format!("{jumble} zq{}", random.choice(&pieces).unwrap());
+        let is_named = jumble.contains("table") || jumble.contains('`') || jumble.contains("//");
+        assert!(is_named || !text(&jumble).contains("zq"), "{jumble}");
+        assert!(vocabulary().note(&jumble).len() <= MAX_EXCERPT && sql(&jumble).len() <= MAX_STATEMENT);
+    }
 }
 
 #[test]
@@ -295,7 +440,7 @@ fn no_planted_value_survives_in_an_error_or_a_plan() {
     for _ in 0..20_000 {
         let mark = letters(&mut random);
         let plant = Plant { written: awkward(&mut random, &mark), mark };
-        let error = random.choice(errors).unwrap().replace('§', &plant.written);
+        let error = random.choice([&errors[..], &MARKED].concat()).unwrap().replace('§', &plant.written);
         assert_gone(
             &[&plant],
             &error,

@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
+use sigtag_formats::redact::{Vocabulary, Wording};
 use sigtag_proto::{ClassId, Component, Components, Source, TagId, suggestion, wire::LISTED_SOURCES};
 use wildmatch::WildMatch;
 use xxhash_rust::xxh3::Xxh3;
@@ -39,6 +40,8 @@ pub struct Manifest {
     /// The sources that a report lists, in its order.
     pub data_sources: Vec<Source>,
     pub patterns: BTreeMap<String, spec::Pattern>,
+    /// What redaction knows of the messages.
+    pub vocabulary: Arc<Vocabulary>,
     /// Sorted by name.
     pub signals: Vec<Signal>,
     pub tags: BTreeMap<TagId, spec::Tag>,
@@ -105,13 +108,21 @@ impl Manifest {
             Signal::new(name.into(), spec, (query, position), &tags, kind)
         };
         let signals: Vec<Signal> = signals.into_iter().map(signal).collect();
+
+        // The words by which a pattern knows its lines are the program's own.
+        let patterns: BTreeMap<String, spec::Pattern> = entries(draft.patterns);
+        let texts = patterns.values().flat_map(|pattern| pattern.contains.iter().chain(&pattern.also));
+        let words = texts.flat_map(|text| text.split(|letter: char| !letter.is_ascii_alphanumeric())).join(" ");
+        let wordings: BTreeMap<String, Wording> = entries(draft.redaction);
+        let vocabulary = Vocabulary::new(wordings.values().chain([&Wording { words, ..Wording::default() }]));
         Self {
             hash,
             cluster_labels: draft.cluster_labels,
             components: Arc::new(components.collect()),
             data_sources: LISTED_SOURCES.iter().chain(further).copied().collect(),
             records,
-            patterns: entries(draft.patterns),
+            patterns,
+            vocabulary: Arc::new(vocabulary),
             template: signals.iter().position(|signal| signal.spec.every_metric),
             signals,
             facts: tags.iter().filter_map(|(id, tag)| Some((id.clone(), tag.fact?))).collect(),

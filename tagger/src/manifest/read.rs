@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_path_to_error::{Path, Segment};
 use serde_saphyr::Spanned;
+use sigtag_formats::redact::Wording;
 use sigtag_proto::{ComponentSpec, suggestion};
 
 use super::record_kind::RecordKind;
@@ -46,11 +47,12 @@ impl Location<'_> {
     }
 }
 
-const SECTIONS: [&str; 10] = [
+const SECTIONS: [&str; 11] = [
     "components",
     "records",
     "selectors",
     "patterns",
+    "redaction",
     "signals",
     "tags",
     "classes",
@@ -137,6 +139,7 @@ pub(super) struct Draft<'a> {
     pub records: Section<'a, RecordKind>,
     pub selectors: Section<'a, String>,
     pub patterns: Section<'a, spec::Pattern>,
+    pub redaction: Section<'a, Wording>,
     pub signals: Section<'a, spec::Signal>,
     pub tags: Section<'a, spec::Tag>,
     pub classes: Section<'a, spec::Class>,
@@ -169,6 +172,7 @@ impl<'a> Draft<'a> {
                     "records" => add(&mut self.records, entry, problems),
                     "selectors" => add(&mut self.selectors, entry, problems),
                     "patterns" => add(&mut self.patterns, entry, problems),
+                    "redaction" => add(&mut self.redaction, entry, problems),
                     "signals" => add(&mut self.signals, entry, problems),
                     "tags" => add(&mut self.tags, entry, problems),
                     "classes" => add(&mut self.classes, entry, problems),

@@ -1,10 +1,12 @@
 //! Matches log lines against the manifest's patterns.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use sigtag_formats::log_fields::LogFields;
-use sigtag_formats::{redact, spelling};
+use sigtag_formats::redact::Vocabulary;
+use sigtag_formats::spelling;
 use sigtag_proto::{Component, Level, LogLine, Record, SmolStr, Source, VALUE};
 
 use crate::manifest::{Manifest, spec};
@@ -16,6 +18,7 @@ pub(super) struct Patterns {
     owners: Vec<usize>,
     /// The patterns that go by level alone.
     by_level: Vec<usize>,
+    vocabulary: Arc<Vocabulary>,
 }
 
 struct Pattern {
@@ -45,50 +48,61 @@ impl Patterns {
             needles: searcher(specs().flat_map(|(_, spec)| &spec.contains)),
             owners: specs().flat_map(|(index, spec)| spec.contains.iter().map(move |_| index)).collect(),
             by_level: specs().filter(|(_, spec)| spec.contains.is_empty()).map(|(index, _)| index).collect(),
+            vocabulary: manifest.vocabulary.clone(),
         }
     }
 
     /// The redacted record for a line worth keeping, with the component that its pattern implies.
     pub fn read(&self, line: &LogLine<'_>, component: Component) -> Option<(Record, Option<Component>)> {
-        let pattern = self.best(line, component);
-        if pattern.map_or(line.level < Level::Error, |pattern| pattern.spec.ignore) {
+        let is_dropped =
+            |pattern: Option<&Pattern>| pattern.map_or(line.level < Level::Error, |found| found.spec.ignore);
+        let mut pattern = self.best(&line.message, line, component);
+        if is_dropped(pattern) {
             return None;
+        }
+        let message = self.vocabulary.message(&line.message);
+        // A user's row must not be able to open an incident, so the values that a message quotes do not count.
+        if message.had_values && pattern.is_some() {
+            pattern = self.best(&self.vocabulary.unmarked(&line.message), line, component);
+            if is_dropped(pattern) {
+                return None;
+            }
         }
         let spec = pattern.map(|pattern| &pattern.spec);
         let value = spec.and_then(|spec| number(line, spec.value.as_ref()?));
         let record = Record {
             name: pattern.map(|pattern| pattern.name.clone()).unwrap_or_default(),
             subject: spec.and_then(|spec| subject(&line.field(spec.subject.as_ref()?)?)).unwrap_or_default(),
-            variant: smol_str::format_smolstr!("{:016x}", redact::template(&line.message)),
+            variant: smol_str::format_smolstr!("{:016x}", message.template()),
             level: Some(line.level),
             numbers: value.map(|value| (VALUE, value)).into_iter().collect(),
-            excerpt: redact::log_line(line),
+            excerpt: self.vocabulary.log_line(message, line),
             ..Record::new(Source::Logs)
         };
         Some((record, spec.and_then(|spec| spec.component)))
     }
 
     /// The most specific pattern that fits: one with a second condition, then the longest text.
-    fn best(&self, line: &LogLine<'_>, component: Component) -> Option<&Pattern> {
-        let searched = &line.message.as_bytes()[..line.message.len().min(SEARCHED_BYTES)];
+    fn best(&self, message: &str, line: &LogLine<'_>, component: Component) -> Option<&Pattern> {
+        let searched = &message.as_bytes()[..message.len().min(SEARCHED_BYTES)];
         let by_text = self.needles.find_overlapping_iter(searched).map(|hit| (self.owners[hit.pattern()], hit.len()));
         let candidates = by_text.chain(self.by_level.iter().map(|&index| (index, 0)));
         let fitting = candidates.map(|(index, length)| (&self.patterns[index], length)).filter(|(pattern, _)| {
             pattern.spec.level.is_none_or(|level| line.level >= level)
                 && pattern.spec.component.is_none_or(|wanted| wanted == component || component == Component::Unknown)
-                && pattern.also.as_ref().is_none_or(|also| also.is_match(searched) || is_in_fields(also, line))
+                && pattern.also.as_ref().is_none_or(|also| also.is_match(searched) || self.is_in_fields(also, line))
         });
         fitting.max_by_key(|(pattern, length)| (pattern.also.is_some(), *length)).map(|(pattern, _)| pattern)
     }
-}
 
-/// Statements and the values that errors quote do not count: a user's row must not be able to open an incident.
-fn is_in_fields(needles: &AhoCorasick, line: &LogLine<'_>) -> bool {
-    let holds = |(key, value): (Cow<str>, Cow<str>)| {
-        let is_in = |value: &str| needles.is_match(&format!("{key}={value}"));
-        !key.to_ascii_lowercase().contains("sql") && is_in(&value) && is_in(&redact::text(&value))
-    };
-    needles.is_match(&*line.fields) && line.each_field().any(holds)
+    /// Statements and the values that errors quote do not count.
+    fn is_in_fields(&self, needles: &AhoCorasick, line: &LogLine<'_>) -> bool {
+        let holds = |(key, value): (Cow<str>, Cow<str>)| {
+            let is_in = |value: &str| needles.is_match(&format!("{key}={value}"));
+            !key.to_ascii_lowercase().contains("sql") && is_in(&value) && is_in(&self.vocabulary.unmarked(&value))
+        };
+        needles.is_match(&*line.fields) && line.each_field().any(holds)
+    }
 }
 
 fn number(line: &LogLine<'_>, place: &str) -> Option<f64> {

@@ -60,6 +60,6 @@ impl Redactor {
             }
             _ => (TextKind::Prose, None),
         };
-        Ok(Redacted { payload: redact::payload(payload, text), implied: None, id })
+        Ok(Redacted { payload: redact::payload(payload, text, &self.manifest.vocabulary), implied: None, id })
     }
 }

@@ -1,6 +1,6 @@
 //! What a catalogue declares about its system: the base that it extends, its components and its kinds of record.
 
-use sigtag_proto::{Feed, Reason, Record, Report, Sink, Source, SourceState};
+use sigtag_proto::{Feed, Payload, Reason, Record, Report, Sink, Source, SourceState};
 use sigtag_tagger::{Manifest, Router};
 use sigtag_tests::*;
 
@@ -122,6 +122,39 @@ fn a_kind_of_record_that_only_yaml_declares_reaches_a_tag_and_both_encodings_of_
     assert!(!is_valid_report(&json.replace(r#""deadlock":"available""#, r#""deadlock":"fine""#)));
     assert_eq!(Report::decode(json.as_bytes()).unwrap(), report);
     assert_eq!(Report::decode(&report.to_protobuf()).unwrap(), report);
+}
+
+/// The pattern and the excerpt of an error in TiDB's log, which has `text` after its header.
+fn logged(catalogue: &str, text: &str) -> (String, String) {
+    let mut router = Router::new(folder(&[catalogue]).unwrap().into(), &live());
+    let line = format!("[2026/05/21 10:00:00.000 +00:00] [ERROR] [conn.go:1] {text}");
+    let mut decoder = sigtag_tidb::decoder(sigtag_tidb::options());
+    decoder.text().line(line.as_bytes(), &Default::default(), &mut router.intake(&origin("tidb-0"))).unwrap();
+    let Payload::Record(record) = router.drain(&Feed::Direct, None, START).remove(0).records.remove(0).payload else {
+        panic!("an error is kept");
+    };
+    (record.name.into(), record.excerpt)
+}
+
+#[test]
+fn a_catalogue_adds_to_what_redaction_knows() {
+    let line = r#"["zebra 774411 refused the order pending at warehouse"]"#;
+    assert_eq!(logged("", line).1, "? refused the order pending at ?");
+    let own = "redaction: {shop: {words: warehouse, ids: zebra, templates: ['the order {value} at']}}";
+    assert_eq!(logged(own, line).1, "zebra 774411 refused the order ? at warehouse");
+    assert_eq!(logged("patterns: {herd: {contains: [zebra]}}", line).1, "zebra ? refused the order pending at ?");
+    let mistakes = folder(&["redaction:\n  shop:\n    templates: ['{value} is wrong']"]).err().unwrap();
+    assert!(mistakes[0].starts_with("0.yaml:2: shop: a template begins with a word"), "{mistakes:?}");
+}
+
+#[test]
+fn a_users_value_matches_no_pattern() {
+    let failed = |error: &str| logged("", &format!(r#"["command dispatched failed"] [err="{error}"]"#)).0;
+    assert_eq!(failed("Deadlock found when trying to get lock"), "deadlock");
+    assert_eq!(failed("item deadlock is not in enum [a]"), "statement_failed");
+    assert_eq!(failed("failed on ‹disk full›"), "statement_failed");
+    assert_eq!(logged("", r#"["panic: bad value 'a'"]"#).0, "tidb_panic");
+    assert_eq!(logged("", r#"["Duplicate entry 'panic: a' for key 'k'"]"#).0, "");
 }
 
 #[test]

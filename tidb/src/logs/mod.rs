@@ -1,4 +1,5 @@
 //! The text logs of TiDB's processes.
 
+mod quoting;
 pub mod slow_log;
 pub mod unified;

@@ -69,9 +69,9 @@ fn mutated_input_never_panics_and_redacts_to_bounded_text() {
             let input = mutated(seed.as_bytes(), &mut random);
             let sink = decode(&input);
             yielded += sink.logs.len() + sink.records.len();
-            sink.logs.iter().for_each(|(_, line)| assert_safe(&redact::log_line(line), redact::MAX_EXCERPT));
+            sink.logs.iter().for_each(|(_, line)| assert_safe(&excerpt(line), redact::MAX_EXCERPT));
             for (_, _, payload) in sink.records {
-                if let Payload::Record(record) = redact::payload(payload, TextKind::Sql) {
+                if let Payload::Record(record) = redact::payload(payload, TextKind::Sql, vocabulary()) {
                     assert_safe(&record.excerpt, redact::MAX_STATEMENT);
                 }
             }

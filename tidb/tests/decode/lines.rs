@@ -116,6 +116,56 @@ fn a_commit_stands_for_the_statement_before_it_also_in_the_oldest_format() {
     assert_eq!(slow_queries(&sink)[0].excerpt, "update t set a: 1;");
 }
 
+const ENTRY_HEAD: &str = "# Time: 2026-05-21T10:00:00Z\n# Query_time: 2\n";
+const FATAL_LINE: &str = "[2026/05/21 10:00:01.000 +00:00] [FATAL] [lib.rs:1] [panic]";
+
+/// Decodes `text` as a message of its own, and as the one line of an envelope.
+fn plain_and_shipped(text: &str) -> [Collected; 2] {
+    [text.into(), serde_json::json!({ "message": text }).to_string()].map(|body: String| {
+        let mut sink = Collected::default();
+        sigtag_tidb::decoder(options()).message(Format::Lines, body.as_bytes(), &mut sink).unwrap();
+        sink
+    })
+}
+
+#[test]
+fn no_line_of_a_literal_is_read_as_anything_else() {
+    let inner = format!("{ENTRY_HEAD}select kit;");
+    let event = r#"{"time": "2026-05-21T10:00:00Z", "event": "kit"}"#;
+    let lines = ["retry;", "panic: kit", "", "# kit: 1", "use kit;", "kit \\", FATAL_LINE, &inner, event];
+    let forms = [("'", "'"), ("\"", "\""), ("'it\\'s ", "'"), ("/* it's ", "*/"), ("?) [arguments: (", ")]")];
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..500 {
+        let (opening, closing) = random.choice(forms).unwrap();
+        let inside: Vec<_> = (0..random.usize(1..5)).map(|_| random.choice(lines).unwrap()).collect();
+        let inside = inside.join("\n").replace('"', if opening == "\"" { "\\\"" } else { "\"" });
+        let statement = format!("insert into t values ({opening}{inside}\n{closing};");
+        // A previous statement has no `;`, so the first line of its arguments that ends with `]` ends it.
+        let entry =
+            if random.bool() || closing == ")]" { statement } else { format!("# Prev_stmt: {statement}\ncommit;") };
+        let text = format!("{ENTRY_HEAD}{entry}\npanic: real\n");
+        for sink in plain_and_shipped(&text) {
+            assert_eq!((sink.records.len(), sink.logs.len(), sink.rejections.len()), (1, 1, 0), "{text}");
+            assert_eq!(sink.logs[0].1.message, "panic: real");
+            let excerpt = redacted(slow_queries(&sink)[0].clone()).excerpt;
+            assert!(excerpt.starts_with("insert into t") && !excerpt.contains("kit"), "{text} became {excerpt}");
+        }
+    }
+}
+
+#[test]
+fn a_quote_that_never_closes_costs_no_later_line() {
+    let whole = ["select 'cu(len:5000);", "select 1 -- it's;", "select ? [arguments: it's];", "select 'c:\\';"];
+    let cut = ["select 'cut by a shipper", "select /* cut", "# Prev_stmt: select \"cut"];
+    for (statement, expected) in whole.map(|text| (text, 3)).into_iter().chain(cut.map(|text| (text, 2))) {
+        let text = format!("{ENTRY_HEAD}{statement}\n{FATAL_LINE}\n{ENTRY_HEAD}select 'a';\n{ENTRY_HEAD}select 2;\n");
+        for sink in plain_and_shipped(&text) {
+            assert_eq!((slow_queries(&sink).len(), sink.logs.len(), sink.rejections.len()), (expected, 1, 0), "{text}");
+            assert_eq!(sink.records.len(), 3, "an entry that was cut makes the source partial: {text}");
+        }
+    }
+}
+
 #[test]
 fn pieces_of_entries_mark_the_source_partial_once_and_cost_no_whole_entry() {
     let entry = slow_entry();

@@ -7,8 +7,8 @@ mod real;
 
 use sigtag_formats::log_fields::LogFields;
 use sigtag_formats::redact::{self, TextKind};
-use sigtag_proto::{BACKOFF_TYPES, Collected, Component, Millis, Origin, Payload, Record, Sink};
-use sigtag_tidb::{PD, SLOW_QUERY, TIDB, TIKV, TOP_SQL, options};
+use sigtag_proto::{BACKOFF_TYPES, Collected, Component, LogLine, Millis, Origin, Payload, Record, Sink};
+use sigtag_tidb::{PD, SLOW_QUERY, TIDB, TIKV, TOP_SQL, options, vocabulary};
 
 /// Decodes lines of text, and one JSON value a line.
 fn decode(text: impl AsRef<[u8]>) -> Collected {
@@ -53,8 +53,12 @@ fn slow_queries(sink: &Collected) -> Vec<&Record> {
 }
 
 fn redacted(record: Record) -> Record {
-    let Payload::Record(record) = redact::payload(record.into(), TextKind::Sql) else { unreachable!() };
+    let Payload::Record(record) = redact::payload(record.into(), TextKind::Sql, vocabulary()) else { unreachable!() };
     *record
+}
+
+fn excerpt(line: &LogLine<'_>) -> String {
+    vocabulary().log_line(vocabulary().message(&line.message), line)
 }
 
 fn has_failed(query: &Record) -> bool {

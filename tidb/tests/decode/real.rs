@@ -22,7 +22,7 @@ fn every_real_log_line_is_read() {
         let sink = clean(&text);
         assert_eq!(sink.logs.len(), text.lines().count(), "{name}");
         for (_, line) in &sink.logs {
-            assert!(!redact::log_line(line).contains("7480000"), "{line:?}");
+            assert!(!excerpt(line).contains("7480000"), "{line:?}");
             let took = line.field("took").filter(|_| line.message == "slow fdatasync").and_then(|took| number(&took));
             slowest_sync = took.filter(|took| *took > slowest_sync.0).map_or(slowest_sync, |took| (took, line.at));
         }
