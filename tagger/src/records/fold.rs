@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sigtag_proto::{IS_NEW, Millis, Numbers, PLAN_SLOWDOWN, Record, SmolStr, Source, VALUE, Window};
@@ -24,6 +24,8 @@ const SAMPLE: usize = 20;
 const HEAVY_ROWS: usize = 500;
 /// So many rows keep their subject for each number that signals read, because they have the largest.
 const PEAK_ROWS: usize = 3;
+/// A subject with more of its node's weight than this is never folded with others.
+const DOMINANT_SHARE: f64 = 0.1;
 
 /// What a row knows of the several records that it stands for. Its own numbers are their means.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -125,8 +127,10 @@ impl Folder<'_> {
         });
         let mut rows = self.sample(repeats, if self.kind.summed { 0 } else { budget });
         if rows.len() > budget {
+            let dominant = self.dominant_subjects(&rows);
+            let key = |row: &StoredRecord| stable_hash((self.likeness(row), dominant.get(&subject_on_node(row))));
             let (heavy, light) = self.split_by_weight(rows, (budget / 2).min(HEAVY_ROWS));
-            rows = self.sample(groups(light, |row| self.likeness(row)), budget.saturating_sub(heavy.len()));
+            rows = self.sample(groups(light, key), budget.saturating_sub(heavy.len()));
             rows.extend(heavy);
         }
         rows.sort_by_key(|row| row.at);
@@ -185,6 +189,18 @@ impl Folder<'_> {
             rows.append(&mut group);
         }
         rows
+    }
+
+    /// The subjects that have so much of a node's weight that a signal of shares needs all their records.
+    fn dominant_subjects(&self, rows: &[StoredRecord]) -> HashSet<u64> {
+        let Some(weight) = &self.kind.weight else { return HashSet::new() };
+        let (mut of_nodes, mut of_subjects) = (HashMap::<&str, f64>::new(), HashMap::<u64, (&str, f64)>::new());
+        for row in rows {
+            *of_nodes.entry(row.instance_name()).or_default() += row.sum(weight);
+            of_subjects.entry(subject_on_node(row)).or_insert((row.instance_name(), 0.0)).1 += row.sum(weight);
+        }
+        let dominant = of_subjects.into_iter().filter(|(_, (node, sum))| *sum > DOMINANT_SHARE * of_nodes[node]);
+        dominant.map(|(subject, _)| subject).collect()
     }
 
     /// The rows that should keep their subject, and the others.
@@ -259,12 +275,16 @@ impl Folder<'_> {
         let summaries = quantities.filter_map(|quantity| Some((quantity.name.clone(), Summary::of(&rows, quantity)?)));
         let span = rows.iter().map(StoredRecord::span).fold(merged.span(), Window::hull);
         merged.folded = Some(Box::new(Folded { count, span, summaries: summaries.collect() }));
-        if merged.is_mixed() {
-            // Without a template or a statement, it cannot be compared with what is known later.
+        if merged.is_mixed() || merged.record.variant.is_empty() {
+            // Without a template, a statement or a plan, it cannot be compared with what is known later.
             outlook.write(&mut merged.record);
         }
         merged
     }
+}
+
+fn subject_on_node(row: &StoredRecord) -> u64 {
+    stable_hash((row.instance_name(), &row.record.subject))
 }
 
 /// The rows of each key, in the order in which they came.

@@ -89,10 +89,10 @@ fn signals_are_what_they_would_be_with_room_for_every_record() {
                 tight.restart();
             }
         }
-        assert!(tight.rows(Source::declared("wait")).len() <= 300, "seed {seed}");
+        assert!(tight.rows(Source::declared("wait")).len() <= 600, "seed {seed}");
         let exact = ["all", "long", "total", "worst"].map(|signal| (signal, "n1", 1e-6));
         for (signal, subject, error) in
-            [("locks", "", 0.0), ("usual", "n2", 0.01), ("share", "j0", 0.1)].into_iter().chain(exact)
+            [("locks", "", 0.0), ("usual", "n2", 0.01), ("share", "j0", 1e-6)].into_iter().chain(exact)
         {
             let (found, expected) = (values(&tight, signal, subject), values(&roomy, signal, subject));
             let is_close = found.iter().zip(&expected).all(|(found, right)| (found - right).abs() <= error * right);
