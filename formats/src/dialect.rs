@@ -1,5 +1,6 @@
 //! How a product's own formats join the general ones.
 
+use jiff::tz::TimeZone;
 use sigtag_proto::{Components, Millis, Origin, Rejection, Sink};
 
 use crate::json::Json;
@@ -8,6 +9,9 @@ use crate::options::Options;
 /// Reads the log lines that only one product writes. Each decoder has its own, since entries may span lines.
 pub trait Dialect: Send {
     fn conventions(&self) -> &'static Conventions;
+
+    /// Changes the zone of times that name none.
+    fn set_zone(&mut self, zone: &TimeZone);
 
     /// Whether `line` begins with the product's log header, and so has a time of its own.
     fn has_header(&self, line: &str) -> bool;

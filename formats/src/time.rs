@@ -3,9 +3,13 @@
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::{Offset, TimeZone};
 use jiff::{Span, SpanRelativeTo, Timestamp, Unit};
-use sigtag_proto::{Millis, Reason, Rejection};
+use sigtag_proto::{HOUR, Millis, Reason, Rejection};
 
 use crate::digits;
+use crate::pattern::Pattern;
+
+/// No zone is further than this from UTC.
+pub const ZONES_SPAN: Millis = 14 * HOUR;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum TimeError {
@@ -27,6 +31,22 @@ pub fn parse(text: &str, zone: &TimeZone) -> Result<Millis, TimeError> {
 /// As [`parse`], for the field called `name`. The error leaves the value out, because it may be anything.
 pub fn field(text: &str, name: &str, zone: &TimeZone) -> Result<Millis, Rejection> {
     parse(text, zone).map_err(|_| Rejection::new(Reason::BadTime, format_args!("`{name}` is not a time")))
+}
+
+/// The latest time through `limit` that has the month, day and time of day of `written`.
+pub fn in_latest_year(written: DateTime, zone: &TimeZone, limit: Millis) -> Option<Millis> {
+    let year = zone.to_datetime(Timestamp::from_millisecond(limit).ok()?).year();
+    let in_year = |year| Some(zone.to_timestamp(written.with().year(year).build().ok()?).ok()?.as_millisecond());
+    (year - 4..=year).rev().filter_map(in_year).find(|at| *at <= limit)
+}
+
+/// The time with which a log's line begins, if it states its offset. Runtimes write `Z` whatever the host's zone is.
+pub fn with_offset(line: &str) -> Option<(Timestamp, Offset)> {
+    static LEADING: Pattern =
+        Pattern::new(&[r"^[^0-9]{0,40}([0-9]{4}[-/][0-9]{2}[-/][0-9]{2}[ T][0-9:.,]+ ?[-+][0-9]{2}:?[0-9]{2})"]);
+    let written = WrittenTime::read(&LEADING.captures(line)?[1])?;
+    let WrittenTime::Civil { offset, .. } = written else { return None };
+    Timestamp::from_millisecond(written.resolve(&TimeZone::UTC, None, None).ok()?).ok().zip(offset)
 }
 
 /// Reads a positive span such as `90s`, `2h 30m` or `7d`. A bare number counts seconds.

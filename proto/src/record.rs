@@ -23,6 +23,9 @@ pub enum Payload {
     ToolStatus(ToolStatus),
     Alert(Alert),
     Topology(Topology),
+    Unread(Unread),
+    /// How far apart a polled server's scrapes are: those of the instance, or else those of the most frequent target.
+    ScrapeInterval(Millis),
 }
 
 impl From<Record> for Payload {
@@ -175,6 +178,19 @@ pub struct ToolStatus {
     pub detail: String,
 }
 
+/// Input that exists and cannot be used. Its time is the first about which it might have told.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Unread {
+    pub source: Source,
+    /// It is a crash report without a time. Otherwise it is a file.
+    pub is_undated: bool,
+    /// The one metric that it holds, where that is known.
+    pub metric: Option<String>,
+    /// The last time about which it might have told.
+    pub until: Millis,
+    pub detail: String,
+}
+
 /// An alert of the user's own monitoring. Its time is the moment that it began.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Alert {
@@ -208,7 +224,7 @@ impl Payload {
             Self::LogActivity => Some(Source::Logs),
             Self::Alert(_) => Some(Source::Events),
             Self::ToolStatus(_) => Some(Source::ToolStatus),
-            Self::Topology(_) => None,
+            Self::Topology(_) | Self::Unread(_) | Self::ScrapeInterval(_) => None,
         }
     }
 }

@@ -29,6 +29,18 @@ pub struct LogLine<'a> {
     pub fields: Cow<'a, str>,
 }
 
+/// What a crash report or a line of the kernel's log has in place of a full time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stamp {
+    Absent,
+    /// The line belongs to the same crash report as the one before it.
+    AsBefore,
+    /// The time since the host booted.
+    Uptime(Millis),
+    /// Classic syslog's month, day and time of day. Its year means nothing.
+    Yearless(jiff::civil::DateTime),
+}
+
 crate::words!(
     /// Why input was dropped. Each reason is a label value of a counter.
     Reason { Malformed, Unsupported, BadTime, BadValue, NoCluster, OverLimit, Forbidden, Late, Future }
@@ -66,6 +78,11 @@ pub trait Sink {
 
     /// `origin` holds what the data itself says; the sink adds what the transport knows.
     fn log(&mut self, origin: &Origin, line: &LogLine<'_>);
+
+    /// A line whose `at` means nothing. Only a sink that sees what lies beside it can date it.
+    fn undated(&mut self, _origin: &Origin, _line: &LogLine<'_>, _stamp: Stamp) -> Result<(), Rejection> {
+        Err(Rejection::new(Reason::BadTime, "a crash report is undated: it has no full time, and none is near it"))
+    }
 
     /// `payload` is as it was read: the sink redacts it.
     fn record(&mut self, origin: &Origin, at: Millis, payload: Payload);

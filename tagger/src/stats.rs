@@ -32,7 +32,7 @@ impl Stats {
             Cause::ClockAhead | Cause::ImpossibleTime => self.future += count,
             Cause::SeriesLimit | Cause::TooVaried | Cause::TooLarge => self.over_limit += count,
             Cause::UnknownSeries | Cause::UnknownKind => self.unknown_series += count,
-            Cause::RareScrapes => {}
+            Cause::RareScrapes | Cause::UnreadFile | Cause::Undated => {}
         }
     }
 }

@@ -76,6 +76,10 @@ impl Dialect for TidbDialect {
         &CONVENTIONS
     }
 
+    fn set_zone(&mut self, zone: &TimeZone) {
+        self.zone = zone.clone();
+    }
+
     fn has_header(&self, line: &str) -> bool {
         unified::has_header(line)
     }

@@ -1,7 +1,7 @@
 //! All that is TiDB's: its decoders, how its nodes are named, and its catalogue, skill pack and cases.
 
 use sigtag_formats::decode::Options;
-use sigtag_proto::{Component, MINUTE, Millis, Source};
+use sigtag_proto::{Component, Source};
 
 mod dialect;
 mod files;
@@ -25,9 +25,6 @@ pub const TIFLASH: Component = Component::declared("tiflash");
 pub const TICDC: Component = Component::declared("ticdc");
 pub const SLOW_QUERY: Source = Source::declared("slow_query");
 pub const TOP_SQL: Source = Source::declared("topsql");
-
-/// The range of the catalogue's rates. A rate needs two samples inside it.
-pub const RATE_RANGE: Millis = 2 * MINUTE;
 
 /// The options for the built-in catalogue, for tests and tools that load no manifest.
 pub fn options() -> Options {

@@ -4,11 +4,11 @@ use std::net::IpAddr;
 use std::path::Path;
 
 use jiff::tz::TimeZone;
-use sigtag_formats::time;
-use sigtag_proto::{Component, Components, Millis, Node, Origin, Topology};
+use sigtag_formats::{text_file, time};
+use sigtag_proto::{Component, Components, Millis, Node, Origin, Source, Topology};
 
 use crate::nodes::is_rocksdb_log;
-use crate::{TIFLASH, TIKV};
+use crate::{SLOW_QUERY, TIFLASH, TIKV, TOP_SQL};
 
 /// The file at the top of a diag directory that describes the cluster.
 pub const CLUSTER_FILE: &str = "cluster.json";
@@ -17,9 +17,20 @@ pub const MONITOR_FOLDER: &str = "monitor";
 /// Folders of a diag directory that hold tables and database blocks, some of which look like telemetry.
 pub const OTHER_FOLDERS: [&str; 3] = ["monitor/raw", "db_vars", "sql_bind"];
 
+/// The file of a diag directory that describes a host, beside its kernel's log.
+pub const HOST_FILE: &str = "insight.json";
+
+/// When the host booted, by the time of collection and the uptime in its [`HOST_FILE`].
+pub fn booted_at(host_file: &[u8]) -> Option<Millis> {
+    let host: serde_json::Value = serde_json::from_str(&text_file::decode(host_file).ok()?).ok()?;
+    let collected_at = time::parse(host["meta"]["timestamp"].as_str()?, &TimeZone::UTC).ok()?;
+    collected_at.checked_sub((host["meta"]["uptime"].as_f64()? * 1e3) as Millis)
+}
+
 /// A file `monitor/metrics/<server>/<metric>-<from>-<to>.json` of a diag directory.
 pub struct SavedQuery<'a> {
     pub metric: &'a str,
+    pub start: Option<Millis>,
     pub end: Option<Millis>,
 }
 
@@ -29,8 +40,9 @@ impl<'a> SavedQuery<'a> {
             return None;
         }
         let (metric, times) = path.file_name()?.to_str()?.split_once('-')?;
-        let end = leading_time(times).and_then(|(_, rest)| leading_time(rest.strip_prefix('-')?));
-        Some(Self { metric, end: end.map(|(end, _)| end) })
+        let start = leading_time(times);
+        let end = start.and_then(|(_, rest)| leading_time(rest.strip_prefix('-')?));
+        Some(Self { metric, start: start.map(|(start, _)| start), end: end.map(|(end, _)| end) })
     }
 }
 
@@ -53,6 +65,45 @@ pub fn stem(name: &str) -> &str {
         |index: &usize| matches!(&lower.as_bytes()[*index..], [b'-', b'2', _, _, _, b'-', _, _, b'-', _, _, b't', ..]);
     let endings = ENDINGS.iter().filter_map(|ending| lower.find(ending));
     &name[..endings.chain((0..name.len()).find(is_rotation)).min().unwrap_or(name.len())]
+}
+
+fn is_kernel_log(name: &str) -> bool {
+    matches!(name.split(['.', '-', '_']).next(), Some("dmesg" | "kern" | "messages" | "syslog" | "journal"))
+}
+
+/// What a file's name leads one to expect in it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Expected {
+    /// A log, or an archive of logs.
+    Log(Source),
+    /// Data whose source the name states.
+    Named(Source),
+    /// A form that metrics have, and much else too.
+    PerhapsMetrics,
+}
+
+impl Expected {
+    pub fn of(components: &Components, name: &str) -> Option<Self> {
+        let name = name.to_ascii_lowercase();
+        let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
+        let is_archive = has(&[".zip", ".tar", ".tgz", ".xz", ".bz2", ".7z"]);
+        let is_data = has(&[".json", ".ndjson", ".csv", ".tsv", ".prom", ".txt"]) || !name.contains('.');
+        let is_log = has(&[".log", ".info", "stderr"])
+            || matches!(name.split('.').next(), Some("log" | "logs"))
+            || is_kernel_log(&name);
+        let is_output = has(&[".txt", ".out"]) && components.named_in(stem(&name)).is_some();
+        Some(match () {
+            () if is_log && has(&["slow"]) => Self::Log(SLOW_QUERY),
+            () if is_log => Self::Log(Source::Logs),
+            () if !is_data && !is_archive && !is_output => return None,
+            () if has(&["metric", ".prom"]) => Self::Named(Source::Metrics),
+            () if has(&["slow"]) => Self::Named(SLOW_QUERY),
+            () if has(&["topsql", "top_sql", "top-sql"]) => Self::Named(TOP_SQL),
+            () if has(&["event", "alert", "activit"]) => Self::Named(Source::Events),
+            () if is_archive || is_output => Self::Log(Source::Logs),
+            () => Self::PerhapsMetrics,
+        })
+    }
 }
 
 /// The node that wrote the file.
@@ -82,8 +133,8 @@ pub fn node(components: &Components, path: &Path, relative: &Path, topology: Opt
     };
     let Some(component) = component else {
         // The kernel's log is its host's, and each line says which of the host's processes it is about.
-        let is_kernels = ["dmesg", "kern", "messages", "syslog"].contains(&stem);
-        return Origin { instance: if is_kernels { host.map(String::from) } else { None }, ..Origin::default() };
+        let host = host.or(below.iter().copied().find(|folder| !matches!(*folder, "var" | "log" | "logs" | "..")));
+        return Origin { instance: host.filter(|_| is_kernel_log(stem)).map(String::from), ..Origin::default() };
     };
     // Outside a diag directory, a host's folder is known by its depth: `<host>/<deploy>/<instance>/log`.
     let address = host.or(if below.len() > 3 { below.last().copied() } else { None }).zip(port);
@@ -155,6 +206,7 @@ mod tests {
             ("10.0.0.1/tidb-deploy/tikv-20160/log/tikv.log", "tikv 10.0.0.1:20160"),
             ("db1/tidb-deploy/tiflash-9000/log/tiflash_tikv.log", "tiflash db1:9000"),
             ("10.0.0.1/dmesg.log", "- 10.0.0.1"),
+            ("db1/var/log/syslog.1", "- db1"),
             ("events.jsonl", "- -"),
         ] {
             assert_eq!(place(path, None), expected, "{path}");

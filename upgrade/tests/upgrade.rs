@@ -70,6 +70,7 @@ fn the_journal_has_every_kind_of_entry() {
             Payload::LogActivity => "activity".into(),
             Payload::ToolStatus(status) => format!("status_of_{}", status.source),
             Payload::Alert(_) => "alert".into(),
+            Payload::Unread(_) | Payload::ScrapeInterval(_) => panic!("version 1 has no such notice"),
             Payload::Topology(topology) => format!("topology_of_{}", topology.nodes.last().unwrap().component),
         }));
     }

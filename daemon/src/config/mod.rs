@@ -84,6 +84,8 @@ pub struct Config {
     pub settings: Settings,
     /// The step in seconds, if the user chose one. `settings` holds it too.
     pub step: Option<i64>,
+    /// Whether the user chose the zone in `settings`.
+    pub has_chosen_zone: bool,
     pub cluster: Option<String>,
     pub decoding: Options,
     pub file: File,
@@ -158,6 +160,7 @@ impl EngineArgs {
             cluster: self.cluster.clone().or(file.cluster.clone()).filter(|cluster| !cluster.is_empty()),
             settings,
             step,
+            has_chosen_zone: self.timezone.is_some() || file.timezone.is_some(),
             file,
             access: OnceLock::new(),
         })

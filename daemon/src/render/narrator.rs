@@ -208,7 +208,7 @@ impl ClusterLog {
         for error in &report.evidence_inventory.collection_errors {
             let code = error.code.map(|code| format!(" (HTTP {code})")).unwrap_or_default();
             let line = format!("collecting {} from {}: {}{code}", error.source, error.tool, error.status);
-            if self.is_new(error.at, Occurrence::CollectionError(line.clone())) {
+            if self.is_new(error.at, Occurrence::CollectionError(format!("{line} {:?}", error.excerpt))) {
                 let lines =
                     [line].into_iter().chain(error.excerpt.iter().map(|excerpt| format!("> {excerpt}"))).collect();
                 passages.push(Passage { at: error.at, verb: "trouble", lines });

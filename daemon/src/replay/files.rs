@@ -6,10 +6,11 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use jiff::tz::TimeZone;
 use sigtag_formats::decode::{FileHints, Options};
-use sigtag_proto::{Components, Millis, Origin, Topology};
+use sigtag_proto::{Components, Millis, Origin, Source, Topology};
 use sigtag_tidb::ClusterFile;
-use sigtag_tidb::paths::{self, CLUSTER_FILE, MONITOR_FOLDER, OTHER_FOLDERS, SavedQuery};
+use sigtag_tidb::paths::{self, CLUSTER_FILE, Expected, HOST_FILE, MONITOR_FOLDER, OTHER_FOLDERS, SavedQuery};
 
 use crate::config;
 
@@ -22,7 +23,11 @@ pub struct InputFile {
     /// Its position among the diag directories.
     pub diag: Option<usize>,
     /// The path from the diag directory, else from the deepest folder that holds all that the user gave.
-    relative: PathBuf,
+    pub relative: PathBuf,
+    /// The zone that a log takes from itself or from the logs beside it.
+    pub zone: Option<TimeZone>,
+    /// See [`FileHints`].
+    pub is_standard_error: bool,
 }
 
 /// A directory that `tiup diag collect` wrote.
@@ -76,7 +81,14 @@ pub fn list(paths: &[PathBuf], options: &Options) -> Result<Listing> {
                     None => absolute.strip_prefix(&top)?,
                 };
                 let (relative, bytes) = (relative.to_owned(), entry.metadata().map_or(0, |metadata| metadata.len()));
-                listing.inputs.push(InputFile { path: entry.into_path(), is_named, bytes, diag, relative });
+                listing.inputs.push(InputFile {
+                    path: entry.into_path(),
+                    is_named,
+                    bytes,
+                    diag,
+                    relative,
+                    ..InputFile::default()
+                });
             }
         }
     }
@@ -111,7 +123,7 @@ impl Listing {
 }
 
 impl InputFile {
-    fn name(&self) -> &str {
+    pub fn name(&self) -> &str {
         self.path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
     }
 
@@ -127,22 +139,29 @@ impl InputFile {
         SavedQuery::at(&self.path)
     }
 
-    pub fn is_standard_error(&self) -> bool {
-        self.name().to_ascii_lowercase().contains("stderr")
+    /// A diag directory holds much else, but no telemetry other than logs and saved queries.
+    pub fn expected(&self, components: &Components) -> Option<Expected> {
+        if self.saved_query().is_some() {
+            return Some(Expected::Named(Source::Metrics));
+        }
+        Expected::of(components, self.name())
+            .filter(|expected| self.diag.is_none() || matches!(expected, Expected::Log(_)))
     }
 
-    pub fn written_at(&self) -> Option<Millis> {
-        let modified = self.path.metadata().and_then(|metadata| metadata.modified()).ok()?;
-        Some(jiff::Timestamp::try_from(modified).ok()?.as_millisecond())
+    /// When the host of a kernel's log booted, if a file beside it says so.
+    pub fn booted_at(&self) -> Option<Millis> {
+        paths::booted_at(&std::fs::read(self.path.with_file_name(HOST_FILE)).ok()?)
     }
 
     pub fn hints(&self) -> FileHints<'_> {
-        if let Some(SavedQuery { metric, end }) = self.saved_query() {
-            return FileHints { metric, at: end };
+        let hints =
+            FileHints { zone: self.zone.as_ref(), is_standard_error: self.is_standard_error, ..FileHints::default() };
+        if let Some(SavedQuery { metric, end, .. }) = self.saved_query() {
+            return FileHints { metric, at: end, ..hints };
         }
         // Grafana calls an export `<panel>-data-<time>.csv`.
         let stem = paths::stem(self.name()).split("-data-").next().filter(|stem| !matches!(*stem, "" | "-"));
-        stem.map_or(FileHints::default(), |metric| FileHints { metric, at: None })
+        FileHints { metric: stem.unwrap_or(hints.metric), ..hints }
     }
 
     /// The node that the path names, and a name for the logs of this file where it names none.

@@ -6,22 +6,28 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
-use sigtag_proto::{Reason, SECOND, Timestamp, Window};
-use sigtag_tagger::{Engine, Settings};
+use sigtag_formats::decode::{FileError, FileFault};
+use sigtag_proto::{Millis, Origin, Payload, Reason, SECOND, Timestamp, Window};
+use sigtag_tagger::promql::LONGEST_INTERVAL;
+use sigtag_tagger::{Engine, Redactor, Settings};
 use sigtag_tidb::paths::SavedQuery;
 
-use super::files::{self, InputFile};
-use super::progress::ReplayProgress;
-use super::read::{DecodedChunk, ReaderPool};
+use super::dating::{Dated, Lives, Undated};
+use super::files::{self, InputFile, Listing};
+use super::progress::{ItemCounts, ReplayProgress};
+use super::read::{DecodedChunk, ReaderPool, encode};
 use super::spacing::Spacing;
-use super::spool::{ItemBuffer, Merge, RUN_BYTES, Spool};
-use super::subjects::{BySubject, Subjects};
+use super::spool::{Content, ItemBuffer, Merge, RUN_BYTES, Spool};
+use super::subjects::{BySubject, ItemOrigin, Subjects};
+use super::unread::Lack;
+use super::zones;
 use crate::config::Config;
 
 /// One thread sorts and merges for all the others, and cannot keep more of them busy.
 const MOST_THREADS: usize = 8;
 const NOTHING_WANTED: &str =
     "the manifest reads none of these metrics; add `--manifest generic` to watch each as a gauge";
+const NOTHING_DATED: &str = "its crash reports are undated; add the log of their node, whose starts can date them";
 
 /// The input, sorted and ready to be played.
 pub struct Gathered {
@@ -37,11 +43,13 @@ pub fn read(paths: &[PathBuf], config: &Config, threads: Option<NonZeroU8>) -> R
     let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS));
     let (threads, mut progress) =
         (threads.map_or_else(cores, |threads| threads.get().into()), ReplayProgress::default());
-    let listing = Arc::new(files::list(paths, &config.decoding)?);
+    let mut listing = files::list(paths, &config.decoding)?;
+    zones::compare_logs(&mut listing, config);
+    let listing = Arc::new(listing);
     progress.bytes = listing.inputs.iter().map(|input| input.bytes).sum();
     listing.failures.iter().for_each(|failure| progress.unreadable(failure));
     let is_unwanted = |query: SavedQuery<'_>| !config.manifest.reads_metric(query.metric.as_bytes());
-    let (mut others, mut standard_errors) = (Vec::new(), Vec::new());
+    let mut wanted = Vec::new();
     for (number, input) in listing.inputs.iter().enumerate() {
         if input.is_beside_telemetry() {
             progress.other_files += 1;
@@ -49,35 +57,31 @@ pub fn read(paths: &[PathBuf], config: &Config, threads: Option<NonZeroU8>) -> R
         } else if !input.is_named && input.saved_query().is_some_and(is_unwanted) {
             progress.unwanted_files += 1;
             progress.file_done(input.bytes);
-        } else if input.is_standard_error() {
-            standard_errors.push((number, input));
         } else {
-            others.push((number, input));
+            wanted.push((number, input));
         }
     }
 
-    let reader_count = threads.min(others.len()).max(1);
-    let (readers, is_alone) = (ReaderPool::start(&listing, config, reader_count), listing.inputs.len() == 1);
+    let reader_count = threads.min(wanted.len()).max(1);
+    let readers = ReaderPool::start(&listing, config, reader_count);
     let (numbers, run) = (vec![BySubject::default(); reader_count], ItemBuffer::with_room(RUN_BYTES));
     let mut gatherer = Gatherer { numbers, run, ..Gatherer::default() };
-    others.iter().for_each(|(number, _)| readers.order(*number, None));
-    others.iter().try_for_each(|(_, input)| gatherer.take_file(input, is_alone, &readers, &mut progress))?;
-    // A crash report has no time of its own, and is dated within the rest of the data, so it comes last.
-    for (number, input) in standard_errors {
-        let newest = gatherer.span.map_or(Timestamp::MAX, |span| span.end).millis();
-        readers.order(number, input.written_at().map(|written_at| written_at.min(newest)));
-        gatherer.take_file(input, is_alone, &readers, &mut progress)?;
-    }
+    wanted.iter().for_each(|(number, _)| readers.order(*number));
+    wanted.iter().try_for_each(|(_, input)| gatherer.take_file(input, &listing, config, &readers, &mut progress))?;
 
+    gatherer.date_crashes(&listing, config, &mut progress);
     gatherer.put_topologies_first();
     let Some(span) = gatherer.span else {
-        let any_unwanted = gatherer.any_unwanted || progress.unwanted_files > 0;
-        let cause = if any_unwanted { NOTHING_WANTED } else { sigtag_tidb::EXPECTED_FILES };
+        let cause = match () {
+            () if !gatherer.undated.is_empty() => NOTHING_DATED,
+            () if gatherer.any_unwanted || progress.unwanted_files > 0 => NOTHING_WANTED,
+            () => sigtag_tidb::EXPECTED_FILES,
+        };
         bail!("{}: nothing to replay: {cause}", paths.iter().map(|path| path.display()).join(", "));
     };
+    gatherer.assign_clusters(&listing, config, span);
     gatherer.sort_run();
-    let Gatherer { mut subjects, run, spool, spacing, .. } = gatherer;
-    subjects.assign_clusters(config, &listing.diags);
+    let Gatherer { subjects, run, spool, spacing, .. } = gatherer;
     progress.span = span;
     let (merge, step_seconds) = (spool.merge(run)?, step_seconds(config, spacing.usual_seconds())?);
     let empty = Engine::new(config.manifest.clone(), Settings { step_seconds, ..config.settings.clone() });
@@ -87,17 +91,21 @@ pub fn read(paths: &[PathBuf], config: &Config, threads: Option<NonZeroU8>) -> R
 /// The step that the user chose, or else one that follows the usual `spacing` of the samples.
 fn step_seconds(config: &Config, spacing: Option<i64>) -> Result<i64> {
     let Some(usual) = spacing else { return Ok(config.settings.step_seconds) };
-    ensure!(
-        !config.is_tidb() || usual * SECOND <= sigtag_tidb::RATE_RANGE,
-        "the samples are {usual} s apart, too far for any rate: export them at most 60 s apart, or use --manifest generic"
-    );
+    if config.is_tidb() {
+        ensure!(
+            usual * SECOND <= LONGEST_INTERVAL,
+            "the samples are {usual} s apart, too far for any rate: export them at most 5 min apart, or use --manifest generic"
+        );
+        // Its tags are tuned to the usual step, and rates follow the scrapes at any.
+        return Ok(config.settings.step_seconds);
+    }
     let finest = if config.manifest.is_generic() { 1 } else { config.settings.step_seconds };
     Ok(config.step.unwrap_or(usual.max(finest)))
 }
 
 /// Everything that has been read so far.
 #[derive(Default)]
-struct Gatherer {
+struct Gatherer<'a> {
     subjects: Subjects,
     /// For each reader, what its own numbers are among `subjects`.
     numbers: Vec<BySubject<u32>>,
@@ -108,55 +116,68 @@ struct Gatherer {
     items: usize,
     topologies: ItemBuffer,
     any_unwanted: bool,
+    lives: Lives,
+    undated: Vec<(&'a InputFile, Undated)>,
+    lacks: Vec<Lack>,
 }
 
-impl Gatherer {
-    /// `is_alone` says that there is no other input.
+impl<'a> Gatherer<'a> {
     fn take_file(
         &mut self,
-        input: &InputFile,
-        is_alone: bool,
+        input: &'a InputFile,
+        listing: &Listing,
+        config: &Config,
         readers: &ReaderPool,
         progress: &mut ReplayProgress,
     ) -> Result<()> {
         let (chunks, items_before, mut has_unwanted) = (readers.next_file(), self.items, false);
+        let mut has_trouble = false;
         let outcome = loop {
             let mut chunk = chunks.recv().expect("a reader finishes its file");
             chunk.rejections.iter().for_each(|rejection| progress.dropped(Some(&input.path), rejection, 1));
             progress.read(&chunk.counts);
             has_unwanted |= chunk.has_unwanted;
+            has_trouble |= chunk.has_trouble && input.saved_query().is_some();
             let outcome = chunk.outcome.take();
-            self.take_chunk(chunk).context("cannot write a temporary file; set TMPDIR to a folder with room")?;
+            self.take_chunk(input, chunk).context("cannot write a temporary file; set TMPDIR to a folder with room")?;
             if let Some(outcome) = outcome {
                 break outcome;
             }
         };
         self.any_unwanted |= has_unwanted;
         let (shown, is_empty) = (input.path.display(), self.items == items_before);
+        let is_alone = listing.inputs.len() == 1;
+        let fault = outcome.as_ref().err().map(|error| error.fault).or(has_trouble.then_some(FileFault::SavedError));
+        let lack = fault.and_then(|fault| Lack::of_file(input, fault, &listing.diags, &config.manifest.components));
         match outcome {
             Ok(()) if is_empty && has_unwanted => {
                 ensure!(!(input.is_named && is_alone), "{shown}: {NOTHING_WANTED}");
                 progress.unwanted_files += 1;
             }
             Ok(()) => progress.files += 1,
+            Err(FileError { fault: FileFault::NothingToKeep, .. }) if !is_alone => progress.other_files += 1,
             // Damage costs only what follows it. Other faults leave the whole file in doubt.
             Err(error) if input.is_named && (is_empty || error.rejection.reason != Reason::Malformed) => {
                 bail!("{shown}: {}", error.rejection)
             }
-            Err(error) if error.is_unrecognised && input.saved_query().is_none() => progress.other_files += 1,
+            Err(error) if lack.is_none() && error.fault != FileFault::Damaged => progress.other_files += 1,
             Err(error) => progress.unreadable(&format!("{shown}: {}", error.rejection)),
         }
+        self.lacks.extend(lack);
         progress.file_done(input.bytes);
         Ok(())
     }
 
-    fn take_chunk(&mut self, chunk: DecodedChunk) -> std::io::Result<()> {
-        let DecodedChunk { reader, new_places, new_series, items, topologies, .. } = chunk;
+    fn take_chunk(&mut self, input: &'a InputFile, chunk: DecodedChunk) -> std::io::Result<()> {
+        let DecodedChunk { reader, new_places, new_series, items, topologies, marks, undated, .. } = chunk;
         let BySubject { places, series } = &mut self.numbers[reader];
         places.extend(new_places.into_iter().map(|place| self.subjects.number_place(place)));
         for (labels, place) in new_series {
             series.push(self.subjects.number_series(labels, places[place as usize]));
         }
+        marks.into_iter().for_each(|(place, at, mark)| self.lives.note(places[place as usize], at, mark));
+        self.undated
+            .extend(undated.into_iter().map(|item| (input, Undated { place: places[item.place as usize], ..item })));
         for item in &topologies.items {
             self.topologies.push(item.at, places[item.subject as usize], topologies.content(item));
         }
@@ -174,6 +195,56 @@ impl Gatherer {
         }
         self.items += items.items.len() + topologies.items.len();
         Ok(())
+    }
+
+    fn push(&mut self, at: Millis, place: u32, encoded: &[u8]) {
+        let item = self.run.push(at, place, Content::Bytes(encoded));
+        *self.subjects.weights.of(&item) += item.size();
+    }
+
+    fn date_crashes(&mut self, listing: &Listing, config: &Config, progress: &mut ReplayProgress) {
+        let Some(span) = self.span else { return };
+        let undated = std::mem::take(&mut self.undated);
+        let dates = self.lives.date(&undated, &self.subjects.places, span, &config.decoding.zone);
+        for ((input, item), dated) in undated.into_iter().zip(dates) {
+            let end = input.diag.and_then(|index| listing.diags[index].end).unwrap_or(Millis::MAX);
+            match dated {
+                Dated::At { at, place } if at <= end => {
+                    item.lines.iter().for_each(|line| self.push(at, place, line));
+                    self.span = self.span.map(|span| span.hull(Window::at(Timestamp::from_millis(at))));
+                }
+                Dated::At { .. } => progress.read(&ItemCounts { after_end: 1, ..ItemCounts::default() }),
+                Dated::Outside => progress.other_kills += 1,
+                Dated::Unknown => {
+                    progress.undated += 1;
+                    self.lacks.push(Lack::of_crash(self.subjects.places[item.place as usize].clone(), item.excerpt));
+                }
+            }
+        }
+    }
+
+    /// Gives every place its cluster, and tells each cluster what it lacks. A file that belongs to none of them may
+    /// have been about any.
+    fn assign_clusters(&mut self, listing: &Listing, config: &Config, span: Window) {
+        let mut lacks = std::mem::take(&mut self.lacks);
+        lacks.retain(|lack| config.manifest.data_sources.contains(&lack.unread.source));
+        let places: Vec<_> = lacks.iter().map(|lack| self.subjects.number_place(lack.place.clone())).collect();
+        self.subjects.assign_clusters(config, &listing.diags);
+        let clusters = self.subjects.cluster_weights(config.cluster_labels()).into_keys();
+        let clusters: Vec<_> = clusters.map(|cluster| cluster.map(String::from)).collect();
+        let mut redactor = Redactor::new(config.manifest.clone());
+        for (Lack { from, mut unread, .. }, place) in lacks.into_iter().zip(places) {
+            unread.until = unread.until.min(span.end.millis());
+            let notice =
+                redactor.record(from, Payload::Unread(unread), place.into()).expect("only records are refused");
+            let ItemOrigin { origin, diag } = self.subjects.places[place as usize].clone();
+            let is_placed = clusters.contains(&origin.cluster);
+            for cluster in clusters.iter().filter(|cluster| !is_placed || **cluster == origin.cluster) {
+                let origin = Origin { cluster: cluster.clone(), ..origin.clone() };
+                let place = self.subjects.number_place(ItemOrigin { origin, diag });
+                self.push(from.clamp(span.start.millis(), span.end.millis()), place, &encode(&notice, Vec::new()));
+            }
+        }
     }
 
     fn sort_run(&mut self) {

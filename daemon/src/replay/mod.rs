@@ -4,6 +4,7 @@
 //! decodes them into a [`spool`], then plays that back step by step. Memory holds one document for each thread and a
 //! few steps' data, however many files there are.
 
+mod dating;
 mod files;
 mod gather;
 mod play;
@@ -12,6 +13,8 @@ mod read;
 mod spacing;
 mod spool;
 mod subjects;
+mod unread;
+mod zones;
 
 use std::io::{self, BufWriter, Write};
 use std::num::NonZeroU8;

@@ -32,6 +32,10 @@ pub struct ReplayProgress {
     /// Files of metrics that the manifest does not read.
     pub unwanted_files: u64,
     unreadable_files: u64,
+    /// Crash reports that nothing dates.
+    pub undated: u64,
+    /// Kills by the kernel from another time than the rest of the data, or that two files tell of.
+    pub other_kills: u64,
     items: ItemCounts,
     dropped: BTreeMap<Reason, u64>,
     faults_shown: u64,
@@ -122,6 +126,8 @@ impl ReplayProgress {
             (self.other_files, "file", " without telemetry"),
             (self.unreadable_files, "file", " unreadable in whole or in part"),
             (self.items.after_end, "log record", " later than the collected metrics"),
+            (self.undated, "undated crash report", ""),
+            (self.other_kills, "kill", " by the kernel from another time or told twice"),
             (stats.duplicates, "repeat", " of a sample or record"),
         ];
         if passed_over.iter().any(|(count, ..)| *count > 0) {

@@ -8,11 +8,13 @@ use std::sync::{Arc, Mutex};
 use hashbrown::HashMap;
 use sigtag_formats::decode::{Decoder, FileError};
 use sigtag_proto::{
-    Component, Labels, LogLine, Millis, Origin, Payload, Reason, Rejection, SeriesSlot, Sink, Timestamp, Window,
+    Component, Labels, Level, LogLine, Millis, Origin, Payload, Reason, Rejection, SeriesSlot, Sink, Stamp, Timestamp,
+    Window,
 };
 use sigtag_tagger::{Manifest, Redacted, Redactor, record_component};
-use xxhash_rust::xxh3::xxh3_128_with_seed;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
+use super::dating::{Mark, Undated};
 use super::files::{DiagDirectory, InputFile, Listing};
 use super::progress::ItemCounts;
 use super::spool::{Content, ItemBuffer};
@@ -37,19 +39,19 @@ pub struct DecodedChunk {
     pub rejections: Vec<Rejection>,
     /// Whether the file has metrics that the manifest does not read.
     pub has_unwanted: bool,
-    /// In the file's last chunk.
+    /// Each with its place and time.
+    pub marks: Vec<(u32, Millis, Mark)>,
+    /// Whether the file has a tool's status, as a saved query has that failed or was answered in part.
+    pub has_trouble: bool,
+    /// This and `outcome` are in the file's last chunk.
+    pub undated: Vec<Undated>,
     pub outcome: Option<Result<(), FileError>>,
-}
-
-struct ReadJob {
-    /// Its position in the listing.
-    input: usize,
-    assumed_time: Option<Millis>,
 }
 
 /// Its threads end when it is dropped, without being waited for: one of them may be reading stdin.
 pub struct ReaderPool {
-    jobs: Sender<ReadJob>,
+    /// Positions in the listing.
+    jobs: Sender<usize>,
     /// The reader that took each job.
     takers: Receiver<usize>,
     chunks: Vec<Receiver<DecodedChunk>>,
@@ -57,7 +59,7 @@ pub struct ReaderPool {
 
 impl ReaderPool {
     pub fn start(listing: &Arc<Listing>, config: &Config, threads: usize) -> Self {
-        let ((jobs, queue), (taker, takers)) = (mpsc::channel::<ReadJob>(), mpsc::channel());
+        let ((jobs, queue), (taker, takers)) = (mpsc::channel::<usize>(), mpsc::channel());
         let queue = Arc::new(Mutex::new(queue));
         let start = |number| {
             let (sender, chunks) = mpsc::sync_channel(CHUNKS_AHEAD);
@@ -73,10 +75,7 @@ impl ReaderPool {
                     taker.send(number).ok()?;
                     Some(job)
                 };
-                while let Some(ReadJob { input, assumed_time }) = take() {
-                    if let Some(at) = assumed_time {
-                        decoder.text().assume_time(at);
-                    }
+                while let Some(input) = take() {
                     reader.read(&listing.inputs[input], &listing.diags, &mut decoder);
                 }
             });
@@ -85,9 +84,8 @@ impl ReaderPool {
         Self { chunks: (0..threads).map(start).collect(), jobs, takers }
     }
 
-    /// `assumed_time` dates a crash report that has no time near it.
-    pub fn order(&self, input: usize, assumed_time: Option<Millis>) {
-        self.jobs.send(ReadJob { input, assumed_time }).expect("the readers run");
+    pub fn order(&self, input: usize) {
+        self.jobs.send(input).expect("the readers run");
     }
 
     /// The chunks of the next file that was ordered. The caller stops at the one with an outcome.
@@ -101,6 +99,8 @@ struct FileReader {
     manifest: Arc<Manifest>,
     redactor: Redactor,
     places: HashMap<ItemOrigin, u32>,
+    /// The time of the oldest log line of each place.
+    oldest_lines: Vec<Millis>,
     /// By the hash of a decoder's key.
     series: HashMap<u128, u32>,
     chunk: DecodedChunk,
@@ -114,6 +114,7 @@ impl FileReader {
             redactor: Redactor::new(manifest.clone()),
             manifest,
             places: HashMap::new(),
+            oldest_lines: Vec::new(),
             series: HashMap::new(),
             chunk: DecodedChunk { reader: number, ..DecodedChunk::default() },
             chunks,
@@ -126,9 +127,21 @@ impl FileReader {
         let place = ItemOrigin { origin, diag: input.diag };
         let (number, diag) = (self.place(&place), input.diag.map(|index| &diags[index]));
         self.redactor.begin_file();
-        let mut sink = FileSink { reader: self, place, number, diag, log_name, last: None };
+        let path_hash = xxh3_64(input.relative.as_os_str().as_encoded_bytes());
+        let mut sink = FileSink {
+            reader: self,
+            place,
+            number,
+            diag,
+            log_name,
+            last: None,
+            path_hash,
+            logged_at: None,
+            undated: Vec::new(),
+        };
         let file = input.open().map_err(|error| FileError::from(Rejection::new(Reason::Malformed, error)));
         let outcome = file.and_then(|file| decoder.file_with(file, &input.hints(), &mut sink));
+        self.chunk.undated = sink.undated;
         self.chunk.outcome = Some(outcome);
         self.send();
     }
@@ -137,6 +150,7 @@ impl FileReader {
         let next = self.places.len() as u32;
         *self.places.entry(place.clone()).or_insert_with(|| {
             self.chunk.new_places.push(place.clone());
+            self.oldest_lines.push(Millis::MAX);
             next
         })
     }
@@ -167,6 +181,10 @@ struct FileSink<'a> {
     log_name: Option<String>,
     /// The last question to [`Self::locate`], and its answer.
     last: Option<(Origin, bool, (u32, Component))>,
+    path_hash: u64,
+    /// The time of the last line that had one.
+    logged_at: Option<Millis>,
+    undated: Vec<Undated>,
 }
 
 impl FileSink<'_> {
@@ -210,12 +228,33 @@ impl FileSink<'_> {
         }
     }
 
+    /// Notes what may help to date a crash.
+    #[inline]
+    fn mark(&mut self, line: &LogLine<'_>, place: u32, redacted: &Redacted) {
+        let FileReader { manifest, oldest_lines, chunk, .. } = self.reader;
+        if line.at < oldest_lines[place as usize] {
+            oldest_lines[place as usize] = line.at;
+            chunk.marks.push((place, line.at, Mark::Logged));
+        }
+        match (redacted.event(manifest), line.level) {
+            (Some("start"), _) => chunk.marks.push((place, line.at, Mark::Start)),
+            (Some("stop"), _) | (_, Level::Fatal) => chunk.marks.push((place, line.at, Mark::End)),
+            _ => {}
+        }
+        self.logged_at = Some(line.at);
+        self.undated
+            .iter_mut()
+            .rev()
+            .take_while(|item| item.before.is_none())
+            .for_each(|item| item.before = Some(line.at));
+    }
+
     fn series_key(&self, key: &[u8]) -> u128 {
         xxh3_128_with_seed(key, self.number.into())
     }
 }
 
-fn encode(redacted: &Redacted, mut room: Vec<u8>) -> Vec<u8> {
+pub fn encode(redacted: &Redacted, mut room: Vec<u8>) -> Vec<u8> {
     room.clear();
     postcard::to_extend(redacted, room).expect("records have known lengths")
 }
@@ -257,7 +296,31 @@ impl Sink for FileSink<'_> {
         let (place, component) = self.locate(origin, true);
         self.reader.chunk.counts.log_lines += 1;
         let redacted = self.reader.redactor.log(line, component, place.into());
+        self.mark(line, place, &redacted);
         self.keep(line.at, place, &redacted);
+    }
+
+    fn undated(&mut self, origin: &Origin, line: &LogLine<'_>, stamp: Stamp) -> Result<(), Rejection> {
+        let (place, component) = self.locate(origin, true);
+        self.reader.chunk.counts.log_lines += 1;
+        // Equal reports in two files are two crashes, and the time is what tells a resend from a new line.
+        let distinct = LogLine { at: self.path_hash as Millis, ..line.clone() };
+        let redacted = self.reader.redactor.log(&distinct, component, place.into());
+        let encoded = encode(&redacted, Vec::new());
+        match self.undated.last_mut().filter(|last| stamp == Stamp::AsBefore && last.place == place) {
+            Some(report) => report.lines.push(encoded),
+            None => self.undated.push(Undated {
+                place,
+                stamp,
+                lines: vec![encoded],
+                excerpt: redacted.excerpt().to_owned(),
+                hash: xxh3_64(line.message.as_bytes()),
+                after: self.logged_at,
+                before: None,
+                is_anonymous: self.place.origin.instance.is_none() && origin.instance.is_none(),
+            }),
+        }
+        Ok(())
     }
 
     fn record(&mut self, origin: &Origin, at: Millis, payload: Payload) {
@@ -265,6 +328,7 @@ impl Sink for FileSink<'_> {
         let is_logged = matches!(&payload, Payload::Record(record) if record.source == sigtag_tidb::SLOW_QUERY);
         let ((place, _), is_topology) = (self.locate(origin, is_logged), matches!(payload, Payload::Topology(_)));
         self.reader.chunk.counts.records += 1;
+        self.reader.chunk.has_trouble |= matches!(payload, Payload::ToolStatus(_));
         let redacted = match self.reader.redactor.record(at, payload, place.into()) {
             Ok(redacted) => redacted,
             Err(rejection) => return self.reject(rejection),

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hashbrown::HashMap;
+use itertools::Itertools;
 use sigtag_proto::{Labels, Origin, SeriesId};
 use sigtag_tagger::{Engine, labelled_cluster};
 
@@ -66,37 +67,57 @@ impl Subjects {
 
     /// Gives a cluster to the places that name none.
     pub fn assign_clusters(&mut self, config: &Config, diags: &[DiagDirectory]) {
-        let mut labelled = vec![BTreeSet::new(); diags.len()];
+        let mut named = BTreeMap::<Option<usize>, BTreeSet<&str>>::new();
         for (labels, place) in &self.series {
-            if let Some(diag) = self.places[*place as usize].diag {
-                labelled[diag].extend(labelled_cluster(labels, config.cluster_labels()));
+            let cluster = labelled_cluster(labels, config.cluster_labels());
+            named.entry(self.places[*place as usize].diag).or_default().extend(cluster);
+        }
+        // Logs belong with the metrics beside them, whatever name Prometheus gave the cluster.
+        let only = |clusters: BTreeSet<&str>| clusters.into_iter().exactly_one().ok().map(String::from);
+        let named: BTreeMap<_, _> = named.into_iter().filter_map(|(diag, all)| Some((diag, only(all)?))).collect();
+        let fallback = || config.cluster.clone().unwrap_or("default".into());
+
+        // Series without a label beside series with one may be another cluster's, unless a diag directory holds both.
+        for index in 0..self.series.len() {
+            let (labels, place) = &self.series[index];
+            let ItemOrigin { origin, diag } = &self.places[*place as usize];
+            if diag.is_none() && origin.cluster.is_none() && labelled_cluster(labels, config.cluster_labels()).is_none()
+            {
+                let origin = Origin { cluster: Some(fallback()), ..origin.clone() };
+                self.series[index].1 = self.number_place(ItemOrigin { origin, diag: None });
             }
         }
-        // A diag directory's logs belong with its metrics, whatever name Prometheus gave the cluster.
-        let of_diag = |index: usize| match labelled[index].first() {
-            Some(only) if labelled[index].len() == 1 => *only,
-            _ => diags[index].name.as_str(),
-        };
         for ItemOrigin { origin, diag } in self.places.iter_mut().filter(|place| place.origin.cluster.is_none()) {
-            origin.cluster = Some(config.cluster.as_deref().or(diag.map(of_diag)).unwrap_or("default").to_owned());
+            let beside = named.get(diag).or(diag.map(|index| &diags[index].name));
+            origin.cluster = Some(config.cluster.as_ref().or(beside).cloned().unwrap_or_else(fallback));
         }
+    }
+
+    /// The cluster of each series and place, once they are assigned.
+    fn clusters<'a>(&'a self, cluster_labels: &[String]) -> BySubject<Option<&'a str>> {
+        let places: Vec<_> = self.places.iter().map(|place| place.origin.cluster.as_deref()).collect();
+        let of_series =
+            |(labels, place): &'a (Labels, u32)| labelled_cluster(labels, cluster_labels).or(places[*place as usize]);
+        BySubject { series: self.series.iter().map(of_series).collect(), places }
+    }
+
+    /// The weight of each cluster that has any items.
+    pub fn cluster_weights(&self, cluster_labels: &[String]) -> BTreeMap<Option<&str>, usize> {
+        let (BySubject { series, places }, mut weights) = (self.clusters(cluster_labels), BTreeMap::new());
+        for (cluster, weight) in series.iter().zip(&self.weights.series).chain(places.iter().zip(&self.weights.places))
+        {
+            *weights.entry(*cluster).or_default() += weight;
+        }
+        weights.retain(|_, weight| *weight > 0);
+        weights
     }
 
     /// Shares the clusters among at most `most` engines, evenly by weight. Gives their number, and each subject's engine.
     pub fn assign_engines(&self, engine: &Engine, most: usize) -> (usize, BySubject<usize>) {
         let settings = engine.settings();
         let cluster_labels = settings.cluster_labels(engine.manifest());
-        let places: Vec<_> = self.places.iter().map(|place| place.origin.cluster.as_deref()).collect();
-        let series = self.series.iter();
-        let series: Vec<_> = series
-            .map(|(labels, place)| labelled_cluster(labels, cluster_labels).or(places[*place as usize]))
-            .collect();
-        let mut weights = BTreeMap::<_, usize>::new();
-        for (cluster, weight) in series.iter().zip(&self.weights.series).chain(places.iter().zip(&self.weights.places))
-        {
-            *weights.entry(*cluster).or_default() += weight;
-        }
-        let mut clusters: Vec<_> = weights.into_iter().filter(|(_, weight)| *weight > 0).collect();
+        let BySubject { series, places } = self.clusters(cluster_labels);
+        let mut clusters = Vec::from_iter(self.cluster_weights(cluster_labels));
         clusters.sort_by_key(|(_, weight)| std::cmp::Reverse(*weight));
 
         // Only an engine that sees every cluster can tell which are past the limit.

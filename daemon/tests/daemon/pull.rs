@@ -86,7 +86,7 @@ impl Mock {
 fn matrix(request: &Request) -> Value {
     let times = (request.number("start")..=request.number("end")).step_by(request.number("step") as usize);
     let query = &request.parameters["query"];
-    let value = |at: i64| if query.contains("timestamp(up)") { at } else { query.contains("(up{").into() };
+    let value = |at: i64| if query.contains("timestamp(up") { at } else { query.contains("(up{").into() };
     let values: Vec<_> = times.map(|at| json!([at, value(at).to_string()])).collect();
     let series = json!({"metric": {"cluster": "mock", "job": "tikv", "instance": "tikv-0"}, "values": values});
     json!({"status": "success", "data": {"resultType": "matrix", "result": [series]}})

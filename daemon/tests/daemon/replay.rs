@@ -1,5 +1,8 @@
 //! `sigtag replay` on files, folders and diag directories.
 
+mod dating;
+mod unread;
+
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::Write;
@@ -287,13 +290,56 @@ fn real_logs_show_their_disk_stall_and_their_restarts() {
     assert!(!finished.stderr.contains("Dropped"), "{}", finished.stderr);
 }
 
+/// The reports of a replay that succeeds.
+fn replayed(path: &Path) -> Vec<Value> {
+    reports(&stdout(&mut replay(&["--output", "json"], path)))
+}
+
+/// An hour of two TiDB nodes, half of whose statements fail after the first 30 minutes.
+fn failing_statements(labels: &str, interval: Millis) -> String {
+    let scrape = |(node, second): (&str, Millis)| {
+        let (labels, at) = (format!(r#"job="tidb",instance="{node}"{labels}"#), TEN + second * 1000);
+        let (statements, errors) = (1_000_000 + second * 100, (second - 1800).max(0) * 50);
+        format!(
+            "up{{{labels}}} 1 {at}\ntidb_executor_statement_total{{{labels},type=\"Select\"}} {statements} {at}\n\
+             tidb_server_execute_error_total{{{labels},type=\"tikv:9005\"}} {errors} {at}\n"
+        )
+    };
+    (7..3600)
+        .step_by(interval as usize)
+        .flat_map(|second| [("tidb-0", second), ("tidb-1", second + interval * 2 / 3)])
+        .map(scrape)
+        .collect()
+}
+
 #[test]
-fn a_crash_report_without_a_time_is_dated_within_the_other_data() {
-    let folder = tempfile::tempdir().unwrap();
-    write(folder.path(), "logs/db-tidb-0/tidb_stderr.log", "fatal error: runtime: out of memory\n\nruntime stack:\n");
-    write(folder.path(), "logs/db-tidb-1/tidb.log", "[2026/05/21 10:00:30.000 +00:00] [INFO] [a.go:1] [tick]\n");
-    let output = replay(&["--output", "json"], folder.path()).output().unwrap();
-    let reports = reports(&String::from_utf8(output.stdout).unwrap());
-    assert!(tags(&reports).contains("tidb_out_of_memory on db-tidb-0"), "{:?}", tags(&reports));
-    assert_eq!(reports.last().unwrap()["at"], "2026-05-21T10:01:00Z");
+fn samples_up_to_five_minutes_apart_give_rates() {
+    let folder = TempDir::new().unwrap();
+    let file = |interval| write(folder.path(), "scrapes.prom", failing_statements("", interval));
+    let ids = |interval| BTreeSet::from_iter(tags(&replayed(&file(interval))));
+    let expected = ids(60);
+    assert!(expected.iter().any(|tag| tag.starts_with("tidb_statement_errors_high")), "{expected:?}");
+    for interval in [90, 120, 300] {
+        assert_eq!(ids(interval), expected, "every {interval} s");
+    }
+    assert!(finish(&mut replay(&[], &file(600))).stderr.contains("600 s apart, too far for any rate"));
+}
+
+#[test]
+fn logs_that_name_no_cluster_join_the_only_one_that_the_metrics_name() {
+    let folder = TempDir::new().unwrap();
+    let clusters = |arguments: &[&str]| {
+        let all = reports(&stdout(replay(arguments, folder.path()).args(["--output", "json"])));
+        let with_logs = all
+            .iter()
+            .map(|report| &report["evidence_inventory"])
+            .filter(|of| of["data_sources"]["logs"] == "available");
+        BTreeSet::from_iter(with_logs.map(|inventory| inventory["cluster"]["id"].as_str().unwrap().to_owned()))
+    };
+    write(folder.path(), "tidb-0.log", log_line(TEN + 31 * MINUTE, "ERROR", r#"["connection running loop panic"]"#));
+    write(folder.path(), "a.prom", failing_statements(r#",tidb_cluster="prod""#, 60));
+    assert_eq!(Vec::from_iter(clusters(&[])), ["prod"]);
+    assert_eq!(Vec::from_iter(clusters(&["--cluster", "mine"])), ["mine"]);
+    write(folder.path(), "b.prom", failing_statements(r#",tidb_cluster="test""#, 60));
+    assert_eq!(Vec::from_iter(clusters(&[])), ["default"]);
 }

@@ -10,6 +10,7 @@ use super::message::Decoder;
 use super::plain::{FileHints, TextPass};
 use super::tally::Tally;
 use crate::metrics::csv;
+use crate::pattern::Pattern;
 use crate::rejection::{malformed, unreadable};
 use crate::{compression, limits};
 
@@ -20,13 +21,45 @@ const BLOCK_BYTES: u64 = 256 << 10;
 #[error("{rejection}")]
 pub struct FileError {
     pub rejection: Rejection,
-    /// The file is no telemetry at all, as a configuration file is none.
-    pub is_unrecognised: bool,
+    pub fault: FileFault,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FileFault {
+    /// It holds only white space.
+    Blank,
+    /// It was understood and holds nothing to keep, as a kernel's log without a kill or an answer without series.
+    NothingToKeep,
+    /// It is no telemetry at all, as a configuration file is none.
+    Unrecognised,
+    /// It is what a server or a command said in place of the data.
+    SavedError,
+    Damaged,
+}
+
+static WEB_PAGE: Pattern = Pattern::new(&[r"(?i-u)^\s*(<(!doctype|html|head|body|h1|\?xml|error)|HTTP/[0-9.]+ [45])"]);
+static JSON_ERROR: Pattern = Pattern::new(&[r#"(?i-u)"(errors?|error_?(type|code|message)|message)"\s*:"#]);
+static ERROR_WORDS: Pattern = Pattern::new(&[
+    r"(?i-u)error|failed|denied|forbidden|unauthori[sz]ed|not found|no such|gateway|unavailable|time(d )?out|upstream|too many",
+]);
+/// An error that is no web page is at most this long.
+const ERROR_BYTES: usize = 1024;
+
+/// A file's text as UTF-8, however it is compressed.
+pub fn plain_text<'a>(input: impl Read + 'a) -> io::Result<impl Read + 'a> {
+    Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(compression::reader(input)?))
+}
+
+fn saved_error() -> FileError {
+    FileError {
+        rejection: malformed("it holds a web page or an error message, not data"),
+        fault: FileFault::SavedError,
+    }
 }
 
 impl From<Rejection> for FileError {
     fn from(rejection: Rejection) -> Self {
-        Self { rejection, is_unrecognised: false }
+        Self { rejection, fault: FileFault::Damaged }
     }
 }
 
@@ -37,8 +70,7 @@ impl Decoder {
     }
 
     pub fn file_with(&mut self, input: impl Read, hints: &FileHints<'_>, sink: &mut dyn Sink) -> Result<(), FileError> {
-        let plain = compression::reader(input).map_err(unreadable)?;
-        let input = &mut DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain);
+        let input = &mut plain_text(input).map_err(unreadable)?;
         let limits = self.plain.options.limits;
         let mut head = Vec::new();
         // What precedes damage is still good, so the error waits for its turn.
@@ -48,6 +80,10 @@ impl Decoder {
         };
         let conventions = self.plain.text.context().conventions;
         let is_log = (conventions.is_log_file)(&head)?;
+        let beginning = String::from_utf8_lossy(&head[..head.len().min(ERROR_BYTES)]).into_owned();
+        if !is_log && WEB_PAGE.is_match(&beginning) {
+            return Err(saved_error());
+        }
         let mut tally = Tally::new(sink);
         let (syntax, is_json) = (Syntax::of(&head), begins_json(&head));
         let is_lines = is_json || syntax == Syntax::Exposition || is_log;
@@ -62,21 +98,35 @@ impl Decoder {
             Ok(())
         } else {
             tally.line = 1;
+            self.plain.text.set_file(hints.zone.unwrap_or(&self.plain.options.zone), hints.is_standard_error);
             let pass = TextPass { decoder: &mut self.plain, syntax, hints: *hints, tally: &mut tally };
             let outcome = read_blocks(&mut head.chain(rest), is_json, pass);
             self.plain.text.finish(&mut tally);
+            self.plain.text.set_file(&self.plain.options.zone, false);
             outcome
         };
         outcome?;
-        tally.finish().map_err(|first| match first {
+        let is_broken = tally.has_broken_document;
+        let first = match tally.finish() {
+            Ok(()) if is_broken => return Err(malformed("a query's answer breaks off").into()),
+            Ok(()) => return Ok(()),
+            Err(first) => first,
+        };
+        let is_error =
+            head.len() <= ERROR_BYTES && if is_json { &JSON_ERROR } else { &ERROR_WORDS }.is_match(&beginning);
+        let fault = match first {
             // JSON that is merely of an unknown kind is configuration more often than not.
-            Some(first) if is_telemetry || (is_lines && first.reason != Reason::Unsupported) => first.into(),
-            None if is_telemetry => malformed("no records; expected samples under the header").into(),
-            _ => {
-                let cause = format_args!("no records; {}", conventions.expected_files);
-                FileError { rejection: Rejection::new(Reason::Unsupported, cause), is_unrecognised: true }
+            Some(first) if is_telemetry || (is_lines && first.reason != Reason::Unsupported) => {
+                return Err(first.into());
             }
-        })
+            None if is_telemetry => return Err(malformed("no records; expected samples under the header").into()),
+            Some(_) if is_error => return Err(saved_error()),
+            Some(_) => FileFault::Unrecognised,
+            None if head.trim_ascii().is_empty() => FileFault::Blank,
+            None => FileFault::NothingToKeep,
+        };
+        let cause = format_args!("no records; {}", conventions.expected_files);
+        Err(FileError { rejection: Rejection::new(Reason::Unsupported, cause), fault })
     }
 }
 

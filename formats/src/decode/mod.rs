@@ -6,7 +6,7 @@ mod message;
 mod plain;
 mod tally;
 
-pub use self::file::FileError;
+pub use self::file::{FileError, FileFault, plain_text};
 pub use self::format::Format;
 pub use self::message::Decoder;
 pub use self::plain::FileHints;

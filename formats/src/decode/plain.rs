@@ -1,5 +1,6 @@
 //! Reads decompressed bytes. Text is split into lines and JSON documents, and each goes to its decoder.
 
+use jiff::tz::TimeZone;
 use sigtag_proto::{Millis, Origin, Payload, Rejection, Sink};
 
 use super::format::{Format, Syntax, begins_json, continues, detect};
@@ -14,18 +15,22 @@ use crate::rejection::malformed;
 use crate::text::TextDecoder;
 use crate::utf8::bom_length;
 
-/// What a file's name says that its content may lack.
+/// What a file's name, and the files beside it, say that its content may lack.
 #[derive(Debug, Clone, Copy)]
 pub struct FileHints<'a> {
     /// The name for a metric that has none, such as that of a wide CSV file.
     pub metric: &'a str,
     /// The time for a scrape, or for a failed query's answer.
     pub at: Option<Millis>,
+    /// The zone of a log's times, in place of the configured one.
+    pub zone: Option<&'a TimeZone>,
+    /// It is standard error beside the real log. Its lines may be months apart, so none dates the next.
+    pub is_standard_error: bool,
 }
 
 impl Default for FileHints<'_> {
     fn default() -> Self {
-        Self { metric: UNNAMED, at: None }
+        Self { metric: UNNAMED, at: None, zone: None, is_standard_error: false }
     }
 }
 
@@ -234,7 +239,8 @@ impl TextPass<'_, '_> {
     }
 
     fn answer(&mut self, cursor: &mut Cursor<'_>) -> Result<(), Rejection> {
-        let (status, newest) = answer::read(cursor, self.hints.metric, &mut self.decoder.output(self.tally))?;
+        let read = answer::read(cursor, self.hints.metric, &mut self.decoder.output(self.tally));
+        let (status, newest) = read.inspect_err(|_| self.tally.has_broken_document = true)?;
         let Some(trouble) = status.trouble("prometheus") else { return Ok(()) };
         match newest.or(self.hints.at) {
             Some(at) => self.tally.record(&Origin::default(), at, Payload::ToolStatus(trouble)),

@@ -1,6 +1,6 @@
 //! Watches what a text yields, to tell a file with some bad lines from one that is something else entirely.
 
-use sigtag_proto::{Labels, LogLine, Millis, Origin, Payload, Reason, Rejection, SeriesSlot, Sink};
+use sigtag_proto::{Labels, LogLine, Millis, Origin, Payload, Reason, Rejection, SeriesSlot, Sink, Stamp};
 
 /// How many faults before the first good item keep their own words.
 const HELD_IN_FULL: usize = 100;
@@ -10,6 +10,8 @@ pub(super) struct Tally<'a> {
     sink: &'a mut dyn Sink,
     /// The line being read, from 1. At 0, faults say for themselves where they are.
     pub line: u64,
+    /// A document that holds many series broke off, so that more than one item is lost.
+    pub has_broken_document: bool,
     understood: bool,
     held: Vec<Rejection>,
     held_unworded: u64,
@@ -17,7 +19,7 @@ pub(super) struct Tally<'a> {
 
 impl<'a> Tally<'a> {
     pub fn new(sink: &'a mut dyn Sink) -> Self {
-        Self { sink, line: 0, understood: false, held: Vec::new(), held_unworded: 0 }
+        Self { sink, line: 0, has_broken_document: false, understood: false, held: Vec::new(), held_unworded: 0 }
     }
 
     #[inline]
@@ -62,6 +64,10 @@ impl Sink for Tally<'_> {
     fn log(&mut self, origin: &Origin, line: &LogLine<'_>) {
         self.mark_understood();
         self.sink.log(origin, line);
+    }
+
+    fn undated(&mut self, origin: &Origin, line: &LogLine<'_>, stamp: Stamp) -> Result<(), Rejection> {
+        self.sink.undated(origin, line, stamp).map(|()| self.mark_understood())
     }
 
     fn record(&mut self, origin: &Origin, at: Millis, payload: Payload) {

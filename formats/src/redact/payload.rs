@@ -39,7 +39,8 @@ pub fn payload(mut payload: Payload, text_kind: TextKind, vocabulary: &Vocabular
             Source::Events => (record.name, record.excerpt) = (kind(&record.name).into(), text(&record.excerpt)),
             _ => declared(record, text_kind, vocabulary),
         },
-        Payload::LogActivity => {}
+        Payload::LogActivity | Payload::ScrapeInterval(_) => {}
+        Payload::Unread(unread) => unread.detail = text(&unread.detail),
         Payload::ToolStatus(status) => (status.tool, status.detail) = (kind(&status.tool), text(&status.detail)),
         Payload::Alert(alert) => (alert.name, alert.detail) = (kind(&alert.name), text(&alert.detail)),
         Payload::Topology(topology) => {

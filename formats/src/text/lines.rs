@@ -1,6 +1,6 @@
 //! Gives each line of a log to the dialect or to the readers of standard error, and remembers the time between lines.
 
-use sigtag_proto::{Level, LogLine, Millis, Origin, Reason, Rejection, Sink};
+use sigtag_proto::{Level, LogLine, Millis, Origin, Rejection, Sink, Stamp};
 
 use super::json_log;
 use super::stderr::{self, BareLine};
@@ -15,7 +15,11 @@ pub struct LineReader {
     pub context: Context,
     pub dialect: Box<dyn Dialect>,
     /// The time of the last line that had one.
-    pub previous: Option<Millis>,
+    previous: Option<Millis>,
+    /// See [`FileHints`](crate::decode::FileHints).
+    pub is_standard_error: bool,
+    /// The last line without a header began a crash report.
+    follows_crash: bool,
     /// The last line began something whose further lines have no header: a stack trace, a table.
     continues: bool,
     // These three serve JSON log lines.
@@ -30,6 +34,8 @@ impl LineReader {
             context: Context { options, conventions: dialect.conventions() },
             dialect,
             previous: None,
+            is_standard_error: false,
+            follows_crash: false,
             continues: false,
             times: LogTimeReader::default(),
             tape: Tape::default(),
@@ -68,27 +74,36 @@ impl LineReader {
         shipped_at: Option<Millis>,
         sink: &mut dyn Sink,
     ) -> Result<(), Rejection> {
-        let mut log = |origin: &Origin, at: Option<Millis>, level, message: &str| {
-            let at = at.ok_or_else(|| Rejection::new(Reason::BadTime, "a crash report has no time of day near it"))?;
-            sink.log(origin, &LogLine { at, level, message: message.into(), fields: "".into() });
+        let mut log = |origin: &Origin, time: Result<Millis, Stamp>, level, message: &str| {
+            let line = LogLine { at: time.unwrap_or_default(), level, message: message.into(), fields: "".into() };
+            if let Err(stamp) = time {
+                return sink.undated(origin, &line, stamp);
+            }
+            sink.log(origin, &line);
             Ok(())
         };
-        match stderr::classify(line, &self.context.options) {
+        let kind = stderr::classify(line, &self.context.options);
+        let follows_crash = std::mem::replace(&mut self.follows_crash, matches!(kind, BareLine::Crash));
+        match kind {
             BareLine::Crash => {
                 self.continues = true;
-                log(origin, shipped_at.or(self.previous), Level::Fatal, line)
+                let at = shipped_at.or(self.previous.filter(|_| !self.is_standard_error));
+                log(origin, at.ok_or(if follows_crash { Stamp::AsBefore } else { Stamp::Absent }), Level::Fatal, line)
             }
             // The kernel's buffer reaches back to the boot, so the time of a neighbouring line says nothing.
-            BareLine::Killed { at, component, message } => {
-                log(&Origin { component: Some(component), ..origin.clone() }, at.or(shipped_at), Level::Fatal, message)
+            BareLine::Killed { time, component, message } => {
+                let zone = &self.context.options.zone;
+                let time =
+                    time.or_else(|stamp| shipped_at.map(|at| stderr::when_shipped(stamp, at, zone)).ok_or(stamp));
+                log(&Origin { component: Some(component), ..origin.clone() }, time, Level::Fatal, message)
             }
             BareLine::Timed { at, level, message } => {
                 (self.previous, self.continues) = (Some(at), true);
-                log(origin, Some(at), level, message)
+                log(origin, Ok(at), level, message)
             }
             BareLine::Noise => Ok(()),
             // A shipper forwards all that a container prints, and none of it is the sender's mistake.
-            BareLine::Unknown if is_noise || self.continues || shipped_at.is_some() => Ok(()),
+            BareLine::Unknown if is_noise || self.continues || self.is_standard_error || shipped_at.is_some() => Ok(()),
             BareLine::Unknown => Err(malformed(self.context.conventions.expected_line)),
         }
     }
@@ -141,6 +156,6 @@ impl LineReader {
 
     pub fn finish(&mut self, sink: &mut dyn Sink) {
         self.dialect.finish(self.previous.take(), sink);
-        self.continues = false;
+        (self.continues, self.follows_crash) = (false, false);
     }
 }

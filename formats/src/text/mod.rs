@@ -8,6 +8,7 @@ mod json_log;
 mod lines;
 mod stderr;
 
+use jiff::tz::TimeZone;
 use sigtag_proto::{Millis, Origin, Reason, Rejection, Sink};
 
 use self::envelope::Envelopes;
@@ -36,9 +37,9 @@ impl TextDecoder {
         &self.lines.context
     }
 
-    /// Gives a time to a crash report that no timed line precedes: a message's arrival, a file's last change.
-    pub fn assume_time(&mut self, at: Millis) {
-        self.lines.previous = Some(at);
+    pub(crate) fn set_file(&mut self, zone: &TimeZone, is_standard_error: bool) {
+        self.lines.dialect.set_zone(zone);
+        (self.lines.context.options.zone, self.lines.is_standard_error) = (zone.clone(), is_standard_error);
     }
 
     /// Reads one line of one of the dialect's logs, of standard error or of the kernel's log.

@@ -2,17 +2,17 @@
 
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use sigtag_proto::{Component, Level, Millis};
+use sigtag_proto::{Component, Level, Millis, Stamp};
 
 use crate::options::Options;
 use crate::pattern::Pattern;
-use crate::spelling;
+use crate::{spelling, time};
 
 pub enum BareLine<'a> {
     /// The first line of a Go, Rust or C++ runtime's crash report.
     Crash,
     /// The kernel killed one of the cluster's processes for its memory.
-    Killed { at: Option<Millis>, component: Component, message: &'a str },
+    Killed { time: Result<Millis, Stamp>, component: Component, message: &'a str },
     /// A line of Go's standard logger, or of RocksDB's own.
     Timed { at: Millis, level: Level, message: &'a str },
     /// Another line of the kernel's log or of a stack trace.
@@ -29,6 +29,9 @@ static KILL: Pattern =
     Pattern::new(&[r"(?:Memory cgroup out|Out) of memory[^:]*: Kill(?:ed)? process [0-9]+ \(([^)]*)\).*"]);
 static TIMED: Pattern =
     Pattern::new(&[r"^([0-9]{4}/[0-9]{2}/[0-9]{2})(?: ([0-9:.]+)|-([0-9:.]+) [0-9a-f]+) (?:\[([A-Z]+)\] )?(.*)"]);
+static SYSLOG: Pattern =
+    Pattern::new(&[r"^(?:<[0-9]+>)?([A-Z][a-z]{2}) +([0-9]{1,2}) ([0-9]{2}:[0-9]{2}:[0-9.]{2,12}) "]);
+static UPTIME: Pattern = Pattern::new(&[r"\[ *([0-9]{1,10}\.[0-9]+)\]"]);
 static NOISE: Pattern = Pattern::new(&[
     // The kernel's log, as dmesg and syslog write it.
     r"^([a-z0-9]+ *: *[a-z]+ *: *)?\[( *[0-9]+\.[0-9]+|[A-Z][a-z]{2} [A-Z][a-z]{2} [ 0-9:]+)\]|^[^\[]{15,80} kernel: ",
@@ -43,10 +46,10 @@ pub fn classify<'a>(line: &'a str, options: &Options) -> BareLine<'a> {
     } else if let Some(kill) = KILL.captures(line) {
         let Some(component) = components.named_in(&kill[1]) else { return BareLine::Noise };
         let (prefix, message) = line.split_at(kill.get_match().start());
-        BareLine::Killed { at: kernel_time(prefix, zone), component, message }
+        BareLine::Killed { time: kernel_time(prefix, zone), component, message }
     } else if let Some(timed) = timed(line, zone) {
         timed
-    } else if NOISE.is_match(line) {
+    } else if NOISE.is_match(line) || SYSLOG.is_match(line) {
         BareLine::Noise
     } else {
         BareLine::Unknown
@@ -61,12 +64,27 @@ fn timed<'a>(line: &'a str, zone: &TimeZone) -> Option<BareLine<'a>> {
     Some(BareLine::Timed { at, level, message: parts.get(5)?.as_str() })
 }
 
-/// The time that `dmesg -T`, `dmesg --time-format iso` or a modern syslog puts first. Uptime is no time of day.
-fn kernel_time(prefix: &str, zone: &TimeZone) -> Option<Millis> {
-    match prefix.split_once('[').and_then(|(_, rest)| rest.split_once(']')) {
+/// The time that `dmesg -T`, `dmesg --time-format iso` or a modern syslog puts first, or else what stands for it.
+fn kernel_time(prefix: &str, zone: &TimeZone) -> Result<Millis, Stamp> {
+    let full = || match prefix.split_once('[').and_then(|(_, rest)| rest.split_once(']')) {
         Some((time, _)) if time.contains(':') => local(DateTime::strptime("%a %b %e %H:%M:%S %Y", time).ok()?, zone),
         _ => Some(prefix.split(' ').next()?.parse::<jiff::Timestamp>().ok()?.as_millisecond()),
-    }
+    };
+    let yearless = || {
+        let (_, [month, day, time]) = SYSLOG.captures(prefix)?.extract();
+        // Any leap year has every day that the line can name.
+        DateTime::strptime("%Y %b %d %H:%M:%S%.f", format!("2000 {month} {day} {time}")).ok().map(Stamp::Yearless)
+    };
+    let uptime = || Some(Stamp::Uptime((UPTIME.captures(prefix)?[1].parse::<f64>().ok()? * 1e3) as Millis));
+    full().ok_or_else(|| yearless().or_else(uptime).unwrap_or(Stamp::Absent))
+}
+
+/// The time of a line that a shipper read at `shipped_at`. A shipper that starts at the top of a syslog reads old
+/// lines, which no difference of zones explains.
+pub fn when_shipped(stamp: Stamp, shipped_at: Millis, zone: &TimeZone) -> Millis {
+    let Stamp::Yearless(written) = stamp else { return shipped_at };
+    let stated = time::in_latest_year(written, zone, shipped_at + time::ZONES_SPAN);
+    stated.filter(|at| shipped_at - at > time::ZONES_SPAN).unwrap_or(shipped_at)
 }
 
 fn local(time: DateTime, zone: &TimeZone) -> Option<Millis> {

@@ -1,5 +1,6 @@
 //! Telling a file's format, and reading past its faults.
 
+use sigtag_formats::decode::FileFault;
 use sigtag_proto::Collected;
 
 use crate::encode::{self, gzip};
@@ -89,8 +90,11 @@ fn a_file_without_records_says_what_was_expected_and_reports_no_lines() {
     for other in others {
         let mut sink = Collected::default();
         let fault = decoder().file(other, &mut sink).unwrap_err();
-        assert!(fault.is_unrecognised && sink.rejections.is_empty(), "{fault}");
+        assert!(
+            ![FileFault::Damaged, FileFault::SavedError].contains(&fault.fault) && sink.rejections.is_empty(),
+            "{fault}"
+        );
     }
     let fault = decoder().file(&b"D1ag\x01\0\0\x02{}secret"[..], &mut Collected::default()).unwrap_err();
-    assert!(fault.rejection.cause.contains("encrypted") && !fault.is_unrecognised);
+    assert!(fault.rejection.cause.contains("encrypted") && fault.fault == FileFault::Damaged);
 }

@@ -55,14 +55,23 @@ pub fn check(cluster: &Snapshot, tag: &str, node: Option<&str>, period: Period) 
 
 fn check_conditions(cluster: &Snapshot, tag: &str, node: Option<&str>, period: Period) -> Check {
     let Some(spec) = cluster.manifest().tags.get(tag) else { return Check::NotApplicable };
+    let window = match period {
+        Period::LatestStep => Window::at(cluster.now()).with_lead(cluster.step()),
+        Period::Window(window) => window,
+    };
     let is_checked = match (spec.fact, period) {
         (None, _) => {
             let signals = spec.when.iter().filter_map(|condition| cluster.signals.get(&condition.signal));
+            // What one condition could not read, another's calm does not make up for.
+            if signals.clone().any(|state| cluster.sources.has_unread(cluster.definition(state), window)) {
+                return Check::NotCheckable;
+            }
             return signals
                 .map(|state| check_signal(cluster, state, tag, node, period))
                 .max()
                 .unwrap_or(Check::NotApplicable);
         }
+        (Some(_), _) if cluster.sources.has_any_unread(window) => false,
         // Files have no time of arrival to hold a clock against.
         (Some(Fact::ClockAhead), _) if cluster.settings().mode == Mode::Replay => false,
         (Some(_), Period::Window(window)) => past::was_input_watched(cluster, window),

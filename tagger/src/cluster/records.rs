@@ -3,7 +3,7 @@
 use itertools::{Either, Itertools};
 use sigtag_proto::{
     Alert, Component, LONGEST_WINDOW, Located, MINUTE, Millis, Payload, Record, Report, SECOND, Source, Timestamp,
-    Topology, Window, non_empty,
+    Topology, Unread, Window, non_empty,
 };
 
 use super::{Cluster, Output};
@@ -42,8 +42,13 @@ impl Cluster {
     }
 
     fn accept_record(&mut self, mut located: Located, arrival: Timestamp, output: &mut Output) {
-        if let Payload::Topology(topology) = &located.payload {
-            return self.accept_topology(topology);
+        match &located.payload {
+            Payload::Topology(topology) => return self.accept_topology(topology),
+            Payload::Unread(unread) => return self.accept_unread(&located, unread, output),
+            Payload::ScrapeInterval(interval) => {
+                return self.accept_scrape_interval(*interval, located.instance.as_deref(), output);
+            }
+            _ => {}
         }
         let Some(source) = located.payload.source() else { return };
         let Snapshot { config, state } = &mut self.judged;
@@ -89,6 +94,13 @@ impl Cluster {
         if self.input.said.insert((at.step_end(HEARD_EVERY.min(step)), sender), outcome) != Some(outcome) {
             self.input.pending.entry(at).or_default().push(located);
         }
+    }
+
+    fn accept_unread(&mut self, located: &Located, unread: &Unread, output: &mut Output) {
+        let (state, cause) =
+            (&mut self.judged.state, if unread.is_undated { Cause::Undated } else { Cause::UnreadFile });
+        state.note_unjudged(unread.source, cause, located.instance.as_deref(), 1, output.stats);
+        state.sources.note_unread(Timestamp::from_millis(located.at), cause, unread);
     }
 
     fn accept_topology(&mut self, topology: &Topology) {
@@ -163,8 +175,8 @@ impl Cluster {
                     counted_at,
                 );
             }
-            // Neither waits for a step.
-            Payload::Alert(_) | Payload::Topology(_) => {}
+            // These wait for no step.
+            Payload::Alert(_) | Payload::Topology(_) | Payload::Unread(_) | Payload::ScrapeInterval(_) => {}
         }
     }
 

@@ -4,7 +4,7 @@ use hashbrown::HashSet;
 use sigtag_proto::{Component, InstanceId, Millis, Source, Timestamp};
 
 use super::{Cluster, Output};
-use crate::promql::Target;
+use crate::promql::{LONGEST_INTERVAL, Target};
 use crate::records::StoredRecord;
 use crate::signals::MetricInput;
 use crate::snapshot::{Delay, Snapshot};
@@ -12,8 +12,8 @@ use crate::sources::Cause;
 
 impl Cluster {
     pub(super) fn note_scrape_intervals(&mut self, targets: &[Target], output: &mut Output) {
-        // Plain gauges are averaged over each step, at whatever interval they come.
-        if self.judged.manifest().is_generic() {
+        // Plain gauges are averaged over each step, at whatever interval they come. A polled cluster has no targets.
+        if self.judged.manifest().is_generic() || targets.is_empty() {
             return;
         }
         let state = &mut self.judged.state;
@@ -21,6 +21,16 @@ impl Cluster {
         state.sources.scrape_interval = usable.iter().filter_map(|target| target.interval).min().unwrap_or(0);
         for target in too_rare {
             state.note_unjudged(Source::Metrics, Cause::RareScrapes, target.instance(), 1, output.stats);
+        }
+    }
+
+    /// Takes the interval that a poller saw, since the values that it sends do not show it.
+    pub(super) fn accept_scrape_interval(&mut self, interval: Millis, instance: Option<&str>, output: &mut Output) {
+        let state = &mut self.judged.state;
+        if interval > LONGEST_INTERVAL {
+            state.note_unjudged(Source::Metrics, Cause::RareScrapes, instance, 1, output.stats);
+        } else {
+            state.sources.scrape_interval = interval.max(0);
         }
     }
 

@@ -2,8 +2,10 @@
 
 use promql_parser::label::{MatchOp, Matcher};
 use promql_parser::parser::{self, Expr};
+use sigtag_proto::Millis;
 
 use super::plan::{MAX_DEPTH, Plan};
+use super::window::{RangeFunction, seconds};
 
 const MAX_BYTES: usize = 8192;
 
@@ -52,8 +54,23 @@ impl Query {
 
     /// The expression with `label="value"` added to every selector, for sending to a server.
     pub fn scoped(&self, equal: &[(&str, &str)]) -> String {
+        self.for_server(equal, None)
+    }
+
+    /// As [`scoped`](Self::scoped). Given the `interval` of rare scrapes, a range that holds too few samples reads
+    /// the latest ones, as it does in a stream.
+    pub fn for_server(&self, equal: &[(&str, &str)], interval: Option<Millis>) -> String {
         let mut syntax = self.syntax.clone();
-        scope(&mut syntax, equal);
+        let added = || equal.iter().map(|(label, value)| Matcher::new(MatchOp::Equal, label, value));
+        from_the_leaves(&mut syntax, &|expr| match expr {
+            Expr::VectorSelector(selector) => selector.matchers.matchers.extend(added()),
+            Expr::MatrixSelector(range) => range.vs.matchers.matchers.extend(added()),
+            _ => {
+                if let Some(widened) = interval.and_then(|interval| widened(expr, interval)) {
+                    *expr = widened;
+                }
+            }
+        });
         syntax.to_string()
     }
 
@@ -68,19 +85,44 @@ impl Query {
     }
 }
 
-fn scope(expr: &mut Expr, equal: &[(&str, &str)]) {
-    let added = equal.iter().map(|(label, value)| Matcher::new(MatchOp::Equal, label, value));
+fn from_the_leaves(expr: &mut Expr, change: &impl Fn(&mut Expr)) {
     match expr {
-        Expr::VectorSelector(selector) => selector.matchers.matchers.extend(added),
-        Expr::MatrixSelector(range) => range.vs.matchers.matchers.extend(added),
-        Expr::Aggregate(aggregate) => scope(&mut aggregate.expr, equal),
-        Expr::Unary(unary) => scope(&mut unary.expr, equal),
-        Expr::Paren(paren) => scope(&mut paren.expr, equal),
+        Expr::Aggregate(aggregate) => from_the_leaves(&mut aggregate.expr, change),
+        Expr::Unary(unary) => from_the_leaves(&mut unary.expr, change),
+        Expr::Paren(paren) => from_the_leaves(&mut paren.expr, change),
         Expr::Binary(binary) => {
-            scope(&mut binary.lhs, equal);
-            scope(&mut binary.rhs, equal);
+            from_the_leaves(&mut binary.lhs, change);
+            from_the_leaves(&mut binary.rhs, change);
         }
-        Expr::Call(call) => call.args.args.iter_mut().for_each(|argument| scope(argument, equal)),
-        Expr::NumberLiteral(_) | Expr::StringLiteral(_) | Expr::Subquery(_) | Expr::Extension(_) => {}
+        Expr::Call(call) => call.args.args.iter_mut().for_each(|argument| from_the_leaves(argument, change)),
+        _ => {}
     }
+    change(expr);
+}
+
+/// A call on a range, with a second reading for when the range holds too few samples. `None` if it needs none.
+fn widened(expr: &Expr, interval: Millis) -> Option<Expr> {
+    use RangeFunction::*;
+    let Expr::Call(call) = expr else { return None };
+    let Expr::MatrixSelector(written) = &**call.args.args.first()? else { return None };
+    let function = *RangeFunction::ALL.iter().find(|function| function.as_str() == call.func.name)?;
+    // This holds the last two samples until the next is a quarter of the interval overdue.
+    let mut wide = written.clone();
+    wide.range = std::time::Duration::from_secs(interval.unsigned_abs() * 9 / 4000);
+    if written.range >= wide.range {
+        return None;
+    }
+    let (length, latest) = (seconds(written.range.as_millis() as Millis), &written.vs);
+    let second = match function {
+        Rate | Irate => format!("irate({wide})"),
+        Increase => format!("irate({wide}) * {length}"),
+        Delta => format!("deriv({wide}) * {length}"),
+        Deriv | Changes | Resets => format!("{function}({wide})"),
+        LastOverTime => latest.to_string(),
+        CountOverTime => format!("{latest} * 0 + 1"),
+        SumOverTime | AvgOverTime | MinOverTime | MaxOverTime => format!("{latest} + 0"),
+    };
+    // VictoriaMetrics gives 0 for a range without samples. The plain selector ends a series that has gone stale.
+    let fewest = if matches!(function, Rate | Irate | Increase | Delta | Deriv) { 2 } else { 1 };
+    parser::parse(&format!("(({expr} and count_over_time({written}) >= {fewest}) or ({second} and {latest}))")).ok()
 }

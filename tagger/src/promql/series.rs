@@ -104,6 +104,11 @@ impl Series {
         Some(times.next().map_or(Millis::MAX, |first| before.saturating_sub(first)).min(last.saturating_sub(before)))
     }
 
+    /// Whether its sample at this time follows none that shows an interval.
+    pub fn begins_at(&self, at: Millis) -> bool {
+        self.since >= at && self.interval(at).is_none()
+    }
+
     /// The present scrape interval, or 0 if that is unknown.
     pub fn usual_interval(&self) -> Millis {
         self.interval(Millis::MAX).filter(|interval| *interval <= LONGEST_INTERVAL).unwrap_or(0)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use sigtag_proto::{Labels, Millis};
+use sigtag_proto::{Labels, MINUTE, Millis};
 
 use super::series::{LONGEST_INTERVAL, Series};
 
@@ -28,6 +28,8 @@ pub struct Target {
     pub lags_at: Option<Millis>,
     /// The shortest scrape interval among its series, where any has two samples.
     pub interval: Option<Millis>,
+    /// Whether a series has had only its first sample, so lately that the second may be a rare scrape.
+    is_starting: bool,
 }
 
 impl Target {
@@ -64,6 +66,7 @@ impl Target {
         if let Some((latest, _)) = series.buffer.latest(end) {
             self.heard_at = self.heard_at.max(latest);
             self.is_heard |= end - latest < step || series.is_between_rare_scrapes(end);
+            self.is_starting |= series.begins_at(latest) && end - latest < LONGEST_INTERVAL;
         }
     }
 }
@@ -81,10 +84,14 @@ pub(super) fn survey(series: &[Series], end: Millis, step: Millis) -> Vec<Target
             is_heard: false,
             lags_at: None,
             interval: None,
+            is_starting: false,
         };
         targets.entry(series.target).or_insert_with(new).add(series, end, step);
     }
     let mut targets: Vec<Target> = targets.into_values().collect();
+    for target in &mut targets {
+        target.is_heard |= target.is_starting && target.interval.is_none_or(|interval| interval > 2 * MINUTE);
+    }
     targets.sort_by(|left, right| left.labels.cmp(&right.labels));
     targets
 }

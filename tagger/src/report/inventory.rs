@@ -48,7 +48,10 @@ pub(super) fn inventory(scope: &ReportScope, inside: &[&Tag]) -> EvidenceInvento
         status: Outcome::Partial,
         code: None,
         at: unjudged.until.min(cluster.now()),
-        excerpt: Some(unjudged.describe(source, cause)),
+        excerpt: Some(match &unjudged.example {
+            Some(example) => format!("{}; the first: {example}", unjudged.describe(source, cause)),
+            None => unjudged.describe(source, cause),
+        }),
     });
 
     let mut caveats = Vec::new();

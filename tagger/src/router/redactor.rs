@@ -19,6 +19,19 @@ pub struct Redacted {
     pub(super) id: Option<u64>,
 }
 
+impl Redacted {
+    /// A log line's redacted text, if it is worth keeping.
+    pub fn excerpt(&self) -> &str {
+        if let Payload::Record(record) = &self.payload { &record.excerpt } else { "" }
+    }
+
+    /// The kind of event that a log line's pattern marks, if any.
+    pub fn event<'a>(&self, manifest: &'a Manifest) -> Option<&'a str> {
+        let Payload::Record(record) = &self.payload else { return None };
+        manifest.patterns.get(record.name.as_str())?.event.as_deref()
+    }
+}
+
 /// Every router has one. A caller that must store input before it can route it needs its own.
 pub struct Redactor {
     manifest: Arc<Manifest>,

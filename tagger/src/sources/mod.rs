@@ -3,6 +3,7 @@
 mod availability;
 mod recorded;
 mod unjudged;
+mod unread;
 
 use std::collections::BTreeMap;
 
@@ -14,6 +15,7 @@ pub use self::availability::SourceAvailability;
 use self::recorded::PastTroubles;
 pub(crate) use self::recorded::RecordedSources;
 pub use self::unjudged::{Cause, Unjudged};
+use self::unread::UnreadSpans;
 use crate::settings::ClusterConfig;
 use crate::shared::Shared;
 
@@ -63,6 +65,8 @@ pub struct Sources {
     /// Whether there has been a gap, or `unjudged` has gained an entry or a node, since this was last taken.
     #[serde(default)]
     has_new_loss: bool,
+    #[serde(default)]
+    unread: UnreadSpans,
     /// The time between the scrapes of the most frequent target, or 0 while that is unknown.
     #[serde(default)]
     pub scrape_interval: Millis,
@@ -153,8 +157,11 @@ impl Sources {
 
     /// Dates the losses that were noted before any judgement, and forgets those that are long over.
     pub(crate) fn age_unjudged(&mut self, now: Timestamp) {
-        self.unjudged.retain(|_, unjudged| {
+        self.unjudged.retain(|&(source, cause), unjudged| {
             (unjudged.since, unjudged.until) = (unjudged.since.min(now), unjudged.until.min(now));
+            if let Some(last) = self.unread.last(source, cause) {
+                return now - last.max(unjudged.until) <= TROUBLE_LASTS;
+            }
             now - unjudged.until <= TROUBLE_LASTS
         });
     }

@@ -19,6 +19,8 @@ pub enum Cause {
     UnknownKind,
     TooVaried,
     RareScrapes,
+    UnreadFile,
+    Undated,
 }
 
 /// What one cause has lately cost of one source.
@@ -30,6 +32,9 @@ pub struct Unjudged {
     /// The cluster's event time when it was first and last noted.
     pub since: Timestamp,
     pub until: Timestamp,
+    /// Users' text about the first of the items, where there is any.
+    #[serde(default)]
+    pub example: Option<String>,
 }
 
 impl Unjudged {
@@ -53,6 +58,8 @@ impl Unjudged {
             Cause::TooVaried => "came from more nodes in one step than can be told apart",
             Cause::UnknownKind => "are of a kind that the catalogue lacks",
             Cause::RareScrapes => return format!("scrapes{from} are over 5 min apart, which is too far for rates"),
+            Cause::UnreadFile => return format!("files of {source}{from} that could not be read: {}", self.count),
+            Cause::Undated => return format!("undated crash reports{from} that no start places: {}", self.count),
         };
         format!("{} {items}{from} {why}, and were not judged", self.count)
     }

@@ -72,9 +72,16 @@ fn a_crash_borrows_no_time_from_an_earlier_message() {
     decoder.line(b"[2026/05/21 10:00:00.000 +00:00] [INFO] [a.go:1] [m]", &Origin::default(), &mut sink).unwrap();
     decoder.finish(&mut sink);
     assert_eq!(decoder.line(b"panic: x", &Origin::default(), &mut sink).unwrap_err().reason, Reason::BadTime);
-    decoder.assume_time(5);
-    decoder.line(b"panic: x", &Origin::default(), &mut sink).unwrap();
-    assert_eq!(sink.logs[1].1.at, 5);
+}
+
+#[test]
+fn a_shipped_syslog_line_takes_its_envelopes_time_unless_it_is_older_than_any_zone_explains() {
+    let shipped = |stamp: &str| {
+        let line = format!("{stamp} db1 kernel: Out of memory: Killed process 41 (tikv-server)");
+        clean(format!(r#"{{"timestamp":"2026-01-02T10:00:01Z","message":"{line}"}}"#)).logs[0].1.at
+    };
+    assert_eq!(["Jan  2 18:00:00", "Jan  2 02:00:00"].map(shipped), [at("2026-01-02T10:00:01Z"); 2]);
+    assert_eq!(shipped("Dec 24 08:00:00"), at("2025-12-24T08:00:00Z"));
 }
 
 #[test]

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use sigtag_proto::{
-    Batch, ClusterId, Component, Labels, Located, MINUTE, Millis, Node, Origin, Payload, Reason, Rejection, SECOND,
-    Timestamp, Topology, Window,
+    Batch, ClusterId, Component, Labels, Located, MINUTE, Millis, NAME_LABEL, Node, Origin, Payload, Reason, Rejection,
+    SECOND, Timestamp, Topology, Window,
 };
 use sigtag_tagger::promql::Query;
 use sigtag_tagger::{COMPONENT_LABELS, REPLICA_LABELS, identify};
@@ -30,11 +30,14 @@ pub struct Target {
     /// The label values that select its series. An empty one selects those without the label.
     scope: Vec<(String, String)>,
     pub nodes: Vec<Node>,
+    /// For each component, a metric whose times are those of its scrapes.
+    pub(super) scraped: BTreeMap<Component, String>,
 }
 
 impl Target {
-    pub fn scoped(&self, query: &Query) -> String {
-        query.scoped(&self.scope.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect::<Vec<_>>())
+    pub fn scoped(&self, query: &Query, interval: Option<Millis>) -> String {
+        let equal: Vec<_> = self.scope.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+        query.for_server(&equal, interval)
     }
 
     /// Tells the engine what each node is, which the results of expressions do not say.
@@ -63,7 +66,10 @@ impl Prometheus {
         let by = naming.chain(["instance", "pod"]).join(", ");
         let (at, mut found) = (Window::at(now.floor(SECOND)), BTreeMap::new());
         if self.has_components() {
-            let (answer, _) = self.ask(&format!("max by ({by}) (timestamp(up))"), at, self.step.max(5 * MINUTE))?;
+            // A query frontend floors the time to the step, so the step is a second. VictoriaMetrics then looks back
+            // only one scrape, and the subquery finds what is older.
+            let query = format!("max by ({by}) (timestamp(up) or max_over_time(timestamp(up)[5m:1m]))");
+            let (answer, _) = self.ask(&query, at, SECOND)?;
             let scraped = answer.series.iter().filter_map(|(labels, points)| {
                 Some((labels, Timestamp::from_millis((points.last()?.1 * 1e3) as Millis)))
             });
@@ -71,7 +77,7 @@ impl Prometheus {
         }
         if found.is_empty() {
             // Imported data has no `up`, and behind one endpoint for a whole cluster `up` names no component.
-            let query = format!("count by ({by}) ({{__name__=~\"{}\"}})", self.metric_names().join("|"));
+            let query = format!("count by ({by}, __name__) ({{__name__=~\"{}\"}})", self.metric_names().join("|"));
             let (answer, _) = self.ask(&query, at, 5 * MINUTE)?;
             found = self.group(answer.series.iter().map(|(labels, _)| (labels, now)), false);
         }
@@ -126,11 +132,20 @@ impl Prometheus {
 
             let replicas = found.entry(cluster.into()).or_default();
             let position = replicas.iter().position(|replica| replica.scope == scope).unwrap_or_else(|| {
-                replicas.push(Target { cluster: cluster.into(), newest, has_up, scope, nodes: Vec::new() });
+                replicas.push(Target {
+                    cluster: cluster.into(),
+                    newest,
+                    has_up,
+                    scope,
+                    nodes: Vec::new(),
+                    scraped: BTreeMap::new(),
+                });
                 replicas.len() - 1
             });
             let target = &mut replicas[position];
             target.newest = target.newest.max(newest);
+            let metric = labels.get(NAME_LABEL).filter(|_| !has_up).unwrap_or("up");
+            target.scraped.entry(identity.component).or_insert_with(|| metric.to_owned());
             let aliases = labels.get("pod").filter(|pod| is_name(pod)).map(String::from).into_iter().collect();
             target.nodes.push(Node { component: identity.component, instance: instance.into(), aliases });
         }
@@ -147,7 +162,7 @@ impl Prometheus {
             return Ok(true);
         }
         let mut points = Points::new();
-        self.range(&target.scoped(&Query::parse("count(up)").expect("it is valid")), span, &mut points)?;
+        self.range(&target.scoped(&Query::parse("count(up)").expect("it is valid"), None), span, &mut points)?;
         Ok(!points.is_empty())
     }
 }

@@ -102,7 +102,7 @@ impl Backfill {
             Ok(())
         };
         let outcome = match self.server.may_hold(target, *span)? {
-            true => self.server.each_signal(target, *span, 1, submit)?,
+            true => self.server.each_signal(target, *span, &self.server.scrape_intervals(target, *span)?, 1, submit)?,
             false => PollOutcome::OK,
         };
         let count = count.into_inner();

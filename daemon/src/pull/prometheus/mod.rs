@@ -2,6 +2,7 @@
 
 mod discover;
 pub mod history;
+mod intervals;
 pub mod poll;
 
 use std::collections::BTreeMap;
@@ -16,6 +17,7 @@ use sigtag_tagger::promql::Query;
 use sigtag_tagger::{Manifest, identify};
 
 pub use self::discover::Target;
+use self::intervals::ScrapeIntervals;
 use super::client::{Client, RequestError, RetryClass};
 use super::progress::TimeRange;
 use super::retry::PollError;
@@ -59,6 +61,7 @@ type Points = BTreeMap<Labels, Vec<(Millis, f64)>>;
 pub struct Evaluation {
     pub values: Vec<SignalValues>,
     pub outcome: PollOutcome,
+    intervals: ScrapeIntervals,
 }
 
 impl Prometheus {
@@ -172,13 +175,14 @@ impl Prometheus {
         &self,
         target: &Target,
         span: TimeRange,
+        intervals: &ScrapeIntervals,
         workers: usize,
         consume: impl Fn(Vec<SignalValues>) -> Result<(), Unavailable> + Sync,
     ) -> Result<PollOutcome, PollError> {
         let queries: Vec<_> = self.manifest.queries().collect();
         let pull = |name: &str, query: &Query| {
             let mut points = Points::new();
-            let outcome = self.range(&target.scoped(query), span, &mut points)?;
+            let outcome = self.range(&target.scoped(query, intervals.longest_rare()), span, &mut points)?;
             let values = self.signal_values(name, points);
             if !values.is_empty() {
                 consume(values)?;
@@ -233,11 +237,12 @@ impl Prometheus {
     fn evaluate(&self, target: &Target, span: TimeRange) -> Result<Evaluation, PollError> {
         let (sender, signals) = mpsc::channel();
         let keep = |values| sender.send(values).map_err(|_| Unavailable::Stopping);
-        let outcome = self.each_signal(target, span, self.concurrency, keep)?;
+        let intervals = self.scrape_intervals(target, span)?;
+        let outcome = self.each_signal(target, span, &intervals, self.concurrency, keep)?;
         let mut values: Vec<_> = signals.try_iter().flatten().collect();
         values.sort_by(|left, right| left.signal.cmp(&right.signal));
         let empty = || PollOutcome::empty(format!("no signal has a value on {}", self.client.address()));
-        Ok(Evaluation { outcome: if values.is_empty() { outcome.and(empty()) } else { outcome }, values })
+        Ok(Evaluation { outcome: if values.is_empty() { outcome.and(empty()) } else { outcome }, values, intervals })
     }
 
     /// Every signal's values at the newest steps that the server has.

@@ -22,7 +22,7 @@ const HEAD_START: Millis = 10 * MINUTE;
 const CATCH_UP: Millis = HOUR;
 /// Either span is at least this many steps.
 const MIN_STEPS: i64 = 10;
-/// A server whose newest scrape is older has stopped scraping.
+/// A server whose newest scrape is older has stopped scraping, unless its scrapes are rare.
 const STALE_AFTER: Millis = 3 * MINUTE;
 /// How long a cluster that has left the server is reported as missing from it.
 const MISSED_FOR: Millis = DAY;
@@ -141,16 +141,18 @@ impl MetricsPoller {
         let (from, to) = (self.resumes_at(target, due), due.min(target.newest.floor(server.step)));
         if to <= from {
             let age = due - target.newest;
-            let is_stale = age > STALE_AFTER;
+            let before = TimeRange { from: target.newest, to: target.newest + MINUTE };
+            let is_stale = age > STALE_AFTER && age > server.scrape_intervals(target, before)?.shortest_rare() + MINUTE;
             if is_stale {
                 let detail = format!("the newest scrape on {} is {} s old", server.client.address(), age / SECOND);
                 self.reporter.report(cluster, due, PollOutcome::empty(detail))?;
             }
             return Ok(is_stale || from >= due);
         }
-        let Evaluation { values, outcome } = server.evaluate(target, TimeRange { from, to })?;
+        let Evaluation { values, outcome, intervals } = server.evaluate(target, TimeRange { from, to })?;
         // Reported first, so that the verdicts of these steps already know of it.
         self.reporter.report(cluster, to, outcome)?;
+        self.ingest.submit(vec![intervals.notice(cluster, to)]).wait()?;
         self.ingest.submit(by_step(cluster, values)).wait()?;
         if self.polled(cluster).is_some_and(|polled| polled < from) {
             self.history.send(BackfillRequest { target: target.clone(), until: from }).ok();

@@ -116,6 +116,88 @@ fn victoria_metrics_is_checked_backfilled_once_and_polled_to_a_hotspot() {
     assert!(!values(&daemon, "main", (ago(35), ago(30))).is_empty());
 }
 
+/// A query frontend, which floors each range to its step before it asks `server`.
+fn flooring(server: &MetricsServer) -> Mock {
+    let (url, client) = (server.url.clone(), http());
+    Mock::start(move |request| {
+        let (mut parameters, step) = (request.parameters.clone(), request.number("step"));
+        parameters
+            .extend(["start", "end"].map(|name| (name.to_owned(), (request.number(name) / step * step).to_string())));
+        let (status, body) = answer(client.post(format!("{url}{}", request.path)).form(&parameters));
+        (format!("{status} Passed on"), body)
+    })
+}
+
+/// For each interval in seconds, a cluster of two TiDB nodes, half of whose statements have failed for 25 minutes.
+fn failing_statements(intervals: &[usize], now: Millis) -> Vec<u8> {
+    let mut series = Vec::new();
+    let nodes = intervals.iter().flat_map(|interval| [(interval, "tidb-0", 7000), (interval, "tidb-1", 71_000)]);
+    for (interval, node, phase) in nodes {
+        let cluster = format!("every-{interval}");
+        let times = || (now - 63 * MINUTE + phase..now).step_by(interval * 1000);
+        let mut add = |name, kind, value: &dyn Fn(Millis) -> Millis| {
+            let labels = [
+                ("__name__", name),
+                ("cluster", cluster.as_str()),
+                ("job", "tidb"),
+                ("instance", node),
+                ("type", kind),
+            ];
+            let labels = Labels::new(labels.into_iter().filter(|(_, value)| !value.is_empty()));
+            series.push((labels, Vec::from_iter(times().map(|at| (at, value(at) as f64)))));
+        };
+        add("up", "", &|_| 1);
+        add("tidb_executor_statement_total", "Select", &|at| (at - now + 100 * MINUTE) / 10);
+        add("tidb_server_execute_error_total", "tikv:9005", &|at| (at - now + 25 * MINUTE).max(0) / 20);
+    }
+    crate::support::feed::write_request(&series)
+}
+
+/// Waits until the daemon has the values that `streamed` has.
+fn await_values(pulled: &Daemon, streamed: &Daemon, id: &str, span: (Millis, Millis)) {
+    [streamed, pulled].iter().for_each(|daemon| await_step(daemon, id, span.1));
+    let expected = values(streamed, id, span);
+    assert!(expected.values().any(|value| (*value - 0.5).abs() < 1e-6), "{expected:?}");
+    let found =
+        eventually("the history", || Some(values(pulled, id, span)).filter(|found| found.len() >= expected.len()));
+    let differs = |(key, value): &(&String, &f64)| found.get(*key).is_none_or(|found| (*value - found).abs() > 1e-6);
+    let wrong = expected.iter().filter(differs).map(|(key, value)| (key, value, found.get(key)));
+    assert_eq!(wrong.take(5).collect::<Vec<_>>(), [], "{id}");
+}
+
+#[test]
+fn rare_scrapes_are_polled_and_backfilled_as_they_are_streamed_behind_a_frontend_that_floors() {
+    let (now, streamed, server) = (ago(0), Daemon::start(&[]), MetricsServer::prometheus());
+    let body = failing_statements(&[90, 120, 300, 600], now);
+    server.load(std::slice::from_ref(&body));
+    streamed.send("/api/v1/write", body);
+    let frontend = flooring(&server);
+    let pulled = Daemon::configured(&format!("pull: {{prometheus: [{{url: '{}', history: 1h}}]}}", frontend.url), &[]);
+
+    for id in ["every-90", "every-120", "every-300"] {
+        await_values(&pulled, &streamed, id, (now - 40 * MINUTE, now - 5 * MINUTE));
+        let report = pulled.report(id);
+        let tags = Vec::from_iter(report["signal_tags"].as_array().unwrap().iter().map(|tag| &tag["id"]));
+        assert_eq!(tags, ["tidb_statement_errors_high"], "{report}");
+    }
+    assert!(await_source(&pulled, "every-600", "metrics", "partial").contains("tidb-0, tidb-1 are over 5 min apart"));
+    assert_eq!(frontend.requests()[0].number("step"), 1, "flooring must not hide the newest scrape");
+}
+
+#[test]
+fn victoria_metrics_gives_no_zeros_between_rare_scrapes() {
+    let (now, streamed, server) = (ago(0), Daemon::start(&[]), MetricsServer::victoria_metrics());
+    let body = failing_statements(&[300], now);
+    server.load(std::slice::from_ref(&body));
+    streamed.send("/api/v1/write", body);
+    answer(http().get(format!("{}/internal/force_flush", server.url)));
+    eventually("the data", || {
+        finish(sigtag().args(["check", "--prometheus", &server.url])).code.filter(|code| *code == 0)
+    });
+    let pulled = Daemon::configured(&format!("pull: {{prometheus: [{{url: '{}', history: 0}}]}}", server.url), &[]);
+    await_values(&pulled, &streamed, "every-300", (now - 9 * MINUTE, now - 5 * MINUTE));
+}
+
 #[test]
 fn a_private_ca_is_trusted_only_when_named() {
     let (folder, address) = (tempfile::tempdir().unwrap(), free_address());

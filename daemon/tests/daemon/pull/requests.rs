@@ -111,7 +111,8 @@ fn partial_and_failed_pulls_are_reported_until_one_succeeds_and_a_restart_resume
     assert_eq!(await_source(&daemon, "mock", "metrics", "available"), "[]");
 
     daemon.process.kill();
-    let signals = || server.requests().into_iter().filter(|request| !request.parameters["query"].contains("(up)"));
+    let signals =
+        || server.requests().into_iter().filter(|request| !request.parameters["query"].contains("timestamp(up"));
     let (asked, last) = (signals().count(), signals().map(|request| request.number("end")).max().unwrap());
     daemon.restart();
     let resumed = eventually("a poll", || signals().nth(asked));

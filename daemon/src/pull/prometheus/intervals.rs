@@ -1,0 +1,86 @@
+//! Finds how far apart a server's scrapes are, so that ranges and patience can follow them.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use sigtag_proto::{Batch, ClusterId, InstanceId, Located, MINUTE, Millis, Payload, SECOND, Timestamp, Window};
+use sigtag_tagger::promql::{LONGEST_INTERVAL, Query};
+
+use super::{Prometheus, Target};
+use crate::pull::client::RequestError;
+use crate::pull::progress::TimeRange;
+
+/// Enough for three scrapes, even of a target that is scraped too rarely.
+const LEAD: Millis = 30 * MINUTE;
+/// Up to this interval, the ranges of a catalogue hold enough samples as they are written.
+const FREQUENT: Millis = MINUTE + 2 * SECOND;
+
+/// The interval of each instance that had two scrapes. One of a minute or less is known only to be so.
+#[derive(Default)]
+pub struct ScrapeIntervals(BTreeMap<InstanceId, Millis>);
+
+impl ScrapeIntervals {
+    fn rare(&self) -> impl Iterator<Item = Millis> {
+        self.0.values().copied().filter(|interval| (FREQUENT..=LONGEST_INTERVAL).contains(interval))
+    }
+
+    /// The interval that ranges must follow, if any.
+    pub fn longest_rare(&self) -> Option<Millis> {
+        self.rare().max()
+    }
+
+    /// How often the server gets anything new, or 0 if that is at least once a minute.
+    pub fn shortest_rare(&self) -> Millis {
+        self.rare().min().filter(|_| self.0.values().all(|interval| *interval >= FREQUENT)).unwrap_or(0)
+    }
+
+    /// Tells the engine how long to wait for values, and which instances are scraped too rarely for rates.
+    pub fn notice(&self, cluster: &ClusterId, at: Timestamp) -> Batch {
+        let too_rare = self.0.iter().filter(|(_, interval)| **interval > LONGEST_INTERVAL);
+        let intervals =
+            too_rare.map(|(name, interval)| (Some(name.clone()), *interval)).chain([(None, self.shortest_rare())]);
+        let located = |(instance, interval)| Located {
+            at: at.millis(),
+            component: Default::default(),
+            instance,
+            payload: Payload::ScrapeInterval(interval),
+            id: None,
+        };
+        Batch { cluster: cluster.clone(), records: intervals.map(located).collect(), ..Batch::default() }
+    }
+}
+
+/// The longest gap that came twice running, since a single one may be a break.
+fn interval(scrapes: impl Iterator<Item = Millis>) -> Option<Millis> {
+    let gaps: Vec<_> = scrapes.dedup().tuple_windows().map(|(earlier, later)| later - earlier).collect();
+    gaps.windows(2).map(|pair| pair[0].min(pair[1])).max().or(gaps.first().copied())
+}
+
+impl Prometheus {
+    /// The intervals during `span` and just before it.
+    pub(super) fn scrape_intervals(&self, target: &Target, span: TimeRange) -> Result<ScrapeIntervals, RequestError> {
+        let (mut found, step) = (ScrapeIntervals::default(), MINUTE);
+        let times = Window::new((span.from - LEAD).floor(step), span.to.floor(step));
+        for metric in target.scraped.values().unique().filter_map(|metric| Query::parse(metric).ok()) {
+            let query = format!("max by (instance) (timestamp({}))", target.scoped(&metric, None));
+            for (labels, points) in self.ask(&query, times, step)?.0.series {
+                let scrapes = points.iter().map(|(_, seconds)| (seconds * 1e3) as Millis);
+                let node = target.nodes.iter().find(|node| labels.get("instance") == Some(&node.instance));
+                found.0.extend(node.map(|node| node.instance.clone()).zip(interval(scrapes)));
+            }
+        }
+        Ok(found)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_break_is_no_interval() {
+        assert_eq!(interval([0, 60, 60, 60, 600, 660].into_iter()), Some(60));
+        assert_eq!(interval([0, 60, 120, 120, 240, 240, 360].into_iter()), Some(120));
+        assert_eq!([interval([0, 0, 300].into_iter()), interval([7, 7].into_iter())], [Some(300), None]);
+    }
+}

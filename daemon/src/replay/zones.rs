@@ -1,0 +1,96 @@
+//! Gives each log the zone that its own lines state, or else that of the nearest logs which state one.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+
+use itertools::Itertools;
+use jiff::Timestamp;
+use jiff::tz::{self, Offset, TimeZone};
+use sigtag_formats::decode::plain_text;
+use sigtag_formats::time;
+use sigtag_proto::Origin;
+use sigtag_tidb::paths::Expected;
+
+use super::files::{InputFile, Listing};
+use crate::config::Config;
+
+/// How much is read at each end of a log.
+const PEEK_BYTES: u64 = 32 << 10;
+
+struct Log {
+    /// Its position in the listing.
+    number: usize,
+    origin: Origin,
+    /// The offsets of its first and last lines.
+    offsets: Vec<(Timestamp, Offset)>,
+}
+
+/// Sets the hints that each log takes from the others.
+pub fn compare_logs(listing: &mut Listing, config: &Config) {
+    let components = &config.manifest.components;
+    let logs = listing.inputs.iter().enumerate().filter(|(_, input)| {
+        // A pipe can be read only once.
+        input.bytes > 0 && matches!(input.expected(components), Some(Expected::Log(_))) && input.path.is_file()
+    });
+    let describe = |(number, input): (usize, &InputFile)| Log {
+        number,
+        origin: input.origin(&listing.diags, components).0,
+        offsets: offsets(input).unwrap_or_default(),
+    };
+    let logs: Vec<Log> = logs.map(describe).collect();
+    for log in &logs {
+        let input = &listing.inputs[log.number];
+        let others = logs.iter().filter(|other| other.number != log.number && !other.offsets.is_empty());
+        let others = others.filter(|other| listing.inputs[other.number].diag == input.diag);
+        let is_same_node = |other: &Log| other.origin == log.origin && log.origin.instance.is_some();
+        let nearness = |other: &&Log| {
+            let folders = listing.inputs[other.number].path.iter().zip(&input.path);
+            (is_same_node(other), folders.take_while(|(left, right)| left == right).count())
+        };
+        let nearest = if log.offsets.is_empty() { others.clone().max_set_by_key(nearness) } else { vec![log] };
+        let offsets: Vec<_> = nearest.iter().flat_map(|log| log.offsets.iter().copied()).collect();
+        // A container may write its whole log to standard error.
+        let is_standard_error = input.name().to_ascii_lowercase().contains("stderr")
+            && (log.offsets.is_empty() || others.clone().any(is_same_node));
+        let zone = if config.has_chosen_zone { None } else { zone_with(&offsets) };
+        let input = &mut listing.inputs[log.number];
+        (input.zone, input.is_standard_error) = (zone, is_standard_error);
+    }
+}
+
+/// The end of a compressed file is out of reach, and gives none.
+fn offsets(input: &InputFile) -> std::io::Result<Vec<(Timestamp, Offset)>> {
+    let (mut file, mut head, mut tail) = (File::open(&input.path)?, Vec::new(), Vec::new());
+    plain_text(&file)?.take(PEEK_BYTES).read_to_end(&mut head).ok();
+    file.seek(SeekFrom::Start(input.bytes.saturating_sub(PEEK_BYTES)))?;
+    file.take(PEEK_BYTES).read_to_end(&mut tail)?;
+    let first = String::from_utf8_lossy(&head).lines().find_map(time::with_offset);
+    let last = String::from_utf8_lossy(&tail).lines().rev().find_map(time::with_offset);
+    Ok(first.into_iter().chain(last).collect())
+}
+
+/// A zone that has all of these offsets. They differ where summer time began or ended between them.
+fn zone_with(offsets: &[(Timestamp, Offset)]) -> Option<TimeZone> {
+    match offsets.iter().map(|(_, offset)| *offset).all_equal_value() {
+        Ok(offset) => Some(TimeZone::fixed(offset)),
+        Err(_) if offsets.is_empty() => None,
+        Err(_) => {
+            let mut zones = tz::db().available().filter_map(|name| TimeZone::get(name.as_str()).ok());
+            zones.find(|zone| offsets.iter().all(|(at, offset)| zone.to_offset(*at) == *offset))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn offsets_that_differ_give_a_zone_with_summer_time_or_none() {
+        let zone = |times: [&str; 2]| zone_with(&times.map(|text| time::with_offset(text).unwrap()));
+        let spring = zone(["[2026/03/28 12:00:00.000 +01:00]", "# Time: 2026-03-29T12:00:00.5+02:00"]).unwrap();
+        assert_eq!(time::parse("2026-03-28 20:00", &spring), time::parse("2026-03-28T19:00:00Z", &spring));
+        assert_eq!(time::parse("2026-03-29 10:00", &spring), time::parse("2026-03-29T08:00:00Z", &spring));
+        assert_eq!(zone(["[2026/03/28 12:00:00.000 +08:00]", "[2026/03/28 12:00:00.000 +00:00]"]), None);
+    }
+}

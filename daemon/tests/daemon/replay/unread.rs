@@ -1,0 +1,73 @@
+//! A file that should hold telemetry and does not is in every report of its time, and nothing is called normal for it.
+
+use super::*;
+
+const PAGE: &str = "<html><head><title>502 Bad Gateway</title></head><body><h1>502 Bad Gateway</h1></body></html>\n";
+
+fn states(reports: &[Value], source: &str) -> Vec<String> {
+    let state = |report: &Value| report["evidence_inventory"]["data_sources"][source].as_str().unwrap().to_owned();
+    BTreeSet::from_iter(reports.iter().map(state)).into_iter().collect()
+}
+
+fn counter_evidence(reports: &[Value]) -> BTreeSet<String> {
+    let of = |report: &Value| report["fault_classification"]["primary"]["counter_evidence"].as_array().cloned();
+    reports.iter().filter_map(of).flatten().map(|name| name.as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn a_saved_query_that_is_an_error_makes_the_metrics_partial_and_an_empty_answer_does_not() {
+    let folder = TempDir::new().unwrap();
+    write_diag(folder.path());
+    let [from, to] = [TEN, TEN + 30 * MINUTE].map(rfc3339);
+    let name = format!("monitor/metrics/prom_9090/tikv_thread_cpu_seconds_total-{from}-{to}.json");
+    let whole = matrix(["a", "b"].map(|node| (json!({"job": "tikv", "instance": node}), vec![(TEN, 1.0)])));
+    let failed = r#"{"status":"error","errorType":"timeout","error":"query timed out"}"#;
+    for content in
+        [PAGE, "", "no healthy upstream", r#"{"message":"Unauthorized"}"#, failed, &whole[..whole.len() - 60]]
+    {
+        write(folder.path(), &name, content);
+        let reports = replayed(folder.path());
+        assert!(!states(&reports, "metrics").contains(&"available".into()), "{content}");
+        let errors = reports[0]["evidence_inventory"]["collection_errors"].to_string();
+        assert!(errors.contains("could not be read: 1; the first: tikv_thread_cpu_seconds_total"), "{errors}");
+    }
+    write(folder.path(), &name, matrix([]));
+    assert_eq!(states(&replayed(folder.path()), "metrics"), ["available"]);
+}
+
+#[test]
+fn a_skipped_file_leaves_unchecked_what_it_might_have_shown() {
+    let replay_with = |name: &str, content: &[u8]| {
+        let folder = TempDir::new().unwrap();
+        let line = |minute| {
+            log_line(TEN + minute * MINUTE, "INFO", if minute == 40 { "[Welcome to TiDB.]" } else { "[tick]" }) + "\n"
+        };
+        write(folder.path(), "tidb-0/tidb.log", (0..60).map(line).collect::<String>());
+        write(folder.path(), "scrapes.prom", failing_statements("", 60));
+        write(folder.path(), name, content);
+        replayed(folder.path())
+    };
+    let not_seen = "tidb_out_of_memory_not_seen";
+    for (name, content) in
+        [("notes.txt", "It began at ten."), ("tidb-0/tidb_stderr.log", ""), ("tidb-0/dmesg.log", "[1.5] booted")]
+    {
+        let reports = replay_with(name, content.as_bytes());
+        assert!(counter_evidence(&reports).contains(not_seen), "{name}: {:?}", counter_evidence(&reports));
+        assert_eq!([states(&reports, "logs"), states(&reports, "metrics")], [["available"]; 2], "{name}");
+    }
+    let cut = gzip(&log_line(TEN, "INFO", "[tick]"));
+    for (name, content) in [
+        ("tidb-0/tidb_stderr.log", PAGE.as_bytes()),
+        ("tidb-0/dmesg.log", b"dmesg: read kernel buffer failed: Operation not permitted"),
+        ("tidb-1/tidb.log", b"Error from server (NotFound): pods \"tidb-1\" not found"),
+        ("tidb-1/tidb.log.gz", &cut[..cut.len() - 12]),
+        ("logs.zip", b"PK\x03\x04\0\0"),
+    ] {
+        let reports = replay_with(name, content);
+        assert!(!counter_evidence(&reports).contains(not_seen), "{name}");
+        assert_eq!([states(&reports, "logs"), states(&reports, "metrics")], [["partial"], ["available"]], "{name}");
+    }
+    for (name, content) in [("query.json", PAGE), ("cpu.csv", "Bad Gateway"), ("metrics.json", "")] {
+        assert_eq!(states(&replay_with(name, content.as_bytes()), "metrics"), ["partial"], "{name}");
+    }
+}
