@@ -8,8 +8,8 @@ use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, ScalarValue};
 use datafusion::logical_expr::{Expr, LogicalPlan, Operator, WindowFrame, WindowFrameBound, WindowFrameUnits};
 
-use super::Error;
 use super::functions::{self, ITEM_BYTES, JOINING, VALUE_BYTES};
+use super::{Error, work};
 
 const BATCH_BYTES: usize = 64 << 20;
 const FEWEST_BATCH_ROWS: usize = 4;
@@ -29,6 +29,8 @@ pub struct Cost {
     row_bytes: usize,
     /// Of any one value.
     pub widest: usize,
+    /// Of the searches that cannot be stopped within a batch. See [`work`].
+    row_work: usize,
     nodes: usize,
 }
 
@@ -51,7 +53,7 @@ pub fn is_fixed(data_type: &DataType) -> bool {
     data_type.is_primitive() || matches!(data_type, DataType::Boolean | DataType::Null)
 }
 
-fn sorts(function: &str) -> bool {
+pub fn sorts(function: &str) -> bool {
     function.contains("median") || function.contains("percentile")
 }
 
@@ -82,13 +84,13 @@ impl Inputs<'_> {
 
 impl Cost {
     pub fn of(plan: &LogicalPlan) -> Result<Self, Error> {
-        let mut cost = Self { row_bytes: 1, widest: 0, nodes: 0 };
+        let mut cost = Self { row_bytes: 1, widest: 0, row_work: 1, nodes: 0 };
         cost.columns(plan)?;
         Ok(cost)
     }
 
     pub fn batch_rows(&self) -> usize {
-        (BATCH_BYTES / self.row_bytes).min(MOST_BATCH_ROWS)
+        (BATCH_BYTES / self.row_bytes).min(work::BETWEEN_CHECKS / self.row_work).clamp(1, MOST_BATCH_ROWS)
     }
 
     fn add(&mut self, bytes: usize) -> Result<(), Error> {
@@ -96,7 +98,7 @@ impl Cost {
         if self.nodes > MOST_NODES {
             return Err(Error::TooComplex);
         }
-        if self.batch_rows() < FEWEST_BATCH_ROWS { Err(Error::HugeValues) } else { Ok(()) }
+        if BATCH_BYTES / self.row_bytes < FEWEST_BATCH_ROWS { Err(Error::HugeValues) } else { Ok(()) }
     }
 
     fn columns(&mut self, plan: &LogicalPlan) -> Result<Vec<Size>, Error> {
@@ -156,6 +158,9 @@ impl Cost {
             _ => {}
         }
         check_pattern(expression, &children)?;
+        if let ([text, pattern, ..], [_, written, ..]) = (&parts[..], &children[..]) {
+            self.row_work += work::of_operator(expression, text.bytes, (written, pattern.bytes))?;
+        }
         let together = parts.iter().map(|part| part.bytes).sum();
         let bytes = match expression {
             // Its value comes from a plan that has been measured already.

@@ -29,6 +29,8 @@ pub enum Error {
     Syntax(String),
     #[error("the query would build very large values: keep each text and list under 64 KiB, and build fewer")]
     HugeValues,
+    #[error("one comparison of two texts or lists would take too long: shorten the pattern or the text")]
+    HugeSearch,
     #[error("generate_series gives at most {} rows: take a longer step", SERIES_ROWS)]
     LongSeries,
     #[error("the query ran past sql.timeout_seconds, {0}: narrow it by cluster, signal and time")]

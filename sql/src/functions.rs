@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{AsArray, StringArray};
-use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::compute::{cast, concat};
+use datafusion::arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::ScalarValue;
 use datafusion::error::Result;
 use datafusion::execution::SessionStateDefaults;
 use datafusion::logical_expr::{
-    AggregateUDF, ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, SimpleScalarUDF,
-    TypeSignature, Volatility,
+    AggregateUDF, ColumnarValue, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
+    SimpleScalarUDF, TypeSignature, Volatility,
 };
 
-use super::Error;
+use super::{Error, stopping, work};
 
 /// The largest text or list that a function may build.
 pub const VALUE_BYTES: usize = 64 << 10;
@@ -72,10 +72,10 @@ pub fn scalar_functions() -> Vec<Arc<ScalarUDF>> {
     for function in SessionStateDefaults::default_scalar_functions() {
         if let Some((_, alias)) = ALIASES.iter().find(|(name, _)| *name == function.name()) {
             functions.push(Arc::new((*function).clone().with_aliases([*alias])));
+        } else if estimate(function.name()).is_some() || work::SEARCHING.contains(&function.name()) {
+            functions.push(Arc::new(capped(function)));
         } else if SHRINKING.split(' ').chain(JOINING).any(|name| name == function.name()) {
             functions.push(function);
-        } else if estimate(function.name()).is_some() {
-            functions.push(Arc::new(capped(function)));
         }
     }
     functions
@@ -87,7 +87,7 @@ pub fn aggregate_functions() -> Vec<Arc<AggregateUDF>> {
     functions
 }
 
-/// `function`, which must have an [`estimate`], refusing what would be over [`VALUE_BYTES`] before it builds it.
+/// `function`, refusing what would be over [`VALUE_BYTES`] before it builds it, and stopping when its client has gone.
 pub fn capped(function: Arc<ScalarUDF>) -> ScalarUDF {
     Capped(function).into()
 }
@@ -116,12 +116,33 @@ impl ScalarUDFImpl for Capped {
         self.0.return_type(types)
     }
 
+    fn return_field_from_args(&self, arguments: ReturnFieldArgs) -> Result<FieldRef> {
+        self.0.return_field_from_args(arguments)
+    }
+
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        let estimate = estimate(self.name()).expect("only such functions are capped");
-        if each_row(&call.args, estimate)?.into_iter().any(|bytes| bytes > VALUE_BYTES) {
+        stopping::check()?;
+        let (estimate, steps) = (estimate(self.name()), work::of_function(self.name()));
+        let rows = each_row(&call.args, |row| (estimate.map_or(0, |bytes| bytes(row)), steps(row)))?;
+        if rows.iter().any(|(bytes, _)| *bytes > VALUE_BYTES) {
             return Err(Error::HugeValues.into());
         }
-        self.0.invoke_with_args(call)
+        let length = work::rows_between_checks(rows.iter().map(|(_, steps)| *steps))?;
+        if length >= rows.len() {
+            return self.0.invoke_with_args(call);
+        }
+        let part = |start| {
+            stopping::check()?;
+            let number_rows = length.min(rows.len() - start);
+            let sliced = |argument: &ColumnarValue| match argument {
+                ColumnarValue::Array(column) => ColumnarValue::Array(column.slice(start, number_rows)),
+                constant => constant.clone(),
+            };
+            let args = call.args.iter().map(sliced).collect();
+            self.0.invoke_with_args(ScalarFunctionArgs { args, number_rows, ..call.clone() })?.into_array(number_rows)
+        };
+        let parts = (0..rows.len()).step_by(length).map(part).collect::<Result<Vec<_>>>()?;
+        Ok(ColumnarValue::Array(concat(&Vec::from_iter(parts.iter().map(AsRef::as_ref)))?))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The one way from a statement to its rows, for every interface. Only a query that reads gets through, with no
 //! means to reach a file or a setting, and with bounds on what it builds.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
@@ -18,7 +18,8 @@ use super::catalog::{self, DATABASE, PgCatalog};
 use super::cost::Cost;
 use super::source::RowSource;
 use super::{
-    Error, Kind, Parameter, Shape, Statement, dialect, functions, intervals, pace, parameters, semantics, tables,
+    Error, Kind, Parameter, Shape, Statement, dialect, functions, intervals, pace, parameters, semantics, stopping,
+    tables,
 };
 
 pub struct Guard {
@@ -45,6 +46,7 @@ impl Guard {
             .filter(|function| function.name() == "generate_series");
         let mut planners = SessionStateDefaults::default_expr_planners();
         planners.push(Arc::new(intervals::Operators));
+        planners.push(Arc::new(stopping::Windows));
         // No file formats or table factories: a query can reach our tables and nothing else.
         let state = SessionStateBuilder::new()
             .with_config(config)
@@ -109,14 +111,12 @@ impl Guard {
         Ok(plan.schema().inner().clone())
     }
 
-    /// `client` lives for as long as someone waits for the rows.
     pub async fn rows(
         &self,
         statement: &Statement,
         values: Vec<Parameter>,
         user: &str,
         source: Arc<dyn RowSource>,
-        client: Weak<()>,
     ) -> Result<SendableRecordBatchStream, Error> {
         if statement.parameters() > values.len() {
             return Err(Error::Invalid(format!("there is no value for ${}", values.len() + 1)));
@@ -125,7 +125,7 @@ impl Guard {
             self.plan(statement, &values.into_iter().map(Some).collect::<Vec<_>>(), user).await?;
         let config = std::mem::take(state.config_mut());
         *state.config_mut() = config.with_batch_size(cost.batch_rows()).with_extension(Arc::new(source));
-        let plan = pace::paced(state.create_physical_plan(&plan).await?, cost, &client)?;
+        let plan = pace::paced(state.create_physical_plan(&plan).await?, cost)?;
         Ok(datafusion::physical_plan::execute_stream(plan, state.task_ctx())?)
     }
 }

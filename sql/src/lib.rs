@@ -16,8 +16,11 @@ pub mod postgres;
 mod semantics;
 mod source;
 mod statement;
+mod stopping;
 mod tables;
 mod times;
+mod turns;
+mod work;
 
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -29,7 +32,6 @@ use futures::StreamExt;
 use sigtag_evidence::tables::Table;
 use sigtag_tagger::Manifest;
 use tokio::runtime::{Builder, Runtime};
-use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use self::catalog::DATABASE;
@@ -41,6 +43,7 @@ pub use self::limits::Limits;
 use self::parameters::{Kind, Parameter, Shape};
 pub use self::source::{RowSource, Selection, User};
 use self::statement::Statement;
+use self::turns::Turns;
 
 /// Turns rows into an interface's bytes.
 trait Encoder: Send + 'static {
@@ -51,7 +54,7 @@ trait Encoder: Send + 'static {
 pub struct Sql {
     tables: Vec<Table>,
     limits: Limits,
-    turns: Arc<Semaphore>,
+    turns: Turns,
     on_answer: Box<dyn Fn(Duration) + Send + Sync>,
     /// Made by the first query: a daemon that is never asked pays for neither threads nor function tables.
     engine: OnceLock<Option<(Runtime, Arc<Guard>)>>,
@@ -60,7 +63,7 @@ pub struct Sql {
 impl Sql {
     /// `on_answer` is told how long each query took, whatever its outcome.
     pub fn new(manifest: &Manifest, limits: Limits, on_answer: impl Fn(Duration) + Send + Sync + 'static) -> Self {
-        let turns = Arc::new(Semaphore::new(limits.max_concurrent.get()));
+        let turns = Turns::new(limits.max_concurrent.get());
         Self { tables: Table::all(manifest), turns, limits, on_answer: Box::new(on_answer), engine: OnceLock::new() }
     }
 
@@ -80,10 +83,9 @@ impl Sql {
     ) -> Result<(E, MemoryReservation), Error> {
         let name = if user.name().is_empty() { DATABASE } else { user.name() }.to_owned();
         let (source, max_rows) = (user.row_source(), self.limits.max_rows);
-        let (started, waiting) = (Instant::now(), Arc::new(()));
-        let client = Arc::downgrade(&waiting);
+        let started = Instant::now();
         let outcome = self.run(async move |guard| {
-            let mut batches = guard.rows(&statement, values, &name, source, client).await?;
+            let mut batches = guard.rows(&statement, values, &name, source).await?;
             let (mut encoder, memory, mut rows) = (begin(&batches.schema())?, guard.reservation(), 0);
             while let Some(batch) = batches.next().await.transpose()? {
                 rows += batch.num_rows();
@@ -121,18 +123,18 @@ impl Sql {
     {
         let Limits { timeout_seconds, max_concurrent, .. } = self.limits;
         let timeout = Duration::from_secs(timeout_seconds.into());
-        let turn = tokio::time::timeout(timeout, self.turns.clone().acquire_owned()).await;
+        let turn = tokio::time::timeout(timeout, self.turns.take()).await;
         let turn = turn.map_err(|_| Error::Busy(max_concurrent))?;
         let log = |error: &anyhow::Error| tracing::error!(%error, "cannot start SQL");
         let started = self.engine.get_or_init(|| self.start().inspect_err(log).ok());
         let (runtime, guard) = started.as_ref().ok_or(Error::Failed)?;
 
         let (work, mut task) = (work(guard.clone()), JoinSet::new());
-        let query = async move {
-            // The turn lasts until the work has really stopped, not just until its caller has left.
-            let _turn = turn;
+        let working = turn.working();
+        let query = stopping::on_behalf_of(turn.client(), async move {
+            let _working = working;
             work.await
-        };
+        });
         task.spawn_on(query, runtime.handle());
         let ended =
             tokio::time::timeout(timeout, task.join_next()).await.map_err(|_| Error::Timeout(timeout_seconds))?;
@@ -140,9 +142,10 @@ impl Sql {
     }
 
     fn start(&self) -> anyhow::Result<(Runtime, Arc<Guard>)> {
+        stopping::follow_spawned_tasks();
         // Planning recurses once for each operator of a long expression.
         let mut runtime = Builder::new_multi_thread();
-        runtime.worker_threads(self.limits.max_concurrent.get()).thread_name("sql").thread_stack_size(64 << 20);
+        runtime.worker_threads(self.turns.most_running()).thread_name("sql").thread_stack_size(64 << 20);
         let guard = Guard::new(self.tables.clone(), self.limits.memory_bytes)?;
         Ok((runtime.enable_all().build()?, Arc::new(guard)))
     }

@@ -1,7 +1,7 @@
 //! Watches a running plan where DataFusion does not: it neither yields within a join, nor counts what a window holds,
 //! nor bounds a series or a collected value.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use datafusion::arrow::datatypes::{DataType, Schema};
@@ -18,15 +18,15 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::Error;
 use super::cost::{Cost, is_fixed};
 use super::functions::{ITEM_BYTES, VALUE_BYTES};
 use super::limits::SERIES_ROWS;
+use super::{Error, stopping};
 
-pub fn paced(plan: Arc<dyn ExecutionPlan>, cost: Cost, client: &Weak<()>) -> Result<Arc<dyn ExecutionPlan>> {
+pub fn paced(plan: Arc<dyn ExecutionPlan>, cost: Cost) -> Result<Arc<dyn ExecutionPlan>> {
     let watch = |input, check| Arc::new(Paced { input, check }) as Arc<dyn ExecutionPlan>;
     let watched = plan.transform_up(|node| {
-        let node = stoppable(node, client)?;
+        let node = stoppable(node)?;
         let is_window = node.name().ends_with("WindowAggExec");
         let check = match node.name() {
             "LazyMemoryExec" => Check::Series,
@@ -48,12 +48,9 @@ pub fn paced(plan: Arc<dyn ExecutionPlan>, cost: Cost, client: &Weak<()>) -> Res
 
 /// A join that keeps few pairs tries billions of them between two batches. All that it calls meanwhile is its
 /// condition, so that is made to fail once the client has gone.
-fn stoppable(node: Arc<dyn ExecutionPlan>, client: &Weak<()>) -> Result<Arc<dyn ExecutionPlan>> {
+fn stoppable(node: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
     let checked = |filter: &JoinFilter| -> Result<_> {
-        let client = client.clone();
-        let pass = move |condition: &[ColumnarValue]| {
-            client.upgrade().map(|_| condition[0].clone()).ok_or_else(|| Error::Failed.into())
-        };
+        let pass = |condition: &[ColumnarValue]| stopping::check().map(|()| condition[0].clone());
         let kind = filter.expression().data_type(filter.schema())?;
         let pass = create_udf("while_wanted", vec![kind.clone()], kind, Volatility::Volatile, Arc::new(pass));
         let condition = vec![filter.expression().clone()];

@@ -20,7 +20,7 @@ use wildmatch::WildMatch;
 use self::caller::Token;
 pub use self::caller::{Caller, Role};
 pub use self::filter::ClusterFilter;
-pub use self::tls::{TlsFiles, TlsListener};
+pub use self::tls::TlsFiles;
 use crate::secret::Value;
 use crate::usage::Usage;
 

@@ -1,14 +1,11 @@
 //! TLS for the listener, and between replicas.
 
-use std::io;
-use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
-use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::client::Resumption;
 use tokio_rustls::rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -20,7 +17,6 @@ use tokio_rustls::rustls::sign::CertifiedKey;
 use tokio_rustls::rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, ServerConfig, SignatureScheme,
 };
-use tokio_rustls::server::TlsStream;
 
 /// The `tls:` section: two PEM files.
 #[derive(Debug, Clone, Deserialize)]
@@ -154,37 +150,4 @@ pub(super) fn trusting_only(certificate: Arc<ServerCertificate>) -> ClientConfig
     // A resumed session shows no certificate, so the holder of a retired key would stay trusted.
     config.resumption = Resumption::disabled();
     config
-}
-
-/// Yields only connections whose handshake succeeded. The library's own adapter for axum would log every failure,
-/// at a rate that strangers choose.
-pub struct TlsListener(pub tls_listener::TlsListener<TcpListener, TlsAcceptor>);
-
-impl axum::serve::Listener for TlsListener {
-    type Io = TlsStream<TcpStream>;
-    type Addr = SocketAddr;
-
-    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
-        loop {
-            match self.0.accept().await {
-                Ok((stream, peer)) => {
-                    stream.get_ref().0.set_nodelay(true).ok();
-                    return (stream, peer);
-                }
-                Err(tls_listener::Error::TlsAcceptError { error, peer_addr, .. }) => {
-                    crate::telemetry::handshake_failed(peer_addr, &error);
-                }
-                // The process may be out of file descriptors, and trying again at once would only spin.
-                Err(tls_listener::Error::ListenerError(error)) if error.kind() != io::ErrorKind::ConnectionAborted => {
-                    tracing::error!("cannot accept a connection: {error}");
-                    tokio::time::sleep(Duration::from_secs(1)).await;
-                }
-                Err(_) => {}
-            }
-        }
-    }
-
-    fn local_addr(&self) -> io::Result<SocketAddr> {
-        self.0.local_addr()
-    }
 }

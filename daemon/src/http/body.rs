@@ -1,15 +1,14 @@
 //! Reads request bodies within a limit for each and a budget for all, so that overload costs no more memory.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::{Body, Bytes, HttpBody};
 use futures::StreamExt;
 use serde::de::DeserializeOwned;
 use sigtag_evidence::api::{ApiError, ErrorKind};
 use sigtag_proto::Reason;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::room::{Room, Share};
 use crate::telemetry;
 
 const BUDGET_BYTES: usize = 128 << 20;
@@ -19,14 +18,14 @@ const JSON_BYTES: usize = 64 << 10;
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Budget {
-    free: Arc<Semaphore>,
+    room: Room,
     body_bytes: usize,
 }
 
 /// A body, which counts against the budget for as long as it lives.
 pub struct HeldBody {
     bytes: Bytes,
-    _share: OwnedSemaphorePermit,
+    _share: Share,
 }
 
 impl AsRef<[u8]> for HeldBody {
@@ -37,8 +36,7 @@ impl AsRef<[u8]> for HeldBody {
 
 impl Budget {
     pub fn new(body_bytes: usize) -> Self {
-        let total = BUDGET_BYTES.max(body_bytes.saturating_mul(2)).min(Semaphore::MAX_PERMITS);
-        Self { free: Arc::new(Semaphore::new(total)), body_bytes }
+        Self { room: Room::new(BUDGET_BYTES.max(body_bytes.saturating_mul(2))), body_bytes }
     }
 
     pub async fn telemetry(&self, body: Body) -> Result<HeldBody, ApiError> {
@@ -67,34 +65,34 @@ impl Budget {
         if announced > limit {
             return Err(too_large());
         }
+        let no_room = || {
+            metrics::counter!("sigtag_overloaded_total").increment(1);
+            ApiError::unavailable("too much input is waiting; send it again")
+        };
+        let (share, displaced) = self.room.begin(REQUEST_BYTES + announced, Instant::now());
+        let take = |bytes| share.grow(bytes, Instant::now()).ok_or_else(no_room);
         let read = async {
-            // Taking an announced size at once keeps many half-read bodies from refusing each other.
-            let mut share = self.take(REQUEST_BYTES + announced)?;
+            take(REQUEST_BYTES)?;
             let (mut chunks, mut joined) = (body.into_data_stream(), Vec::new());
             while let Some(chunk) = chunks.next().await {
                 let chunk = chunk.map_err(|error| ApiError::invalid(format!("the body broke off: {error}")))?;
-                if chunk.len() == announced {
-                    return Ok(HeldBody { bytes: chunk, _share: share });
-                }
                 if joined.len() + chunk.len() > limit {
                     return Err(too_large());
                 }
-                if announced == 0 {
-                    share.merge(self.take(chunk.len())?);
+                take(chunk.len())?;
+                if announced > 0 && chunk.len() == announced {
+                    return Ok(chunk);
                 }
-                joined.reserve(announced.saturating_sub(joined.len()));
                 joined.extend_from_slice(&chunk);
             }
-            Ok(HeldBody { bytes: joined.into(), _share: share })
+            Ok(joined.into())
         };
-        let too_slow = |_| ApiError::unavailable("the body took over 30 seconds; send it again");
-        tokio::time::timeout(TIMEOUT, read).await.map_err(too_slow)?
-    }
-
-    fn take(&self, bytes: usize) -> Result<OwnedSemaphorePermit, ApiError> {
-        self.free.clone().try_acquire_many_owned(bytes.try_into().unwrap_or(u32::MAX)).map_err(|_| {
-            metrics::counter!("sigtag_overloaded_total").increment(1);
-            ApiError::unavailable("too much input is waiting; send it again")
-        })
+        let bytes = tokio::select! {
+            biased;
+            bytes = read => bytes?,
+            _ = displaced => return Err(no_room()),
+            () = tokio::time::sleep(TIMEOUT) => return Err(ApiError::unavailable("the body took over 30 seconds; send it again")),
+        };
+        Ok(HeldBody { bytes, _share: share.finish().ok_or_else(no_room)? })
     }
 }

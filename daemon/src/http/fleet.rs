@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use axum::Json;
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::extract::{Path, Query, Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
-use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
@@ -54,14 +54,17 @@ pub async fn skill(api: LocalApi) -> HttpResult {
     answer(move || api.skill()).await
 }
 
-pub async fn mcp(api: LocalApi, request: Request) -> Response {
+pub async fn mcp(State(app): Shared, api: LocalApi, request: Request) -> HttpResult {
     let api = Arc::new(api);
     // Our guard has checked the host and the origin. rmcp's own list would refuse every name but loopback.
     let config = StreamableHttpServerConfig::default().disable_allowed_hosts();
     let config = config.with_legacy_session_mode(false).with_json_response(true);
+    let (head, body) = request.into_parts();
+    let body = app.bodies.read(body, config.max_request_body_bytes, "the limit for this path").await?;
+    let request = Request::from_parts(head, Body::from(Bytes::from_owner(body)));
     let server = move || Ok(mcp::Server(api.clone()));
     let service = StreamableHttpService::new(server, Arc::new(NeverSessionManager::default()), config);
-    service.handle(request).await.into_response()
+    Ok(service.handle(request).await.into_response())
 }
 
 #[derive(Deserialize)]

@@ -4,10 +4,12 @@ mod app;
 mod body;
 mod calls;
 mod cluster;
+mod connections;
 mod fleet;
 mod guard;
 mod pages;
 mod push;
+mod room;
 
 use std::net::TcpListener;
 use std::sync::Arc;
@@ -19,14 +21,12 @@ use axum::http::{HeaderValue, header};
 use axum::middleware::{self, Next};
 use axum::response::Response;
 use axum::routing::{any, delete, get, post};
-use axum::serve::ListenerExt;
 use itertools::Itertools;
 use sigtag_proto::wire::JSON_SCHEMA;
 
 pub use self::app::App;
 use self::app::Shared;
 pub use self::body::Budget;
-use crate::access::TlsListener;
 use crate::remote::{FORWARDED, PARTITIONS, VERSION};
 
 /// How long the requests under way may take once the daemon is told to stop.
@@ -88,18 +88,8 @@ pub async fn serve(listener: TcpListener, app: App) -> anyhow::Result<()> {
         app.clone().stopped().await;
         tokio::time::sleep(DRAIN).await;
     };
-    let serving = async {
-        let stopped = app.clone().stopped();
-        if let Some(acceptor) = access.tls() {
-            let listener = TlsListener(tls_listener::TlsListener::new(acceptor, listener));
-            axum::serve(listener, routes).with_graceful_shutdown(stopped).await
-        } else {
-            let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-            axum::serve(listener, routes).with_graceful_shutdown(stopped).await
-        }
-    };
     tokio::select! {
-        served = serving => Ok(served?),
+        () = connections::serve(listener, access.tls(), routes, app.stopping.clone()) => Ok(()),
         () = overdue => Ok(()),
     }
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use sigtag_proto::Labels;
 
 use crate::support::feed::{MINUTE, ago, latencies, open_tags, rfc3339, snappy, write_request};
-use crate::support::{Daemon, Process, answer, eventually, stdout};
+use crate::support::{Daemon, Process, answer, eventually, http, stdout};
 
 const GENERIC: &[&str] = &["--manifest", "generic", "--cluster", "c"];
 
@@ -90,16 +90,37 @@ fn status_line(stream: &TcpStream) -> String {
 }
 
 #[test]
-fn overload_is_answered_503_until_there_is_room_again() {
+fn uploads_that_stall_give_way_to_other_requests() {
     let daemon = Daemon::start(GENERIC);
-    let uploads = [(); 5].map(|()| {
-        let stream = begin_post(&daemon, 30 << 20);
-        (status_line(&stream), stream)
+    // Four of these leave less room than the smallest request needs.
+    let length = (32 << 20) - 17_000;
+    let mut uploads = [(); 5].map(|()| begin_post(&daemon, length));
+    assert!(uploads.iter().all(|upload| status_line(upload).contains("100")), "an announced size takes no room");
+    uploads[..4].iter_mut().for_each(|upload| upload.write_all(&vec![b' '; length - 1]).unwrap());
+    eventually("an upload to be displaced", || {
+        daemon.send("/api/v1/ingest", sample("small"));
+        (daemon.metric("sigtag_overloaded_total") > 0.0).then_some(())
     });
-    assert_eq!(uploads.each_ref().map(|(status, _)| &status[9..12]), ["100", "100", "100", "100", "503"]);
-    assert_eq!(daemon.metric("sigtag_overloaded_total"), 1.0);
-    drop(uploads);
-    eventually("room", || status_line(&begin_post(&daemon, 30 << 20)).contains("100").then_some(()));
+    assert_eq!(daemon.sql("SELECT 1 AS n"), [json!({ "n": 1 })]);
+}
+
+#[test]
+fn idle_connections_past_the_limit_on_files_keep_no_client_out() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut limited = std::process::Command::new("bash");
+    limited.current_dir(&folder).args(["-c", r#"ulimit -n 256 && exec "$@""#, "bash", env!("CARGO_BIN_EXE_sigtag")]);
+    limited.args(["run", "--listen", "127.0.0.1:0"]).args(GENERIC);
+    let (_process, url) = Daemon::launch(limited);
+    let connect = |_| TcpStream::connect(url.trim_start_matches("http://")).unwrap();
+    let mut stream = connect(0);
+    stream.write_all(b"GET /api/v1/reports/stream HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+    assert!(status_line(&stream).contains("200"));
+
+    let mut idle = Vec::from_iter((0..300).map(connect));
+    assert_eq!(answer(http().post(format!("{url}/api/v1/ingest")).body(sample("x"))).0, 200);
+    assert_eq!(idle[0].read(&mut [0]).unwrap(), 0, "the oldest was closed");
+    stream.set_nonblocking(true).unwrap();
+    assert!(stream.read_to_end(&mut Vec::new()).is_err(), "the stream is still open");
 }
 
 #[test]

@@ -192,6 +192,17 @@ fn a_cancel_or_a_disconnect_stops_the_work() {
 }
 
 #[test]
+fn connections_that_never_log_in_keep_no_client_out() {
+    let daemon = Daemon::configured("sql: {max_connections: 1}", &[]);
+    let address = daemon.sql_address();
+    let silent = Vec::from_iter((0..100).map(|_| TcpStream::connect(&address).unwrap()));
+    assert!(Socket::start(&address).exchange().starts_with('R'));
+    silent.iter().for_each(|socket| socket.set_nonblocking(true).unwrap());
+    let is_open = |position: usize| silent[position].peek(&mut [0]).is_err();
+    assert!(!is_open(0) && is_open(50), "only the oldest were closed, and none had to time out");
+}
+
+#[test]
 fn connections_messages_rows_and_time_are_capped() {
     let daemon = Daemon::configured("sql: {max_connections: 1, max_rows: 10, timeout_seconds: 5}", &[]);
     let address = daemon.sql_address();

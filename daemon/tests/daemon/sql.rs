@@ -283,6 +283,29 @@ fn a_runaway_query_is_stopped_and_frees_its_turn() {
 }
 
 #[test]
+fn long_windows_and_searches_stop_with_their_client() {
+    // One turn and its spare place are gone after two queries that go on.
+    let daemon = Daemon::configured("sql: {timeout_seconds: 3600, max_concurrent: 1}", &[]);
+    let window = "OVER (ORDER BY n ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING)";
+    let long = "repeat('a', 30000 + n % 2)";
+    daemon.sql("SELECT 1");
+    for value in [
+        format!("first_value(nullif(n, n)) IGNORE NULLS {window}"),
+        format!("length(ltrim({long}, repeat('b', 30000) || 'a'))"),
+        format!("CAST({long} LIKE '%' || repeat('a_', 500 + n % 2) || 'b%' AS INT)"),
+    ] {
+        let sql = format!("SELECT sum(v) FROM (SELECT {value} AS v FROM generate_series(1, 100000) n)");
+        for _ in 0..2 {
+            let request = daemon.request("POST", "/api/v1/sql").json(&json!({ "sql": sql }));
+            let outcome = request.timeout(std::time::Duration::from_millis(500)).send();
+            assert!(outcome.is_err(), "{value}: {:?}", outcome.unwrap().text());
+        }
+        assert_eq!(daemon.sql("SELECT 1 AS n"), [json!({ "n": 1 })]);
+    }
+    assert_refused(&daemon, "SELECT ltrim(repeat('a', 60000), repeat('b', 60000))", "would take too long");
+}
+
+#[test]
 fn the_command_prints_text_that_stays_text() {
     let daemon = Daemon::start(&[]);
     let sql = r#"SELECT '=1+1' AS "@name", -2 AS n, 1.0 / 3 AS third, chr(27) || '[2J' AS clear, NULL AS nothing"#;

@@ -49,7 +49,7 @@ impl From<Error> for PgError {
             Syntax(_) | NotSingle => "42601",
             Invalid(_) => "42000",
             TooComplex => "54001",
-            HugeValues | LongSeries | TooManyRows(_) => "54000",
+            HugeValues | HugeSearch | LongSeries | TooManyRows(_) => "54000",
             Timeout(_) => "57014",
             Memory => "53200",
             Busy(_) => "53000",

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Instant;
 
 use datafusion_postgres::pgwire::api::auth::Password;
 use datafusion_postgres::pgwire::api::auth::sasl::SCRAM_SHA_256_METHOD;
@@ -18,10 +19,10 @@ use datafusion_postgres::pgwire::messages::{
     PgWireBackendMessage as Backend, PgWireFrontendMessage as Frontend, ProtocolVersion, SslNegotiationMetaMessage,
 };
 use tokio::net::TcpStream;
-use tokio::sync::Notify;
 
 use super::Server;
 use super::error::PgError;
+use super::sessions::{Handle, Key};
 use super::wire::Wire;
 use crate::User;
 use crate::catalog::{DATABASE, SETTINGS};
@@ -31,14 +32,28 @@ pub struct Login {
     pub user: Arc<dyn User>,
     /// What the client said on connecting.
     pub parameters: BTreeMap<String, String>,
-    pub cancel: Arc<Notify>,
+    pub handle: Arc<Handle>,
     server: Arc<Server>,
-    key: (i32, i32),
+    key: Key,
+}
+
+impl Login {
+    /// Waits for the client, unless another needs its place meanwhile.
+    pub async fn idle<T>(&self, wait: impl Future<Output = T>) -> Result<T, PgError> {
+        self.server.sessions().set_idle_since(self.key, Some(Instant::now()));
+        let outcome = tokio::select! {
+            biased;
+            () = self.handle.displaced.notified() => Err(PgError::fatal("57P05", "the connection was idle and another client needed its place: connect again")),
+            value = wait => Ok(value),
+        };
+        self.server.sessions().set_idle_since(self.key, None);
+        outcome
+    }
 }
 
 impl Drop for Login {
     fn drop(&mut self) {
-        self.server.sessions().remove(&self.key);
+        self.server.sessions().remove(self.key);
     }
 }
 
@@ -68,7 +83,7 @@ pub async fn admit(server: &Arc<Server>, stream: TcpStream, peer: SocketAddr) ->
             // libpq sends this one in the clear whatever the session uses. It can only stop a query whose secret it has.
             Ok(Frontend::CancelRequest(request)) => {
                 let SecretKey::I32(secret) = request.secret_key else { return None };
-                server.sessions().get(&(request.pid, secret))?.notify_waiters();
+                server.sessions().cancel((request.pid, secret));
                 return None;
             }
             Ok(Frontend::Startup(_)) if server.host.tls().is_some() && !is_encrypted => {
@@ -109,16 +124,10 @@ async fn log_in(server: &Arc<Server>, wire: &mut Wire, startup: Startup) -> Resu
     }
 
     let random = xxhash_rust::xxh3::xxh3_64(random_nonce().as_bytes());
-    let (key, cancel) = (((random >> 33) as i32, random as i32), Arc::new(Notify::new()));
-    {
-        let (mut sessions, most) = (server.sessions(), usize::from(server.sql.limits.max_connections));
-        if sessions.len() >= most {
-            let advice = format!("sql.max_connections, {most}, are open: close one and try again");
-            return Err(PgError::fatal("53300", advice));
-        }
-        sessions.insert(key, cancel.clone());
-    }
-    let login = Login { user, parameters, cancel, server: server.clone(), key };
+    let (key, most) = (((random >> 33) as i32, random as i32), usize::from(server.sql.limits.max_connections));
+    let full = || PgError::fatal("53300", format!("sql.max_connections, {most}, are open: close one and try again"));
+    let handle = server.sessions().add(key, most, Instant::now()).ok_or_else(full)?;
+    let login = Login { user, parameters, handle, server: server.clone(), key };
     wire.queue(Backend::Authentication(Authentication::Ok))?;
     for (name, value) in SETTINGS {
         wire.queue(Backend::ParameterStatus(ParameterStatus::new(name.into(), value.into())))?;

@@ -73,8 +73,8 @@ impl<'a> Session<'a> {
         let mut is_skipping = false;
         loop {
             let holds_rows = self.portals.values().any(|portal| portal.answer.is_some());
-            let message =
-                tokio::time::timeout(if holds_rows { FETCH_WITHIN } else { IDLE_WITHIN }, self.wire.receive()).await;
+            let patience = if holds_rows { FETCH_WITHIN } else { IDLE_WITHIN };
+            let message = self.login.idle(tokio::time::timeout(patience, self.wire.receive())).await?;
             let message =
                 message.map_err(|_| PgError::fatal("57P05", "the connection was idle too long: connect again"))??;
             let ends_exchange = matches!(message, Frontend::Query(_) | Frontend::Sync(_));
@@ -306,7 +306,7 @@ impl<'a> Session<'a> {
             outcome = tokio::time::timeout(self.settings.timeout.unwrap_or(Duration::MAX), work) => {
                 Ok(outcome.map_err(|_| cancelled("statement timeout"))??)
             }
-            () = self.login.cancel.notified() => Err(cancelled("user request")),
+            () = self.login.handle.cancel.notified() => Err(cancelled("user request")),
             left = self.wire.closed() => Err(left),
         }
     }
