@@ -1,6 +1,7 @@
 //! The detector for one signal of one cluster: its subjects, their groups, and the episodes that are open.
 
-use std::collections::BTreeMap;
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -77,9 +78,8 @@ impl SignalDetector {
         }
         let slot = calendar.slot_of(at);
         if self.latest.is_none_or(|latest| calendar.slot_of(latest) != slot) {
-            self.series.retain(|series| {
-                !series.has_retired(calendar, at) || readings.iter().any(|reading| reading.subject == series.subject)
-            });
+            let read = LazyCell::new(|| BTreeSet::from_iter(readings.iter().map(|reading| &reading.subject)));
+            self.series.retain(|series| !series.has_retired(calendar, at) || read.contains(&series.subject));
         }
         self.latest = Some(at);
         let mut scratch = std::mem::take(&mut self.scratch);
@@ -108,10 +108,11 @@ impl SignalDetector {
 
     /// A rule with a pending episode and no open one is neither normal nor abnormal yet.
     fn uncheck_pending_rules(&mut self) {
+        let open = BTreeSet::from_iter(self.episodes.iter().map(|episode| episode.rule));
         let summaries = self.series.iter().flat_map(|series| &series.active).map(|state| &state.summary);
         for pending in summaries.filter(|summary| summary.opened_at().is_none()) {
             if let Some(checked) = self.checked.get_mut(pending.rule) {
-                *checked &= self.episodes.iter().any(|episode| episode.rule == pending.rule);
+                *checked &= open.contains(&pending.rule);
             }
         }
     }
@@ -154,15 +155,18 @@ impl SignalDetector {
     }
 
     fn add_new_subjects(&mut self, calendar: &Calendar, at: Seconds, readings: &[Reading]) {
+        let mut members: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        self.series.iter().for_each(|series| members.entry(series.group).or_default().push(series));
         let mut groups = BTreeMap::new();
         let mut added = BTreeMap::new();
         for Reading { subject, group, .. } in readings {
             if self.position(subject).is_ok() || added.contains_key(subject) {
                 continue;
             }
-            let (is_established, donor) = *groups
-                .entry(group)
-                .or_insert_with(|| (self.is_established(calendar, at, *group), self.donor_history(calendar, *group)));
+            let (is_established, donor) = *groups.entry(group).or_insert_with(|| {
+                let members = members.remove(&Some(*group)).unwrap_or_default();
+                (Self::is_established(calendar, at, &members), Self::donor_history(calendar, &members))
+            });
             let mut series = Series::new(subject.clone());
             series.warm_up = is_established.then_some((at, at + LONGEST_WARM_UP));
             if let Some(history) = donor {
@@ -175,22 +179,17 @@ impl SignalDetector {
         self.series.sort_by(|a, b| a.subject.cmp(&b.subject));
     }
 
-    fn members_of(&self, group: u64) -> impl Iterator<Item = &Series> {
-        self.series.iter().filter(move |series| series.group == Some(group))
-    }
-
-    fn is_established(&self, calendar: &Calendar, at: Seconds, group: u64) -> bool {
-        let mut starts = self.members_of(group).filter_map(|series| series.recent.start(calendar.step));
+    fn is_established(calendar: &Calendar, at: Seconds, members: &[&Series]) -> bool {
+        let mut starts = members.iter().filter_map(|series| series.recent.start(calendar.step));
         starts.any(|start| at - start >= ESTABLISHED_AFTER)
     }
 
     /// The history with which a new member of the group is seeded: that of the member with the median level. There is
     /// none unless two thirds of the members are near that level, because the tables or statements that share a group
     /// say nothing about each other.
-    fn donor_history(&self, calendar: &Calendar, group: u64) -> Option<&History> {
-        let members = self.members_of(group);
+    fn donor_history<'a>(calendar: &Calendar, members: &[&'a Series]) -> Option<&'a History> {
         let mut levels: Vec<_> =
-            members.filter_map(|series| Some((series.established_level(calendar)?, &series.history))).collect();
+            members.iter().filter_map(|series| Some((series.established_level(calendar)?, &series.history))).collect();
         levels.sort_by(|a, b| a.0.total_cmp(&b.0));
         let &(median, history) = levels.get(levels.len() / 2)?;
         let near = levels.iter().filter(|(level, _)| (level - median).abs() <= 0.3 * median.abs()).count();

@@ -19,6 +19,7 @@ use crate::clock;
 use crate::config::Config;
 use crate::reports::Reports;
 use crate::state::{SavedState, StoredFiles};
+use crate::telemetry;
 
 const PUBLISHED_WITHIN: Duration = Duration::from_secs(10);
 /// So many calls are answered at a time, and the others wait. Each takes a core, and holds a snapshot.
@@ -165,7 +166,9 @@ impl Fleet {
 
     /// In order of id.
     pub fn summaries(&self) -> Vec<ClusterSummary> {
-        self.own_ids().iter().filter_map(|id| Some(coverage::summary(&self.snapshot(id)?))).collect()
+        let summary =
+            |id: &ClusterId| telemetry::contained(id, "summary", || Some(coverage::summary(&self.snapshot(id)?)))?;
+        self.own_ids().iter().filter_map(summary).collect()
     }
 }
 
@@ -185,7 +188,7 @@ impl Holdings for FleetHoldings {
     }
 }
 
-/// A reader that panicked changed nothing, and a writer that panics ends the process.
+/// A reader that panicked changed nothing, and the engine contains its own panics.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -29,8 +29,9 @@ pub fn start_logging(level: &str) {
     logger.with_ansi(std::io::stderr().is_terminal()).init();
 }
 
-const COUNTERS: [(&str, &str); 13] = [
+const COUNTERS: &[(&str, &str)] = &[
     ("sigtag_denied_total", "Requests answered 401 or 403 for their credentials, role, cluster, Host or Origin."),
+    ("sigtag_connections_displaced_total", "HTTP connections that were closed to make room for a new one."),
     ("sigtag_tls_failures_total", "TLS handshakes that failed."),
     ("sigtag_samples_received_total", "Samples in accepted input, whether or not a signal reads them."),
     ("sigtag_journalled_total", "Samples and records written to the journal."),
@@ -42,6 +43,7 @@ const COUNTERS: [(&str, &str); 13] = [
     ("sigtag_reports_total", "Reports published."),
     ("sigtag_engine_samples_total", "Samples that the engine has taken in."),
     ("sigtag_engine_records_total", "Log events, slow queries and other records that the engine has taken in."),
+    ("sigtag_engine_failures_total", "Times that sigtag failed on a cluster. Its report says what was not judged."),
     ("sigtag_steps_total", "Steps judged, over all clusters."),
 ];
 const DROPPED: &str = "sigtag_dropped_total";
@@ -59,7 +61,7 @@ impl Metrics {
         let exporter = builder.install_recorder()?;
         describe_histogram!(ONSET, "From an incident's start in the data to its first report, by the wall clock.");
         drop(histogram!(ONSET));
-        for (name, help) in COUNTERS {
+        for &(name, help) in COUNTERS {
             describe_counter!(name, help);
             counter!(name).increment(0);
         }
@@ -86,11 +88,13 @@ impl Metrics {
         let total = |part: Part| stats.iter().map(|(_, now)| part(now)).sum::<u64>();
         counter!("sigtag_engine_samples_total").increment(risen(|stats| stats.samples));
         counter!("sigtag_engine_records_total").increment(risen(|stats| stats.records));
+        counter!("sigtag_engine_failures_total").increment(risen(|stats| stats.failures));
         counter!("sigtag_steps_total").increment(risen(|stats| stats.steps));
         for (reason, dropped) in [
             ("late", risen(|stats| stats.late)),
             ("future", risen(|stats| stats.future)),
             ("over_limit", risen(|stats| stats.over_limit)),
+            ("set_aside", risen(|stats| stats.set_aside)),
             ("duplicate", risen(|stats| stats.duplicates)),
             ("unknown_series", risen(|stats| stats.unknown_series)),
         ] {
@@ -187,6 +191,20 @@ pub fn handshake_failed(peer: std::net::SocketAddr, error: &std::io::Error) {
 pub fn gap(detail: &str) {
     counter!("sigtag_gaps_total").increment(1);
     tracing::error!("input was lost: {detail}");
+}
+
+/// Reads one cluster for work that serves all of them. A panic, which would come again at every start, costs only
+/// that cluster's share.
+pub fn contained<T>(cluster: &str, what: &str, read: impl FnOnce() -> T) -> Option<T> {
+    static THROTTLE: Throttle = Throttle::new();
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(read)).ok();
+    if outcome.is_none() {
+        counter!("sigtag_engine_failures_total").increment(1);
+        if THROTTLE.allows() {
+            tracing::error!(cluster, "sigtag failed on the cluster's {what}: please report this");
+        }
+    }
+    outcome
 }
 
 pub fn checkpoint_failed(error: &anyhow::Error) {

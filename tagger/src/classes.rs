@@ -114,10 +114,11 @@ impl<'a> Classifier<'a> {
     }
 
     /// The tags that meet the requirement, on `node` if it asks for one node and they name any.
-    fn meeting(&self, requirement: &'a Requirement, node: Option<&str>) -> impl Iterator<Item = &'a Tag> {
-        let is_there = move |tag: &Tag| match node {
-            Some(node) if requirement.same_node && !tag.all_instances.is_empty() => {
-                tag.all_instances.iter().any(|instance| self.cluster.nodes.is_same_place(instance, node))
+    fn meeting(&self, requirement: &'a Requirement, node: Option<&'a str>) -> impl Iterator<Item = &'a Tag> {
+        let place = node.filter(|_| requirement.same_node).map(|node| self.cluster.nodes.places([node]));
+        let is_there = move |tag: &Tag| match &place {
+            Some(place) if !tag.all_instances.is_empty() => {
+                tag.all_instances.iter().any(|instance| place.has(instance))
             }
             _ => true,
         };
@@ -129,13 +130,20 @@ impl<'a> Classifier<'a> {
         let placed = || spec.requires.iter().filter(|requirement| requirement.same_node);
         let tags = placed().flat_map(|requirement| self.meeting(requirement, None));
         let nodes: Vec<&str> = tags.flat_map(|tag| &tag.all_instances).map(|node| node.as_str()).collect();
+        // A tag that names no node meets its requirement on every node alike.
+        let met_on = placed().map(|requirement| {
+            let tags = self.meeting(requirement, None).filter(|tag| self.counts(tag)).collect_vec();
+            let names = tags.iter().flat_map(|tag| &tag.all_instances).map(|node| node.as_str());
+            (requirement.key, tags.iter().any(|tag| tag.all_instances.is_empty()), self.cluster.nodes.places(names))
+        });
+        let met_on = met_on.collect_vec();
         nodes.into_iter().rev().max_by_key(|node| {
-            let met = placed().filter(|requirement| self.meeting(requirement, Some(node)).any(|tag| self.counts(tag)));
-            met.fold((0, 0), |(keys, all), requirement| (keys + usize::from(requirement.key), all + 1))
+            let met = met_on.iter().filter(|(_, is_anywhere, places)| *is_anywhere || places.has(node));
+            met.fold((0, 0), |(keys, all), (is_key, ..)| (keys + usize::from(*is_key), all + 1))
         })
     }
 
-    fn assess(&self, requirement: &'a Requirement, common_node: Option<&str>) -> Assessment<'a> {
+    fn assess(&self, requirement: &'a Requirement, common_node: Option<&'a str>) -> Assessment<'a> {
         let mut tags: Vec<&Tag> = self.meeting(requirement, common_node).collect();
         if !tags.is_empty() {
             let is_matched = tags.iter().any(|tag| self.counts(tag));

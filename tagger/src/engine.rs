@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use sigtag_proto::{Batch, ClusterId, Entry, Feed, Gap, RETENTION, Report, SeriesId, Timestamp};
 
-use crate::cluster::{Cluster, Output, Progress};
+use crate::cluster::{Cluster, Output, Progress, Work};
 use crate::manifest::Manifest;
 use crate::settings::{ClusterConfig, Mode, Settings};
 use crate::snapshot::Snapshot;
@@ -38,15 +38,21 @@ impl Engine {
     }
 
     /// Applies one entry and appends the reports that it causes. An alert causes a report on its own window.
+    ///
+    /// It does not panic: a cluster on which the engine fails is set aside, and its report says so.
     pub fn apply(&mut self, entry: Entry, reports: &mut Vec<Report>) {
         let before = reports.len();
         match entry {
             Entry::Batch(batch) => self.accept(batch, reports),
             Entry::Progress { feed, arrival } => {
-                self.note_progress(feed, Timestamp::from_millis(arrival));
+                let arrival = Timestamp::from_millis(arrival);
+                self.note_progress(feed, arrival);
+                let output = &mut Output { stats: &mut self.stats, reports };
                 for cluster in self.clusters.values_mut() {
-                    cluster.expire_records();
-                    cluster.advance(&self.progress, &mut Output { stats: &mut self.stats, reports });
+                    cluster.contained(Work::Judging, arrival, output, |cluster, output| {
+                        cluster.expire_records();
+                        cluster.advance(&self.progress, output);
+                    });
                 }
                 self.clusters.retain(|_, cluster| cluster.quiet_for() < RETENTION);
             }
@@ -86,6 +92,7 @@ impl Engine {
         }
         let cluster = self.clusters.get_mut(&batch.cluster).expect("added above");
         let output = &mut Output { stats: &mut self.stats, reports };
+cluster.contained(Work::Accepting, arrival, output, |cluster, output| {
         cluster.expire_records();
         if is_direct && self.settings.mode == Mode::Replay {
             // A replay has no ticks, so a gap in it shows only when the input after it comes.
@@ -99,8 +106,10 @@ impl Engine {
         {
             cluster.note_gap(gap, output);
         }
+});
         if is_direct {
-            cluster.advance(&self.progress, output);
+            cluster
+                .contained(Work::Judging, arrival, output, |cluster, output| cluster.advance(&self.progress, output));
         }
     }
 
@@ -113,7 +122,9 @@ impl Engine {
     /// The input has ended: closes every step that has data.
     pub fn finish(&mut self, reports: &mut Vec<Report>) {
         let output = &mut Output { stats: &mut self.stats, reports };
-        self.clusters.values_mut().for_each(|cluster| cluster.finish(output));
+        for cluster in self.clusters.values_mut() {
+            cluster.contained(Work::Judging, cluster.judged.now(), output, Cluster::finish);
+        }
     }
 
     /// Takes over an engine that was given other clusters, as if this one had been given the input of both.
@@ -126,6 +137,8 @@ impl Engine {
         total.future += more.future;
         total.over_limit += more.over_limit;
         total.unknown_series += more.unknown_series;
+        total.failures += more.failures;
+        total.set_aside += more.set_aside;
         total.steps += more.steps;
         total.reports += more.reports;
         std::mem::take(&mut other.progress).into_iter().for_each(|(feed, arrival)| self.note_progress(feed, arrival));

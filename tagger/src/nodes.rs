@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Bound;
 
+use hashbrown::HashSet;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sigtag_proto::{Component, Components, DAY, InstanceId, MINUTE, Millis, Timestamp};
@@ -11,6 +12,9 @@ use sigtag_proto::{Component, Components, DAY, InstanceId, MINUTE, Millis, Times
 pub const RETIRE_AFTER: Millis = DAY;
 /// A node that gives neither metrics nor logs for longer was scaled in.
 const MISSED_FOR: Millis = 30 * MINUTE;
+
+/// Among more names than this on one host, a port does not tell which is meant.
+const MOST_ON_A_HOST: usize = 128;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Node {
@@ -34,11 +38,33 @@ fn host_and_port(name: &str) -> (&str, Option<u16>) {
     name.rsplit_once(':').and_then(|(host, port)| Some((host, Some(port.parse().ok()?)))).unwrap_or((name, None))
 }
 
+/// Where some instances are. A node and the exporter of its host are in the same place.
+pub(crate) struct Places<'a> {
+    nodes: &'a Nodes,
+    names: HashSet<&'a str>,
+    hosts: HashSet<&'a str>,
+    exported_hosts: HashSet<&'a str>,
+}
+
+impl Places<'_> {
+    pub fn has(&self, instance: &str) -> bool {
+        let host = host_and_port(instance).0;
+        self.names.contains(instance)
+            || self.exported_hosts.contains(host)
+            || (self.hosts.contains(host) && self.nodes.is_exporter(instance))
+    }
+}
+
 impl Nodes {
-    /// Whether two instance names are one node, or a node and the exporter of its host.
-    pub fn is_same_place(&self, left: &str, right: &str) -> bool {
-        let is_host = |name| self.get(name).is_some_and(|node| node.component == Component::Unknown);
-        left == right || (host_and_port(left).0 == host_and_port(right).0 && (is_host(left) || is_host(right)))
+    pub(crate) fn places<'a>(&'a self, instances: impl IntoIterator<Item = &'a str>) -> Places<'a> {
+        let names = HashSet::from_iter(instances);
+        let host = |name: &&'a str| host_and_port(name).0;
+        let exported_hosts = names.iter().filter(|name| self.is_exporter(name)).map(host).collect();
+        Places { nodes: self, hosts: names.iter().map(host).collect(), exported_hosts, names }
+    }
+
+    fn is_exporter(&self, instance: &str) -> bool {
+        self.get(instance).is_some_and(|node| node.component == Component::Unknown)
     }
 
     /// `unknown` for a name that is no node's.
@@ -68,11 +94,6 @@ impl Nodes {
 
     pub fn has(&self, component: Component) -> bool {
         self.nodes.values().any(|node| node.component == component)
-    }
-
-    pub fn aliases_of<'a>(&'a self, instance: &'a str) -> impl Iterator<Item = &'a str> {
-        let component = self.component_of(instance);
-        self.aliases.keys().map(String::as_str).filter(move |alias| &*self.resolve(alias, component) == instance)
     }
 
     pub fn aliases_by_node(&self, components: &Components) -> BTreeMap<InstanceId, Vec<&str>> {
@@ -171,7 +192,14 @@ impl Nodes {
     /// step (9001 and 9081, 9002 and 9082), so among several it is the one whose port is the fewest whole tens away.
     fn on_host(&self, address: &str, component: Component) -> Option<InstanceId> {
         let (host, port) = host_and_port(address);
-        let of_component = self.nodes.iter().filter(|(_, node)| node.is_canonical && node.component == component);
+        // A semicolon is the character after the colon.
+        let with_ports =
+            self.nodes.range::<str, _>((Bound::Included(&*format!("{host}:")), Bound::Excluded(&*format!("{host};"))));
+        if with_ports.clone().nth(MOST_ON_A_HOST).is_some() {
+            return None;
+        }
+        let near = self.nodes.get_key_value(host).into_iter().chain(with_ports);
+        let of_component = near.filter(|(_, node)| node.is_canonical && node.component == component);
         let beside = of_component.map(|(name, _)| name).filter(|name| host_and_port(name).0 == host);
         let distance = |name: &str| Some(host_and_port(name).1?.abs_diff(port?)).filter(|distance| distance % 10 == 0);
         let in_step = beside.clone().filter_map(|name| Some((distance(name)?, name))).min();

@@ -16,6 +16,11 @@ pub struct Stats {
     pub over_limit: u64,
     /// Samples of a series whose announcement the journal no longer holds.
     pub unknown_series: u64,
+    /// Panics, each of which set a cluster aside, and the samples and records that this cost.
+    #[serde(default)]
+    pub failures: u64,
+    #[serde(default)]
+    pub set_aside: u64,
     pub steps: u64,
     pub reports: u64,
     /// Raw series held now.
@@ -32,6 +37,7 @@ impl Stats {
             Cause::ClockAhead | Cause::ImpossibleTime => self.future += count,
             Cause::SeriesLimit | Cause::TooVaried | Cause::TooLarge => self.over_limit += count,
             Cause::UnknownSeries | Cause::UnknownKind => self.unknown_series += count,
+            Cause::SetAside => self.set_aside += count,
             Cause::RareScrapes | Cause::UnreadFile | Cause::Undated => {}
         }
     }

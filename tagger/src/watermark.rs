@@ -53,6 +53,10 @@ impl Watermark {
         self.arrivals.range(end + 1..).any(|(_, (first, _))| *first <= deadline)
     }
 
+    pub fn drop_open(&mut self) {
+        self.arrivals.clear();
+    }
+
     pub fn close(&mut self, end: Timestamp) {
         self.filled_at = Some(self.filled_at(end));
         while let Some(entry) = self.arrivals.first_entry().filter(|entry| *entry.key() <= end) {

@@ -19,6 +19,7 @@ use sigtag_tagger::{Engine, Manifest, Snapshot};
 pub use self::files::{File, in_schema};
 pub use self::read::{stored_rows, unstored};
 use crate::storage::Claim;
+use crate::telemetry::contained;
 
 /// A day that is still filling is merged when it has this many files.
 const MERGED_AT: usize = 8;
@@ -48,12 +49,13 @@ impl Catalog {
 
     /// The records that the cluster would lose before a checkpoint is due.
     pub fn overdue(&self, cluster: &Snapshot) -> Vec<Span> {
-        spans::overdue(cluster, |table| self.stored_through(&cluster.id, table))
+        let overdue = || spans::overdue(cluster, |table| self.stored_through(&cluster.id, table));
+        contained(&cluster.id, "history", overdue).unwrap_or_default()
     }
 
     /// Writes the span's file, and says whether there were rows for one.
     pub fn add(&mut self, claim: &Claim, cluster: &Snapshot, span: Span) -> Result<bool> {
-        let rows = spans::rows(cluster, &span);
+        let rows = contained(&cluster.id, "history", || spans::rows(cluster, &span)).unwrap_or_default();
         if rows.iter().all(|batch| batch.num_rows() == 0) {
             return Ok(false);
         }
@@ -73,7 +75,7 @@ pub fn export(claim: &Claim, engine: &Mutex<Engine>, catalog: &mut Catalog) -> R
     let (tables, mut due) = (Table::all(locked().manifest()), Vec::new());
     for cluster in locked().clusters() {
         let span = |table: &Table| spans::due(cluster, table, catalog.stored_through(&cluster.id, table.name()));
-        due.extend(tables.iter().filter_map(span));
+        contained(&cluster.id, "history", || due.extend(tables.iter().filter_map(span)));
     }
     due.sort_by_key(|span| span.window.start);
     let mut budget = catalog.budget();

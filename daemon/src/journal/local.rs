@@ -74,7 +74,10 @@ impl LocalJournal {
             gaps.push(format!("journal segment {first} is missing"));
         }
 
-        fleet.reports.relay(&engine.clusters().filter_map(report::present).collect::<Vec<_>>());
+        let present = |cluster: &sigtag_tagger::Snapshot| {
+            telemetry::contained(&cluster.id, "report", || report::present(cluster))?
+        };
+        fleet.reports.relay(&engine.clusters().filter_map(present).collect::<Vec<_>>());
         let mut journal = Self {
             open: folders.create(next).with_context(cannot_write)?,
             driver: PartitionDriver::new(fleet.clone(), 0, restored, interval),

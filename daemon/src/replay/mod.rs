@@ -104,7 +104,10 @@ pub fn run(args: Args) -> Result<()> {
         out.flush()?;
     }
     progress.summary(&engine);
-    saved.map_or(Ok(()), |saved| saved.finish(engine))
+    let failures = engine.stats().failures;
+    saved.map_or(Ok(()), |saved| saved.finish(engine))?;
+    anyhow::ensure!(failures == 0, "some data was not judged, because sigtag failed on a cluster: please report this");
+    Ok(())
 }
 
 /// What the cluster's data could not tell. `sample_span` is how long a time the samples cover, if there are any.

@@ -112,7 +112,8 @@ impl<'a> SignalValues<'a> {
             vec![line(LineKind::Own, if focus.subject.is_empty() { "whole cluster" } else { focus.subject }, focused)];
         let others =
             self.subjects.iter().map(|(name, points)| (&**name, points)).filter(|(name, _)| *name != focus.subject);
-        let (mut tagged, mut others): (Vec<_>, Vec<_>) = others.partition(|(name, _)| focus.tagged.contains(name));
+        let named = std::collections::BTreeSet::from_iter(focus.tagged);
+        let (mut tagged, mut others): (Vec<_>, Vec<_>) = others.partition(|(name, _)| named.contains(name));
         others.extend(tagged.split_off(tagged.len().min(LINES_OF_TAGGED)));
         lines.extend(tagged.iter().map(|(name, points)| line(LineKind::Tagged, name, points)));
         if others.len() <= LINES_OF_OTHERS {

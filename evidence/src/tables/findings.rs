@@ -1,7 +1,6 @@
 //! The tables of what the engine concluded, and of the nodes and sources that it knows.
 
 use arrow_array::RecordBatch;
-use itertools::Itertools;
 use sigtag_proto::{Source, Timestamp};
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::checks::Period;
@@ -70,12 +69,13 @@ pub(super) fn reports(cluster: Option<&Snapshot>, filter: &Filter) -> RecordBatc
 
 pub(super) fn instances(cluster: Option<&Snapshot>) -> RecordBatch {
     let rows: Vec<_> = cluster.iter().flat_map(|cluster| cluster.nodes.iter()).collect();
+    let aliases = cluster.map(|cluster| cluster.nodes.aliases_by_node(&cluster.manifest().components));
     Columns::of(cluster, &rows)
         .text("instance", "The node's name in tags and tables", |(name, _)| name)
         .text("component", "What it runs", |(_, node)| node.component.as_str())
         .optional_text("node_group", "Its group in the configuration", |(name, _)| cluster?.config.node_group(name))
         .optional_text("aliases", "Its other names, separated by commas", |(name, _)| {
-            Some(cluster?.nodes.aliases_of(name).join(","))
+            Some(aliases.as_ref()?.get(*name).map(|names| names.join(",")).unwrap_or_default())
         })
         .time("last_metric", "The newest step with a metric from it", |(_, node)| node.measured_at)
         .time("last_log", "The time of its newest log line, to half a minute", |(_, node)| node.logged_at)

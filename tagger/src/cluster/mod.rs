@@ -2,6 +2,7 @@
 
 mod accept;
 mod clocks;
+mod failure;
 mod losses;
 mod polled;
 mod records;
@@ -18,6 +19,8 @@ use serde::{Deserialize, Serialize};
 use sigtag_proto::{ClusterId, Feed, Located, Millis, Outcome, Report, SignalValues, Timestamp};
 
 use self::clocks::EarlyClocks;
+use self::failure::Failures;
+pub(crate) use self::failure::Work;
 use self::replicas::Replicas;
 use self::revision::Revision;
 use crate::promql::SampleStore;
@@ -49,6 +52,8 @@ pub(crate) struct Input {
     replicas: Replicas,
     #[serde(default)]
     early_clocks: EarlyClocks,
+    #[serde(default)]
+    failures: Failures,
     /// Set while closed steps may still get samples.
     #[serde(default)]
     revision: Option<Revision>,

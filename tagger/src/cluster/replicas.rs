@@ -3,6 +3,8 @@
 //! Replicas scrape a target at different moments by different clocks, so mixing their samples would make counters seem
 //! to reset. Shards carry the same label but scrape different targets, so the choice cannot be made for the cluster.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use sigtag_proto::{DAY, Millis, SECOND, SmolStr, Timestamp};
 
@@ -12,11 +14,10 @@ use crate::promql::SeriesState;
 const FAILOVER_AFTER: Millis = 30 * SECOND;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(super) struct Replicas(Vec<Followed>);
+pub(super) struct Replicas(BTreeMap<u32, Followed>);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 struct Followed {
-    target: u32,
     replica: SmolStr,
     newest: Millis,
 }
@@ -25,14 +26,8 @@ impl Replicas {
     /// Whether to keep a sample that `replica` took at `at`.
     #[inline]
     pub fn keeps(&mut self, replica: &str, series: &SeriesState, at: Millis) -> bool {
-        let taken_over = || Followed { target: series.target, replica: replica.into(), newest: at };
-        let followed = match self.0.binary_search_by_key(&series.target, |followed| followed.target) {
-            Ok(position) => &mut self.0[position],
-            Err(position) => {
-                self.0.insert(position, taken_over());
-                return true;
-            }
-        };
+        let taken_over = || Followed { replica: replica.into(), newest: at };
+        let followed = self.0.entry(series.target).or_insert_with(taken_over);
         if followed.replica == replica {
             followed.newest = followed.newest.max(at);
             return true;
@@ -47,6 +42,6 @@ impl Replicas {
     }
 
     pub fn expire(&mut self, now: Timestamp) {
-        self.0.retain(|followed| now.millis() - followed.newest < DAY);
+        self.0.retain(|_, followed| now.millis() - followed.newest < DAY);
     }
 }

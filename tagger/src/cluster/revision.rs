@@ -4,7 +4,7 @@
 //! that node, and the detectors' state from before it is kept. When the node's samples come, the steps since are judged
 //! again from that state. So history ends up as if everything had come in order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use sigtag_proto::{InstanceId, MINUTE, Millis, Report, SECOND, SmolStr, Tag, TagId, Timestamp};
@@ -37,7 +37,7 @@ pub(super) struct Revision {
     /// The arrival time at which to judge them again, if that cannot wait for the next step.
     due_at: Option<Timestamp>,
     /// The events that these steps have marked, which must not be marked twice.
-    marked: Vec<(Timestamp, SmolStr, Option<InstanceId>)>,
+    marked: BTreeSet<(Timestamp, SmolStr, Option<InstanceId>)>,
 }
 
 impl Cluster {
@@ -95,7 +95,7 @@ impl Cluster {
             is_first: state.metric_steps.closed().is_none(),
             is_outdated: false,
             due_at: None,
-            marked: Vec::new(),
+            marked: BTreeSet::new(),
         };
         self.input.revision = awaited_after.map(|_| self.input.revision.take().unwrap_or_else(first));
         if self.input.revision.is_none() {
@@ -120,7 +120,9 @@ impl Cluster {
         self.judged.state.signals.restore_metrics(&revision.signals, &self.judged.config);
 
         let lags = self.input.store.targets(closed.millis(), step);
-        let lags = Vec::from_iter(lags.iter().filter_map(|target| Some((self.node_of(target), target.lags_at?))));
+        let newest_step = |target: &Target| Some(Timestamp::from_millis(target.lags_at?).floor(step));
+        let lags =
+            BTreeSet::from_iter(lags.iter().filter_map(|target| Some((newest_step(target)?, self.node_of(target)))));
         let (mut unseen, mut lagging_tags) = (BTreeMap::<TagId, Tag>::new(), Vec::new());
         while let Some(end) = self.step_with_samples_after(previous).filter(|end| *end <= closed) {
             let targets = self.input.store.targets(end.millis(), step);
@@ -128,12 +130,9 @@ impl Cluster {
             self.add_marked(marked);
             for tag in tagging::metric_tags(&self.judged) {
                 // Later steps lack the lagging node, so what is known of it is what its own newest step shows.
-                let is_newest_of = |(node, at): &(Option<InstanceId>, Millis)| {
-                    let is_about_it =
-                        tag.instances.is_empty() || tag.instances.iter().any(|name| Some(name) == node.as_ref());
-                    is_about_it && Timestamp::from_millis(*at).floor(step) == end
-                };
-                if lags.iter().any(is_newest_of) {
+                let is_newest_of_any = || lags.range((end, None)..(end + 1, None)).next().is_some();
+                let is_newest_of = |name: &InstanceId| lags.contains(&(end, Some(name.clone())));
+                if tag.instances.iter().any(is_newest_of) || (tag.instances.is_empty() && is_newest_of_any()) {
                     lagging_tags.push(tag);
                 } else if !self.judged.tags.has_told(&tag) {
                     unseen.insert(tag.id.clone(), tag);
@@ -166,10 +165,9 @@ impl Cluster {
         for event in events {
             if let Some(Revision { marked, .. }) = &mut self.input.revision {
                 let key = (event.at, event.record.name.clone(), event.instance.clone());
-                if marked.contains(&key) {
+                if !marked.insert(key) {
                     continue;
                 }
-                marked.push(key);
             }
             // Records are kept in the order in which they were counted.
             let counted_at = event.counted_at.max(self.judged.record_steps.closed().unwrap_or_default());

@@ -40,6 +40,7 @@ impl Cluster {
     pub fn advance(&mut self, progress: &Progress, output: &mut Output) {
         let Some(clock) = self.slowest_feed(progress) else { return };
         self.set_clock(clock);
+        self.resume_if_due(output);
         for sample in self.input.early_clocks.expire(clock) {
             self.drop_sample(sample.series, Cause::ClockAhead, output.stats);
         }
@@ -189,7 +190,7 @@ impl Cluster {
         self.judge(end, output.reports);
     }
 
-    fn await_step(&mut self, end: Timestamp) {
+    pub(super) fn await_step(&mut self, end: Timestamp) {
         let closed = end - self.judged.step();
         let settled = self.settled().unwrap_or(closed);
         self.judged.state.settled = self.settled();

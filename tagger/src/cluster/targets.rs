@@ -1,6 +1,7 @@
 //! Works out a step's metric values, knowing which nodes' samples it lacks.
 
 use hashbrown::HashSet;
+use itertools::Itertools;
 use sigtag_proto::{Component, InstanceId, Millis, Source, Timestamp};
 
 use super::{Cluster, Output};
@@ -59,7 +60,7 @@ impl Cluster {
     pub(super) fn observe_metrics(&mut self, targets: &[Target], end: Timestamp) -> Vec<StoredRecord> {
         self.note_behind(targets, end);
         let Snapshot { config, state } = &mut self.judged;
-        let incomplete = Vec::from_iter(state.behind.keys().map(|name| state.nodes.component_of(name)));
+        let incomplete = Vec::from_iter(state.behind.keys().map(|name| state.nodes.component_of(name)).unique());
         let ready = self.input.ready.remove(&end);
         let samples = MetricInput::Samples { store: &mut self.input.store, incomplete: &incomplete };
         state.availability.hear(Source::Metrics, end, config);

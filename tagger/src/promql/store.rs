@@ -103,6 +103,13 @@ impl SampleStore {
         self.sorted.take();
     }
 
+    /// A new store with the same series.
+    pub(crate) fn without_samples(&self, program: &Program) -> Self {
+        let mut store = Self::default();
+        self.contents.series.iter().for_each(|series| store.declare(program, series.id, Labels::clone(&series.labels)));
+        store
+    }
+
     pub fn contains(&self, id: SeriesId) -> bool {
         self.slots.contains_key(&id)
     }

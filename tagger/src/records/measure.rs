@@ -148,21 +148,30 @@ impl<'a> RecordSignal<'a> {
         values
     }
 
-    /// `None` if the window holds no record of this subject.
-    pub(crate) fn contributors<'r>(&self, records: &'r Records, key: &str, now: Timestamp) -> Option<Contributors<'r>> {
-        let mut rows = self.rows(records, now);
-        rows.retain(|row| row.key == non_empty(key));
+    /// Gives each subject's, or `None` if the window holds no record of it. The records are read once for all subjects.
+    pub(crate) fn contributors<'r>(
+        &self,
+        records: &'r Records,
+        now: Timestamp,
+    ) -> impl Fn(&str) -> Option<Contributors<'r>> + use<'r> {
+        let groups = grouped(self.rows(records, now));
+        move |key| {
+            Self::common(records, &groups[groups.binary_search_by(|rows| rows[0].key.cmp(&non_empty(key))).ok()?])
+        }
+    }
+
+    fn common<'r>(records: &'r Records, rows: &[Row<'r>]) -> Option<Contributors<'r>> {
         let largest = rows.iter().rev().max_by(|left, right| left.max().total_cmp(&right.max()))?;
         // What holds a small part of the work is not what the tag is about.
         let heavy = |sums: Vec<(&'r str, f64)>| -> Vec<&'r str> {
             let least = sums.first().map_or(0.0, |(_, top)| top / 3.0);
             sums.into_iter().take(MAX_RELATED).filter(|(_, sum)| *sum >= least).map(|(name, _)| name).collect()
         };
-        let subjects = heavy(ranked(&rows, subject));
+        let subjects = heavy(ranked(rows, subject));
         let statement = subjects.first().and_then(|digest| records.statement(digest));
         Some(Contributors {
             span: rows.iter().map(|row| row.stored.span()).reduce(Window::hull)?,
-            nodes: heavy(ranked(&rows, StoredRecord::worker)),
+            nodes: heavy(ranked(rows, StoredRecord::worker)),
             excerpt: statement.or(non_empty(&largest.stored.record.excerpt)),
             subjects,
         })

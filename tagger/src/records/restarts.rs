@@ -33,7 +33,8 @@ struct ProcessState {
 
 impl Restarts {
     pub fn saw_logs(&mut self, instance: &InstanceId, at: Timestamp) {
-        if !self.0.contains_key(instance) {
+        // Looking through all names for each new one would take quadratic time.
+        if self.0.len().is_power_of_two() && !self.0.contains_key(instance) {
             self.0.retain(|_, process| process.last_seen() > at - DETAIL_RETENTION);
         }
         self.0.entry(instance.clone()).or_default().logged.get_or_insert((at, at)).1 = at;

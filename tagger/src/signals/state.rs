@@ -18,6 +18,9 @@ use crate::sources::Sources;
 /// A rule has no verdict while it holds but has not yet held long enough to open. If that ends within this many steps
 /// and opens nothing, those steps count as checked all the same.
 const PASSING_STEPS: Millis = 3;
+/// A zero gives a node a series in every signal of logs, and an upper limit needs none. So past this many nodes, a node has
+/// such a series only once it has a line that the signal counts.
+const MOST_ZEROS: usize = 2_000;
 const MARK_REMEMBERED: Millis = DAY;
 /// Some exporters work a start time out anew at each scrape, and are a second or two off.
 const START_TIME_JITTER_SECONDS: f64 = 5.0;
@@ -155,9 +158,16 @@ impl SignalState {
         let is_flowing = input.sources.is_configured(source) && !input.sources.is_silent(source, config);
         let logging = || input.nodes.logging(signal.spec.component);
         let mut zeros: Vec<Arc<str>> = self.detector.episodes().iter().map(|open| open.subject.clone()).collect();
+        let only_limits = signal
+            .conditions
+            .iter()
+            .all(|condition| matches!((condition.rule.basis, condition.rule.side), (Basis::Limit(_), Side::High)));
+        let most = if only_limits { MOST_ZEROS } else { usize::MAX };
         match (signal.by, source) {
             (GroupBy::Cluster, _) if is_flowing => zeros.push(Arc::default()),
-            (GroupBy::Instance, Source::Logs) if is_flowing => zeros.extend(logging().map(InstanceId::shared)),
+            (GroupBy::Instance, Source::Logs) if is_flowing => {
+                zeros.extend(logging().take(most).map(InstanceId::shared))
+            }
             _ => {}
         }
         zeros.into_iter().for_each(|subject| self.read(subject, 0, 0.0));

@@ -21,6 +21,7 @@ pub enum Cause {
     RareScrapes,
     UnreadFile,
     Undated,
+    SetAside,
 }
 
 /// What one cause has lately cost of one source.
@@ -57,6 +58,7 @@ impl Unjudged {
             Cause::UnknownSeries => "are of series whose labels are no longer known",
             Cause::TooVaried => "came from more nodes in one step than can be told apart",
             Cause::UnknownKind => "are of a kind that the catalogue lacks",
+            Cause::SetAside => "came while the cluster was set aside after a failure of sigtag",
             Cause::RareScrapes => return format!("scrapes{from} are over 5 min apart, which is too far for rates"),
             Cause::UnreadFile => return format!("files of {source}{from} that could not be read: {}", self.count),
             Cause::Undated => return format!("undated crash reports{from} that no start places: {}", self.count),

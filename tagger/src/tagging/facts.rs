@@ -77,9 +77,9 @@ fn silent_nodes(cluster: &Snapshot, whole_components: bool) -> Option<Occurrence
             Some((name, node.component, at))
         })
     };
-    let is_heard = |wanted| measured().any(|(_, component, at)| component == wanted && !is_silent(at));
+    let heard = measured().filter(|(.., at)| !is_silent(*at)).map(|(_, component, _)| component).unique().collect_vec();
     let silent: Vec<_> = measured()
-        .filter(|(_, component, at)| is_silent(*at) && is_heard(*component) != whole_components)
+        .filter(|(_, component, at)| is_silent(*at) && heard.contains(component) != whole_components)
         .filter(|(name, _, at)| whole_components || cluster.nodes.is_missed(name, *at, through))
         .collect();
     let since = silent.iter().map(|(.., at)| *at).max()?;

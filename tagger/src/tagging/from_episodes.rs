@@ -27,10 +27,13 @@ struct FiringEpisode<'a> {
 }
 
 impl<'a> FiringEpisode<'a> {
-    fn new(cluster: &'a Snapshot, state: &'a SignalState, episode: &'a Episode) -> Self {
+    fn new(
+        cluster: &'a Snapshot,
+        state: &'a SignalState,
+        episode: &'a Episode,
+        contributors: Option<Contributors<'a>>,
+    ) -> Self {
         let signal = cluster.definition(state);
-        let contributors = RecordSignal::new(cluster.manifest(), signal)
-            .and_then(|measured| measured.contributors(&cluster.records, &episode.subject, cluster.now()));
         let (mut nodes, mut subjects) =
             contributors.as_ref().map(|behind| (behind.nodes.clone(), behind.subjects.clone())).unwrap_or_default();
         if signal.is_about_nodes() {
@@ -68,23 +71,27 @@ impl<'a> FiringEpisode<'a> {
             _ => self.episode.describe(&|value| self.signal.spec.unit.format(value)),
         }
     }
+}
 
-    /// Whether one of the tags that `spec` needs beside it is open in the same place.
-    fn has_companion(&self, cluster: &Snapshot, spec: &spec::Tag, tags: &[Tag]) -> bool {
-        tags.iter().filter(|tag| !tag.is_variant && spec.with.contains(&tag.definition)).any(|companion| {
-            let is_shared =
-                |node: &&str| companion.instances.iter().any(|other| cluster.nodes.is_same_place(node, other));
-            self.nodes.is_empty() || companion.instances.is_empty() || self.nodes.iter().any(is_shared)
-        })
-    }
+/// Keeps the episodes that have one of the tags that `spec` needs beside it open in the same place.
+fn keep_accompanied(cluster: &Snapshot, spec: &spec::Tag, tags: &[Tag], episodes: &mut Vec<FiringEpisode>) {
+    let companions = || tags.iter().filter(|tag| !tag.is_variant && spec.with.contains(&tag.definition));
+    let places = cluster.nodes.places(companions().flat_map(|tag| &tag.instances).map(InstanceId::as_str));
+    episodes.retain(|firing| {
+        companions().any(|companion| firing.nodes.is_empty() || companion.instances.is_empty())
+            || firing.nodes.iter().any(|node| places.has(node))
+    });
 }
 
 /// Appends a tag, with its history variants, for each id that has open episodes.
 pub(super) fn add_tags(cluster: &Snapshot, tags: &mut Vec<Tag>) {
     let mut by_id: BTreeMap<TagId, Vec<FiringEpisode>> = BTreeMap::new();
-    for state in cluster.signals.iter() {
+    for state in cluster.signals.iter().filter(|state| !state.detector.episodes().is_empty()) {
+        let measured = RecordSignal::new(cluster.manifest(), cluster.definition(state));
+        let contributors = measured.map(|measured| measured.contributors(&cluster.records, cluster.now()));
         for episode in state.detector.episodes() {
-            let firing = FiringEpisode::new(cluster, state, episode);
+            let firing =
+                FiringEpisode::new(cluster, state, episode, contributors.as_ref().and_then(|of| of(&episode.subject)));
             by_id.entry(firing.condition.tag_id(&state.name)).or_default().push(firing);
         }
     }
@@ -93,7 +100,9 @@ pub(super) fn add_tags(cluster: &Snapshot, tags: &mut Vec<Tag>) {
         by_id.into_iter().partition(|(_, episodes)| spec_of(episodes).with.is_empty());
     for (id, mut episodes) in alone.into_iter().chain(accompanied) {
         let spec = spec_of(&episodes);
-        episodes.retain(|firing| spec.with.is_empty() || firing.has_companion(cluster, spec, tags));
+        if !spec.with.is_empty() {
+            keep_accompanied(cluster, spec, tags, &mut episodes);
+        }
         if let Some(tag) = merge(cluster, id, spec, episodes) {
             tags.extend(variants(&tag, &spec.variants));
             tags.push(tag);

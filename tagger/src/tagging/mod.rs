@@ -7,6 +7,7 @@ use sigtag_proto::{InstanceId, Locality, Source, Tag};
 
 use crate::nodes::Nodes;
 use crate::snapshot::Snapshot;
+use crate::tags::without;
 
 /// Every tag whose condition holds now.
 pub(crate) fn firing_tags(cluster: &Snapshot) -> Vec<Tag> {
@@ -15,8 +16,7 @@ pub(crate) fn firing_tags(cluster: &Snapshot) -> Vec<Tag> {
     for lagging in &cluster.lagging_tags {
         match tags.iter_mut().find(|tag| tag.id == lagging.id) {
             Some(tag) => {
-                let more =
-                    Vec::from_iter(lagging.instances.iter().filter(|name| !tag.instances.contains(name)).cloned());
+                let more = Vec::from_iter(without(&lagging.instances, &tag.instances).cloned());
                 if !more.is_empty() {
                     tag.instances.extend(more);
                     tag.locality = locality(&cluster.nodes, &tag.instances, true);

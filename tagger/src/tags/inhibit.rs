@@ -70,11 +70,13 @@ impl Inhibitors<'_> {
 
     /// Whether the planned `work` explains `tag`, which was `before` at the last judgement.
     fn inhibits(&self, work: &Tag, rule: &InhibitRule, tag: &Tag, before: Option<&Tag>) -> bool {
-        let (worked_on, affected) = (members(&work.all_instances, &work.subjects), tag.members());
-        let is_worked_on = |name: &&str| worked_on.iter().any(|node| self.nodes.is_same_place(node, name));
-        let is_there = !affected.is_empty() && affected.iter().all(is_worked_on);
+        let is_there = || {
+            let (worked_on, affected) =
+                (self.nodes.places(members(&work.all_instances, &work.subjects)), tag.members());
+            !affected.is_empty() && affected.iter().all(|name| worked_on.has(name))
+        };
         let is_named = matches(&rule.anywhere, &tag.definition)
-            || ((is_there || !rule.same_node) && matches(&rule.tags, &tag.definition));
+            || (matches(&rule.tags, &tag.definition) && (!rule.same_node || is_there()));
         // A restart that is meant to cure a fault does not explain it.
         let came_first = before.is_some_and(Tag::is_actionable)
             && (tag.started_at < work.started_at - REACHES_BACK || tag.last_seen < work.started_at);

@@ -3,7 +3,9 @@
 mod inhibit;
 
 use std::collections::{BTreeMap, VecDeque};
+use std::hash::Hash;
 
+use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
 use sigtag_proto::{RETENTION, Source, Tag, TagId, Timestamp, Transition, Window};
 
@@ -39,7 +41,7 @@ impl TagSet {
     /// Whether an episode, open or closed, has said as much about the same nodes at the time when `tag` last held.
     pub(crate) fn has_told(&self, tag: &Tag) -> bool {
         self.within(Window::new(tag.started_at, tag.last_seen))
-            .any(|told| told.id == tag.id && tag.instances.iter().all(|instance| told.all_instances.contains(instance)))
+            .any(|told| told.id == tag.id && without(&tag.instances, &told.all_instances).next().is_none())
     }
 
     /// Whether tags that ended at or after `since` may have made room for later ones.
@@ -94,12 +96,17 @@ fn continue_episode(tag: &mut Tag, before: &Tag) {
     }
     tag.started_at = before.started_at;
     tag.confidence = tag.confidence.max(before.confidence);
-    let gone = before.all_instances.iter().filter(|instance| !tag.instances.contains(instance));
-    tag.all_instances.extend(gone.cloned());
+    tag.all_instances.extend(without(&before.all_instances, &tag.instances).cloned());
 }
 
-fn is_same_set<T: PartialEq>(left: &[T], right: &[T]) -> bool {
-    left.len() == right.len() && left.iter().all(|name| right.contains(name))
+/// The names that are not among the `others`. A tag may name every node, so no list is searched for each name.
+pub(crate) fn without<'a, T: Eq + Hash>(names: &'a [T], others: &'a [T]) -> impl Iterator<Item = &'a T> {
+    let others: HashSet<&T> = others.iter().collect();
+    names.iter().filter(move |name| !others.contains(name))
+}
+
+fn is_same_set<T: Eq + Hash>(left: &[T], right: &[T]) -> bool {
+    left.len() == right.len() && without(left, right).next().is_none()
 }
 
 fn differs_materially(tag: &Tag, before: &Tag) -> bool {

@@ -90,8 +90,11 @@ pub fn with_points(context: &Context, ranking: &Ranking) -> Result<QueryResult<S
     if ranking.order.is_none() {
         // What a tag is about must not fall past the limit, whichever way it differs from the rest.
         let tags = tags_in(context.cluster, context.window).filter(|tag| tag.signal == *values.name);
-        let tagged: Vec<&str> = tags.flat_map(all_members).collect();
-        ranked.sort_by_cached_key(|(subject, _)| tagged.iter().position(|name| name == subject).unwrap_or(usize::MAX));
+        let mut tagged = BTreeMap::new();
+        for (place, name) in tags.flat_map(all_members).enumerate() {
+            tagged.entry(name).or_insert(place);
+        }
+        ranked.sort_by_cached_key(|(subject, _)| tagged.get(&subject[..]).copied().unwrap_or(usize::MAX));
     }
     let series_shown = ranked.len().clamp(1, limit) * if ranking.compare.is_some() { 2 } else { 1 };
     let points_each = (MAX_POINTS_IN_ANSWER / series_shown).clamp(1, MAX_POINTS_IN_SERIES);
