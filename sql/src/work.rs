@@ -8,7 +8,7 @@ use datafusion::logical_expr::{Expr, Operator};
 use regex_syntax::hir::{Hir, HirKind};
 
 use super::Error;
-use super::functions::ITEM_BYTES;
+use super::functions::{ITEM_BYTES, VALUE_BYTES};
 
 /// The work after which a query looks whether its client still waits.
 pub const BETWEEN_CHECKS: usize = 1 << 26;
@@ -19,8 +19,9 @@ const MOST: usize = 1 << 30;
 pub const SEARCHING: [&str; 9] =
     ["btrim", "ltrim", "regexp_count", "regexp_like", "regexp_match", "regexp_replace", "rtrim", "strpos", "translate"];
 
+/// A plan knows only that a function's result is at most 64 KiB, and two such results must still be comparable.
 fn product(left: usize, right: usize) -> Result<usize, Error> {
-    left.checked_mul(right).filter(|steps| *steps <= MOST).ok_or(Error::HugeSearch)
+    left.checked_mul(right).filter(|steps| *steps <= MOST + VALUE_BYTES * VALUE_BYTES).ok_or(Error::HugeSearch)
 }
 
 /// The length of a regular expression with its counted repetitions written out.
@@ -54,7 +55,8 @@ pub fn of_function(name: &str) -> impl Fn(&[&str]) -> usize {
 
 /// How many rows a function may be given at once, if this is the work of each.
 pub fn rows_between_checks(rows: impl Iterator<Item = usize>) -> Result<usize, Error> {
-    Ok((BETWEEN_CHECKS / product(rows.max().unwrap_or(0).max(1), 1)?).max(1))
+    let longest = rows.max().unwrap_or(0).max(1);
+    if longest > MOST { Err(Error::HugeSearch) } else { Ok((BETWEEN_CHECKS / longest).max(1)) }
 }
 
 /// A row's work for a search that takes its batch whole, from the most bytes that its two operands can have.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sigtag_proto::{Batch, ClusterId, Entry, Feed, Gap, RETENTION, Report, SeriesId, Timestamp};
+use sigtag_proto::{Batch, ClusterId, Entry, Feed, Gap, Millis, RETENTION, Report, SeriesId, Timestamp, Window};
 
 use crate::cluster::{Cluster, Output, Progress, Work};
 use crate::manifest::Manifest;
@@ -11,6 +11,11 @@ use crate::settings::{ClusterConfig, Mode, Settings};
 use crate::snapshot::Snapshot;
 use crate::sources::TROUBLE_LASTS;
 use crate::stats::Stats;
+
+/// A journal may hold any arrival time, and sums of times must not overflow.
+fn within_calendar(arrival: Millis) -> Timestamp {
+    Timestamp::from_millis(arrival).clamp(Timestamp::EPOCH, Window::PLAUSIBLE_FOR_DATA.end)
+}
 
 #[derive(Clone)]
 pub struct Engine {
@@ -45,7 +50,7 @@ impl Engine {
         match entry {
             Entry::Batch(batch) => self.accept(batch, reports),
             Entry::Progress { feed, arrival } => {
-                let arrival = Timestamp::from_millis(arrival);
+                let arrival = within_calendar(arrival);
                 self.note_progress(feed, arrival);
                 let output = &mut Output { stats: &mut self.stats, reports };
                 for cluster in self.clusters.values_mut() {
@@ -56,9 +61,14 @@ impl Engine {
                 }
                 self.clusters.retain(|_, cluster| cluster.quiet_for() < RETENTION);
             }
-            Entry::Gap(gap) => {
+            Entry::Gap(mut gap) => {
+                let found_at = within_calendar(gap.found_at);
+                gap.found_at = found_at.millis();
                 let output = &mut Output { stats: &mut self.stats, reports };
-                self.clusters.values_mut().for_each(|cluster| cluster.note_gap(&gap, output));
+                for cluster in self.clusters.values_mut() {
+                    cluster
+                        .contained(Work::Accepting, found_at, output, |cluster, output| cluster.note_gap(&gap, output));
+                }
                 self.last_gap = Some(gap);
             }
             Entry::Partitions(existing) => {
@@ -75,7 +85,8 @@ impl Engine {
         *known = arrival.max(*known);
     }
 
-    fn accept(&mut self, batch: Batch, reports: &mut Vec<Report>) {
+    fn accept(&mut self, mut batch: Batch, reports: &mut Vec<Report>) {
+        batch.arrival = within_calendar(batch.arrival).millis();
         let is_new = !self.clusters.contains_key(&batch.cluster);
         if is_new {
             let is_all_refused = !batch.refused.is_empty() && batch.items() == 0;
@@ -92,21 +103,21 @@ impl Engine {
         }
         let cluster = self.clusters.get_mut(&batch.cluster).expect("added above");
         let output = &mut Output { stats: &mut self.stats, reports };
-cluster.contained(Work::Accepting, arrival, output, |cluster, output| {
-        cluster.expire_records();
-        if is_direct && self.settings.mode == Mode::Replay {
-            // A replay has no ticks, so a gap in it shows only when the input after it comes.
-            cluster.notice_silence(arrival, output.reports);
-        }
-        cluster.accept(batch, output);
-        if let Some(gap) = self
-            .last_gap
-            .as_ref()
-            .filter(|gap| is_new && arrival - Timestamp::from_millis(gap.found_at) < TROUBLE_LASTS)
-        {
-            cluster.note_gap(gap, output);
-        }
-});
+        cluster.contained(Work::Accepting, arrival, output, |cluster, output| {
+            cluster.expire_records();
+            if is_direct && self.settings.mode == Mode::Replay {
+                // A replay has no ticks, so a gap in it shows only when the input after it comes.
+                cluster.notice_silence(arrival, output.reports);
+            }
+            cluster.accept(batch, output);
+            if let Some(gap) = self
+                .last_gap
+                .as_ref()
+                .filter(|gap| is_new && arrival - Timestamp::from_millis(gap.found_at) < TROUBLE_LASTS)
+            {
+                cluster.note_gap(gap, output);
+            }
+        });
         if is_direct {
             cluster
                 .contained(Work::Judging, arrival, output, |cluster, output| cluster.advance(&self.progress, output));

@@ -8,7 +8,7 @@ use std::mem::take;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::{Batch, Located, MINUTE, Millis, Outcome, Payload, Source, Timestamp, ToolStatus};
+use sigtag_proto::{Batch, Located, MINUTE, Millis, Outcome, Source, Timestamp, ToolStatus};
 
 use super::{Cluster, Output};
 use crate::settings::ClusterConfig;
@@ -74,6 +74,10 @@ impl Cluster {
                 let (mut stats, mut reports) = (output.stats.clone(), Vec::new());
                 let mut next = self.remainder(*kept, &mut stats);
                 next.input.failures = failures;
+                if earlier == 0 {
+                    // Resends must still count once, unless the ids themselves may be what fails.
+                    next.input.seen = self.input.seen.clone();
+                }
                 next.set_clock(clock);
                 let history = if *kept == Kept::AllThatWasJudged { "" } else { ", and its baselines start anew" };
                 let detail = format!(
@@ -111,7 +115,18 @@ impl Cluster {
         state.metric_steps.drop_open();
         state.record_steps.drop_open();
         state.lagging_tags.clear();
-        state.note_unjudged(Source::Metrics, Cause::SetAside, None, self.input.store.buffered() as u64, stats);
+        let ready = self.input.ready.values().flat_map(|signals| signals.values()).map(Vec::len);
+        let polled: usize = ready.chain(self.input.unfinished.iter().map(|values| values.points.len())).sum();
+        state.note_unjudged(
+            Source::Metrics,
+            Cause::SetAside,
+            None,
+            (self.input.store.buffered() + polled) as u64,
+            stats,
+        );
+        for row in self.input.records.rows() {
+            state.note_unjudged(row.record.source, Cause::SetAside, None, row.count(), stats);
+        }
         self.input.pending.values().flatten().for_each(|located| next.drop_record(located, stats));
         next.input.dormant_signals = self.input.dormant_signals.clone();
         next.input.store = self.input.store.without_samples(&config.manifest.program);
@@ -161,11 +176,7 @@ impl Cluster {
     }
 
     fn drop_record(&mut self, located: &Located, stats: &mut Stats) {
-        let source = match &located.payload {
-            Payload::Record(record) => record.source,
-            Payload::LogActivity => Source::Logs,
-            _ => Source::Events,
-        };
+        let source = located.payload.source().unwrap_or(Source::Events);
         self.judged.state.note_unjudged(source, Cause::SetAside, None, 1, stats);
     }
 }

@@ -74,6 +74,10 @@ impl WaitingRecords {
         dropped
     }
 
+    pub fn rows(&self) -> impl Iterator<Item = &StoredRecord> {
+        self.steps.values().flat_map(|step| &step.rows)
+    }
+
     /// Whether folding no longer makes room, so that steps must close.
     pub fn is_full(&self) -> bool {
         self.least_rows > CROWDED

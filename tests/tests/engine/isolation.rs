@@ -125,7 +125,13 @@ impl Arbitrary {
             _ => self.record().into(),
         };
         let instance = self.some(3, |this| this.pick(&NODES).into()).pop();
-        Located { at: self.time(), component: self.component(), instance, payload }
+        Located {
+            at: self.time(),
+            component: self.component(),
+            instance,
+            payload,
+            id: self.some(2, |this| this.random.u64(..200)).pop(),
+        }
     }
 
     fn values(&mut self, backfill: bool) -> SignalValues {
@@ -141,9 +147,18 @@ impl Arbitrary {
         let feed = if self.is_odd() { partition } else { Feed::Direct };
         // One absurd arrival time decides all that follows it, so there are fewer of those.
         let arrival = if self.random.u8(..10) == 0 { self.time() } else { self.clock };
-        if self.random.u8(..4) == 0 {
-            return Entry::Progress { feed, arrival };
+        match self.random.u8(..60) {
+            0 => return Entry::Gap(Gap { found_at: arrival, detail: self.word() }),
+            1 => return Entry::Partitions(vec![feed]),
+            2..16 => return Entry::Progress { feed, arrival },
+            _ => {}
         }
+        let refused = |this: &mut Self| Refused {
+            source: this.source(),
+            cause: RefusedFor::Size,
+            instance: None,
+            count: this.random.u64(..1 << 40),
+        };
         let silence = |this: &mut Self| Silence {
             id: this.word(),
             start: this.time(),
@@ -168,7 +183,8 @@ impl Arbitrary {
             silences: if self.is_odd() { self.some(1, silence) } else { Vec::new() },
             feed,
             arrival,
-            ..Batch::default()
+            refused: if self.is_odd() { self.some(1, refused) } else { Vec::new() },
+            is_continued: self.is_odd(),
         })
     }
 }
@@ -235,13 +251,15 @@ fn stream_to_both(rig: &mut Rig, points: &[Point]) {
 }
 
 /// Runs with a fault planted in `prod` after five minutes, by replacing bytes of its checkpoint. The node `tikv-1` is
-/// hot from the tenth minute on.
+/// hot for the last ten of 45 minutes.
 fn with_fault(whole: &[u8], broken: &[u8]) -> Rig {
-    let points = scrapes(20, |node, at| node == 1 && at > START + 10 * MINUTE);
-    let (before, after) = points.split_at(points.len() / 4);
+    let points = scrapes(45, |node, at| node == 1 && at > START + 35 * MINUTE);
+    let (before, after) = points.split_at(points.len() / 9);
     let [mut rig, mut sound] = [(); 2].map(|()| Rig::new());
     stream_to_both(&mut sound, &points);
     stream_to_both(&mut rig, before);
+    // The engine holds this sample back, because it is far ahead.
+    rig.send(&[Point { at: rig.clock + HOUR, ..before[0].clone() }]);
     let mut bytes = rig.engine.checkpoint();
     let position = bytes.windows(whole.len()).position(|part| part == whole).expect("the field");
     bytes[position..position + broken.len()].copy_from_slice(broken);
@@ -260,7 +278,7 @@ fn with_fault(whole: &[u8], broken: &[u8]) -> Rig {
     let told = reports.iter().find(|report| tag(report, "tool_engine_failed").is_some()).expect("a report of it");
     assert!(told.incident.is_some() && source_state(told, Source::Metrics) == SourceState::Failed);
     assert!(told.to_json().contains("set aside"));
-    assert!(rig.engine.stats().failures == 1 && rig.engine.stats().set_aside > 0);
+    assert!(rig.engine.stats().set_aside > 0);
     assert!(tag(&rig.present(), "hot").is_some(), "the cluster is judged again");
     assert!(rig.cluster().tags.open().all(|tag| tag.id != "tool_engine_failed"));
     rig
@@ -269,9 +287,13 @@ fn with_fault(whole: &[u8], broken: &[u8]) -> Rig {
 #[test]
 fn a_failure_sets_one_cluster_aside_for_a_while_and_its_report_says_so() {
     let first_heard = |rig: &Rig| rig.cluster().sources.flow(Source::Metrics).unwrap().oldest;
+    // A wrong count of held samples fails once, when they are let go.
+    let resumed = with_fault(b"\xa4held\x01", b"\xa4held\x00");
+    assert!(resumed.engine.stats().failures == 1 && first_heard(&resumed) < at(START + 5 * MINUTE));
+
     // A signal whose definition does not exist fails whenever it is judged.
     let afresh = with_fault(b"\xaadefinition\x00", b"\xaadefinition\x7f");
-    assert!(first_heard(&afresh) > at(START + 5 * MINUTE));
+    assert!(afresh.engine.stats().failures == 5 && first_heard(&afresh) > at(START + 5 * MINUTE));
     assert!(afresh.reports.iter().any(|report| report.to_json().contains("baselines start anew")));
 }
 
@@ -296,6 +318,7 @@ fn tens_of_thousands_of_instance_names_are_judged() {
             component: sigtag_tidb::TIKV,
             instance: Some(name.replace(":20180", ":20160").into()),
             payload: line.clone().into(),
+            id: None,
         };
         rig.apply(Entry::Batch(Batch {
             cluster: "prod".into(),
