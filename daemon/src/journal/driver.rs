@@ -58,7 +58,7 @@ pub struct PartitionDriver {
     /// Since the last checkpoint began.
     bytes: usize,
     records: usize,
-    has_data: bool,
+    pub has_data: bool,
     /// The journal cannot be relied on to rebuild the engine, so the next checkpoint does not wait for its time.
     pub is_urgent: bool,
     /// A time by which the journal's first entry was written, for the checkpoints to keep.
@@ -160,6 +160,11 @@ impl PartitionDriver {
             self.wait();
         }
         self.writing.is_some()
+    }
+
+    /// Whether the last attempt to write to the store worked.
+    pub fn is_store_well(&self) -> bool {
+        self.failed.is_none()
     }
 
     pub fn is_due(&mut self) -> bool {

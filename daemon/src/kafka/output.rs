@@ -73,6 +73,8 @@ struct Running {
     /// When that message was written. Every replica writes a tick each second.
     reached: Timestamp,
     has_reached_end: bool,
+    /// The group has taken the partition away, and its last checkpoint has been asked for.
+    is_leaving: bool,
 }
 
 impl EngineRunner {
@@ -235,7 +237,13 @@ impl EngineRunner {
                         tracing::info!(partition = number, offset = position, "took a journal partition");
                         self.noted = None;
                         let driver = PartitionDriver::new(self.fleet.clone(), number, restored, self.interval);
-                        Ownership::Running(Box::new(Running { driver, position, reached, has_reached_end: false }))
+                        Ownership::Running(Box::new(Running {
+                            driver,
+                            position,
+                            reached,
+                            has_reached_end: false,
+                            is_leaving: false,
+                        }))
                     }
                     Ok(_) => return Ok(()),
                     Err(error) => {
@@ -245,8 +253,14 @@ impl EngineRunner {
                 }
             }
             Ownership::Running(mut running) => {
+                // The group also takes a partition away when its topic is deleted, and then only the engine has the data.
+                if !is_assigned && !running.is_leaving {
+                    running.driver.is_urgent |= running.driver.has_data;
+                }
+                running.is_leaving = !is_assigned;
+                let is_kept = is_assigned || (running.driver.is_urgent && running.driver.is_store_well());
                 // The rightful owner is superseded too when a replica that slept claims the partition late.
-                if running.driver.is_writing() || (is_assigned && !running.driver.is_superseded) {
+                if running.driver.is_writing() || (is_kept && !running.driver.is_superseded) {
                     Ownership::Running(running)
                 } else {
                     self.reader.incremental_unassign(&self.at_offset(number, Offset::Invalid)?)?;

@@ -110,15 +110,15 @@ impl TopicWatch {
             existing.map(|(partition, mark)| (partition.clone(), mark.began_by)).collect()
         };
         // The inputs are their senders' to create: an operator may be about to, with other settings.
-        setup::create_missing(admin, &setup::own_topics(names, journal_partitions), &counts)?;
-        setup::restore_partitions(admin, &names.journal, journal_partitions, &counts)?;
+        let restored = setup::create_missing(admin, &setup::own_topics(names, journal_partitions), &counts)
+            .and(setup::restore_partitions(admin, &names.journal, journal_partitions, &counts));
         for partition in self.find_replaced(&began)? {
             // Its reader may have noticed by itself meanwhile, and marked the new one.
             if let Some(mark) = self.seen().marks.get_mut(&partition) {
                 mark.is_replaced = mark.began_by == began[&partition];
             }
         }
-        Ok(())
+        restored
     }
 
     fn count_partitions(&self, names: &Topics) -> Result<PartitionCounts> {

@@ -217,9 +217,10 @@ fn a_journal_that_no_longer_reaches_back_to_the_checkpoint_is_a_gap() {
     assert!(daemon.process.log().contains("input was lost: expired.journal partition"));
 }
 
-/// How many samples the engines hold of the cluster `c`.
+/// How many samples the engines hold of the cluster `c`, or null while its partition changes hands.
 fn held_samples(daemon: &Daemon) -> Value {
-    daemon.sql("SELECT sum(items) n FROM sources WHERE cluster = 'c' AND source = 'metrics'")[0]["n"].take()
+    let (_, answer) = daemon.try_sql("SELECT sum(items) n FROM sources WHERE cluster = 'c' AND source = 'metrics'");
+    serde_json::from_str::<Value>(&answer).unwrap()["rows"][0]["n"].clone()
 }
 
 #[test]

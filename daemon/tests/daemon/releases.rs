@@ -21,7 +21,7 @@ use tempfile::TempDir;
 use crate::state::files;
 use crate::support::feed::{latencies, log_line};
 use crate::support::kafka::{Topics, brokers};
-use crate::support::{Daemon, Process, repository, sigtag, stdout};
+use crate::support::{Daemon, Process, eventually, repository, sigtag, stdout};
 
 /// 2100-01-01. A daemon retires what is 35 days old, and these stores must stay young.
 const START: i64 = 4_102_444_800_000;
@@ -323,6 +323,9 @@ fn the_entries_that_a_release_left_on_the_journal_topic_are_judged_as_it_judged_
     fs::write(copy.path().join("state/store.json"), identity.to_string()).unwrap();
 
     let [state, manifest] = ["state", "manifest"].map(|name| copy.path().join(name).display().to_string());
-    let daemon = topics.daemon("", &["--state", &state, "--manifest", &manifest]);
+    // A daemon with other input topics would stop waiting for the release's, and move its clusters' clocks on.
+    let settings = topics.settings().replace("released.metrics, released.logs, released.events", "");
+    let daemon = Daemon::configured(&settings, &["--state", &state, "--manifest", &manifest]);
+    eventually("readiness", || (daemon.get("/readyz").0 == 200).then_some(()));
     assert_answers_as_release(&daemon, &store, "opened");
 }
