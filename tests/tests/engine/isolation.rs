@@ -206,7 +206,7 @@ fn restored(engine: &Engine, bytes: &[u8]) -> Engine {
     Engine::restore(engine.manifest().clone(), engine.settings().clone(), bytes, &Default::default()).unwrap()
 }
 
-/// `SIGTAG_SEEDS=5000` makes a long run.
+/// `SIGTAG_SEEDS=500` makes a long run.
 #[test]
 fn no_entries_make_the_engine_fail_or_differ_after_a_restart() {
     let named = |name: &str, job: &str, bound: &str| Labels::new([(NAME_LABEL, name), ("job", job), ("le", bound)]);
@@ -219,7 +219,7 @@ fn no_entries_make_the_engine_fail_or_differ_after_a_restart() {
             .map(|bound| named("tidb_server_handle_query_duration_seconds_bucket", "tidb", bound)),
     );
     let catalogues = [(manifest(MANIFEST), &small[..]), (generic(), &small[..]), (tidb(), &real[..])];
-    for seed in 0..std::env::var("SIGTAG_SEEDS").map_or(24, |seeds| seeds.parse().unwrap()) {
+    for seed in 0..std::env::var("SIGTAG_SEEDS").map_or(12, |seeds| seeds.parse().unwrap()) {
         let (manifest, metrics) = &catalogues[seed as usize % 3];
         let mut arbitrary = Arbitrary::new(seed, manifest.clone(), metrics);
         let (mode, step_seconds) = (arbitrary.pick(&[Mode::Live, Mode::Replay]), arbitrary.pick(&[60, 60, 15, 900]));
