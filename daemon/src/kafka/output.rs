@@ -13,7 +13,7 @@ use rdkafka::error::KafkaError;
 use rdkafka::message::{BorrowedMessage, Message};
 use rdkafka::{Offset, TopicPartitionList};
 use sigtag_proto::{Entry, EntryError, Report, Timestamp};
-use sigtag_tagger::report;
+use sigtag_tagger::Snapshot;
 
 use super::client::{Brokers, Consumer, POLL_INTERVAL, PendingSends, Producer, Stop, TopicGone, log_trouble};
 use super::directory::{OwnerNote, REFRESH};
@@ -167,8 +167,9 @@ impl EngineRunner {
     fn publish_and_checkpoint(&mut self, sending: &mut PendingSends<'_>) -> Result<()> {
         if std::mem::take(&mut self.owes_reports) {
             for number in self.fleet.owned() {
-                let present: Vec<_> = self.fleet.engine(number).clusters().filter_map(report::present).collect();
-                self.publisher.send(&self.fleet, &present, sending)?;
+                let last_change = |cluster: &Snapshot| cluster.publisher.recent.back().map(|last| Report::clone(last));
+                let reports: Vec<_> = self.fleet.engine(number).clusters().filter_map(last_change).collect();
+                self.publisher.send(&self.fleet, &reports, sending)?;
             }
         }
         let mut writing =
@@ -184,7 +185,7 @@ impl EngineRunner {
         Ok(())
     }
 
-    /// A report topic that was deleted is created again, and then gets each cluster's present report.
+    /// A report topic that was deleted is created again, and then gets each cluster's last report of a change.
     fn outlast_deletion(&mut self, outcome: Result<()>) -> Result<()> {
         match outcome {
             Err(error) if error.is::<TopicGone>() => {
