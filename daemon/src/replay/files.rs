@@ -1,7 +1,7 @@
 //! Lists the files to replay, with what their paths say about them.
 
 use std::collections::HashSet;
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
@@ -43,8 +43,6 @@ pub struct DiagDirectory {
 pub struct Listing {
     pub inputs: Vec<InputFile>,
     pub diags: Vec<DiagDirectory>,
-    /// What could not be listed inside a folder.
-    pub failures: Vec<String>,
 }
 
 pub fn list(paths: &[PathBuf], options: &Options) -> Result<Listing> {
@@ -63,32 +61,25 @@ pub fn list(paths: &[PathBuf], options: &Options) -> Result<Listing> {
             listing.add_diag(root, options);
         }
         for entry in config::visible_entries(given) {
-            let entry = match entry {
-                Ok(entry) => entry,
+            let (path, is_named, metadata) = match entry {
+                Ok(entry) => (entry.path().to_owned(), entry.depth() == 0, entry.metadata().ok()),
                 Err(error) if error.depth() == 0 => return Err(error.into()),
-                Err(error) => {
-                    listing.failures.push(error.to_string());
-                    continue;
-                }
+                // What lies behind a loop of links is listed already.
+                Err(error) if error.loop_ancestor().is_some() => continue,
+                // A dangling link or a closed folder fails again when it is read, and is reported then.
+                Err(error) => (error.path().unwrap_or(given).to_owned(), false, None),
             };
-            let (absolute, is_named) = (std::path::absolute(entry.path())?, entry.depth() == 0);
-            if entry.file_type().is_dir() {
+            let absolute = std::path::absolute(&path)?;
+            if metadata.as_ref().is_some_and(Metadata::is_dir) {
                 listing.add_diag(&absolute, options);
-            } else if (is_named || entry.file_type().is_file()) && seen.insert(absolute.clone()) {
+            } else if (is_named || metadata.as_ref().is_none_or(Metadata::is_file)) && seen.insert(absolute.clone()) {
                 let diag = listing.diags.iter().rposition(|diag| absolute.starts_with(&diag.root));
                 let relative = match diag {
                     Some(index) => absolute.strip_prefix(&listing.diags[index].root)?,
                     None => absolute.strip_prefix(&top)?,
                 };
-                let (relative, bytes) = (relative.to_owned(), entry.metadata().map_or(0, |metadata| metadata.len()));
-                listing.inputs.push(InputFile {
-                    path: entry.into_path(),
-                    is_named,
-                    bytes,
-                    diag,
-                    relative,
-                    ..InputFile::default()
-                });
+                let (relative, bytes) = (relative.to_owned(), metadata.map_or(0, |metadata| metadata.len()));
+                listing.inputs.push(InputFile { path, is_named, bytes, diag, relative, ..InputFile::default() });
             }
         }
     }
@@ -143,6 +134,9 @@ impl InputFile {
     pub fn expected(&self, components: &Components) -> Option<Expected> {
         if self.saved_query().is_some() {
             return Some(Expected::Named(Source::Metrics));
+        } else if self.path.is_dir() {
+            // It could not be listed, and nodes' folders hold logs.
+            return Some(Expected::Log(Source::Logs));
         }
         Expected::of(components, self.name())
             .filter(|expected| self.diag.is_none() || matches!(expected, Expected::Log(_)))

@@ -47,7 +47,6 @@ pub fn read(paths: &[PathBuf], config: &Config, threads: Option<NonZeroU8>) -> R
     zones::compare_logs(&mut listing, config);
     let listing = Arc::new(listing);
     progress.bytes = listing.inputs.iter().map(|input| input.bytes).sum();
-    listing.failures.iter().for_each(|failure| progress.unreadable(failure));
     let is_unwanted = |query: SavedQuery<'_>| !config.manifest.reads_metric(query.metric.as_bytes());
     let mut wanted = Vec::new();
     for (number, input) in listing.inputs.iter().enumerate() {

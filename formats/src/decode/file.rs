@@ -121,6 +121,8 @@ impl Decoder {
             }
             None if is_telemetry => return Err(malformed("no records; expected samples under the header").into()),
             Some(_) if is_error => return Err(saved_error()),
+            // Standard error may hold any text, so none of its lines was a fault.
+            None if is_error && hints.is_standard_error => return Err(saved_error()),
             Some(_) => FileFault::Unrecognised,
             None if head.trim_ascii().is_empty() => FileFault::Blank,
             None => FileFault::NothingToKeep,

@@ -11,7 +11,7 @@ use crate::{spelling, time};
 pub enum BareLine<'a> {
     /// The first line of a Go, Rust or C++ runtime's crash report.
     Crash,
-    /// The kernel killed one of the cluster's processes for its memory.
+    /// The kernel killed one of the cluster's processes for its memory, or syslog has the crash report of one.
     Killed { time: Result<Millis, Stamp>, component: Component, message: &'a str },
     /// A line of Go's standard logger, or of RocksDB's own.
     Timed { at: Millis, level: Level, message: &'a str },
@@ -31,6 +31,8 @@ static TIMED: Pattern =
     Pattern::new(&[r"^([0-9]{4}/[0-9]{2}/[0-9]{2})(?: ([0-9:.]+)|-([0-9:.]+) [0-9a-f]+) (?:\[([A-Z]+)\] )?(.*)"]);
 static SYSLOG: Pattern =
     Pattern::new(&[r"^(?:<[0-9]+>)?([A-Z][a-z]{2}) +([0-9]{1,2}) ([0-9]{2}:[0-9]{2}:[0-9.]{2,12}) "]);
+/// What follows the time in syslog: the host, the program and its text.
+static SYSLOG_SENDER: Pattern = Pattern::new(&[r"^[^ ]+ ([^ \[:]+)(?:\[[0-9]+\])?: (.*)"]);
 static UPTIME: Pattern = Pattern::new(&[r"\[ *([0-9]{1,10}\.[0-9]+)\]"]);
 static NOISE: Pattern = Pattern::new(&[
     // The kernel's log, as dmesg and syslog write it.
@@ -49,7 +51,14 @@ pub fn classify<'a>(line: &'a str, options: &Options) -> BareLine<'a> {
         BareLine::Killed { time: kernel_time(prefix, zone), component, message }
     } else if let Some(timed) = timed(line, zone) {
         timed
-    } else if NOISE.is_match(line) || SYSLOG.is_match(line) {
+    } else if let Some(stamp) = SYSLOG.find(line) {
+        let crash = || {
+            let (_, [program, message]) = SYSLOG_SENDER.captures(&line[stamp.end()..])?.extract();
+            let component = components.named_in(program).filter(|_| CRASH.is_match(message))?;
+            Some(BareLine::Killed { time: kernel_time(stamp.as_str(), zone), component, message })
+        };
+        crash().unwrap_or(BareLine::Noise)
+    } else if NOISE.is_match(line) {
         BareLine::Noise
     } else {
         BareLine::Unknown

@@ -73,10 +73,12 @@ fn a_kill_is_dated_by_the_year_zone_and_boot_of_its_host() {
     let syslog = |stamp: &str| format!("May 21 18:00:01 db1 systemd: Started.\n{stamp} db1 kernel: [5.1] {KILL}\n");
     let dmesg = |uptime: u32| format!("kern:info: [1.500000] booted\nkern:err: [{uptime}.000000] {KILL}\n");
     let (inside, before) = (syslog("May 21 18:15:10"), syslog("Dec  3 18:15:10"));
+    let journal = "May 21 18:15:10 db1 tidb-server[41]: fatal error: runtime: out of memory\n";
     let (late, early) = (dmesg(87_310), dmesg(100));
     for (lines, files, expected) in [
         (&[][..], &[("db1/var/log/syslog.1", &*inside)][..], &["15"][..]),
         (&[], &[("db1/var/log/messages", &before)], &[]),
+        (&[], &[("db1/journal.txt", journal)], &["15"]),
         (&[], &[("db1/dmesg.log", &late), ("db1/insight.json", host)], &["15"]),
         (&[(30, START)], &[("db1/dmesg.log", &early), ("db1/insight.json", host)], &[]),
         (&[(30, START)], &[("db1/dmesg.log", &early)], &["30"]),

@@ -61,6 +61,7 @@ fn a_skipped_file_leaves_unchecked_what_it_might_have_shown() {
         ("tidb-0/dmesg.log", b"dmesg: read kernel buffer failed: Operation not permitted"),
         ("tidb-1/tidb.log", b"Error from server (NotFound): pods \"tidb-1\" not found"),
         ("tidb-1/tidb.log.gz", &cut[..cut.len() - 12]),
+        ("tidb-0/tidb_stderr.log", b"cat: tidb_stderr.log: Permission denied"),
         ("logs.zip", b"PK\x03\x04\0\0"),
     ] {
         let reports = replay_with(name, content);
@@ -70,4 +71,12 @@ fn a_skipped_file_leaves_unchecked_what_it_might_have_shown() {
     for (name, content) in [("query.json", PAGE), ("cpu.csv", "Bad Gateway"), ("metrics.json", "")] {
         assert_eq!(states(&replay_with(name, content.as_bytes()), "metrics"), ["partial"], "{name}");
     }
+}
+
+#[test]
+fn a_link_to_a_log_that_is_gone_is_a_skipped_file() {
+    let folder = TempDir::new().unwrap();
+    write(folder.path(), "tidb-0.log", log_line(TEN, "INFO", "[tick]"));
+    std::os::unix::fs::symlink("gone", folder.path().join("tidb-1.log")).unwrap();
+    assert_eq!(states(&replayed(folder.path()), "logs"), ["partial"]);
 }
