@@ -213,7 +213,8 @@ def check(binary: str, with_kafka: bool, crd: str | None) -> None:
         render("sigtag", values, refusal=cause)
     for example in (ROOT / "docs/operations.md").read_text().split("```yaml\n")[1:]:
         Path("example.yaml").write_text(example.split("```")[0])
-        run([*HELM, "template", "sigtag", str(ROOT / "deploy/helm"), "--values=example.yaml", "--set=image.repository=x"])
+        options = ["--values=example.yaml", "--set=image.repository=sigtag"]
+        run([*HELM, "template", "sigtag", str(ROOT / "deploy/helm"), *options])
     if crd:
         run([*KUBECTL, "create", f"--filename={crd}"])
         run([*KUBECTL, "wait", "--for=condition=Established", f"--filename={crd}"])

@@ -9,6 +9,7 @@ use crate::{ClusterId, Component, InstanceId, Labels, Millis, Payload, SeriesId,
 pub const JOURNAL_VERSION: u8 = 2;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "nearly every entry is a batch")]
 pub enum Entry {
     Batch(Batch),
     /// Everything that reached `feed` up to `arrival` is in the journal. This is also the engine's tick.

@@ -128,7 +128,8 @@ fn damage_inside_the_journal_is_a_gap_that_the_report_tells_of() {
 
 #[test]
 fn a_journal_whose_acknowledged_end_is_gone_is_a_gap_that_the_report_tells_of() {
-    let damages: [fn(Vec<u8>) -> Option<Vec<u8>>; 4] = [
+    type Damage = fn(Vec<u8>) -> Option<Vec<u8>>;
+    let damages: [Damage; 4] = [
         |bytes| Some([&bytes[..bytes.len() / 2], &vec![0; bytes.len() / 2]].concat()),
         |bytes| Some(bytes[..bytes.len() / 2].into()),
         |_| Some(Vec::new()),

@@ -13,6 +13,7 @@ use super::records::{Event, LogLine, SlowQuery, TopSql};
 
 #[derive(Deserialize)]
 #[serde(remote = "present::Entry")]
+#[expect(clippy::large_enum_variant, reason = "nearly every entry is a batch")]
 pub enum Entry {
     Batch(#[serde(with = "Batch")] present::Batch),
     Progress { feed: Feed, arrival: Millis },
