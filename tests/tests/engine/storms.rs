@@ -3,9 +3,10 @@
 use sigtag_proto::{Millis, Source, SourceState, Window};
 use sigtag_tests::*;
 
-/// A word that redaction and templates keep, and that differs for each number.
-fn word(number: Millis) -> String {
-    number.to_string().bytes().map(|digit| char::from(b'g' + digit - b'0')).collect()
+/// Words that redaction and templates keep, and that differ for each number.
+fn words(number: Millis) -> String {
+    let known = ["read ", "write ", "send ", "open ", "close ", "store ", "region ", "peer ", "lock ", "disk "];
+    number.to_string().bytes().map(|digit| known[usize::from(digit - b'0')]).collect()
 }
 
 /// A TiKV panics, and then `nodes` nodes log 30,000 errors in that minute.
@@ -25,14 +26,15 @@ fn panic_and_storm(nodes: Millis, message: fn(Millis) -> String) -> Rig {
 #[test]
 fn a_panic_is_tagged_whatever_storm_follows_it_and_every_line_is_counted() {
     let messages: [fn(Millis) -> String; 2] =
-        [|number| format!(r#"["send failed"] [conn={number}]"#), |number| format!(r#"["{} failed"]"#, word(number))];
-    for (nodes, message) in [(1, messages[0]), (1, messages[1]), (100, messages[1])] {
-        let rig = panic_and_storm(nodes, message);
+        [|number| format!(r#"["send failed"] [conn={number}]"#), |number| format!(r#"["{}failed"]"#, words(number))];
+    for (nodes, is_varied) in [(1, false), (1, true), (100, true)] {
+        let rig = panic_and_storm(nodes, messages[usize::from(is_varied)]);
         let report = rig.reports.iter().find(|report| tag(report, "tikv_panic").is_some()).expect("the panic");
         assert_eq!(source_state(report, Source::Logs), SourceState::Available);
         assert_eq!(rig.count(Source::Logs), 30_001);
         let rows = rig.rows(Source::Logs);
         assert!(rows.len() <= 5000, "{} rows", rows.len());
+        assert_eq!(rows.iter().any(|row| row.is_mixed()), is_varied);
         assert!(rows[0].count() == 1 && rows[0].record.excerpt.contains("index out of bounds"));
     }
 }
