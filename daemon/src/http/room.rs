@@ -130,11 +130,11 @@ mod tests {
                 shares.push(room.begin(random.usize(..1 << 19), now).0);
                 shares[random.usize(..shares.len())].grow(random.usize(..1 << 18), now);
                 let share = shares.swap_remove(random.usize(..shares.len()));
-                shares.extend(match random.u8(..4) {
-                    0 => None,
-                    1 => share.finish(),
-                    _ => Some(share),
-                });
+                match random.u8(..4) {
+                    0 => drop(share),
+                    1 => shares.extend(share.finish()),
+                    _ => shares.push(share),
+                }
                 let (ledger, kept) = (room.ledger(), shares.iter().map(|share| share.kept).sum::<usize>());
                 assert_eq!(
                     ledger.free + kept + ledger.uploads.values().map(|upload| upload.held).sum::<usize>(),

@@ -371,5 +371,5 @@ fn a_kind_of_record_from_a_users_catalogue_has_a_table() {
     let first = eventually("a row", || daemon.sql("SELECT digest, wait_seconds, excerpt FROM deadlock LIMIT 1").pop());
     assert_eq!(first, json!({ "digest": "5f0a", "wait_seconds": 3.5, "excerpt": "update t set n = ?" }));
     assert!(daemon.sql("SHOW TABLES").contains(&json!({ "table_name": "deadlock", "description": "A deadlock" })));
-    assert_eq!(daemon.sql("DESCRIBE deadlock").len(), 8);
+    assert_eq!(daemon.sql("DESCRIBE deadlock").len(), 9);
 }
