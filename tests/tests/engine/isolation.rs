@@ -117,7 +117,7 @@ impl Arbitrary {
             2 => Payload::ToolStatus(ToolStatus {
                 tool: self.word(),
                 source: self.source(),
-                outcome: self.pick(&Outcome::ALL),
+                outcome: self.pick(Outcome::ALL),
                 code: None,
                 detail: self.word(),
             }),
