@@ -6,8 +6,11 @@ use std::time::{Duration, Instant};
 
 use datafusion::arrow::ipc::reader::StreamReader;
 use datafusion::arrow::util::display::array_value_to_string;
+use serde_json::Value;
+use sigtag_proto::Millis;
 use tempfile::TempDir;
 
+use crate::support::feed::rfc3339;
 use crate::support::kafka::Topics;
 use crate::support::s3::Bucket;
 use crate::support::{Daemon, Process, eventually, http, sigtag};
@@ -132,6 +135,15 @@ fn settle(urls: &[String]) {
 fn metric(url: &str, name: &str) -> Option<f64> {
     let text = http().get(format!("{url}/metrics")).send().unwrap().text().unwrap();
     text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok())
+}
+
+/// Waits until the cluster's owner has judged the step that ends at `end`.
+pub fn await_steps(url: &str, cluster: &str, end: Millis) {
+    eventually(&format!("the steps of {cluster} to close"), || {
+        let answer = http().get(format!("{url}/api/v1/clusters/{cluster}/report")).send().ok()?;
+        let report: Value = Some(answer).filter(|answer| !answer.headers().contains_key("sigtag-from"))?.json().ok()?;
+        (report["data_through"].as_str()? >= rfc3339(end).as_str()).then_some(())
+    });
 }
 
 /// A cluster's rows, sorted, from whichever replica is at `url`.

@@ -8,10 +8,11 @@ use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{FutureProducer, FutureRecord};
-use reqwest::blocking::Client;
+use reqwest::blocking::{Client, RequestBuilder};
 use sigtag_proto::Millis;
-use sigtag_simulator::{Cluster, ClusterSpec, Scenario, Sources, WireOutput};
+use sigtag_simulator::{Cluster, ClusterSpec, Scenario, Sources};
 
+use super::agents::{Agents, Message, Mishap};
 use super::deployment::Deployment;
 use super::schedule::HOUR;
 use crate::support::feed::{MINUTE, ago};
@@ -21,16 +22,19 @@ use crate::support::{eventually, http};
 const SCENARIOS: [Scenario; 5] =
     [Scenario::HotRangeScan, Scenario::SlowTikvDisk, Scenario::Deadlocks, Scenario::FlowControl, Scenario::PdDiskStall];
 
+/// The cluster whose nodes each have agents of their own, which may lag.
+pub const SHARDED: &str = "sharded-1";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Way {
-    /// Remote write to any replica, sent again until it is acknowledged.
+    /// Metrics and logs to any replica, sent again until it is acknowledged.
     Http,
     /// Metrics and logs, scattered over the input topics' partitions.
     Topics,
 }
 
 pub struct Feed {
-    /// The first goes by HTTP.
+    /// All but `SHARDED`. The first goes by HTTP.
     pub clusters: Vec<String>,
     /// The simulated time that has been released.
     pub end: Millis,
@@ -40,17 +44,24 @@ pub struct Feed {
 /// A thread that sends one cluster's minutes.
 struct Sender {
     way: Way,
-    /// For each minute, the pause after it.
-    orders: mpsc::Sender<Duration>,
+    orders: mpsc::Sender<Order>,
     sent: mpsc::Receiver<()>,
     unsent: i64,
+}
+
+enum Order {
+    /// Send the next minute, and pause for so long.
+    Minute(Duration),
+    /// In the next minute.
+    Suffer(Mishap),
+    CatchUp,
 }
 
 impl Feed {
     /// The clusters begin so long ago that `minutes` of them reach the present.
     pub fn start(deployment: &Deployment, calm: &str, minutes: i64, seed: u64) -> Self {
         let mut feed = Self { clusters: Vec::new(), end: ago(minutes), senders: Vec::new() };
-        let mut ways = vec![("pushed-1", Way::Http)];
+        let mut ways = vec![("pushed-1", Way::Http), (SHARDED, Way::Http)];
         match deployment.topics {
             Some(topics) => {
                 create(topics);
@@ -59,15 +70,15 @@ impl Feed {
             None => ways.push(("pushed-2", Way::Http)),
         }
         for (seed, (id, way)) in (seed * 10..).zip(ways) {
-            let sources = Sources { logs: way == Way::Topics, ..Sources::METRICS };
+            let sources = Sources { logs: true, ..Sources::METRICS };
             let spec = ClusterSpec { tidb: 1, pd: 1, scrape_seconds: 60, sources, ..ClusterSpec::new(id, seed) };
             let target = Target { id, calm: calm.into(), client: http(), urls: deployment.urls.clone() };
             let topics = deployment.topics.filter(|_| way == Way::Topics);
             let ((orders, ordered), (done, sent)) = (mpsc::channel(), mpsc::channel());
-            let cluster = Cluster::new(spec, feed.end);
-            std::thread::spawn(move || target.feed(cluster, topics, &ordered, &done));
+            let agents = Agents::new(Cluster::new(spec, feed.end), id == SHARDED);
+            std::thread::spawn(move || target.feed(agents, topics, &ordered, &done));
             feed.senders.push(Sender { way, orders, sent, unsent: 0 });
-            feed.clusters.push(id.into());
+            feed.clusters.extend((id != SHARDED).then(|| id.into()));
         }
         feed
     }
@@ -76,8 +87,20 @@ impl Feed {
     pub fn release(&mut self, minutes: i64, pause: Duration) {
         self.end += minutes * MINUTE;
         for sender in &mut self.senders {
-            (0..minutes).for_each(|_| sender.orders.send(pause).unwrap());
+            (0..minutes).for_each(|_| sender.orders.send(Order::Minute(pause)).unwrap());
             sender.unsent += minutes;
+        }
+    }
+
+    pub fn suffer(&self, mishap: Mishap) {
+        self.senders.iter().for_each(|sender| sender.orders.send(Order::Suffer(mishap)).unwrap());
+    }
+
+    /// Ends every lag.
+    pub fn catch_up(&mut self) {
+        for sender in &mut self.senders {
+            sender.orders.send(Order::CatchUp).unwrap();
+            sender.unsent += 1;
         }
     }
 
@@ -107,46 +130,64 @@ struct Target {
 impl Target {
     fn feed(
         &self,
-        mut cluster: Cluster,
+        mut agents: Agents,
         topics: Option<Topics>,
-        orders: &mpsc::Receiver<Duration>,
+        orders: &mpsc::Receiver<Order>,
         done: &mpsc::Sender<()>,
     ) {
-        let (mut random, began) = (fastrand::Rng::with_seed(cluster.spec().seed), ago(0));
+        let (mut random, began) = (fastrand::Rng::with_seed(agents.cluster.spec().seed), ago(0));
         let producer: Option<FutureProducer> = topics.map(|_| {
             ClientConfig::new().set("bootstrap.servers", brokers()).set("enable.idempotence", "true").create().unwrap()
         });
-        for (minute, pause) in (0..).zip(orders) {
-            if minute % HOUR == 0 {
-                cluster.inject(random.choice(SCENARIOS).unwrap(), cluster.now() + 45 * MINUTE, random.u64(..));
-            }
-            let mut output = WireOutput::default();
-            cluster.advance(cluster.now() + MINUTE, &mut output);
-            let logs = output.texts.into_iter().map(|text| ("logs", text.origin.instance, text.text.into_bytes()));
+        let (mut minute, mut mishaps) = (0, Vec::new());
+        for order in orders {
+            let (messages, pause) = match order {
+                Order::Suffer(mishap) => {
+                    mishaps.push(mishap);
+                    continue;
+                }
+                Order::CatchUp => (agents.catch_up(Millis::MAX), Duration::ZERO),
+                Order::Minute(pause) => {
+                    if minute % HOUR == 0 {
+                        let start = agents.cluster.now() + 45 * MINUTE;
+                        agents.cluster.inject(random.choice(SCENARIOS).unwrap(), start, random.u64(..));
+                    }
+                    minute += 1;
+                    let sent = agents.next_minute(&std::mem::take(&mut mishaps));
+                    for message in &sent.in_order {
+                        self.post(&self.calm, message).send().unwrap().error_for_status().unwrap();
+                    }
+                    (sent.disturbed, pause)
+                }
+            };
             let mut deliveries = Vec::new();
-            for (kind, instance, body) in logs.chain(output.bodies.into_iter().map(|body| ("metrics", None, body))) {
-                let origin = [("cluster", Some(self.id)), ("instance", instance.as_deref())];
-                let path = if kind == "logs" { "ingest" } else { "write" };
-                let post =
-                    |url: &str| self.client.post(format!("{url}/api/v1/{path}")).query(&origin).body(body.clone());
-                post(&self.calm).send().unwrap().error_for_status().unwrap();
+            for message in &messages {
                 let Some((topics, producer)) = topics.zip(producer.as_ref()) else {
                     eventually("an acknowledgement", || {
                         let url = fastrand::choice(self.urls.lock().unwrap().iter())?.clone();
-                        post(&url).timeout(Duration::from_secs(2)).send().ok()?.error_for_status().ok()
+                        self.post(&url, message).timeout(Duration::from_secs(2)).send().ok()?.error_for_status().ok()
                     });
                     continue;
                 };
                 let add = |headers: OwnedHeaders, (key, value)| headers.insert(Header { key, value });
-                let topic = topics.name(kind);
-                let mut record = FutureRecord::<(), _>::to(&topic).partition(random.i32(0..3)).payload(&body);
-                record = record.headers(origin.into_iter().fold(OwnedHeaders::new(), add));
-                record.timestamp = (minute < HOUR).then(|| began - (HOUR - 1 - minute) * MINUTE);
+                let topic = topics.name(message.kind);
+                let mut record = FutureRecord::<(), _>::to(&topic).partition(random.i32(0..3)).payload(&message.body);
+                record = record.headers(self.origin(message).into_iter().fold(OwnedHeaders::new(), add));
+                record.timestamp = (minute <= HOUR).then(|| began - (HOUR - minute) * MINUTE);
                 deliveries.push(producer.send_result(record).map_err(|(error, _)| error).unwrap());
             }
             deliveries.into_iter().for_each(|delivery| assert!(block_on(delivery).unwrap().is_ok()));
             done.send(()).ok();
             std::thread::sleep(pause);
         }
+    }
+
+    fn origin<'a>(&self, message: &'a Message) -> [(&'static str, Option<&'a str>); 2] {
+        [("cluster", Some(self.id)), ("instance", (message.kind == "logs").then_some(&message.instance))]
+    }
+
+    fn post(&self, url: &str, message: &Message) -> RequestBuilder {
+        let path = if message.kind == "logs" { "ingest" } else { "write" };
+        self.client.post(format!("{url}/api/v1/{path}")).query(&self.origin(message)).body(message.body.clone())
     }
 }

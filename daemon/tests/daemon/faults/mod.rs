@@ -1,20 +1,24 @@
 //! Seeded faults against real daemons, a real broker and a real S3 server. Simulated clusters are fed throughout, and
 //! the same input goes to an undisturbed daemon: in the end both must have the same samples, tags and incidents.
+//! Where senders lag, what differs must have been reported as not judged.
 //!
 //! `scripts/faults` runs the long schedules.
 
+mod agents;
 mod deployment;
 mod feed;
+mod invariant;
 mod schedule;
+mod scraped;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use self::deployment::Deployment;
 pub use self::deployment::table;
-use self::feed::{Feed, Way};
+use self::deployment::{Deployment, await_steps};
+use self::feed::{Feed, SHARDED, Way};
 use self::schedule::Fault::{self, *};
 use crate::support::feed::MINUTE;
 use crate::support::feed::rfc3339;
@@ -25,12 +29,17 @@ use crate::support::{Daemon, eventually};
 #[test]
 fn three_replicas_on_kafka_and_s3_come_through_faults() {
     let Some(bucket) = Bucket::new("faults-short") else { return };
-    run(Deployment::on_kafka(Topics("faults-short"), bucket), &[Kill, Freeze, StoreOutage, Scale], 1);
+    run(
+        Deployment::on_kafka(Topics("faults-short"), bucket),
+        &[Lag, Storm, Kill, Resend, Freeze, StoreOutage, Scale],
+        1,
+    );
 }
 
 #[test]
 fn an_embedded_daemon_comes_through_faults() {
-    run(Deployment::embedded(None), &[Kill, Freeze, Kill, DamagedCheckpoint, Terminate, Backlog, Kill], 1);
+    let faults = [Lag, Storm, Kill, Resend, Freeze, Kill, DamagedCheckpoint, Terminate, Backlog, Kill];
+    run(Deployment::embedded(None), &faults, 1);
 }
 
 #[test]
@@ -53,7 +62,8 @@ fn long_embedded() {
 fn run_long(deployment: Deployment, kinds: &[Fault], slow: &[Fault]) {
     let [count, seed] = ["FAULTS", "FAULTS_SEED"].map(|name| std::env::var(name).unwrap().parse::<usize>().unwrap());
     let mut random = fastrand::Rng::with_seed(seed as u64);
-    let draw = |number| if number % 10 == 4 { slow[number / 10 % slow.len()] } else { *random.choice(kinds).unwrap() };
+    let kinds = [kinds, &[Lag, Lag, Resend, Resend, Storm]].concat();
+    let draw = |number| if number % 10 == 4 { slow[number / 10 % slow.len()] } else { *random.choice(&kinds).unwrap() };
     run(deployment, &(0..count).map(draw).collect::<Vec<_>>(), seed as u64);
 }
 
@@ -64,6 +74,7 @@ fn run(mut deployment: Deployment, faults: &[Fault], seed: u64) {
     feed.release(schedule::HOUR, Duration::ZERO);
     feed.wait(Way::Topics);
     deployment.scale_to(deployment.full_size());
+    let prometheus = scraped::Prometheus::start(&deployment.urls, &calm.url);
 
     let (mut random, mut stored) = (fastrand::Rng::with_seed(seed), BTreeMap::new());
     for (number, fault) in faults.iter().enumerate() {
@@ -79,6 +90,10 @@ fn run(mut deployment: Deployment, faults: &[Fault], seed: u64) {
         }
     }
 
+    prometheus.stop_scraping();
+    feed.catch_up();
+    [Way::Topics, Way::Http].into_iter().for_each(|way| feed.wait(way));
+    let has_scraped_a_fault = began.elapsed().as_secs_f64() > scraped::PERIOD;
     let expected = judged(&calm.url, &feed);
     deployment.settle();
     compare(&judged(&deployment.url(&mut random), &feed), &expected);
@@ -91,8 +106,14 @@ fn run(mut deployment: Deployment, faults: &[Fault], seed: u64) {
     deployment.scale_to(1);
     deployment.settle();
     compare(&judged(&deployment.url(&mut random), &feed), &expected);
+    let sharded = invariant::check(&deployment, &calm, SHARDED, Some(feed.end - MINUTE));
+    let scraped = invariant::check(&deployment, &calm, scraped::CLUSTER, None);
+    assert!(sharded.incidents > 0 && (scraped.incidents > 0 || !has_scraped_a_fault), "no fault to find");
+    drop(prometheus);
     let (restored, newest) = (deployment.url(&mut random), rfc3339(feed.end - 2 * MINUTE));
-    let sql = format!("SELECT cluster, count(*) FROM log_events WHERE time < '{newest}' GROUP BY 1 ORDER BY 1");
+    let sql = format!(
+        "SELECT cluster, count(*) FROM log_events WHERE time < '{newest}' AND cluster <> '{SHARDED}' GROUP BY 1 ORDER BY 1"
+    );
     let request =
         crate::support::http().post(format!("{restored}/api/v1/sql")).json(&serde_json::json!({ "sql": sql }));
     let counts: Value = request.send().unwrap().json().unwrap();
@@ -110,6 +131,7 @@ fn run(mut deployment: Deployment, faults: &[Fault], seed: u64) {
     faults.iter().for_each(|fault| *counts.entry(fault).or_insert(0) += 1);
     println!("{counts:?} over {minutes} simulated minutes, in {} s", began.elapsed().as_secs());
     println!("equal: {tags} tags, {incidents} incidents, {values} signal values");
+    println!("lagging shards: {sharded:?}\nPrometheus: {scraped:?}");
 }
 
 type Tables = BTreeMap<(String, &'static str), Vec<String>>;
@@ -118,12 +140,7 @@ type Tables = BTreeMap<(String, &'static str), Vec<String>>;
 fn judged(url: &str, feed: &Feed) -> Tables {
     let mut tables = Tables::new();
     for cluster in &feed.clusters {
-        eventually(&format!("the steps of {cluster} to close"), || {
-            let answer = crate::support::http().get(format!("{url}/api/v1/clusters/{cluster}/report")).send().ok()?;
-            let report: Value =
-                Some(answer).filter(|answer| !answer.headers().contains_key("sigtag-from"))?.json().ok()?;
-            (report["data_through"].as_str()? >= rfc3339(feed.end - MINUTE).as_str()).then_some(())
-        });
+        await_steps(url, cluster, feed.end - MINUTE);
         for name in ["tags", "incidents", "signals", "log_events", "sources"] {
             let mut rows = table(url, cluster, name);
             // Of the sources, the count of metric samples. That of logs includes a router's notes that logs arrive.

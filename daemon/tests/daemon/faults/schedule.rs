@@ -4,6 +4,7 @@ use std::io::Write;
 use std::thread::sleep;
 use std::time::Duration;
 
+use super::agents::Mishap;
 use super::deployment::Deployment;
 use super::feed::{Feed, Way};
 use crate::state::newest_checkpoint;
@@ -29,6 +30,10 @@ pub enum Fault {
     DamagedCheckpoint,
     /// Nothing runs while an hour of input comes.
     Backlog,
+    /// A node's agent falls behind, and stays so during the faults that follow.
+    Lag,
+    Resend,
+    Storm,
 }
 
 impl Fault {
@@ -36,6 +41,7 @@ impl Fault {
     pub fn minutes(self) -> i64 {
         match self {
             Self::Backlog => HOUR,
+            Self::Lag | Self::Resend | Self::Storm => 2,
             Self::Kill | Self::Terminate | Self::DamagedCheckpoint => 3,
             _ => 8,
         }
@@ -48,6 +54,10 @@ impl Fault {
             sleep(PACE.mul_f64(2.0 * random.f64()));
         }
         match self {
+            // Most lags end while their steps are open to revision.
+            Self::Lag => feed.suffer(Mishap::Lag(if random.u8(..4) > 0 { 25 } else { 2 * HOUR })),
+            Self::Resend => feed.suffer(Mishap::Resend),
+            Self::Storm => feed.suffer(Mishap::Storm),
             Self::Kill => deployment.kill(victim),
             Self::Terminate => deployment.terminate(victim),
             Self::Freeze => deployment.freeze(victim, SESSION),
