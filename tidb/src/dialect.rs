@@ -21,7 +21,7 @@ const ENCRYPTED: &str = "a .diag package is encrypted, and only the Clinic serve
 
 static CONVENTIONS: Conventions = Conventions {
     json_kinds: json::KINDS,
-    list_keys: &["rows", "activities"],
+    list_keys: json::LIST_KEYS,
     cluster_key: "tidb_cluster",
     pod_origin: nodes::pod_origin,
     file_origin: nodes::file_origin,

@@ -7,30 +7,34 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use serde_json::{Map, Value};
 use sigtag_evidence::api::calls::RunQuery;
-use sigtag_evidence::query::{Answer, MAX_REQUEST_BYTES, Reply, Request, Row, Status, Time, templates};
+use sigtag_evidence::query::{Answer, MAX_REQUEST_BYTES, OPERATORS, Reply, Request, Row, Status, Time, templates};
 
 use super::origin::{self, Origin, read_time, usage};
 use super::{Output, print_lines, print_table};
 use crate::usage::Usage;
 
-/// Ask for a series, a ranking, a statement, its plan, logs, events or a changefeed; or chain such queries
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
+const EXAMPLES: &str = "Examples:
   sigtag query --cluster prod-1 '{\"operator\": \"topk_rank\", \"signal\": \"tikv_cpu\", \"limit\": 3}'
   sigtag query --cluster prod-1 'evidence_ref: slow_query/statements' --output text
   sigtag query --cluster prod-1 inspect_sql_plan_by_digest --set sql_digest=3f2a…
-  sigtag query --cluster prod-1 --start 2026-05-21T10:00:00Z --end 2026-05-21T10:30:00Z plan.yaml
+  sigtag query --cluster prod-1 --start 2026-05-21T10:00:00Z --end 2026-05-21T10:30:00Z plan.yaml";
 
-Channels and their operators (docs/reference/queries.md has the fields):
-  metrics           series_window, topk_rank; `compare: yesterday` or `last_week` aligns an earlier day
-  workload_query    topk_rank, detail_lookup, decode_plan
-  logs              log_slice
-  change_event      event_list
-  task_state        detail_lookup, topk_rank
-  topology_state    detail_lookup
-  collection_state  detail_lookup
+fn after_help() -> String {
+    let channels = OPERATORS.iter().map(|spec| spec.channel).unique().map(|channel| {
+        let mut operators = OPERATORS.iter().filter(|spec| spec.channel == channel).map(|spec| spec.operator);
+        format!("  {:18}{}", channel.to_string(), operators.join(", "))
+    });
+    format!(
+        "{EXAMPLES}\n\nChannels and their operators (docs/reference/queries.md has the fields):\n{}\n\n\
+         On metrics, `compare: yesterday` or `last_week` aligns an earlier day.\n\n\
+         Exit status: 0 for ok, empty and partial_with_error; 1 for failed; 2 for a query that cannot be asked.",
+        channels.format("\n")
+    )
+}
 
-Exit status: 0 for ok, empty and partial_with_error; 1 for failed; 2 for a query that cannot be asked.")]
+/// Ask for a series, a ranking, a statement, its plan, logs, events or a changefeed; or chain such queries
+#[derive(clap::Args)]
+#[command(after_help = after_help())]
 pub struct Args {
     /// A query or a plan as JSON or YAML, a file that holds one, a template's name, or - for stdin
     #[arg(default_value = "-")]

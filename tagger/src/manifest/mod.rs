@@ -223,7 +223,12 @@ fn parse_queries(draft: &Draft, problems: &mut Vec<Problem>) -> BTreeMap<String,
     let mut queries = BTreeMap::new();
     for (name, (location, spec)) in &draft.signals {
         let Some((spec, expr)) = spec.as_ref().and_then(|spec| Some((spec, spec.expr.as_ref()?))) else { continue };
-        match expand::expand(expr, draft, &mut vec![name]).and_then(|expr| parse_query(&expr, spec)) {
+        // The mistake may lie in a selector or another signal, which only the whole expression shows.
+        let parse = |whole: String| match parse_query(&whole, spec) {
+            Err(mistake) if whole != *expr => Err(format!("{mistake}; with its references it reads `{whole:.500}`")),
+            parsed => parsed,
+        };
+        match expand::expand(expr, draft, &mut vec![name]).and_then(parse) {
             Ok(query) => queries.extend([(name.clone(), query)]),
             Err(mistake) => problems.push(location.problem("expr", format!("{name}: {mistake}"))),
         }

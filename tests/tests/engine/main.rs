@@ -3,6 +3,7 @@
 mod catalogue;
 mod declarations;
 mod false_alarms;
+mod invariant;
 mod isolation;
 mod layering;
 mod losses;

@@ -16,3 +16,6 @@ pub const KINDS: &[JsonKind] = &[
     top_sql::summary,
     activities::single,
 ];
+
+/// The keys under which these objects list their records. Such an object may be longer than a line.
+pub const LIST_KEYS: &[&str] = &["rows", "activities"];
