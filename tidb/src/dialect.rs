@@ -126,5 +126,5 @@ fn is_log_file(head: &[u8]) -> Result<bool, Rejection> {
     }
     let is_log_line =
         |line: &[u8]| matches!(line, [b'[', b'1' | b'2', _, _, _, b'/', ..]) || line.starts_with(b"# Time: ");
-    Ok(head.split(|byte| *byte == b'\n').any(is_log_line))
+    Ok(is_log_line(head) || memchr::memchr_iter(b'\n', head).any(|end| is_log_line(&head[end + 1..])))
 }

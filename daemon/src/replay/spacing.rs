@@ -20,12 +20,17 @@ impl Spacing {
     /// `run` is sorted by time, and its samples belong to series numbered below `series_count`.
     pub fn measure(&mut self, run: &ItemBuffer, series_count: usize) {
         let mut previous: Vec<Option<Millis>> = vec![None; series_count];
+        // Most gaps are the same as the one before.
+        let (mut last_gap, mut index) = (0, 0);
         for sample in run.items.iter().filter(|item| item.is_sample()) {
             if let Some(before) =
                 previous[sample.subject as usize].replace(sample.at).filter(|before| *before < sample.at)
             {
-                // A tenth is allowed for jitter.
-                let index = STEPS.partition_point(|step| step * 1100 < sample.at - before);
+                if sample.at - before != last_gap {
+                    last_gap = sample.at - before;
+                    // A tenth is allowed for jitter.
+                    index = STEPS.partition_point(|step| step * 1100 < last_gap);
+                }
                 self.gaps[index.min(STEPS.len() - 1)] += 1;
             }
         }

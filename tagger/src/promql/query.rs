@@ -1,7 +1,10 @@
 //! One expression: parsed, checked against what we can evaluate, and rewritten for a server.
 
+use itertools::Itertools;
 use promql_parser::label::{MatchOp, Matcher};
-use promql_parser::parser::{self, Expr};
+use promql_parser::parser::token::{T_LOR, TokenType};
+use promql_parser::parser::value::ValueType;
+use promql_parser::parser::{self, BinModifier, BinaryExpr, Expr, LabelModifier, ParenExpr, VectorMatchCardinality};
 use sigtag_proto::Millis;
 
 use super::plan::{MAX_DEPTH, Plan};
@@ -54,22 +57,29 @@ impl Query {
 
     /// The expression with `label="value"` added to every selector, for sending to a server.
     pub fn scoped(&self, equal: &[(&str, &str)]) -> String {
-        self.for_server(equal, None)
+        self.for_server(&[equal], None)
     }
 
-    /// As [`scoped`](Self::scoped). Given the `interval` of rare scrapes, a range that holds too few samples reads
-    /// the latest ones, as it does in a stream.
-    pub fn for_server(&self, equal: &[(&str, &str)], interval: Option<Millis>) -> String {
+    /// As [`scoped`](Self::scoped), with each series read from the first of `scopes` that has it. Given the `interval`
+    /// of rare scrapes, a range that holds too few samples reads the latest ones, as it does in a stream.
+    pub fn for_server<S: AsRef<str>>(&self, scopes: &[impl AsRef<[(S, S)]>], interval: Option<Millis>) -> String {
+        let scopes = Vec::from_iter(scopes.iter().map(|scope| scope.as_ref()));
+        let scope_labels = scopes.iter().copied().flatten().map(|(label, _)| label.as_ref()).unique().collect_vec();
         let mut syntax = self.syntax.clone();
-        let added = || equal.iter().map(|(label, value)| Matcher::new(MatchOp::Equal, label, value));
-        from_the_leaves(&mut syntax, &|expr| match expr {
-            Expr::VectorSelector(selector) => selector.matchers.matchers.extend(added()),
-            Expr::MatrixSelector(range) => range.vs.matchers.matchers.extend(added()),
-            _ => {
-                if let Some(widened) = interval.and_then(|interval| widened(expr, interval)) {
-                    *expr = widened;
-                }
-            }
+        each_reading(&mut syntax, &|reading| {
+            let mut readings = scopes.iter().map(|scope| {
+                let scoped = within(reading, scope);
+                interval.and_then(|interval| widened(&scoped, interval)).unwrap_or(scoped)
+            });
+            let Some(first) = readings.next() else { return };
+            *reading = readings.fold(first, |earlier, later| {
+                let modifier = BinModifier::default()
+                    .with_card(VectorMatchCardinality::ManyToMany)
+                    .with_matching(Some(LabelModifier::exclude(scope_labels.clone())));
+                let (op, lhs, rhs) = (TokenType::new(T_LOR), Box::new(earlier), Box::new(later));
+                let union = Expr::Binary(BinaryExpr { op, lhs, rhs, modifier: Some(modifier) });
+                Expr::Paren(ParenExpr { expr: Box::new(union) })
+            });
         });
         syntax.to_string()
     }
@@ -85,19 +95,35 @@ impl Query {
     }
 }
 
-fn from_the_leaves(expr: &mut Expr, change: &impl Fn(&mut Expr)) {
+/// Calls `change` with each part that reads samples: a selector, or a call on a range.
+fn each_reading(expr: &mut Expr, change: &impl Fn(&mut Expr)) {
     match expr {
-        Expr::Aggregate(aggregate) => from_the_leaves(&mut aggregate.expr, change),
-        Expr::Unary(unary) => from_the_leaves(&mut unary.expr, change),
-        Expr::Paren(paren) => from_the_leaves(&mut paren.expr, change),
+        Expr::VectorSelector(_) => change(expr),
+        Expr::Call(call) if call.func.arg_types.contains(&ValueType::Matrix) => change(expr),
+        Expr::Call(call) => call.args.args.iter_mut().for_each(|argument| each_reading(argument, change)),
+        Expr::Aggregate(aggregate) => each_reading(&mut aggregate.expr, change),
+        Expr::Unary(unary) => each_reading(&mut unary.expr, change),
+        Expr::Paren(paren) => each_reading(&mut paren.expr, change),
         Expr::Binary(binary) => {
-            from_the_leaves(&mut binary.lhs, change);
-            from_the_leaves(&mut binary.rhs, change);
+            each_reading(&mut binary.lhs, change);
+            each_reading(&mut binary.rhs, change);
         }
-        Expr::Call(call) => call.args.args.iter_mut().for_each(|argument| from_the_leaves(argument, change)),
         _ => {}
     }
-    change(expr);
+}
+
+/// `reading` of only the series that have these label values.
+fn within<S: AsRef<str>>(reading: &Expr, scope: &[(S, S)]) -> Expr {
+    let added = scope.iter().map(|(label, value)| Matcher::new(MatchOp::Equal, label.as_ref(), value.as_ref()));
+    let mut scoped = reading.clone();
+    match &mut scoped {
+        Expr::VectorSelector(selector) => selector.matchers.matchers.extend(added),
+        Expr::MatrixSelector(range) => range.vs.matchers.matchers.extend(added),
+        Expr::Call(call) => call.args.args.iter_mut().for_each(|argument| **argument = within(argument, scope)),
+        Expr::Paren(paren) => *paren.expr = within(&paren.expr, scope),
+        _ => {}
+    }
+    scoped
 }
 
 /// A call on a range, with a second reading for when the range holds too few samples. `None` if it needs none.

@@ -86,15 +86,22 @@ impl<'a> RecordSignal<'a> {
     }
 
     /// Whether the record goes into the signal's value.
+    pub fn counts(&self, stored: &StoredRecord) -> bool {
+        self.reads_name_of(&stored.record) && self.admits(stored)
+    }
+
+    fn reads_name_of(&self, record: &Record) -> bool {
+        record.source == self.measure.from && has_name(&self.measure.named, record)
+    }
+
+    /// Whether a record of a kind and name that the signal reads meets its other conditions.
     #[inline]
-    pub fn counts(&self, StoredRecord { component, record, .. }: &StoredRecord) -> bool {
-        let Measure { from, operators, backoffs, at_least, .. } = self.measure;
+    fn admits(&self, StoredRecord { component, record, .. }: &StoredRecord) -> bool {
+        let Measure { operators, backoffs, at_least, .. } = self.measure;
         let is_from_there = || {
             self.kind.any_component || *component == Component::Unknown || self.signal.spec.component.covers(*component)
         };
-        record.source == *from
-            && has_name(&self.measure.named, record)
-            && is_from_there()
+        is_from_there()
             // The system's own work says nothing of the workload, but a store that turns it away turns away all.
             && (!record.is_internal || !backoffs.is_empty())
             && at_least.iter().all(|(name, least)| record.amount(name) >= *least)
@@ -126,9 +133,35 @@ impl<'a> RecordSignal<'a> {
         recent.filter(|stored| self.counts(stored)).filter_map(|stored| self.row(stored)).collect()
     }
 
-    /// The value of each subject that has records in the window.
-    pub(crate) fn values<'r>(&self, records: &'r Records, now: Timestamp) -> Vec<(&'r str, f64)> {
-        let groups = grouped(self.rows(records, now));
+    /// For each signal, the value of each subject that has records in its window.
+    ///
+    /// Dozens of signals read one kind, and fetching a record from memory costs more than testing it. So each record
+    /// is visited once, and shown only to the signals that read its name.
+    pub(crate) fn values_of_each<'r>(
+        signals: &[Self],
+        records: &'r Records,
+        now: Timestamp,
+    ) -> Vec<Vec<(&'r str, f64)>> {
+        let mut rows = Vec::from_iter(signals.iter().map(|_| Vec::new()));
+        let windows = signals.iter().map(|signal| (signal.measure.from, signal.measure.window()));
+        for (source, longest) in windows.sorted().rev().dedup_by(|left, right| left.0 == right.0) {
+            let mut readers_by_name = HashMap::new();
+            for stored in records.buffer(source).counted_after(now - longest) {
+                let readers = readers_by_name.entry(stored.record.name.as_str()).or_insert_with(|| {
+                    signals.iter().enumerate().filter(|(_, signal)| signal.reads_name_of(&stored.record)).collect_vec()
+                });
+                for (index, signal) in readers {
+                    if stored.counted_at > now - signal.measure.window() && signal.admits(stored) {
+                        rows[*index].extend(signal.row(stored));
+                    }
+                }
+            }
+        }
+        signals.iter().zip(rows).map(|(signal, rows)| signal.values(rows)).collect()
+    }
+
+    fn values<'r>(&self, rows: Vec<Row<'r>>) -> Vec<(&'r str, f64)> {
+        let groups = grouped(rows);
         let total: f64 = groups.iter().flatten().map(Row::sum).sum();
         let value = |rows: &[Row]| match self.measure.take {
             Take::Count | Take::Sum => sum(rows),

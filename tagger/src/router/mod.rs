@@ -129,6 +129,8 @@ impl Router {
         if arrival.saturating_sub(*self.swept_at.get_or_insert(arrival)) > SWEEP_EVERY as Millis {
             self.swept_at = Some(arrival);
             self.sweep();
+            // The engine forgets the series of a sender that pauses for longer, and would not know whose samples follow.
+            self.cache.announce_again();
         }
         batches
     }

@@ -16,7 +16,7 @@ pub use self::state::SignalState;
 use crate::manifest::{GroupBy, Manifest, Signal};
 use crate::nodes::Nodes;
 use crate::promql::SampleStore;
-use crate::records::StoredRecord;
+use crate::records::{RecordSignal, StoredRecord};
 use crate::settings::ClusterConfig;
 
 /// Values that a server worked out, by signal.
@@ -283,6 +283,13 @@ impl Signals {
 
     /// Judges the step of every signal that reads records.
     pub(crate) fn observe_records(&mut self, config: &ClusterConfig, input: RecordInput, end: Timestamp) {
-        self.0.iter_mut().for_each(|state| state.observe_records(config, input, end));
+        let measured = self.0.iter_mut().filter_map(|state| {
+            let signal = RecordSignal::new(&config.manifest, config.definition(state.definition))?;
+            Some((state, signal))
+        });
+        let (states, signals): (Vec<_>, Vec<_>) = measured.unzip();
+        for (state, values) in states.into_iter().zip(RecordSignal::values_of_each(&signals, input.records, end)) {
+            state.observe_records(config, input, values, end);
+        }
     }
 }

@@ -11,7 +11,7 @@ use crate::intervals::IntervalSet;
 use crate::manifest::spec::{Edge, Mark};
 use crate::manifest::{GroupBy, Signal};
 use crate::nodes::Nodes;
-use crate::records::{RecordSignal, Records, StoredRecord};
+use crate::records::{Records, StoredRecord};
 use crate::settings::ClusterConfig;
 use crate::sources::Sources;
 
@@ -145,11 +145,16 @@ impl SignalState {
     }
 
     /// Judges the step, if the signal reads records.
-    pub(super) fn observe_records(&mut self, config: &ClusterConfig, input: RecordInput, end: Timestamp) {
+    pub(super) fn observe_records(
+        &mut self,
+        config: &ClusterConfig,
+        input: RecordInput,
+        values: Vec<(&str, f64)>,
+        end: Timestamp,
+    ) {
         let signal = config.definition(self.definition);
-        let Some(measured) = RecordSignal::new(&config.manifest, signal) else { return };
         self.readings.clear();
-        for (key, value) in measured.values(input.records, end) {
+        for (key, value) in values {
             self.read(key.into(), 0, value);
         }
 

@@ -20,15 +20,15 @@ use crate::telemetry;
 const FAILOVER_AFTER: Millis = MINUTE;
 const MAX_NAME_BYTES: usize = 256;
 
-/// One cluster, as one Prometheus replica sees it.
+/// One cluster, as one Prometheus replica sees it, or as several do that each scrape a part.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Target {
     pub cluster: ClusterId,
     /// The time of its newest scrape, or the present if the server has no `up` for it.
     pub newest: Timestamp,
     has_up: bool,
-    /// The label values that select its series. An empty one selects those without the label.
-    scope: Vec<(String, String)>,
+    /// For each replica, the label values that select its series. An empty one selects those without the label.
+    pub(super) scopes: Vec<Vec<(String, String)>>,
     pub nodes: Vec<Node>,
     /// For each component, a metric whose times are those of its scrapes.
     pub(super) scraped: BTreeMap<Component, String>,
@@ -36,8 +36,20 @@ pub struct Target {
 
 impl Target {
     pub fn scoped(&self, query: &Query, interval: Option<Millis>) -> String {
-        let equal: Vec<_> = self.scope.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
-        query.for_server(&equal, interval)
+        query.for_server(&self.scopes, interval)
+    }
+
+    /// Follows `shard` too, if it has nodes that this lacks. Steps then wait for the slower of the two.
+    fn with_shard(mut self, shard: Self) -> Self {
+        let known: BTreeSet<_> = self.nodes.iter().map(|node| node.instance.clone()).collect();
+        self.nodes.extend(shard.nodes.into_iter().filter(|node| !known.contains(&node.instance)));
+        if self.nodes.iter().any(|node| !known.contains(&node.instance)) {
+            self.nodes.sort_by(|left, right| left.instance.cmp(&right.instance));
+            self.newest = self.newest.min(shard.newest);
+            self.scopes.extend(shard.scopes);
+            self.scraped.extend(shard.scraped);
+        }
+        self
     }
 
     /// Tells the engine what each node is, which the results of expressions do not say.
@@ -83,9 +95,15 @@ impl Prometheus {
         }
         let follow = |replicas: Vec<Target>| {
             let newest = replicas.iter().map(|replica| replica.newest).max()?;
-            let is_followed = |replica: &Target| known.iter().any(|old| old.scope == replica.scope);
-            let fresh = replicas.into_iter().filter(|replica| newest - replica.newest <= FAILOVER_AFTER);
-            fresh.min_by_key(|replica| (!is_followed(replica), std::cmp::Reverse(replica.nodes.len())))
+            let is_followed = |replica: &Target| known.iter().any(|old| old.scopes.contains(&replica.scopes[0]));
+            let preference = |replica: &Target| {
+                (
+                    newest - replica.newest > FAILOVER_AFTER,
+                    !is_followed(replica),
+                    std::cmp::Reverse(replica.nodes.len()),
+                )
+            };
+            replicas.into_iter().sorted_by_key(preference).reduce(Target::with_shard)
         };
         if let excess @ 1.. = found.len().saturating_sub(self.max_clusters) as u64 {
             let cause = format!("{excess} clusters are past the limit max_clusters ({})", self.max_clusters);
@@ -131,12 +149,12 @@ impl Prometheus {
                 names.map(|name| (name.to_owned(), labels.get(name).unwrap_or_default().to_owned())).collect();
 
             let replicas = found.entry(cluster.into()).or_default();
-            let position = replicas.iter().position(|replica| replica.scope == scope).unwrap_or_else(|| {
+            let position = replicas.iter().position(|replica| replica.scopes[0] == scope).unwrap_or_else(|| {
                 replicas.push(Target {
                     cluster: cluster.into(),
                     newest,
                     has_up,
-                    scope,
+                    scopes: vec![scope],
                     nodes: Vec::new(),
                     scraped: BTreeMap::new(),
                 });

@@ -62,7 +62,9 @@ impl Prometheus {
         let (mut found, step) = (ScrapeIntervals::default(), MINUTE);
         let times = Window::new((span.from - LEAD).floor(step), span.to.floor(step));
         for metric in target.scraped.values().unique().filter_map(|metric| Query::parse(metric).ok()) {
-            let query = format!("max by (instance) (timestamp({}))", target.scoped(&metric, None));
+            // `timestamp` gives a sample's own time only for a plain selector.
+            let selectors = target.scopes.iter().map(|scope| metric.for_server(&[scope], None));
+            let query = selectors.map(|selector| format!("max by (instance) (timestamp({selector}))")).join(" or ");
             for (labels, points) in self.ask(&query, times, step)?.0.series {
                 let scrapes = points.iter().map(|(_, seconds)| (seconds * 1e3) as Millis);
                 let node = target.nodes.iter().find(|node| labels.get("instance") == Some(&node.instance));

@@ -7,7 +7,7 @@ use sigtag_proto::{Collected, Labels, Millis};
 use sigtag_simulator::{Cluster, ClusterSpec, Convention, Scenario, SinkOutput, Sources, WireOutput};
 
 use super::*;
-use crate::support::feed::{MINUTE, ago, rfc3339};
+use crate::support::feed::{MINUTE, ago, rfc3339, write_request};
 use crate::support::kafka::Topics;
 use crate::support::metrics_server::MetricsServer;
 use crate::support::{Process, answer, free_address, http, stdout};
@@ -41,7 +41,7 @@ fn await_step(daemon: &Daemon, cluster: &str, end: Millis) {
 }
 
 #[test]
-fn backfilled_polled_and_streamed_values_agree_under_both_conventions_and_two_replicas() {
+fn backfilled_polled_and_streamed_values_agree_under_both_conventions_and_with_replicas_or_shards() {
     let (server, now) = (MetricsServer::prometheus(), ago(0));
     let streamed = Daemon::start(&[]);
     let mut ids = Vec::new();
@@ -50,16 +50,18 @@ fn backfilled_polled_and_streamed_values_agree_under_both_conventions_and_two_re
         cluster(id, convention, now - 22 * MINUTE).advance(now, &mut SinkOutput::new(&mut sink));
         let mut points = vec![Vec::new(); sink.series.len()];
         sink.samples.iter().for_each(|&(slot, at, value)| points[slot.0 as usize].push((at, value)));
+        // One cluster has two replicas. The other has two shards, which both scrape PD.
+        let is_scraped_by = |labels: &Labels, replica: &str| {
+            let instance = labels.get("instance").unwrap_or_default();
+            id == "alpha" || instance.contains("pd") || instance.ends_with('0') == (replica == "0")
+        };
         let body = |replica: &str| {
-            let labels: Vec<_> = sink
-                .series
-                .iter()
-                .map(|labels| Labels::new(labels.iter().chain([("prometheus_replica", replica)])))
-                .collect();
-            remote_write::encode(labels.iter().zip(points.iter().map(Vec::as_slice)))
+            let scraped = sink.series.iter().zip(&points).filter(|(labels, _)| is_scraped_by(labels, replica));
+            let labelled = |labels: &Labels| Labels::new(labels.iter().chain([("prometheus_replica", replica)]));
+            write_request(&Vec::from_iter(scraped.map(|(labels, points)| (labelled(labels), points))))
         };
         server.load(&[body("0"), body("1")]);
-        streamed.send("/api/v1/write", body("0"));
+        streamed.send("/api/v1/write", remote_write::encode(sink.series.iter().zip(points.iter().map(Vec::as_slice))));
         ids.push(sink.series[0].get("tidb_cluster").unwrap_or(id).to_owned());
     }
     let mut pulled = Daemon::start(&["--prometheus", &server.url]);
@@ -150,7 +152,7 @@ fn failing_statements(intervals: &[usize], now: Millis) -> Vec<u8> {
         add("tidb_executor_statement_total", "Select", &|at| (at - now + 100 * MINUTE) / 10);
         add("tidb_server_execute_error_total", "tikv:9005", &|at| (at - now + 25 * MINUTE).max(0) / 20);
     }
-    crate::support::feed::write_request(&series)
+    write_request(&series)
 }
 
 /// Waits until the daemon has the values that `streamed` has.
