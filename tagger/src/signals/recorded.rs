@@ -6,7 +6,7 @@ use sigtag_proto::{Component, Source, Timestamp};
 use super::{RecordInput, SignalState, Signals, measured_at};
 use crate::manifest::GroupBy;
 use crate::nodes::Nodes;
-use crate::records::RecordedRecords;
+use crate::records::{RecordSignal, RecordedRecords};
 use crate::settings::ClusterConfig;
 
 /// For each signal, in the order of [`Signals`], its recorded series.
@@ -95,9 +95,15 @@ impl Signals {
         end: Timestamp,
     ) {
         for (state, series) in self.0.iter_mut().zip(recorded) {
-            let Some(measure) = &config.definition(state.definition).spec.records else { continue };
+            let signal = config.definition(state.definition);
+            let Some((measure, measured)) =
+                signal.spec.records.as_ref().zip(RecordSignal::new(&config.manifest, signal))
+            else {
+                continue;
+            };
             if end - measure.window() >= records.whole_after(measure.from) {
-                state.observe_records(config, input, end);
+                let values = RecordSignal::values_of_each(&[measured], input.records, end).concat();
+                state.observe_records(config, input, values, end);
             } else {
                 state.read_recorded(config, series, end);
                 state.observe_recorded(config, series, end);
