@@ -24,6 +24,11 @@ impl ScrapeIntervals {
         self.0.values().copied().filter(|interval| (FREQUENT..=LONGEST_INTERVAL).contains(interval))
     }
 
+    /// Whether no instance had two scrapes, as when the server has just begun.
+    pub fn are_unknown(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// The interval that ranges must follow, if any.
     pub fn longest_rare(&self) -> Option<Millis> {
         self.rare().max()
@@ -31,6 +36,9 @@ impl ScrapeIntervals {
 
     /// How often the server gets anything new, or 0 if that is at least once a minute.
     pub fn shortest_rare(&self) -> Millis {
+        if self.are_unknown() {
+            return LONGEST_INTERVAL;
+        }
         self.rare().min().filter(|_| self.0.values().all(|interval| *interval >= FREQUENT)).unwrap_or(0)
     }
 
@@ -57,10 +65,10 @@ fn interval(scrapes: impl Iterator<Item = Millis>) -> Option<Millis> {
 }
 
 impl Prometheus {
-    /// The intervals during `span` and just before it.
+    /// The intervals during `span` and just around it.
     pub(super) fn scrape_intervals(&self, target: &Target, span: TimeRange) -> Result<ScrapeIntervals, RequestError> {
         let (mut found, step) = (ScrapeIntervals::default(), MINUTE);
-        let times = Window::new((span.from - LEAD).floor(step), span.to.floor(step));
+        let times = Window::new((span.from - LEAD).floor(step), (span.to + step).floor(step));
         for metric in target.scraped.values().unique().filter_map(|metric| Query::parse(metric).ok()) {
             // `timestamp` gives a sample's own time only for a plain selector.
             let selectors = target.scopes.iter().map(|scope| metric.for_server(&[scope], None));
@@ -78,6 +86,17 @@ impl Prometheus {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_longest_wait_is_allowed_until_a_second_scrape_shows_the_interval() {
+        let of = |intervals: &[(&str, Millis)]| {
+            let found = ScrapeIntervals(intervals.iter().map(|(name, interval)| ((*name).into(), *interval)).collect());
+            (found.shortest_rare(), found.longest_rare())
+        };
+        assert_eq!(of(&[]), (LONGEST_INTERVAL, None));
+        assert_eq!(of(&[("a", MINUTE), ("b", 2 * MINUTE)]), (0, Some(2 * MINUTE)));
+        assert_eq!(of(&[("a", 5 * MINUTE), ("b", 2 * MINUTE)]), (2 * MINUTE, Some(5 * MINUTE)));
+    }
 
     #[test]
     fn a_break_is_no_interval() {

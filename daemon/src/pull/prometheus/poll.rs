@@ -141,7 +141,7 @@ impl MetricsPoller {
         let (from, to) = (self.resumes_at(target, due), due.min(target.newest.floor(server.step)));
         if to <= from {
             let age = due - target.newest;
-            let before = TimeRange { from: target.newest, to: target.newest + MINUTE };
+            let before = TimeRange { from: target.newest, to: target.newest };
             let is_stale = age > STALE_AFTER && age > server.scrape_intervals(target, before)?.shortest_rare() + MINUTE;
             if is_stale {
                 let detail = format!("the newest scrape on {} is {} s old", server.client.address(), age / SECOND);
@@ -150,6 +150,9 @@ impl MetricsPoller {
             return Ok(is_stale || from >= due);
         }
         let Evaluation { values, outcome, intervals } = server.evaluate(target, TimeRange { from, to })?;
+        // The steps before a server's first scrape are empty through no fault.
+        let is_too_early = values.is_empty() && intervals.are_unknown() && outcome.status == Outcome::Empty;
+        let outcome = if is_too_early { PollOutcome::OK } else { outcome };
         // Reported first, so that the verdicts of these steps already know of it.
         self.reporter.report(cluster, to, outcome)?;
         self.ingest.submit(vec![intervals.notice(cluster, to)]).wait()?;

@@ -187,6 +187,20 @@ fn rare_scrapes_are_polled_and_backfilled_as_they_are_streamed_behind_a_frontend
 }
 
 #[test]
+fn a_server_with_only_its_first_scrape_opens_no_incident() {
+    let (server, now) = (MetricsServer::prometheus(), ago(0));
+    let up = Labels::new([("__name__", "up"), ("cluster", "new"), ("job", "tidb"), ("instance", "tidb-0")]);
+    server.load(&[crate::support::feed::write_request(&[(up, [(now - 4 * MINUTE - 7000, 1.0)])])]);
+    let frontend = flooring(&server);
+    let yaml = format!("pull: {{prometheus: [{{url: '{}', history: 0, delay: 0}}]}}", frontend.url);
+    let daemon = Daemon::configured(&yaml, &[]);
+    // The second round finds the scrape over three minutes old, and the third shows that it is done.
+    let rounds = || frontend.requests().iter().filter(|request| request.number("step") == 1).count();
+    eventually("three rounds", || (rounds() >= 3).then_some(()));
+    assert_eq!(daemon.sql("select * from incidents"), Vec::<Value>::new());
+}
+
+#[test]
 fn victoria_metrics_gives_no_zeros_between_rare_scrapes() {
     let (now, streamed, server) = (ago(0), Daemon::start(&[]), MetricsServer::victoria_metrics());
     let body = failing_statements(&[300], now);
