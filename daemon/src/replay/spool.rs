@@ -125,6 +125,9 @@ impl Spool {
         for (index, item) in run.items.iter().enumerate() {
             block.push(item.at, item.subject, run.content(item));
             if block.size() >= BLOCK_BYTES || index + 1 == run.items.len() {
+                // The distance from the item before is nearly always zero, which is quicker to write and to pack.
+                let mut before = 0;
+                block.items.iter_mut().for_each(|item| (item.at, before) = (item.at.wrapping_sub(before), item.at));
                 plain.clear();
                 plain = postcard::to_extend(&block, plain).map_err(io::Error::other)?;
                 plain.extend_from_slice(&block.bytes);
@@ -171,6 +174,11 @@ impl Run {
         let plain = snap::raw::Decoder::new().decompress_vec(&packed)?;
         let (block, bytes): (ItemBuffer, _) = postcard::take_from_bytes(&plain).map_err(io::Error::other)?;
         (self.block, self.next) = (ItemBuffer { bytes: bytes.to_vec(), ..block }, 0);
+        let mut at: Millis = 0;
+        for item in &mut self.block.items {
+            at = at.wrapping_add(item.at);
+            item.at = at;
+        }
         Ok(())
     }
 }
