@@ -18,6 +18,8 @@ pub const DAY: Millis = 24 * HOUR;
 pub const SLOT: Millis = 15 * MINUTE;
 /// For this many steps, history has the value of each.
 pub const KEPT_STEPS: i64 = 360;
+/// A step that is this many steps old no longer changes, and is archived while memory still has it.
+pub const SETTLED_STEPS: i64 = KEPT_STEPS / 2;
 /// The longest window that a signal may have, and the latest that a record may come.
 pub const LONGEST_WINDOW: Millis = HOUR;
 /// How long tags, incidents, events and stored history are kept.

@@ -33,9 +33,6 @@ pub struct ClusterState {
     pub judged_at: Option<Timestamp>,
     pub(crate) metric_steps: Watermark,
     pub(crate) record_steps: Watermark,
-    /// The last step of metrics that can no longer change, while later ones still can.
-    #[serde(default)]
-    pub settled: Option<Timestamp>,
     /// The nodes whose samples the latest step lacked.
     #[serde(default)]
     pub behind: BTreeMap<InstanceId, Delay>,

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use sigtag_proto::Millis;
 
-use crate::support::feed::{MINUTE, ago, latencies, rfc3339};
+use crate::support::feed::{MINUTE, ago, latencies, rfc3339, write_request};
 use crate::support::{Daemon, eventually, finish, stdout};
 
 /// Two clusters with 30 minutes of data from the returned time.
@@ -321,15 +321,16 @@ fn the_command_prints_text_that_stays_text() {
 #[test]
 fn a_narrow_query_reads_only_its_files() {
     let (mut daemon, start) = (Daemon::start(&["--manifest", "generic"]), ago(6 * 60));
-    let samples = itertools::iproduct!(0..=6 * 60, ["a", "b", "c"], 0..3).map(|(minute, cluster, node)| {
-        format!("latency{{cluster=\"{cluster}\",instance=\"node-{node}\"}} 10 {}\n", start + minute * MINUTE)
-    });
-    std::fs::write(daemon.folder.path().join("latency.prom"), String::from_iter(samples)).unwrap();
-    // A daemon keeps a backlog open to revision for minutes, and only then writes its files.
+    let series = |node: i64| {
+        let points: Vec<_> = (0..=6 * 60).map(|minute| (start + minute * MINUTE, 10.0)).collect();
+        (sigtag_proto::Labels::new([("__name__", "latency"), ("instance", &format!("node-{node}"))]), points)
+    };
+    for (part, cluster) in (0..37).flat_map(|part| ["a", "b", "c"].map(|cluster| (part, cluster))) {
+        let chunk = (0..3).map(series).map(|(labels, points)| (labels, points.chunks(10).nth(part).unwrap().to_vec()));
+        daemon.send(&format!("/api/v1/write?cluster={cluster}"), write_request(&chunk.collect::<Vec<_>>()));
+    }
+    daemon.report_through("c", start + 355 * MINUTE);
     assert!(daemon.process.terminate().success());
-    std::fs::remove_dir_all(daemon.state()).unwrap();
-    let replay = ["replay", "--manifest", "generic", "--state", "sigtag-state", "latency.prom"];
-    stdout(crate::support::sigtag().current_dir(&daemon.folder).args(replay));
     daemon.restart();
 
     // A query that reads one of a's files now fails.

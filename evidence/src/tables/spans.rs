@@ -2,7 +2,9 @@
 
 use arrow_array::RecordBatch;
 use itertools::Itertools;
-use sigtag_proto::{ClusterId, HOUR, KEPT_STEPS, LONGEST_WINDOW, Millis, SLOT, Source, Timestamp, Window};
+use sigtag_proto::{
+    ClusterId, HOUR, KEPT_STEPS, LONGEST_WINDOW, Millis, SETTLED_STEPS, SLOT, Source, Timestamp, Window,
+};
 use sigtag_tagger::Snapshot;
 use sigtag_tagger::records::{ARCHIVED_WITHIN, DETAIL_RETENTION};
 use sigtag_tagger::signals::SignalState;
@@ -11,8 +13,6 @@ use super::filter::Filter;
 use super::history::History;
 use super::table::{Table, page};
 
-/// A step is archived when it is this many steps old, which is half-way through the time that the detector keeps it.
-const SETTLED_STEPS: i64 = KEPT_STEPS / 2;
 /// Of a tag that stays open for days, only the beginning is kept step by step.
 const LONGEST_DETAIL: Millis = 3 * HOUR;
 
@@ -31,7 +31,7 @@ pub fn due(cluster: &Snapshot, table: &Table, archived: Option<Timestamp>) -> Op
     let at_least = |length: Millis, window: Window| (window.length() + 1 >= length).then_some(window);
     let window = match table {
         Table::Signals | Table::Baselines => {
-            let now = cluster.settled.or(cluster.data_through())?;
+            let now = cluster.data_through()?;
             // What is older than the single steps stays with the engine, where a backfill can still reach it.
             let oldest = now - (KEPT_STEPS * step).max(DETAIL_RETENTION) + 1;
             at_least(HOUR, Window::new(next.unwrap_or(oldest).max(oldest), now - SETTLED_STEPS * step))?

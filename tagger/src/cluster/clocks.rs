@@ -53,6 +53,10 @@ impl EarlyClocks {
         arrival.millis() + AHEAD_BY.max(step) / if self.by_target.is_empty() { 1 } else { 2 }
     }
 
+    pub fn is_holding(&self) -> bool {
+        self.held > 0
+    }
+
     /// Takes a sample dated after [`Self::surely_on_time`].
     pub fn take(&mut self, target: u32, sample: Sample, arrival: Timestamp, step: Millis, released: &mut Released) {
         let lead = sample.at - arrival.millis();

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use sigtag_proto::{InstanceId, MINUTE, Millis, Report, SECOND, SmolStr, Tag, TagId, Timestamp};
+use sigtag_proto::{InstanceId, MINUTE, Millis, Report, SECOND, SETTLED_STEPS, SmolStr, Tag, TagId, Timestamp};
 
 use super::Cluster;
 use super::steps::{LARGE_BACKLOG, MAX_BACKLOG};
@@ -18,7 +18,7 @@ use crate::shared::Shared;
 use crate::signals::Signals;
 use crate::tagging;
 
-/// After an outage each agent resends in its own time. For this long, the others may follow with a backlog of any age.
+/// After an outage each agent resends in its own time. For this long, the others may follow with a longer backlog.
 const BACKLOGS_FOLLOW_WITHIN: Millis = 2 * MINUTE;
 /// A backlog comes in many requests, and is not judged anew after each.
 const REVISE_EVERY: Millis = 2 * SECOND;
@@ -61,9 +61,11 @@ impl Cluster {
     /// The step through which nothing more is awaited. `None` if no step up to `end` needs to stay open to revision.
     fn awaited_after(&self, targets: &[Target], end: Timestamp) -> Option<Timestamp> {
         let (revision, backlog) = (self.input.revision.as_ref(), self.backlog());
-        // A replay is in order already. Polled values cannot be worked out again.
-        let is_possible = self.judged.settings().mode == Mode::Live && !self.input.ready.contains_key(&end);
-        if !is_possible || backlog > MAX_BACKLOG / 2 {
+        // A replay is in order already, but for what was held back. Polled values cannot be worked out again.
+        let may_be_late = self.judged.settings().mode == Mode::Live || self.input.early_clocks.is_holding();
+        let is_possible = may_be_late && !self.input.ready.contains_key(&end);
+        let is_too_long = revision.is_some_and(|revision| end - revision.settled > SETTLED_STEPS * self.judged.step());
+        if !is_possible || is_too_long || backlog > MAX_BACKLOG / 2 {
             return None;
         }
         let is_recent =

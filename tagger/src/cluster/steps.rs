@@ -193,7 +193,6 @@ impl Cluster {
     pub(super) fn await_step(&mut self, end: Timestamp) {
         let closed = end - self.judged.step();
         let settled = self.settled().unwrap_or(closed);
-        self.judged.state.settled = self.settled();
         self.input.store.close(&self.judged.manifest().program, settled.millis(), closed.millis(), end.millis());
         self.input.awaited_step = end;
     }

@@ -184,7 +184,9 @@ impl Series {
     }
 
     fn instant(&self, at: Millis, scratch: &mut Vec<(Millis, f64)>) -> f64 {
-        let rare = || self.recent(at, Millis::MAX).filter(|_| self.is_between_rare_scrapes(at));
+        // It takes three samples to tell a rare scrape from a break.
+        let is_rare = || self.buffer.times_back_from(at).nth(2).is_some() && self.is_between_rare_scrapes(at);
+        let rare = || self.recent(at, Millis::MAX).filter(|_| is_rare());
         match self.recent(at, LOOKBACK).or_else(rare) {
             Some((time, _)) if self.trimmed_total.is_some() => {
                 self.samples(time, time, scratch);

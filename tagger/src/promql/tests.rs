@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use sigtag_proto::{DELTA_LABEL, Labels, Millis, NAME_LABEL};
 
+use super::series::LONGEST_INTERVAL;
 use super::window::RangeFunction;
 use super::{ABSENT, LOOKBACK, Program, Pushed, Query, SampleStore, present};
 
@@ -154,9 +155,9 @@ fn silent_series_retire_and_may_return() {
         bench.push("x a=stays", step * MINUTE, 2.0);
         assert_eq!(bench.values(0, step * MINUTE), [if step <= 5 { 3.0 } else { 2.0 }]);
         bench.close(step * MINUTE);
-        assert_eq!(bench.store.len(), if step <= 16 { 3 } else { 1 }, "step {step}");
+        assert_eq!(bench.store.len(), 1 + usize::from(step <= 15) + usize::from(step <= 16), "step {step}");
     }
-    assert_eq!(bench.store.buffered(), 1);
+    assert_eq!(bench.store.buffered(), 3, "the three that show how rare its scrapes are");
     assert_eq!(bench.store.push(labels("x a=gone").id(), 21 * MINUTE, 1.0), Pushed::UnknownSeries);
     assert_eq!(bench.push("x a=gone", 21 * MINUTE, 5.0), Pushed::Stored);
     assert_eq!(bench.values(0, 21 * MINUTE), [7.0]);
@@ -200,12 +201,34 @@ impl Model {
 
     fn range(&self, function: &str, start: Millis, end: Millis) -> Vec<f64> {
         let function = RangeFunction::parse(function).unwrap();
-        self.between(start, end).map(|samples| function.apply(&samples, start, end)).filter(|&v| present(v)).collect()
+        let value = |(in_range, mut all): (Vec<_>, Vec<(Millis, f64)>)| {
+            let value = function.apply(&in_range, start, end);
+            all.retain(|(at, _)| *at <= end);
+            let [.., (first, _), before, last] = all[..] else { return value };
+            let (gap, gap_before) = (last.0 - before.0, before.0 - first);
+            let is_rare =
+                gap > MINUTE && (gap - gap_before).abs() <= gap / 10 && gap.min(gap_before) <= LONGEST_INTERVAL;
+            let is_due = end - last.0 > gap.min(gap_before) * 5 / 4;
+            if present(value) || in_range.len() > 1 || !is_rare || is_due || !present(last.1) {
+                return value;
+            }
+            let mut latest = if function.measures_change() { vec![before, last] } else { vec![last] };
+            latest.retain(|(_, value)| present(*value));
+            function.apply(&latest, before.0, last.0)
+        };
+        self.between(start, end).zip(self.series()).map(value).filter(|&value| present(value)).collect()
     }
 
     fn instant(&self, at: Millis) -> Vec<f64> {
-        let latest = self.series().filter_map(|samples| samples.into_iter().rfind(|&(time, _)| time <= at));
-        latest.filter(|&(time, value)| time >= at - LOOKBACK && present(value)).map(|(_, value)| value).collect()
+        let latest = |mut samples: Vec<(Millis, f64)>| {
+            samples.retain(|(time, _)| *time <= at);
+            let interval = samples.windows(2).rev().take(2).map(|pair| pair[1].0 - pair[0].0).min();
+            let lookback = interval
+                .filter(|interval| samples.len() > 2 && *interval <= LONGEST_INTERVAL)
+                .map_or(0, |interval| interval * 5 / 4);
+            samples.pop().filter(|&(time, value)| time >= at - lookback.max(LOOKBACK) && present(value))
+        };
+        self.series().filter_map(latest).map(|(_, value)| value).collect()
     }
 
     fn awaited(&self, closed: Millis, next: Millis) -> (usize, usize) {
@@ -255,12 +278,12 @@ fn the_store_agrees_with_a_model_that_keeps_everything() {
         for at in (1..45).map(|step| step * MINUTE) {
             let closed = at - MINUTE;
             while let Some((_, name, time, value)) = feed.pop_if(|(arrival, ..)| *arrival <= at + lag) {
-                let samples = model.0.entry(name.clone()).or_default();
-                let expected = match () {
-                    () if time <= closed => Pushed::Late,
-                    () if samples.insert(time, value).is_some() => Pushed::Duplicate,
-                    () => Pushed::Stored,
-                };
+                // What becomes of late samples is the engine's matter, and is tested there.
+                if time <= closed {
+                    continue;
+                }
+                let is_repeat = model.0.entry(name.clone()).or_default().insert(time, value).is_some();
+                let expected = if is_repeat { Pushed::Duplicate } else { Pushed::Stored };
                 assert_eq!(bench.push(&name, time, value), expected, "seed {seed}");
             }
             if random.u8(..10) == 0 {
@@ -287,7 +310,7 @@ fn the_store_agrees_with_a_model_that_keeps_everything() {
             let expected: Vec<_> = model.between(closed + 1, at).filter(|samples| !samples.is_empty()).collect();
             assert_eq!(format!("{step:?}"), format!("{expected:?}"), "seed {seed}");
             bench.close(at);
-            assert!(bench.store.buffered() <= model.between(at - MINUTE, Millis::MAX).flatten().count() + 20);
+            assert!(bench.store.buffered() <= model.between(at - MINUTE, Millis::MAX).flatten().count() + 32);
         }
     }
 }

@@ -110,6 +110,11 @@ impl Minute {
             let is_inside = before.or(after) == Some(true) && after != Some(false);
             are_resent.extend(ids[start..][..run.len()].iter().map(|id| is_inside || !in_batch.insert(*id)));
         }
+        // An end that this batch passes is an end no longer.
+        for (index, _) in lookups.iter().enumerate().filter(|(_, lookup)| matches!(lookup, Lookup::Seen(1..))) {
+            let remaining = if index == 0 { FIRST } else { 0 } | if index == ids.len() - 1 { LAST } else { 0 };
+            self.ends.ids.entry(ids[index]).and_modify(|ends| *ends &= remaining);
+        }
         for (index, end) in [(0, FIRST), (ids.len() - 1, LAST)] {
             if !are_resent[index] && self.ends.covers(ids[index]) {
                 *self.ends.ids.entry(ids[index]).or_default() |= end;

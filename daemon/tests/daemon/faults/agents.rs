@@ -67,7 +67,7 @@ impl Agents {
                 }
                 Mishap::Lag(_) => {}
                 Mishap::Resend => resent.extend(self.recent.iter().flatten().cloned()),
-                Mishap::Storm => minute.in_order.extend(storm(&node, start)),
+                Mishap::Storm => minute.in_order.push(storm(&node, start)),
             }
         }
         minute.disturbed = [&minute.in_order[..], &sent.scrapes.disturbed].concat();
@@ -92,16 +92,13 @@ impl Agents {
     }
 }
 
-/// 12,000 errors in a minute, in messages that a broker takes.
-fn storm(node: &str, start: Millis) -> impl Iterator<Item = Message> {
-    (0..4).map(move |part| {
-        let mut text = String::new();
-        for number in part * 3000..(part + 1) * 3000 {
-            let rest = format!(r#"["failed to send extra message"] [region_id={number}]"#);
-            writeln!(text, "{}", log_line(start + 1 + 4 * number, "ERROR", &rest)).unwrap();
-        }
-        Message { kind: "logs", instance: node.into(), body: text.into_bytes() }
-    })
+/// 6,000 errors in a minute. They are one message, since which lines stay whole depends on the order of arrival.
+fn storm(node: &str, start: Millis) -> Message {
+    let line = |number: Millis| {
+        let rest = format!(r#"["failed to send extra message"] [region_id={number}]"#);
+        log_line(start + 1 + 9 * number, "ERROR", &rest) + "\n"
+    };
+    Message { kind: "logs", instance: node.into(), body: String::from_iter((0..6000).map(line)).into_bytes() }
 }
 
 #[derive(Default)]

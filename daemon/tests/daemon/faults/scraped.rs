@@ -37,7 +37,7 @@ impl Prometheus {
         let mut command = Command::new("prometheus");
         // Debian's build would otherwise read the system's configuration, and write to the system's data folder.
         command.args(["--config.file=prometheus.yml", "--storage.tsdb.path=data"]);
-        command.current_dir(&folder).arg(format!("--web.listen-address={}", free_address()));
+        command.arg("--log.level=error").current_dir(&folder).arg(format!("--web.listen-address={}", free_address()));
         Self { _process: Process::start(&mut command), folder }
     }
 
