@@ -1,6 +1,6 @@
 //! Turns the records in a signal's window into one number per subject.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use hdrhistogram::Histogram;
 use itertools::Itertools;
 use sigtag_proto::{BACKOFF_TYPES, Component, Record, Source, Timestamp, VALUE, Window, non_empty};
@@ -87,7 +87,7 @@ impl<'a> RecordSignal<'a> {
 
     /// Whether the record goes into the signal's value.
     pub fn counts(&self, stored: &StoredRecord) -> bool {
-        self.reads_name_of(&stored.record) && self.admits(stored)
+        self.reads_name_of(&stored.record) && self.admits(stored, |name| stored.record.numbers.get(name))
     }
 
     fn reads_name_of(&self, record: &Record) -> bool {
@@ -96,7 +96,11 @@ impl<'a> RecordSignal<'a> {
 
     /// Whether a record of a kind and name that the signal reads meets its other conditions.
     #[inline]
-    fn admits(&self, StoredRecord { component, record, .. }: &StoredRecord) -> bool {
+    fn admits(
+        &self,
+        StoredRecord { component, record, .. }: &StoredRecord,
+        number: impl Fn(&str) -> Option<f64>,
+    ) -> bool {
         let Measure { operators, backoffs, at_least, .. } = self.measure;
         let is_from_there = || {
             self.kind.any_component || *component == Component::Unknown || self.signal.spec.component.covers(*component)
@@ -104,20 +108,20 @@ impl<'a> RecordSignal<'a> {
         is_from_there()
             // The system's own work says nothing of the workload, but a store that turns it away turns away all.
             && (!record.is_internal || !backoffs.is_empty())
-            && at_least.iter().all(|(name, least)| record.amount(name) >= *least)
+            && at_least.iter().all(|(name, least)| number(name).unwrap_or(0.0) >= *least)
             && (operators.is_empty() || record.plan.iter().any(|step| operators.contains(&step.operator)))
             && (backoffs.is_empty() || backoffs.iter().any(|reason| has_reason(record, reason)))
     }
 
-    fn row<'r>(&self, stored: &'r StoredRecord) -> Option<Row<'r>> {
+    fn row<'r>(&self, stored: &'r StoredRecord, number: impl Fn(&str) -> Option<f64>) -> Option<Row<'r>> {
         let (record, field) = (&stored.record, self.measure.field.as_deref().unwrap_or(VALUE));
         let amount = match self.measure.take {
             Take::Count => 1.0,
             // A sum has every number, even if no record added to it.
-            _ if self.kind.summed => record.amount(field),
-            _ => record.numbers.get(field)?,
+            _ if self.kind.summed => number(field).unwrap_or(0.0),
+            _ => number(field)?,
         };
-        let divisor = self.measure.per.as_ref().map_or(1.0, |name| record.amount(name).max(1.0));
+        let divisor = self.measure.per.as_ref().map_or(1.0, |name| number(name).unwrap_or(0.0).max(1.0));
         let key = match self.signal.by {
             GroupBy::Cluster => None,
             GroupBy::Instance => non_empty(stored.instance_name()),
@@ -130,13 +134,16 @@ impl<'a> RecordSignal<'a> {
 
     fn rows<'r>(&self, records: &'r Records, now: Timestamp) -> Vec<Row<'r>> {
         let recent = records.buffer(self.measure.from).counted_after(now - self.measure.window());
-        recent.filter(|stored| self.counts(stored)).filter_map(|stored| self.row(stored)).collect()
+        recent
+            .filter(|stored| self.counts(stored))
+            .filter_map(|stored| self.row(stored, |name| stored.record.numbers.get(name)))
+            .collect()
     }
 
     /// For each signal, the value of each subject that has records in its window.
     ///
     /// Dozens of signals read one kind, and fetching a record from memory costs more than testing it. So each record
-    /// is visited once, and shown only to the signals that read its name.
+    /// is visited once, and shown only to the signals that read its name, with only the numbers that they read.
     pub(crate) fn values_of_each<'r>(
         signals: &[Self],
         records: &'r Records,
@@ -144,15 +151,23 @@ impl<'a> RecordSignal<'a> {
     ) -> Vec<Vec<(&'r str, f64)>> {
         let mut rows = Vec::from_iter(signals.iter().map(|_| Vec::new()));
         let windows = signals.iter().map(|signal| (signal.measure.from, signal.measure.window()));
+        let read_by = |Self { measure, .. }: &Self| {
+            measure.at_least.keys().chain(&measure.field).chain(&measure.per).map(String::as_str).collect_vec()
+        };
+        let (read, mut numbers) =
+            (HashSet::<&str>::from_iter(signals.iter().flat_map(read_by).chain([VALUE])), Vec::new());
         for (source, longest) in windows.sorted().rev().dedup_by(|left, right| left.0 == right.0) {
             let mut readers_by_name = HashMap::new();
             for stored in records.buffer(source).counted_after(now - longest) {
                 let readers = readers_by_name.entry(stored.record.name.as_str()).or_insert_with(|| {
                     signals.iter().enumerate().filter(|(_, signal)| signal.reads_name_of(&stored.record)).collect_vec()
                 });
+                numbers.clear();
+                numbers.extend(stored.record.numbers.iter().filter(|(name, _)| read.contains(name)));
+                let number = |wanted: &str| numbers.iter().find(|(name, _)| *name == wanted).map(|(_, value)| *value);
                 for (index, signal) in readers {
-                    if stored.counted_at > now - signal.measure.window() && signal.admits(stored) {
-                        rows[*index].extend(signal.row(stored));
+                    if stored.counted_at > now - signal.measure.window() && signal.admits(stored, number) {
+                        rows[*index].extend(signal.row(stored, number));
                     }
                 }
             }

@@ -8,7 +8,8 @@ use sigtag_proto::{LogLine, Millis, Record};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// Equal records have equal times and so lie near each other. A long file need not be remembered whole.
-const REMEMBERED: usize = 100_000;
+const REMEMBERED: usize = 14_000;
+const MOST_PLACES: usize = 100_000;
 
 #[derive(Default)]
 pub(super) struct RecordIds {
@@ -43,7 +44,7 @@ struct Tally {
 impl RecordIds {
     pub fn begin_sending(&mut self) {
         self.sending += 1;
-        if self.stretches.len() >= REMEMBERED {
+        if self.stretches.len() >= MOST_PLACES {
             self.stretches.clear();
         }
     }

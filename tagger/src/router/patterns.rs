@@ -8,6 +8,7 @@ use sigtag_formats::log_fields::LogFields;
 use sigtag_formats::redact::Vocabulary;
 use sigtag_formats::spelling;
 use sigtag_proto::{Component, Level, LogLine, Record, SmolStr, Source, VALUE};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::manifest::{Manifest, spec};
 
@@ -19,6 +20,8 @@ pub(super) struct Patterns {
     /// The patterns that go by level alone.
     by_level: Vec<usize>,
     vocabulary: Arc<Vocabulary>,
+    /// Hashes of recent messages that hold no needle. Most lines repeat one, and hashing is far quicker than searching.
+    routine: Vec<u64>,
 }
 
 struct Pattern {
@@ -29,6 +32,11 @@ struct Pattern {
 
 /// Only the start of a message is searched: a config dump or a statement may quote any pattern further on.
 const SEARCHED_BYTES: usize = 512;
+const ROUTINE_MESSAGES: usize = 4096;
+
+fn searched_part(message: &str) -> &[u8] {
+    &message.as_bytes()[..message.len().min(SEARCHED_BYTES)]
+}
 
 fn searcher<'a>(needles: impl IntoIterator<Item = &'a String>) -> AhoCorasick {
     let mut builder = AhoCorasick::builder();
@@ -49,14 +57,16 @@ impl Patterns {
             owners: specs().flat_map(|(index, spec)| spec.contains.iter().map(move |_| index)).collect(),
             by_level: specs().filter(|(_, spec)| spec.contains.is_empty()).map(|(index, _)| index).collect(),
             vocabulary: manifest.vocabulary.clone(),
+            routine: vec![0; ROUTINE_MESSAGES],
         }
     }
 
     /// The redacted record for a line worth keeping, with the component that its pattern implies.
-    pub fn read(&self, line: &LogLine<'_>, component: Component) -> Option<(Record, Option<Component>)> {
+    pub fn read(&mut self, line: &LogLine<'_>, component: Component) -> Option<(Record, Option<Component>)> {
         let is_dropped =
             |pattern: Option<&Pattern>| pattern.map_or(line.level < Level::Error, |found| found.spec.ignore);
-        let mut pattern = self.best(&line.message, line, component);
+        let searched = if self.is_routine(&line.message) { "" } else { &line.message };
+        let mut pattern = self.best(searched, line, component);
         if is_dropped(pattern) {
             return None;
         }
@@ -82,9 +92,20 @@ impl Patterns {
         Some((record, spec.and_then(|spec| spec.component)))
     }
 
+    /// Whether no pattern could match the message: neither by its text, nor by its level and a second text.
+    fn is_routine(&mut self, message: &str) -> bool {
+        let hash = xxh3_64(message.as_bytes());
+        let slot = &mut self.routine[hash as usize % ROUTINE_MESSAGES];
+        let seconds = || self.by_level.iter().filter_map(|&index| self.patterns[index].also.as_ref());
+        if *slot != hash && !seconds().chain([&self.needles]).any(|needles| needles.is_match(searched_part(message))) {
+            *slot = hash;
+        }
+        *slot == hash
+    }
+
     /// The most specific pattern that fits: one with a second condition, then the longest text.
     fn best(&self, message: &str, line: &LogLine<'_>, component: Component) -> Option<&Pattern> {
-        let searched = &message.as_bytes()[..message.len().min(SEARCHED_BYTES)];
+        let searched = searched_part(message);
         let by_text = self.needles.find_overlapping_iter(searched).map(|hit| (self.owners[hit.pattern()], hit.len()));
         let candidates = by_text.chain(self.by_level.iter().map(|&index| (index, 0)));
         let fitting = candidates.map(|(index, length)| (&self.patterns[index], length)).filter(|(pattern, _)| {
