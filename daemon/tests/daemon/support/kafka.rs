@@ -66,13 +66,14 @@ impl Topics {
         const DELIMITER: &str = "<end of message>";
         let mut command = self.kcat(topic);
         command.args(["-P", "-D", DELIMITER, "-X", "sticky.partitioning.linger.ms=0"]).args(options);
-        let mut kcat = command.stdin(Stdio::piped()).spawn().unwrap();
-        let mut input = std::io::BufWriter::new(kcat.stdin.take().unwrap());
-        for message in messages {
-            input.write_all(message.as_ref()).and_then(|()| input.write_all(DELIMITER.as_bytes())).unwrap();
-        }
-        drop(input);
-        assert!(kcat.wait().unwrap().success());
+        let input =
+            Vec::from_iter(messages.into_iter().map(|message| [message.as_ref(), DELIMITER.as_bytes()].concat()));
+        // The broker may still be deleting or creating the topic.
+        super::eventually("the broker to take the messages", || {
+            let mut kcat = command.stdin(Stdio::piped()).spawn().unwrap();
+            let written = kcat.stdin.take().unwrap().write_all(&input.concat());
+            (kcat.wait().unwrap().success() && written.is_ok()).then_some(())
+        });
     }
 
     pub fn delete(self, topic: &str) {
