@@ -112,7 +112,7 @@ fn run(mut deployment: Deployment, faults: &[Fault], seed: u64) {
     drop(prometheus);
     let (restored, newest) = (deployment.url(&mut random), rfc3339(feed.end - 2 * MINUTE));
     let sql = format!(
-        "SELECT cluster, count(*) FROM log_events WHERE time < '{newest}' AND cluster <> '{SHARDED}' GROUP BY 1 ORDER BY 1"
+        "SELECT cluster, sum(count) FROM log_events WHERE time < '{newest}' AND cluster <> '{SHARDED}' GROUP BY 1 ORDER BY 1"
     );
     let request =
         crate::support::http().post(format!("{restored}/api/v1/sql")).json(&serde_json::json!({ "sql": sql }));
