@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Write;
 
 use sigtag_proto::{Labels, Millis};
-use sigtag_simulator::{Cluster, Output, Scrape, Text};
+use sigtag_simulator::{Cluster, Output, Scrape, Series, Text, WireOutput};
 
-use crate::support::feed::{MINUTE, log_line, write_request};
+use crate::support::feed::{MINUTE, log_line};
 
 #[derive(Clone)]
 pub struct Message {
@@ -37,6 +37,7 @@ pub struct Agents {
     pub cluster: Cluster,
     /// Whether each node is scraped by a pair of Prometheus replicas of its own.
     is_sharded: bool,
+    labelled: Labelled,
     random: fastrand::Rng,
     /// The nodes that lag, each with the time at which it catches up and what it holds back.
     lagging: BTreeMap<String, (Millis, Vec<Message>)>,
@@ -46,16 +47,24 @@ pub struct Agents {
 impl Agents {
     pub fn new(cluster: Cluster, is_sharded: bool) -> Self {
         let random = fastrand::Rng::with_seed(cluster.spec().seed);
-        Self { cluster, is_sharded, random, lagging: BTreeMap::new(), recent: VecDeque::new() }
+        Self {
+            cluster,
+            is_sharded,
+            labelled: Labelled::new(),
+            random,
+            lagging: BTreeMap::new(),
+            recent: VecDeque::new(),
+        }
     }
 
     pub fn next_minute(&mut self, mishaps: &[Mishap]) -> Minute {
-        let mut sent = Sent { is_sharded: self.is_sharded, ..Sent::default() };
+        let mut sent = Sent { labelled: self.is_sharded.then_some(&mut self.labelled), ..Sent::default() };
         let start = self.cluster.now();
         self.cluster.advance(start + MINUTE, &mut sent);
-        let nodes = Vec::from_iter(sent.scrapes.in_order.iter().map(|message| message.instance.clone()));
+        let Sent { scrapes, logs, .. } = sent;
+        let nodes = Vec::from_iter(scrapes.in_order.iter().map(|message| message.instance.clone()));
         let mut minute = Minute::default();
-        for (instance, text) in sent.logs {
+        for (instance, text) in logs {
             minute.in_order.push(Message { kind: "logs", instance, body: text.into_bytes() });
         }
         let mut resent = Vec::new();
@@ -70,8 +79,8 @@ impl Agents {
                 Mishap::Storm => minute.in_order.push(storm(&node, start)),
             }
         }
-        minute.disturbed = [&minute.in_order[..], &sent.scrapes.disturbed].concat();
-        minute.in_order.extend(sent.scrapes.in_order);
+        minute.disturbed = [&minute.in_order[..], &scrapes.disturbed].concat();
+        minute.in_order.extend(scrapes.in_order);
 
         let mut on_time = self.catch_up(start);
         for message in minute.disturbed {
@@ -101,31 +110,36 @@ fn storm(node: &str, start: Millis) -> Message {
     Message { kind: "logs", instance: node.into(), body: String::from_iter((0..6000).map(line)).into_bytes() }
 }
 
+/// The series of each layout, with the label of each replica that scrapes it.
+type Labelled = BTreeMap<(u64, String), Vec<Series>>;
+
 #[derive(Default)]
-struct Sent {
-    is_sharded: bool,
+struct Sent<'a> {
+    labelled: Option<&'a mut Labelled>,
     scrapes: Minute,
     logs: BTreeMap<String, String>,
 }
 
-impl Output for Sent {
+impl Output for Sent<'_> {
     fn scrape(&mut self, scrape: &Scrape<'_>) {
         let instance = scrape.series[0].labels.get("instance").unwrap();
-        let from = |replica: Option<&str>| {
-            let replica = replica.map(|replica| format!("{instance}-{replica}"));
-            let label = replica.as_deref().map(|replica| ("prometheus_replica", replica));
-            let series = scrape
-                .samples()
-                .map(|(series, value)| (Labels::new(series.labels.iter().chain(label)), [(scrape.at, value)]));
-            Message { kind: "metrics", instance: instance.into(), body: write_request(&Vec::from_iter(series)) }
+        let message = |scrape: &Scrape<'_>| {
+            let mut output = WireOutput::default();
+            output.scrape(scrape);
+            Message { kind: "metrics", instance: instance.into(), body: output.bodies.remove(0) }
         };
-        let plain = from(None);
-        if self.is_sharded {
-            self.scrapes.disturbed.extend([from(Some("a")), from(Some("b"))]);
-        } else {
-            self.scrapes.disturbed.push(plain.clone());
+        let plain = message(scrape);
+        self.scrapes.in_order.push(plain.clone());
+        let Some(labelled) = &mut self.labelled else { return self.scrapes.disturbed.push(plain) };
+        for replica in ["a", "b"].map(|twin| format!("{instance}-{twin}")) {
+            let label = |series: &Series| Series {
+                labels: Labels::new(series.labels.iter().chain([("prometheus_replica", &*replica)])),
+                ..series.clone()
+            };
+            let series = labelled.entry((scrape.layout, replica.clone()));
+            let series = series.or_insert_with(|| scrape.series.iter().map(label).collect());
+            self.scrapes.disturbed.push(message(&Scrape { series, ..*scrape }));
         }
-        self.scrapes.in_order.push(plain);
     }
 
     fn text(&mut self, text: &Text<'_>) {
