@@ -131,7 +131,7 @@ fn widened(expr: &Expr, interval: Millis) -> Option<Expr> {
     use RangeFunction::*;
     let Expr::Call(call) = expr else { return None };
     let Expr::MatrixSelector(written) = &**call.args.args.first()? else { return None };
-    let function = *RangeFunction::ALL.iter().find(|function| function.as_str() == call.func.name)?;
+    let function = RangeFunction::parse(call.func.name)?;
     // This holds the last two samples until the next is a quarter of the interval overdue.
     let mut wide = written.clone();
     wide.range = std::time::Duration::from_secs(interval.unsigned_abs() * 9 / 4000);

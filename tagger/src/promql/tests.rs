@@ -311,7 +311,8 @@ fn the_store_agrees_with_a_model_that_keeps_everything() {
                 model.range("count_over_time", at - 90_000, at - 30_000),
                 model.instant(at).into_iter().reduce(|sum, value| sum + value).into_iter().collect(),
             ];
-            for (query, expected) in expected.into_iter().enumerate().filter(|_| !model.has_equal_breaks(at)) {
+            let is_open = |query: usize| matches!(query, 2 | 3) && model.has_equal_breaks(at);
+            for (query, expected) in expected.into_iter().enumerate().filter(|(query, _)| !is_open(*query)) {
                 assert_eq!(bits(bench.values(query, at)), bits(expected), "seed {seed}, query {query}, at {at}");
             }
             let mut step = Vec::new();
