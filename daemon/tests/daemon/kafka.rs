@@ -237,7 +237,7 @@ fn an_input_topic_that_is_created_anew_is_read_from_its_beginning() {
 
     // It comes back with one partition, which is past the old offset before the daemon can look.
     daemon.process.signal("STOP");
-    topics.delete("metrics");
+    topics.delete_and_wait("metrics");
     produce(4..12, "0");
     daemon.process.signal("CONT");
     eventually("every message", || (held_samples(&daemon) == 48).then_some(()));
@@ -262,7 +262,7 @@ fn a_deleted_journal_is_created_again_and_is_a_gap_whether_or_not_the_daemon_run
     eventually("input from a topic", || (held_samples(&daemon) == 12).then_some(()));
 
     assert!(daemon.process.terminate().success());
-    topics.delete("journal");
+    topics.delete_and_wait("journal");
     // The brokers create it with one partition, which outgrows the checkpoint's position.
     topics.produce("journal", &[], ["no entry"; 200]);
     daemon.restart();

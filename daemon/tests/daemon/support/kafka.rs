@@ -80,6 +80,18 @@ impl Topics {
         block_on(admin().delete_topics(&[&self.name(topic)], &AdminOptions::new())).unwrap().remove(0).unwrap();
     }
 
+    /// Deletes a topic that no running daemon writes, and waits until the broker has let go of it. The controller answers
+    /// sooner than that, and messages sent in between would go into the old topic.
+    pub fn delete_and_wait(self, topic: &str) {
+        self.delete(topic);
+        let (admin, name) = (admin(), self.name(topic));
+        super::eventually("the topic to go", || {
+            // Asking for the topic by name would make the broker create it.
+            let metadata = admin.inner().fetch_metadata(None, SESSION).ok()?;
+            metadata.topics().iter().all(|listed| listed.name() != name).then_some(())
+        });
+    }
+
     /// Deletes all that `topic` holds, as its retention would.
     pub fn expire(self, topic: &str) {
         let mut ends = TopicPartitionList::new();
