@@ -14,7 +14,6 @@ use sigtag_tagger::Engine;
 use crate::config::{Config, EngineArgs};
 use crate::ingest::IngestPipeline;
 use crate::pull::prometheus::Prometheus;
-use crate::pull::prometheus::poll::by_step;
 use crate::pull::records::RecordSource;
 use crate::pull::status::PollOutcome;
 use crate::pull::{self, Sources};
@@ -100,7 +99,7 @@ impl SourceCheck {
             let recent = server.recent(target, self.now, STEPS)?;
             outcome = outcome.and(recent.outcome);
             self.batches.push(target.topology(self.now));
-            self.batches.extend(by_step(&target.cluster, recent.values));
+            self.batches.extend(server.by_step(&target.cluster, recent.values));
         }
         Ok(outcome.and(has_data_of(targets.iter().map(|target| target.cluster.as_str()))))
     }

@@ -50,7 +50,7 @@ pub struct Batch {
     pub offsets: Option<(i64, i64)>,
     /// When the input arrived: the wall clock, a Kafka message's timestamp, or event time in a replay.
     pub arrival: Millis,
-    /// The Prometheus replica that sent the samples.
+    /// The Prometheus replica that sent the samples, or the polled server that gave the values.
     pub replica: Option<String>,
     /// Series are announced on first sight and again every few minutes.
     pub series: Vec<Series>,

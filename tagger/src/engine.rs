@@ -109,6 +109,8 @@ impl Engine {
                 // A replay has no ticks, so a gap in it shows only when the input after it comes.
                 cluster.notice_silence(arrival, output.reports);
             }
+        });
+        cluster.contained(Work::Accepting, arrival, output, |cluster, output| {
             cluster.accept(batch, output);
             if let Some(gap) = self
                 .last_gap

@@ -22,16 +22,22 @@ impl Cluster {
         feed.last_arrival = feed.last_arrival.max(arrival);
         feed.has_samples |= !batch.samples.is_empty();
 
+        // These come first, so that a failure on the rest does not cost them.
+        self.judged.state.silences.extend(batch.silences.drain(..).map(|silence| (silence.id.clone(), silence)));
+        batch.refused.drain(..).for_each(|refused| self.note_refused(refused));
+
         self.drop_if_set_aside(&mut batch, output);
+        self.input.in_hand.take(&batch);
+        let sender = batch.replica.as_deref();
         batch.series.into_iter().for_each(|series| self.declare(series, output.stats));
-        self.accept_samples(&batch.samples, batch.replica.as_deref(), arrival, output.stats);
-        self.accept_polled(batch.signal_values, batch.is_continued, arrival, output.stats);
-        batch.refused.into_iter().for_each(|refused| self.note_refused(refused));
-        self.judged.state.silences.extend(batch.silences.into_iter().map(|silence| (silence.id.clone(), silence)));
+        self.accept_samples(&batch.samples, sender, arrival, output.stats);
+        self.accept_polled(batch.signal_values, sender.unwrap_or_default(), batch.is_continued, arrival, output.stats);
+        self.input.in_hand.metrics = 0;
         if repeats_records {
             output.stats.duplicates += batch.records.len() as u64;
         } else {
             self.accept_records(batch.records, arrival, output);
         }
+        self.input.in_hand.records.clear();
     }
 }

@@ -57,6 +57,10 @@ impl EarlyClocks {
         self.held > 0
     }
 
+    pub fn held(&self) -> usize {
+        self.by_target.values().map(|clock| clock.held.len()).sum()
+    }
+
     /// Takes a sample dated after [`Self::surely_on_time`].
     pub fn take(&mut self, target: u32, sample: Sample, arrival: Timestamp, step: Millis, released: &mut Released) {
         let lead = sample.at - arrival.millis();

@@ -7,6 +7,7 @@
 use std::mem::take;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sigtag_proto::{Batch, Located, MINUTE, Millis, Outcome, Source, Timestamp, ToolStatus};
 
@@ -26,6 +27,21 @@ pub(super) struct Failures {
     /// The arrival time at which the latest pause ends.
     resumes_at: Timestamp,
     is_set_aside: bool,
+}
+
+/// How many items the batch has that is being taken. A panic would drop them along with the batch.
+#[derive(Clone, Default)]
+pub(super) struct InHand {
+    pub metrics: u64,
+    pub records: Vec<(Source, u64)>,
+}
+
+impl InHand {
+    pub fn take(&mut self, batch: &Batch) {
+        self.metrics = (batch.items() - batch.records.len()) as u64;
+        let runs = batch.records.iter().filter_map(|located| located.payload.source()).dedup_with_count();
+        self.records.extend(runs.map(|(count, source)| (source, count as u64)));
+    }
 }
 
 /// What the engine was doing. A failure while taking input says nothing against the history.
@@ -66,13 +82,18 @@ impl Cluster {
         let failures = Failures { in_a_row: earlier + 1, resumes_at: clock + pause, is_set_aside: true };
         let distrusts_history = work == Work::Judging && earlier >= PAUSES.len();
 
+        let lost = catch_unwind(AssertUnwindSafe(|| self.open_input())).unwrap_or_default();
+
         // The panic may have left any part half changed, so a choice is taken only if a report can be made from it.
         for kept in
             &[Kept::AllThatWasJudged, Kept::IncidentsAndSilences, Kept::Nothing][usize::from(distrusts_history)..]
         {
             let attempt = || {
                 let (mut stats, mut reports) = (output.stats.clone(), Vec::new());
-                let mut next = self.remainder(*kept, &mut stats);
+                let mut next = self.remainder(*kept);
+                for &(source, count) in &lost {
+                    next.judged.state.note_unjudged(source, Cause::SetAside, None, count, &mut stats);
+                }
                 next.input.failures = failures;
                 if earlier == 0 {
                     // Resends must still count once, unless the ids themselves may be what fails.
@@ -94,12 +115,23 @@ impl Cluster {
             }
         }
         // Without a judgement there is no report, which is better than an old one that says all is well.
-        *self = self.remainder(Kept::Nothing, &mut Stats::default());
+        *self = self.remainder(Kept::Nothing);
         self.input.failures = failures;
     }
 
+    /// How many items of each source a failure costs at most: those of the open steps, and of the batch in hand.
+    fn open_input(&self) -> Vec<(Source, u64)> {
+        let input = &self.input;
+        let ready = input.ready.values().flat_map(|signals| signals.values()).map(Vec::len);
+        let polled: usize = ready.chain(input.unfinished.iter().map(|values| values.points.len())).sum();
+        let metrics = (input.store.buffered() + input.early_clocks.held() + polled) as u64 + input.in_hand.metrics;
+        let rows = input.records.rows().map(|row| (row.record.source, row.count()));
+        let notices = input.pending.values().flatten().filter_map(|located| Some((located.payload.source()?, 1)));
+        rows.chain(notices).chain(input.in_hand.records.iter().copied()).chain([(Source::Metrics, metrics)]).collect()
+    }
+
     /// The cluster without its open steps.
-    fn remainder(&self, kept: Kept, stats: &mut Stats) -> Self {
+    fn remainder(&self, kept: Kept) -> Self {
         let (old, config) = (&self.judged, &self.judged.config);
         let mut next = Self::new(old.id.clone(), ClusterConfig::new(&old.id, &config.manifest, &config.settings));
         next.input.feeds = self.input.feeds.clone();
@@ -108,6 +140,7 @@ impl Cluster {
             (state.publisher.sequence, state.judged_at) = (old.publisher.sequence, old.judged_at);
             if kept == Kept::IncidentsAndSilences {
                 (state.incidents, state.silences) = (old.incidents.clone(), old.silences.clone());
+                state.sources.keep_unjudged_of(&old.sources);
             }
             return next;
         }
@@ -115,19 +148,6 @@ impl Cluster {
         state.metric_steps.drop_open();
         state.record_steps.drop_open();
         state.lagging_tags.clear();
-        let ready = self.input.ready.values().flat_map(|signals| signals.values()).map(Vec::len);
-        let polled: usize = ready.chain(self.input.unfinished.iter().map(|values| values.points.len())).sum();
-        state.note_unjudged(
-            Source::Metrics,
-            Cause::SetAside,
-            None,
-            (self.input.store.buffered() + polled) as u64,
-            stats,
-        );
-        for row in self.input.records.rows() {
-            state.note_unjudged(row.record.source, Cause::SetAside, None, row.count(), stats);
-        }
-        self.input.pending.values().flatten().for_each(|located| next.drop_record(located, stats));
         next.input.dormant_signals = self.input.dormant_signals.clone();
         next.input.store = self.input.store.without_samples(&config.manifest.program);
         if let Some(end) = next.judged.metric_steps.next(config.step()) {

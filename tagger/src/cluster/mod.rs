@@ -9,6 +9,7 @@ mod records;
 mod replicas;
 mod revision;
 mod samples;
+mod servers;
 mod steps;
 mod targets;
 
@@ -19,10 +20,11 @@ use serde::{Deserialize, Serialize};
 use sigtag_proto::{ClusterId, Feed, Located, Millis, Outcome, Report, SignalValues, Timestamp};
 
 use self::clocks::EarlyClocks;
-use self::failure::Failures;
 pub(crate) use self::failure::Work;
+use self::failure::{Failures, InHand};
 use self::replicas::Replicas;
 use self::revision::Revision;
+use self::servers::PolledServers;
 use crate::promql::SampleStore;
 use crate::records::{SeenRecords, WaitingRecords};
 use crate::settings::ClusterConfig;
@@ -54,6 +56,8 @@ pub(crate) struct Input {
     early_clocks: EarlyClocks,
     #[serde(default)]
     failures: Failures,
+    #[serde(skip)]
+    in_hand: InHand,
     /// Set while closed steps may still get samples.
     #[serde(default)]
     revision: Option<Revision>,
@@ -64,7 +68,9 @@ pub(crate) struct Input {
     had_clock_ahead: bool,
     #[serde(with = "crate::packed")]
     pub store: SampleStore,
-    /// Ready values of open steps.
+    #[serde(default)]
+    servers: PolledServers,
+    /// Ready values of the steps that are not settled.
     ready: BTreeMap<Timestamp, ReadyValues>,
     /// Ready values from the pieces of a batch whose last piece is still to come.
     #[serde(default)]

@@ -8,10 +8,11 @@ use crate::sources::{AHEAD_BY, Cause};
 use crate::stats::Stats;
 
 impl Cluster {
-    /// A step is judged as soon as it has any polled values, so they wait for the last piece of their batch.
+    /// A step is judged as soon as each server has given any of its values, so they wait for the last piece of their batch.
     pub(super) fn accept_polled(
         &mut self,
         mut values: Vec<SignalValues>,
+        server: &str,
         is_continued: bool,
         arrival: Timestamp,
         stats: &mut Stats,
@@ -22,10 +23,19 @@ impl Cluster {
                 values = std::mem::take(&mut self.input.unfinished);
             }
         }
-        values.into_iter().for_each(|values| self.accept_values(values, arrival, stats));
+        let had_through = self.input.servers.through(server);
+        values.into_iter().for_each(|values| self.accept_values(values, (server, had_through), arrival, stats));
     }
 
-    fn accept_values(&mut self, values: SignalValues, arrival: Timestamp, stats: &mut Stats) {
+    fn accept_values(
+        &mut self,
+        values: SignalValues,
+        (server, had_through): (&str, Option<Timestamp>),
+        arrival: Timestamp,
+        stats: &mut Stats,
+    ) {
+        let (closed, mut is_revised) = (self.judged.metric_steps.closed(), false);
+        let settled = self.settled().or(closed);
         let Snapshot { config, state } = &mut self.judged;
         let (step, instance) = (config.step(), values.labels.get("instance"));
         // The poller chose these times by its own clock, so one that is ahead is a mistake and not a sender's lead.
@@ -44,18 +54,26 @@ impl Cluster {
             return;
         }
         for (end, value) in points {
-            if state.metric_steps.closed() < Some(end) {
+            self.input.servers.note(server, instance, end, closed);
+            let mut is_lacked = || !value.is_nan() && state.signals.lacks(config, &mut state.nodes, series, end);
+            if closed < Some(end) || (settled < Some(end) && (had_through < Some(end) || is_lacked())) {
                 let step_values = self.input.ready.entry(end).or_default();
                 step_values.entry(values.signal.clone()).or_default().push((values.labels.clone(), value));
-                state.metric_steps.note(end, arrival);
+                match closed < Some(end) {
+                    true => state.metric_steps.note(end, arrival),
+                    false => is_revised = true,
+                }
                 state.sources.saw(Source::Metrics, end, 1);
                 stats.samples += 1;
-            } else if !value.is_nan() && state.signals.lacks(config, &mut state.nodes, series, end) {
+            } else if settled >= Some(end) && is_lacked() {
                 state.note_unjudged(Source::Metrics, Cause::TooLate, instance, 1, stats);
             } else {
                 // Polling repeats its last steps after a restart or a lost answer.
                 stats.duplicates += 1;
             }
+        }
+        if is_revised {
+            self.note_revised(true);
         }
     }
 }

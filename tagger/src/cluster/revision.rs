@@ -61,11 +61,10 @@ impl Cluster {
     /// The step through which nothing more is awaited. `None` if no step up to `end` needs to stay open to revision.
     fn awaited_after(&self, targets: &[Target], end: Timestamp) -> Option<Timestamp> {
         let (revision, backlog) = (self.input.revision.as_ref(), self.backlog());
-        // A replay is in order already, but for what was held back. Polled values cannot be worked out again.
+        // A replay is in order already, but for what was held back.
         let may_be_late = self.judged.settings().mode == Mode::Live || self.input.early_clocks.is_holding();
-        let is_possible = may_be_late && !self.input.ready.contains_key(&end);
         let is_too_long = revision.is_some_and(|revision| end - revision.settled > SETTLED_STEPS * self.judged.step());
-        if !is_possible || is_too_long || backlog > MAX_BACKLOG / 2 {
+        if !may_be_late || is_too_long || backlog > MAX_BACKLOG / 2 {
             return None;
         }
         let is_recent =
@@ -75,9 +74,8 @@ impl Cluster {
             return Some(Timestamp::MIN);
         }
         let closed = self.judged.metric_steps.closed().unwrap_or(end);
-        let awaited = targets.iter().filter_map(Target::awaited_from).map(Timestamp::from_millis);
-        let may_come = |from: &Timestamp| closed - *from <= LONGEST_LAG || (is_recent && revision.is_some());
-        awaited.filter(may_come).min().map(|from| from.floor(self.judged.step()))
+        let awaited = |target: &Target| target.awaited_from(closed.millis(), is_recent && revision.is_some());
+        targets.iter().filter_map(awaited).min().map(|from| Timestamp::from_millis(from).floor(self.judged.step()))
     }
 
     /// Call before closing the step that ends at `end`, whose targets these are.
@@ -121,13 +119,13 @@ impl Cluster {
         let (mut previous, step) = (revision.settled, self.judged.step());
         self.judged.state.signals.restore_metrics(&revision.signals, &self.judged.config);
 
-        let lags = self.input.store.targets(closed.millis(), step);
+        let lags = self.targets(closed);
         let newest_step = |target: &Target| Some(Timestamp::from_millis(target.lags_at?).floor(step));
         let lags =
             BTreeSet::from_iter(lags.iter().filter_map(|target| Some((newest_step(target)?, self.node_of(target)))));
         let (mut unseen, mut lagging_tags) = (BTreeMap::<TagId, Tag>::new(), Vec::new());
         while let Some(end) = self.step_with_samples_after(previous).filter(|end| *end <= closed) {
-            let targets = self.input.store.targets(end.millis(), step);
+            let targets = self.targets(end);
             let marked = self.observe_metrics(&targets, end);
             self.add_marked(marked);
             for tag in tagging::metric_tags(&self.judged) {
@@ -158,7 +156,9 @@ impl Cluster {
     }
 
     fn step_with_samples_after(&self, previous: Timestamp) -> Option<Timestamp> {
-        let filled = Timestamp::from_millis(self.input.store.earliest_after(previous.millis())?);
+        let polled = self.input.ready.range(previous + 1..).next().map(|(end, _)| *end);
+        let sampled = self.input.store.earliest_after(previous.millis()).map(Timestamp::from_millis);
+        let filled = sampled.into_iter().chain(polled).min()?;
         Some(self.step_after(Some(previous), filled.step_end(self.judged.step())))
     }
 

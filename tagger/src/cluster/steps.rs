@@ -6,6 +6,7 @@ use sigtag_proto::{DAY, Feed, LONGEST_WINDOW, MINUTE, Millis, Report, SECOND, So
 
 use super::{Cluster, Output, Progress};
 use crate::checks::Period;
+use crate::promql::LONGEST_LAG;
 use crate::settings::Mode;
 use crate::signals::RecordInput;
 use crate::snapshot::Snapshot;
@@ -127,12 +128,18 @@ impl Cluster {
     /// Whether the step of metrics that ends at `end` has all the samples that it will get, or can wait no longer.
     fn is_complete(&self, end: Timestamp) -> bool {
         let (input, steps, clock) = (&self.input, &self.judged.metric_steps, self.judged.clock());
+        let backlog = self.backlog();
+        if backlog > MAX_BACKLOG {
+            return true;
+        }
+        if input.servers.are_awaited(steps.closed(), end) && clock < steps.filled_at(end) + LONGEST_WAIT {
+            return false;
+        }
         // A server that evaluated the signals sends all values of a step at once.
         if input.ready.range(end..).next().is_some() {
             return true;
         }
         let (behind, live) = if steps.closed().is_some() { input.store.awaited() } else { (0, 0) };
-        let backlog = self.backlog();
         let every_series_has_passed =
             behind == 0 && self.judged.sources.flow(Source::Metrics).is_some_and(|flow| flow.newest >= end);
         // Over several partitions a series' later sample can come before its earlier one.
@@ -147,8 +154,7 @@ impl Cluster {
         } else {
             steps.is_overtaken(end, clock, ALLOWANCE) || (live > 0 && steps.had_newer_by(end, clock - LONGEST_WAIT))
         };
-        let is_out_of_room = backlog > MAX_BACKLOG;
-        has_every_sample || is_catching_up || has_waited_enough || is_out_of_room
+        has_every_sample || is_catching_up || has_waited_enough
     }
 
     /// While metrics flow, their steps close the records' too, so that a step gives one report.
@@ -166,15 +172,17 @@ impl Cluster {
         let step = self.judged.step();
         if self.judged.metric_steps.closed().is_some() && self.input.awaited_step != end {
             // After a gap, first learn which series are behind on the step that follows it.
-            let targets = self.input.store.targets((end - step).millis(), step);
+            let targets = self.targets(end - step);
             self.prepare_revision(&targets, end - step, output.reports);
             self.judged.state.metric_steps.close(end - step);
             return self.await_step(end);
         }
         self.judge_records_before(end, output.reports);
 
-        let targets = self.input.store.targets(end.millis(), step);
+        let mut targets = self.input.store.targets(end.millis(), step);
         self.note_scrape_intervals(&targets, output);
+        self.input.servers.note_pushed(&targets);
+        self.add_polled_targets(&mut targets, end);
         self.prepare_revision(&targets, end, output.reports);
         let marked = self.observe_metrics(&targets, end);
         self.judged.state.metric_steps.close(end);
@@ -195,6 +203,8 @@ impl Cluster {
         let settled = self.settled().unwrap_or(closed);
         self.input.store.close(&self.judged.manifest().program, settled.millis(), closed.millis(), end.millis());
         self.input.awaited_step = end;
+        self.input.ready = self.input.ready.split_off(&(settled + 1));
+        self.input.servers.forget_before(settled.min(closed - LONGEST_LAG));
     }
 
     fn judge_records_before(&mut self, limit: Timestamp, reports: &mut Vec<Report>) {

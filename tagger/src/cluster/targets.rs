@@ -12,6 +12,18 @@ use crate::snapshot::{Delay, Snapshot};
 use crate::sources::Cause;
 
 impl Cluster {
+    /// How far each node's input has come, as seen from the step that ends at `end`.
+    pub(super) fn targets(&self, end: Timestamp) -> Vec<Target> {
+        let mut targets = self.input.store.targets(end.millis(), self.judged.step());
+        self.add_polled_targets(&mut targets, end);
+        targets
+    }
+
+    pub(super) fn add_polled_targets(&self, targets: &mut Vec<Target>, end: Timestamp) {
+        let closed = self.judged.metric_steps.closed().unwrap_or(end);
+        self.input.servers.add_targets(targets, end, closed, self.judged.sources.scrape_interval);
+    }
+
     pub(super) fn note_scrape_intervals(&mut self, targets: &[Target], output: &mut Output) {
         // Plain gauges are averaged over each step, at whatever interval they come. A polled cluster has no targets.
         if self.judged.manifest().is_generic() || targets.is_empty() {
@@ -61,9 +73,9 @@ impl Cluster {
         self.note_behind(targets, end);
         let Snapshot { config, state } = &mut self.judged;
         let incomplete = Vec::from_iter(state.behind.keys().map(|name| state.nodes.component_of(name)).unique());
-        let ready = self.input.ready.remove(&end);
-        let samples = MetricInput::Samples { store: &mut self.input.store, incomplete: &incomplete };
+        let input =
+            MetricInput { store: &mut self.input.store, ready: self.input.ready.get(&end), incomplete: &incomplete };
         state.availability.hear(Source::Metrics, end, config);
-        state.signals.observe_metrics(config, &mut state.nodes, ready.as_ref().map_or(samples, MetricInput::Ready), end)
+        state.signals.observe_metrics(config, &mut state.nodes, input, end)
     }
 }

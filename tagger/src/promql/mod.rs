@@ -20,7 +20,7 @@ mod window;
 
 pub use program::Program;
 pub use query::{Query, QueryError};
-pub use series::{LONGEST_INTERVAL, Series as SeriesState};
+pub use series::{LAG_SLACK, LONGEST_INTERVAL, Series as SeriesState};
 pub use store::{Pushed, SampleStore};
 pub use targets::Target;
 

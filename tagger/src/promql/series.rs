@@ -44,7 +44,7 @@ pub const LONGEST_INTERVAL: Millis = 5 * MINUTE + 30 * SECOND;
 /// Samples further apart than this are rare, or have a break between them.
 const FREQUENT: Millis = MINUTE - 5 * SECOND;
 /// A lagging series whose delay grows by this much has fallen silent.
-const LAG_SLACK: Millis = 2 * MINUTE;
+pub const LAG_SLACK: Millis = 2 * MINUTE;
 
 impl Series {
     pub fn new(id: SeriesId, labels: Labels) -> Self {

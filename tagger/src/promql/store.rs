@@ -192,7 +192,7 @@ impl SampleStore {
 
     /// How far each scrape target has come, as seen from the step that ends at `end`.
     pub fn targets(&self, end: Millis, step: Millis) -> Vec<Target> {
-        targets::survey(&self.contents.series, end, step)
+        targets::survey(&self.contents.series, end, step, self.contents.closed)
     }
 
     /// Batches repeat their order of series, so the slot that followed last time is tried before the hash table.

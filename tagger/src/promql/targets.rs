@@ -5,6 +5,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use sigtag_proto::{Labels, MINUTE, Millis};
 
+use super::LONGEST_LAG;
 use super::series::{LONGEST_INTERVAL, Series};
 
 /// Series come and go, so a target is awaited only when more than one in this many is overdue.
@@ -15,11 +16,9 @@ const SERIES_PER_STRAY: usize = 10;
 pub struct Target {
     /// Those of one of its series.
     labels: Arc<Labels>,
-    series: usize,
-    /// How many lack a sample that should have come within the step.
-    overdue: usize,
-    /// The time through which the overdue series are complete.
-    complete_through: Millis,
+    all: Overdue,
+    /// Without the series that stopped longer ago than a node may lag. One of those must not end the wait for the others.
+    recent: Overdue,
     /// The newest sample of any series, at or before the step's end.
     pub heard_at: Millis,
     /// Whether any series has a sample in the step, or is scraped so rarely that it need not.
@@ -32,28 +31,79 @@ pub struct Target {
     is_starting: bool,
 }
 
+/// How many of some series lack a sample that should have come within the step.
+#[derive(Debug, Clone, Copy)]
+struct Overdue {
+    series: usize,
+    overdue: usize,
+    /// The time through which the overdue series are complete.
+    complete_through: Millis,
+}
+
+impl Overdue {
+    const NONE: Self = Self { series: 0, overdue: 0, complete_through: Millis::MAX };
+
+    fn add(&mut self, overdue_since: Option<Millis>) {
+        self.series += 1;
+        if let Some(newest) = overdue_since {
+            (self.overdue, self.complete_through) = (self.overdue + 1, self.complete_through.min(newest));
+        }
+    }
+
+    fn since(&self) -> Option<Millis> {
+        (self.overdue * SERIES_PER_STRAY > self.series).then_some(self.complete_through)
+    }
+}
+
 impl Target {
+    fn new(labels: Arc<Labels>) -> Self {
+        Self {
+            labels,
+            all: Overdue::NONE,
+            recent: Overdue::NONE,
+            heard_at: Millis::MIN,
+            is_heard: false,
+            lags_at: None,
+            interval: None,
+            is_starting: false,
+        }
+    }
+
+    /// A node of a polled server whose values have come `through` a step, as seen from the step that ends at `end`.
+    pub fn polled(instance: &str, through: Millis, is_lagging: bool, end: Millis, closed: Millis) -> Self {
+        let mut target = Self::new(Arc::new(Labels::new([("instance", instance)])));
+        target.count(through, through < end, closed);
+        (target.heard_at, target.is_heard) = (through.min(end), through >= end);
+        target.lags_at = (is_lagging && through < end).then_some(through);
+        target
+    }
+
     pub fn instance(&self) -> Option<&str> {
         self.labels.get("instance")
     }
 
-    /// The time after which samples are still to come for steps up to this one, if any are.
-    pub fn awaited_from(&self) -> Option<Millis> {
-        let is_overdue = self.overdue * SERIES_PER_STRAY > self.series;
-        self.lags_at.into_iter().chain(is_overdue.then_some(self.complete_through)).min()
+    /// The time after which samples are still to come for steps up to this one, if any are. Unless `is_patient`, a
+    /// series is given up once it is further behind the `closed` step than a node may lag.
+    pub fn awaited_from(&self, closed: Millis, is_patient: bool) -> Option<Millis> {
+        let lags_at = self.lags_at.filter(|at| is_patient || closed.saturating_sub(*at) <= LONGEST_LAG);
+        lags_at.into_iter().chain(if is_patient { self.all } else { self.recent }.since()).min()
     }
 
     pub fn is_too_rare_for_rates(&self) -> bool {
         self.interval.is_some_and(|interval| interval > LONGEST_INTERVAL)
     }
 
-    fn add(&mut self, series: &Series, end: Millis, step: Millis) {
-        let newest = series.buffer.newest();
-        self.series += 1;
-        if newest < end && newest + series.interval(end).unwrap_or(0).min(LONGEST_INTERVAL) <= end {
-            self.overdue += 1;
-            self.complete_through = self.complete_through.min(newest);
+    fn count(&mut self, newest: Millis, is_overdue: bool, closed: Millis) {
+        self.all.add(is_overdue.then_some(newest));
+        if closed.saturating_sub(newest) <= LONGEST_LAG {
+            self.recent.add(is_overdue.then_some(newest));
         }
+    }
+
+    fn add(&mut self, series: &Series, end: Millis, step: Millis, closed: Millis) {
+        let newest = series.buffer.newest();
+        let is_overdue = newest < end && newest + series.interval(end).unwrap_or(0).min(LONGEST_INTERVAL) <= end;
+        self.count(newest, is_overdue, closed);
         if newest < end && series.is_lagging() {
             self.lags_at = self.lags_at.max(Some(newest));
         }
@@ -72,21 +122,11 @@ impl Target {
 }
 
 /// The targets in the order of their labels.
-pub(super) fn survey(series: &[Series], end: Millis, step: Millis) -> Vec<Target> {
+pub(super) fn survey(series: &[Series], end: Millis, step: Millis, closed: Millis) -> Vec<Target> {
     let mut targets = HashMap::new();
     for series in series.iter().filter(|series| series.goes_on()) {
-        let new = || Target {
-            labels: series.labels.clone(),
-            series: 0,
-            overdue: 0,
-            complete_through: Millis::MAX,
-            heard_at: Millis::MIN,
-            is_heard: false,
-            lags_at: None,
-            interval: None,
-            is_starting: false,
-        };
-        targets.entry(series.target).or_insert_with(new).add(series, end, step);
+        let new = || Target::new(series.labels.clone());
+        targets.entry(series.target).or_insert_with(new).add(series, end, step, closed);
     }
     let mut targets: Vec<Target> = targets.into_values().collect();
     for target in &mut targets {

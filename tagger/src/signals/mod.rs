@@ -23,13 +23,11 @@ use crate::settings::ClusterConfig;
 pub(crate) type ReadyValues = BTreeMap<SignalId, Vec<(Labels, f64)>>;
 
 /// Where a step's metric values come from.
-pub(crate) enum MetricInput<'a> {
-    /// `incomplete` are the components of which a node's samples are missing.
-    Samples {
-        store: &'a mut SampleStore,
-        incomplete: &'a [Component],
-    },
-    Ready(&'a ReadyValues),
+pub(crate) struct MetricInput<'a> {
+    pub store: &'a mut SampleStore,
+    pub ready: Option<&'a ReadyValues>,
+    /// The components of which a node's input is missing.
+    pub incomplete: &'a [Component],
 }
 
 /// Sorted by name.
@@ -188,13 +186,12 @@ impl Signals {
         end: Timestamp,
     ) -> Vec<StoredRecord> {
         self.of_metrics(config).for_each(|state| state.readings.clear());
-        match input {
-            MetricInput::Samples { store, incomplete } => {
-                self.evaluate(config, nodes, store, end);
-                self.of_metrics(config).for_each(|state| state.doubt_total(config, incomplete));
-            }
-            MetricInput::Ready(values) => self.take_ready(config, nodes, values, end),
+        // Some nodes may be pushed and others polled. Without any series, an expression could still give a constant.
+        if input.ready.is_none() || input.store.buffered() > 0 {
+            self.evaluate(config, nodes, input.store, end);
         }
+        input.ready.into_iter().for_each(|values| self.take_ready(config, nodes, values, end));
+        self.of_metrics(config).for_each(|state| state.doubt_total(config, input.incomplete));
         self.of_metrics(config).for_each(SignalState::merge_readings);
         self.group_peers(config, nodes);
         let mut events = Vec::new();

@@ -151,6 +151,10 @@ impl Sources {
         self.has_new_loss |= is_new || unjudged.instances.len() > named;
     }
 
+    pub(crate) fn keep_unjudged_of(&mut self, earlier: &Self) {
+        self.unjudged = earlier.unjudged.clone();
+    }
+
     pub(crate) fn take_has_new_loss(&mut self) -> bool {
         std::mem::take(&mut self.has_new_loss)
     }

@@ -297,6 +297,32 @@ fn a_failure_sets_one_cluster_aside_for_a_while_and_its_report_says_so() {
     assert!(afresh.reports.iter().any(|report| report.to_json().contains("baselines start anew")));
 }
 
+#[test]
+fn the_batch_on_which_the_engine_fails_is_counted_and_its_silences_hold() {
+    let (mut rig, points) = (Rig::new(), scrapes(5, |_, _| false));
+    rig.stream(&points);
+    rig.send(&[Point { at: rig.clock + HOUR, ..points[0].clone() }]);
+    let mut bytes = rig.engine.checkpoint();
+    let position = bytes.windows(6).position(|part| part == b"\xa4held\x01").expect("the field");
+    bytes[position + 5] = 0;
+    rig.engine = restored(&rig.engine, &bytes);
+    rig.wait_until(rig.clock + SECOND);
+
+    // The wrong count of held samples fails when their clock jumps again.
+    let jumped = Vec::from_iter((0..1000).map(|number| Point { at: rig.clock + DAY + number, ..points[0].clone() }));
+    let mut batch = rig.route(&jumped, &[], &Feed::Direct, None).remove(0);
+    let payload = Payload::from(Record::new(Source::Logs));
+    batch.records = vec![Located { at: rig.clock, component: sigtag_tidb::TIKV, instance: None, payload, id: None }; 3];
+    let (id, tags, instances, comment) = Default::default();
+    batch.silences.push(Silence { id, start: rig.clock, end: rig.clock + HOUR, tags, instances, comment });
+    rig.apply(Entry::Batch(batch));
+
+    assert_eq!((rig.engine.stats().failures, rig.cluster().silences.len()), (1, 1));
+    let counts = Vec::from_iter(rig.cluster().sources.unjudged().map(|(source, _, unjudged)| (source, unjudged.count)));
+    assert!(matches!(counts[..], [(Source::Metrics, 1001..1200), (Source::Logs, 3)]), "{counts:?}");
+    assert!(rig.reports.last().unwrap().to_json().contains("3 records of logs"));
+}
+
 /// The sizes are such that any work which grows with the square of the names makes this test take minutes.
 #[test]
 fn tens_of_thousands_of_instance_names_are_judged() {

@@ -39,10 +39,12 @@ fn polled_values_that_the_journal_split_are_judged_together_even_across_a_restar
 }
 
 #[test]
-fn a_polled_value_for_a_judged_step_is_a_repeat_only_if_the_step_had_it() {
+fn a_polled_value_for_a_settled_step_is_a_repeat_only_if_the_step_had_it() {
     let mut rig = Rig::new();
-    rig.wait_until(START + MINUTE);
-    rig.apply(polled(&rig, 0..3, false));
+    for minute in 1..=5 {
+        rig.wait_until(START + minute * MINUTE);
+        rig.apply(polled(&rig, 0..3, false));
+    }
     rig.apply(polled(&rig, 0..3, false));
     assert_eq!((rig.engine.stats().duplicates, errors(&rig)), (3, vec![]));
 

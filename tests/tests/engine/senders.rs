@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sigtag_proto::{Entry, Feed, Millis, Source, SourceState, Timestamp, Window};
+use sigtag_proto::{Batch, Entry, Feed, Labels, Millis, SignalValues, Source, SourceState, Timestamp, Window};
 use sigtag_tagger::Engine;
 use sigtag_tests::*;
 
@@ -129,6 +129,110 @@ fn a_backlog_is_judged_although_the_other_agents_kept_none() {
     let rig =
         delivered(&points, |point| if is_resent(point) { point.at.max(outage.end + 90 * SECOND) } else { point.at });
     assert!(told(&rig).contains("hot on tikv-1") && rig.engine.stats().late == 0, "{:?}", told(&rig));
+}
+
+#[test]
+fn a_series_that_stopped_long_before_its_node_paused_does_not_shorten_the_wait() {
+    let mut points = scrapes(50, |node, at| node == 1 && minutes(20, 30).contains(&at));
+    let strays = during(&points, 0, 5).into_iter().filter(|point| point.instance == "tikv-1");
+    points.extend(strays.map(|point| Point { metric: "other_queue_length", ..point }));
+    let text =
+        MANIFEST.replacen("signals:\n", "signals:\n  other: {expr: 'max by (instance) (other_queue_length)'}\n", 1);
+    let pauses: fn(Millis) -> Millis = |at| at.max(START + 42 * MINUTE);
+    for arrival in [pauses, |at| at + (at - START - 15 * MINUTE)] {
+        let mut rig = Rig::with(manifest(&text), live());
+        let is_late = |point: &Point| point.instance == "tikv-1" && minutes(15, 42).contains(&point.at);
+        let in_order = |point: &Point| point.instance == "tikv-1" && point.at >= START + 42 * MINUTE;
+        let sent = Vec::from_iter(points.iter().filter(|point| !in_order(point)).cloned());
+        deliver(&mut rig, &sent, |point| if is_late(point) { arrival(point.at) } else { point.at });
+        assert_eq!(rig.engine.stats().late, 0);
+        assert!(told(&rig).contains("hot on tikv-1"), "{:?}", told(&rig));
+    }
+}
+
+/// What a server that scrapes these nodes gives for the step that ends at `minute`.
+fn polled(server: &str, nodes: &[usize], minute: Millis) -> Batch {
+    let values = |signal: &str, labels: Labels, value| SignalValues {
+        signal: signal.into(),
+        labels,
+        points: vec![(START + minute * MINUTE, value)],
+        backfill: false,
+    };
+    let cpu = |node: &usize| {
+        let value = if *node == 1 && (11..=20).contains(&minute) { 0.95 } else { 0.3 };
+        values("cpu", Labels::new([("instance", format!("tikv-{node}"))]), value)
+    };
+    let total = values("total", Labels::default(), 0.3 * nodes.len() as f64);
+    let signal_values = nodes.iter().map(cpu).chain([total]).collect();
+    Batch { cluster: "prod".into(), replica: Some(server.into()), signal_values, ..Batch::default() }
+}
+
+/// Each server's first poll is at minute 5, and reaches back to the start. The second server is `lag` behind from minute 7.
+fn polled_from_two(lag: Millis, second_until: Millis) -> Rig {
+    let (mut rig, mut batches) = (rig(), Vec::new());
+    for minute in 1..=45 {
+        let due = START + minute.max(5) * MINUTE + 35 * SECOND;
+        batches.push((due, polled("a", &[0], minute)));
+        if minute <= second_until {
+            batches.push((due + if minute < 7 { SECOND } else { lag }, polled("b", &[1, 2], minute)));
+        }
+    }
+    batches.sort_by_key(|(arrival, _)| *arrival);
+    for (arrival, batch) in batches.into_iter().filter(|(arrival, _)| *arrival < START + 46 * MINUTE) {
+        rig.wait_until(arrival);
+        rig.apply(Entry::Batch(Batch { arrival, ..batch }));
+        if (arrival - START) / MINUTE % 7 == 0 {
+            rig.restart();
+        }
+    }
+    rig
+}
+
+/// Whether the total fell once both servers were known.
+fn has_fallen(rig: &Rig) -> bool {
+    rig.episodes().iter().any(|(id, _, from, _)| id == "fall" && *from > at(START + 5 * MINUTE))
+}
+
+#[test]
+fn the_slower_of_two_polled_servers_is_judged_too() {
+    for lag in [SECOND, 50 * SECOND, 3 * MINUTE, 12 * MINUTE] {
+        let rig = polled_from_two(lag, 45);
+        let hot = Vec::from_iter(rig.episodes().into_iter().filter(|episode| episode.0 == "hot"));
+        assert!(
+            matches!(&hot[..], [(_, nodes, from, _)] if nodes == &["tikv-1"] && *from == at(START + 11 * MINUTE)),
+            "{hot:?}"
+        );
+        assert_eq!((rig.engine.stats().late, history(&rig, "cpu", "tikv-1", 30).len()), (0, 28), "lag {lag}");
+        assert!(history(&rig, "total", "", 30).iter().all(|(_, total)| *total == 0.6) && !has_fallen(&rig));
+        assert_eq!(told(&rig).contains("lagging on tikv-1 tikv-2"), lag > 2 * MINUTE, "lag {lag}: {:?}", told(&rig));
+    }
+}
+
+#[test]
+fn a_polled_server_that_stops_leaves_its_nodes_missing_and_delays_no_other() {
+    let rig = polled_from_two(SECOND, 25);
+    assert_eq!(rig.present().data_through, at(START + 45 * MINUTE));
+    assert_eq!(tag(&rig.present(), "no_node").unwrap().instances, ["tikv-1", "tikv-2"]);
+    assert!(!has_fallen(&rig));
+}
+
+#[test]
+fn pushed_nodes_are_judged_beside_polled_ones() {
+    for delay in [0, 35 * SECOND] {
+        let (mut rig, points) = (rig(), scrapes(25, |node, at| node == 2 && at > START + 10 * MINUTE));
+        let (mut pushed, mut hot) = (points.iter().filter(|point| point.instance == "tikv-2").peekable(), Vec::new());
+        for minute in 1..=24 {
+            let arrival = START + minute * MINUTE + delay;
+            rig.stream(std::iter::from_fn(|| pushed.next_if(|point| point.at <= arrival)));
+            rig.wait_until(arrival);
+            rig.apply(Entry::Batch(Batch { arrival, ..polled("a", &[0, 1], minute) }));
+            if minute == 18 {
+                hot = tag(&rig.present(), "hot").unwrap().instances.clone();
+            }
+        }
+        hot.sort();
+        assert_eq!((hot, rig.engine.stats().late), (vec!["tikv-1".into(), "tikv-2".into()], 0), "delay {delay}");
+    }
 }
 
 #[test]

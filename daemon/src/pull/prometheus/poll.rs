@@ -156,7 +156,7 @@ impl MetricsPoller {
         // Reported first, so that the verdicts of these steps already know of it.
         self.reporter.report(cluster, to, outcome)?;
         self.ingest.submit(vec![intervals.notice(cluster, to)]).wait()?;
-        self.ingest.submit(by_step(cluster, values)).wait()?;
+        self.ingest.submit(server.by_step(cluster, values)).wait()?;
         if self.polled(cluster).is_some_and(|polled| polled < from) {
             self.history.send(BackfillRequest { target: target.clone(), until: from }).ok();
         }
@@ -168,15 +168,24 @@ impl MetricsPoller {
     }
 }
 
-/// A batch for each step, oldest first, because the engine judges a step as soon as it has any of its values.
-pub fn by_step(cluster: &ClusterId, values: Vec<SignalValues>) -> Vec<Batch> {
-    let mut steps: BTreeMap<Millis, Vec<SignalValues>> = BTreeMap::new();
-    for SignalValues { signal, labels, points, backfill } in values {
-        for point in points {
-            let one = SignalValues { signal: signal.clone(), labels: labels.clone(), points: vec![point], backfill };
-            steps.entry(point.0).or_default().push(one);
+impl Prometheus {
+    /// A batch for each step, oldest first, because the engine takes any of a step's values for all that this server has.
+    pub fn by_step(&self, cluster: &ClusterId, values: Vec<SignalValues>) -> Vec<Batch> {
+        let mut steps: BTreeMap<Millis, Vec<SignalValues>> = BTreeMap::new();
+        for SignalValues { signal, labels, points, backfill } in values {
+            for point in points {
+                let one =
+                    SignalValues { signal: signal.clone(), labels: labels.clone(), points: vec![point], backfill };
+                steps.entry(point.0).or_default().push(one);
+            }
         }
+        let replica = Some(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(self.key().as_bytes())));
+        let batch = |signal_values| Batch {
+            cluster: cluster.clone(),
+            replica: replica.clone(),
+            signal_values,
+            ..Batch::default()
+        };
+        steps.into_values().map(batch).collect()
     }
-    let batch = |signal_values| Batch { cluster: cluster.clone(), signal_values, ..Batch::default() };
-    steps.into_values().map(batch).collect()
 }
