@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use sigtag_formats::decode::{Counts, Decoder, Format, Options};
 use sigtag_proto::{Batch, Entry, Feed, Origin, Reason, Rejection, Sink, Timestamp};
-use sigtag_tagger::Router;
+use sigtag_tagger::{Router, TopicMessage};
 use tokio::sync::oneshot;
 
 use crate::access::{Caller, ClusterFilter};
@@ -75,41 +75,48 @@ impl IngestPipeline {
     fn read(
         &mut self,
         mut origin: Origin,
-        read: impl FnOnce(&mut Decoder, &mut dyn Sink) -> Result<(), Rejection>,
+        message: Option<TopicMessage>,
+        read: impl FnOnce(&mut Decoder, &Origin, &mut dyn Sink) -> Result<(), Rejection>,
     ) -> Rejections {
         origin.cluster = origin.cluster.or_else(|| self.default_cluster.clone());
+        let mut intake = match message {
+            Some(message) => self.router.topic_intake(&origin, message),
+            None => self.router.intake(&origin),
+        };
         // A message that trips a bug of ours would come again after a restart, and so stop everything for good.
-        let outcome = catch_unwind(AssertUnwindSafe(|| read(&mut self.decoder, &mut self.router.intake(&origin))));
+        let outcome = catch_unwind(AssertUnwindSafe(|| read(&mut self.decoder, &origin, &mut intake)));
         let outcome = outcome.unwrap_or_else(|_| {
             self.decoder = sigtag_tidb::decoder(self.options.clone());
             Err(Rejection::new(Reason::Malformed, "sigtag failed on this input: please report that as a bug"))
         });
-        outcome.err().map(|rejection| (rejection, 1)).into_iter().chain(self.router.take_rejections()).collect()
+        let error = intake.end(outcome);
+        error.map(|rejection| (rejection, 1)).into_iter().chain(self.router.take_rejections()).collect()
     }
 
     /// Routes what has been decoded already.
     pub fn feed(&mut self, feed: impl FnOnce(&mut dyn Sink)) -> Rejections {
-        self.read(Origin::default(), |_, sink| {
+        self.read(Origin::default(), None, |_, _, sink| {
             feed(sink);
             Ok(())
         })
     }
 
-    /// Routes a message whose sender may write to every cluster.
-    pub fn message(&mut self, origin: Origin, format: Format, body: &[u8]) -> Rejections {
-        self.read(origin, |decoder, sink| decoder.message(format, body, sink))
+    /// Routes a message of a topic.
+    pub fn topic_message(&mut self, origin: Origin, message: TopicMessage, body: &[u8]) -> Rejections {
+        self.read(origin, Some(message), |decoder, origin, sink| {
+            decoder.topic_message(origin, message.arrival, body, sink)
+        })
     }
 
-    /// Routes a message from `caller`, refusing what it holds for clusters that are not the caller's.
-    fn message_from(&mut self, caller: &Caller, mut origin: Origin, format: Format, body: &[u8]) -> Rejections {
+    /// Routes a request from `caller`, refusing what it holds for clusters that are not the caller's.
+    fn message_from(&mut self, caller: &Caller, origin: Origin, format: Format, body: &[u8]) -> Rejections {
         if caller.sees_all() {
-            return self.message(origin, format, body);
+            return self.read(origin, None, |decoder, _, sink| decoder.message(format, body, sink));
         }
-        origin.cluster = origin.cluster.or_else(|| self.default_cluster.clone());
         let (cluster_labels, mut refused) = (self.cluster_labels.clone(), None);
-        let rejections = self.read(origin.clone(), |decoder, sink| {
-            let mut filter = ClusterFilter::new(sink, caller, &origin, &cluster_labels);
-            let outcome = decoder.message(format, body, &mut filter);
+        let rejections = self.read(origin, None, |decoder, origin, sink| {
+            let mut filter = ClusterFilter::new(sink, caller, origin, &cluster_labels);
+            let outcome = decoder.message(format, body, &mut filter).map_err(|error| filter.confine(error));
             refused = filter.refused();
             outcome
         });

@@ -4,6 +4,8 @@ sources:
     type: file
     include: [/tidb-deploy/*/log/*.log]
     exclude: [/tidb-deploy/*/log/*slow_query*.log]
+    # This tells a line that is sent again from one that was written again.
+    offset_key: offset
   slow_log:
     type: file
     include: [/tidb-deploy/*/log/tidb_slow_query.log]

@@ -70,6 +70,8 @@ pub struct Refused {
     pub cause: RefusedFor,
     pub instance: Option<InstanceId>,
     pub count: u64,
+    /// What was wrong with the first of them, where the cause does not say.
+    pub example: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,6 +79,8 @@ pub enum RefusedFor {
     ImpossibleTime,
     SeriesLimit,
     Size,
+    Unreadable,
+    ReplicaLimit,
 }
 
 impl Batch {
@@ -86,16 +90,24 @@ impl Batch {
         self.samples.len() + self.records.len() + points.sum::<usize>()
     }
 
-    /// Counts one item that was left out. Only the first few nodes are named.
+    /// Counts one item that was left out.
     #[cold]
     pub fn note_refused(&mut self, source: Source, cause: RefusedFor, instance: Option<&str>) {
+        self.refused_for(source, cause, instance).count += 1;
+    }
+
+    /// The count of such items. Only the first few nodes are named.
+    pub fn refused_for(&mut self, source: Source, cause: RefusedFor, instance: Option<&str>) -> &mut Refused {
         const MAX_NAMED: usize = 20;
         let is_full = self.refused.len() >= MAX_NAMED;
-        let mut alike = self.refused.iter_mut().filter(|refused| (refused.source, refused.cause) == (source, cause));
-        match alike.find(|refused| is_full || refused.instance.as_deref() == instance) {
-            Some(refused) => refused.count += 1,
-            None => self.refused.push(Refused { source, cause, instance: instance.map(Into::into), count: 1 }),
-        }
+        let is_alike = |refused: &Refused| {
+            (refused.source, refused.cause) == (source, cause) && (is_full || refused.instance.as_deref() == instance)
+        };
+        let position = self.refused.iter().position(is_alike).unwrap_or_else(|| {
+            self.refused.push(Refused { source, cause, instance: instance.map(Into::into), count: 0, example: None });
+            self.refused.len() - 1
+        });
+        &mut self.refused[position]
     }
 }
 
@@ -113,6 +125,11 @@ pub struct Sample {
     pub at: Millis,
     pub value: f64,
 }
+
+/// The label of a crash report's line whose time is only that at which it was read.
+pub const UNDATED: &str = "undated";
+/// The value of that label on a further line of the same report.
+pub const AS_BEFORE: &str = "as_before";
 
 /// A record or notice with its place and event time.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

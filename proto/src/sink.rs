@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::{Component, Labels, Level, Millis, Payload};
+use crate::{Component, Labels, Level, Millis, Payload, Source};
 
 /// The NaN with which Prometheus ends a series.
 pub const STALE_BITS: u64 = 0x7ff0_0000_0000_0002;
@@ -29,6 +29,13 @@ pub struct LogLine<'a> {
     pub fields: Cow<'a, str>,
 }
 
+impl LogLine<'_> {
+    fn owned(&self) -> LogLine<'static> {
+        let (message, fields) = (self.message.to_string().into(), self.fields.to_string().into());
+        LogLine { at: self.at, level: self.level, message, fields }
+    }
+}
+
 /// What a crash report or a line of the kernel's log has in place of a full time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stamp {
@@ -52,11 +59,53 @@ crate::words!(
 pub struct Rejection {
     pub reason: Reason,
     pub cause: String,
+    pub item: Option<Box<RejectedItem>>,
+}
+
+/// What could be read of a bad item, which tells whose report must count it.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct RejectedItem {
+    pub source: Option<Source>,
+    pub origin: Origin,
+    /// Those of a sample's series.
+    pub labels: Option<Labels>,
 }
 
 impl Rejection {
     pub fn new(reason: Reason, cause: impl std::fmt::Display) -> Self {
-        Self { reason, cause: cause.to_string() }
+        Self { reason, cause: cause.to_string(), item: None }
+    }
+
+    pub fn undated() -> Self {
+        Self::new(Reason::BadTime, "a crash report is undated: it has no full time, and none is near it")
+            .of(Source::Logs)
+    }
+
+    /// Says what kind of item it was, unless a decoder that knew better has.
+    #[cold]
+    #[must_use]
+    pub fn of(mut self, source: Source) -> Self {
+        self.item.get_or_insert_default().source.get_or_insert(source);
+        self
+    }
+
+    /// Says where the item came from, unless a decoder that knew better has.
+    #[cold]
+    #[must_use]
+    pub fn sent_by(mut self, origin: &Origin) -> Self {
+        let item = self.item.get_or_insert_default();
+        if item.origin == Origin::default() {
+            item.origin = origin.clone();
+        }
+        self
+    }
+
+    /// Says that it was a sample, of the series with these labels if they could be read.
+    #[cold]
+    #[must_use]
+    pub fn of_series(mut self, labels: Option<Labels>) -> Self {
+        self.item.get_or_insert_default().labels = labels;
+        self.of(Source::Metrics)
     }
 }
 
@@ -79,10 +128,14 @@ pub trait Sink {
     /// `origin` holds what the data itself says; the sink adds what the transport knows.
     fn log(&mut self, origin: &Origin, line: &LogLine<'_>);
 
-    /// A line whose `at` means nothing. Only a sink that sees what lies beside it can date it.
+    /// A line that may be of any age. Its `at` is when a shipper read it, or else 0. Only a sink that sees what lies
+    /// beside it can date it.
     fn undated(&mut self, _origin: &Origin, _line: &LogLine<'_>, _stamp: Stamp) -> Result<(), Rejection> {
-        Err(Rejection::new(Reason::BadTime, "a crash report is undated: it has no full time, and none is near it"))
+        Err(Rejection::undated())
     }
+
+    /// The lines that follow are in an envelope with this offset in their file, and this time as its shipper spelt it.
+    fn envelope(&mut self, _offset: Option<i64>, _time: &[u8]) {}
 
     /// `payload` is as it was read: the sink redacts it.
     fn record(&mut self, origin: &Origin, at: Millis, payload: Payload);
@@ -97,6 +150,8 @@ pub struct Collected {
     pub series: Vec<Labels>,
     pub samples: Vec<(SeriesSlot, Millis, f64)>,
     pub logs: Vec<(Origin, LogLine<'static>)>,
+    /// Only those that a shipper read at a known time.
+    pub undated: Vec<(Origin, LogLine<'static>, Stamp)>,
     pub records: Vec<(Origin, Millis, Payload)>,
     pub rejections: Vec<Rejection>,
     slots: hashbrown::HashMap<Vec<u8>, SeriesSlot>,
@@ -123,8 +178,15 @@ impl Sink for Collected {
     }
 
     fn log(&mut self, origin: &Origin, line: &LogLine<'_>) {
-        let (message, fields) = (line.message.to_string().into(), line.fields.to_string().into());
-        self.logs.push((origin.clone(), LogLine { at: line.at, level: line.level, message, fields }));
+        self.logs.push((origin.clone(), line.owned()));
+    }
+
+    fn undated(&mut self, origin: &Origin, line: &LogLine<'_>, stamp: Stamp) -> Result<(), Rejection> {
+        if line.at == 0 {
+            return Err(Rejection::undated());
+        }
+        self.undated.push((origin.clone(), line.owned(), stamp));
+        Ok(())
     }
 
     fn record(&mut self, origin: &Origin, at: Millis, payload: Payload) {

@@ -89,7 +89,8 @@ impl Engine {
         batch.arrival = within_calendar(batch.arrival).millis();
         let is_new = !self.clusters.contains_key(&batch.cluster);
         if is_new {
-            let is_all_refused = !batch.refused.is_empty() && batch.items() == 0;
+            // A request of which nothing was taken was not acknowledged. A message of a topic always is.
+            let is_all_refused = !batch.refused.is_empty() && batch.items() == 0 && batch.feed == Feed::Direct;
             if is_all_refused || self.clusters.len() >= self.settings.max_clusters {
                 self.stats.over_limit += batch.items() as u64;
                 return;

@@ -36,7 +36,7 @@ pub use checkpoint::{CHECKPOINT_VERSION, CheckpointError, put_frame, take_frame}
 pub use engine::Engine;
 pub use manifest::{Manifest, Problem};
 pub use router::identity::{COMPONENT_LABELS, Identity, REPLICA_LABELS, identify, labelled_cluster, record_component};
-pub use router::{Holdings, Intake, Redacted, Redactor, Router};
+pub use router::{Holdings, Intake, Redacted, Redactor, Router, TopicMessage};
 pub use settings::{ClusterConfig, ClusterSettings, Mode, Settings, SpecialistSettings, Threshold};
 pub use shared::Shared;
 pub use snapshot::{ClusterState, Snapshot};

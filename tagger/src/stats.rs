@@ -35,10 +35,10 @@ impl Stats {
         match cause {
             Cause::TooLate => self.late += count,
             Cause::ClockAhead | Cause::ImpossibleTime => self.future += count,
-            Cause::SeriesLimit | Cause::TooVaried | Cause::TooLarge => self.over_limit += count,
+            Cause::SeriesLimit | Cause::TooVaried | Cause::TooLarge | Cause::ReplicaLimit => self.over_limit += count,
             Cause::UnknownSeries | Cause::UnknownKind => self.unknown_series += count,
             Cause::SetAside => self.set_aside += count,
-            Cause::RareScrapes | Cause::UnreadFile | Cause::Undated => {}
+            Cause::RareScrapes | Cause::UnreadFile | Cause::Undated | Cause::Unreadable => {}
         }
     }
 }

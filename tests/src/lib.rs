@@ -1,5 +1,6 @@
 //! A small manifest, and a router and engine driven on simulated time.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use sigtag_proto::{
 pub use sigtag_proto::{MINUTE, SECOND};
 use sigtag_proto::{Millis, SourceState, Timestamp, Window};
 use sigtag_tagger::records::StoredRecord;
-use sigtag_tagger::{Engine, Manifest, Mode, Router, Settings, Snapshot, report};
+use sigtag_tagger::{Engine, Manifest, Mode, Router, Settings, Snapshot, TopicMessage, report};
 
 /// 2026-05-21T10:00:00Z
 pub const START: Millis = 1_779_357_600_000;
@@ -156,6 +157,8 @@ pub struct Rig {
     pub reports: Vec<Report>,
     pub journal: Vec<Entry>,
     pub clock: Millis,
+    decoder: Decoder,
+    partitions: BTreeSet<Feed>,
 }
 
 impl Default for Rig {
@@ -171,7 +174,16 @@ impl Rig {
 
     pub fn with(manifest: Arc<Manifest>, settings: Settings) -> Self {
         let router = Router::new(manifest.clone(), &settings);
-        Self { router, engine: Engine::new(manifest, settings), reports: Vec::new(), journal: Vec::new(), clock: START }
+        let (decoder, partitions) = (decoder(&manifest), BTreeSet::new());
+        Self {
+            router,
+            engine: Engine::new(manifest, settings),
+            reports: Vec::new(),
+            journal: Vec::new(),
+            clock: START,
+            decoder,
+            partitions,
+        }
     }
 
     pub fn apply(&mut self, entry: Entry) {
@@ -183,7 +195,9 @@ impl Rig {
     pub fn wait_until(&mut self, time: Millis) {
         while self.clock < time {
             self.clock = time.min(self.clock + 5 * SECOND);
-            self.apply(Entry::Progress { feed: Feed::Direct, arrival: self.clock });
+            for feed in self.partitions.clone().into_iter().chain([Feed::Direct]) {
+                self.apply(Entry::Progress { feed, arrival: self.clock });
+            }
         }
     }
 
@@ -225,6 +239,29 @@ impl Rig {
             .drain(&Feed::Direct, None, self.clock)
             .into_iter()
             .for_each(|batch| self.apply(Entry::Batch(batch)));
+    }
+
+    /// Sends one request now, as the daemon takes it.
+    pub fn post(&mut self, transport: &Origin, body: impl AsRef<[u8]>) {
+        let mut intake = self.router.intake(transport);
+        let outcome = self.decoder.message(Format::Lines, body.as_ref(), &mut intake);
+        intake.end(outcome);
+        self.router
+            .drain(&Feed::Direct, None, self.clock)
+            .into_iter()
+            .for_each(|batch| self.apply(Entry::Batch(batch)));
+    }
+
+    /// Puts one message on a topic now. Its partition keeps up with the clock from then on.
+    pub fn produce(&mut self, topic: &str, headers: &Origin, body: impl AsRef<[u8]>) {
+        let (feed, body) = (Feed::Partition { topic: topic.into(), partition: 0 }, body.as_ref());
+        let mut intake = self.router.topic_intake(headers, TopicMessage::new(topic, self.clock, body));
+        let outcome = self.decoder.topic_message(headers, self.clock, body, &mut intake);
+        intake.end(outcome);
+        let offset = self.journal.len() as i64;
+        let batches = self.router.drain(&feed, Some((offset, offset)), self.clock);
+        batches.into_iter().for_each(|batch| self.apply(Entry::Batch(batch)));
+        self.partitions.insert(feed);
     }
 
     /// Logs a line dated now.

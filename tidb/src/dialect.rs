@@ -6,11 +6,11 @@ use sigtag_formats::dialect::{Conventions, Dialect, LineKind};
 use sigtag_formats::log_time::LogTimeReader;
 use sigtag_formats::pattern::Pattern;
 use sigtag_formats::rejection::malformed;
-use sigtag_proto::{Millis, Origin, Reason, Rejection, Sink};
+use sigtag_proto::{Millis, Origin, Reason, Rejection, Sink, Source};
 
 use crate::logs::slow_log::SlowLogs;
 use crate::logs::unified;
-use crate::{json, nodes};
+use crate::{SLOW_QUERY, json, nodes};
 
 /// What to tell someone whose files yielded nothing.
 pub const EXPECTED_FILES: &str = "expected TiDB logs or slow logs, CSV with a header and a time column, Prometheus query results, \
@@ -61,9 +61,11 @@ impl TidbDialect {
             self.slow_logs.is_rereading = true;
             for line in lines.lines().filter(|line| !line.is_empty()) {
                 match self.read_line(line, &origin, near, sink) {
-                    Ok(LineKind::Unread { is_noise: false }) => sink.reject(malformed(IN_DOUBT)),
+                    Ok(LineKind::Unread { is_noise: false }) => {
+                        sink.reject(malformed(IN_DOUBT).of(Source::Logs).sent_by(&origin))
+                    }
                     Ok(_) => {}
-                    Err(rejection) => sink.reject(rejection),
+                    Err(rejection) => sink.reject(rejection.sent_by(&origin)),
                 }
             }
             self.slow_logs.is_rereading = false;
@@ -95,10 +97,13 @@ impl Dialect for TidbDialect {
             self.reread(near, sink);
             Ok(LineKind::PartOfEntry { at: None })
         } else if unified::has_header(line) {
-            let (line, continues) = unified::parse(line, &mut self.times, &self.zone)?;
+            let (line, continues) =
+                unified::parse(line, &mut self.times, &self.zone).map_err(|bad| bad.of(Source::Logs))?;
             sink.log(origin, &line);
             Ok(LineKind::Log { at: line.at, continues })
-        } else if let Some(kind) = self.slow_logs.line(line, origin, near, &self.zone, sink)? {
+        } else if let Some(kind) =
+            self.slow_logs.line(line, origin, near, &self.zone, sink).map_err(|bad| bad.of(SLOW_QUERY))?
+        {
             Ok(kind)
         } else {
             Ok(LineKind::Unread { is_noise: START_SCRIPT.is_match(line) })

@@ -2,7 +2,7 @@
 //! takes none of their places and leaves no trace in its caches.
 
 use sigtag_evidence::api::ApiError;
-use sigtag_proto::{Labels, LogLine, Millis, Origin, Payload, Reason, Rejection, SeriesSlot, Sink};
+use sigtag_proto::{Labels, LogLine, Millis, Origin, Payload, Reason, Rejection, SeriesSlot, Sink, Stamp};
 use sigtag_tagger::labelled_cluster;
 
 use super::Caller;
@@ -42,6 +42,16 @@ impl<'a> ClusterFilter<'a> {
             self.first_denial = self.caller.require_cluster(cluster).err();
         }
         false
+    }
+
+    /// Keeps a bad item from counting in the report of a cluster that is not the caller's.
+    pub fn confine(&self, mut rejection: Rejection) -> Rejection {
+        let is_foreign = |cluster: Option<&str>| cluster.is_some_and(|cluster| !self.caller.may_see(cluster));
+        rejection.item.take_if(|item| {
+            let labelled = item.labels.as_ref().and_then(|labels| labelled_cluster(labels, self.cluster_labels));
+            is_foreign(labelled) || is_foreign(item.origin.cluster.as_deref())
+        });
+        rejection
     }
 
     fn admits_record(&mut self, origin: &Origin) -> bool {
@@ -87,6 +97,14 @@ impl Sink for ClusterFilter<'_> {
         }
     }
 
+    fn undated(&mut self, origin: &Origin, line: &LogLine<'_>, stamp: Stamp) -> Result<(), Rejection> {
+        if self.admits_record(origin) { self.sink.undated(origin, line, stamp) } else { Ok(()) }
+    }
+
+    fn envelope(&mut self, offset: Option<i64>, time: &[u8]) {
+        self.sink.envelope(offset, time);
+    }
+
     fn record(&mut self, origin: &Origin, at: Millis, payload: Payload) {
         if self.admits_record(origin) {
             self.sink.record(origin, at, payload);
@@ -94,6 +112,7 @@ impl Sink for ClusterFilter<'_> {
     }
 
     fn reject(&mut self, rejection: Rejection) {
+        let rejection = self.confine(rejection);
         self.sink.reject(rejection);
     }
 }

@@ -55,7 +55,11 @@ impl SourceCheck {
             if ends.get(&partition).is_some_and(|end| message.offset() + 1 >= *end) {
                 ends.remove(&partition);
             }
-            for (rejection, count) in kafka::read_message(&message, &mut self.pipeline) {
+            for (rejection, count) in kafka::read_message(
+                &message,
+                message.timestamp().to_millis().unwrap_or(self.now.millis()),
+                &mut self.pipeline,
+            ) {
                 refused += count;
                 first_cause.get_or_insert_with(|| format!("on {}: {rejection}", message.topic()));
             }

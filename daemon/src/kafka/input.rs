@@ -57,7 +57,6 @@ impl InputRouter {
 
     /// Input that the journal has not acknowledged when this ends has not been committed either.
     pub fn run(self, mut pipeline: IngestPipeline, is_stopping: Stop) -> Result<()> {
-        pipeline.router.expect_messages();
         let topics = self.readers.iter().map(|(name, reader)| InputTopic::new(name, reader, &self.watch));
         let (mut topics, mut assignment) = (Vec::from_iter(topics), None);
         loop {

@@ -8,8 +8,8 @@ use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaError;
 use rdkafka::message::{BorrowedMessage, Headers, Message};
 use rdkafka::{Offset, TopicPartitionList};
-use sigtag_formats::decode::Format;
 use sigtag_proto::{Batch, Entry, Feed, Millis, Origin};
+use sigtag_tagger::TopicMessage;
 
 use super::client::{Consumer, REQUEST_TIMEOUT, log_trouble};
 use super::group;
@@ -195,7 +195,7 @@ impl InputPartition<'_> {
         let mut next = self.queue.pop(horizon);
         while let Some((arrival, message)) = next {
             let offset = message.offset();
-            let rejections = read_message(&message, pipeline);
+            let rejections = read_message(&message, arrival, pipeline);
             let place = format_args!("topic {} partition {} offset {offset}", message.topic(), message.partition());
             telemetry::log_rejections(place, &rejections);
 
@@ -221,7 +221,7 @@ pub fn created_anew(topic: &str, partition: impl std::fmt::Display) -> String {
 }
 
 /// Routes the message, with what its headers say about where it came from.
-pub fn read_message(message: &BorrowedMessage<'_>, pipeline: &mut IngestPipeline) -> Rejections {
+pub fn read_message(message: &BorrowedMessage<'_>, arrival: Millis, pipeline: &mut IngestPipeline) -> Rejections {
     let components = &pipeline.options.components;
     let header = |name: &str| {
         let header = message.headers()?.iter().find(|header| header.key.eq_ignore_ascii_case(name))?;
@@ -229,5 +229,6 @@ pub fn read_message(message: &BorrowedMessage<'_>, pipeline: &mut IngestPipeline
     };
     let component = header("component").and_then(|name| components.get(&name).or(components.named_in(&name)));
     let origin = Origin { cluster: header("cluster"), component, instance: header("instance") };
-    pipeline.message(origin, Format::Detect, message.payload().unwrap_or_default())
+    let body = message.payload().unwrap_or_default();
+    pipeline.topic_message(origin, TopicMessage::new(message.topic(), arrival, body), body)
 }

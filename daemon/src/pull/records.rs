@@ -77,11 +77,15 @@ pub struct DecodedPage {
 impl DecodedPage {
     pub fn origins(&self) -> impl Iterator<Item = &Origin> {
         let logs = self.items.logs.iter().map(|(origin, _)| origin);
-        logs.chain(self.items.records.iter().map(|(origin, ..)| origin))
+        let undated = self.items.undated.iter().map(|(origin, ..)| origin);
+        logs.chain(undated).chain(self.items.records.iter().map(|(origin, ..)| origin))
     }
 
     pub fn send_to(self, sink: &mut dyn Sink) {
         self.items.logs.iter().for_each(|(origin, line)| sink.log(origin, line));
+        for (origin, line, stamp) in &self.items.undated {
+            sink.undated(origin, line, *stamp).unwrap_or_else(|rejection| sink.reject(rejection));
+        }
         self.items.records.into_iter().for_each(|(origin, at, record)| sink.record(&origin, at, record));
         self.items.rejections.into_iter().for_each(|rejection| sink.reject(rejection));
     }
@@ -146,7 +150,14 @@ impl RecordSource {
             outcome = outcome.and(PollOutcome::partial(format!("nothing in the answer could be read: {first}")));
         }
         let logs = items.logs.iter_mut().map(|(origin, _)| origin);
-        for origin in logs.chain(items.records.iter_mut().map(|(origin, ..)| origin)) {
+        let undated = items.undated.iter_mut().map(|(origin, ..)| origin);
+        let rejected = items.rejections.iter_mut().map(|rejection| rejection.item.get_or_insert_default());
+        let rejected = rejected.filter_map(|item| {
+            item.source.get_or_insert(self.source);
+            // One of which nothing is known counts for the clusters of the other records.
+            (item.origin != Origin::default()).then_some(&mut item.origin)
+        });
+        for origin in logs.chain(undated).chain(rejected).chain(items.records.iter_mut().map(|(origin, ..)| origin)) {
             if self.is_pinned || origin.cluster.is_none() {
                 origin.cluster = Some(self.cluster.clone());
             }

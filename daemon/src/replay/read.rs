@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex};
 use hashbrown::HashMap;
 use sigtag_formats::decode::{Decoder, FileError};
 use sigtag_proto::{
-    Component, Labels, Level, LogLine, Millis, Origin, Payload, Reason, Rejection, SeriesSlot, Sink, Stamp, Timestamp,
-    Window,
+    Component, Labels, Level, LogLine, MINUTE, Millis, Origin, Payload, Reason, Rejection, SeriesSlot, Sink, Stamp,
+    Timestamp, Window,
 };
 use sigtag_tagger::{Manifest, Redacted, Redactor, record_component};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
@@ -303,8 +303,11 @@ impl Sink for FileSink<'_> {
     fn undated(&mut self, origin: &Origin, line: &LogLine<'_>, stamp: Stamp) -> Result<(), Rejection> {
         let (place, component) = self.locate(origin, true);
         self.reader.chunk.counts.log_lines += 1;
-        // Equal reports in two files are two crashes, and the time is what tells a resend from a new line.
-        let distinct = LogLine { at: self.path_hash as Millis, ..line.clone() };
+        // Equal reports are two crashes, and the time is what tells a resend from a new line.
+        let distinct =
+            LogLine { at: (self.path_hash as Millis).wrapping_add(self.undated.len() as Millis), ..line.clone() };
+        // The lines beside an envelope may be of other nodes, and a shipper may have read it at any time after the crash.
+        let read_at = Some(line.at).filter(|at| *at != 0);
         let redacted = self.reader.redactor.log(&distinct, component, place.into());
         let encoded = encode(&redacted, Vec::new());
         match self.undated.last_mut().filter(|last| stamp == Stamp::AsBefore && last.place == place) {
@@ -315,8 +318,8 @@ impl Sink for FileSink<'_> {
                 lines: vec![encoded],
                 excerpt: redacted.excerpt().to_owned(),
                 hash: xxh3_64(line.message.as_bytes()),
-                after: self.logged_at,
-                before: None,
+                after: self.logged_at.filter(|_| read_at.is_none()),
+                before: read_at.map(|at| at.saturating_add(5 * MINUTE)),
                 is_anonymous: self.place.origin.instance.is_none() && origin.instance.is_none(),
             }),
         }

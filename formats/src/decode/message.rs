@@ -1,6 +1,7 @@
 //! The decoder, and how it reads one HTTP body or Kafka message.
 
-use sigtag_proto::{Reason, Rejection, Sink};
+use hashbrown::HashMap;
+use sigtag_proto::{Millis, Origin, Reason, Rejection, SECOND, Sink};
 
 use super::format::Format;
 use super::plain::PlainDecoder;
@@ -9,17 +10,27 @@ use crate::dialect::Dialect;
 use crate::limits::{self, Limits};
 use crate::metrics::Counts;
 use crate::options::Options;
-use crate::text::TextDecoder;
+use crate::text::{TextDecoder, Trail};
+
+/// The lines of one stack trace or table reach a topic within this time of each other.
+const TRAIL_LASTS: Millis = 10 * SECOND;
+const MOST_TRAILS: usize = 4096;
 
 /// Decodes messages and files one after another, and keeps its buffers between them.
 pub struct Decoder {
     buffer: compression::Buffer,
     pub(super) plain: PlainDecoder,
+    /// The senders on a topic whose last message ended within a stack trace or a table, and when it arrived.
+    trails: HashMap<Origin, (Trail, Millis)>,
 }
 
 impl Decoder {
     pub fn new(options: Options, dialect: Box<dyn Dialect>) -> Self {
-        Self { buffer: compression::Buffer::default(), plain: PlainDecoder::new(options, dialect) }
+        Self {
+            buffer: compression::Buffer::default(),
+            plain: PlainDecoder::new(options, dialect),
+            trails: HashMap::new(),
+        }
     }
 
     /// Decodes one HTTP body or Kafka message.
@@ -41,6 +52,29 @@ impl Decoder {
         };
         let outcome = plain.and_then(|plain| self.plain.message(format, plain, sink));
         self.buffer.release_excess();
+        outcome
+    }
+
+    /// Decodes a message of a topic. There each line may be a message, so a stack trace goes on in the sender's next.
+    pub fn topic_message(
+        &mut self,
+        sender: &Origin,
+        arrival: Millis,
+        body: &[u8],
+        sink: &mut dyn Sink,
+    ) -> Result<(), Rejection> {
+        let earlier = if self.trails.is_empty() { None } else { self.trails.remove(sender) };
+        let earlier =
+            earlier.filter(|(_, at)| arrival.abs_diff(*at) <= TRAIL_LASTS as u64 && str::from_utf8(body).is_ok());
+        self.plain.text.swap_trail(earlier.map(|(trail, _)| trail).unwrap_or_default());
+        let outcome = self.message(Format::Detect, body, sink);
+        let trail = self.plain.text.swap_trail(Trail::default());
+        if trail.continues {
+            if self.trails.len() >= MOST_TRAILS {
+                self.trails.clear();
+            }
+            self.trails.insert(sender.clone(), (trail, arrival));
+        }
         outcome
     }
 

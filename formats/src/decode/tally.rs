@@ -70,6 +70,10 @@ impl Sink for Tally<'_> {
         self.sink.undated(origin, line, stamp).map(|()| self.mark_understood())
     }
 
+    fn envelope(&mut self, offset: Option<i64>, time: &[u8]) {
+        self.sink.envelope(offset, time);
+    }
+
     fn record(&mut self, origin: &Origin, at: Millis, payload: Payload) {
         self.mark_understood();
         self.sink.record(origin, at, payload);

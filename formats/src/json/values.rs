@@ -33,8 +33,8 @@ pub fn each<'a>(
     mut read: impl FnMut(Json<'a>, &mut dyn Sink) -> Result<(), Rejection>,
 ) {
     for (index, item) in list.items().enumerate() {
-        if let Err(Rejection { reason, cause }) = read(item, sink) {
-            sink.reject(Rejection::new(reason, format_args!("item {}: {cause}", index + 1)));
+        if let Err(rejection) = read(item, sink) {
+            sink.reject(Rejection { cause: format!("item {}: {rejection}", index + 1), ..rejection });
         }
     }
 }

@@ -59,6 +59,15 @@ impl<'a> MetricEvent<'a> {
     }
 
     pub fn emit(&self, options: &Options, last: &mut LastTime, sink: &mut dyn Sink) -> Result<(), Rejection> {
+        self.samples(options, last, sink).map_err(|rejection| {
+            // The name is left out, since it was wanted under that of a histogram's series or its own.
+            let pairs = Pairs::of_json(self.labels, "".into(), &options.limits);
+            rejection.of_series(pairs.ok().map(Pairs::into_labels))
+        })
+    }
+
+    #[inline]
+    fn samples(&self, options: &Options, last: &mut LastTime, sink: &mut dyn Sink) -> Result<(), Rejection> {
         let Options { zone, limits, .. } = options;
         let (kind, mut measurement) = self.measurement.ok_or_else(bad_value)?;
         let name = self.full_name()?;

@@ -12,6 +12,14 @@ use crate::utf8::utf8;
 /// Reads one line. A sample without a timestamp takes `default_time`.
 pub(crate) fn line(line: &[u8], default_time: Option<Millis>, output: &mut Output<'_>) -> Result<(), Rejection> {
     let line = line.trim_ascii();
+    sample(line, default_time, output).map_err(|rejection| {
+        let selector = metric_name(line).and(split_selector(line)).map(|(selector, _)| selector);
+        rejection.of_series(selector.and_then(|selector| pairs(selector, output.limits).ok()).map(Pairs::into_labels))
+    })
+}
+
+#[inline]
+fn sample(line: &[u8], default_time: Option<Millis>, output: &mut Output<'_>) -> Result<(), Rejection> {
     if matches!(line, [] | [b'#', ..]) {
         return Ok(());
     }

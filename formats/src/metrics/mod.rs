@@ -86,6 +86,10 @@ impl<'a> Pairs<'a> {
         self.pairs.iter().rev().find(|pair| pair.0 == name).map(|pair| &*pair.1).filter(|value| !value.is_empty())
     }
 
+    pub fn into_labels(self) -> Labels {
+        Labels::new(self.pairs)
+    }
+
     pub fn remove(&mut self, names: &[&str]) {
         self.pairs.retain(|(name, _)| !names.contains(&&**name));
     }
@@ -100,7 +104,7 @@ pub(crate) fn series<'a>(
 ) -> Result<SeriesSlot, Rejection> {
     match sink.known(key) {
         Some(slot) => Ok(slot),
-        None => Ok(sink.declare(key, Labels::new(pairs()?.pairs))),
+        None => Ok(sink.declare(key, pairs()?.into_labels())),
     }
 }
 

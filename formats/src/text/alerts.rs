@@ -1,6 +1,6 @@
 //! The alerts in a notification of Alertmanager's webhook.
 
-use sigtag_proto::{Alert, Payload, Rejection, Sink};
+use sigtag_proto::{Alert, Payload, Rejection, Sink, Source};
 
 use crate::dialect::Context;
 use crate::json::{self, Json, each, string};
@@ -9,7 +9,10 @@ use crate::redact;
 use crate::rejection::malformed;
 
 pub fn notification(object: Json<'_>, context: &Context, sink: &mut dyn Sink) -> Option<Result<(), Rejection>> {
-    each(object.get("alerts")?, sink, |item, sink| alert(item, context, sink));
+    each(object.get("alerts")?, sink, |item, sink| {
+        let origin = || item.get("labels").map(|labels| origin::of_labels(labels, context)).unwrap_or_default();
+        alert(item, context, sink).map_err(|rejection| rejection.of(Source::Events).sent_by(&origin()))
+    });
     Some(Ok(()))
 }
 

@@ -1,10 +1,10 @@
 //! Log text inside JSON: the envelopes of Vector, Fluent Bit, Filebeat and Docker, and Loki's streams.
 
 use hashbrown::HashMap;
-use sigtag_proto::{Millis, Origin, Rejection, Sink};
+use sigtag_proto::{Origin, Rejection, Sink, Source};
 use xxhash_rust::xxh3::xxh3_64_with_seed as hash;
 
-use super::lines::LineReader;
+use super::lines::{LineReader, Shipped};
 use crate::json::{self, Json, each};
 use crate::origin;
 use crate::rejection::malformed;
@@ -28,23 +28,32 @@ impl Envelopes {
         sink: &mut dyn Sink,
     ) -> Option<Result<(), Rejection>> {
         let (mut log, mut message, mut level, mut time, mut is_event_or_status, mut sender) =
-            (None, None, false, false, false, 0);
+            (None, None, false, None, false, 0);
+        let (mut stamp, mut offset) = (None, None);
         for value in object.values() {
             match value.key() {
                 b"log" if value.is_string() => log = Some(value),
-                // The seed tells this `file` from one beside `log`.
-                b"log" => sender = value.get("file").map_or(sender, |file| hash(file.raw_member(), !sender)),
+                b"log" => {
+                    let [file, in_file] = value.pick(["file", "offset"]);
+                    // The seed tells this `file` from one beside `log`.
+                    sender = file.map_or(sender, |file| hash(file.raw_member(), !sender));
+                    offset = in_file.or(offset);
+                }
                 b"message" if value.is_string() => message = Some(value),
                 b"level" => level = true,
-                b"time" => time = true,
+                b"time" => time = Some(value),
+                b"timestamp" | b"@timestamp" | b"date" => stamp = Some(value),
+                // Beside no file, it may be the offset in a topic from which the shipper took the line.
+                b"offset" if object.pick(["file", "path"]).iter().any(Option::is_some) => offset = Some(value),
                 b"event" | b"tool" => is_event_or_status |= value.is_string(),
                 key if origin::is_envelope_key(key, &lines.context) => sender = hash(value.raw_member(), sender),
                 _ => {}
             }
         }
         // A log line's own fields may have any of the names that mark the other kinds.
-        if message.is_some() && level && time {
-            return Some(lines.json_line(object, &origin::of_json_log(object, &lines.context), sink));
+        if message.is_some() && level && time.is_some() {
+            let origin = origin::of_json_log(object, &lines.context);
+            return Some(lines.json_line(object, &origin, sink).map_err(|rejection| of_logs(rejection, &origin)));
         }
         // The `message` of an event or a tool status is its detail.
         let text = if is_event_or_status { log } else { log.or(message) }?;
@@ -53,13 +62,14 @@ impl Envelopes {
             self.origins.clear();
         }
         let origin = self.origins.entry(sender).or_insert_with(|| origin::of_envelope(object, &lines.context));
-        // The envelope's time is when the shipper read the line, which matters only if the line has none.
-        if lines.is_one_line(text) {
-            return Some(lines.read(text, origin, None, sink));
-        }
-        let time = object.pick(["time", "timestamp", "@timestamp", "date"]).into_iter().flatten().next();
-        let at = time.map(|time| json::time(Some(time), "timestamp", &lines.context.options.zone)).transpose();
-        Some(at.and_then(|at| lines.shipped(text, origin, at, sink)))
+        sink.envelope(offset.and_then(Json::integer), time.or(stamp).map(Json::unquoted).unwrap_or_default());
+        // The envelope's time matters only if the line has none.
+        let outcome = match lines.is_one_line(text) {
+            true => lines.read(text, origin, None, sink),
+            false => shipped_at(object, lines).and_then(|at| lines.shipped(text, origin, at, sink)),
+        };
+        sink.envelope(None, b"");
+        Some(outcome.map_err(|rejection| of_logs(rejection, origin)))
     }
 
     /// Reads the streams of a `query_range` answer or of a push request.
@@ -87,14 +97,29 @@ impl Envelopes {
             if entries.first().map(|first| first.0) > entries.last().map(|last| last.0) {
                 entries.reverse();
             }
+            let is_of_runtime = labels.pick(["stream", "pod", "container"]).iter().any(Option::is_some);
             for (nanoseconds, text) in entries {
-                let at: Millis = nanoseconds / 1_000_000;
+                let at = if is_of_runtime { Shipped::Written } else { Shipped::Read }(nanoseconds / 1_000_000);
                 if let Err(rejection) = lines.shipped(&text.text_in(&mut self.text), &origin, Some(at), sink) {
-                    sink.reject(rejection);
+                    sink.reject(of_logs(rejection, &origin));
                 }
             }
             Ok(())
         });
         Some(Ok(()))
     }
+}
+
+fn of_logs(rejection: Rejection, origin: &Origin) -> Rejection {
+    rejection.of(Source::Logs).sent_by(origin)
+}
+
+/// Shippers of containers' logs and of journals pass on the time with which each line was stamped as it was written.
+fn shipped_at(envelope: Json<'_>, lines: &LineReader) -> Result<Option<Shipped>, Rejection> {
+    let Some(time) = envelope.pick(["time", "timestamp", "@timestamp", "date"]).into_iter().flatten().next() else {
+        return Ok(None);
+    };
+    let at = json::time(Some(time), "timestamp", &lines.context.options.zone)?;
+    let is_stamped = envelope.pick(["stream", "kubernetes", "_BOOT_ID", "journald"]).iter().any(Option::is_some);
+    Ok(Some(if is_stamped { Shipped::Written(at) } else { Shipped::Read(at) }))
 }

@@ -1,6 +1,6 @@
 //! Things done to a cluster, and how other tools' collections ended.
 
-use sigtag_proto::{Outcome, Payload, Reason, Record, Rejection, Sink, ToolStatus};
+use sigtag_proto::{Outcome, Payload, Reason, Record, Rejection, Sink, Source, ToolStatus};
 
 use crate::dialect::Context;
 use crate::json::{self, Json};
@@ -10,8 +10,9 @@ use crate::rejection::not_one_of;
 pub fn event(object: Json<'_>, context: &Context, sink: &mut dyn Sink) -> Option<Result<(), Rejection>> {
     object.get("event")?.is_string().then(|| {
         let [time, timestamp, kind, detail, message] = object.pick(["time", "timestamp", "event", "detail", "message"]);
-        let at = json::time(time.or(timestamp), "time", &context.options.zone)?;
-        let event = Record::event(json::name(kind, "event")?, json::string(detail.or(message)));
+        let of_events = |rejection: Rejection| rejection.of(Source::Events);
+        let at = json::time(time.or(timestamp), "time", &context.options.zone).map_err(of_events)?;
+        let event = Record::event(json::name(kind, "event").map_err(of_events)?, json::string(detail.or(message)));
         sink.record(&origin::of_fields(object, context), at, event.into());
         Ok(())
     })

@@ -11,27 +11,31 @@ use crate::rejection::{malformed, not_one_of};
 pub fn record(object: Json<'_>, context: &Context, sink: &mut dyn Sink) -> Option<Result<(), Rejection>> {
     object.get("record").map(|kind| {
         let source = declared_source(&kind.text(), &context.options.sources)?;
-        let [time, timestamp, name, subject, variant, peer, numbers, labels, text] =
-            object.pick(["time", "timestamp", "name", "subject", "variant", "peer", "numbers", "labels", "text"]);
-        let at = json::time(time.or(timestamp), "time", &context.options.zone)?;
-        let record = Record {
-            name: json::string(name),
-            subject: json::string(subject),
-            variant: json::string(variant),
-            peer: json::string(peer),
-            numbers: members(numbers, "numbers", MAX_NUMBERS)?.map(number).collect::<Result<_, _>>()?,
-            // A flag is set by any value, so `false` must leave it out.
-            labels: Labels::new(
-                members(labels, "labels", MAX_LABELS)?
-                    .filter(|(_, value)| value.raw() != "false")
-                    .map(|(key, value)| (key, value.text())),
-            ),
-            excerpt: json::string(text),
-            ..Record::new(source)
-        };
-        sink.record(&origin::of_fields(object, context), at, record.into());
-        Ok(())
+        of_source(object, source, context, sink).map_err(|rejection| rejection.of(source))
     })
+}
+
+fn of_source(object: Json<'_>, source: Source, context: &Context, sink: &mut dyn Sink) -> Result<(), Rejection> {
+    let [time, timestamp, name, subject, variant, peer, numbers, labels, text] =
+        object.pick(["time", "timestamp", "name", "subject", "variant", "peer", "numbers", "labels", "text"]);
+    let at = json::time(time.or(timestamp), "time", &context.options.zone)?;
+    let record = Record {
+        name: json::string(name),
+        subject: json::string(subject),
+        variant: json::string(variant),
+        peer: json::string(peer),
+        numbers: members(numbers, "numbers", MAX_NUMBERS)?.map(number).collect::<Result<_, _>>()?,
+        // A flag is set by any value, so `false` must leave it out.
+        labels: Labels::new(
+            members(labels, "labels", MAX_LABELS)?
+                .filter(|(_, value)| value.raw() != "false")
+                .map(|(key, value)| (key, value.text())),
+        ),
+        excerpt: json::string(text),
+        ..Record::new(source)
+    };
+    sink.record(&origin::of_fields(object, context), at, record.into());
+    Ok(())
 }
 
 fn declared_source(kind: &str, sources: &[Source]) -> Result<Source, Rejection> {

@@ -13,9 +13,11 @@ use sigtag_proto::{Millis, Origin, Reason, Rejection, Sink};
 
 use self::envelope::Envelopes;
 use self::lines::LineReader;
+pub(crate) use self::lines::{Shipped, Trail};
 use crate::dialect::{Context, Dialect, JsonKind};
 use crate::json::{Json, Tape, each};
 use crate::options::Options;
+use crate::origin;
 use crate::utf8::utf8;
 
 /// The kinds of JSON object that are tried before the dialect's.
@@ -47,7 +49,7 @@ impl TextDecoder {
         self.lines.read(&utf8(line), origin, None, sink)
     }
 
-    /// Reads text that a shipper read at `at`: one line, or the several of an entry or a stack trace.
+    /// Reads text that was written at `at`: one line, or the several of an entry or a stack trace.
     pub fn shipped(
         &mut self,
         text: &str,
@@ -55,7 +57,22 @@ impl TextDecoder {
         at: Option<Millis>,
         sink: &mut dyn Sink,
     ) -> Result<(), Rejection> {
+        self.shipped_as(text, origin, at.map(Shipped::Written), sink)
+    }
+
+    pub(crate) fn shipped_as(
+        &mut self,
+        text: &str,
+        origin: &Origin,
+        at: Option<Shipped>,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Rejection> {
         self.lines.shipped(text, origin, at, sink)
+    }
+
+    /// Goes on after a message that ended with `trail`, and gives what the last one here ended with.
+    pub(crate) fn swap_trail(&mut self, trail: Trail) -> Trail {
+        self.lines.swap_trail(trail)
     }
 
     /// Reads one JSON value that is not metrics. Its kind is told from its keys.
@@ -109,12 +126,11 @@ fn read_object(
         return outcome;
     }
     let conventions = lines.context.conventions;
-    for read in JSON_KINDS.iter().chain(conventions.json_kinds) {
-        if let Some(outcome) = read(object, &lines.context, sink) {
-            return outcome;
-        }
-    }
+    let of_kind = JSON_KINDS.iter().chain(conventions.json_kinds).find_map(|read| read(object, &lines.context, sink));
     // The general form comes last, so that a member called `record` changes nothing about another kind.
-    let outcome = envelopes.loki(object, lines, sink).or_else(|| general::record(object, &lines.context, sink));
-    outcome.unwrap_or_else(|| Err(Rejection::new(Reason::Unsupported, conventions.expected_object)))
+    let outcome = of_kind
+        .or_else(|| envelopes.loki(object, lines, sink))
+        .or_else(|| general::record(object, &lines.context, sink));
+    let outcome = outcome.unwrap_or_else(|| Err(Rejection::new(Reason::Unsupported, conventions.expected_object)));
+    outcome.map_err(|rejection| rejection.sent_by(&origin::of_envelope(object, &lines.context)))
 }

@@ -2,7 +2,7 @@
 
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use sigtag_proto::{Component, Level, Millis, Stamp};
+use sigtag_proto::{Component, Level, MINUTE, Millis, Stamp};
 
 use crate::options::Options;
 use crate::pattern::Pattern;
@@ -39,6 +39,8 @@ static NOISE: Pattern = Pattern::new(&[
     r"^([a-z0-9]+ *: *[a-z]+ *: *)?\[( *[0-9]+\.[0-9]+|[A-Z][a-z]{2} [A-Z][a-z]{2} [ 0-9:]+)\]|^[^\[]{15,80} kernel: ",
     // A stack trace whose first line went in another message.
     r"|^([ \t]|$|goroutine [0-9]|created by |runtime[. ]|\[signal |github\.com/)",
+    r"|^([A-Za-z0-9_./%-]+(\.[^ ]+)?\(.*\)$|\.\.\.[a-z0-9 ]+elided|exit status [0-9]|PC=0x|[a-z0-9]{2,6} +0x[0-9a-f]+$)",
+    r"|^(stack backtrace:|note: (run with|Some details))",
 ]);
 
 pub fn classify<'a>(line: &'a str, options: &Options) -> BareLine<'a> {
@@ -88,12 +90,12 @@ fn kernel_time(prefix: &str, zone: &TimeZone) -> Result<Millis, Stamp> {
     full().ok_or_else(|| yearless().or_else(uptime).unwrap_or(Stamp::Absent))
 }
 
-/// The time of a line that a shipper read at `shipped_at`. A shipper that starts at the top of a syslog reads old
-/// lines, which no difference of zones explains.
-pub fn when_shipped(stamp: Stamp, shipped_at: Millis, zone: &TimeZone) -> Millis {
-    let Stamp::Yearless(written) = stamp else { return shipped_at };
+/// The time of a syslog line that a shipper read at `shipped_at`, unless another zone would make it another time. That
+/// is so if the two agree, and if the line is older than any difference of zones explains.
+pub fn when_shipped(stamp: Stamp, shipped_at: Millis, zone: &TimeZone) -> Option<Millis> {
+    let Stamp::Yearless(written) = stamp else { return None };
     let stated = time::in_latest_year(written, zone, shipped_at + time::ZONES_SPAN);
-    stated.filter(|at| shipped_at - at > time::ZONES_SPAN).unwrap_or(shipped_at)
+    stated.filter(|at| (shipped_at - at).abs() <= 5 * MINUTE || shipped_at - at > time::ZONES_SPAN)
 }
 
 fn local(time: DateTime, zone: &TimeZone) -> Option<Millis> {

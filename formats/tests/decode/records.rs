@@ -81,7 +81,7 @@ fn a_member_called_record_changes_no_other_kind_of_object() {
     assert_eq!(read(&metric).unwrap().samples.len(), 1);
     let event = read(&with("event", json!("backup"))).unwrap().records.remove(0).2;
     assert!(matches!(event, Payload::Record(record) if record.source == Source::Events));
-    let (origin, line) = read(&with("message", json!("panic: x"))).unwrap().logs.remove(0);
+    let (origin, line, _) = read(&with("message", json!("panic: x"))).unwrap().undated.remove(0);
     assert_eq!((origin.component, &*line.message), (Some(POSTGRES), "panic: x"));
 }
 

@@ -1,20 +1,39 @@
 //! Tells a cluster of input that never reached it.
 
-use sigtag_proto::{Feed, Gap, Refused, RefusedFor, Timestamp};
+use sigtag_proto::{Feed, Gap, MINUTE, Millis, Refused, RefusedFor, Timestamp};
 
 use super::{Cluster, Output};
 use crate::sources::Cause;
 use crate::stats::Stats;
 
+const GOOD_INPUT_FOLLOWS_WITHIN: Millis = MINUTE;
+
 impl Cluster {
-    pub(super) fn note_refused(&mut self, Refused { source, cause, instance, count }: Refused) {
+    pub(super) fn note_refused(&mut self, Refused { source, cause, instance, count, example }: Refused) {
         let cause = match cause {
             RefusedFor::ImpossibleTime => Cause::ImpossibleTime,
             RefusedFor::SeriesLimit => Cause::SeriesLimit,
             RefusedFor::Size => Cause::TooLarge,
+            RefusedFor::Unreadable => Cause::Unreadable,
+            RefusedFor::ReplicaLimit => Cause::ReplicaLimit,
         };
         // Whoever refused them has counted them for the daemon's metrics.
         self.judged.state.note_unjudged(source, cause, instance.as_deref(), count, &mut Stats::default());
+        if let Some(text) = example {
+            self.judged.state.sources.note_example(source, cause, &text);
+        }
+    }
+
+    /// No step will come to tell of a cluster none of whose input can be used. Good input may follow a bad first
+    /// message, though, and be older than the present, so this waits a little.
+    pub(super) fn tell_if_all_is_refused(&mut self, output: &mut Output) {
+        let clock = self.judged.clock();
+        if self.judged.judged_at.is_none()
+            && self.judged.sources.has_only_unjudged()
+            && clock - *self.input.refused_since.get_or_insert(clock) >= GOOD_INPUT_FOLLOWS_WITHIN
+        {
+            self.judge(clock, output.reports);
+        }
     }
 
     pub fn note_gap(&mut self, gap: &Gap, output: &mut Output) {

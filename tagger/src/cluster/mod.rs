@@ -12,6 +12,7 @@ mod samples;
 mod servers;
 mod steps;
 mod targets;
+mod undated;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -26,7 +27,7 @@ use self::replicas::Replicas;
 use self::revision::Revision;
 use self::servers::PolledServers;
 use crate::promql::SampleStore;
-use crate::records::{SeenRecords, WaitingRecords};
+use crate::records::{SeenRecords, StoredRecord, WaitingRecords};
 use crate::settings::ClusterConfig;
 use crate::signals::{ReadyValues, SignalState};
 use crate::snapshot::{ClusterState, Snapshot};
@@ -84,6 +85,12 @@ pub(crate) struct Input {
     said: BTreeMap<(Timestamp, String), Option<Outcome>>,
     #[serde(default)]
     seen: SeenRecords,
+    /// Crash reports that no start has placed yet, each as its lines with the time at which they were read.
+    #[serde(default)]
+    undated: Vec<Vec<StoredRecord>>,
+    /// The arrival time since which the cluster has had only input that was refused.
+    #[serde(default)]
+    refused_since: Option<Timestamp>,
     /// Histories that the present manifest does not define. A start under the wrong manifest must not cost weeks.
     dormant_signals: Vec<SignalState>,
     /// The event time at which the manifest last changed.

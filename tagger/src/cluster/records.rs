@@ -3,7 +3,7 @@
 use itertools::{Either, Itertools};
 use sigtag_proto::{
     Alert, Component, LONGEST_WINDOW, Located, MINUTE, Millis, Payload, Record, Report, SECOND, Source, Timestamp,
-    Topology, Unread, Window, non_empty,
+    Topology, UNDATED, Unread, Window, non_empty,
 };
 
 use super::{Cluster, Output};
@@ -83,6 +83,9 @@ impl Cluster {
             Payload::Record(record) => {
                 let Located { component, instance, .. } = located;
                 let stored = StoredRecord { at, counted_at: at, component, instance, record: *record, folded: None };
+                if source == Source::Logs && stored.record.labels.get(UNDATED).is_some() {
+                    return self.hold_undated(stored, output);
+                }
                 for row in self.input.records.add(stored, &state.records, config) {
                     state.note_unjudged(source, Cause::TooVaried, row.instance.as_deref(), row.count(), output.stats);
                 }
@@ -181,7 +184,7 @@ impl Cluster {
     }
 
     /// Places a record on its node, and counts it in the step that ends at `counted_at`.
-    fn admit(&mut self, stored: StoredRecord, counted_at: Timestamp) {
+    pub(super) fn admit(&mut self, stored: StoredRecord, counted_at: Timestamp) {
         let StoredRecord { at, component, instance, mut record, folded, .. } = stored;
         let Snapshot { config, state } = &mut self.judged;
         let manifest = &*config.manifest;

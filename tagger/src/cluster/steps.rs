@@ -56,6 +56,7 @@ impl Cluster {
             self.judge(end, output.reports);
         }
         self.judge_silence(output.reports);
+        self.tell_if_all_is_refused(output);
 
         let (cluster, clock) = (&self.judged, self.judged.clock());
         let is_repeat_due =
@@ -216,6 +217,7 @@ impl Cluster {
 
     fn close_records(&mut self, end: Timestamp) {
         self.admit_records(end);
+        self.place_crashes(end);
         let Snapshot { config, state } = &mut self.judged;
         state.record_steps.close(end);
         let input = RecordInput { nodes: &state.nodes, sources: &state.sources, records: &state.records };

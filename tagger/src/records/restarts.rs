@@ -62,6 +62,10 @@ impl Restarts {
         if process.started.is_some_and(|(at, other)| (at - event.at).abs() <= tolerance(other)) {
             return None;
         }
+        if process.started.is_some_and(|(at, other)| other == told_by && event.at < at) {
+            // It began an earlier process, and how the one before that ended is no longer known.
+            return Some(kind.into());
+        }
         let was_running =
             process.started.is_some() || process.logged.is_some_and(|(first, _)| first < event.at - START_UP);
         let kind = match told_by {
@@ -108,6 +112,7 @@ mod tests {
         assert_eq!(tell("start", 11, EventSource::Metrics), None);
         assert_eq!(tell("start", 11, EventSource::Logs), None);
         assert_eq!(tell("stop", 10, EventSource::Logs).as_deref(), Some("stop"));
+        assert_eq!(tell("start", 0, EventSource::Logs).as_deref(), Some("start"));
         assert_eq!(tell("start", 20, EventSource::Logs).as_deref(), Some("crash_restart"));
         assert_eq!(tell("start", 30, EventSource::Metrics).as_deref(), Some("restart"));
     }

@@ -1,5 +1,6 @@
 //! The step before the journal: drops what no signal reads, redacts the rest, and groups it by cluster.
 
+mod envelopes;
 pub(crate) mod identity;
 mod ids;
 mod limits;
@@ -7,13 +8,14 @@ mod patterns;
 mod redactor;
 mod series;
 mod streams;
+mod unreadable;
 
 use std::sync::Arc;
 
 use hashbrown::HashMap;
 use sigtag_proto::{
-    Batch, Component, Feed, InstanceId, Labels, Located, LogLine, Millis, Origin, Payload, Reason, RefusedFor,
-    Rejection, SECOND, Series, SeriesSlot, Sink, Timestamp, Window, non_empty,
+    AS_BEFORE, Batch, Component, Feed, InstanceId, Labels, Located, LogLine, Millis, Origin, Payload, Reason,
+    RefusedFor, Rejection, SECOND, Series, SeriesSlot, Sink, Stamp, Timestamp, UNDATED, Window, non_empty,
 };
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -24,6 +26,8 @@ use limits::Limits;
 pub use redactor::{Redacted, Redactor};
 use series::{NEVER, Refusal, Route, SeriesCache};
 use streams::Streams;
+pub use unreadable::TopicMessage;
+use unreadable::Unreadable;
 
 const SWEEP_EVERY: u64 = 30 * 60_000;
 /// One line in this long shows that a node's logs arrive.
@@ -42,7 +46,7 @@ pub struct Router {
     /// The arrival time at which the engines' clusters last became worth asking for again.
     asked_at: Millis,
     /// Why series are refused, each with its shared slot and the samples refused since they were last taken.
-    refusals: Vec<(Rejection, SeriesSlot, u64)>,
+    refusals: Vec<(Refused, SeriesSlot, u64)>,
     ignored: Option<SeriesSlot>,
     rejections: Vec<(Rejection, u64)>,
     /// When each node's logs were last noted, by a hash of its place.
@@ -52,6 +56,9 @@ pub struct Router {
     pub holds_records: bool,
 }
 
+/// Why a series is refused and, if its cluster has a stream, under which cause that counts it.
+type Refused = (Rejection, Option<(usize, RefusedFor)>);
+
 /// Takes decoded input that came by one transport.
 pub struct Intake<'a> {
     router: &'a mut Router,
@@ -60,6 +67,8 @@ pub struct Intake<'a> {
     seed: u64,
     /// Consecutive records nearly always come from one place.
     last_sender: Option<(Origin, Result<Sender, Rejection>)>,
+    message: Option<TopicMessage>,
+    unreadable: Vec<Unreadable>,
 }
 
 /// Where a record came from, and the batch that it goes to.
@@ -89,11 +98,6 @@ impl Router {
         }
     }
 
-    /// Says that each intake will be a message of a topic, which often holds a single log line.
-    pub fn expect_messages(&mut self) {
-        self.redactor.ids.is_from_topic = true;
-    }
-
     /// Makes what the engines hold count towards the limits on clusters and series.
     pub fn share_limits_with(&mut self, holdings: impl Holdings + 'static) {
         self.limits.holdings = Some(Box::new(holdings));
@@ -108,13 +112,29 @@ impl Router {
     pub fn intake(&mut self, transport: &Origin) -> Intake<'_> {
         let seed = hash_of(transport.cluster.as_deref(), transport.component, transport.instance.as_deref());
         self.redactor.ids.begin_sending();
-        Intake { router: self, transport: transport.clone(), seed, last_sender: None }
+        self.redactor.envelopes.begin(None, b"");
+        self.streams.sending += 1;
+        Intake {
+            router: self,
+            transport: transport.clone(),
+            seed,
+            last_sender: None,
+            message: None,
+            unreadable: Vec::new(),
+        }
+    }
+
+    /// As [`Self::intake`], for a message of a topic. That often holds a single log line, and nobody hears of its faults.
+    pub fn topic_intake(&mut self, transport: &Origin, message: TopicMessage) -> Intake<'_> {
+        let intake = self.intake(transport);
+        intake.router.redactor.ids.topic_arrival = Some(message.arrival);
+        Intake { message: Some(message), ..intake }
     }
 
     /// What was dropped since the last call, with how many items each cause cost.
     pub fn take_rejections(&mut self) -> Vec<(Rejection, u64)> {
         let refused = self.refusals.iter_mut().filter(|(.., count)| *count > 0);
-        let refused = refused.map(|(rejection, _, count)| (rejection.clone(), std::mem::take(count)));
+        let refused = refused.map(|((rejection, _), _, count)| (rejection.clone(), std::mem::take(count)));
         self.rejections.drain(..).chain(refused).collect()
     }
 
@@ -175,7 +195,7 @@ impl Router {
             let fix = format!("send one of the labels {labels}, or a `cluster` header, or set --cluster");
             return Err(Rejection::new(Reason::NoCluster, format!("the record names no cluster: {fix}")));
         };
-        if [cluster, instance].iter().any(|name| name.len() > MAX_NAME_BYTES || name.contains(char::is_control)) {
+        if !is_name(cluster) || !is_name(instance) {
             let cause = format!("a cluster or instance name has a control character or over {MAX_NAME_BYTES} bytes");
             return Err(Rejection::new(Reason::Malformed, cause));
         }
@@ -183,22 +203,24 @@ impl Router {
         self.streams.find(cluster, replica)
     }
 
-    /// An error has a stream if that stream has no room for the series.
-    fn route(&mut self, labels: &Labels, transport: &Origin) -> Result<Route, (Rejection, Option<usize>)> {
+    fn route(&mut self, labels: &Labels, transport: &Origin) -> Result<Route, Refused> {
         let cluster_labels = self.settings.cluster_labels(&self.manifest);
         let identity = identity::identify(labels, transport, cluster_labels, &self.manifest.components);
         if !self.manifest.is_generic() && !self.manifest.program.selects(&identity.labels) {
             return Ok(Route::Ignore);
         }
         let instance = identity.labels.get("instance").unwrap_or_default();
-        let stream =
-            self.stream(identity.cluster, identity.replica, instance).map_err(|rejection| (rejection, None))?;
+        let stream = self.stream(identity.cluster, identity.replica, instance).map_err(|rejection| {
+            let cause =
+                if rejection.reason == Reason::OverLimit { RefusedFor::ReplicaLimit } else { RefusedFor::Unreadable };
+            (rejection, identity.cluster.and_then(|cluster| Some((self.streams.any_of(cluster)?, cause))))
+        })?;
         let (id, cluster) = (identity.labels.id(), &self.streams.batches[stream].cluster);
         let limit = self.settings.max_series_per_cluster;
         // A sender can spell one series in any number of ways, and each takes a place in the cache.
         if self.streams.series[stream] >= limit || !self.limits.admit_series(cluster, id) {
             let cause = format!("cluster {cluster} is past the limit max_series_per_cluster ({limit})");
-            return Err((Rejection::new(Reason::OverLimit, cause), Some(stream)));
+            return Err((Rejection::new(Reason::OverLimit, cause), Some((stream, RefusedFor::SeriesLimit))));
         }
         self.streams.series[stream] += 1;
         let series = Series { id, component: identity.component, labels: identity.labels };
@@ -206,12 +228,12 @@ impl Router {
     }
 
     /// Refused series share one slot per cause and are not cached, so that an explosion takes no memory.
-    fn refuse(&mut self, rejection: Rejection, stream: Option<usize>) -> SeriesSlot {
-        if let Some((_, slot, _)) = self.refusals.iter().find(|(known, ..)| *known == rejection) {
+    fn refuse(&mut self, refused: Refused) -> SeriesSlot {
+        if let Some((_, slot, _)) = self.refusals.iter().find(|(known, ..)| *known == refused) {
             return *slot;
         }
-        let slot = self.cache.add(Route::Refuse { reason: self.refusals.len(), stream });
-        self.refusals.push((rejection, slot, 0));
+        let slot = self.cache.add(Route::Refuse { reason: self.refusals.len(), stream: refused.1 });
+        self.refusals.push((refused, slot, 0));
         slot
     }
 
@@ -231,8 +253,10 @@ impl Intake<'_> {
         let instance = origin.instance.as_deref().or(self.transport.instance.as_deref()).unwrap_or_default();
         let stated = origin.component.or(self.transport.component);
         let component = identity::record_component(stated, instance, &self.router.manifest.components);
+        let stream = self.router.stream(cluster, None, instance)?;
+        self.router.streams.used_in[stream] = (self.router.streams.sending, false);
         Ok(Sender {
-            stream: self.router.stream(cluster, None, instance)?,
+            stream,
             component,
             instance: non_empty(instance).map(InstanceId::from),
             hash: hash_of(cluster, Some(component), Some(instance)),
@@ -257,7 +281,10 @@ impl Intake<'_> {
         let router = &mut *self.router;
         let sender = match &self.last_sender.as_ref().expect("set above").1 {
             Ok(sender) => sender,
-            Err(rejection) => return router.reject(rejection.clone()),
+            Err(rejection) => {
+                let rejection = rejection.clone().sent_by(origin);
+                return self.reject(rejection);
+            }
         };
         let Redacted { payload, implied, id } = match redact(&mut router.redactor, sender) {
             Ok(redacted) => redacted,
@@ -301,13 +328,13 @@ impl Sink for Intake<'_> {
                 *router.ignored.get_or_insert_with(|| router.cache.add(Route::Ignore))
             }
             Ok(route) => router.cache.remember(xxh3_64_with_seed(key, self.seed), route),
-            Err((rejection, stream)) => router.refuse(rejection, stream),
+            Err(refused) => router.refuse(refused),
         }
     }
 
     #[inline]
     fn sample(&mut self, series: SeriesSlot, at: Millis, value: f64) {
-        match self.router.cache.route(series, at, value, &mut self.router.streams.batches) {
+        match self.router.cache.route(series, at, value, &mut self.router.streams) {
             Ok(()) => {}
             Err(Refusal::Series(reason)) => self.router.refusals[reason].2 += 1,
             Err(Refusal::Time) => self.router.reject(impossible_time(at)),
@@ -318,13 +345,38 @@ impl Sink for Intake<'_> {
         self.keep(origin, line.at, |redactor, sender| Ok(redactor.log(line, sender.component, sender.hash)));
     }
 
+    /// The engine places it by a start of its node.
+    fn undated(&mut self, origin: &Origin, line: &LogLine<'_>, stamp: Stamp) -> Result<(), Rejection> {
+        let read_at = Some(line.at).filter(|at| *at != 0).or(self.message.map(|message| message.arrival));
+        let line = LogLine { at: read_at.ok_or_else(Rejection::undated)?, ..line.clone() };
+        self.keep(origin, line.at, |redactor, sender| {
+            let mut redacted = redactor.log(&line, sender.component, sender.hash);
+            if let Payload::Record(record) = &mut redacted.payload {
+                record.labels = Labels::new([(UNDATED, if stamp == Stamp::AsBefore { AS_BEFORE } else { "first" })]);
+            }
+            Ok(redacted)
+        });
+        Ok(())
+    }
+
+    #[inline]
+    fn envelope(&mut self, offset: Option<i64>, time: &[u8]) {
+        // The lines of a request are numbered well enough without their times.
+        self.router.redactor.envelopes.begin(offset, if self.message.is_some() { time } else { b"" });
+    }
+
     fn record(&mut self, origin: &Origin, at: Millis, payload: Payload) {
         self.keep(origin, at, |redactor, sender| redactor.record(at, payload, sender.hash));
     }
 
-    fn reject(&mut self, rejection: Rejection) {
+    fn reject(&mut self, mut rejection: Rejection) {
+        self.note_unreadable(&mut rejection);
         self.router.reject(rejection);
     }
+}
+
+fn is_name(name: &str) -> bool {
+    name.len() <= MAX_NAME_BYTES && !name.contains(char::is_control)
 }
 
 #[cold]

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sigtag_formats::redact::{self, TextKind};
-use sigtag_proto::{Component, LogLine, Millis, Payload, Reason, Rejection};
+use sigtag_proto::{Component, Level, LogLine, Millis, Payload, Reason, Rejection};
 
-use super::ids::RecordIds;
+use super::envelopes::Envelopes;
+use super::ids::{RecordIds, content_of};
 use super::patterns::Patterns;
 use crate::manifest::Manifest;
 
@@ -38,11 +39,12 @@ pub struct Redactor {
     /// Built for the first log line.
     patterns: Option<Patterns>,
     pub(super) ids: RecordIds,
+    pub(super) envelopes: Envelopes,
 }
 
 impl Redactor {
     pub fn new(manifest: Arc<Manifest>) -> Self {
-        Self { manifest, patterns: None, ids: RecordIds::default() }
+        Self { manifest, patterns: None, ids: RecordIds::default(), envelopes: Envelopes::default() }
     }
 
     /// Call before each file. Equal records within one are real repeats, and not resends.
@@ -56,7 +58,14 @@ impl Redactor {
         let numbered_since = self.ids.note_line(line.at, place);
         match self.patterns.get_or_insert_with(|| Patterns::new(&self.manifest)).read(line, component) {
             Some((record, implied)) => {
-                Redacted { payload: record.into(), implied, id: Some(self.ids.of_line(line, place, numbered_since)) }
+                // No process starts, stops or dies twice in a millisecond.
+                let is_event =
+                    || !record.name.is_empty() && self.manifest.patterns[record.name.as_str()].event.is_some();
+                let id = match line.level == Level::Fatal || is_event() {
+                    true => content_of(line),
+                    false => self.envelopes.id(line, place, || self.ids.of_line(line, place, numbered_since)),
+                };
+                Redacted { payload: record.into(), implied, id: Some(id) }
             }
             None => Redacted { payload: Payload::LogActivity, implied: None, id: None },
         }

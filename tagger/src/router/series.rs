@@ -4,7 +4,9 @@ use std::num::NonZeroU64;
 
 use hashbrown::HashMap;
 use itertools::Itertools;
-use sigtag_proto::{Batch, Millis, RefusedFor, Sample, Series, SeriesId, SeriesSlot, Source, Timestamp, Window};
+use sigtag_proto::{Millis, RefusedFor, Sample, Series, SeriesId, SeriesSlot, Source, Timestamp, Window};
+
+use super::streams::Streams;
 
 /// In event time, and shorter than the time after which the engine retires a series without samples.
 const ANNOUNCE_EVERY: u64 = 10 * 60_000;
@@ -19,10 +21,10 @@ pub(super) enum Route {
     },
     /// No signal selects it.
     Ignore,
-    /// Refused, for the reason at this position in the router's list. It has a stream if that stream is full.
+    /// Refused, for the reason at this position in the router's list. It has a stream if its cluster has one.
     Refuse {
         reason: usize,
-        stream: Option<usize>,
+        stream: Option<(usize, RefusedFor)>,
     },
 }
 
@@ -74,12 +76,13 @@ impl SeriesCache {
 
     /// Puts the sample into its stream's batch, or gives the reason for refusing it.
     #[inline]
-    pub fn route(&mut self, slot: SeriesSlot, at: Millis, value: f64, batches: &mut [Batch]) -> Result<(), Refusal> {
+    pub fn route(&mut self, slot: SeriesSlot, at: Millis, value: f64, streams: &mut Streams) -> Result<(), Refusal> {
         let (route, used) = &mut self.routes[slot.0 as usize];
         *used = true;
         match route {
             Route::Journal { stream, series, announced_at } => {
-                let batch = &mut batches[*stream];
+                streams.used_in[*stream] = (streams.sending, true);
+                let batch = &mut streams.batches[*stream];
                 if at.abs_diff(*announced_at) > ANNOUNCE_EVERY || *announced_at == NEVER {
                     // An impossible time is far from the last possible one, so a steady feed skips this check.
                     if !Window::PLAUSIBLE_FOR_DATA.holds(Timestamp::from_millis(at)) {
@@ -94,8 +97,8 @@ impl SeriesCache {
             }
             Route::Ignore => Ok(()),
             Route::Refuse { reason, stream } => {
-                if let Some(stream) = stream {
-                    batches[*stream].note_refused(Source::Metrics, RefusedFor::SeriesLimit, None);
+                if let Some((stream, cause)) = *stream {
+                    streams.batches[stream].note_refused(Source::Metrics, cause, None);
                 }
                 Err(Refusal::Series(*reason))
             }

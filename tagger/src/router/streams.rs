@@ -8,6 +8,10 @@ pub(super) struct Streams {
     pub batches: Vec<Batch>,
     /// How many series each stream has.
     pub series: Vec<usize>,
+    /// The number of the present request or message.
+    pub sending: u64,
+    /// The last sending that had anything for each stream, and whether the last of that was a sample.
+    pub used_in: Vec<(u64, bool)>,
     by_cluster: HashMap<String, Vec<usize>>,
 }
 
@@ -27,7 +31,12 @@ impl Streams {
         streams.push(self.batches.len());
         self.batches.push(Batch { cluster: cluster.into(), replica: replica.map(String::from), ..Batch::default() });
         self.series.push(0);
+        self.used_in.push((0, false));
         Ok(self.batches.len() - 1)
+    }
+
+    pub fn any_of(&self, cluster: &str) -> Option<usize> {
+        self.by_cluster.get(cluster)?.first().copied()
     }
 
     /// Takes the batches that hold anything.

@@ -6,6 +6,7 @@ mod unjudged;
 mod unread;
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use serde::{Deserialize, Serialize};
 use sigtag_proto::{InstanceId, MINUTE, Millis, Outcome, SECOND, Source, SourceState, Timestamp, ToolStatus};
@@ -151,6 +152,23 @@ impl Sources {
         self.has_new_loss |= is_new || unjudged.instances.len() > named;
     }
 
+    /// Gives the text of an item that was just counted, which stays if it is the first.
+    pub(crate) fn note_example(&mut self, source: Source, cause: Cause, text: &str) {
+        if let Some(unjudged) = self.unjudged.get_mut(&(source, cause)) {
+            unjudged.example.get_or_insert_with(|| text.into());
+        }
+    }
+
+    /// Takes back the count of an item that could be judged after all.
+    pub(crate) fn withdraw_unjudged(&mut self, source: Source, cause: Cause) {
+        if let Entry::Occupied(mut entry) = self.unjudged.entry((source, cause)) {
+            match entry.get().count {
+                ..=1 => drop(entry.remove()),
+                _ => entry.get_mut().count -= 1,
+            }
+        }
+    }
+
     pub(crate) fn keep_unjudged_of(&mut self, earlier: &Self) {
         self.unjudged = earlier.unjudged.clone();
     }
@@ -199,6 +217,11 @@ impl Sources {
             }
         }
         latest
+    }
+
+    /// Whether input has come, and none of it could be used.
+    pub(crate) fn has_only_unjudged(&self) -> bool {
+        self.flows.is_empty() && !self.unjudged.is_empty()
     }
 
     pub fn is_configured(&self, source: Source) -> bool {

@@ -22,6 +22,8 @@ pub enum Cause {
     UnreadFile,
     Undated,
     SetAside,
+    Unreadable,
+    ReplicaLimit,
 }
 
 /// What one cause has lately cost of one source.
@@ -59,6 +61,10 @@ impl Unjudged {
             Cause::TooVaried => "came from more nodes in one step than can be told apart",
             Cause::UnknownKind => "are of a kind that the catalogue lacks",
             Cause::SetAside => "came while the cluster was set aside after a failure of sigtag",
+            Cause::ReplicaLimit => "are past the limit on a cluster's Prometheus replicas",
+            Cause::Unreadable => {
+                return format!("items or messages of {source}{from} that could not be read: {}", self.count);
+            }
             Cause::RareScrapes => return format!("scrapes{from} are over 5 min apart, which is too far for rates"),
             Cause::UnreadFile => return format!("files of {source}{from} that could not be read: {}", self.count),
             Cause::Undated => return format!("undated crash reports{from} that no start places: {}", self.count),

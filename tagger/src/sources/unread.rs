@@ -24,9 +24,7 @@ impl Sources {
         let span = Window::new(at, Timestamp::from_millis(unread.until).max(at));
         let known = self.unread.0.entry((unread.source, cause, unread.metric.clone())).or_insert(span);
         *known = known.hull(span);
-        if let Some(unjudged) = self.unjudged.get_mut(&(unread.source, cause)) {
-            unjudged.example.get_or_insert_with(|| unread.detail.clone());
-        }
+        self.note_example(unread.source, cause, &unread.detail);
     }
 
     pub(crate) fn has_any_unread(&self, window: Window) -> bool {

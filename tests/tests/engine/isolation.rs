@@ -92,6 +92,7 @@ impl Arbitrary {
                 record.numbers.insert(name, self.number());
             }
         }
+        record.labels = Labels::new([(UNDATED, self.pick(&["", "", "", "first", AS_BEFORE]))]);
         let operator = |this: &mut Self| PlanOperator {
             depth: this.pick(&[0, 1, u32::MAX]),
             actual_rows: Some(this.number()),
@@ -158,6 +159,7 @@ impl Arbitrary {
             cause: RefusedFor::Size,
             instance: None,
             count: this.random.u64(..1 << 40),
+            example: None,
         };
         let silence = |this: &mut Self| Silence {
             id: this.word(),

@@ -19,3 +19,5 @@ mod senders;
 mod snapshots;
 mod storms;
 mod time;
+mod undated;
+mod unreadable;

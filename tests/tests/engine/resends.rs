@@ -78,12 +78,68 @@ fn a_line_that_ends_one_request_and_begins_the_next_counts_once() {
 #[test]
 fn on_a_topic_with_one_line_in_each_message_repeats_count_and_a_resent_file_does_not() {
     let (log, mut rig) = (restart_and_errors(&mut fastrand::Rng::with_seed(1)).concat(), Rig::new());
-    rig.router.expect_messages();
     rig.wait_until(START + 6 * MINUTE);
-    log.repeat(2).lines().for_each(|line| rig.write("tikv-0", line));
+    log.repeat(2).lines().for_each(|line| rig.produce("logs", &origin("tikv-0"), line));
     settle(&mut rig);
     assert_eq!(events(&rig), ["stop", "planned_restart"]);
     assert_eq!(rig.count(Source::Logs) as usize, log.lines().count() - 1);
+}
+
+#[test]
+fn a_start_a_stop_or_a_panic_counts_once_in_any_order_of_resending() {
+    let lines = [
+        log_line(START, "INFO", "[tick]"),
+        log_line(START + MINUTE, "INFO", r#"["stopping server"]"#),
+        log_line(START + 70 * SECOND, "INFO", r#"["Welcome to TiKV"]"#),
+        log_line(START + 3 * MINUTE, "FATAL", r#"["index out of bounds"]"#),
+    ];
+    let orders: [&[usize]; 3] = [&[0, 0, 1, 1, 2, 2, 3, 3], &[0, 1, 2, 1, 2, 3, 2, 3], &[0, 1, 2, 3, 3, 2, 1, 0]];
+    for (order, way) in orders.into_iter().flat_map(|order| (0..5).map(move |way| (order, way))) {
+        let (mut rig, node) = (Rig::new(), origin("tikv-0"));
+        rig.wait_until(START + 4 * MINUTE);
+        let sent = Vec::from_iter(order.iter().map(|line| lines[*line].as_str()));
+        for line in sent.chunks(if way == 0 { sent.len() } else { 1 }).map(<[&str]>::concat) {
+            if way <= 2 {
+                rig.post(&node, line)
+            } else {
+                rig.produce("logs", &node, line)
+            }
+            rig.wait_until(rig.clock + if way % 2 == 0 { 2 * MINUTE } else { 0 });
+        }
+        settle(&mut rig);
+        assert_eq!((events(&rig), rig.count(Source::Logs)), (vec!["stop", "planned_restart"], 3), "{order:?} {way}");
+    }
+}
+
+#[test]
+fn on_a_topic_a_line_that_comes_again_after_a_pause_was_resent() {
+    let mut rig = Rig::new();
+    for _ in 0..3 {
+        rig.produce("logs", &origin("tikv-0"), log_line(START, "WARN", r#"["slow fdatasync"] [took=4s]"#));
+        settle(&mut rig);
+    }
+    assert_eq!((rig.count(Source::Logs), rig.cluster().incidents.iter().count()), (1, 1));
+}
+
+#[test]
+fn an_envelope_tells_a_resent_line_from_a_repeated_one() {
+    let envelopes: [fn(usize) -> String; 4] = [
+        |number| format!(r#""@timestamp": "2026-05-21T10:00:01.000Z", "log": {{"offset": {number}00}}"#),
+        |number| format!(r#""timestamp": "2026-05-21T10:00:01Z", "file": "tikv.log", "offset": {number}00"#),
+        |number| format!(r#""timestamp": "2026-05-21T10:00:01.00000{number}123Z""#),
+        |number| format!(r#""@timestamp": 1779357601.00000{number}"#),
+    ];
+    for (shipper, envelope) in envelopes.into_iter().enumerate() {
+        for order in [[1, 1, 2, 2, 3, 3], [1, 2, 3, 1, 2, 3], [1, 2, 1, 3, 3, 2]] {
+            let mut rig = Rig::new();
+            for number in order {
+                let message = format!(r#"{{{}, "message": {:?}}}"#, envelope(number), error(START).trim_end());
+                rig.produce("logs", &origin("tikv-0"), message);
+            }
+            settle(&mut rig);
+            assert_eq!(rig.count(Source::Logs), 3, "shipper {shipper}, {order:?}");
+        }
+    }
 }
 
 #[test]

@@ -204,7 +204,7 @@ impl SlowLogs {
         }
         for (origin, at) in self.fragments.drain(..) {
             let Some(at) = at.or(last) else {
-                sink.reject(malformed(DETAIL));
+                sink.reject(malformed(DETAIL).of(SLOW_QUERY).sent_by(&origin));
                 continue;
             };
             let status = ToolStatus {

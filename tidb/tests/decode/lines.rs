@@ -75,13 +75,16 @@ fn a_crash_borrows_no_time_from_an_earlier_message() {
 }
 
 #[test]
-fn a_shipped_syslog_line_takes_its_envelopes_time_unless_it_is_older_than_any_zone_explains() {
+fn a_shipped_syslog_line_is_dated_if_it_agrees_with_its_envelope_or_is_older_than_any_zone_explains() {
     let shipped = |stamp: &str| {
         let line = format!("{stamp} db1 kernel: Out of memory: Killed process 41 (tikv-server)");
-        clean(format!(r#"{{"timestamp":"2026-01-02T10:00:01Z","message":"{line}"}}"#)).logs[0].1.at
+        let sink = clean(format!(r#"{{"timestamp":"2026-01-02T10:00:01Z","message":"{line}"}}"#));
+        assert_eq!(sink.logs.len() + sink.undated.len(), 1);
+        sink.logs.first().map(|(_, line)| line.at)
     };
-    assert_eq!(["Jan  2 18:00:00", "Jan  2 02:00:00"].map(shipped), [at("2026-01-02T10:00:01Z"); 2]);
-    assert_eq!(shipped("Dec 24 08:00:00"), at("2025-12-24T08:00:00Z"));
+    assert_eq!(["Jan  2 18:00:00", "Jan  2 02:00:00"].map(shipped), [None; 2]);
+    assert_eq!(shipped("Jan  2 10:00:00"), Some(at("2026-01-02T10:00:00Z")));
+    assert_eq!(shipped("Dec 24 08:00:00"), Some(at("2025-12-24T08:00:00Z")));
 }
 
 #[test]

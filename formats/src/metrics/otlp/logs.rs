@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use sigtag_proto::{Level, LogLine, Origin, Reason, Rejection, Sink};
+use sigtag_proto::{Level, LogLine, Origin, Reason, Rejection, Sink, Source};
 
 use super::attributes::{Resource, any_value, key_value};
 use super::reader::{Reader, Schema};
 use crate::dialect::Context;
 use crate::limits;
 use crate::metrics::Pairs;
-use crate::text::TextDecoder;
+use crate::text::{Shipped, TextDecoder};
 
 const RECORD: Schema =
     &[("attributes", 6), ("timeUnixNano", 1), ("observedTimeUnixNano", 11), ("severityNumber", 2), ("body", 5)];
@@ -23,7 +23,7 @@ pub(crate) fn request<'a, R: Reader<'a>>(
     body.fields(&[("resourceLogs", 1)], |_, holder| {
         let origin = match Resource::of(*holder, &text.context().options.limits) {
             Ok(resource) => origin(&resource.pairs, text.context()),
-            Err(rejection) => return holder.take().map(|_| sink.reject(rejection)),
+            Err(rejection) => return holder.take().map(|_| sink.reject(rejection.of(Source::Logs))),
         };
         holder.fields(&[("scopeLogs", 2)], |_, scope| {
             scope.fields(&[("logRecords", 2)], |_, record| one_record(record, &origin, text, sink))
@@ -55,22 +55,31 @@ fn one_record<'a, R: Reader<'a>>(
     sink: &mut dyn Sink,
 ) -> Result<(), Rejection> {
     let (mut start, mut body, mut nanos, mut observed, mut severity) = (*record, Cow::Borrowed(""), 0, 0, 0);
+    let mut is_text = false;
     record.fields(&RECORD[1..], |field, value| match field {
         1 => value.integer().map(|found| nanos = found),
         11 => value.integer().map(|found| observed = found),
         2 => value.integer().map(|found| severity = found),
-        _ => any_value(value).map(|found| body = found),
+        _ => {
+            let any = *value;
+            body = any_value(value)?;
+            is_text = !body.is_empty() || any.first("stringValue", 1).is_some();
+            Ok(())
+        }
     })?;
     let at = if nanos > 0 { nanos } else { observed } / 1_000_000;
     let is_raw = severity == 0 || matches!(body.as_bytes(), [b'[', b'0'..=b'9', ..] | [b'#', b' ', ..] | [b'{', ..]);
+    let reject = |sink: &mut dyn Sink, rejection: Rejection| sink.reject(rejection.of(Source::Logs).sent_by(origin));
     if let Err(rejection) = limits::check("line_bytes", body.len(), text.context().options.limits.line_bytes) {
-        sink.reject(rejection);
-    } else if body.is_empty() {
-        sink.reject(Rejection::new(Reason::Unsupported, "a log record's body is not text"));
+        reject(sink, rejection);
+    } else if !is_text {
+        reject(sink, Rejection::new(Reason::Unsupported, "a log record's body is not text"));
     } else if is_raw {
-        text.shipped(&body, origin, (at > 0).then_some(at), sink).unwrap_or_else(|rejection| sink.reject(rejection));
+        // A collector that tails a file knows only when it observed the line.
+        let at = (at > 0).then_some(if nanos > 0 { Shipped::Written(at) } else { Shipped::Read(at) });
+        text.shipped_as(&body, origin, at, sink).unwrap_or_else(|rejection| reject(sink, rejection));
     } else if at <= 0 {
-        sink.reject(Rejection::new(Reason::BadTime, "a log record has no time"));
+        reject(sink, Rejection::new(Reason::BadTime, "a log record has no time"));
     } else {
         // An SDK, or a collector that parsed the line, has put its parts into the record's own fields.
         let mut fields = String::new();

@@ -116,7 +116,8 @@ fn one_metric<'a, R: Reader<'a>>(
         };
         outcome.or_else(|rejection| {
             *point = start;
-            point.take().map(|_| sink.reject(rejection))
+            let labels = resource.pairs.clone().into_labels();
+            point.take().map(|_| sink.reject(rejection.of_series(Some(labels))))
         })
     })
 }
