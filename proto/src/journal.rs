@@ -81,6 +81,8 @@ pub enum RefusedFor {
     Size,
     Unreadable,
     ReplicaLimit,
+    /// A step was polled while the server had no scrape of the node for it.
+    NotScraped,
 }
 
 impl Batch {

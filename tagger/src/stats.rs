@@ -38,7 +38,7 @@ impl Stats {
             Cause::SeriesLimit | Cause::TooVaried | Cause::TooLarge | Cause::ReplicaLimit => self.over_limit += count,
             Cause::UnknownSeries | Cause::UnknownKind => self.unknown_series += count,
             Cause::SetAside => self.set_aside += count,
-            Cause::RareScrapes | Cause::UnreadFile | Cause::Undated | Cause::Unreadable => {}
+            Cause::RareScrapes | Cause::UnreadFile | Cause::Undated | Cause::Unreadable | Cause::NotScraped => {}
         }
     }
 }

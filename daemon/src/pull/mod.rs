@@ -8,6 +8,7 @@ pub mod prometheus;
 pub mod records;
 pub mod retry;
 pub mod status;
+mod stretch;
 mod top_sql;
 
 use std::sync::{Arc, mpsc};

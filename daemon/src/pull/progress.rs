@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use sigtag_proto::{ClusterId, Millis, Timestamp};
 
+use super::stretch::Stretch;
 use crate::storage::Storage;
 
 const VERSION: u64 = 1;
@@ -35,6 +36,9 @@ pub struct Cursor {
     pub next: Option<i64>,
     /// When each cluster's records last came from there.
     pub clusters: BTreeMap<ClusterId, Millis>,
+    /// What was read lately, and will be read again for records that reach the server late.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub recent: Vec<Stretch>,
 }
 
 #[derive(Default, Clone, Serialize, Deserialize)]

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use anyhow::Context;
 use sigtag_formats::decode::Decoder;
-use sigtag_proto::{Collected, DAY, HOUR, MINUTE, Millis, Origin, Outcome, SECOND, Sink, Source, Timestamp};
+use sigtag_proto::{Collected, DAY, HOUR, MINUTE, Millis, Origin, Outcome, Payload, SECOND, Sink, Source, Timestamp};
 
 use super::client::{Client, RequestError};
 use super::progress::{Cursor, PullProgress};
 use super::retry::{PollError, repeat};
 use super::status::{PollOutcome, StatusReporter};
+use super::stretch::{Counts, Stretch};
 use crate::config::Config;
 use crate::config::pull::Server;
 use crate::ingest::Ingest;
@@ -65,6 +66,8 @@ pub struct RecordSource {
     /// How long the source may give nothing before that is a trouble. `None` where records are rare.
     pub silent_after: Option<Millis>,
     decoder: Decoder,
+    /// For stretches that are read again. A kind that is summed has none: a sum that has grown would count twice.
+    second_decoder: Option<Decoder>,
 }
 
 /// The records of one page, each with its cluster.
@@ -116,6 +119,7 @@ impl RecordSource {
             step: config.settings.step(),
             silent_after: kind.silent_after.map(|length| length.as_secs() * SECOND),
             decoder: sigtag_tidb::decoder(config.decoding.clone()),
+            second_decoder: (!kind.summed).then(|| sigtag_tidb::decoder(config.decoding.clone())),
             client,
         })
     }
@@ -163,6 +167,28 @@ impl RecordSource {
             }
         }
         Ok(DecodedPage { items, next, outcome })
+    }
+
+    /// Gives each page of a stretch that was read before. An entry that the last poll left open stays so.
+    fn read_again(
+        &mut self,
+        times: &Range<Millis>,
+        mut each: impl FnMut(DecodedPage) -> Result<(), PollError>,
+    ) -> Result<(), PollError> {
+        let Some(second) = self.second_decoder.take() else { return Ok(()) };
+        let first = std::mem::replace(&mut self.decoder, second);
+        let (mut cursor, end, mut result) = (times.start * MILLISECOND, times.end * MILLISECOND, Ok(()));
+        while cursor < end && result.is_ok() {
+            result = self.read(cursor, end).map_err(PollError::from).and_then(|mut page| {
+                cursor = page.next;
+                // A stretch may begin within an entry, which is no fault of the shipper.
+                page.items.records.retain(|(.., payload)| !matches!(payload, Payload::ToolStatus(_)));
+                each(page)
+            });
+        }
+        self.decoder.text().finish(&mut Collected::default());
+        self.second_decoder = Some(std::mem::replace(&mut self.decoder, first));
+        result
     }
 
     pub fn run(self, ingest: Ingest, progress: PullProgress) {
@@ -216,8 +242,13 @@ impl RecordPoller {
         };
         while cursor < nanos(due) {
             let to = due.min((Timestamp::from_millis(cursor / MILLISECOND) + LONGEST_STRETCH.max(step)).floor(step));
-            let decoded = self.records.read(cursor, nanos(to))?;
+            let (from, decoded) = (cursor / MILLISECOND, self.records.read(cursor, nanos(to))?);
             (cursor, outcome) = (decoded.next, outcome.and(decoded.outcome.clone()));
+            let mut stretch = match self.cursor.recent.last().filter(|last| from < last.times.end) {
+                Some(last) => Stretch { times: last.times.start..to.millis(), ..last.clone() },
+                None => Stretch { times: from..to.millis(), counts: Counts::default(), read_at: due.millis() },
+            };
+            stretch.counts.add(&decoded.items);
             let named: BTreeSet<_> = decoded.origins().filter_map(|origin| origin.cluster.as_deref()).collect();
             let named = named.into_iter().take(MAX_CLUSTERS.saturating_sub(self.cursor.clusters.len()));
             self.cursor.clusters.extend(named.map(|cluster| (cluster.into(), to.millis())));
@@ -225,8 +256,15 @@ impl RecordPoller {
             let receipt = self.ingest.feed(|sink| decoded.send_to(sink)).wait()?;
             telemetry::log_rejections(self.records.client.shown(), &receipt.rejections);
             self.cursor.next = Some(cursor);
+            self.cursor.recent.pop_if(|last| last.times.start == stretch.times.start);
+            self.cursor.recent.extend(self.records.second_decoder.is_some().then_some(stretch));
             self.progress.lock().records.insert(self.records.key.clone(), self.cursor.clone());
             self.progress.save();
+        }
+        match self.look_for_late(due) {
+            // The present is known in full, and the next round tries again.
+            Err(PollError::Pull(failure)) => tracing::warn!("cannot look for late {}: {failure}", self.records.source),
+            result => result?,
         }
         let is_empty =
             |silent_after| self.cursor.clusters.values().max().is_none_or(|seen| due.millis() - seen > silent_after);
@@ -235,5 +273,26 @@ impl RecordPoller {
             outcome = outcome.and(PollOutcome::empty(detail));
         }
         Ok(Some(outcome))
+    }
+
+    /// Counts the stretches that are due to be read again, and sends any that has grown. The engine drops the repeats.
+    fn look_for_late(&mut self, due: Timestamp) -> Result<(), PollError> {
+        let (due, step) = (due.millis(), self.records.step);
+        self.cursor.recent.retain(|stretch| stretch.next_at(step).is_some() && due - stretch.times.end < CATCH_UP);
+        for stretch in self.cursor.recent.iter_mut().filter(|stretch| stretch.next_at(step) <= Some(due)) {
+            let mut counts = Counts::default();
+            self.records.read_again(&stretch.times, |page| {
+                counts.add(&page.items);
+                Ok(())
+            })?;
+            if counts.exceeds(stretch.counts) {
+                self.records.read_again(&stretch.times, |page| {
+                    self.ingest.feed(|sink| page.send_to(sink)).wait()?;
+                    Ok(())
+                })?;
+            }
+            (stretch.counts, stretch.read_at) = (counts, due);
+        }
+        Ok(())
     }
 }

@@ -127,7 +127,14 @@ fn a_limited_token_writes_only_to_its_clusters() {
     }
     assert_eq!(post("team", "/api/v1/write?cluster=team-b", latencies(ago(0), false)).0, 204);
 
-    let listed: Value = request(&daemon, "reader", "GET /api/v1/clusters").send().unwrap().json().unwrap();
+    // A bad item that names another's cluster counts in the report of the sender's own.
+    let bad = json!({ "cluster": "other", "event": "backup" });
+    assert_eq!(post("team", "/api/v1/ingest?cluster=team-a", format!("{line}\n{bad}").into()).0, 400);
+    let listed: Value = eventually("the count", || {
+        let listed: Value = request(&daemon, "reader", "GET /api/v1/clusters").send().unwrap().json().unwrap();
+        listed.to_string().contains("partial").then_some(listed)
+    });
+    assert!(!listed["clusters"][0].to_string().contains("partial"), "{listed}");
     let ids: Vec<_> = listed["clusters"].as_array().unwrap().iter().map(|cluster| &cluster["id"]).collect();
     assert_eq!(ids, ["other", "team-a", "team-b"]);
     let metrics = answer(request(&daemon, "reader", "GET /metrics")).1;

@@ -149,6 +149,13 @@ fn a_malformed_message_is_counted_and_logged_with_its_place_and_stops_nothing() 
         log.contains("topic malformed.events partition 2 offset 1:") && log.matches("dropped input").count() == 1,
         "{log}"
     );
+    topics.produce("metrics", &["-H", "cluster=d"], [latencies(ago(3), false), latencies(ago(0), false)]);
+    topics.produce("metrics", &["-H", "cluster=d", "-H", "instance=db-1"], ["<html>502 Bad Gateway</html>"]);
+    let inventory = eventually("the report of it", || {
+        Some(daemon.report("d")["evidence_inventory"].take())
+            .filter(|found| found["data_sources"]["metrics"] == "partial")
+    });
+    assert!(inventory["collection_errors"].to_string().contains("from db-1 that could not be read: 1"), "{inventory}");
 
     // The offsets were committed at the stop, so the next daemon reads only what is new.
     assert!(daemon.process.terminate().success());

@@ -16,6 +16,7 @@ impl Cluster {
             RefusedFor::Size => Cause::TooLarge,
             RefusedFor::Unreadable => Cause::Unreadable,
             RefusedFor::ReplicaLimit => Cause::ReplicaLimit,
+            RefusedFor::NotScraped => Cause::NotScraped,
         };
         // Whoever refused them has counted them for the daemon's metrics.
         self.judged.state.note_unjudged(source, cause, instance.as_deref(), count, &mut Stats::default());

@@ -24,6 +24,7 @@ pub enum Cause {
     SetAside,
     Unreadable,
     ReplicaLimit,
+    NotScraped,
 }
 
 /// What one cause has lately cost of one source.
@@ -65,6 +66,7 @@ impl Unjudged {
             Cause::Unreadable => {
                 return format!("items or messages of {source}{from} that could not be read: {}", self.count);
             }
+            Cause::NotScraped => return format!("steps were polled while the server had no scrape{from} for them"),
             Cause::RareScrapes => return format!("scrapes{from} are over 5 min apart, which is too far for rates"),
             Cause::UnreadFile => return format!("files of {source}{from} that could not be read: {}", self.count),
             Cause::Undated => return format!("undated crash reports{from} that no start places: {}", self.count),

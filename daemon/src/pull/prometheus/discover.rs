@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use sigtag_proto::{
-    Batch, ClusterId, Component, Labels, Located, MINUTE, Millis, NAME_LABEL, Node, Origin, Payload, Reason, Rejection,
-    SECOND, Timestamp, Topology, Window,
+    Batch, ClusterId, Component, InstanceId, Labels, Located, MINUTE, Millis, NAME_LABEL, Node, Origin, Payload,
+    Reason, Rejection, SECOND, Timestamp, Topology, Window,
 };
 use sigtag_tagger::promql::Query;
 use sigtag_tagger::{COMPONENT_LABELS, REPLICA_LABELS, identify};
@@ -26,6 +26,8 @@ pub struct Target {
     pub cluster: ClusterId,
     /// The time of its newest scrape, or the present if the server has no `up` for it.
     pub newest: Timestamp,
+    /// The same for each node.
+    pub(super) scraped_at: BTreeMap<InstanceId, Timestamp>,
     has_up: bool,
     /// For each replica, the label values that select its series. An empty one selects those without the label.
     pub(super) scopes: Vec<Vec<(String, String)>>,
@@ -47,9 +49,14 @@ impl Target {
             self.nodes.sort_by(|left, right| left.instance.cmp(&right.instance));
             self.newest = self.newest.min(shard.newest);
             self.scopes.extend(shard.scopes);
+            shard.scraped_at.into_iter().for_each(|(node, at)| self.note_scrape(node, at));
             self.scraped.extend(shard.scraped);
         }
         self
+    }
+
+    fn note_scrape(&mut self, node: InstanceId, at: Timestamp) {
+        self.scraped_at.entry(node).and_modify(|newest| *newest = at.max(*newest)).or_insert(at);
     }
 
     /// Tells the engine what each node is, which the results of expressions do not say.
@@ -153,6 +160,7 @@ impl Prometheus {
                 replicas.push(Target {
                     cluster: cluster.into(),
                     newest,
+                    scraped_at: BTreeMap::new(),
                     has_up,
                     scopes: vec![scope],
                     nodes: Vec::new(),
@@ -162,6 +170,7 @@ impl Prometheus {
             });
             let target = &mut replicas[position];
             target.newest = target.newest.max(newest);
+            target.note_scrape(instance.into(), newest);
             let metric = labels.get(NAME_LABEL).filter(|_| !has_up).unwrap_or("up");
             target.scraped.entry(identity.component).or_insert_with(|| metric.to_owned());
             let aliases = labels.get("pod").filter(|pod| is_name(pod)).map(String::from).into_iter().collect();

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use sigtag_proto::{Batch, ClusterId, InstanceId, Located, MINUTE, Millis, Payload, SECOND, Timestamp, Window};
+use sigtag_proto::{
+    Batch, InstanceId, Located, MINUTE, Millis, Payload, RefusedFor, SECOND, Source, Timestamp, Window,
+};
 use sigtag_tagger::promql::{LONGEST_INTERVAL, Query};
 
 use super::{Prometheus, Target};
@@ -14,6 +16,8 @@ use crate::pull::progress::TimeRange;
 const LEAD: Millis = 30 * MINUTE;
 /// Up to this interval, the ranges of a catalogue hold enough samples as they are written.
 const FREQUENT: Millis = MINUTE + 2 * SECOND;
+/// A node whose scrape is this much overdue leaves too few samples in a range.
+const OVERDUE_AFTER: Millis = 30 * SECOND;
 
 /// The interval of each instance that had two scrapes. One of a minute or less is known only to be so.
 #[derive(Default)]
@@ -42,8 +46,9 @@ impl ScrapeIntervals {
         self.rare().min().filter(|_| self.0.values().all(|interval| *interval >= FREQUENT)).unwrap_or(0)
     }
 
-    /// Tells the engine how long to wait for values, and which instances are scraped too rarely for rates.
-    pub fn notice(&self, cluster: &ClusterId, at: Timestamp) -> Batch {
+    /// Tells the engine how long to wait for values, which instances are scraped too rarely for rates, and which have
+    /// no scrape for the step that ends `at`. A server repeats their gauges for five minutes, so they would pass for well.
+    pub fn notice(&self, target: &Target, at: Timestamp) -> Batch {
         let too_rare = self.0.iter().filter(|(_, interval)| **interval > LONGEST_INTERVAL);
         let intervals =
             too_rare.map(|(name, interval)| (Some(name.clone()), *interval)).chain([(None, self.shortest_rare())]);
@@ -54,7 +59,14 @@ impl ScrapeIntervals {
             payload: Payload::ScrapeInterval(interval),
             id: None,
         };
-        Batch { cluster: cluster.clone(), records: intervals.map(located).collect(), ..Batch::default() }
+        let mut batch =
+            Batch { cluster: target.cluster.clone(), records: intervals.map(located).collect(), ..Batch::default() };
+        for (node, newest) in &target.scraped_at {
+            if self.0.get(node).is_some_and(|interval| at - *newest > MINUTE.max(*interval) + OVERDUE_AFTER) {
+                batch.note_refused(Source::Metrics, RefusedFor::NotScraped, Some(node));
+            }
+        }
+        batch
     }
 }
 

@@ -155,7 +155,7 @@ impl MetricsPoller {
         let outcome = if is_too_early { PollOutcome::OK } else { outcome };
         // Reported first, so that the verdicts of these steps already know of it.
         self.reporter.report(cluster, to, outcome)?;
-        self.ingest.submit(vec![intervals.notice(cluster, to)]).wait()?;
+        self.ingest.submit(vec![intervals.notice(target, to)]).wait()?;
         self.ingest.submit(server.by_step(cluster, values)).wait()?;
         if self.polled(cluster).is_some_and(|polled| polled < from) {
             self.history.send(BackfillRequest { target: target.clone(), until: from }).ok();

@@ -187,6 +187,28 @@ fn rare_scrapes_are_polled_and_backfilled_as_they_are_streamed_behind_a_frontend
 }
 
 #[test]
+fn two_servers_with_a_part_of_the_cluster_each_are_both_judged_and_a_node_that_is_late_on_one_is_named() {
+    let (now, servers) = (ago(0), [(); 2].map(|()| MetricsServer::prometheus()));
+    let node = |instance: &str, until: Millis| {
+        let series = |name, value: fn(Millis) -> f64| {
+            let labels = Labels::new([("__name__", name), ("cluster", "c"), ("job", "tidb"), ("instance", instance)]);
+            (labels, Vec::from_iter((now - 20 * MINUTE..until).step_by(15_000).map(|at| (at, value(at)))))
+        };
+        write_request(&[series("up", |_| 1.0), series("process_cpu_seconds_total", |at| at as f64 / 1e3)])
+    };
+    servers[0].load(&[node("tidb-0", now), node("tidb-2", now - 4 * MINUTE)]);
+    servers[1].load(&[node("tidb-1", now)]);
+    let listed = servers.each_ref().map(|server| format!("{{url: '{}', history: 0}}", server.url)).join(", ");
+    let daemon = Daemon::configured(&format!("pull: {{prometheus: [{listed}]}}"), &[]);
+
+    let span = format!("time > '{}' and time <= '{}'", rfc3339(now - 7 * MINUTE), rfc3339(now - 2 * MINUTE));
+    let judged = format!("select 1 from signals where signal = 'scrape_up' and instance != 'tidb-2' and {span}");
+    await_rows(&daemon, &judged, 10);
+    let errors = await_source(&daemon, "c", "metrics", "partial");
+    assert!(errors.contains("no scrape from tidb-2 for them") && !errors.contains("too late"), "{errors}");
+}
+
+#[test]
 fn a_server_with_only_its_first_scrape_opens_no_incident() {
     let (server, now) = (MetricsServer::prometheus(), ago(0));
     let up = Labels::new([("__name__", "up"), ("cluster", "new"), ("job", "tidb"), ("instance", "tidb-0")]);

@@ -54,6 +54,20 @@ fn loki_is_paged_through_equal_timestamps_without_loss_or_repeat_also_across_a_r
 }
 
 #[test]
+fn lines_that_reach_loki_late_are_judged_and_the_others_count_once() {
+    let (mut lines, is_first) = (runs(&[3]), std::sync::atomic::AtomicBool::new(true));
+    lines.push((ago(4) * NANOS, "main-pd-2", log_line(ago(4), "FATAL", "[late]")));
+    // The last line appears only once its time has been read.
+    let server = Mock::start(move |request| {
+        loki(request, &lines[..if is_first.swap(false, std::sync::atomic::Ordering::Relaxed) { 3 } else { 4 }])
+    });
+    let yaml = format!("step: 2s\npull: {{loki: [{{url: '{}', query: '{{a=\"b\"}}'}}]}}", server.url);
+    let daemon = Daemon::configured(&yaml, &[]);
+    await_rows(&daemon, "select 1 from log_events where instance = 'main-pd-2'", 1);
+    assert_eq!(daemon.sql("select sum(count) as lines from log_events"), [json!({"lines": 4})]);
+}
+
+#[test]
 fn loki_says_when_it_cannot_give_all_lines_or_has_none() {
     let check = |lengths: &[usize]| {
         let lines = runs(lengths);
