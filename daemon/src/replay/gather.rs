@@ -74,6 +74,9 @@ pub fn read(paths: &[PathBuf], config: &Config, threads: Option<NonZeroU8>) -> R
         let cause = match () {
             () if !gatherer.undated.is_empty() => NOTHING_DATED,
             () if gatherer.any_unwanted || progress.unwanted_files > 0 => NOTHING_WANTED,
+            () if listing.inputs.iter().all(|input| input.bytes == 0 && !input.is_named) => {
+                "its files are empty, or it has none"
+            }
             () => sigtag_tidb::EXPECTED_FILES,
         };
         bail!("{}: nothing to replay: {cause}", paths.iter().map(|path| path.display()).join(", "));
