@@ -38,6 +38,8 @@ redaction:
       - "Invalid JSON text: {value}"
       - "time format: {value}"
       - cannot convert {value}(type
+      - cannot convert {value} to
+      - can't convert {value} to
       - convert {value} to decimal
       - when converting {value}
       - cut by GROUPCONCAT({value}
@@ -45,10 +47,30 @@ redaction:
       - safe to retry {value}
       - key - {value}
       - "expr:{value} is not constant"
-      - near {value}
+      - near "{value}
+      - near '{value}
       - user '{value}'@
       - User {value} already
       - User {value} does not exist
+      - user {value} unauthorized
+      - is not granted to {value}
+      - column value {value}
+      - unsupported datum {value}
+      - Constant expression {value}
+      - identifier, got {value}
+      - "hexadecimal format: {value}"
+      - "invalid message format, {value}"
+      - hexadecimal format {value}
+      - bit type format {value}
+      - "invalid char from: {value}"
+      - parsing {value} will
+      - no asterisk, found {value}
+      - failed value is {value}, error is
+      - pb expression is {value}
+      - "MatchIdentity: {value}"
+      - USER failed for {value}
+      - ROLE failed for {value}
+      - commit key {value} with commit_ts
       # A key is printed decoded, in hexadecimal and as the transaction's primary, and then comes the reason.
       - indexValues={value}, reason=
       - handle={value}, reason=

@@ -58,7 +58,10 @@ impl Vocabulary {
             let amount = value.split(" (").next().unwrap_or(value).trim();
             let is_short = amount.split('.').next().unwrap_or(amount).len() < LONG_NUMBER;
             // `order_id` is the id of something that is not known to be the system's.
-            let is_measure = is_known && is_short && (!label.has(Roles::SUFFIX) || key.eq_ignore_ascii_case("id"));
+            let is_amount =
+                amount.len() == 1 || any.has(Roles::COUNT | Roles::UNIT | Roles::LINK) || key.ends_with('s');
+            let is_measure =
+                is_known && is_short && ((is_amount && !label.has(Roles::SUFFIX)) || key.eq_ignore_ascii_case("id"));
             let has_unit = amount.ends_with(char::is_alphabetic);
             let is_safe = !any.has(Roles::VALUE) && (has_unit || is_measure || (is_known && any.has(Roles::ID)));
             return (is_safe || label.has(Roles::ID)).then(|| amount.into());

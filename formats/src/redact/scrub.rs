@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use regex::{Captures, Regex};
 
 use crate::pattern::Pattern;
+use crate::utf8::unstyled;
 
 /// From this many digits on, a number could be someone's phone, card or account.
 pub const LONG_NUMBER: usize = 7;
@@ -46,6 +47,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     if every_byte(text, |byte| matches!(byte, b' '..=b'~')) {
         return text.into();
     }
+    let text = unstyled(text);
     let spaced = text.chars().map(|letter| if letter.is_whitespace() { ' ' } else { letter });
     spaced.filter(|letter| !letter.is_control() && !invisible(letter)).collect()
 }

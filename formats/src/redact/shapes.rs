@@ -32,13 +32,18 @@ pub fn word_length(text: &str) -> usize {
             b'-' | b'.' | b'@' | b'%' | b'+' | b'$' if joins() => 1,
             b'\'' if at > 0 && is_apostrophe(&text[at..]) => 1,
             0x80.. => match text[at..].chars().next() {
-                Some(letter) if letter.is_alphanumeric() => letter.len_utf8(),
+                Some(letter) if letter.is_alphanumeric() || is_accent(letter) => letter.len_utf8(),
                 _ => break,
             },
             _ => break,
         };
     }
     at
+}
+
+/// macOS stores an accent as a character of its own after the letter.
+pub fn is_accent(letter: char) -> bool {
+    matches!(letter, '\u{300}'..='\u{36f}')
 }
 
 /// As in `can't` and `it's`, but not in `x'4142'`.
@@ -49,6 +54,20 @@ fn is_apostrophe(text: &str) -> bool {
 
 pub fn digits(text: &str) -> usize {
     text.bytes().take_while(u8::is_ascii_digit).count()
+}
+
+/// As `Page` is, and neither `page` nor `PAGE`.
+pub fn is_capitalised(word: &str) -> bool {
+    matches!(word.as_bytes(), [b'A'..=b'Z', b'a'..=b'z', ..])
+}
+
+/// The length of `[116, 128, 0]`, which is how Go and Rust print bytes. Where ids are expected, only the bytes
+/// that pad a key tell it from a list of them.
+pub fn bytes_length(text: &str, expects_ids: bool) -> Option<usize> {
+    static BYTES: Pattern = Pattern::new(&[r"^\[[0-9]{1,3}(,? [0-9]{1,3}){2,}\]?"]);
+    let bytes = (digits(&text[1..]) > 0).then(|| BYTES.find(text))??.as_str();
+    let is_padded = || bytes.split([' ', ',', ']']).any(|byte| matches!(byte, "0" | "128"));
+    (!expects_ids || is_padded()).then_some(bytes.len())
 }
 
 pub fn is_hex(word: &str) -> bool {

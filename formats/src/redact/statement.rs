@@ -2,7 +2,7 @@
 
 use super::length::{MAX_STATEMENT, capped, head};
 use super::scrub::scrub;
-use super::shapes::marked_length;
+use super::shapes::{is_accent, marked_length};
 
 /// A statement without its literals, comments and arguments.
 pub fn sql(statement: &str) -> String {
@@ -108,7 +108,7 @@ pub fn is_name_letter(letter: char) -> bool {
         return letter.is_ascii_alphanumeric() || letter == '_' || letter == '$';
     }
     // Unicode counts some apostrophes as letters.
-    letter.is_alphanumeric() && !matches!(letter, 'ʹ'..='ʿ')
+    (letter.is_alphanumeric() && !matches!(letter, 'ʹ'..='ʿ')) || is_accent(letter)
 }
 
 fn starts_with_digit(text: &str) -> bool {

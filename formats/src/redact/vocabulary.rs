@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use hashbrown::HashMap;
 use serde::Deserialize;
 
+use super::shapes::is_capitalised;
 use super::template::Template;
 
 /// What a catalogue says about the messages of its product. Words are separated by spaces, in any letter case.
@@ -26,7 +27,7 @@ pub struct Wording {
 
 /// What a word says about its neighbours. A word may have several roles.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Roles(u16);
+pub(super) struct Roles(u32);
 
 impl Roles {
     pub const NONE: Self = Self(0);
@@ -57,6 +58,10 @@ impl Roles {
     /// Within a statement, a table follows.
     pub const TABLE: Self = Self(1 << 14);
     pub const DIGEST: Self = Self(1 << 15);
+    /// With a capital, it is more likely someone's name.
+    pub const PERSON: Self = Self(1 << 16);
+    /// In the name of a field, what precedes it is what the field holds, as in `handleInIndex`.
+    pub const QUALIFIER: Self = Self(1 << 17);
 
     pub fn has(self, any: Self) -> bool {
         self.0 & any.0 != 0
@@ -86,7 +91,7 @@ impl BitOr for Roles {
     }
 }
 
-const GENERAL: [(Roles, &str); 15] = [
+const GENERAL: [(Roles, &str); 17] = [
     (Roles::NONE, include_str!("words.txt")),
     (
         Roles::ID,
@@ -96,7 +101,8 @@ const GENERAL: [(Roles, &str); 15] = [
     ),
     (
         Roles::COUNT,
-        "error err errno code status signal port line row position retry attempt level exit max min expected got",
+        "error err errno code status signal port line row position retry attempt level exit max min num ratio percent \
+        timeout interval duration elapsed cost delay lag score weight cpu concurrency depth tick fault expect expected",
     ),
     (Roles::UNIT, "ns us ms s seconds minutes b kb mb gb tb kib mib gib tib bytes keys rows files entries times log"),
     (Roles::NAME, "table column col index database db schema partition view constraint variable function topic"),
@@ -118,9 +124,17 @@ const GENERAL: [(Roles, &str); 15] = [
     ),
     (Roles::LINK, "is was of to from at and"),
     (Roles::SUFFIX, "id name"),
-    (Roles::SQL, "select insert replace update delete create alter set where values sql query stmt statement"),
+    (Roles::SQL, "select insert replace update delete create alter set call where values sql query stmt statement"),
     (Roles::STATEMENT, "sql query stmt statement"),
     (Roles::TABLE, "from into update join"),
+    (
+        Roles::PERSON,
+        "arch best board brand branch burn cable carry chan chance chip colon cross dare day deep don downing early echo \
+        fair fall fan fielding flood gate gauge good grant guard hand harding harm haven he holder hook hope hung judge \
+        link little long low major mark marshal max may min minor page park power rand ring roll rush said \
+        short singleton small strong till wally way week well will worth",
+    ),
+    (Roles::QUALIFIER, "in of for"),
 ];
 
 /// What Go and Rust say when they panic.
@@ -145,14 +159,16 @@ const ENDINGS: [(&str, &str); 10] = [
 #[derive(Debug)]
 pub struct Vocabulary {
     words: HashMap<u128, Roles>,
-    templates: Vec<Template>,
+    /// By their first word.
+    templates: HashMap<u128, Vec<Template>>,
 }
 
 /// What the parts of a word such as `txnStartTS` or `store-id` come to.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Word {
     pub is_known: bool,
-    pub first: Roles,
+    /// A template begins with it.
+    pub is_opening: bool,
     pub any: Roles,
     /// What holds for the text after it.
     pub label: Roles,
@@ -160,7 +176,7 @@ pub(super) struct Word {
 
 impl Vocabulary {
     pub fn new<'a>(wordings: impl IntoIterator<Item = &'a Wording>) -> Self {
-        let mut vocabulary = Self { words: HashMap::with_capacity(4096), templates: Vec::new() };
+        let mut vocabulary = Self { words: HashMap::with_capacity(4096), templates: HashMap::new() };
         GENERAL.iter().for_each(|&(roles, words)| vocabulary.add(words, roles));
         vocabulary.add("digest", Roles::DIGEST);
         for template in GENERAL_TEMPLATES {
@@ -175,7 +191,9 @@ impl Vocabulary {
             wording.templates.iter().for_each(|template| vocabulary.add_template(template.clone()));
         }
         // Of two templates that begin alike, the one that says where its value ends is tried first.
-        vocabulary.templates.sort_by_key(|template| template.closing.as_deref() == Some(""));
+        for alike in vocabulary.templates.values_mut() {
+            alike.sort_by_key(|template| template.closing.as_deref() == Some(""));
+        }
         vocabulary
     }
 
@@ -188,8 +206,8 @@ impl Vocabulary {
     /// A role holds for a word's plural too, but not for its other forms: `stores 1 and 2`, but `stored 774411`.
     fn add(&mut self, words: &str, roles: Roles) {
         for word in words.split_whitespace() {
-            let plural =
-                (roles != Roles::NONE && word.len() > 1 && !roles.has(Roles::LINK)).then(|| format!("{word}s"));
+            let has_plural = roles != Roles::NONE && word.len() > 1 && !roles.has(Roles::LINK | Roles::QUALIFIER);
+            let plural = has_plural.then(|| format!("{word}s"));
             for form in [word].into_iter().chain(plural.as_deref()) {
                 let known = self.words.entry(key(form.bytes())).or_default();
                 *known = *known | roles;
@@ -198,14 +216,14 @@ impl Vocabulary {
     }
 
     fn add_template(&mut self, template: Template) {
-        let first = parts(&template.opening).next().unwrap_or_default();
-        let roles = self.words.entry(key(first.bytes())).or_default();
+        let first = first_key(&template.opening);
+        let roles = self.words.entry(first).or_default();
         *roles = *roles | Roles::OPENING;
-        self.templates.push(template);
+        self.templates.entry(first).or_default().push(template);
     }
 
-    pub(super) fn templates(&self) -> &[Template] {
-        &self.templates
+    pub(super) fn templates(&self, first_word: &str) -> &[Template] {
+        self.templates.get(&first_key(first_word)).map_or(&[], Vec::as_slice)
     }
 
     /// `None` for a word that is not known.
@@ -222,7 +240,9 @@ impl Vocabulary {
         let is_inflected = |word: &[u8]| {
             ENDINGS.iter().any(|(ending, replaced)| {
                 let (stem, end) = word.split_at(word.len().saturating_sub(ending.len()));
-                end.eq_ignore_ascii_case(ending.as_bytes()) && is_listed(stem, replaced)
+                // `James` is no plural of `jam`.
+                let fits = || *ending != "es" || stem.last().is_some_and(|last| b"sxzho".contains(&(last | 0x20)));
+                end.eq_ignore_ascii_case(ending.as_bytes()) && fits() && is_listed(stem, replaced)
             })
         };
         is_inflected(word)
@@ -237,7 +257,10 @@ impl Vocabulary {
     pub(super) fn word(&self, text: &str, before: Roles) -> Word {
         // Most have one part. A few others are known only whole: `x509`, `RocksDB`, `gRPC`.
         match self.words.get(&key(text.bytes())) {
-            Some(&roles) => Word { is_known: true, first: roles, any: roles, label: roles.after(before) },
+            Some(&roles) => {
+                let is_known = !(roles.has(Roles::PERSON) && is_capitalised(text));
+                Word { is_known, is_opening: roles.has(Roles::OPENING), any: roles, label: roles.after(before) }
+            }
             None => self.compound(text, before),
         }
     }
@@ -245,6 +268,7 @@ impl Vocabulary {
     fn compound(&self, text: &str, before: Roles) -> Word {
         let mut word = Word { is_known: text.is_ascii() && !text.contains(['@', '%', '+']), ..Word::default() };
         let (mut label, mut has_letters, mut short_numbers, mut needs_unit) = (before, false, 0, false);
+        let (mut is_person, mut is_qualified) = (true, false);
         for part in parts(text) {
             if part.as_bytes()[0].is_ascii_digit() {
                 word.is_known &= !needs_unit;
@@ -255,10 +279,16 @@ impl Vocabulary {
             let roles = self.roles(part);
             word.is_known &= roles.is_some_and(|roles| !needs_unit || (roles.has(Roles::UNIT) && part.len() > 1));
             let roles = roles.unwrap_or_default();
-            word.first = if has_letters { word.first } else { roles };
-            (word.any, label, has_letters, needs_unit) = (word.any | roles, roles.after(label), true, false);
+            word.is_opening |= !has_letters && roles.has(Roles::OPENING);
+            // `max-days` is a setting.
+            is_person &=
+                part.len() == 1 || (roles.has(Roles::PERSON) && (is_capitalised(part) || !roles.has(Roles::COUNT)));
+            is_qualified |= roles.has(Roles::QUALIFIER) && label.has(Roles::VALUE);
+            label = if is_qualified { label } else { roles.after(label) };
+            (word.any, has_letters, needs_unit) = (word.any | roles, true, false);
         }
-        word.is_known &= has_letters && !needs_unit && short_numbers <= 3;
+        word.is_known &=
+            has_letters && !needs_unit && short_numbers <= 3 && !(is_person && word.any.has(Roles::PERSON));
         word.label = if has_letters { label } else { Roles::NONE };
         word
     }
@@ -268,6 +298,10 @@ impl Vocabulary {
 #[inline]
 fn key(word: impl Iterator<Item = u8>) -> u128 {
     word.fold(0, |key: u128, byte| key.rotate_left(8) ^ u128::from(byte | 0x20))
+}
+
+fn first_key(text: &str) -> u128 {
+    key(parts(text).next().unwrap_or_default().bytes())
 }
 
 /// The runs of ASCII letters and of digits, split where a capital begins a word: `txn`, `Start`, `TS`.

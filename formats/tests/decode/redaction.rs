@@ -169,8 +169,65 @@ fn a_word_or_number_that_nothing_speaks_for_goes() {
     );
 }
 
+#[test]
+fn a_name_goes_even_if_it_is_a_known_word() {
+    let names = "Mark|Will Long|Grant Okafor|Dev Okafor|Okafor Field|MaxPage|mark.page|james|Lo\u{308}we";
+    for name in names.split('|') {
+        assert_eq!(text(&format!("no partition for {name}, giving up")), "no partition for ?, giving up", "{name}");
+    }
+    let unchanged = ["will mark store 4 as down, max-days=30", "Out Of Memory Quota", "Unknown Table"];
+    assert_all(text, &unchanged.map(|message| (message, message)));
+}
+
+#[test]
+fn a_number_stays_only_where_it_is_a_measurement() {
+    let unchanged =
+        ["expected 4096, but got 512", "got 1024, expect 82920", "12 replicas on stores [1001, 4, 5]", "fault(11)"];
+    assert_all(text, &unchanged.map(|message| (message, message)));
+    assert_all(
+        text,
+        &[
+            ("invalid age: 4711", "invalid ?: ?"),
+            ("unsupported type: 4711, 42 is invalid", "unsupported type: ? is invalid"),
+            ("expect a string, got 4711", "expect a string, got ?"),
+            ("extra bytes: [116, 17, 95] or 6608FFE3", "extra bytes: ? or ?"),
+            ("not written by TiDB: [116, 128, 215]", "not written by TiDB: ?"),
+            ("attributes of `pending`@`%` not found", "attributes of ?@`%` not found"),
+        ],
+    );
+    let fields = [("default", "4711"), ("handleInIndex", "4711"), ("lock_num", "4711"), ("key_count", "4711")];
+    assert_eq!(excerpt("failed", &fields), "failed [lock_num=4711] [key_count=4711]");
+}
+
+#[test]
+fn a_detail_loses_the_values_of_the_errors_and_statements_that_it_quotes() {
+    assert_all(
+        |detail| vocabulary().note(detail),
+        &[
+            ("Zebra saw [ddl:8200]no rule for Okafor on store 4711", "Zebra saw [ddl:8200]no rule for ? on store 4711"),
+            ("Zebra saw ERROR 1105 (HY000): no rule for 4711", "Zebra saw ERROR 1105 (HY000): no rule for ?"),
+            ("Zebra sync, err=no rule for Okafor at 10.0.0.1:4000", "Zebra sync, err=no rule for ? at 10.0.0.1:4000"),
+            ("Zebra import failed: no rule for Okafor", "Zebra import failed: no rule for ?"),
+            ("Zebra stopped: cannot decode Okafor", "Zebra stopped: cannot decode ?"),
+            (
+                "Zebra ran select /* Okafor */ tutor from t where a = 4711",
+                "Zebra ran select ? tutor from t where a = ?",
+            ),
+            ("Zebra ran call refund(4711) -- Okafor", "Zebra ran call refund(?) ?"),
+            ("Zebra ran update t x set pay = 4711", "Zebra ran update t x set pay = ?"),
+            ("\x1b[32mZebra\x1b[0m is done", "Zebra is done"),
+        ],
+    );
+    let typed = ["Zebra disk near full, error rate 12%: ask Mark", "Zebra deploy failed: Ingrid retries at 14"];
+    assert_all(|detail| vocabulary().note(detail), &typed.map(|detail| (detail, detail)));
+}
+
 /// Errors with a `§` for their value.
-const MARKED: [&str; 16] = [
+const MARKED: [&str; 20] = [
+    "can't convert § to string",
+    "cannot found partition for column value §",
+    "[CDC:ErrUnauthorized]user § unauthorized, error: EOF",
+    "invalid hexadecimal format §",
     "convert to MySQL enum failed: item § is not in enum [§ b]",
     "item § is not in Set [a §]",
     "[types:1690]constant § overflows tinyint",

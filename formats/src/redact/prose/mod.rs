@@ -11,6 +11,23 @@ use super::length::{MAX_EXCERPT, MAX_INPUT, capped, head};
 use super::scrub::{self, scrub};
 use super::shapes::{self, OTHER_QUOTES, word_length};
 use super::vocabulary::{Roles, Vocabulary};
+use crate::pattern::Pattern;
+
+/// Where a note begins to quote a program: an error's code or label, a log line's level, or a wrapped error.
+static QUOTED_ERROR: Pattern = Pattern::new(&[
+    r"(?-u)\[([A-Za-z]+:)+([0-9]{3,5}|Err[A-Za-z]+)\]|\[(INFO|WARN|ERROR|FATAL)\]|\b(SQLSTATE|panicked at)\b",
+    r"|(?i:\b(err|error|errno)( code)?[ (]+[0-9]{4}\b|(\berr|error|exception|panic|caused by|\bdesc)( ?=|:))",
+    r"|\bfailed: [a-z]|: (?i:invalid|unknown|unsupported|unexpected|incorrect|illegal|cannot|can't|failed to|unable to) ",
+]);
+
+/// What becomes of a word that is neither known nor marked as a value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Unknown {
+    Goes,
+    /// Nothing marks the end of a quoted error, so from its start on such words go.
+    StaysUntilError,
+    Stays,
+}
 
 /// A program's message without users' data.
 pub struct Message {
@@ -40,22 +57,23 @@ impl Vocabulary {
 
     /// The same for a text that follows a word with the roles `label`.
     pub(super) fn labelled(&self, text: &str, label: Roles) -> Message {
-        let mut message = self.read(text, label, false);
+        let mut message = self.read(text, label, Unknown::Goes);
         message.text = capped(scrub::without_secrets(message.text), MAX_EXCERPT);
         message
     }
 
     /// A text that an operator or a monitoring tool wrote. Its words stay, but for secrets and what is marked as a value.
+    /// An error that it quotes is redacted as any other message is.
     pub fn note(&self, text: &str) -> String {
-        capped(scrub(&self.unmarked(text)), MAX_EXCERPT)
+        capped(scrub(&self.read(text, Roles::NONE, Unknown::StaysUntilError).text), MAX_EXCERPT)
     }
 
     /// `text` without what is marked as a value. It is for matching patterns, and is not safe to store.
     pub fn unmarked(&self, text: &str) -> String {
-        self.read(text, Roles::NONE, true).text
+        self.read(text, Roles::NONE, Unknown::Stays).text
     }
 
-    fn read(&self, text: &str, label: Roles, keeps_unknown: bool) -> Message {
+    fn read(&self, text: &str, label: Roles, mode: Unknown) -> Message {
         let text = shapes::without_stack(text);
         let printable = scrub::printable(head(text));
         // Logins go first: a cut inside one would leave its start unrecognised.
@@ -64,15 +82,22 @@ impl Vocabulary {
             vocabulary: self,
             rest,
             kept: Message { text: String::with_capacity(rest.len().min(512)), had_values: false, has_ids: false },
-            keeps_unknown,
+            mode,
             is_cut: text.len() > MAX_INPUT,
             label,
             is_in_list: false,
             is_in_sql: false,
             sql_left: None,
+            follows_name: false,
         };
-        let limit = if keeps_unknown { MAX_INPUT } else { MAX_EXCERPT };
+        let limit = if mode == Unknown::Goes { MAX_EXCERPT } else { MAX_INPUT };
+        let error = (mode == Unknown::StaysUntilError).then(|| QUOTED_ERROR.find(rest)).flatten();
+        // The word that the mark is part of, such as `DataError`, is still the writer's.
+        let error_length = error.map_or(0, |error| rest.len() - error.start() - 1);
         while reader.kept.text.len() <= limit && !reader.rest.is_empty() {
+            if reader.rest.len() <= error_length {
+                reader.begin_error();
+            }
             reader.piece();
         }
         reader.kept
@@ -83,7 +108,7 @@ struct Reader<'a> {
     vocabulary: &'a Vocabulary,
     rest: &'a str,
     kept: Message,
-    keeps_unknown: bool,
+    mode: Unknown,
     /// The text's end is missing, so the last quote in it may not be the one that closes a value.
     is_cut: bool,
     /// What the last word says about the next piece.
@@ -94,9 +119,21 @@ struct Reader<'a> {
     is_in_sql: bool,
     /// How much text is left where the next statement begins, once that was looked for.
     sql_left: Option<usize>,
+    /// The last word had a capital and went.
+    follows_name: bool,
 }
 
 impl Reader<'_> {
+    fn keeps_unknown(&self) -> bool {
+        self.mode != Unknown::Goes
+    }
+
+    fn begin_error(&mut self) {
+        if self.mode == Unknown::StaysUntilError {
+            self.mode = Unknown::Goes;
+        }
+    }
+
     fn piece(&mut self) {
         let length = word_length(self.rest);
         if length > 0 {
@@ -105,9 +142,17 @@ impl Reader<'_> {
         let sign = self.rest.chars().next().unwrap_or_default();
         match sign {
             ' ' if self.kept.text.ends_with(' ') => self.rest = &self.rest[1..],
+            // Applications put their users' names into comments.
+            '/' if self.is_in_sql && self.rest.starts_with("/*") => {
+                self.drop_value(self.rest.rfind("*/").map(|end| end + 2).filter(|_| !self.is_cut));
+            }
+            '#' | '-' if self.is_in_sql && (sign == '#' || self.rest.starts_with("-- ")) => self.drop_value(None),
             ' ' | ':' | '=' | '#' | '-' | '>' => self.keep(1),
             ',' if self.is_in_list => self.keep(1),
             '[' if let Some(length) = shapes::ipv6_length(self.rest) => self.keep_id(length),
+            '[' if let Some(length) = shapes::bytes_length(self.rest, self.expects_ids()) => {
+                self.drop_value(Some(length));
+            }
             '(' | '[' | '{' | '<' => {
                 self.is_in_list = true;
                 self.keep(1);
@@ -122,7 +167,7 @@ impl Reader<'_> {
             _ if let Some(&(_, closing)) = OTHER_QUOTES.iter().find(|(opening, _)| *opening == sign) => {
                 self.drop_value(self.quoted_length(sign, closing));
             }
-            _ if sign.is_ascii() || sign == '…' || self.keeps_unknown => {
+            _ if sign.is_ascii() || sign == '…' || self.keeps_unknown() => {
                 (self.label, self.is_in_list) = (Roles::NONE, false);
                 self.keep(sign.len_utf8());
             }

@@ -39,7 +39,7 @@ impl Reader<'_> {
         match shapes::escaped_length(self.rest).filter(|_| (is_in_structure || is_request) && !self.is_in_sql) {
             Some(length) if is_request || self.label.has(Roles::MESSAGE | Roles::HOST) || self.is_all(length) => {
                 let inside = scan::text(&self.rest[1..length - 1], true);
-                let inner = self.vocabulary.read(&inside, self.label.only(Roles::HOST), self.keeps_unknown);
+                let inner = self.vocabulary.read(&inside, self.label.only(Roles::HOST), self.mode);
                 self.kept.text.extend(["\"", &inner.text, "\""]);
                 self.kept.had_values |= inner.had_values;
                 self.kept.has_ids |= inner.has_ids;
@@ -72,6 +72,9 @@ impl Reader<'_> {
     /// SQL puts names in backticks, and Rust anything at all.
     pub(super) fn backtick(&mut self) {
         let is_qualified = |name: &str| self.kept.text.ends_with("`.") || self.rest[name.len() + 2..].starts_with(".`");
+        if let Some(user) = self.rest[1..].find('`').filter(|end| self.rest[end + 2..].starts_with("@`")) {
+            return self.drop_value(Some(user + 2));
+        }
         match shapes::quoted_name(self.rest) {
             Some(name) if (self.is_in_sql || self.expects_name() || is_qualified(name)) && is_name(name) => {
                 self.keep(name.len() + 2);

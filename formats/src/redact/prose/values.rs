@@ -7,9 +7,9 @@ use crate::redact::vocabulary::Roles;
 impl Reader<'_> {
     /// Reads a template that begins here, if there is one. Its value ends at the last of its closing words, since it
     /// may hold them too.
-    pub(super) fn template(&mut self) -> bool {
+    pub(super) fn template(&mut self, first_word: &str) -> bool {
         let (vocabulary, rest) = (self.vocabulary, self.rest);
-        for template in vocabulary.templates().iter().filter(|template| template.begins(rest)) {
+        for template in vocabulary.templates(first_word).iter().filter(|template| template.begins(rest)) {
             let value = &rest[template.opening.len()..];
             let Some(closing) = template.closing.as_deref() else {
                 self.keep(template.opening.len());
@@ -18,11 +18,12 @@ impl Reader<'_> {
             };
             let length = match value.rfind(closing) {
                 Some(length) => Some(length).filter(|_| !self.is_cut && !closing.is_empty()),
-                None if self.is_cut && self.keeps_unknown => None,
+                None if self.is_cut && self.keeps_unknown() => None,
                 None => continue,
             };
             self.keep(template.opening.len());
             self.drop_value(length);
+            self.begin_error();
             if length.is_some() && template.name_follows {
                 self.keep(closing.len());
                 self.label = Roles::NAME;
@@ -66,7 +67,7 @@ impl Reader<'_> {
                 word.is_known && word.label.has(Roles::ID | Roles::HOST) && !word.any.has(Roles::VALUE)
             })
         };
-        let mut spaces = self.rest.match_indices(' ').map(|(at, _)| at).filter(|_| !self.keeps_unknown);
+        let mut spaces = self.rest.match_indices(' ').map(|(at, _)| at).filter(|_| !self.keeps_unknown());
         spaces.find(|&at| is_label(&self.rest[at + 1..])).map(|at| self.rest[..at].trim_end_matches(',').len())
     }
 }

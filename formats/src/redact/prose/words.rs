@@ -3,19 +3,20 @@
 use super::Reader;
 use crate::pattern::Pattern;
 use crate::redact::identifier::is_name;
-use crate::redact::shapes::{self, digits, is_hex, word_length};
-use crate::redact::vocabulary::Roles;
+use crate::redact::shapes::{self, digits, is_capitalised, is_hex, word_length};
+use crate::redact::vocabulary::{Roles, Word};
 
 /// Where SQL begins.
 static SQL: Pattern = Pattern::new(&[
     r"(?i-u)\b(select (?u:.*)(\bfrom\b|[(@])|select [0-9]|(insert|replace) ([a-z_]+ )*into\b|update (?u:\S+) set\b",
     r"|delete ([a-z_]+ )*from\b|(create|alter) (user|table|view|database|index)\b|set (password|global|session|@)",
-    r"|where (?u:\S+) ?([=<>]|in\b|like\b|between\b)|values ?\(|(sql|query|stmt|statement) ?[=:])",
+    r"|where (?u:\S+) ?([=<>]|!=|in\b|like\b|between\b)|values ?\(|(sql|query|stmt|statement) ?[=:]",
+    r"|update (?u:.*) set (?u:\S+) ?=|(insert|replace) (?u:\S+) set\b|call [\w.`]+\(|select ['\x22/])",
 ]);
 
 /// The most digits of a code, a port or a count.
 const SHORT_NUMBER: usize = 5;
-/// The most digits of a number that needs no label.
+/// The most digits of a number that needs only a plural after it, as in `12 replicas`.
 const SMALL_NUMBER: usize = 2;
 
 impl Reader<'_> {
@@ -33,13 +34,16 @@ impl Reader<'_> {
             return if self.label.has(Roles::ID) { self.keep_id(length) } else { self.keep(length) };
         }
         let word = self.vocabulary.word(text, self.label);
-        if word.first.has(Roles::OPENING) && self.template() {
+        if word.is_opening && self.template(text) {
             return;
         }
         if word.any.has(Roles::SQL) && !self.is_in_sql {
             self.note_statement(length);
         }
-        let is_allowed = self.keeps_unknown || word.is_known || self.is_announced(text);
+        let has_capital = is_capitalised(text);
+        let is_known = || word.is_known && !(has_capital && self.is_part_of_name(word, after));
+        let is_allowed = self.keeps_unknown() || is_known() || self.is_announced(text);
+        self.follows_name = has_capital && !is_allowed;
         if is_allowed && !(is_numeric && self.is_in_sql) {
             self.keep(length);
         } else {
@@ -47,7 +51,9 @@ impl Reader<'_> {
         }
         let is_pair = after.starts_with([':', '=']) || after.starts_with(" =");
         // What a program writes as `label=5` is a measurement, unless it is the id of something that is not known.
-        let is_count = is_pair && word.is_known && !word.label.has(Roles::SUFFIX | Roles::LINK);
+        // After a plain word, a colon and a space are how an error shows what it was given.
+        let is_field = is_pair && (!after.starts_with(": ") || text.contains('_'));
+        let is_count = is_field && word.is_known && !word.label.has(Roles::SUFFIX | Roles::LINK);
         self.label = if is_count { word.label | Roles::COUNT } else { word.label };
         self.is_in_list = false;
         if word.label.has(Roles::VALUE) && (!self.is_in_sql || after.starts_with(':')) {
@@ -55,6 +61,17 @@ impl Reader<'_> {
         } else if is_pair && word.label.has(Roles::MESSAGE) && after.starts_with(':') {
             self.is_in_sql = false;
         }
+    }
+
+    /// Whether a known word with a capital stands beside a name, as in `Okafor Field` and `Dev Okafor`.
+    fn is_part_of_name(&self, word: Word, after: &str) -> bool {
+        let precedes_name = || {
+            let next = after.strip_prefix(' ').map_or("", |next| &next[..word_length(next)]);
+            let is_unknown = |word: Word| !word.is_known && word.any == Roles::NONE;
+            is_capitalised(next) && is_unknown(self.vocabulary.word(next, Roles::NONE))
+        };
+        let is_within_sentence = self.kept.text.ends_with(' ') && !word.any.has(Roles::NAME | Roles::MESSAGE);
+        is_within_sentence && ((self.follows_name && self.kept.text.ends_with("? ")) || precedes_name())
     }
 
     /// One search serves all the words up to the statement that it finds.
@@ -84,9 +101,22 @@ impl Reader<'_> {
         let follows_value = || {
             self.kept.text.trim_end_matches([' ', ',', ':', '/', ')']).ends_with(|last| matches!(last, '?' | '0'..='9'))
         };
+        let is_small = || {
+            let plural = after.strip_prefix(' ').map(|next| &next[..word_length(next)]);
+            text.len() == 1
+                || (text.len() <= SMALL_NUMBER && plural.is_some_and(|next| next.len() > 4 && next.ends_with('s')))
+        };
+        // What a program got is a user's value, unless it is set against a number that the program expected.
+        let is_mismatch = || {
+            let before = self.kept.text.strip_suffix("got ").map(|before| before.trim_end().trim_end_matches(" but"));
+            let follows_number =
+                |before: &str| before.trim_end_matches(',').ends_with(|last: char| last.is_ascii_digit());
+            before.is_some_and(|before| follows_number(before) || next.starts_with("expect"))
+        };
         (self.label.has(Roles::ID) && whole <= 20)
+            || (whole <= SHORT_NUMBER && is_mismatch())
             || (self.label.has(Roles::COUNT) && whole <= SHORT_NUMBER && !(digits(next) > 0 && after.starts_with(' ')))
-            || (text.len() <= SMALL_NUMBER && !is_in_series && !follows_value())
+            || (is_small() && !is_in_series && !follows_value())
             || has_unit()
     }
 
@@ -102,12 +132,21 @@ impl Reader<'_> {
             let is_code = text.len() == 5 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'A'..=b'Z'));
             self.label.has(Roles::COUNT) && self.kept.text.ends_with('(') && is_code && digits(&text[3..]) == 2
         };
-        let is_hex_id = || text.len() <= 16 + 2 * usize::from(text.starts_with("0x")) && digits(text) < text.len();
+        // Ids are printed in lower case, and keys mostly in upper.
+        let is_hex_id = || {
+            let is_lower = !text.contains(|letter: char| letter.is_ascii_uppercase());
+            let fits = text.len() <= 16 + 2 * usize::from(text.starts_with("0x")) && digits(text) < text.len();
+            fits && is_lower && !self.label.has(Roles::UNIT)
+        };
         (self.expects_name() && is_name(text))
             || (self.label.has(Roles::ID | Roles::HOST) && !self.is_in_sql && is_hex(text) && is_hex_id())
             || (self.label.has(Roles::DIGEST) && text.len() == 64 && is_hex(text))
             || is_error_name()
             || is_sql_state()
+    }
+
+    pub(super) fn expects_ids(&self) -> bool {
+        self.label.has(Roles::ID) && !self.label.has(Roles::UNIT)
     }
 
     pub(super) fn expects_name(&self) -> bool {
