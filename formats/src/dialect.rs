@@ -1,10 +1,11 @@
 //! How a product's own formats join the general ones.
 
 use jiff::tz::TimeZone;
-use sigtag_proto::{Components, Millis, Origin, Rejection, Sink};
+use sigtag_proto::{Component, Components, Millis, Origin, Outcome, Payload, Rejection, Sink, Source, ToolStatus};
 
 use crate::json::Json;
 use crate::options::Options;
+use crate::rejection::malformed;
 
 /// Reads the log lines that only one product writes. Each decoder has its own, since entries may span lines.
 pub trait Dialect: Send {
@@ -21,18 +22,49 @@ pub trait Dialect: Send {
         &mut self,
         line: &str,
         origin: &Origin,
+        stream: Stream,
         near: Option<Millis>,
         sink: &mut dyn Sink,
     ) -> Result<LineKind, Rejection>;
+
+    /// How many bytes at the start of `text` are the rest of an entry that began elsewhere, and would be misread.
+    fn skip_piece(&mut self, text: &[u8], origin: &Origin, stream: Stream, near: Option<Millis>) -> usize;
 
     /// Whether an entry of several lines has begun and not ended.
     fn is_within_entry(&self) -> bool;
 
     /// Whether the last line from `origin` ended within a user's literal, so that the next is no JSON whatever it holds.
-    fn is_within_literal(&self, origin: &Origin) -> bool;
+    fn is_within_literal(&self, origin: &Origin, stream: Stream) -> bool;
 
     /// Ends a message or a file. `last` is the time of the last line that had one.
     fn finish(&mut self, last: Option<Millis>, sink: &mut dyn Sink);
+}
+
+/// What the name of a file or a container says that its lines may be. Entries hold users' text, which may look like anything.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Stream {
+    #[default]
+    Unnamed,
+    /// Entries of several lines, and nothing else.
+    Entries,
+    /// No entries, as on standard error.
+    Lines,
+    /// A program's own log, which it may be set to write its entries to as well.
+    Mixed,
+}
+
+/// Says that something of `source` was passed over. Without a time, it counts as refused.
+pub fn report_partial(
+    source: Source,
+    tool: &str,
+    detail: &str,
+    origin: &Origin,
+    at: Option<Millis>,
+    sink: &mut dyn Sink,
+) {
+    let Some(at) = at else { return sink.reject(malformed(detail).of(source).sent_by(origin)) };
+    let status = ToolStatus { tool: tool.into(), source, outcome: Outcome::Partial, code: None, detail: detail.into() };
+    sink.record(origin, at, Payload::ToolStatus(status));
 }
 
 /// What a dialect found a line to be.
@@ -55,6 +87,8 @@ pub struct Conventions {
     pub cluster_key: &'static str,
     pub pod_origin: fn(&Components, namespace: &str, pod: &str, container: &str) -> Origin,
     pub file_origin: fn(&Components, host: &str, path: &str) -> Origin,
+    /// `name` is a container's, a file's path, `stderr`, or empty.
+    pub stream: fn(Option<Component>, name: &str) -> Stream,
     /// Whether a file that begins with `head` is one of the product's logs. An error refuses the file.
     pub is_log_file: fn(head: &[u8]) -> Result<bool, Rejection>,
     /// What to tell the sender of a line that nothing reads.

@@ -2,7 +2,7 @@
 
 use sigtag_proto::{Component, Origin};
 
-use crate::dialect::Context;
+use crate::dialect::{Context, Stream};
 use crate::json::Json;
 use crate::redact;
 
@@ -63,11 +63,11 @@ pub(crate) fn of_json_log(object: Json<'_>, context: &Context) -> Origin {
     })
 }
 
-/// Whether [`of_envelope`] reads the member called `key`, `log` aside.
+/// Whether [`of_envelope`] or [`stream`] reads the member called `key`, `log` aside.
 #[inline(always)]
 pub(crate) fn is_envelope_key(key: &[u8], context: &Context) -> bool {
     matches!(key, b"cluster_id" | b"cluster" | b"cluster_name" | b"component" | b"instance_type" | b"instance")
-        || matches!(key, b"fields" | b"kubernetes" | b"host" | b"hostname" | b"file" | b"path")
+        || matches!(key, b"fields" | b"kubernetes" | b"host" | b"hostname" | b"file" | b"path" | b"stream")
         || key == context.conventions.cluster_key.as_bytes()
 }
 
@@ -84,6 +84,16 @@ pub(crate) fn of_envelope(object: Json<'_>, context: &Context) -> Origin {
             of_file(host.or(hostname), path, context)
         }
     })
+}
+
+/// What an envelope or a set of labels says of the file or the container that its text was read from.
+pub(crate) fn stream(object: Json<'_>, origin: &Origin, context: &Context) -> Stream {
+    let [kubernetes, file, path, filename, log, output] =
+        object.pick(["kubernetes", "file", "path", "filename", "log", "stream"]);
+    let container = kubernetes.unwrap_or(object).pick(["container_name", "container"]).into_iter().flatten().next();
+    let name = container.or(file).or(path).or(filename).or_else(|| log?.get("file")?.get("path"));
+    let standard_error = output.filter(|output| output.text() == "stderr");
+    (context.conventions.stream)(origin.component, &named(standard_error.or(name)))
 }
 
 /// Filebeat writes `{"name": ...}` where the others write the name.

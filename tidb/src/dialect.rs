@@ -2,14 +2,13 @@
 
 use jiff::tz::TimeZone;
 use sigtag_formats::decode::{Decoder, Options};
-use sigtag_formats::dialect::{Conventions, Dialect, LineKind};
+use sigtag_formats::dialect::{Conventions, Dialect, LineKind, Stream};
 use sigtag_formats::log_time::LogTimeReader;
 use sigtag_formats::pattern::Pattern;
-use sigtag_formats::rejection::malformed;
 use sigtag_proto::{Millis, Origin, Reason, Rejection, Sink, Source};
 
-use crate::logs::slow_log::SlowLogs;
-use crate::logs::unified;
+use crate::logs::slow_log::{Released, SlowLogs};
+use crate::logs::{piece, unified};
 use crate::{SLOW_QUERY, json, nodes};
 
 /// What to tell someone whose files yielded nothing.
@@ -25,6 +24,7 @@ static CONVENTIONS: Conventions = Conventions {
     cluster_key: "tidb_cluster",
     pod_origin: nodes::pod_origin,
     file_origin: nodes::file_origin,
+    stream: nodes::stream,
     is_log_file,
     expected_line: "expected a line of a TiDB log, which starts like [2026/05/21 10:00:00.000 +00:00] [INFO], \
         or of a slow log",
@@ -56,19 +56,43 @@ impl TidbDialect {
     /// Reads the lines that were held as part of a literal which never ended.
     #[cold]
     fn reread(&mut self, near: Option<Millis>, sink: &mut dyn Sink) {
-        const IN_DOUBT: &str = "a line may be part of a literal, since the slow-log entry before it is cut within one";
-        for (origin, lines) in self.slow_logs.take_released() {
+        for Released { origin, stream, lines, is_in_doubt } in self.slow_logs.take_released() {
             self.slow_logs.is_rereading = true;
             for line in lines.lines().filter(|line| !line.is_empty()) {
-                match self.read_line(line, &origin, near, sink) {
-                    Ok(LineKind::Unread { is_noise: false }) => {
-                        sink.reject(malformed(IN_DOUBT).of(Source::Logs).sent_by(&origin))
-                    }
-                    Ok(_) => {}
-                    Err(rejection) => sink.reject(rejection.sent_by(&origin)),
+                if let Err(rejection) = self.read(line, &origin, stream, is_in_doubt, near, sink) {
+                    sink.reject(rejection.sent_by(&origin));
                 }
             }
             self.slow_logs.is_rereading = false;
+        }
+    }
+
+    /// A line that `is_in_doubt` may lie within a literal, and is never a log line.
+    #[inline]
+    fn read(
+        &mut self,
+        line: &str,
+        origin: &Origin,
+        stream: Stream,
+        is_in_doubt: bool,
+        near: Option<Millis>,
+        sink: &mut dyn Sink,
+    ) -> Result<LineKind, Rejection> {
+        if self.slow_logs.continues_literal(line, origin, stream, sink) {
+            self.reread(near, sink);
+            Ok(LineKind::PartOfEntry { at: None })
+        } else if !is_in_doubt && stream != Stream::Entries && unified::has_header(line) {
+            let (line, continues) =
+                unified::parse(line, &mut self.times, &self.zone).map_err(|bad| bad.of(Source::Logs))?;
+            sink.log(origin, &line);
+            Ok(LineKind::Log { at: line.at, continues })
+        } else {
+            let kind = self.slow_logs.line(line, origin, stream, near, &self.zone, sink);
+            Ok(match kind.map_err(|bad| bad.of(SLOW_QUERY))? {
+                None | Some(LineKind::Unread { .. }) if is_in_doubt => LineKind::PartOfEntry { at: None },
+                Some(kind) => kind,
+                None => LineKind::Unread { is_noise: START_SCRIPT.is_match(line) },
+            })
         }
     }
 }
@@ -90,32 +114,29 @@ impl Dialect for TidbDialect {
         &mut self,
         line: &str,
         origin: &Origin,
+        stream: Stream,
         near: Option<Millis>,
         sink: &mut dyn Sink,
     ) -> Result<LineKind, Rejection> {
-        if self.slow_logs.continues_literal(line, origin, sink) {
-            self.reread(near, sink);
-            Ok(LineKind::PartOfEntry { at: None })
-        } else if unified::has_header(line) {
-            let (line, continues) =
-                unified::parse(line, &mut self.times, &self.zone).map_err(|bad| bad.of(Source::Logs))?;
-            sink.log(origin, &line);
-            Ok(LineKind::Log { at: line.at, continues })
-        } else if let Some(kind) =
-            self.slow_logs.line(line, origin, near, &self.zone, sink).map_err(|bad| bad.of(SLOW_QUERY))?
-        {
-            Ok(kind)
-        } else {
-            Ok(LineKind::Unread { is_noise: START_SCRIPT.is_match(line) })
+        let is_in_doubt = self.slow_logs.continues_long_literal(line, origin, stream, sink);
+        self.read(line, origin, stream, is_in_doubt, near, sink)
+    }
+
+    fn skip_piece(&mut self, text: &[u8], origin: &Origin, stream: Stream, near: Option<Millis>) -> usize {
+        let length =
+            if stream == Stream::Lines || self.slow_logs.is_open(origin, stream) { 0 } else { piece::length(text) };
+        if length > 0 {
+            self.slow_logs.note_fragment(origin, near, stream != Stream::Entries);
         }
+        length
     }
 
     fn is_within_entry(&self) -> bool {
         self.slow_logs.has_open()
     }
 
-    fn is_within_literal(&self, origin: &Origin) -> bool {
-        self.slow_logs.is_within_literal(origin)
+    fn is_within_literal(&self, origin: &Origin, stream: Stream) -> bool {
+        self.slow_logs.is_within_literal(origin, stream)
     }
 
     fn finish(&mut self, last: Option<Millis>, sink: &mut dyn Sink) {

@@ -15,7 +15,7 @@ mod slow_query;
 pub use dialect::{EXPECTED_FILES, decoder};
 pub use files::{CASES, SKILL_PACK, catalogue, components, generic_catalogue, vocabulary};
 pub use json::topology::ClusterFile;
-pub use nodes::{file_origin, pod_origin};
+pub use nodes::{file_origin, pod_origin, stream};
 
 // These are declared in `catalogue/components.yaml` and `catalogue/records.yaml`.
 pub const TIDB: Component = Component::declared("tidb");

@@ -1,8 +1,10 @@
 //! How the Operator names pods, and TiUP folders.
 
-use sigtag_proto::{Components, Origin};
+use sigtag_formats::dialect::Stream;
+use sigtag_formats::pattern::Pattern;
+use sigtag_proto::{Component, Components, Origin};
 
-use crate::TIKV;
+use crate::{TIDB, TIKV};
 
 /// Where the Operator's metrics put a pod: `main-tikv-2` of namespace `prod` is in cluster `prod-main`.
 ///
@@ -32,6 +34,20 @@ pub fn file_origin(components: &Components, host: &str, path: &str) -> Origin {
         component: folder.map(|(component, _)| component).or_else(|| components.named_in(file)).or_else(rocksdb),
         instance: (!host.is_empty())
             .then(|| folder.map_or_else(|| host.to_owned(), |(_, port)| [host, port].join(":"))),
+    }
+}
+
+/// What a container or a file of this name holds. Only TiDB writes a slow log of entries.
+pub fn stream(component: Option<Component>, name: &str) -> Stream {
+    // The kubelet keeps a container's output in `<container>/0.log`.
+    static SLOW_LOG: Pattern = Pattern::new(&[r"(?i)slow([-_.]?(log|quer)|-20)[^/]*(/[0-9]+\.log[^/]*)?$"]);
+    static STANDARD_ERROR: Pattern = Pattern::new(&[r"(?i)stderr[^/]*$"]);
+    match name {
+        _ if component.is_some_and(|component| component != TIDB) => Stream::Lines,
+        "" => Stream::Unnamed,
+        _ if STANDARD_ERROR.is_match(name) => Stream::Lines,
+        _ if SLOW_LOG.is_match(name) => Stream::Entries,
+        _ => Stream::Mixed,
     }
 }
 

@@ -148,8 +148,8 @@ impl InputFile {
     }
 
     pub fn hints(&self) -> FileHints<'_> {
-        let hints =
-            FileHints { zone: self.zone.as_ref(), is_standard_error: self.is_standard_error, ..FileHints::default() };
+        let (zone, stream) = (self.zone.as_ref(), sigtag_tidb::stream(None, self.name()));
+        let hints = FileHints { zone, is_standard_error: self.is_standard_error, stream, ..FileHints::default() };
         if let Some(SavedQuery { metric, end, .. }) = self.saved_query() {
             return FileHints { metric, at: end, ..hints };
         }

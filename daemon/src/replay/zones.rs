@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use jiff::tz::{self, Offset, TimeZone};
 use sigtag_formats::decode::plain_text;
 use sigtag_formats::time;
+use sigtag_formats::utf8::{unstyled, utf8};
 use sigtag_proto::Origin;
 use sigtag_tidb::paths::Expected;
 
@@ -64,8 +65,8 @@ fn offsets(input: &InputFile) -> std::io::Result<Vec<(Timestamp, Offset)>> {
     plain_text(&file)?.take(PEEK_BYTES).read_to_end(&mut head).ok();
     file.seek(SeekFrom::Start(input.bytes.saturating_sub(PEEK_BYTES)))?;
     file.take(PEEK_BYTES).read_to_end(&mut tail)?;
-    let first = String::from_utf8_lossy(&head).lines().find_map(time::with_offset);
-    let last = String::from_utf8_lossy(&tail).lines().rev().find_map(time::with_offset);
+    let first = unstyled(&utf8(&head)).lines().find_map(time::with_offset);
+    let last = unstyled(&utf8(&tail)).lines().rev().find_map(time::with_offset);
     Ok(first.into_iter().chain(last).collect())
 }
 

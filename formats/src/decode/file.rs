@@ -9,9 +9,11 @@ use super::format::{Format, Syntax, begins_json, continues};
 use super::message::Decoder;
 use super::plain::{FileHints, TextPass};
 use super::tally::Tally;
+use crate::dialect::Stream;
 use crate::metrics::csv;
 use crate::pattern::Pattern;
 use crate::rejection::{malformed, unreadable};
+use crate::utf8::unstyled;
 use crate::{compression, limits};
 
 const BLOCK_BYTES: u64 = 256 << 10;
@@ -79,8 +81,8 @@ impl Decoder {
             Err(error) => &mut Failing(Some(error)),
         };
         let conventions = self.plain.text.context().conventions;
-        let is_log = (conventions.is_log_file)(&head)?;
-        let beginning = String::from_utf8_lossy(&head[..head.len().min(ERROR_BYTES)]).into_owned();
+        let beginning = unstyled(&String::from_utf8_lossy(&head[..head.len().min(ERROR_BYTES)])).into_owned();
+        let is_log = (conventions.is_log_file)(&head)? || (conventions.is_log_file)(beginning.as_bytes())?;
         if !is_log && WEB_PAGE.is_match(&beginning) {
             return Err(saved_error());
         }
@@ -98,11 +100,14 @@ impl Decoder {
             Ok(())
         } else {
             tally.line = 1;
-            self.plain.text.set_file(hints.zone.unwrap_or(&self.plain.options.zone), hints.is_standard_error);
+            // An ordinary log may have the name of a file of entries. It lacks their `#` lines.
+            let is_misnamed = || is_log && !head.starts_with(b"#") && memchr::memmem::find(&head, b"\n# ").is_none();
+            let stream = if hints.stream == Stream::Entries && is_misnamed() { Stream::Mixed } else { hints.stream };
+            self.plain.text.set_file(hints.zone.unwrap_or(&self.plain.options.zone), hints.is_standard_error, stream);
             let pass = TextPass { decoder: &mut self.plain, syntax, hints: *hints, tally: &mut tally };
             let outcome = read_blocks(&mut head.chain(rest), is_json, pass);
             self.plain.text.finish(&mut tally);
-            self.plain.text.set_file(&self.plain.options.zone, false);
+            self.plain.text.set_file(&self.plain.options.zone, false, Stream::Unnamed);
             outcome
         };
         outcome?;
@@ -156,7 +161,11 @@ fn read_blocks(input: &mut dyn Read, is_json: bool, mut pass: TextPass<'_, '_>) 
             }
             _ => feeds.next().map_or(0, |feed| feed + 1),
         };
-        pass.lines(&buffer[..end]);
+        if pass.tally.line == 1 {
+            pass.first_lines(&buffer[..end])
+        } else {
+            pass.lines(&buffer[..end])
+        }
         buffer.drain(..end);
         if read.map_err(unreadable)? == 0 {
             return Ok(());

@@ -5,7 +5,7 @@ use sigtag_proto::{Millis, Origin, Payload, Rejection, Sink};
 
 use super::format::{Format, Syntax, begins_json, continues, detect};
 use super::tally::Tally;
-use crate::dialect::Dialect;
+use crate::dialect::{Dialect, Stream};
 use crate::json::{Cursor, Json};
 use crate::limits::{self, Limits};
 use crate::metrics::event::{LastTime, MetricEvent};
@@ -13,7 +13,7 @@ use crate::metrics::{Counts, Output, UNNAMED, answer, exposition, otlp, remote_w
 use crate::options::Options;
 use crate::rejection::malformed;
 use crate::text::TextDecoder;
-use crate::utf8::bom_length;
+use crate::utf8::{STYLING, bom_length, unstyled, utf8};
 
 /// What a file's name, and the files beside it, say that its content may lack.
 #[derive(Debug, Clone, Copy)]
@@ -26,11 +26,12 @@ pub struct FileHints<'a> {
     pub zone: Option<&'a TimeZone>,
     /// It is standard error beside the real log. Its lines may be months apart, so none dates the next.
     pub is_standard_error: bool,
+    pub stream: Stream,
 }
 
 impl Default for FileHints<'_> {
     fn default() -> Self {
-        Self { metric: UNNAMED, at: None, zone: None, is_standard_error: false }
+        Self { metric: UNNAMED, at: None, zone: None, is_standard_error: false, stream: Stream::Unnamed }
     }
 }
 
@@ -70,7 +71,11 @@ impl PlainDecoder {
                 self.text.finish(sink);
                 outcome
             }
-            Format::Alertmanager => self.text.json(body, sink),
+            Format::Alertmanager => {
+                let outcome = self.text.json(body, sink);
+                self.text.finish(sink);
+                outcome
+            }
             Format::Lines => self.text_message(body, None, sink),
             Format::Scrape(at) => self.text_message(body, Some(at), sink),
         }
@@ -81,7 +86,7 @@ impl PlainDecoder {
         let syntax = if scraped_at.is_some() { Syntax::Exposition } else { Syntax::of(body) };
         let (hints, mut tally) = (FileHints { at: scraped_at, ..FileHints::default() }, Tally::new(sink));
         tally.line = 1;
-        TextPass { decoder: self, syntax, hints, tally: &mut tally }.lines(&body[bom_length(body)..]);
+        TextPass { decoder: self, syntax, hints, tally: &mut tally }.first_lines(&body[bom_length(body)..]);
         self.text.finish(&mut tally);
         tally.finish().or_else(|first| first.map_or(Ok(()), Err))
     }
@@ -100,11 +105,24 @@ pub struct TextPass<'a, 'sink> {
 }
 
 impl TextPass<'_, '_> {
+    /// As [`lines`](Self::lines), for the start of the text, which may lie within an entry.
+    pub fn first_lines(&mut self, text: &[u8]) {
+        let piece = if self.syntax == Syntax::Mixed { self.decoder.text.skip_piece(text) } else { 0 };
+        self.tally.line += memchr::memchr_iter(b'\n', &text[..piece]).count() as u64;
+        self.lines(&text[piece..]);
+    }
+
     /// Reads whole lines. `tally.line` is the number of the first, and ends as that of the line after the last.
     pub fn lines(&mut self, mut text: &[u8]) {
         while !text.is_empty() {
-            let mut feeds = memchr::memchr_iter(b'\n', text);
-            let (mut end, mut line_count) = (feeds.next(), 1);
+            let feed_from = |start: usize| Some(start + memchr::memchr(b'\n', &text[start..])?);
+            // The search for a log line's end also tells whether it is styled, which spares a pass over it.
+            let stop = match self.syntax {
+                Syntax::Mixed if text[0] != b'{' => memchr::memchr3(b'\n', STYLING[0], STYLING[1], text),
+                _ => feed_from(0),
+            };
+            let is_styled = stop.is_some_and(|stop| text[stop] != b'\n');
+            let (mut end, mut line_count) = (if is_styled { stop.and_then(feed_from) } else { stop }, 1);
             let first_line = &text[..end.unwrap_or(text.len())];
             // One text may go on with logs or JSON after its samples. No sample begins as they do.
             if self.syntax == Syntax::Exposition && Syntax::is_surely_mixed(first_line) {
@@ -113,11 +131,13 @@ impl TextPass<'_, '_> {
             let is_json =
                 self.syntax == Syntax::Mixed && begins_json(first_line) && !self.decoder.text.is_within_literal();
             while is_json && end.is_some_and(|feed| continues(text, feed)) {
-                (end, line_count) = (feeds.next(), line_count + 1);
+                (end, line_count) = (end.and_then(|feed| feed_from(feed + 1)), line_count + 1);
             }
             let (item, rest) = end.map_or((text, &[][..]), |feed| (&text[..feed], &text[feed + 1..]));
             let next_line = self.tally.line + line_count;
-            if !is_json {
+            if !is_json && is_styled {
+                self.line(unstyled(&utf8(item)).as_bytes());
+            } else if !is_json {
                 self.line(item);
             } else if !(self.decoder.after_text && self.another_text_object(item)) {
                 self.documents(item);

@@ -18,6 +18,7 @@ mod vocabulary;
 pub(crate) use self::identifier::given_name;
 pub use self::identifier::instance;
 pub use self::length::{MAX_EXCERPT, MAX_STATEMENT};
+pub(crate) use self::payload::is_key;
 pub use self::payload::{MAX_LABELS, MAX_NUMBERS, TextKind, payload};
 pub use self::prose::Message;
 pub use self::statement::sql;

@@ -83,15 +83,20 @@ fn declared(record: &mut Record, text_kind: TextKind, vocabulary: &Vocabulary) {
     }
 }
 
+/// Whether the name of a number or a label is kept. One with digits could hold a user's value.
+pub fn is_key(name: &str) -> bool {
+    is_word(name.strip_suffix("_p90").unwrap_or(name), "_")
+}
+
 fn numbers(record: &mut Record) {
-    record.numbers.retain(|name| is_word(name.strip_suffix("_p90").unwrap_or(name), "_"));
+    record.numbers.retain(is_key);
     if record.numbers.iter().count() > MAX_NUMBERS {
         record.numbers = record.numbers.iter().take(MAX_NUMBERS).collect();
     }
 }
 
 fn labels(labels: &Labels) -> Labels {
-    let named = labels.iter().filter(|(key, _)| is_word(key, "_")).take(MAX_LABELS);
+    let named = labels.iter().filter(|(key, _)| is_key(key)).take(MAX_LABELS);
     Labels::new(named.map(|(key, value)| match key {
         BACKOFF_TYPES => {
             let words = value.split(',').filter(|word| is_word(word, "")).take(MAX_BACKOFF_TYPES);

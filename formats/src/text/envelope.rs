@@ -4,7 +4,9 @@ use hashbrown::HashMap;
 use sigtag_proto::{Origin, Rejection, Sink, Source};
 use xxhash_rust::xxh3::xxh3_64_with_seed as hash;
 
+use super::general::declared_source;
 use super::lines::{LineReader, Shipped};
+use crate::dialect::Stream;
 use crate::json::{self, Json, each};
 use crate::origin;
 use crate::rejection::malformed;
@@ -16,7 +18,7 @@ pub struct Envelopes {
     /// The unescaped text of an envelope.
     text: Vec<u8>,
     /// The origins of envelopes, by a hash of the members that tell them.
-    origins: HashMap<u64, Origin>,
+    origins: HashMap<u64, (Origin, Stream)>,
 }
 
 impl Envelopes {
@@ -29,7 +31,7 @@ impl Envelopes {
     ) -> Option<Result<(), Rejection>> {
         let (mut log, mut message, mut level, mut time, mut is_event_or_status, mut sender) =
             (None, None, false, None, false, 0);
-        let (mut stamp, mut offset) = (None, None);
+        let (mut stamp, mut offset, mut record) = (None, None, None);
         for value in object.values() {
             match value.key() {
                 b"log" if value.is_string() => log = Some(value),
@@ -40,6 +42,7 @@ impl Envelopes {
                     offset = in_file.or(offset);
                 }
                 b"message" if value.is_string() => message = Some(value),
+                b"record" => record = Some(value),
                 b"level" => level = true,
                 b"time" => time = Some(value),
                 b"timestamp" | b"@timestamp" | b"date" => stamp = Some(value),
@@ -61,12 +64,22 @@ impl Envelopes {
         if self.origins.len() == MAX_ORIGINS {
             self.origins.clear();
         }
-        let origin = self.origins.entry(sender).or_insert_with(|| origin::of_envelope(object, &lines.context));
+        let (origin, stream) = self.origins.entry(sender).or_insert_with(|| {
+            let origin = origin::of_envelope(object, &lines.context);
+            let stream = origin::stream(object, &origin, &lines.context);
+            (origin, stream)
+        });
+        let is_declared = |kind: Json<'_>| declared_source(&kind.text(), &lines.context.options.sources).is_ok();
+        if record.is_some_and(is_declared) && !lines.is_one_line(text) {
+            return Some(
+                Err(malformed("a record's text belongs in `text`, not in `message` or `log`").sent_by(origin)),
+            );
+        }
         sink.envelope(offset.and_then(Json::integer), time.or(stamp).map(Json::unquoted).unwrap_or_default());
         // The envelope's time matters only if the line has none.
         let outcome = match lines.is_one_line(text) {
-            true => lines.read(text, origin, None, sink),
-            false => shipped_at(object, lines).and_then(|at| lines.shipped(text, origin, at, sink)),
+            true => lines.read(text, origin, *stream, None, sink),
+            false => shipped_at(object, lines).and_then(|at| lines.shipped(text, origin, *stream, at, sink)),
         };
         sink.envelope(None, b"");
         Some(outcome.map_err(|rejection| of_logs(rejection, origin)))
@@ -86,6 +99,7 @@ impl Envelopes {
                 return Err(malformed("a Loki stream needs `stream` and `values`"));
             };
             let origin = origin::either(stated.clone(), || origin::of_labels(labels, &lines.context));
+            let stream = origin::stream(labels, &origin, &lines.context);
             let mut entries = Vec::with_capacity(values.nested_items() / 3);
             each(values, sink, |entry, _| {
                 let mut parts = entry.items();
@@ -100,7 +114,7 @@ impl Envelopes {
             let is_of_runtime = labels.pick(["stream", "pod", "container"]).iter().any(Option::is_some);
             for (nanoseconds, text) in entries {
                 let at = if is_of_runtime { Shipped::Written } else { Shipped::Read }(nanoseconds / 1_000_000);
-                if let Err(rejection) = lines.shipped(&text.text_in(&mut self.text), &origin, Some(at), sink) {
+                if let Err(rejection) = lines.shipped(&text.text_in(&mut self.text), &origin, stream, Some(at), sink) {
                     sink.reject(of_logs(rejection, &origin));
                 }
             }

@@ -5,7 +5,7 @@ use sigtag_proto::{Labels, Reason, Record, Rejection, Sink, Source};
 use crate::dialect::Context;
 use crate::json::{self, Json};
 use crate::origin;
-use crate::redact::{MAX_LABELS, MAX_NUMBERS};
+use crate::redact::{MAX_LABELS, MAX_NUMBERS, is_key};
 use crate::rejection::{malformed, not_one_of};
 
 pub fn record(object: Json<'_>, context: &Context, sink: &mut dyn Sink) -> Option<Result<(), Rejection>> {
@@ -38,7 +38,7 @@ fn of_source(object: Json<'_>, source: Source, context: &Context, sink: &mut dyn
     Ok(())
 }
 
-fn declared_source(kind: &str, sources: &[Source]) -> Result<Source, Rejection> {
+pub fn declared_source(kind: &str, sources: &[Source]) -> Result<Source, Rejection> {
     let declared = || sources.iter().filter(|source| matches!(source, Source::Declared(_)));
     match declared().find(|source| source.as_str().eq_ignore_ascii_case(kind)) {
         Some(source) => Ok(*source),
@@ -64,6 +64,10 @@ fn members<'a>(
     if members().count() > limit {
         let cause = format_args!("`{key}` has more than the limit of {limit} members");
         return Err(Rejection::new(Reason::OverLimit, cause));
+    }
+    if !members().all(|(name, _)| is_key(name)) {
+        let cause = format_args!("the names in `{key}` must have only letters and underscores, perhaps before `_p90`");
+        return Err(Rejection::new(Reason::BadValue, cause));
     }
     Ok(members())
 }

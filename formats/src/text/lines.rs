@@ -1,15 +1,16 @@
 //! Gives each line of a log to the dialect or to the readers of standard error, and remembers the time between lines.
 
-use sigtag_proto::{Level, LogLine, Millis, Origin, Rejection, Sink, Stamp};
+use sigtag_proto::{Level, LogLine, Millis, Origin, Rejection, Sink, Source, Stamp};
 
+use super::crashes::{Crash, HeldCrashes};
 use super::json_log;
 use super::stderr::{self, BareLine};
-use crate::dialect::{Context, Dialect, LineKind};
+use crate::dialect::{Context, Dialect, LineKind, Stream};
 use crate::json::{Json, Tape};
 use crate::log_time::LogTimeReader;
 use crate::options::Options;
 use crate::rejection::malformed;
-use crate::utf8::bom_length;
+use crate::utf8::{bom_length, unstyled};
 
 /// The time that a line's envelope gives.
 #[derive(Clone, Copy)]
@@ -43,6 +44,9 @@ pub struct LineReader {
     previous: Option<Millis>,
     /// See [`FileHints`](crate::decode::FileHints).
     pub is_standard_error: bool,
+    /// What the name of the file says, which holds for the lines in it whose envelopes name nothing.
+    pub file_stream: Stream,
+    crashes: HeldCrashes,
     trail: Trail,
     /// The trail at the end of the last message.
     ended_with: Trail,
@@ -59,6 +63,8 @@ impl LineReader {
             dialect,
             previous: None,
             is_standard_error: false,
+            file_stream: Stream::Unnamed,
+            crashes: HeldCrashes::default(),
             trail: Trail::default(),
             ended_with: Trail::default(),
             times: LogTimeReader::default(),
@@ -68,23 +74,34 @@ impl LineReader {
     }
 
     #[inline]
+    fn or_file(&self, stream: Stream) -> Stream {
+        if stream == Stream::Unnamed { self.file_stream } else { stream }
+    }
+
+    #[inline]
     pub fn read(
         &mut self,
         line: &str,
         origin: &Origin,
+        stream: Stream,
         shipped_at: Option<Shipped>,
         sink: &mut dyn Sink,
     ) -> Result<(), Rejection> {
         let line = line[bom_length(line.as_bytes())..].trim_ascii_end();
+        let stream = self.or_file(stream);
         if shipped_at.is_none()
-            && let Some((at, line)) = stderr::container_prefix(line)
+            && let Some((at, line, stream)) = stderr::container_prefix(line, stream)
         {
-            return self.shipped(line, origin, Some(Shipped::Written(at)), sink);
+            return self.shipped(line, origin, stream, Some(Shipped::Written(at)), sink);
         }
-        match self.dialect.read_line(line, origin, shipped_at.map(Shipped::at).or(self.previous), sink)? {
+        match self.dialect.read_line(line, origin, stream, shipped_at.map(Shipped::at).or(self.previous), sink)? {
             LineKind::Log { at, continues } => (self.previous, self.trail.continues) = (Some(at), continues),
             LineKind::PartOfEntry { at } => self.previous = at.or(self.previous),
-            LineKind::Unread { is_noise } => self.bare(line, is_noise, origin, shipped_at, sink)?,
+            LineKind::Unread { is_noise } => {
+                let outcome = self.bare(line, is_noise, origin, stream, shipped_at, sink);
+                self.crashes.follow(line, origin, stream, sink);
+                outcome?;
+            }
         }
         Ok(())
     }
@@ -95,11 +112,22 @@ impl LineReader {
         line: &str,
         is_noise: bool,
         origin: &Origin,
+        stream: Stream,
         shipped_at: Option<Shipped>,
         sink: &mut dyn Sink,
     ) -> Result<(), Rejection> {
+        // Text that comes whole was searched for the rest of an entry before it was read.
+        let may_be_piece = shipped_at.is_some() && stream != Stream::Lines;
+        let needs_stack = may_be_piece && stderr::needs_stack(line);
+        let is_in_log = stream == Stream::Mixed || self.previous.is_some();
         let mut log = |origin: &Origin, time: Result<Millis, Stamp>, level, message: &str| {
             let at = time.ok().or(shipped_at.map(Shipped::at)).unwrap_or_default();
+            if level == Level::Fatal && may_be_piece {
+                let (origin, message) = (origin.clone(), message.into());
+                let is_credible = is_in_log || !needs_stack;
+                self.crashes.hold(Crash { origin, stream, at, stamp: time.err(), message, is_credible }, sink);
+                return Ok(());
+            }
             let line = LogLine { at, level, message: message.into(), fields: "".into() };
             if let Err(stamp) = time {
                 return sink.undated(origin, &line, stamp);
@@ -107,7 +135,11 @@ impl LineReader {
             sink.log(origin, &line);
             Ok(())
         };
-        let kind = stderr::classify(line, &self.context.options);
+        let kind = match stream {
+            Stream::Entries if line.is_empty() => BareLine::Noise,
+            Stream::Entries => BareLine::Unknown,
+            _ => stderr::classify(line, &self.context.options),
+        };
         let follows_crash = std::mem::replace(&mut self.trail.follows_crash, matches!(kind, BareLine::Crash));
         match kind {
             BareLine::Crash => {
@@ -134,6 +166,13 @@ impl LineReader {
                 log(origin, Ok(at), level, message)
             }
             BareLine::Noise => Ok(()),
+            BareLine::Wrapped => {
+                Err(malformed("a log line or a crash stands behind a prefix: send the line as it was written")
+                    .of(Source::Logs))
+            }
+            BareLine::Unknown if origin.component.is_some() && !is_noise && stderr::has_error_level(line) => {
+                Err(malformed(self.context.conventions.expected_line))
+            }
             // A shipper forwards all that a container prints, and none of it is the sender's mistake.
             BareLine::Unknown if is_noise || self.trail.continues || self.is_standard_error || shipped_at.is_some() => {
                 Ok(())
@@ -152,22 +191,25 @@ impl LineReader {
         &mut self,
         text: &str,
         origin: &Origin,
+        stream: Stream,
         at: Option<Shipped>,
         sink: &mut dyn Sink,
     ) -> Result<(), Rejection> {
         if self.is_one_line(text) {
-            return self.read(text, origin, at, sink);
+            return self.read(text, origin, stream, at, sink);
         }
-        let mut outcome = Ok(());
-        for line in text.lines() {
-            let read = if line.starts_with("{\"") && !self.dialect.is_within_literal(origin) {
+        let (text, stream, mut outcome) = (unstyled(text), self.or_file(stream), Ok(()));
+        let piece = self.dialect.skip_piece(text.as_bytes(), origin, stream, at.map(Shipped::at));
+        for line in text[piece..].lines() {
+            let is_json = line.starts_with("{\"") && stream != Stream::Entries;
+            let read = if is_json && !self.dialect.is_within_literal(origin, stream) {
                 self.shipped_json(line, origin, sink)
             } else if at.is_some()
-                && let Some((at, line)) = stderr::container_prefix(line)
+                && let Some((at, line, stream)) = stderr::container_prefix(line, stream)
             {
-                self.read(line, origin, Some(Shipped::Written(at)), sink)
+                self.read(line, origin, stream, Some(Shipped::Written(at)), sink)
             } else {
-                self.read(line, origin, at, sink)
+                self.read(line, origin, stream, at, sink)
             };
             outcome = outcome.and(read);
         }
@@ -189,6 +231,7 @@ impl LineReader {
     }
 
     pub fn finish(&mut self, sink: &mut dyn Sink) {
+        self.crashes.finish(sink);
         self.dialect.finish(self.previous.take(), sink);
         self.ended_with = std::mem::take(&mut self.trail);
     }

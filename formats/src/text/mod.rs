@@ -1,6 +1,7 @@
 //! Decoders for everything that is not a metric: log lines and their envelopes, records, events and alerts.
 
 mod alerts;
+mod crashes;
 mod envelope;
 mod events;
 mod general;
@@ -14,7 +15,8 @@ use sigtag_proto::{Millis, Origin, Reason, Rejection, Sink};
 use self::envelope::Envelopes;
 use self::lines::LineReader;
 pub(crate) use self::lines::{Shipped, Trail};
-use crate::dialect::{Context, Dialect, JsonKind};
+pub use self::stderr::is_output;
+use crate::dialect::{Context, Dialect, JsonKind, Stream};
 use crate::json::{Json, Tape, each};
 use crate::options::Options;
 use crate::origin;
@@ -39,14 +41,15 @@ impl TextDecoder {
         &self.lines.context
     }
 
-    pub(crate) fn set_file(&mut self, zone: &TimeZone, is_standard_error: bool) {
+    pub(crate) fn set_file(&mut self, zone: &TimeZone, is_standard_error: bool, stream: Stream) {
+        self.lines.file_stream = stream;
         self.lines.dialect.set_zone(zone);
         (self.lines.context.options.zone, self.lines.is_standard_error) = (zone.clone(), is_standard_error);
     }
 
     /// Reads one line of one of the dialect's logs, of standard error or of the kernel's log.
     pub fn line(&mut self, line: &[u8], origin: &Origin, sink: &mut dyn Sink) -> Result<(), Rejection> {
-        self.lines.read(&utf8(line), origin, None, sink)
+        self.lines.read(&utf8(line), origin, Stream::Unnamed, None, sink)
     }
 
     /// Reads text that was written at `at`: one line, or the several of an entry or a stack trace.
@@ -57,17 +60,23 @@ impl TextDecoder {
         at: Option<Millis>,
         sink: &mut dyn Sink,
     ) -> Result<(), Rejection> {
-        self.shipped_as(text, origin, at.map(Shipped::Written), sink)
+        self.shipped_as(text, origin, Stream::Unnamed, at.map(Shipped::Written), sink)
     }
 
     pub(crate) fn shipped_as(
         &mut self,
         text: &str,
         origin: &Origin,
+        stream: Stream,
         at: Option<Shipped>,
         sink: &mut dyn Sink,
     ) -> Result<(), Rejection> {
-        self.lines.shipped(text, origin, at, sink)
+        self.lines.shipped(text, origin, stream, at, sink)
+    }
+
+    /// See [`Dialect::skip_piece`]. `text` is the start of a message or a file.
+    pub(crate) fn skip_piece(&mut self, text: &[u8]) -> usize {
+        self.lines.dialect.skip_piece(text, &Origin::default(), self.lines.file_stream, None)
     }
 
     /// Goes on after a message that ended with `trail`, and gives what the last one here ended with.
@@ -107,7 +116,7 @@ impl TextDecoder {
 
     /// Whether the last line that came in no envelope ended within a user's literal.
     pub(crate) fn is_within_literal(&self) -> bool {
-        self.lines.dialect.is_within_literal(&Origin::default())
+        self.lines.dialect.is_within_literal(&Origin::default(), self.lines.file_stream)
     }
 
     /// Ends a message or a file.

@@ -4,6 +4,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use sigtag_proto::{Component, Level, MINUTE, Millis, Stamp};
 
+use crate::dialect::Stream;
 use crate::options::Options;
 use crate::pattern::Pattern;
 use crate::{spelling, time};
@@ -17,6 +18,8 @@ pub enum BareLine<'a> {
     Timed { at: Millis, level: Level, message: &'a str },
     /// Another line of the kernel's log or of a stack trace.
     Noise,
+    /// A log line or a crash behind a prefix that nothing reads.
+    Wrapped,
     /// None of these.
     Unknown,
 }
@@ -43,6 +46,36 @@ static NOISE: Pattern = Pattern::new(&[
     r"|^(stack backtrace:|note: (run with|Some details))",
 ]);
 
+static WRAPPED: Pattern =
+    Pattern::new(&[r"^[^\t].*(\[[0-9]{4}/[0-9/]{5} [0-9:.+ -]{8,}\] ?\[[A-Z]{4,5}\]|[^a-z] (panic|fatal error): )"]);
+static ERROR_LEVEL: Pattern = Pattern::new(&[r"(?-u)\b(ERROR|FATAL)\b"]);
+/// A program's own call of `panic` may say anything, and these are the runtime's words.
+static RUNTIME_PANIC: Pattern = Pattern::new(&[
+    r"^panic: (runtime error: |interface conversion: |assignment to entry in nil map|(close of|send on) (closed|nil) channel",
+    r"|sync: |reflect[.:])",
+]);
+static GO_STACK: Pattern = Pattern::new(&[r"^goroutine [0-9]+ .*\[.*\]:$"]);
+
+/// Whether the line would be read as a crash, a kill or a line of a standard logger.
+pub fn is_output(line: &str) -> bool {
+    CRASH.is_match(line.trim_start_matches(' ')) || TIMED.is_match(line) || SYSLOG.is_match(line) || KILL.is_match(line)
+}
+
+/// Whether a line in a form that nothing reads calls itself an error.
+pub fn has_error_level(line: &str) -> bool {
+    ERROR_LEVEL.is_match(line)
+}
+
+/// Whether only a stack, or its source, shows the line to be a crash.
+pub fn needs_stack(line: &str) -> bool {
+    let line = line.trim_start();
+    line.starts_with("panic: ") && !RUNTIME_PANIC.is_match(line)
+}
+
+pub fn begins_stack(line: &str) -> bool {
+    GO_STACK.is_match(line)
+}
+
 pub fn classify<'a>(line: &'a str, options: &Options) -> BareLine<'a> {
     let Options { zone, components, .. } = options;
     if CRASH.is_match(line) {
@@ -54,12 +87,19 @@ pub fn classify<'a>(line: &'a str, options: &Options) -> BareLine<'a> {
     } else if let Some(timed) = timed(line, zone) {
         timed
     } else if let Some(stamp) = SYSLOG.find(line) {
-        let crash = || {
+        let of_node = || {
             let (_, [program, message]) = SYSLOG_SENDER.captures(&line[stamp.end()..])?.extract();
-            let component = components.named_in(program).filter(|_| CRASH.is_match(message))?;
-            Some(BareLine::Killed { time: kernel_time(stamp.as_str(), zone), component, message })
+            let component = components.named_in(program)?;
+            if CRASH.is_match(message) {
+                return Some(BareLine::Killed { time: kernel_time(stamp.as_str(), zone), component, message });
+            }
+            WRAPPED.is_match(line).then_some(BareLine::Wrapped)
         };
-        crash().unwrap_or(BareLine::Noise)
+        of_node().unwrap_or(BareLine::Noise)
+    } else if CRASH.is_match(line.trim_start_matches(' ')) {
+        BareLine::Crash
+    } else if WRAPPED.is_match(line) && !line.contains(" kernel: ") {
+        BareLine::Wrapped
     } else if NOISE.is_match(line) {
         BareLine::Noise
     } else {
@@ -104,12 +144,14 @@ fn local(time: DateTime, zone: &TimeZone) -> Option<Millis> {
 
 /// Splits off the time that a container runtime, or `kubectl logs --timestamps`, puts before a line.
 #[inline]
-pub fn container_prefix(line: &str) -> Option<(Millis, &str)> {
+pub fn container_prefix(line: &str, stream: Stream) -> Option<(Millis, &str, Stream)> {
     if line.as_bytes().get(10) != Some(&b'T') {
         return None;
     }
     let (time, rest) = line.split_once(' ').unwrap_or((line, ""));
     let at = time.parse::<jiff::Timestamp>().ok()?.as_millisecond();
     let marks = ["stdout F ", "stderr F ", "stdout P ", "stderr P "];
-    Some((at, marks.iter().find_map(|mark| rest.strip_prefix(mark)).unwrap_or(rest)))
+    let text = marks.iter().find_map(|mark| rest.strip_prefix(mark));
+    let stream = if text.is_some() && rest.starts_with("stderr") { Stream::Lines } else { stream };
+    Some((at, text.unwrap_or(rest), stream))
 }

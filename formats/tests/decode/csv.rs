@@ -127,3 +127,10 @@ fn series_that_would_merge_are_refused() {
         assert!(rejection.cause.contains(cause), "{rejection}");
     }
 }
+
+#[test]
+fn remarks_label_nothing_and_rows_that_no_column_keeps_apart_are_named() {
+    assert_eq!(clean("time,instance,value,Remarks\n1779357600,a,1,checked\n"), ["value{instance=a} 1 +0"]);
+    let read = file("time,value\n1779357600,1\n1779357660,2\n1779357600,1\n1779357660,3\n1779357660,4\n").unwrap();
+    assert!(matches!(causes(&read)[..], [cause] if cause.starts_with("line 5") && cause.contains("`instance` column")));
+}

@@ -63,6 +63,9 @@ fn a_mistake_is_named() {
         (with("numbers", json!({"a": "many"})), "`numbers` must hold finite numbers"),
         (with("numbers", json!([1])), "`numbers` must be an object"),
         (with("labels", json!({"a": ["b"]})), "`labels` must be an object"),
+        (with("numbers", json!({"p99": 1})), "the names in `numbers` must have only letters"),
+        (with("labels", json!({"a-b": "c"})), "the names in `labels` must have only letters"),
+        (with("message", json!("still waiting")), "belongs in `text`"),
         (with("labels", many), "more than the limit of 16"),
         (
             json!({"tool": "x", "time": TEN, "source": "topsql", "status": "ok"}),
@@ -81,8 +84,8 @@ fn a_member_called_record_changes_no_other_kind_of_object() {
     assert_eq!(read(&metric).unwrap().samples.len(), 1);
     let event = read(&with("event", json!("backup"))).unwrap().records.remove(0).2;
     assert!(matches!(event, Payload::Record(record) if record.source == Source::Events));
-    let (origin, line, _) = read(&with("message", json!("panic: x"))).unwrap().undated.remove(0);
-    assert_eq!((origin.component, &*line.message), (Some(POSTGRES), "panic: x"));
+    let (origin, line) = read(&with("message", json!(crate::LOG_LINE))).unwrap().logs.remove(0);
+    assert_eq!((origin.component, &*line.message), (Some(POSTGRES), "slow fdatasync"));
 }
 
 #[test]

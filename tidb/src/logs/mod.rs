@@ -1,5 +1,6 @@
 //! The text logs of TiDB's processes.
 
+pub mod piece;
 mod quoting;
 pub mod slow_log;
 pub mod unified;

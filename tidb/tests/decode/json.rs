@@ -72,7 +72,7 @@ fn every_shippers_envelope_puts_a_pod_where_its_metrics_are_at_the_lines_own_tim
 
 #[test]
 fn stated_fields_win_and_an_untimed_crash_takes_the_envelopes_time() {
-    let envelope = json!({"@timestamp": READ_AT, "message": "some banner\npanic: boom", "fields": {"cluster": "mine"},
+    let envelope = json!({"@timestamp": READ_AT, "message": "some banner\npanic: boom\n\ngoroutine 1 [running]:", "fields": {"cluster": "mine"},
         "instance": "db-7", "kubernetes": {"namespace": "prod", "pod": {"name": "main-tidb-1"}}});
     let sink = clean(envelope.to_string());
     let (from, line) = &sink.logs[0];

@@ -66,6 +66,28 @@ fn a_crash_takes_the_time_before_it_and_its_trace_and_the_start_script_are_no_er
 }
 
 #[test]
+fn a_log_line_that_cannot_be_read_is_refused_even_in_an_envelope() {
+    let prefixed =
+        ["tidb_1  | ", "May 21 10:00:01 db1 tidb-server[41]: ", "  "].map(|prefix| [prefix, FATAL_LINE].concat());
+    for line in prefixed.iter().map(String::as_str).chain(["tidb_1  | panic: boom", "10:00:01 ERROR disk is gone"]) {
+        let envelope = serde_json::json!({"timestamp": 1779358140, "component": "tidb", "message": line});
+        assert_eq!(decode(envelope.to_string()).rejections.len(), 1, "{line}");
+    }
+}
+
+#[test]
+fn colour_codes_and_no_break_spaces_change_nothing() {
+    let kill = "[Thu May 21 10:00:00 2026] Out of memory: Killed process 41 (tikv-server)";
+    let text = format!("{FATAL_LINE}\nfatal error: out of memory\n{kill}\n{}", slow_entry());
+    let coloured = text.lines().map(|line| format!("\x1b[1;31m{line}\x1b[0m")).collect::<Vec<_>>().join("\n");
+    let [expected, _] = plain_and_shipped(&text);
+    assert_eq!((expected.logs.len(), expected.records.len()), (3, 1));
+    for sink in [coloured, text.replace(' ', "\u{a0}")].iter().flat_map(|styled| plain_and_shipped(styled)) {
+        assert_eq!((&sink.logs, &sink.records, sink.rejections), (&expected.logs, &expected.records, vec![]));
+    }
+}
+
+#[test]
 fn a_crash_borrows_no_time_from_an_earlier_message() {
     let (mut decoder, mut sink) = (sigtag_tidb::decoder(options()), Collected::default());
     let decoder = decoder.text();
@@ -164,9 +186,9 @@ fn no_line_of_a_literal_is_read_as_anything_else() {
 }
 
 #[test]
-fn a_quote_that_never_closes_costs_no_later_line() {
+fn a_quote_that_pairs_up_wrongly_costs_no_later_line() {
     let whole = ["select 'cu(len:5000);", "select 1 -- it's;", "select ? [arguments: it's];", "select 'c:\\';"];
-    let cut = ["select 'cut by a shipper", "select /* cut", "# Prev_stmt: select \"cut"];
+    let cut = ["select 'cut by a shipper", "# Prev_stmt: select 'cut"];
     for (statement, expected) in whole.map(|text| (text, 3)).into_iter().chain(cut.map(|text| (text, 2))) {
         let text = format!("{ENTRY_HEAD}{statement}\n{FATAL_LINE}\n{ENTRY_HEAD}select 'a';\n{ENTRY_HEAD}select 2;\n");
         for sink in plain_and_shipped(&text) {

@@ -3,6 +3,7 @@
 mod fuzz;
 mod json;
 mod lines;
+mod pieces;
 mod real;
 
 use sigtag_formats::log_fields::LogFields;

@@ -20,7 +20,8 @@ const VALUE_NAMES: [&str; 2] = ["value", "值"];
 const METRIC_NAMES: [&str; 5] = ["metric", "metricname", "name", "signal", "指标"];
 const INSTANCE_NAMES: [&str; 7] = ["instance", "pod", "node", "host", "hostname", "server", "series"];
 
-const IGNORED_NAMES: [&str; 7] = ["#", "index", "row", "note", "notes", "comment", "comments"];
+const IGNORED_NAMES: [&str; 11] =
+    ["#", "index", "row", "note", "notes", "comment", "comments", "remark", "remarks", "memo", "备注"];
 
 pub(crate) struct Layout {
     pub(super) separator: u8,

@@ -9,6 +9,7 @@ mod rows;
 
 use std::io::Read;
 
+use hashbrown::HashMap;
 use jiff::SignedDuration;
 use sigtag_proto::{Millis, NAME_LABEL, Reason, Rejection, Sink};
 
@@ -20,6 +21,9 @@ use crate::limits::Limits;
 use crate::options::Options;
 use crate::rejection::unreadable;
 use crate::time::{DateOrder, TimeError, WrittenTime};
+
+/// How many samples are compared, to tell whether the columns keep the series apart.
+const COMPARED_SAMPLES: usize = 4096;
 
 /// `unnamed` is the metric's name where no column gives one.
 pub(crate) fn read(
@@ -41,6 +45,7 @@ pub(crate) fn read(
         day_serials: None,
         last_time: (String::new(), None),
         values: Vec::new(),
+        first_samples: Some(HashMap::new()),
     };
     let (mut rows, mut row, mut seen) = (Rows::new(input, layout.separator, limits.line_bytes), Row::default(), 0);
     let (mut waiting, mut waiting_bytes, mut doubt) = (Vec::new(), 0, None);
@@ -77,6 +82,8 @@ struct Table<'a> {
     /// The previous row's time, as written and as read. Rows of one time come in runs.
     last_time: (String, Option<Millis>),
     values: Vec<Result<Option<f64>, Rejection>>,
+    /// The value of each series and time, until there are enough or two have differed.
+    first_samples: Option<HashMap<(u32, Millis), f64>>,
 }
 
 impl Table<'_> {
@@ -154,6 +161,16 @@ impl Table<'_> {
                     let slot = series(sink, &key, || pairs(layout, row, name, heading, &self.options.limits));
                     let slot = slot.map_err(|rejection| fault(rejection.reason, index, &rejection))?;
                     sink.sample(slot, at, value);
+                    if let Some(known) = &mut self.first_samples {
+                        let differs = known.insert((slot.0, at), value).is_some_and(|earlier| earlier != value);
+                        if differs || known.len() == COMPARED_SAMPLES {
+                            self.first_samples = None;
+                        }
+                        if differs {
+                            let problem = "an earlier row has another value for this series and time, and only one is kept; name each row's series in an `instance` column";
+                            return Err(fault(Reason::BadValue, index, &problem));
+                        }
+                    }
                 }
                 Ok(())
             });

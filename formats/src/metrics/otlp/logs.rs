@@ -7,7 +7,7 @@ use sigtag_proto::{Level, LogLine, Origin, Reason, Rejection, Sink, Source};
 
 use super::attributes::{Resource, any_value, key_value};
 use super::reader::{Reader, Schema};
-use crate::dialect::Context;
+use crate::dialect::{Context, Stream};
 use crate::limits;
 use crate::metrics::Pairs;
 use crate::text::{Shipped, TextDecoder};
@@ -21,12 +21,18 @@ pub(crate) fn request<'a, R: Reader<'a>>(
     sink: &mut dyn Sink,
 ) -> Result<(), Rejection> {
     body.fields(&[("resourceLogs", 1)], |_, holder| {
-        let origin = match Resource::of(*holder, &text.context().options.limits) {
-            Ok(resource) => origin(&resource.pairs, text.context()),
+        let (origin, stream) = match Resource::of(*holder, &text.context().options.limits) {
+            Ok(Resource { pairs, .. }) => {
+                let origin = origin(&pairs, text.context());
+                let name =
+                    ["k8s_container_name", "log_file_path", "log_file_name"].iter().find_map(|key| pairs.get(key));
+                let stream = (text.context().conventions.stream)(origin.component, name.unwrap_or_default());
+                (origin, stream)
+            }
             Err(rejection) => return holder.take().map(|_| sink.reject(rejection.of(Source::Logs))),
         };
         holder.fields(&[("scopeLogs", 2)], |_, scope| {
-            scope.fields(&[("logRecords", 2)], |_, record| one_record(record, &origin, text, sink))
+            scope.fields(&[("logRecords", 2)], |_, record| one_record(record, &origin, stream, text, sink))
         })
     })
 }
@@ -51,6 +57,7 @@ fn origin(resource: &Pairs<'_>, context: &Context) -> Origin {
 fn one_record<'a, R: Reader<'a>>(
     record: &mut R,
     origin: &Origin,
+    mut stream: Stream,
     text: &mut TextDecoder,
     sink: &mut dyn Sink,
 ) -> Result<(), Rejection> {
@@ -75,9 +82,19 @@ fn one_record<'a, R: Reader<'a>>(
     } else if !is_text {
         reject(sink, Rejection::new(Reason::Unsupported, "a log record's body is not text"));
     } else if is_raw {
+        // The collector's file reader names the file in each record.
+        if stream == Stream::Unnamed {
+            start.fields(&RECORD[..1], |_, attribute| {
+                let (key, value) = key_value(attribute.take()?)?;
+                if matches!(&*key, "log.file.name" | "log.file.path") {
+                    stream = (text.context().conventions.stream)(origin.component, &value);
+                }
+                Ok(())
+            })?;
+        }
         // A collector that tails a file knows only when it observed the line.
         let at = (at > 0).then_some(if nanos > 0 { Shipped::Written(at) } else { Shipped::Read(at) });
-        text.shipped_as(&body, origin, at, sink).unwrap_or_else(|rejection| reject(sink, rejection));
+        text.shipped_as(&body, origin, stream, at, sink).unwrap_or_else(|rejection| reject(sink, rejection));
     } else if at <= 0 {
         reject(sink, Rejection::new(Reason::BadTime, "a log record has no time"));
     } else {
