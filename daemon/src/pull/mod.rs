@@ -70,6 +70,10 @@ impl Sources {
         }
         let lines = mistakes.join("\n");
         ensure!(lines.is_empty(), "the sources have mistakes; docs/reference/pull.md lists their settings:\n{lines}");
+        let all = sources.metrics.clone();
+        for (position, server) in sources.metrics.iter_mut().enumerate() {
+            server.others = [&all[..position], &all[position + 1..]].concat().into();
+        }
         Ok(sources)
     }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use sigtag_proto::{Batch, ClusterId, DAY, HOUR, Millis, Outcome, SignalValues, Source, Timestamp};
 
+use super::shards::OtherClusters;
 use super::{MAX_HISTORY, Prometheus, Target};
 use crate::clock;
 use crate::ingest::{Ingest, Unavailable};
@@ -35,6 +36,7 @@ pub struct Backfill {
     /// The most needed last.
     chunks: Vec<Chunk>,
     planned: usize,
+    others: OtherClusters,
     pub values: usize,
 }
 
@@ -70,7 +72,7 @@ impl Prometheus {
 
 impl Backfill {
     pub fn new(server: Prometheus, ingest: Ingest, progress: PullProgress) -> Self {
-        Self { server, ingest, progress, chunks: Vec::new(), planned: 0, values: 0 }
+        Self { server, ingest, progress, chunks: Vec::new(), planned: 0, others: OtherClusters::default(), values: 0 }
     }
 
     pub fn want(&mut self, BackfillRequest { target, until }: BackfillRequest) {
@@ -102,7 +104,11 @@ impl Backfill {
             Ok(())
         };
         let outcome = match self.server.may_hold(target, *span)? {
-            true => self.server.each_signal(target, *span, &self.server.scrape_intervals(target, *span)?, 1, submit)?,
+            true => {
+                let intervals = self.server.scrape_intervals(target, *span)?;
+                let shards = self.others.shards_of(&self.server, target, clock::now());
+                self.server.each_signal(target, *span, &intervals, &shards, 1, submit)?
+            }
             false => PollOutcome::OK,
         };
         let count = count.into_inner();

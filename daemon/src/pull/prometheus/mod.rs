@@ -4,6 +4,7 @@ mod discover;
 pub mod history;
 mod intervals;
 pub mod poll;
+mod shards;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -18,6 +19,7 @@ use sigtag_tagger::{Manifest, identify};
 
 pub use self::discover::Target;
 use self::intervals::ScrapeIntervals;
+use self::shards::Shard;
 use super::client::{Client, RequestError, RetryClass};
 use super::progress::TimeRange;
 use super::retry::PollError;
@@ -49,6 +51,8 @@ pub struct Prometheus {
     pub step: Millis,
     /// What to say of a server on which discovery finds no cluster, after its name.
     pub nothing_found: String,
+    /// The other configured servers, any of which may have another part of a cluster.
+    pub others: Arc<[Self]>,
     concurrency: usize,
     max_clusters: usize,
     manifest: Arc<Manifest>,
@@ -85,6 +89,7 @@ impl Prometheus {
             delay: server.delay_or(35 * SECOND)?,
             step: config.settings.step(),
             nothing_found: discover::nothing_found(config),
+            others: Arc::new([]),
             concurrency: server.concurrency.map_or(4, usize::from),
             max_clusters: config.settings.max_clusters,
             manifest: config.manifest.clone(),
@@ -176,13 +181,19 @@ impl Prometheus {
         target: &Target,
         span: TimeRange,
         intervals: &ScrapeIntervals,
+        shards: &[Shard<'_>],
         workers: usize,
         consume: impl Fn(Vec<SignalValues>) -> Result<(), Unavailable> + Sync,
     ) -> Result<PollOutcome, PollError> {
         let queries: Vec<_> = self.manifest.queries().collect();
         let pull = |name: &str, query: &Query| {
             let mut points = Points::new();
-            let outcome = self.range(&target.scoped(query, intervals.longest_rare()), span, &mut points)?;
+            let mut outcome = self.range(&target.scoped(query, intervals.longest_rare()), span, &mut points)?;
+            if !points.is_empty() && !query.keeps_label("instance") {
+                for shard in shards {
+                    outcome = outcome.and(shard.raise(query, span, intervals, &mut points)?);
+                }
+            }
             let values = self.signal_values(name, points);
             if !values.is_empty() {
                 consume(values)?;
@@ -238,7 +249,7 @@ impl Prometheus {
         let (sender, signals) = mpsc::channel();
         let keep = |values| sender.send(values).map_err(|_| Unavailable::Stopping);
         let intervals = self.scrape_intervals(target, span)?;
-        let outcome = self.each_signal(target, span, &intervals, self.concurrency, keep)?;
+        let outcome = self.each_signal(target, span, &intervals, &[], self.concurrency, keep)?;
         let mut values: Vec<_> = signals.try_iter().flatten().collect();
         values.sort_by(|left, right| left.signal.cmp(&right.signal));
         let empty = || PollOutcome::empty(format!("no signal has a value on {}", self.client.address()));

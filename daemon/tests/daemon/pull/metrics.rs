@@ -189,16 +189,22 @@ fn rare_scrapes_are_polled_and_backfilled_as_they_are_streamed_behind_a_frontend
 #[test]
 fn two_servers_with_a_part_of_the_cluster_each_are_both_judged_and_a_node_that_is_late_on_one_is_named() {
     let (now, servers) = (ago(0), [(); 2].map(|()| MetricsServer::prometheus()));
-    let node = |instance: &str, until: Millis| {
-        let series = |name, value: fn(Millis) -> f64| {
+    let node = |instance: &str, per_second: f64, until: Millis| {
+        let series = |name, value: &dyn Fn(Millis) -> f64| {
             let labels = Labels::new([("__name__", name), ("cluster", "c"), ("job", "tidb"), ("instance", instance)]);
-            (labels, Vec::from_iter((now - 20 * MINUTE..until).step_by(15_000).map(|at| (at, value(at)))))
+            (labels, Vec::from_iter((now - 30 * MINUTE..until).step_by(15_000).map(|at| (at, value(at)))))
         };
-        write_request(&[series("up", |_| 1.0), series("process_cpu_seconds_total", |at| at as f64 / 1e3)])
+        let statements = |at| (at - now + 60 * MINUTE) as f64 / 1e3 * per_second;
+        write_request(&[
+            series("up", &|_| 1.0),
+            series("tidb_executor_statement_total", &statements),
+            series("process_start_time_seconds", &|_| 1e9),
+        ])
     };
-    servers[0].load(&[node("tidb-0", now), node("tidb-2", now - 4 * MINUTE)]);
-    servers[1].load(&[node("tidb-1", now)]);
-    let listed = servers.each_ref().map(|server| format!("{{url: '{}', history: 0}}", server.url)).join(", ");
+    servers[0].load(&[node("tidb-0", 10.0, now), node("tidb-2", 10.0, now - 4 * MINUTE)]);
+    servers[1].load(&[node("tidb-1", 300.0, now)]);
+    // Only the smaller shard loads history, so nothing but its asking the other can make that fit the present.
+    let listed = format!("{{url: '{}', history: 1h}}, {{url: '{}', history: 0}}", servers[0].url, servers[1].url);
     let daemon = Daemon::configured(&format!("pull: {{prometheus: [{listed}]}}"), &[]);
 
     let span = format!("time > '{}' and time <= '{}'", rfc3339(now - 7 * MINUTE), rfc3339(now - 2 * MINUTE));
@@ -206,6 +212,14 @@ fn two_servers_with_a_part_of_the_cluster_each_are_both_judged_and_a_node_that_i
     await_rows(&daemon, &judged, 10);
     let errors = await_source(&daemon, "c", "metrics", "partial");
     assert!(errors.contains("no scrape from tidb-2 for them") && !errors.contains("too late"), "{errors}");
+
+    let span = format!("time > '{}' and time <= '{}'", rfc3339(now - 20 * MINUTE), rfc3339(now - 2 * MINUTE));
+    let totals = await_rows(
+        &daemon,
+        &format!("select round(value) as qps from signals where signal = 'tidb_qps' and {span}"),
+        18,
+    );
+    assert!(totals.iter().all(|row| row["qps"] == 300.0), "{totals:?}");
 }
 
 #[test]
