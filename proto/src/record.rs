@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 pub use smol_str::SmolStr;
 
-use crate::{Component, InstanceId, Labels, Level, Millis, Outcome, Source};
+use crate::{Component, InstanceId, Labels, Level, Millis, Numbers, Outcome, Source};
 
 /// The number that a log pattern extracts; durations are in seconds.
 pub const VALUE: &str = "value";
@@ -90,7 +90,7 @@ impl Record {
     }
 
     /// The items of a label that holds a list.
-    pub fn list(&self, label: &str) -> impl Iterator<Item = &str> {
+    pub fn list(&self, label: &str) -> impl Iterator<Item = &str> + Clone {
         self.labels.get(label).unwrap_or_default().split_terminator(',')
     }
 }
@@ -98,59 +98,6 @@ impl Record {
 /// `None` for an empty text, which is how records leave a field out.
 pub fn non_empty(text: &str) -> Option<&str> {
     Some(text).filter(|text| !text.is_empty())
-}
-
-/// A record's measurements by name, in the order in which they were added. There are few, so a search is a scan.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Numbers(Vec<(SmolStr, f64)>);
-
-impl Numbers {
-    pub fn with_capacity(count: usize) -> Self {
-        Self(Vec::with_capacity(count))
-    }
-
-    #[inline]
-    pub fn get(&self, name: &str) -> Option<f64> {
-        self.0.iter().find(|(known, _)| known == name).map(|(_, value)| *value)
-    }
-
-    /// The number of this name, which is added as zero if it is absent.
-    #[inline]
-    pub fn entry(&mut self, name: &str) -> &mut f64 {
-        let position = self.0.iter().position(|(known, _)| known == name).unwrap_or_else(|| {
-            self.0.push((name.into(), 0.0));
-            self.0.len() - 1
-        });
-        &mut self.0[position].1
-    }
-
-    #[inline]
-    pub fn insert(&mut self, name: &str, value: f64) {
-        *self.entry(name) = value;
-    }
-
-    /// Adds a number that it does not have yet, without a search or a copy of the name.
-    #[inline]
-    pub fn push(&mut self, name: &'static str, value: f64) {
-        self.0.push((SmolStr::new_static(name), value));
-    }
-
-    pub fn retain(&mut self, keep: impl Fn(&str) -> bool) {
-        self.0.retain(|(name, _)| keep(name));
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (&str, f64)> {
-        self.0.iter().map(|(name, value)| (name.as_str(), *value))
-    }
-}
-
-impl<N: AsRef<str>> FromIterator<(N, f64)> for Numbers {
-    fn from_iter<I: IntoIterator<Item = (N, f64)>>(pairs: I) -> Self {
-        let pairs = pairs.into_iter();
-        let mut numbers = Self::with_capacity(pairs.size_hint().0);
-        pairs.for_each(|(name, value)| numbers.insert(name.as_ref(), value));
-        numbers
-    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -192,6 +192,9 @@ impl Nodes {
     /// step (9001 and 9081, 9002 and 9082), so among several it is the one whose port is the fewest whole tens away.
     fn on_host(&self, address: &str, component: Component) -> Option<InstanceId> {
         let (host, port) = host_and_port(address);
+        // Most hosts that are asked about have no node, and this spares them the search for ports.
+        let (first, _) = self.nodes.range::<str, _>((Bound::Included(host), Bound::Unbounded)).next()?;
+        first.strip_prefix(host)?;
         // A semicolon is the character after the colon.
         let with_ports =
             self.nodes.range::<str, _>((Bound::Included(&*format!("{host}:")), Bound::Excluded(&*format!("{host};"))));

@@ -68,7 +68,7 @@ impl SlowQuery {
             }
             _ if value != "false" && is_measurement(key) => {
                 if let Ok(number @ f64::MIN_POSITIVE..=f64::MAX) = value.parse::<f64>()
-                    && record.numbers.iter().count() < MAX_NUMBERS
+                    && record.numbers.iter().len() < MAX_NUMBERS
                 {
                     record.numbers.insert(key, number);
                 }

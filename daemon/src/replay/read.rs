@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex};
 use hashbrown::HashMap;
 use sigtag_formats::decode::{Decoder, FileError};
 use sigtag_proto::{
-    Component, Labels, Level, LogLine, MINUTE, Millis, Origin, Payload, Reason, Rejection, SeriesSlot, Sink, Stamp,
-    Timestamp, Window,
+    Component, Labels, Level, LogLine, MINUTE, Millis, Origin, Payload, Reason, Rejection, SECOND, SeriesSlot, Sink,
+    Stamp, Timestamp, Window,
 };
 use sigtag_tagger::{Manifest, Redacted, Redactor, record_component};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
@@ -137,6 +137,7 @@ impl FileReader {
             last: None,
             path_hash,
             logged_at: None,
+            last_activity: None,
             undated: Vec::new(),
         };
         let file = input.open().map_err(|error| FileError::from(Rejection::new(Reason::Malformed, error)));
@@ -184,6 +185,8 @@ struct FileSink<'a> {
     path_hash: u64,
     /// The time of the last line that had one.
     logged_at: Option<Millis>,
+    /// The place and the second of the last line that was not worth keeping.
+    last_activity: Option<(u32, Timestamp)>,
     undated: Vec<Undated>,
 }
 
@@ -221,11 +224,17 @@ impl FileSink<'_> {
         // Logs are copied after the metrics were queried. Their last minutes would look like an outage of metrics.
         if self.diag.and_then(|diag| diag.end).is_some_and(|end| at > end) {
             self.reader.chunk.counts.after_end += 1;
-        } else if self.is_plausible(at) {
+        } else if self.is_plausible(at) && !self.repeats_activity(at, place, redacted) {
             let encoded = encode(redacted, std::mem::take(&mut self.reader.encoded));
             self.reader.push(at, place, Content::Bytes(&encoded));
             self.reader.encoded = encoded;
         }
+    }
+
+    /// Most lines only show that their node writes its log, and one in each second shows that as well as all.
+    fn repeats_activity(&mut self, at: Millis, place: u32, redacted: &Redacted) -> bool {
+        let second = (place, Timestamp::from_millis(at).step_end(SECOND));
+        redacted.is_activity() && self.last_activity.replace(second) == Some(second)
     }
 
     /// Notes what may help to date a crash.

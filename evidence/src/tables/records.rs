@@ -104,7 +104,7 @@ impl RecordTable {
         let component = cells.text("component").and_then(Component::parse).unwrap_or_default();
         let instance = cells.text("instance").and_then(non_empty).map(Into::into);
         let folded = cells.count("count").and_then(|count| Folded::of(count, Window::at(at)));
-        Some(StoredRecord { at, counted_at: at, component, instance, record, folded })
+        Some(StoredRecord { folded, ..StoredRecord::new(at, component, instance, record.into()) })
     }
 }
 

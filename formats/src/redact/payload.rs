@@ -90,7 +90,7 @@ pub fn is_key(name: &str) -> bool {
 
 fn numbers(record: &mut Record) {
     record.numbers.retain(is_key);
-    if record.numbers.iter().count() > MAX_NUMBERS {
+    if record.numbers.iter().len() > MAX_NUMBERS {
         record.numbers = record.numbers.iter().take(MAX_NUMBERS).collect();
     }
 }

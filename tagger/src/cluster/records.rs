@@ -82,7 +82,7 @@ impl Cluster {
         let (sender, outcome) = match located.payload {
             Payload::Record(record) => {
                 let Located { component, instance, .. } = located;
-                let stored = StoredRecord { at, counted_at: at, component, instance, record: *record, folded: None };
+                let stored = StoredRecord::new(at, component, instance, record);
                 if source == Source::Logs && stored.record.labels.get(UNDATED).is_some() {
                     return self.hold_undated(stored, output);
                 }
@@ -125,7 +125,7 @@ impl Cluster {
         let is_same = |event: &StoredRecord| event.record.name == record.name && event.instance == instance;
         if !state.records.buffer(Source::Events).within(Window::at(at)).any(is_same) {
             let component = instance.as_ref().map_or(Component::Unknown, |name| state.nodes.component_of(name));
-            let event = StoredRecord { at, counted_at: now, component, instance, record, folded: None };
+            let event = StoredRecord { counted_at: now, ..StoredRecord::new(at, component, instance, record.into()) };
             state.records.add_event(event, EventSource::Given);
             // Alerts close no step, and a cluster may send nothing else.
             if state.records.event_count().is_multiple_of(ALERTS_AT_ONCE) {
@@ -172,12 +172,7 @@ impl Cluster {
             }
             Payload::ToolStatus(status) => state.sources.report_status(at, status),
             // In a checkpoint of format 1, records wait among the notices.
-            Payload::Record(record) => {
-                self.admit(
-                    StoredRecord { at, counted_at, component, instance, record: *record, folded: None },
-                    counted_at,
-                );
-            }
+            Payload::Record(record) => self.admit(StoredRecord::new(at, component, instance, record), counted_at),
             // These wait for no step.
             Payload::Alert(_) | Payload::Topology(_) | Payload::Unread(_) | Payload::ScrapeInterval(_) => {}
         }
@@ -190,14 +185,17 @@ impl Cluster {
         let manifest = &*config.manifest;
         // The catalogue may have changed while the record waited.
         let Some(kind) = manifest.records.get(&record.source) else { return };
-        let place =
-            |instance, record| StoredRecord { at, counted_at, component, instance, record, folded: folded.clone() };
+        let place = |instance, record| StoredRecord {
+            counted_at,
+            folded: folded.clone(),
+            ..StoredRecord::new(at, component, instance, record)
+        };
 
         if record.source == Source::Logs {
             let node = state.nodes.logged(instance.as_deref(), component, at);
             if let Some(event) = manifest.patterns.get(record.name.as_str()).and_then(|pattern| pattern.event.as_ref())
             {
-                let event = place(Some(node.clone()), Record::event(event, record.excerpt.clone()));
+                let event = place(Some(node.clone()), Record::event(event, record.excerpt.clone()).into());
                 state.records.add_event(event, EventSource::Logs);
             }
             state.records.saw_logs(&node, at);

@@ -220,6 +220,7 @@ impl Cluster {
         self.place_crashes(end);
         let Snapshot { config, state } = &mut self.judged;
         state.record_steps.close(end);
+        state.records.note_readers(&config.manifest, end);
         let input = RecordInput { nodes: &state.nodes, sources: &state.sources, records: &state.records };
         state.signals.observe_records(config, input, end);
     }

@@ -33,6 +33,8 @@ pub type CatalogueFile<'a> = (&'a str, &'a str);
 /// A checked catalogue: every name in it resolves.
 pub struct Manifest {
     hash: String,
+    /// The same, as a number.
+    pub(crate) digest: u32,
     pub(crate) cluster_labels: Vec<String>,
     pub components: Arc<Components>,
     /// Logs, events, and the kinds that the catalogue declares.
@@ -83,10 +85,10 @@ impl Manifest {
             problems.sort();
             return Err(problems);
         }
-        Ok(Self::new(format!("{:08x}", hash.digest() as u32), draft, queries))
+        Ok(Self::new(hash.digest() as u32, draft, queries))
     }
 
-    fn new(hash: String, draft: Draft, mut queries: BTreeMap<String, Query>) -> Self {
+    fn new(digest: u32, draft: Draft, mut queries: BTreeMap<String, Query>) -> Self {
         let components = draft.components.into_iter().sorted_by_key(|(_, (location, _))| location.order);
         let components = components.filter_map(|(name, (_, spec))| Some((Component::parse(&name)?, spec?)));
 
@@ -107,7 +109,10 @@ impl Manifest {
             let kind = spec.records.as_ref().and_then(|measure| records.get(&measure.from));
             Signal::new(name.into(), spec, (query, position), &tags, kind)
         };
-        let signals: Vec<Signal> = signals.into_iter().map(signal).collect();
+        let mut signals: Vec<Signal> = signals.into_iter().map(signal).collect();
+        for of_source in signals.iter_mut().into_group_map_by(|signal| signal.source()).into_values() {
+            of_source.into_iter().zip(0..).for_each(|(signal, position)| signal.position_in_source = position);
+        }
 
         // The words by which a pattern knows its lines are the program's own.
         let patterns: BTreeMap<String, spec::Pattern> = entries(draft.patterns);
@@ -116,7 +121,8 @@ impl Manifest {
         let wordings: BTreeMap<String, Wording> = entries(draft.redaction);
         let vocabulary = Vocabulary::new(wordings.values().chain([&Wording { words, ..Wording::default() }]));
         Self {
-            hash,
+            hash: format!("{digest:08x}"),
+            digest,
             cluster_labels: draft.cluster_labels,
             components: Arc::new(components.collect()),
             data_sources: LISTED_SOURCES.iter().chain(further).copied().collect(),

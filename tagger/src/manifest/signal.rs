@@ -19,6 +19,8 @@ pub struct Signal {
     pub query: Option<Query>,
     /// The query's position in the manifest's program.
     pub(crate) query_position: usize,
+    /// How many signals before it read the same source.
+    pub(crate) position_in_source: u32,
     /// The conditions that read the signal, in the order in which the detector gets their rules.
     pub conditions: Vec<TagCondition>,
     /// What decides the signal's values, and nothing else: not its name, its thresholds or how its YAML is laid out.
@@ -63,7 +65,7 @@ impl Signal {
         let reading = all.filter(|(.., condition)| condition.signal == name);
         let conditions = reading.map(|(id, tag, condition)| TagCondition::new(id, tag, condition)).collect();
         let meaning = meaning(query.as_ref().map(Query::text), spec.records.as_ref(), &spec.by);
-        Self { name, spec, by, query, query_position, conditions, meaning }
+        Self { name, spec, by, query, query_position, position_in_source: 0, conditions, meaning }
     }
 
     pub fn source(&self) -> Source {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use sigtag_proto::{Component, HOUR, InstanceId, MINUTE, Millis, Record, SLOT, Source, Timestamp, Window, non_empty};
 
 use super::fold::{Folded, Folder};
+use super::measure::Readers;
 use crate::intervals::IntervalSet;
 
 /// By this age a record is in a file, where there is a state to write to.
@@ -26,12 +27,20 @@ pub struct StoredRecord {
     pub component: Component,
     /// `None` for the whole cluster.
     pub instance: Option<InstanceId>,
-    pub record: Record,
+    /// Boxed, because rows are sorted, moved and scanned far more often than their records are read.
+    pub record: Box<Record>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub folded: Option<Box<Folded>>,
+    #[serde(skip)]
+    pub readers: Readers,
 }
 
 impl StoredRecord {
+    /// One record, counted at its own time.
+    pub fn new(at: Timestamp, component: Component, instance: Option<InstanceId>, record: Box<Record>) -> Self {
+        Self { at, counted_at: at, component, instance, record, folded: None, readers: Readers::default() }
+    }
+
     /// How many records it stands for.
     pub fn count(&self) -> u64 {
         self.folded.as_ref().map_or(1, |folded| folded.count)
@@ -94,8 +103,9 @@ impl RecordBuffer {
         // More room is made than is needed, so that the next step need not do this again.
         let target = capacity - capacity / 4;
         for (through, budget) in [(now - RECENT, capacity / 200), (now, capacity / 20), (now, capacity / 200)] {
-            let rows = std::mem::take(&mut self.records);
-            let mut excess = rows.len().saturating_sub(target);
+            let Some(mut excess @ 1..) = self.records.len().checked_sub(target) else { break };
+            let room = VecDeque::with_capacity(self.records.len());
+            let rows = std::mem::replace(&mut self.records, room);
             for (counted_at, step) in &rows.into_iter().chunk_by(|row| row.counted_at) {
                 let mut step = Vec::from_iter(step);
                 let before = step.len();
@@ -134,8 +144,12 @@ impl RecordBuffer {
         }
     }
 
+    pub(super) fn first_counted_after(&self, after: Timestamp) -> usize {
+        self.records.partition_point(|stored| stored.counted_at <= after)
+    }
+
     pub(super) fn counted_after(&self, after: Timestamp) -> impl DoubleEndedIterator<Item = &StoredRecord> {
-        self.records.range(self.records.partition_point(|stored| stored.counted_at <= after)..)
+        self.records.range(self.first_counted_after(after)..)
     }
 
     /// Of the records dated after `after`, the own time of the one that was counted first.

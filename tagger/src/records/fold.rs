@@ -10,11 +10,11 @@ use std::hash::{Hash, Hasher};
 use hashbrown::{HashMap, HashSet};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use sigtag_proto::{IS_NEW, Millis, Numbers, PLAN_SLOWDOWN, Record, SmolStr, Source, VALUE, Window};
+use sigtag_proto::{BACKOFF_TYPES, IS_NEW, Millis, Numbers, PLAN_SLOWDOWN, Record, SmolStr, Source, VALUE, Window};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::StoredRecord;
-use super::measure::{has_name, has_reason};
+use super::measure::{Readers, has_name};
 use super::novelty::{Novelty, Outlook};
 use crate::manifest::record_kind::{Quantity, RecordKind};
 
@@ -83,7 +83,7 @@ impl StoredRecord {
 
     /// Whether it stands for several records and names no template or statement.
     pub fn is_mixed(&self) -> bool {
-        let Record { source, subject, variant, .. } = &self.record;
+        let Record { source, subject, variant, .. } = &*self.record;
         self.folded.is_some() && if *source == Source::Logs { variant.is_empty() } else { subject.is_empty() }
     }
 }
@@ -95,6 +95,11 @@ pub(super) struct StableHasher(u64);
 impl Hasher for StableHasher {
     fn write(&mut self, bytes: &[u8]) {
         self.0 = xxh3_64_with_seed(bytes, self.0);
+    }
+
+    /// Most of what is hashed are flags, for which a whole round of the hash would be wasted.
+    fn write_u8(&mut self, byte: u8) {
+        self.0 = (self.0.rotate_left(23) ^ u64::from(byte)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     }
 
     fn finish(&self) -> u64 {
@@ -122,7 +127,7 @@ impl Folder<'_> {
     /// together, so there can be more.
     pub fn fold(&self, rows: Vec<StoredRecord>, budget: usize) -> Vec<StoredRecord> {
         let repeats = groups(rows, |row| {
-            let Record { name, subject, variant, labels, .. } = &row.record;
+            let Record { name, subject, variant, labels, .. } = &*row.record;
             stable_hash((self.likeness(row), name, subject, variant, labels.id().0))
         });
         let mut rows = self.sample(repeats, if self.kind.summed { 0 } else { budget });
@@ -167,7 +172,8 @@ impl Folder<'_> {
         reading.limits.iter().for_each(|(name, least)| (amount(name) >= *least).hash(hasher));
         reading.quantities.iter().for_each(|quantity| quantity.of(record).is_some().hash(hasher));
         reading.operators.iter().for_each(|name| record.plan.iter().any(|step| step.operator == *name).hash(hasher));
-        reading.backoffs.iter().for_each(|reason| has_reason(record, reason).hash(hasher));
+        let reasons = record.list(BACKOFF_TYPES);
+        reading.backoffs.iter().for_each(|reason| reasons.clone().contains(reason.as_str()).hash(hasher));
         hasher.finish()
     }
 
@@ -237,7 +243,7 @@ impl Folder<'_> {
         if rows.len() == 1 {
             return rows.remove(0);
         }
-        let mut merged = rows[newest].clone();
+        let mut merged = StoredRecord { readers: Readers::default(), ..rows[newest].clone() };
         let (record, outlook) = (&mut merged.record, self.outlook(&rows[newest]));
         let differs = |field: fn(&Record) -> &SmolStr| !rows.iter().map(|row| field(&row.record)).all_equal();
         if differs(|record| &record.name) && !self.kind.reading.named.iter().any(|named| has_name(named, record)) {

@@ -1,6 +1,6 @@
 //! Turns the records in a signal's window into one number per subject.
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 use hdrhistogram::Histogram;
 use itertools::Itertools;
 use sigtag_proto::{BACKOFF_TYPES, Component, Record, Source, Timestamp, VALUE, Window, non_empty};
@@ -19,10 +19,41 @@ const MAX_RELATED: usize = 5;
 /// A signal that reads records, with its kind of record.
 #[derive(Clone, Copy)]
 pub struct RecordSignal<'a> {
+    manifest: &'a Manifest,
     signal: &'a Signal,
     measure: &'a Measure,
     kind: &'a RecordKind,
     quantity: Option<&'a Quantity>,
+    /// Its bit in [`Readers`], or 0 if its kind has more signals than there are bits.
+    bit: u64,
+}
+
+/// Which signals count a row, once that has been worked out.
+///
+/// Dozens of signals read one kind, at every step of their windows. With this they test a record once, and afterwards
+/// pass over it without fetching it from memory. It holds for one manifest, as a recording may be played under another.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Readers {
+    manifest: Option<u32>,
+    bits: u64,
+}
+
+impl Readers {
+    pub(super) fn of(row: &StoredRecord, manifest: &Manifest, signals: &[RecordSignal]) -> Self {
+        let bits = signals.iter().filter(|signal| signal.admits(row)).fold(0, |bits, signal| bits | signal.bit);
+        Self { manifest: Some(manifest.digest), bits }
+    }
+
+    pub(super) fn is_unknown(self, manifest: &Manifest) -> bool {
+        self.manifest != Some(manifest.digest)
+    }
+}
+
+/// It follows from the row, so it does not tell two rows apart.
+impl PartialEq for Readers {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 /// One row that a signal counts.
@@ -55,10 +86,6 @@ pub(crate) struct Contributors<'a> {
     pub excerpt: Option<&'a str>,
 }
 
-pub(super) fn has_reason(record: &Record, reason: &str) -> bool {
-    record.list(BACKOFF_TYPES).any(|given| given == reason)
-}
-
 pub(super) fn has_name(named: &[String], record: &Record) -> bool {
     // Compiling a pattern costs far more than seeing that the name lacks its longest fixed part.
     let matches = |pattern: &String| {
@@ -78,50 +105,48 @@ impl<'a> RecordSignal<'a> {
         let measure = signal.spec.records.as_ref()?;
         let kind = &manifest.records[&measure.from];
         Some(Self {
+            manifest,
             signal,
             measure,
             kind,
             quantity: kind.reading.quantities.iter().find(|one| one.is_taken_by(measure)),
+            bit: 1u64.unbounded_shl(signal.position_in_source),
         })
     }
 
     /// Whether the record goes into the signal's value.
-    pub fn counts(&self, stored: &StoredRecord) -> bool {
-        self.reads_name_of(&stored.record) && self.admits(stored, |name| stored.record.numbers.get(name))
-    }
-
-    fn reads_name_of(&self, record: &Record) -> bool {
-        record.source == self.measure.from && has_name(&self.measure.named, record)
-    }
-
-    /// Whether a record of a kind and name that the signal reads meets its other conditions.
     #[inline]
-    fn admits(
-        &self,
-        StoredRecord { component, record, .. }: &StoredRecord,
-        number: impl Fn(&str) -> Option<f64>,
-    ) -> bool {
-        let Measure { operators, backoffs, at_least, .. } = self.measure;
+    pub fn counts(&self, stored: &StoredRecord) -> bool {
+        match self.bit == 0 || stored.readers.is_unknown(self.manifest) {
+            true => self.admits(stored),
+            false => stored.readers.bits & self.bit != 0 && stored.record.source == self.measure.from,
+        }
+    }
+
+    fn admits(&self, StoredRecord { component, record, .. }: &StoredRecord) -> bool {
+        let Measure { from, named, operators, backoffs, at_least, .. } = self.measure;
         let is_from_there = || {
             self.kind.any_component || *component == Component::Unknown || self.signal.spec.component.covers(*component)
         };
-        is_from_there()
+        record.source == *from
+            && has_name(named, record)
+            && is_from_there()
             // The system's own work says nothing of the workload, but a store that turns it away turns away all.
             && (!record.is_internal || !backoffs.is_empty())
-            && at_least.iter().all(|(name, least)| number(name).unwrap_or(0.0) >= *least)
+            && at_least.iter().all(|(name, least)| record.amount(name) >= *least)
             && (operators.is_empty() || record.plan.iter().any(|step| operators.contains(&step.operator)))
-            && (backoffs.is_empty() || backoffs.iter().any(|reason| has_reason(record, reason)))
+            && (backoffs.is_empty() || record.list(BACKOFF_TYPES).any(|given| backoffs.iter().any(|reason| reason == given)))
     }
 
-    fn row<'r>(&self, stored: &'r StoredRecord, number: impl Fn(&str) -> Option<f64>) -> Option<Row<'r>> {
+    fn row<'r>(&self, stored: &'r StoredRecord) -> Option<Row<'r>> {
         let (record, field) = (&stored.record, self.measure.field.as_deref().unwrap_or(VALUE));
         let amount = match self.measure.take {
             Take::Count => 1.0,
             // A sum has every number, even if no record added to it.
-            _ if self.kind.summed => number(field).unwrap_or(0.0),
-            _ => number(field)?,
+            _ if self.kind.summed => record.amount(field),
+            _ => record.numbers.get(field)?,
         };
-        let divisor = self.measure.per.as_ref().map_or(1.0, |name| number(name).unwrap_or(0.0).max(1.0));
+        let divisor = self.measure.per.as_ref().map_or(1.0, |name| record.amount(name).max(1.0));
         let key = match self.signal.by {
             GroupBy::Cluster => None,
             GroupBy::Instance => non_empty(stored.instance_name()),
@@ -134,49 +159,12 @@ impl<'a> RecordSignal<'a> {
 
     fn rows<'r>(&self, records: &'r Records, now: Timestamp) -> Vec<Row<'r>> {
         let recent = records.buffer(self.measure.from).counted_after(now - self.measure.window());
-        recent
-            .filter(|stored| self.counts(stored))
-            .filter_map(|stored| self.row(stored, |name| stored.record.numbers.get(name)))
-            .collect()
+        recent.filter(|stored| self.counts(stored)).filter_map(|stored| self.row(stored)).collect()
     }
 
-    /// For each signal, the value of each subject that has records in its window.
-    ///
-    /// Dozens of signals read one kind, and fetching a record from memory costs more than testing it. So each record
-    /// is visited once, and shown only to the signals that read its name, with only the numbers that they read.
-    pub(crate) fn values_of_each<'r>(
-        signals: &[Self],
-        records: &'r Records,
-        now: Timestamp,
-    ) -> Vec<Vec<(&'r str, f64)>> {
-        let mut rows = Vec::from_iter(signals.iter().map(|_| Vec::new()));
-        let windows = signals.iter().map(|signal| (signal.measure.from, signal.measure.window()));
-        let read_by = |Self { measure, .. }: &Self| {
-            measure.at_least.keys().chain(&measure.field).chain(&measure.per).map(String::as_str).collect_vec()
-        };
-        let (read, mut numbers) =
-            (HashSet::<&str>::from_iter(signals.iter().flat_map(read_by).chain([VALUE])), Vec::new());
-        for (source, longest) in windows.sorted().rev().dedup_by(|left, right| left.0 == right.0) {
-            let mut readers_by_name = HashMap::new();
-            for stored in records.buffer(source).counted_after(now - longest) {
-                let readers = readers_by_name.entry(stored.record.name.as_str()).or_insert_with(|| {
-                    signals.iter().enumerate().filter(|(_, signal)| signal.reads_name_of(&stored.record)).collect_vec()
-                });
-                numbers.clear();
-                numbers.extend(stored.record.numbers.iter().filter(|(name, _)| read.contains(name)));
-                let number = |wanted: &str| numbers.iter().find(|(name, _)| *name == wanted).map(|(_, value)| *value);
-                for (index, signal) in readers {
-                    if stored.counted_at > now - signal.measure.window() && signal.admits(stored, number) {
-                        rows[*index].extend(signal.row(stored, number));
-                    }
-                }
-            }
-        }
-        signals.iter().zip(rows).map(|(signal, rows)| signal.values(rows)).collect()
-    }
-
-    fn values<'r>(&self, rows: Vec<Row<'r>>) -> Vec<(&'r str, f64)> {
-        let groups = grouped(rows);
+    /// The value of each subject that has records in the window.
+    pub(crate) fn values<'r>(&self, records: &'r Records, now: Timestamp) -> Vec<(&'r str, f64)> {
+        let groups = grouped(self.rows(records, now));
         let total: f64 = groups.iter().flatten().map(Row::sum).sum();
         let value = |rows: &[Row]| match self.measure.take {
             Take::Count | Take::Sum => sum(rows),

@@ -20,13 +20,14 @@ pub use self::buffer::{ARCHIVED_WITHIN, RecordBuffer, StoredRecord};
 pub use self::fold::Folded;
 use self::fold::Folder;
 pub(crate) use self::measure::Contributors;
-pub use self::measure::RecordSignal;
+pub use self::measure::{Readers, RecordSignal};
 use self::novelty::Novelty;
 pub(crate) use self::recorded::RecordedRecords;
 pub(crate) use self::resends::SeenRecords;
 pub(crate) use self::restarts::EventSource;
 use self::restarts::Restarts;
 pub(crate) use self::waiting::WaitingRecords;
+use crate::manifest::Manifest;
 use crate::manifest::record_kind::RecordKind;
 use crate::settings::ClusterConfig;
 use crate::shared::Shared;
@@ -119,7 +120,7 @@ impl Records {
             return self.push(stored);
         }
         if let Some(sum) = (rows.len() + row).checked_sub(filled).and_then(|position| rows.get_mut(position)) {
-            sum.at = sum.at.max(stored.at);
+            (sum.at, sum.readers) = (sum.at.max(stored.at), Readers::default());
             stored.record.numbers.iter().for_each(|(name, amount)| *sum.record.numbers.entry(name) += amount);
         }
     }
@@ -130,6 +131,23 @@ impl Records {
             if let Some(buffer) = self.buffers.get_mut(source).filter(|buffer| buffer.records.len() > kind.capacity) {
                 buffer.make_room(Folder { kind, step: config.step(), novelty: None }, now);
                 self.open_sums.remove(source);
+            }
+        }
+    }
+
+    /// Notes which signals count each row that they will read at `now`, where that is not known yet.
+    pub(crate) fn note_readers(&mut self, manifest: &Manifest, now: Timestamp) {
+        for (source, buffer) in &mut self.buffers {
+            let Some(kind) = manifest.records.get(source) else { continue };
+            let first = buffer.first_counted_after(now - kind.reading.longest_window);
+            // A buffer that has not changed stays shared with the snapshots.
+            let Some(known) = buffer.records.range(first..).position(|row| row.readers.is_unknown(manifest)) else {
+                continue;
+            };
+            let of_kind = manifest.signals.iter().filter(|signal| signal.source() == *source);
+            let signals = Vec::from_iter(of_kind.filter_map(|signal| RecordSignal::new(manifest, signal)));
+            for row in buffer.records.range_mut(first + known..).filter(|row| row.readers.is_unknown(manifest)) {
+                row.readers = Readers::of(row, manifest, &signals);
             }
         }
     }

@@ -96,14 +96,7 @@ mod tests {
         let mut restarts = Restarts::default();
         let mut tell = |kind: &str, minute: Millis, told_by| {
             let (at, record) = (Timestamp::from_millis(minute * 60_000), Record::event(kind, String::new()));
-            let event = StoredRecord {
-                at,
-                counted_at: at,
-                component: Component::Unknown,
-                instance: Some("a".into()),
-                record,
-                folded: None,
-            };
+            let event = StoredRecord::new(at, Component::Unknown, Some("a".into()), record.into());
             restarts.classify(&event, told_by)
         };
         assert_eq!(tell("start", 0, EventSource::Logs).as_deref(), Some("start"));

@@ -21,6 +21,11 @@ pub struct Redacted {
 }
 
 impl Redacted {
+    /// Whether all that remains of a log line is that it was written.
+    pub fn is_activity(&self) -> bool {
+        matches!(self.payload, Payload::LogActivity)
+    }
+
     /// A log line's redacted text, if it is worth keeping.
     pub fn excerpt(&self) -> &str {
         if let Payload::Record(record) = &self.payload { &record.excerpt } else { "" }

@@ -280,13 +280,10 @@ impl Signals {
 
     /// Judges the step of every signal that reads records.
     pub(crate) fn observe_records(&mut self, config: &ClusterConfig, input: RecordInput, end: Timestamp) {
-        let measured = self.0.iter_mut().filter_map(|state| {
-            let signal = RecordSignal::new(&config.manifest, config.definition(state.definition))?;
-            Some((state, signal))
-        });
-        let (states, signals): (Vec<_>, Vec<_>) = measured.unzip();
-        for (state, values) in states.into_iter().zip(RecordSignal::values_of_each(&signals, input.records, end)) {
-            state.observe_records(config, input, values, end);
+        for state in &mut self.0 {
+            if let Some(signal) = RecordSignal::new(&config.manifest, config.definition(state.definition)) {
+                state.observe_records(config, input, signal.values(input.records, end), end);
+            }
         }
     }
 }

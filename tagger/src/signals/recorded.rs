@@ -102,7 +102,7 @@ impl Signals {
                 continue;
             };
             if end - measure.window() >= records.whole_after(measure.from) {
-                let values = RecordSignal::values_of_each(&[measured], input.records, end).concat();
+                let values = measured.values(input.records, end);
                 state.observe_records(config, input, values, end);
             } else {
                 state.read_recorded(config, series, end);

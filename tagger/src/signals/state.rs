@@ -132,14 +132,10 @@ impl SignalState {
                 }
                 _ => continue,
             };
-            events.push(StoredRecord {
-                at,
-                counted_at: end,
-                folded: None,
-                component: nodes.component_of(subject),
-                instance: non_empty(subject).map(InstanceId::from),
-                record: Record::event(&mark.event, String::new()),
-            });
+            let (instance, record) =
+                (non_empty(subject).map(InstanceId::from), Record::event(&mark.event, String::new()));
+            let event = StoredRecord::new(at, nodes.component_of(subject), instance, record.into());
+            events.push(StoredRecord { counted_at: end, ..event });
         }
         self.marked.retain(|_, (_, at)| end - *at < MARK_REMEMBERED);
     }

@@ -19,12 +19,8 @@ pub struct Kept<T> {
 
 pub fn upgrade<T: Into<Record>>(records: Vec<Kept<T>>) -> Vec<StoredRecord> {
     let stored = |Kept { at, counted_at, component, instance, item }: Kept<T>| StoredRecord {
-        at,
         counted_at,
-        component,
-        instance: non_empty(&instance).map(Into::into),
-        record: item.into(),
-        folded: None,
+        ..StoredRecord::new(at, component, non_empty(&instance).map(Into::into), Box::new(item.into()))
     };
     records.into_iter().map(stored).collect()
 }
