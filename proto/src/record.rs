@@ -104,9 +104,9 @@ pub fn non_empty(text: &str) -> Option<&str> {
 pub struct PlanOperator {
     pub depth: u32,
     /// The type without its id: `TableFullScan`.
-    pub operator: String,
+    pub operator: SmolStr,
     /// Where it ran: `root`, or a kind of store.
-    pub task: String,
+    pub task: SmolStr,
     pub estimated_rows: Option<f64>,
     pub actual_rows: Option<f64>,
     /// The access object and operator info.

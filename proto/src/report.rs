@@ -278,8 +278,8 @@ impl From<&PlanOperator> for ReportedOperator {
     fn from(step: &PlanOperator) -> Self {
         Self {
             depth: step.depth,
-            operator: step.operator.clone(),
-            task: step.task.clone(),
+            operator: step.operator.to_string(),
+            task: step.task.to_string(),
             estimated_rows: step.estimated_rows.filter(|rows| rows.is_finite()).map(|rows| significant(rows, 6)),
             actual_rows: step.actual_rows.filter(|rows| rows.is_finite()),
             excerpt: non_empty(&step.info).map(String::from),

@@ -123,7 +123,7 @@ fn flatten(node: Operator, depth: u32, ran: bool, operators: &mut Vec<PlanOperat
         ..=1 => "root".into(),
         task => {
             let store = word(["tidb", "tikv", "tiflash"], node.store_type.saturating_sub(1));
-            format!("{}[{store}]", word(["cop", "batchCop", "mpp"], task - 2))
+            format!("{}[{store}]", word(["cop", "batchCop", "mpp"], task - 2)).into()
         }
     };
     operators.push(PlanOperator {

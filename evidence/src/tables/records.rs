@@ -134,8 +134,8 @@ fn read_plan(json: &str) -> Vec<PlanOperator> {
     let plan: Vec<ReportedOperator> = serde_json::from_str(json).unwrap_or_default();
     let step = |ReportedOperator { depth, operator, task, estimated_rows, actual_rows, excerpt }| PlanOperator {
         depth,
-        operator,
-        task,
+        operator: operator.into(),
+        task: task.into(),
         estimated_rows,
         actual_rows,
         info: excerpt.unwrap_or_default(),

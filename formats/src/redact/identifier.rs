@@ -62,7 +62,7 @@ pub fn kind(text: &str) -> String {
 /// Whether `text` is one of the system's own short words, of letters and the ASCII characters in `also`.
 #[inline]
 pub fn is_word(text: &str, also: &str) -> bool {
-    let plain = text.bytes().all(|byte| byte.is_ascii_alphabetic() || also.bytes().any(|other| other == byte));
+    let plain = every_byte(text, |byte| byte.is_ascii_alphabetic() | !every_byte(also, |other| other != byte));
     (1..=64).contains(&text.len()) && plain && !scrub::holds_token(text)
 }
 

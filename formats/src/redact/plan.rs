@@ -3,6 +3,7 @@
 //! A server may print constants there with quotes that it does not escape, or with none. So a word stays only if it is
 //! part of the plans' own vocabulary or names something that the redacted statement, or an access object, names too.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use hashbrown::HashSet;
@@ -10,7 +11,7 @@ use sigtag_proto::PlanOperator;
 
 use super::identifier::is_word;
 use super::length::{capped, head};
-use super::scrub::scrub;
+use super::scrub::{every_byte, scrub};
 use super::shapes::marked_length;
 use super::statement::is_name_letter;
 use crate::pattern::Pattern;
@@ -61,10 +62,12 @@ fn known_words(mut rest: &str, known: &HashSet<&str>) -> String {
         let mut parts = word.split('.');
         // Of database.table.column, the table decides.
         let name = if parts.clone().count() == 3 { parts.nth(1).unwrap_or(word) } else { word };
-        let name = name.to_lowercase();
-        (!name.is_empty() && (VOCABULARY.contains(&*name) || known.contains(&*name))) || NUMBERED.is_match(word)
+        let is_lower_case = every_byte(name, |byte| byte.is_ascii() & !byte.is_ascii_uppercase());
+        let name = if is_lower_case { Cow::from(name) } else { name.to_lowercase().into() };
+        let is_numbered = || word.ends_with(|last: char| last.is_ascii_digit()) && NUMBERED.is_match(word);
+        (!name.is_empty() && (VOCABULARY.contains(&*name) || known.contains(&*name))) || is_numbered()
     };
-    let mut kept = String::new();
+    let mut kept = String::with_capacity(rest.len().min(2 * MAX_OPERATOR_INFO));
     while kept.len() <= MAX_OPERATOR_INFO
         && let Some(first) = rest.chars().next()
     {

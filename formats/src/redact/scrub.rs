@@ -27,6 +27,8 @@ const TOKEN_FORMS: &str = concat!(
     r"(?-u)\b(eyJ[\w.-]{8,}|(AKIA|ASIA)[A-Z0-9]{12,}|(gh[pousr]_|github_pat_|glpat-|sk-|sk_live_|xox[a-z]-)[\w-]{8,}",
     r"|Basic [A-Za-z0-9+/=]{8,}|0x[0-9A-Fa-f]{8,})",
 );
+/// The bytes with which those can begin.
+const TOKEN_STARTS: &[u8] = b"eAgsxB0";
 static KNOWN_TOKEN: Pattern = Pattern::new(&[TOKEN_FORMS]);
 static TOKEN: Pattern = Pattern::new(&["(?<known>", TOKEN_FORMS, ")|[A-Za-z0-9+/_-]{16,}"]);
 static DIGITS: Pattern = Pattern::new(&[r"\+?\(?[0-9](?:[ ().-]{0,2}[0-9]){6,}"]);
@@ -118,7 +120,8 @@ pub fn holds_token(text: &str) -> bool {
     static LEADING_TOKEN: Pattern = Pattern::new(&["^(?:", TOKEN_FORMS, ")"]);
     // A token begins a word, so in a single word there is one place to look.
     let is_one_word = || every_byte(text, |byte| byte.is_ascii_alphanumeric() | (byte == b'_'));
-    text.len() > 10 && if is_one_word() { &LEADING_TOKEN } else { &KNOWN_TOKEN }.is_match(text)
+    let begins_with_token = || TOKEN_STARTS.contains(&text.as_bytes()[0]) && LEADING_TOKEN.is_match(text);
+    text.len() > 10 && if is_one_word() { begins_with_token() } else { KNOWN_TOKEN.is_match(text) }
 }
 
 /// Whether a long word is a token or an encoded key rather than a name or a path.

@@ -517,7 +517,12 @@ fn no_planted_secret_address_or_phone_number_survives_in_any_field() {
         let planted =
             format!("{before}{}{}", plant.written, random.choice(["", ".", ") again", ", giving up"]).unwrap());
         let anywhere = || planted.clone();
-        let step = PlanOperator { operator: anywhere(), task: anywhere(), info: anywhere(), ..PlanOperator::default() };
+        let step = PlanOperator {
+            operator: anywhere().into(),
+            task: anywhere().into(),
+            info: anywhere(),
+            ..PlanOperator::default()
+        };
         let everywhere = Record {
             name: anywhere().into(),
             subject: anywhere().into(),

@@ -134,7 +134,7 @@ impl<'a> RecordSignal<'a> {
             // The system's own work says nothing of the workload, but a store that turns it away turns away all.
             && (!record.is_internal || !backoffs.is_empty())
             && at_least.iter().all(|(name, least)| record.amount(name) >= *least)
-            && (operators.is_empty() || record.plan.iter().any(|step| operators.contains(&step.operator)))
+            && (operators.is_empty() || record.plan.iter().any(|step| operators.iter().any(|name| *name == step.operator)))
             && (backoffs.is_empty() || record.list(BACKOFF_TYPES).any(|given| backoffs.iter().any(|reason| reason == given)))
     }
 

@@ -27,6 +27,10 @@ const MINUTE_COST: usize = 24;
 
 const FIRST: u8 = 1;
 const LAST: u8 = 2;
+/// The low bits of a kept id, which hold `FIRST` and `LAST` instead.
+const ENDS: u64 = 3;
+/// So many ids are searched one by one before they are sorted in.
+const UNSORTED: usize = 256;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct SeenRecords {
@@ -54,7 +58,9 @@ struct Minute {
 struct Sample {
     /// Only ids that begin with so many zero bits are kept.
     zeros: u32,
-    ids: BTreeMap<u64, u8>,
+    /// A list takes half the memory of a tree. The first `sorted` are in order.
+    ids: Vec<u64>,
+    sorted: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -70,9 +76,38 @@ impl Sample {
         id.leading_zeros() >= self.zeros
     }
 
+    fn find(&mut self, id: u64) -> Option<&mut u64> {
+        let (sorted, newest) = self.ids.split_at_mut_checked(self.sorted)?;
+        match sorted.binary_search_by_key(&(id | ENDS), |kept| kept | ENDS) {
+            Ok(position) => Some(&mut sorted[position]),
+            Err(_) => newest.iter_mut().find(|kept| **kept | ENDS == id | ENDS),
+        }
+    }
+
+    /// Keeps the id with these `ends` added, and says whether it was kept already.
+    fn keep(&mut self, id: u64, ends: u8) -> bool {
+        if let Some(kept) = self.find(id) {
+            *kept |= u64::from(ends);
+            return true;
+        }
+        self.ids.push(id & !ENDS | u64::from(ends));
+        if self.ids.len() > self.sorted + UNSORTED {
+            self.sort();
+        }
+        false
+    }
+
+    fn sort(&mut self) {
+        // This sort only merges where most of the list is in order.
+        self.ids.sort();
+        self.sorted = self.ids.len();
+    }
+
     fn halve(&mut self) {
         self.zeros += 1;
-        self.ids.split_off(&(u64::MAX.unbounded_shr(self.zeros) + 1));
+        self.ids.retain(|id| id.leading_zeros() >= self.zeros);
+        self.ids.shrink_to_fit();
+        self.sort();
     }
 }
 
@@ -83,9 +118,9 @@ impl Minute {
 
     /// Looks the id up, and remembers it.
     fn see(&mut self, id: u64) -> Lookup {
-        let was_sampled = self.all.covers(id).then(|| self.all.ids.insert(id, 0).is_some());
-        match (self.ends.ids.get(&id), was_sampled) {
-            (Some(ends), _) => Lookup::Seen(*ends),
+        let was_sampled = self.all.covers(id).then(|| self.all.keep(id, 0));
+        match (self.ends.find(id), was_sampled) {
+            (Some(kept), _) => Lookup::Seen((*kept & ENDS) as u8),
             (None, Some(true)) => Lookup::Seen(0),
             (None, Some(false)) => Lookup::New,
             (None, None) => Lookup::NotSampled,
@@ -113,11 +148,11 @@ impl Minute {
         // An end that this batch passes is an end no longer.
         for (index, _) in lookups.iter().enumerate().filter(|(_, lookup)| matches!(lookup, Lookup::Seen(1..))) {
             let remaining = if index == 0 { FIRST } else { 0 } | if index == ids.len() - 1 { LAST } else { 0 };
-            self.ends.ids.entry(ids[index]).and_modify(|ends| *ends &= remaining);
+            self.ends.find(ids[index]).into_iter().for_each(|kept| *kept &= !ENDS | u64::from(remaining));
         }
         for (index, end) in [(0, FIRST), (ids.len() - 1, LAST)] {
             if !are_resent[index] && self.ends.covers(ids[index]) {
-                *self.ends.ids.entry(ids[index]).or_default() |= end;
+                self.ends.keep(ids[index], end);
             }
         }
         are_resent

@@ -23,7 +23,6 @@ pub(super) struct RecordIds {
     /// By a hash of a record, its place, and the sending in which its numbering began.
     newer: HashMap<u64, Tally>,
     older: HashMap<u64, Tally>,
-    encoded: Vec<u8>,
 }
 
 /// The lines that one place had in the last sending that had any.
@@ -85,10 +84,13 @@ impl RecordIds {
     }
 
     pub fn of_record(&mut self, at: Millis, record: &Record, place: u64) -> u64 {
-        self.encoded.clear();
-        self.encoded =
-            postcard::to_extend(record, std::mem::take(&mut self.encoded)).expect("records have known lengths");
-        self.number(xxh3_64_with_seed(&self.encoded, at as u64), place, self.sending)
+        // The plan is left out: two records that agree in all else, to the last digit of their times, share it too.
+        let Record { source, name, subject, variant, peer, labels, numbers, excerpt, .. } = record;
+        let mix = |seed, text: &str| xxh3_64_with_seed(text.as_bytes(), seed);
+        let texts = [source.as_str(), name, subject, variant, peer, excerpt];
+        let content = texts.into_iter().fold(at as u64 ^ labels.id().0, mix);
+        let content = numbers.iter().fold(content, |seed, (name, value)| mix(seed ^ value.to_bits(), name));
+        self.number(content, place, self.sending)
     }
 
     fn number(&mut self, content: u64, place: u64, numbered_since: u64) -> u64 {

@@ -50,7 +50,7 @@ fn real_slow_logs_are_read_and_both_plan_encodings_agree() {
         query
             .plan
             .iter()
-            .map(|step| (step.depth, step.operator.clone(), step.task.clone(), step.info.clone()))
+            .map(|step| (step.depth, step.operator.to_string(), step.task.to_string(), step.info.clone()))
             .collect()
     };
     assert_eq!((shape(text[1]), shape(text[2])), (shape(binary[1]), shape(binary[2])));
