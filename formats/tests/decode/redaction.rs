@@ -181,8 +181,13 @@ fn a_name_goes_even_if_it_is_a_known_word() {
 
 #[test]
 fn a_number_stays_only_where_it_is_a_measurement() {
-    let unchanged =
-        ["expected 4096, but got 512", "got 1024, expect 82920", "12 replicas on stores [1001, 4, 5]", "fault(11)"];
+    let unchanged = [
+        "expected 4096, but got 512",
+        "got 1024, expect 82920",
+        "12 replicas on stores [1001, 4, 5]",
+        "fault(11)",
+        "total-backoff-times: 27",
+    ];
     assert_all(text, &unchanged.map(|message| (message, message)));
     assert_all(
         text,

@@ -52,7 +52,7 @@ impl Reader<'_> {
         let is_pair = after.starts_with([':', '=']) || after.starts_with(" =");
         // What a program writes as `label=5` is a measurement, unless it is the id of something that is not known.
         // After a plain word, a colon and a space are how an error shows what it was given.
-        let is_field = is_pair && (!after.starts_with(": ") || text.contains('_'));
+        let is_field = is_pair && (!after.starts_with(": ") || text.contains(['_', '-']));
         let is_count = is_field && word.is_known && !word.label.has(Roles::SUFFIX | Roles::LINK);
         self.label = if is_count { word.label | Roles::COUNT } else { word.label };
         self.is_in_list = false;
