@@ -17,6 +17,9 @@ pub enum TimeError {
     Unreadable,
     #[error("the day and the month could be either way round; write dates as YYYY-MM-DD")]
     DayOrMonthFirst,
+    /// The zone is [`TimeZone::unknown`].
+    #[error("a time names no zone, and the logs beside it are in several; give --timezone")]
+    UnknownZone,
 }
 
 /// Reads RFC 3339, Unix time in any unit from seconds to nanoseconds, and the usual spellings of a date with or
@@ -30,7 +33,10 @@ pub fn parse(text: &str, zone: &TimeZone) -> Result<Millis, TimeError> {
 
 /// As [`parse`], for the field called `name`. The error leaves the value out, because it may be anything.
 pub fn field(text: &str, name: &str, zone: &TimeZone) -> Result<Millis, Rejection> {
-    parse(text, zone).map_err(|_| Rejection::new(Reason::BadTime, format_args!("`{name}` is not a time")))
+    parse(text, zone).map_err(|error| match error {
+        TimeError::UnknownZone => Rejection::new(Reason::BadTime, error),
+        _ => Rejection::new(Reason::BadTime, format_args!("`{name}` is not a time")),
+    })
 }
 
 /// The latest time through `limit` that has the month, day and time of day of `written`.
@@ -223,6 +229,9 @@ impl WrittenTime {
         let civil = date.or(Err(TimeError::Unreadable))?.to_datetime(time);
         if let Some(offset) = offset {
             return millis(offset.to_timestamp(civil));
+        }
+        if zone.is_unknown() {
+            return Err(TimeError::UnknownZone);
         }
         let candidates = zone.to_ambiguous_timestamp(civil);
         let usual = millis(candidates.compatible())?;

@@ -145,8 +145,12 @@ fn by_stamp(stamp: Stamp, input: &InputFile, place: u32, span: Window, zone: &Ti
         Stamp::Absent | Stamp::AsBefore => return None,
         Stamp::Uptime(uptime) => (input.booted_at()?.saturating_add(uptime), 0),
         Stamp::Yearless(written) => {
-            let at = in_latest_year(written, input.zone.as_ref().unwrap_or(zone), window.end.millis() + ZONES_SPAN)?;
-            (at, if input.zone.is_some() { 0 } else { ZONES_SPAN })
+            let own = input.zone.as_ref();
+            let zone = Some(own.unwrap_or(zone)).filter(|zone| !zone.is_unknown())?;
+            (
+                in_latest_year(written, zone, window.end.millis() + ZONES_SPAN)?,
+                if own.is_some() { 0 } else { ZONES_SPAN },
+            )
         }
     };
     if window.holds(Timestamp::from_millis(at)) {

@@ -70,14 +70,16 @@ fn offsets(input: &InputFile) -> std::io::Result<Vec<(Timestamp, Offset)>> {
     Ok(first.into_iter().chain(last).collect())
 }
 
-/// A zone that has all of these offsets. They differ where summer time began or ended between them.
+/// A zone that has all of these offsets. They differ where summer time began or ended between them. If no zone has
+/// them all it is the unknown one, in which no time is read.
 fn zone_with(offsets: &[(Timestamp, Offset)]) -> Option<TimeZone> {
     match offsets.iter().map(|(_, offset)| *offset).all_equal_value() {
         Ok(offset) => Some(TimeZone::fixed(offset)),
         Err(_) if offsets.is_empty() => None,
         Err(_) => {
             let mut zones = tz::db().available().filter_map(|name| TimeZone::get(name.as_str()).ok());
-            zones.find(|zone| offsets.iter().all(|(at, offset)| zone.to_offset(*at) == *offset))
+            let has_all = |zone: &TimeZone| offsets.iter().all(|(at, offset)| zone.to_offset(*at) == *offset);
+            Some(zones.find(has_all).unwrap_or(TimeZone::unknown()))
         }
     }
 }
@@ -87,11 +89,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn offsets_that_differ_give_a_zone_with_summer_time_or_none() {
+    fn offsets_that_differ_give_a_zone_with_summer_time_or_the_unknown_one() {
         let zone = |times: [&str; 2]| zone_with(&times.map(|text| time::with_offset(text).unwrap()));
         let spring = zone(["[2026/03/28 12:00:00.000 +01:00]", "# Time: 2026-03-29T12:00:00.5+02:00"]).unwrap();
         assert_eq!(time::parse("2026-03-28 20:00", &spring), time::parse("2026-03-28T19:00:00Z", &spring));
         assert_eq!(time::parse("2026-03-29 10:00", &spring), time::parse("2026-03-29T08:00:00Z", &spring));
-        assert_eq!(zone(["[2026/03/28 12:00:00.000 +08:00]", "[2026/03/28 12:00:00.000 +00:00]"]), None);
+        assert_eq!(
+            zone(["[2026/03/28 12:00:00.000 +08:00]", "[2026/03/28 12:00:00.000 +00:00]"]),
+            Some(TimeZone::unknown())
+        );
     }
 }

@@ -1,6 +1,6 @@
 //! Gives each line of a log to the dialect or to the readers of standard error, and remembers the time between lines.
 
-use sigtag_proto::{Level, LogLine, Millis, Origin, Rejection, Sink, Source, Stamp};
+use sigtag_proto::{Level, LogLine, Millis, Origin, Reason, Rejection, Sink, Source, Stamp};
 
 use super::crashes::{Crash, HeldCrashes};
 use super::json_log;
@@ -10,6 +10,7 @@ use crate::json::{Json, Tape};
 use crate::log_time::LogTimeReader;
 use crate::options::Options;
 use crate::rejection::malformed;
+use crate::time::TimeError;
 use crate::utf8::{bom_length, unstyled};
 
 /// The time that a line's envelope gives.
@@ -166,6 +167,8 @@ impl LineReader {
                 log(origin, Ok(at), level, message)
             }
             BareLine::Noise => Ok(()),
+            BareLine::InUnknownZone if self.is_standard_error => Ok(()),
+            BareLine::InUnknownZone => Err(Rejection::new(Reason::BadTime, TimeError::UnknownZone).of(Source::Logs)),
             BareLine::Wrapped => {
                 Err(malformed("a log line or a crash stands behind a prefix: send the line as it was written")
                     .of(Source::Logs))

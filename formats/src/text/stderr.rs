@@ -18,6 +18,8 @@ pub enum BareLine<'a> {
     Timed { at: Millis, level: Level, message: &'a str },
     /// Another line of the kernel's log or of a stack trace.
     Noise,
+    /// It would be `Timed`, if anything said in which zone its time is.
+    InUnknownZone,
     /// A log line or a crash behind a prefix that nothing reads.
     Wrapped,
     /// None of these.
@@ -109,6 +111,9 @@ pub fn classify<'a>(line: &'a str, options: &Options) -> BareLine<'a> {
 
 fn timed<'a>(line: &'a str, zone: &TimeZone) -> Option<BareLine<'a>> {
     let parts = TIMED.captures(line)?;
+    if zone.is_unknown() {
+        return Some(BareLine::InUnknownZone);
+    }
     let time = format!("{} {}", &parts[1], parts.get(2).or(parts.get(3))?.as_str());
     let at = local(DateTime::strptime("%Y/%m/%d %H:%M:%S%.f", time).ok()?, zone)?;
     let level = parts.get(4).and_then(|word| spelling::level(word.as_str())).unwrap_or(Level::Info);
@@ -139,7 +144,7 @@ pub fn when_shipped(stamp: Stamp, shipped_at: Millis, zone: &TimeZone) -> Option
 }
 
 fn local(time: DateTime, zone: &TimeZone) -> Option<Millis> {
-    Some(zone.to_timestamp(time).ok()?.as_millisecond())
+    Some(zone.to_timestamp(time).ok().filter(|_| !zone.is_unknown())?.as_millisecond())
 }
 
 /// Splits off the time that a container runtime, or `kubectl logs --timestamps`, puts before a line.

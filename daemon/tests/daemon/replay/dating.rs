@@ -101,6 +101,25 @@ fn a_log_without_a_zone_takes_that_of_its_node_unless_one_is_chosen() {
 }
 
 #[test]
+fn a_time_without_a_zone_is_not_guessed_between_logs_of_two_zones() {
+    for (name, line) in [
+        ("copied/tidb.log", "[2026/05/21 10:12:10.000] [ERROR] [a.go:1] [\"connection running loop panic\"]"),
+        (
+            "copied/rocksdb.info",
+            "2026/05/21-10:12:10.000000 7f00 [WARN] Stalling writes because we have 20 level-0 files",
+        ),
+        ("copied/dmesg.log", &format!("[Thu May 21 10:12:10 2026] {KILL}")),
+        ("copied/syslog", &format!("May 21 10:12:10 db1 kernel: {KILL}")),
+    ] {
+        let replayed = |arguments| beside_a_log(&[], &[(name, &format!("{line}\n"))], arguments);
+        let has_its_tag = |report: &Value| report["signal_tags"].to_string().contains("2026-05-21T10:12:10");
+        let logs = |report: &Value| report["evidence_inventory"]["data_sources"]["logs"].clone();
+        assert!(replayed(&[]).iter().all(|report| !has_its_tag(report) && logs(report) == "partial"), "{name}");
+        assert!(replayed(&["--timezone", "UTC"]).iter().any(has_its_tag), "{name}");
+    }
+}
+
+#[test]
 fn a_crash_report_alone_says_what_would_date_it() {
     let folder = TempDir::new().unwrap();
     let finished = finish(&mut replay(&[], &write(folder.path(), "tidb_stderr.log", PANIC)));
