@@ -19,6 +19,7 @@ use super::files::{DiagDirectory, InputFile, Listing};
 use super::progress::ItemCounts;
 use super::spool::{Content, ItemBuffer};
 use super::subjects::ItemOrigin;
+use super::unread::BadItems;
 use crate::config::Config;
 
 const CHUNK_BYTES: usize = 128 << 10;
@@ -138,6 +139,8 @@ impl FileReader {
             path_hash,
             logged_at: None,
             last_activity: None,
+            kept_at: None,
+            bad_items: BadItems::new(input),
             undated: Vec::new(),
         };
         let file = input.open().map_err(|error| FileError::from(Rejection::new(Reason::Malformed, error)));
@@ -187,6 +190,9 @@ struct FileSink<'a> {
     logged_at: Option<Millis>,
     /// The place and the second of the last line that was not worth keeping.
     last_activity: Option<(u32, Timestamp)>,
+    /// The time of the last line or record.
+    kept_at: Option<Millis>,
+    bad_items: BadItems,
     undated: Vec<Undated>,
 }
 
@@ -224,10 +230,29 @@ impl FileSink<'_> {
         // Logs are copied after the metrics were queried. Their last minutes would look like an outage of metrics.
         if self.diag.and_then(|diag| diag.end).is_some_and(|end| at > end) {
             self.reader.chunk.counts.after_end += 1;
+            self.kept_at = None;
         } else if self.is_plausible(at) && !self.repeats_activity(at, place, redacted) {
             let encoded = encode(redacted, std::mem::take(&mut self.reader.encoded));
             self.reader.push(at, place, Content::Bytes(&encoded));
             self.reader.encoded = encoded;
+            self.kept_at = Some(at);
+            self.keep_bad_items();
+        }
+    }
+
+    /// A bad item has no time of its own, so it goes into the reports with that of a good one beside it.
+    #[inline]
+    fn keep_bad_items(&mut self) {
+        while let Some(at) = self.kept_at
+            && let Some((origin, unread)) = self.bad_items.take(at)
+        {
+            let (place, _) = self.locate(&origin, true);
+            let notice = self.reader.redactor.record(at, Payload::Unread(unread), place.into());
+            self.reader.push(
+                at,
+                place,
+                Content::Bytes(&encode(&notice.expect("only records are refused"), Vec::new())),
+            );
         }
     }
 
@@ -353,6 +378,8 @@ impl Sink for FileSink<'_> {
     }
 
     fn reject(&mut self, rejection: Rejection) {
+        self.bad_items.note(&rejection, &self.reader.manifest);
+        self.keep_bad_items();
         self.reader.chunk.rejections.push(rejection);
         if self.reader.chunk.rejections.len() >= CHUNK_REJECTIONS {
             self.reader.send();

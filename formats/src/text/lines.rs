@@ -174,7 +174,7 @@ impl LineReader {
                     .of(Source::Logs))
             }
             BareLine::Unknown if origin.component.is_some() && !is_noise && stderr::has_error_level(line) => {
-                Err(malformed(self.context.conventions.expected_line))
+                Err(malformed(self.context.conventions.expected_line).of(Source::Logs))
             }
             // A shipper forwards all that a container prints, and none of it is the sender's mistake.
             BareLine::Unknown if is_noise || self.trail.continues || self.is_standard_error || shipped_at.is_some() => {

@@ -68,7 +68,9 @@ impl Unjudged {
             }
             Cause::NotScraped => return format!("steps were polled while the server had no scrape{from} for them"),
             Cause::RareScrapes => return format!("scrapes{from} are over 5 min apart, which is too far for rates"),
-            Cause::UnreadFile => return format!("files of {source}{from} that could not be read: {}", self.count),
+            Cause::UnreadFile => {
+                return format!("files of {source}{from}, or parts of them, that could not be read: {}", self.count);
+            }
             Cause::Undated => return format!("undated crash reports{from} that no start places: {}", self.count),
         };
         format!("{} {items}{from} {why}, and were not judged", self.count)

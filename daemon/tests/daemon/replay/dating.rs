@@ -104,10 +104,7 @@ fn a_log_without_a_zone_takes_that_of_its_node_unless_one_is_chosen() {
 fn a_time_without_a_zone_is_not_guessed_between_logs_of_two_zones() {
     for (name, line) in [
         ("copied/tidb.log", "[2026/05/21 10:12:10.000] [ERROR] [a.go:1] [\"connection running loop panic\"]"),
-        (
-            "copied/rocksdb.info",
-            "2026/05/21-10:12:10.000000 7f00 [WARN] Stalling writes because we have 20 level-0 files",
-        ),
+        ("copied/rocksdb.info", "2026/05/21-10:12:10.000000 7f00 [FATAL] Corruption: block checksum mismatch"),
         ("copied/dmesg.log", &format!("[Thu May 21 10:12:10 2026] {KILL}")),
         ("copied/syslog", &format!("May 21 10:12:10 db1 kernel: {KILL}")),
     ] {

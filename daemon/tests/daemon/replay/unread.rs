@@ -80,3 +80,25 @@ fn a_link_to_a_log_that_is_gone_is_a_skipped_file() {
     std::os::unix::fs::symlink("gone", folder.path().join("tidb-1.log")).unwrap();
     assert_eq!(states(&replayed(folder.path()), "logs"), ["partial"]);
 }
+
+#[test]
+fn a_damaged_line_makes_the_logs_partial_at_its_time_and_loses_nothing_else() {
+    let replay_with = |bad: &str| {
+        let folder = TempDir::new().unwrap();
+        let line = |minute| {
+            let text = if minute == 40 { "[Welcome to TiDB.]" } else { "[tick]" };
+            log_line(TEN + minute * MINUTE, "INFO", text) + "\n" + if minute == 39 { bad } else { "" }
+        };
+        write(folder.path(), "tidb-0/tidb.log", (0..60).map(line).collect::<String>());
+        write(folder.path(), "scrapes.prom", failing_statements("", 60));
+        replayed(folder.path())
+    };
+    let (whole, damaged) = (replay_with(""), replay_with("[2026/05/21 10:39:30.000 +00:00] [FAT\n"));
+    assert_eq!(states(&whole, "logs"), ["available"]);
+    let (before, after): (Vec<_>, Vec<_>) =
+        damaged.into_iter().partition(|report| report["data_through"].as_str() < Some("2026-05-21T10:38"));
+    assert_eq!(states(&before, "logs"), ["available"]);
+    let errors = after[0]["evidence_inventory"]["collection_errors"].to_string();
+    assert!(errors.contains("tidb.log, line 41: a log line lacks its [level]"), "{errors}");
+    assert!(after.iter().any(|report| report["signal_tags"].to_string().contains("node_crash_restart")), "{after:?}");
+}
