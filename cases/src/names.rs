@@ -208,7 +208,10 @@ impl Mistakes<'_> {
                 self.check_class(&criterion.id, name);
             }
             let signals = criterion.cites.iter().filter_map(|name| name.strip_prefix("metrics/"));
-            for name in signals.filter(|name| collectable(name, manifest).is_none()) {
+            // A tag about the input itself, such as silent metrics, is cited by its fact.
+            for name in
+                signals.filter(|name| collectable(name, manifest).is_none() && spec::Fact::parse(name).is_none())
+            {
                 let advice = suggestion(name, manifest.signals.iter().map(|signal| &signal.name));
                 self.note(&criterion.id, format!("there is no signal `{name}`{advice}"));
             }

@@ -1,12 +1,14 @@
 //! A recording gives what the engine said at the time, as a fixture and under a candidate manifest.
 
 use sigtag_cases::change::{Difference, DifferenceKind, ManifestDiff};
+use sigtag_cases::draft::{Draft, DraftInput};
 use sigtag_cases::parallel::in_parallel;
 use sigtag_cases::simulated::{self, CLOSELY, SimulatedRun};
 use sigtag_cases::without_budget;
 use sigtag_evidence::recording::collect;
 use sigtag_proto::{DAY, HOUR, Millis, Report, Timestamp, Window};
 use sigtag_simulator::{Cluster, ClusterSpec, Scenario, Sources};
+use sigtag_tagger::manifest::spec::Fact;
 use sigtag_tagger::recording::{Fixture, Recording, Verdicts};
 use sigtag_tagger::{Engine, Settings, Snapshot, report};
 
@@ -44,6 +46,31 @@ fn the_fixture_of_every_simulated_case_replays_to_its_tags_and_class() {
         (!found.is_empty()).then(|| format!("{}:{found}", case.id))
     });
     assert_eq!(differing.into_iter().flatten().collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn every_simulated_case_can_be_drafted_also_if_its_evidence_is_missing_input() {
+    let simulated: Vec<_> = SHIPPED.iter().filter(|(case, _)| case.input.fixture.is_none()).collect();
+    let cited = in_parallel(&simulated, |(case, run)| {
+        let fixture = fixture(&run.cluster, run.window);
+        let input = DraftInput {
+            id: case.id.clone(),
+            owner: None,
+            source: Default::default(),
+            fixture: &fixture,
+            start: run.window.start,
+            is_false_alarm: false,
+            conclusion: None,
+            corrections: Default::default(),
+        };
+        let draft = Draft::of(&input, &MANIFEST).unwrap_or_else(|error| panic!("{}: {error:#}", case.id));
+        Vec::from_iter(draft.case.criteria().flat_map(|criterion| criterion.cites.clone()))
+    });
+    let cited = cited.concat();
+    assert!(
+        cited.iter().filter_map(|name| name.strip_prefix("metrics/")).any(|name| Fact::parse(name).is_some()),
+        "{cited:?}"
+    );
 }
 
 #[test]
