@@ -7,13 +7,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
-use rdkafka::consumer::Consumer as _;
 use rdkafka::{Offset, TopicPartitionList};
 use sigtag_proto::{Entry, Feed, Millis, SECOND};
 
-use super::client::{
-    Brokers, Consumer, POLL_INTERVAL, PartitionCounts, PendingSends, Stop, TopicGone, log_trouble, serve_events,
-};
+use super::client::{Brokers, Consumer, POLL_INTERVAL, PartitionCounts, PendingSends, Stop, TopicGone, log_trouble};
 use super::group::{self, Assignment, Member, TopicPartition};
 use super::input_topic::{InputPartition, InputTopic, ROUND, created_anew};
 use super::journal::JournalTopic;
@@ -28,15 +25,11 @@ use crate::telemetry::InputCounters;
 
 /// How often the brokers are asked where the partitions end while input waits for that, here or in an engine.
 const QUICK_ROUND: Duration = Duration::from_millis(40);
-/// Routing waits for these questions, and the next round asks again.
-const ANSWER_WITHIN: Duration = Duration::from_secs(3);
 
 pub struct InputRouter {
     member: Member,
     /// One for each topic, because the client does not say which topic an end of partition belongs to.
     readers: Vec<(String, Consumer)>,
-    /// Asks for offsets and metadata. It fetches nothing, so that its questions wait behind no fetch.
-    lookups: Consumer,
     journal: JournalTopic,
     watch: Arc<TopicWatch>,
 }
@@ -52,7 +45,7 @@ impl InputRouter {
         let readers = names.iter().map(|name| Ok((name.clone(), brokers.consumer(group)?))).collect::<Result<_>>()?;
         // The sticky strategy balances only the count, and could give one replica every partition of the metrics.
         let member = Member::join(brokers, group, &names.iter().map(String::as_str).collect::<Vec<_>>(), "roundrobin")?;
-        Ok(Self { member, readers, lookups: brokers.consumer(group)?, journal, watch })
+        Ok(Self { member, readers, journal, watch })
     }
 
     /// Input that the journal has not acknowledged when this ends has not been committed either.
@@ -186,8 +179,8 @@ impl InputRouter {
             if new.is_empty() {
                 continue;
             }
-            let oldest = self.lookups.offsets_for_times(group::list(new.clone(), Offset::Beginning)?, ANSWER_WITHIN)?;
-            let notes = self.lookups.committed_offsets(group::list(new, Offset::Invalid)?, ANSWER_WITHIN)?;
+            let oldest = self.watch.offsets_at(group::list(new.clone(), Offset::Beginning)?)?;
+            let notes = self.watch.committed(group::list(new, Offset::Invalid)?)?;
             let (mut starts, mut committed, mut began) = (offsets(&oldest)?, offsets(&notes)?, BTreeMap::new());
             for note in notes.elements().iter().filter(|note| matches!(note.offset(), Offset::Offset(1..))) {
                 // An offset that somebody else has set has no note. Its partition began before now.
@@ -208,14 +201,12 @@ impl InputRouter {
     }
 
     fn learn_ends(&self, topics: &mut [InputTopic<'_>]) -> Result<()> {
-        serve_events(&self.lookups);
         let partitions = topics.iter().flat_map(|topic| topic.partitions.keys().map(|&number| (topic.name, number)));
         let (partitions, asked) = (group::list(partitions, Offset::End)?, clock::now().millis());
         if partitions.count() == 0 {
             return Ok(());
         }
-        let ends =
-            self.lookups.offsets_for_times(partitions, ANSWER_WITHIN).context("cannot learn where the input ends")?;
+        let ends = self.watch.offsets_at(partitions).context("cannot learn where the input ends")?;
         for topic in topics {
             for (&number, partition) in &mut topic.partitions {
                 if let Some(Offset::Offset(end)) = ends.find_partition(topic.name, number).map(|end| end.offset()) {
@@ -231,8 +222,7 @@ impl InputRouter {
             return Ok(());
         }
         let partitions = group::list(others.iter().map(|(topic, number)| (topic.as_str(), *number)), Offset::Invalid)?;
-        let committed =
-            self.lookups.committed_offsets(partitions, ANSWER_WITHIN).context("cannot read the committed offsets")?;
+        let committed = self.watch.committed(partitions).context("cannot read the committed offsets")?;
         let elements = committed.elements();
         let notes = elements.iter().map(|note| (group::key_of(note), Note::read(note.metadata()).next_arrival));
         pace.update(notes, clock::now().millis());

@@ -20,6 +20,7 @@ use super::setup;
 use crate::config::kafka::Topics;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// Routing waits for these questions, and the next round asks again.
 const ANSWER_WITHIN: Duration = Duration::from_secs(3);
 
 pub struct TopicWatch {
@@ -74,6 +75,19 @@ impl TopicWatch {
         replaced.map(|((_, number), _)| number).collect()
     }
 
+    /// Asks for the offset at each partition's time, beginning or end.
+    ///
+    /// The client fails this from its cache, without asking again, for a partition that it last saw without a leader or
+    /// not at all. Only this client's cache is renewed at every look, so no other may be asked.
+    pub fn offsets_at(&self, times: TopicPartitionList) -> Result<TopicPartitionList> {
+        Ok(self.lookups.offsets_for_times(times, ANSWER_WITHIN)?)
+    }
+
+    /// Asks what the inputs' group has committed.
+    pub fn committed(&self, partitions: TopicPartitionList) -> Result<TopicPartitionList> {
+        Ok(self.lookups.committed_offsets(partitions, ANSWER_WITHIN)?)
+    }
+
     /// Asks the brokers which of these partitions began after their time.
     pub fn find_replaced(&self, began: &BTreeMap<TopicPartition, Millis>) -> Result<Vec<TopicPartition>> {
         if began.is_empty() {
@@ -83,7 +97,7 @@ impl TopicWatch {
         for ((topic, number), began_by) in began {
             times.add_partition_offset(topic, *number, Offset::Offset(began_by + 1))?;
         }
-        let answer = self.lookups.offsets_for_times(times, ANSWER_WITHIN)?;
+        let answer = self.offsets_at(times)?;
         let elements = answer.elements();
         Ok(elements.iter().filter(|element| element.offset() == Offset::Offset(0)).map(group::key_of).collect())
     }

@@ -253,6 +253,25 @@ fn an_input_topic_that_is_created_anew_is_read_from_its_beginning() {
 }
 
 #[test]
+fn a_partition_that_was_unknown_at_the_last_lookup_is_read_with_the_others() {
+    let (topics, start) = (Topics("input-grows"), ago(20));
+    // The group learns of the partition when its client next asks for the topics.
+    let settings = topics
+        .settings()
+        .replace("kafka: {", "kafka: {topic.metadata.refresh.interval.ms: '1000', metadata.max.age.ms: '3600000', ");
+    let daemon = Daemon::configured(&settings, GENERIC);
+    let produce = |minute: i64, partition| {
+        topics.produce("metrics", &["-p", partition, "-H", "cluster=c"], [latencies(start + minute * MINUTE, false)]);
+        eventually("the message", || (held_samples(&daemon) == 4 * (minute + 1)).then_some(()));
+    };
+    produce(0, "0");
+    topics.grow("metrics", 4);
+    produce(1, "3");
+    produce(2, "0");
+    assert_eq!(daemon.metric("sigtag_gaps_total"), 0.0);
+}
+
+#[test]
 fn a_deleted_journal_is_created_again_and_is_a_gap_whether_or_not_the_daemon_runs() {
     let (topics, start) = (Topics("journal-anew"), ago(20));
     let mut daemon = topics.daemon("", GENERIC);

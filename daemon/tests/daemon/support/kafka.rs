@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
 use futures::executor::block_on;
-use rdkafka::admin::{AdminClient, AdminOptions};
+use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use serde_json::Value;
@@ -74,6 +74,12 @@ impl Topics {
             let written = kcat.stdin.take().unwrap().write_all(&input.concat());
             (kcat.wait().unwrap().success() && written.is_ok()).then_some(())
         });
+    }
+
+    pub fn grow(self, topic: &str, partitions: usize) {
+        let name = self.name(topic);
+        let asked = [NewPartitions::new(&name, partitions)];
+        block_on(admin().create_partitions(&asked, &AdminOptions::new())).unwrap().remove(0).unwrap();
     }
 
     pub fn delete(self, topic: &str) {
