@@ -246,7 +246,10 @@ impl Daemon {
     /// The rows of a query that must succeed.
     #[track_caller]
     pub fn sql(&self, sql: &str) -> Vec<Value> {
-        let (status, text) = self.try_sql(sql);
+        // A busy broker can make the group move its partitions at any time.
+        let (status, text) = eventually("an owner", || {
+            Some(self.try_sql(sql)).filter(|(status, text)| *status != 503 || !text.contains("ask again"))
+        });
         assert_eq!(status, 200, "{sql}: {text}");
         serde_json::from_value(serde_json::from_str::<Value>(&text).unwrap()["rows"].take()).unwrap()
     }
