@@ -69,6 +69,8 @@ pub struct RejectedItem {
     pub origin: Origin,
     /// Those of a sample's series.
     pub labels: Option<Labels>,
+    /// It is a line of text that is no JSON, which makes it more likely a log's than an event.
+    pub is_plain_line: bool,
 }
 
 impl Rejection {
@@ -86,6 +88,14 @@ impl Rejection {
     #[must_use]
     pub fn of(mut self, source: Source) -> Self {
         self.item.get_or_insert_default().source.get_or_insert(source);
+        self
+    }
+
+    /// Says that it was a line of text in no known form.
+    #[cold]
+    #[must_use]
+    pub fn of_plain_line(mut self) -> Self {
+        self.item.get_or_insert_default().is_plain_line = true;
         self
     }
 

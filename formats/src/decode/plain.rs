@@ -1,7 +1,7 @@
 //! Reads decompressed bytes. Text is split into lines and JSON documents, and each goes to its decoder.
 
 use jiff::tz::TimeZone;
-use sigtag_proto::{Millis, Origin, Payload, Rejection, Sink};
+use sigtag_proto::{Millis, Origin, Payload, Rejection, Sink, Source};
 
 use super::format::{Format, Syntax, begins_json, continues, detect};
 use super::tally::Tally;
@@ -157,6 +157,7 @@ impl TextPass<'_, '_> {
                     self.syntax = Syntax::Exposition;
                     exposition::line(line, self.hints.at, &mut self.decoder.output(self.tally))
                 }
+                Err(rejection) if exposition::begins_sample(line) => Err(rejection.of(Source::Metrics)),
                 outcome => outcome,
             },
         });

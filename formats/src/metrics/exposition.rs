@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use sigtag_proto::{Millis, NAME_LABEL, Reason, Rejection, Timestamp, Window};
+use sigtag_proto::{Labels, Millis, NAME_LABEL, Reason, Rejection, Timestamp, Window};
 
 use super::{Output, Pairs, bad_time, bad_value, float, series};
 use crate::limits::Limits;
@@ -12,10 +12,28 @@ use crate::utf8::utf8;
 /// Reads one line. A sample without a timestamp takes `default_time`.
 pub(crate) fn line(line: &[u8], default_time: Option<Millis>, output: &mut Output<'_>) -> Result<(), Rejection> {
     let line = line.trim_ascii();
-    sample(line, default_time, output).map_err(|rejection| {
-        let selector = metric_name(line).and(split_selector(line)).map(|(selector, _)| selector);
-        rejection.of_series(selector.and_then(|selector| pairs(selector, output.limits).ok()).map(Pairs::into_labels))
+    sample(line, default_time, output).map_err(|rejection| rejection.of_series(readable_labels(line, output.limits)))
+}
+
+/// The labels of a bad sample, as far as they are whole.
+#[cold]
+fn readable_labels(line: &[u8], limits: &Limits) -> Option<Labels> {
+    metric_name(line)?;
+    let labels = |selector: &[u8]| pairs(selector, limits).ok().map(Pairs::into_labels);
+    let whole = split_selector(line).filter(|(_, rest)| !rest.contains(&b'{'));
+    whole.and_then(|(selector, _)| labels(selector)).or_else(|| {
+        // A second brace may be that of another sample, which ran into this one and is lost with it.
+        let mut braces = memchr::memchr_iter(b'{', line);
+        let brace = braces.next().filter(|_| braces.next().is_none())?;
+        let end = memchr::memmem::rfind(line, b"\",").map_or(brace, |quote| quote.max(brace));
+        labels(&[&line[..=end], b"}"].concat()).or_else(|| labels(&line[..brace]))
     })
+}
+
+/// Whether the line begins with a metric's name and its first label, whatever became of the rest.
+pub(crate) fn begins_sample(line: &[u8]) -> bool {
+    let (name, rest) = line.split_at(name_length(line));
+    !name.is_empty() && rest.strip_prefix(b"{").is_some_and(|inside| inside[name_length(inside)..].starts_with(b"=\""))
 }
 
 #[inline]

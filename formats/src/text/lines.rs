@@ -180,7 +180,7 @@ impl LineReader {
             BareLine::Unknown if is_noise || self.trail.continues || self.is_standard_error || shipped_at.is_some() => {
                 Ok(())
             }
-            BareLine::Unknown => Err(malformed(self.context.conventions.expected_line)),
+            BareLine::Unknown => Err(malformed(self.context.conventions.expected_line).of_plain_line()),
         }
     }
 

@@ -69,6 +69,9 @@ pub struct Intake<'a> {
     last_sender: Option<(Origin, Result<Sender, Rejection>)>,
     message: Option<TopicMessage>,
     unreadable: Vec<Unreadable>,
+    has_log_lines: bool,
+    /// Whether samples came before a record of their cluster.
+    had_samples: bool,
 }
 
 /// Where a record came from, and the batch that it goes to.
@@ -121,6 +124,8 @@ impl Router {
             last_sender: None,
             message: None,
             unreadable: Vec::new(),
+            has_log_lines: false,
+            had_samples: false,
         }
     }
 
@@ -254,7 +259,8 @@ impl Intake<'_> {
         let stated = origin.component.or(self.transport.component);
         let component = identity::record_component(stated, instance, &self.router.manifest.components);
         let stream = self.router.stream(cluster, None, instance)?;
-        self.router.streams.used_in[stream] = (self.router.streams.sending, false);
+        let Streams { used_in, sending, .. } = &mut self.router.streams;
+        self.had_samples |= std::mem::replace(&mut used_in[stream], (*sending, false)) == (*sending, true);
         Ok(Sender {
             stream,
             component,
@@ -342,6 +348,7 @@ impl Sink for Intake<'_> {
     }
 
     fn log(&mut self, origin: &Origin, line: &LogLine<'_>) {
+        self.has_log_lines = true;
         self.keep(origin, line.at, |redactor, sender| Ok(redactor.log(line, sender.component, sender.hash)));
     }
 

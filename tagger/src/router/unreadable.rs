@@ -14,6 +14,7 @@ pub(super) struct Unreadable {
     cluster: Option<String>,
     instance: Option<String>,
     source: Option<Source>,
+    is_plain_line: bool,
     count: u64,
     first_cause: String,
 }
@@ -46,7 +47,8 @@ impl Intake<'_> {
     /// Remembers a bad item until the end of its message, whose other items may tell whose it was.
     #[cold]
     pub(super) fn note_unreadable(&mut self, rejection: &mut Rejection) {
-        let RejectedItem { source, origin, labels } = rejection.item.take().map(|item| *item).unwrap_or_default();
+        let RejectedItem { source, origin, labels, is_plain_line } =
+            rejection.item.take().map(|item| *item).unwrap_or_default();
         let (manifest, labels) = (&self.router.manifest, labels.unwrap_or_default());
         let is_read = source.is_none_or(|source| manifest.sources().contains(&source))
             && (labels.metric().is_empty() || manifest.reads_metric(labels.metric().as_bytes()));
@@ -58,14 +60,16 @@ impl Intake<'_> {
         let instance = labels.get("instance").map(String::from).or(origin.instance).or(self.transport.instance.clone());
         let (instance, is_full) = (instance.filter(|name| is_name(name)), self.unreadable.len() >= MOST_APART);
         let is_alike = |known: &&mut Unreadable| {
-            known.cluster == cluster && (is_full || (known.source, &known.instance) == (source, &instance))
+            known.cluster == cluster
+                && (is_full
+                    || (known.source, known.is_plain_line, &known.instance) == (source, is_plain_line, &instance))
         };
         let has_room = self.unreadable.len() < MOST_APART + self.router.settings.max_clusters;
         match self.unreadable.iter_mut().rfind(is_alike) {
             Some(known) => known.count += 1,
             None if has_room => {
                 let first_cause = rejection.cause.clone();
-                self.unreadable.push(Unreadable { cluster, instance, source, count: 1, first_cause });
+                self.unreadable.push(Unreadable { cluster, instance, source, is_plain_line, count: 1, first_cause });
             }
             None => {}
         }
@@ -103,7 +107,10 @@ impl Intake<'_> {
         else {
             return;
         };
+        // Of all that a message may hold, only logs and samples are written as plain lines.
+        let of_lines = self.has_log_lines.then_some(Source::Logs).or(self.had_samples.then_some(Source::Metrics));
         for item in std::mem::take(&mut self.unreadable) {
+            let likeliest = item.source.or(of_lines.filter(|_| item.is_plain_line));
             // An item that names no cluster may be of any that its message has.
             let named = item.cluster.as_ref().or(self.transport.cluster.as_ref().filter(|_| beside.is_empty()));
             let own = named.map(|cluster| {
@@ -114,7 +121,7 @@ impl Intake<'_> {
             for &(stream, source) in own.as_ref().unwrap_or(&beside) {
                 let batch = &mut self.router.streams.batches[stream];
                 let refused =
-                    batch.refused_for(item.source.unwrap_or(source), RefusedFor::Unreadable, item.instance.as_deref());
+                    batch.refused_for(likeliest.unwrap_or(source), RefusedFor::Unreadable, item.instance.as_deref());
                 refused.count += item.count;
                 refused.example.get_or_insert_with(|| item.first_cause.clone());
             }

@@ -137,3 +137,21 @@ fn traces_tables_and_start_scripts_with_one_line_in_each_message_are_no_loss() {
     rig.produce("in.logs", &origin("tikv-1"), "no telemetry");
     assert_eq!(errors(&mut rig, "prod").len(), 1, "the table has ended");
 }
+
+#[test]
+fn a_bad_line_of_a_mixed_request_counts_for_the_source_that_it_most_likely_had() {
+    let (samples, log) = (sample("prod", "1"), log_line(START + 3 * MINUTE, "INFO", "[tick]"));
+    let event = format!("{{\"time\": {}, \"event\": \"backup\"}}\n", START + 3 * MINUTE);
+    for (parts, source) in [
+        (["garbage\n", &samples, &log, &event], "logs"),
+        ([&samples, &log, &event, "garbage\n"], "logs"),
+        (["garbage\n", &samples, &event, ""], "metrics"),
+        ([&log, "queue_length{job=\"ti\n", &event, ""], "metrics"),
+        ([&samples, &log, &event, "{\"broken\n"], "events"),
+    ] {
+        let mut rig = running();
+        rig.post(&origin("tikv-1"), parts.concat());
+        let found = errors(&mut rig, "prod");
+        assert!(matches!(&found[..], [error] if error.starts_with(source)), "{found:?} for {parts:?}");
+    }
+}
