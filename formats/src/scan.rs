@@ -77,6 +77,18 @@ pub fn find_near(byte: u8, bytes: &[u8]) -> Option<usize> {
     }
 }
 
+/// Whether the two bytes stand side by side anywhere. On a text of a line's length it is far faster than `memmem`.
+#[inline(always)]
+pub fn has_pair(pair: [u8; 2], bytes: &[u8]) -> bool {
+    let Some(last) = bytes.last_chunk::<{ LANE + 1 }>() else { return bytes.windows(2).any(|two| two == pair) };
+    let equal = |lane: &[u8; LANE], byte: u8| u8x16::from_array(*lane).simd_eq(u8x16::splat(byte));
+    let within = |firsts: &[u8], seconds: &[u8]| {
+        let lanes = firsts.as_chunks().0.iter().zip(seconds.as_chunks().0);
+        lanes.fold(u8x16::splat(0), |found, (first, second)| found | (equal(first, pair[0]) & equal(second, pair[1])))
+    };
+    (within(bytes, &bytes[1..]) | within(last, &last[1..])).to_bitmask() != 0
+}
+
 /// The text before and after the first `wanted`, which is ASCII. For short texts it is far faster than `split_once`.
 #[inline(always)]
 pub fn split_near(wanted: u8, text: &str) -> Option<(&str, &str)> {
@@ -219,6 +231,7 @@ mod tests {
             assert_eq!(closing_quote(&text.as_bytes()[..end], start), None, "{text}");
             assert_eq!(unescaped(inside.as_bytes()), serde_json::from_str::<String>(&text[start - 1..=end]).unwrap());
             assert_eq!(find_near(b'/', text.as_bytes()), text.find('/'));
+            assert_eq!(has_pair(*b"\"a", text.as_bytes()), text.contains("\"a"), "{text}");
         }
     }
 

@@ -5,9 +5,11 @@ use sigtag_formats::decode::{Decoder, Options};
 use sigtag_formats::dialect::{Conventions, Dialect, LineKind, Stream};
 use sigtag_formats::log_time::LogTimeReader;
 use sigtag_formats::pattern::Pattern;
+use sigtag_formats::rejection::malformed;
 use sigtag_proto::{Millis, Origin, Reason, Rejection, Sink, Source};
 
 use crate::logs::slow_log::{Released, SlowLogs};
+use crate::logs::torn::{self, Tear};
 use crate::logs::{piece, unified};
 use crate::{SLOW_QUERY, json, nodes};
 
@@ -67,6 +69,25 @@ impl TidbDialect {
         }
     }
 
+    #[inline(always)]
+    fn log_line(&mut self, line: &str, origin: &Origin, sink: &mut dyn Sink) -> Result<LineKind, Rejection> {
+        let (line, continues) =
+            unified::parse(line, &mut self.times, &self.zone).map_err(|bad| bad.of(Source::Logs))?;
+        sink.log(origin, &line);
+        Ok(LineKind::Log { at: line.at, continues })
+    }
+
+    /// Reads what there is of both lines, and counts one loss.
+    #[cold]
+    fn torn_line(&mut self, tear: Tear<'_>, origin: &Origin, sink: &mut dyn Sink) -> Result<LineKind, Rejection> {
+        let loss = malformed("a log line breaks off, and another follows it on the same line").of(Source::Logs);
+        let first = self.log_line(tear.before, origin, sink).ok();
+        let second = tear.next.and_then(|next| self.log_line(next, origin, sink).ok());
+        let Some(kind) = second.or(first) else { return Err(loss) };
+        sink.reject(loss.sent_by(origin));
+        Ok(kind)
+    }
+
     /// A line that `is_in_doubt` may lie within a literal, and is never a log line.
     #[inline]
     fn read(
@@ -82,10 +103,10 @@ impl TidbDialect {
             self.reread(near, sink);
             Ok(LineKind::PartOfEntry { at: None })
         } else if !is_in_doubt && stream != Stream::Entries && unified::has_header(line) {
-            let (line, continues) =
-                unified::parse(line, &mut self.times, &self.zone).map_err(|bad| bad.of(Source::Logs))?;
-            sink.log(origin, &line);
-            Ok(LineKind::Log { at: line.at, continues })
+            match torn::find(line) {
+                None => self.log_line(line, origin, sink),
+                Some(tear) => self.torn_line(tear, origin, sink),
+            }
         } else {
             let kind = self.slow_logs.line(line, origin, stream, near, &self.zone, sink);
             Ok(match kind.map_err(|bad| bad.of(SLOW_QUERY))? {

@@ -173,6 +173,7 @@ impl LineReader {
                 Err(malformed("a log line or a crash stands behind a prefix: send the line as it was written")
                     .of(Source::Logs))
             }
+            BareLine::Torn => Err(malformed("a log line has lost its beginning or its end").of(Source::Logs)),
             BareLine::Unknown if origin.component.is_some() && !is_noise && stderr::has_error_level(line) => {
                 Err(malformed(self.context.conventions.expected_line).of(Source::Logs))
             }

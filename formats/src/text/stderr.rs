@@ -22,6 +22,8 @@ pub enum BareLine<'a> {
     InUnknownZone,
     /// A log line or a crash behind a prefix that nothing reads.
     Wrapped,
+    /// The rest of a log line, or one that runs into the next.
+    Torn,
     /// None of these.
     Unknown,
 }
@@ -42,6 +44,8 @@ static UPTIME: Pattern = Pattern::new(&[r"\[ *([0-9]{1,10}\.[0-9]+)\]"]);
 static NOISE: Pattern = Pattern::new(&[
     // The kernel's log, as dmesg and syslog write it.
     r"^([a-z0-9]+ *: *[a-z]+ *: *)?\[( *[0-9]+\.[0-9]+|[A-Z][a-z]{2} [A-Z][a-z]{2} [ 0-9:]+)\]|^[^\[]{15,80} kernel: ",
+    // What journalctl says between the lines.
+    r"|^-- .* --$",
     // A stack trace whose first line went in another message.
     r"|^([ \t]|$|goroutine [0-9]|created by |runtime[. ]|\[signal |github\.com/)",
     r"|^([A-Za-z0-9_./%-]+(\.[^ ]+)?\(.*\)$|\.\.\.[a-z0-9 ]+elided|exit status [0-9]|PC=0x|[a-z0-9]{2,6} +0x[0-9a-f]+$)",
@@ -50,6 +54,9 @@ static NOISE: Pattern = Pattern::new(&[
 
 static WRAPPED: Pattern =
     Pattern::new(&[r"^[^\t].*(\[[0-9]{4}/[0-9/]{5} [0-9:.+ -]{8,}\] ?\[[A-Z]{4,5}\]|[^a-z] (panic|fatal error): )"]);
+/// What is left of a log line's time and its level, or an error's level alone.
+static HEADLESS: Pattern = Pattern::new(&[r"^[\x000-9/:.+ -]*(\] ?(\[[0-9]+\])?\[[A-Z]{4,5}\]|\[(ERROR|FATAL)\]) \["]);
+static ROCKSDB_HEADER: Pattern = Pattern::new(&[r"[0-9]{4}/[0-9]{2}/[0-9]{2}-[0-9:]{8}\.[0-9]{6} [0-9a-f]+ \["]);
 static ERROR_LEVEL: Pattern = Pattern::new(&[r"(?-u)\b(ERROR|FATAL)\b"]);
 /// A program's own call of `panic` may say anything, and these are the runtime's words.
 static RUNTIME_PANIC: Pattern = Pattern::new(&[
@@ -102,6 +109,8 @@ pub fn classify<'a>(line: &'a str, options: &Options) -> BareLine<'a> {
         BareLine::Crash
     } else if WRAPPED.is_match(line) && !line.contains(" kernel: ") {
         BareLine::Wrapped
+    } else if HEADLESS.is_match(line) {
+        BareLine::Torn
     } else if NOISE.is_match(line) {
         BareLine::Noise
     } else {
@@ -113,6 +122,9 @@ fn timed<'a>(line: &'a str, zone: &TimeZone) -> Option<BareLine<'a>> {
     let parts = TIMED.captures(line)?;
     if zone.is_unknown() {
         return Some(BareLine::InUnknownZone);
+    }
+    if ROCKSDB_HEADER.find_at(line, 1).is_some() {
+        return Some(BareLine::Torn);
     }
     let time = format!("{} {}", &parts[1], parts.get(2).or(parts.get(3))?.as_str());
     let at = local(DateTime::strptime("%Y/%m/%d %H:%M:%S%.f", time).ok()?, zone)?;

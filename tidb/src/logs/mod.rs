@@ -3,4 +3,5 @@
 pub mod piece;
 mod quoting;
 pub mod slow_log;
+pub mod torn;
 pub mod unified;

@@ -5,6 +5,7 @@ mod json;
 mod lines;
 mod pieces;
 mod real;
+mod torn;
 
 use sigtag_formats::log_fields::LogFields;
 use sigtag_formats::redact::{self, TextKind};
