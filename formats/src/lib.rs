@@ -23,3 +23,4 @@ pub mod text;
 pub mod text_file;
 pub mod time;
 pub mod utf8;
+mod web_page;

@@ -80,6 +80,8 @@ pub enum Expected {
     Named(Source),
     /// A form that metrics have, and much else too.
     PerhapsMetrics,
+    /// A web page, which a browser or `wget` may have saved in place of metrics.
+    Page,
 }
 
 impl Expected {
@@ -91,15 +93,17 @@ impl Expected {
         let is_log = has(&[".log", ".info", "stderr"])
             || matches!(name.split('.').next(), Some("log" | "logs"))
             || is_kernel_log(&name);
+        let is_page = has(&[".htm"]);
         let is_output = has(&[".txt", ".out"]) && components.named_in(stem(&name)).is_some();
         Some(match () {
             () if is_log && has(&["slow"]) => Self::Log(SLOW_QUERY),
             () if is_log => Self::Log(Source::Logs),
-            () if !is_data && !is_archive && !is_output => return None,
+            () if !is_data && !is_archive && !is_output && !is_page => return None,
             () if has(&["metric", ".prom"]) => Self::Named(Source::Metrics),
             () if has(&["slow"]) => Self::Named(SLOW_QUERY),
             () if has(&["topsql", "top_sql", "top-sql"]) => Self::Named(TOP_SQL),
             () if has(&["event", "alert", "activit"]) => Self::Named(Source::Events),
+            () if is_page => Self::Page,
             () if is_archive || is_output => Self::Log(Source::Logs),
             () => Self::PerhapsMetrics,
         })

@@ -28,8 +28,9 @@ impl Lack {
             (_, FileFault::NothingToKeep) | (Expected::Log(_), FileFault::Blank) => return None,
             (Expected::Named(source), FileFault::Blank) if source != Source::Metrics => return None,
             (Expected::Log(source) | Expected::Named(source), _) => source,
-            (Expected::PerhapsMetrics, FileFault::SavedError | FileFault::Damaged) => Source::Metrics,
-            (Expected::PerhapsMetrics, _) => return None,
+            (Expected::PerhapsMetrics, FileFault::SavedError | FileFault::WebPage | FileFault::Damaged)
+            | (Expected::Page, FileFault::SavedError) => Source::Metrics,
+            (Expected::PerhapsMetrics | Expected::Page, _) => return None,
         };
         let query = input.saved_query();
         let (from, until) =

@@ -14,7 +14,7 @@ use crate::metrics::csv;
 use crate::pattern::Pattern;
 use crate::rejection::{malformed, unreadable};
 use crate::utf8::unstyled;
-use crate::{compression, limits};
+use crate::{compression, limits, web_page};
 
 const BLOCK_BYTES: u64 = 256 << 10;
 
@@ -36,10 +36,11 @@ pub enum FileFault {
     Unrecognised,
     /// It is what a server or a command said in place of the data.
     SavedError,
+    /// It is a web page that states no error, such as a login form or a report.
+    WebPage,
     Damaged,
 }
 
-static WEB_PAGE: Pattern = Pattern::new(&[r"(?i-u)^\s*(<(!doctype|html|head|body|h1|\?xml|error)|HTTP/[0-9.]+ [45])"]);
 static JSON_ERROR: Pattern = Pattern::new(&[r#"(?i-u)"(errors?|error_?(type|code|message)|message)"\s*:"#]);
 static ERROR_WORDS: Pattern = Pattern::new(&[
     r"(?i-u)error|failed|denied|forbidden|unauthori[sz]ed|not found|no such|gateway|unavailable|time(d )?out|upstream|too many",
@@ -83,8 +84,9 @@ impl Decoder {
         let conventions = self.plain.text.context().conventions;
         let beginning = unstyled(&String::from_utf8_lossy(&head[..head.len().min(ERROR_BYTES)])).into_owned();
         let is_log = (conventions.is_log_file)(&head)? || (conventions.is_log_file)(beginning.as_bytes())?;
-        if !is_log && WEB_PAGE.is_match(&beginning) {
-            return Err(saved_error());
+        if !is_log && web_page::begins(&beginning) {
+            let fault = if web_page::states_error(&beginning) { FileFault::SavedError } else { FileFault::WebPage };
+            return Err(FileError { fault, ..saved_error() });
         }
         let mut tally = Tally::new(sink);
         let (syntax, is_json) = (Syntax::of(&head), begins_json(&head));
@@ -111,9 +113,10 @@ impl Decoder {
             outcome
         };
         outcome?;
-        let is_broken = tally.has_broken_document;
+        let (is_broken, has_web_page) = (tally.has_broken_document, tally.has_web_page);
         let first = match tally.finish() {
             Ok(()) if is_broken => return Err(malformed("a query's answer breaks off").into()),
+            Ok(()) if has_web_page => return Err(web_page::in_place_of_the_rest().into()),
             Ok(()) => return Ok(()),
             Err(first) => first,
         };

@@ -14,6 +14,7 @@ use crate::options::Options;
 use crate::rejection::malformed;
 use crate::text::TextDecoder;
 use crate::utf8::{STYLING, bom_length, unstyled, utf8};
+use crate::web_page;
 
 /// What a file's name, and the files beside it, say that its content may lack.
 #[derive(Debug, Clone, Copy)]
@@ -161,7 +162,10 @@ impl TextPass<'_, '_> {
                 outcome => outcome,
             },
         });
-        outcome.unwrap_or_else(|rejection| self.tally.reject(rejection));
+        if let Err(rejection) = outcome {
+            self.tally.has_web_page |= web_page::begins(&utf8(line));
+            self.tally.reject(rejection);
+        }
     }
 
     /// Logs and events come in runs, so after one the next object is tried as one too, which saves a pass over it.
@@ -194,6 +198,7 @@ impl TextPass<'_, '_> {
                 _ => self.object(&mut cursor),
             };
             if let Err(rejection) = outcome {
+                self.tally.has_web_page |= web_page::begins(&utf8(&text[start..]));
                 self.tally.reject(rejection);
                 for line in text[start..].split(|byte| *byte == b'\n').skip(1) {
                     self.tally.line += 1;

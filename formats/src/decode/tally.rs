@@ -12,6 +12,8 @@ pub(super) struct Tally<'a> {
     pub line: u64,
     /// A document that holds many series broke off, so that more than one item is lost.
     pub has_broken_document: bool,
+    /// A bad line was the start of a web page, which may stand for any number of items.
+    pub has_web_page: bool,
     understood: bool,
     held: Vec<Rejection>,
     held_unworded: u64,
@@ -19,7 +21,15 @@ pub(super) struct Tally<'a> {
 
 impl<'a> Tally<'a> {
     pub fn new(sink: &'a mut dyn Sink) -> Self {
-        Self { sink, line: 0, has_broken_document: false, understood: false, held: Vec::new(), held_unworded: 0 }
+        Self {
+            sink,
+            line: 0,
+            has_broken_document: false,
+            has_web_page: false,
+            understood: false,
+            held: Vec::new(),
+            held_unworded: 0,
+        }
     }
 
     #[inline]

@@ -12,6 +12,7 @@ use crate::options::Options;
 use crate::rejection::malformed;
 use crate::time::TimeError;
 use crate::utf8::{bom_length, unstyled};
+use crate::web_page;
 
 /// The time that a line's envelope gives.
 #[derive(Clone, Copy)]
@@ -176,6 +177,10 @@ impl LineReader {
             BareLine::Torn => Err(malformed("a log line has lost its beginning or its end").of(Source::Logs)),
             BareLine::Unknown if origin.component.is_some() && !is_noise && stderr::has_error_level(line) => {
                 Err(malformed(self.context.conventions.expected_line).of(Source::Logs))
+            }
+            // No table or stack trace goes on as a web page.
+            BareLine::Unknown if !self.is_standard_error && shipped_at.is_none() && web_page::begins(line) => {
+                Err(malformed(self.context.conventions.expected_line).of_plain_line())
             }
             // A shipper forwards all that a container prints, and none of it is the sender's mistake.
             BareLine::Unknown if is_noise || self.trail.continues || self.is_standard_error || shipped_at.is_some() => {

@@ -48,9 +48,12 @@ fn a_skipped_file_leaves_unchecked_what_it_might_have_shown() {
         replayed(folder.path())
     };
     let not_seen = "tidb_out_of_memory_not_seen";
-    for (name, content) in
-        [("notes.txt", "It began at ten."), ("tidb-0/tidb_stderr.log", ""), ("tidb-0/dmesg.log", "[1.5] booted")]
-    {
+    for (name, content) in [
+        ("notes.txt", "It began at ten."),
+        ("incident.html", "<html><title>prod: 512 errors</title></html>"),
+        ("tidb-0/tidb_stderr.log", ""),
+        ("tidb-0/dmesg.log", "[1.5] booted"),
+    ] {
         let reports = replay_with(name, content.as_bytes());
         assert!(counter_evidence(&reports).contains(not_seen), "{name}: {:?}", counter_evidence(&reports));
         assert_eq!([states(&reports, "logs"), states(&reports, "metrics")], [["available"]; 2], "{name}");
@@ -62,13 +65,23 @@ fn a_skipped_file_leaves_unchecked_what_it_might_have_shown() {
         ("tidb-1/tidb.log", b"Error from server (NotFound): pods \"tidb-1\" not found"),
         ("tidb-1/tidb.log.gz", &cut[..cut.len() - 12]),
         ("tidb-0/tidb_stderr.log", b"cat: tidb_stderr.log: Permission denied"),
+        ("tidb-1/tidb.log", (log_line(TEN, "INFO", "[tick]") + "\n" + PAGE).as_bytes()),
+        ("tikv-0/rocksdb.info", format!("[2026/05/21 10:00:00.000 +00:00][7][INFO] flushed\n{PAGE}").as_bytes()),
         ("logs.zip", b"PK\x03\x04\0\0"),
     ] {
         let reports = replay_with(name, content);
         assert!(!counter_evidence(&reports).contains(not_seen), "{name}");
         assert_eq!([states(&reports, "logs"), states(&reports, "metrics")], [["partial"], ["available"]], "{name}");
     }
-    for (name, content) in [("query.json", PAGE), ("cpu.csv", "Bad Gateway"), ("metrics.json", "")] {
+    for (name, content) in [
+        ("query.json", PAGE),
+        ("cpu.csv", "Bad Gateway"),
+        ("metrics.json", ""),
+        ("metrics.html", "<html><title>Sign in</title></html>"),
+        ("query_range.html", PAGE),
+        ("more.prom", &format!("up{{job=\"tidb\",instance=\"tidb-0\"}} 1 {TEN}\n{PAGE}")),
+        ("up.csv", &format!("time,instance,job,value\n{TEN},tidb-0,tidb,1\n{PAGE}")),
+    ] {
         assert_eq!(states(&replay_with(name, content.as_bytes()), "metrics"), ["partial"], "{name}");
     }
 }

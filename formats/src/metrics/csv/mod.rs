@@ -21,6 +21,7 @@ use crate::limits::Limits;
 use crate::options::Options;
 use crate::rejection::unreadable;
 use crate::time::{DateOrder, TimeError, WrittenTime};
+use crate::web_page;
 
 /// How many samples are compared, to tell whether the columns keep the series apart.
 const COMPARED_SAMPLES: usize = 4096;
@@ -49,11 +50,13 @@ pub(crate) fn read(
     };
     let (mut rows, mut row, mut seen) = (Rows::new(input, layout.separator, limits.line_bytes), Row::default(), 0);
     let (mut waiting, mut waiting_bytes, mut doubt) = (Vec::new(), 0, None);
+    let mut has_web_page = false;
     while waiting_bytes <= limits.document_bytes && rows.read(&mut row).map_err(unreadable)? {
         seen += 1;
         if seen <= layout.leading_rows {
             continue;
         }
+        has_web_page |= row.cell(0).starts_with(['<', 'H']) && web_page::begins(row.cell(0));
         layout.check_same_table(&row)?;
         let known = (table.order, table.mark);
         if let Err(rejection) = table.row(&row, sink) {
@@ -67,7 +70,7 @@ pub(crate) fn read(
             waiting_bytes = waiting.iter().map(Row::size).sum();
         }
     }
-    doubt.map_or(Ok(()), Err)
+    doubt.or_else(|| has_web_page.then(web_page::in_place_of_the_rest)).map_or(Ok(()), Err)
 }
 
 struct Table<'a> {
