@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use sigtag_formats::decode::{FileError, FileFault};
-use sigtag_proto::{Millis, Origin, Payload, Reason, SECOND, Timestamp, Window};
+use sigtag_proto::{Millis, Origin, Payload, Reason, SECOND, Source, Timestamp, Window};
 use sigtag_tagger::promql::LONGEST_INTERVAL;
 use sigtag_tagger::{Engine, Redactor, Settings};
 use sigtag_tidb::paths::SavedQuery;
@@ -133,7 +133,7 @@ impl<'a> Gatherer<'a> {
         progress: &mut ReplayProgress,
     ) -> Result<()> {
         let (chunks, items_before, mut has_unwanted) = (readers.next_file(), self.items, false);
-        let mut has_trouble = false;
+        let (mut has_trouble, lacks_before) = (false, self.lacks.len());
         let outcome = loop {
             let mut chunk = chunks.recv().expect("a reader finishes its file");
             chunk.rejections.iter().for_each(|rejection| progress.dropped(Some(&input.path), rejection, 1));
@@ -165,13 +165,17 @@ impl<'a> Gatherer<'a> {
             Err(error) if lack.is_none() && error.fault != FileFault::Damaged => progress.other_files += 1,
             Err(error) => progress.unreadable(&format!("{shown}: {}", error.rejection)),
         }
+        // What the whole file lacks includes what its bad items of that source do.
+        let is_included = |item: &mut Lack| lack.as_ref().is_some_and(|file| file.unread.source == item.unread.source);
+        self.lacks.extract_if(lacks_before.., is_included).for_each(drop);
         self.lacks.extend(lack);
         progress.file_done(input.bytes);
         Ok(())
     }
 
     fn take_chunk(&mut self, input: &'a InputFile, chunk: DecodedChunk) -> std::io::Result<()> {
-        let DecodedChunk { reader, new_places, new_series, items, topologies, marks, undated, .. } = chunk;
+        let DecodedChunk { reader, new_places, new_series, items, topologies, marks, undated, lacks, .. } = chunk;
+        self.lacks.extend(lacks);
         let BySubject { places, series } = &mut self.numbers[reader];
         places.extend(new_places.into_iter().map(|place| self.subjects.number_place(place)));
         for (labels, place) in new_series {
@@ -229,18 +233,22 @@ impl<'a> Gatherer<'a> {
     /// have been about any.
     fn assign_clusters(&mut self, listing: &Listing, config: &Config, span: Window) {
         let mut lacks = std::mem::take(&mut self.lacks);
-        lacks.retain(|lack| config.manifest.data_sources.contains(&lack.unread.source));
+        let sources = config.manifest.sources();
+        lacks.retain(|lack| sources.contains(&lack.unread.source));
         let places: Vec<_> = lacks.iter().map(|lack| self.subjects.number_place(lack.place.clone())).collect();
         self.subjects.assign_clusters(config, &listing.diags);
         let clusters = self.subjects.cluster_weights(config.cluster_labels()).into_keys();
         let clusters: Vec<_> = clusters.map(|cluster| cluster.map(String::from)).collect();
         let mut redactor = Redactor::new(config.manifest.clone());
-        for (Lack { from, mut unread, .. }, place) in lacks.into_iter().zip(places) {
+        for (Lack { place: stated, from, mut unread }, place) in lacks.into_iter().zip(places) {
+            // Series name their own clusters, so those that were lost need not be of the one that logs fall back on.
+            let is_of_any =
+                unread.source == Source::Metrics && stated.origin.cluster.is_none() && stated.diag.is_none();
             unread.until = unread.until.min(span.end.millis());
             let notice =
                 redactor.record(from, Payload::Unread(unread), place.into()).expect("only records are refused");
             let ItemOrigin { origin, diag } = self.subjects.places[place as usize].clone();
-            let is_placed = clusters.contains(&origin.cluster);
+            let is_placed = !is_of_any && clusters.contains(&origin.cluster);
             for cluster in clusters.iter().filter(|cluster| !is_placed || **cluster == origin.cluster) {
                 let origin = Origin { cluster: cluster.clone(), ..origin.clone() };
                 let place = self.subjects.number_place(ItemOrigin { origin, diag });

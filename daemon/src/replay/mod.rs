@@ -4,6 +4,7 @@
 //! decodes them into a [`spool`], then plays that back step by step. Memory holds one document for each thread and a
 //! few steps' data, however many files there are.
 
+mod damage;
 mod dating;
 mod files;
 mod gather;

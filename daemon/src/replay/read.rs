@@ -9,17 +9,18 @@ use hashbrown::HashMap;
 use sigtag_formats::decode::{Decoder, FileError};
 use sigtag_proto::{
     Component, Labels, Level, LogLine, MINUTE, Millis, Origin, Payload, Reason, Rejection, SECOND, SeriesSlot, Sink,
-    Stamp, Timestamp, Window,
+    Source, Stamp, Timestamp, Unread, Window,
 };
 use sigtag_tagger::{Manifest, Redacted, Redactor, record_component};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
+use super::damage::Damage;
 use super::dating::{Mark, Undated};
 use super::files::{DiagDirectory, InputFile, Listing};
 use super::progress::ItemCounts;
 use super::spool::{Content, ItemBuffer};
 use super::subjects::ItemOrigin;
-use super::unread::BadItems;
+use super::unread::Lack;
 use crate::config::Config;
 
 const CHUNK_BYTES: usize = 128 << 10;
@@ -44,8 +45,9 @@ pub struct DecodedChunk {
     pub marks: Vec<(u32, Millis, Mark)>,
     /// Whether the file has a tool's status, as a saved query has that failed or was answered in part.
     pub has_trouble: bool,
-    /// This and `outcome` are in the file's last chunk.
+    /// This, `lacks` and `outcome` are in the file's last chunk.
     pub undated: Vec<Undated>,
+    pub lacks: Vec<Lack>,
     pub outcome: Option<Result<(), FileError>>,
 }
 
@@ -66,9 +68,10 @@ impl ReaderPool {
             let (sender, chunks) = mpsc::sync_channel(CHUNKS_AHEAD);
             let (listing, queue, taker) = (listing.clone(), queue.clone(), taker.clone());
             let (options, manifest) = (config.decoding.clone(), config.manifest.clone());
+            let cluster_labels = config.cluster_labels().to_vec();
             std::thread::spawn(move || {
                 let (mut decoder, mut reader) =
-                    (sigtag_tidb::decoder(options), FileReader::new(number, manifest, sender));
+                    (sigtag_tidb::decoder(options), FileReader::new(number, manifest, cluster_labels, sender));
                 // The lock is held until the taker is known, which keeps takers in the order of their jobs.
                 let take = || {
                     let queue = queue.lock().ok()?;
@@ -98,6 +101,7 @@ impl ReaderPool {
 /// What one thread keeps from file to file.
 struct FileReader {
     manifest: Arc<Manifest>,
+    cluster_labels: Vec<String>,
     redactor: Redactor,
     places: HashMap<ItemOrigin, u32>,
     /// The time of the oldest log line of each place.
@@ -110,10 +114,16 @@ struct FileReader {
 }
 
 impl FileReader {
-    fn new(number: usize, manifest: Arc<Manifest>, chunks: SyncSender<DecodedChunk>) -> Self {
+    fn new(
+        number: usize,
+        manifest: Arc<Manifest>,
+        cluster_labels: Vec<String>,
+        chunks: SyncSender<DecodedChunk>,
+    ) -> Self {
         Self {
             redactor: Redactor::new(manifest.clone()),
             manifest,
+            cluster_labels,
             places: HashMap::new(),
             oldest_lines: Vec::new(),
             series: HashMap::new(),
@@ -139,13 +149,13 @@ impl FileReader {
             path_hash,
             logged_at: None,
             last_activity: None,
-            kept_at: None,
-            bad_items: BadItems::new(input),
+            damage: Damage::default(),
             undated: Vec::new(),
         };
         let file = input.open().map_err(|error| FileError::from(Rejection::new(Reason::Malformed, error)));
         let outcome = file.and_then(|file| decoder.file_with(file, &input.hints(), &mut sink));
-        self.chunk.undated = sink.undated;
+        let lacks = sink.lacks(input.name());
+        (self.chunk.undated, self.chunk.lacks) = (sink.undated, lacks);
         self.chunk.outcome = Some(outcome);
         self.send();
     }
@@ -190,18 +200,13 @@ struct FileSink<'a> {
     logged_at: Option<Millis>,
     /// The place and the second of the last line that was not worth keeping.
     last_activity: Option<(u32, Timestamp)>,
-    /// The time of the last line or record.
-    kept_at: Option<Millis>,
-    bad_items: BadItems,
+    damage: Damage,
     undated: Vec<Undated>,
 }
 
 impl FileSink<'_> {
-    /// The item's place and component. What the data states wins over what the path says.
-    fn locate(&mut self, stated: &Origin, needs_node: bool) -> (u32, Component) {
-        if let Some((.., found)) = self.last.as_ref().filter(|last| last.0 == *stated && last.1 == needs_node) {
-            return *found;
-        }
+    /// What the data states wins over what the path says.
+    fn item_origin(&self, stated: &Origin, needs_node: bool) -> ItemOrigin {
         let ItemOrigin { origin: path, diag } = &self.place;
         let fallback = path.instance.as_ref().or(if needs_node { self.log_name.as_ref() } else { None });
         let origin = Origin {
@@ -209,51 +214,62 @@ impl FileSink<'_> {
             component: if stated.instance.is_some() { stated.component } else { stated.component.or(path.component) },
             instance: stated.instance.as_ref().or(fallback).cloned(),
         };
-        let instance = origin.instance.as_deref().unwrap_or_default();
-        let component = record_component(origin.component, instance, &self.reader.manifest.components);
-        let found = (self.reader.place(&ItemOrigin { origin, diag: *diag }), component);
+        ItemOrigin { origin, diag: *diag }
+    }
+
+    /// The item's place and component.
+    fn locate(&mut self, stated: &Origin, needs_node: bool) -> (u32, Component) {
+        if let Some((.., found)) = self.last.as_ref().filter(|last| last.0 == *stated && last.1 == needs_node) {
+            return *found;
+        }
+        let place = self.item_origin(stated, needs_node);
+        let instance = place.origin.instance.as_deref().unwrap_or_default();
+        let component = record_component(place.origin.component, instance, &self.reader.manifest.components);
+        let found = (self.reader.place(&place), component);
         self.last = Some((stated.clone(), needs_node, found));
         found
     }
 
+    /// Takes note of an item's time, and says whether it is one that data can have.
     #[inline]
-    fn is_plausible(&mut self, at: Millis) -> bool {
+    fn accept_time(&mut self, source: Source, at: Millis) -> bool {
         let is_plausible = Window::PLAUSIBLE_FOR_DATA.holds(Timestamp::from_millis(at));
-        if !is_plausible {
+        if is_plausible {
+            self.damage.note_good(source, at);
+        } else {
             let cause = "a time is before 1971 or after 9000; write dates or Unix times, not offsets";
-            self.reject(Rejection::new(Reason::BadTime, cause));
+            self.reject(Rejection::new(Reason::BadTime, cause).of(source));
         }
         is_plausible
     }
 
-    fn keep(&mut self, at: Millis, place: u32, redacted: &Redacted) {
-        // Logs are copied after the metrics were queried. Their last minutes would look like an outage of metrics.
-        if self.diag.and_then(|diag| diag.end).is_some_and(|end| at > end) {
+    /// Logs are copied after the metrics were queried. Their last minutes would look like an outage of metrics.
+    fn is_after_end(&self, at: Millis) -> bool {
+        self.diag.and_then(|diag| diag.end).is_some_and(|end| at > end)
+    }
+
+    fn keep(&mut self, source: Source, at: Millis, place: u32, redacted: &Redacted) {
+        if !self.accept_time(source, at) {
+            return;
+        }
+        if self.is_after_end(at) {
             self.reader.chunk.counts.after_end += 1;
-            self.kept_at = None;
-        } else if self.is_plausible(at) && !self.repeats_activity(at, place, redacted) {
+        } else if !self.repeats_activity(at, place, redacted) {
             let encoded = encode(redacted, std::mem::take(&mut self.reader.encoded));
             self.reader.push(at, place, Content::Bytes(&encoded));
             self.reader.encoded = encoded;
-            self.kept_at = Some(at);
-            self.keep_bad_items();
         }
     }
 
-    /// A bad item has no time of its own, so it goes into the reports with that of a good one beside it.
-    #[inline]
-    fn keep_bad_items(&mut self) {
-        while let Some(at) = self.kept_at
-            && let Some((origin, unread)) = self.bad_items.take(at)
-        {
-            let (place, _) = self.locate(&origin, true);
-            let notice = self.reader.redactor.record(at, Payload::Unread(unread), place.into());
-            self.reader.push(
-                at,
-                place,
-                Content::Bytes(&encode(&notice.expect("only records are refused"), Vec::new())),
-            );
-        }
+    /// What the file's bad items cost, once it is read.
+    fn lacks(&mut self, name: &str) -> Vec<Lack> {
+        let losses = std::mem::take(&mut self.damage).finish(name).filter(|(_, from, _)| !self.is_after_end(*from));
+        let lack = |(origin, from, unread): (Origin, Millis, Unread)| Lack {
+            place: self.item_origin(&origin, unread.source != Source::Metrics),
+            from,
+            unread,
+        };
+        losses.map(lack).collect()
     }
 
     /// Most lines only show that their node writes its log, and one in each second shows that as well as all.
@@ -320,7 +336,7 @@ impl Sink for FileSink<'_> {
     }
 
     fn sample(&mut self, series: SeriesSlot, at: Millis, value: f64) {
-        if self.is_plausible(at) {
+        if self.accept_time(Source::Metrics, at) {
             self.reader.chunk.counts.samples += 1;
             self.reader.push(at, series.0, Content::Sample(value));
         }
@@ -331,7 +347,8 @@ impl Sink for FileSink<'_> {
         self.reader.chunk.counts.log_lines += 1;
         let redacted = self.reader.redactor.log(line, component, place.into());
         self.mark(line, place, &redacted);
-        self.keep(line.at, place, &redacted);
+        self.damage.note_log_line();
+        self.keep(Source::Logs, line.at, place, &redacted);
     }
 
     fn undated(&mut self, origin: &Origin, line: &LogLine<'_>, stamp: Stamp) -> Result<(), Rejection> {
@@ -366,20 +383,21 @@ impl Sink for FileSink<'_> {
         let ((place, _), is_topology) = (self.locate(origin, is_logged), matches!(payload, Payload::Topology(_)));
         self.reader.chunk.counts.records += 1;
         self.reader.chunk.has_trouble |= matches!(payload, Payload::ToolStatus(_));
+        // What only describes the cluster counts with the statuses of tools.
+        let source = payload.source().unwrap_or(Source::ToolStatus);
         let redacted = match self.reader.redactor.record(at, payload, place.into()) {
             Ok(redacted) => redacted,
-            Err(rejection) => return self.reject(rejection),
+            Err(rejection) => return self.reject(rejection.of(source)),
         };
         if is_topology && Window::PLAUSIBLE_FOR_DATA.holds(Timestamp::from_millis(at)) {
             self.reader.chunk.topologies.push(at, place, Content::Bytes(&encode(&redacted, Vec::new())));
         } else {
-            self.keep(at, place, &redacted);
+            self.keep(source, at, place, &redacted);
         }
     }
 
     fn reject(&mut self, rejection: Rejection) {
-        self.bad_items.note(&rejection, &self.reader.manifest);
-        self.keep_bad_items();
+        self.damage.note_bad(&rejection, &self.reader.manifest, &self.reader.cluster_labels);
         self.reader.chunk.rejections.push(rejection);
         if self.reader.chunk.rejections.len() >= CHUNK_REJECTIONS {
             self.reader.send();

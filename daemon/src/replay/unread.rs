@@ -1,8 +1,7 @@
-//! Tells which skipped files and lines were meant to hold telemetry, so that reports can say what they lack.
+//! Tells which skipped files were meant to hold telemetry, so that reports can say what they lack.
 
 use sigtag_formats::decode::FileFault;
-use sigtag_proto::{Components, MINUTE, Millis, Origin, Rejection, Source, Unread};
-use sigtag_tagger::Manifest;
+use sigtag_proto::{Components, Millis, Source, Unread};
 use sigtag_tidb::paths::Expected;
 
 use super::files::{DiagDirectory, InputFile};
@@ -44,40 +43,5 @@ impl Lack {
     pub fn of_crash(place: ItemOrigin, detail: String) -> Self {
         let unread = Unread { source: Source::Logs, is_undated: true, metric: None, until: Millis::MAX, detail };
         Self { place, from: Millis::MIN, unread }
-    }
-}
-
-/// The bad lines and records of one file. A bad sample leaves a gap in its series, but these would leave no trace.
-pub struct BadItems {
-    file: String,
-    /// One of each source, with its cause.
-    waiting: Vec<(Source, Origin, String)>,
-    /// The source and the minute of the last one that was taken.
-    last: Option<(Source, Millis)>,
-}
-
-impl BadItems {
-    pub fn new(input: &InputFile) -> Self {
-        Self { file: input.name().to_owned(), waiting: Vec::new(), last: None }
-    }
-
-    pub fn note(&mut self, Rejection { item, cause, .. }: &Rejection, manifest: &Manifest) {
-        if let Some(item) = item
-            && let Some(source) = item.source.filter(|source| *source != Source::Metrics)
-            && manifest.sources().contains(&source)
-            && self.waiting.iter().all(|(waiting, ..)| *waiting != source)
-        {
-            self.waiting.push((source, item.origin.clone(), cause.clone()));
-        }
-    }
-
-    /// What to tell the reports at `at`. One item in a minute tells as much as all.
-    #[inline]
-    pub fn take(&mut self, at: Millis) -> Option<(Origin, Unread)> {
-        let (source, origin, cause) = self.waiting.pop()?;
-        let minute = (source, at.div_euclid(MINUTE));
-        let detail = format!("{}, {cause}", self.file);
-        let unread = Unread { source, is_undated: false, metric: None, until: at, detail };
-        (self.last.replace(minute) != Some(minute)).then_some((origin, unread))
     }
 }

@@ -147,12 +147,14 @@ fn the_step_follows_the_data_unless_it_is_set() {
 }
 
 #[test]
-fn bad_lines_are_named_at_a_bounded_rate_and_change_nothing_else() {
+fn bad_lines_are_named_at_a_bounded_rate_and_cost_no_tag() {
     let (folder, clean) = (TempDir::new().unwrap(), long_csv(&latencies(MINUTE)));
     let expected = stdout(&mut generic(&write(folder.path(), "clean.csv", &clean)));
     let finished =
         finish(&mut generic(&write(folder.path(), "dirty.csv", clean + &"soon,node-0,latency,1\n".repeat(1000))));
-    assert_eq!((finished.code, finished.stdout), (Some(0), expected));
+    let mut found = tags(&reports(&finished.stdout));
+    found.retain(|tag| !tag.starts_with("input_not_judged"));
+    assert_eq!((finished.code, found), (Some(0), tags(&reports(&expected))));
     assert!(finished.stderr.contains("dirty.csv: line 162, column 1"), "{}", finished.stderr);
     assert!(finished.stderr.contains("Dropped 1000 bad items: 1000 bad_time") && finished.stderr.lines().count() < 10);
 }

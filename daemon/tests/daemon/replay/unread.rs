@@ -115,3 +115,93 @@ fn a_damaged_line_makes_the_logs_partial_at_its_time_and_loses_nothing_else() {
     assert!(errors.contains("tidb.log, line 41: a log line lacks its [level]"), "{errors}");
     assert!(after.iter().any(|report| report["signal_tags"].to_string().contains("node_crash_restart")), "{after:?}");
 }
+
+#[test]
+fn a_line_that_lost_its_beginning_or_runs_into_the_next_makes_the_logs_partial() {
+    let fatal = log_line(TEN + 30 * MINUTE, "FATAL", "[\"index out of bounds\"]");
+    let torn = log_line(TEN + 30 * MINUTE, "INFO", "[\"tick to") + &fatal;
+    for (bad, is_read) in [(&fatal[12..], false), (&fatal[11..], false), (&fatal[45..], false), (&torn, true)] {
+        let folder = TempDir::new().unwrap();
+        let line =
+            |minute| if minute == 30 { bad.into() } else { log_line(TEN + minute * MINUTE, "INFO", "[tick]") } + "\n";
+        write(folder.path(), "tikv-0.log", (0..60).map(line).collect::<String>());
+        let reports = replayed(folder.path());
+        assert_eq!(state_at(&reports, "logs", "10:31"), "partial", "{bad}");
+        assert_eq!(reports.iter().any(|report| report.to_string().contains("out of bounds")), is_read, "{bad}");
+    }
+}
+
+/// The source's state in the last report up to this time of day.
+fn state_at(reports: &[Value], source: &str, time: &str) -> String {
+    let limit = format!("2026-05-21T{time}:00Z");
+    let last = reports.iter().rposition(|report| report["data_through"].as_str() <= Some(&*limit));
+    last.map_or("available".into(), |last| states(&reports[last..=last], source).remove(0))
+}
+
+#[test]
+fn a_damaged_sample_makes_the_metrics_partial_at_its_time_if_a_signal_may_read_it() {
+    let replay_with = |bad: &str| {
+        let folder = TempDir::new().unwrap();
+        let whole = failing_statements(r#",tidb_cluster="prod""#, 60);
+        let (before, after) = whole.split_at(whole.match_indices("up{").nth(80).unwrap().0);
+        write(folder.path(), "scrapes.prom", [before, bad, "\n", after].concat());
+        replayed(folder.path())
+    };
+    let series = r#"process_cpu_seconds_total{tidb_cluster="prod",job="tidb",instance="tidb-1"}"#;
+    let at = TEN + 40 * MINUTE;
+    let run_together = format!("unread_total{{a=\"b{series} 1 {at}");
+    for bad in [&series[..10], &series[..50], series, &format!("{series} 1 1779"), &run_together, "\0\0\0"] {
+        let reports = replay_with(bad);
+        let found = ["10:36", "10:42"].map(|time| state_at(&reports, "metrics", time));
+        assert_eq!(found, ["available", "partial"], "{bad}");
+    }
+    for harmless in ["unread_total{job=\"ti", "unread_total much 1", &format!("{series} NaN {at}")] {
+        assert_eq!(states(&replay_with(harmless), "metrics"), ["available"], "{harmless}");
+    }
+}
+
+#[test]
+fn cut_samples_are_no_evidence_that_a_node_was_normal() {
+    let replay_with = |is_cut: bool| {
+        let folder = TempDir::new().unwrap();
+        let scrape = |(minute, node)| {
+            let (labels, at) = (format!(r#"{{job="tidb",instance="tidb-{node}"}}"#), TEN + minute * MINUTE);
+            let cpu = format!("process_cpu_seconds_total{labels} {} {at}", minute * 60);
+            let length = if is_cut && node == 1 && minute > 25 { 40 } else { cpu.len() };
+            format!("{}\ntidb_server_maxprocs{labels} 8 {at}\n", &cpu[..length])
+        };
+        let cpu: String = (0..60).flat_map(|minute| [(minute, 0), (minute, 1)]).map(scrape).collect();
+        write(folder.path(), "cpu.prom", cpu);
+        let line = |minute| {
+            log_line(TEN + minute * MINUTE, "INFO", if minute == 40 { "[Welcome to TiDB.]" } else { "[tick]" }) + "\n"
+        };
+        write(folder.path(), "tidb-0.log", (0..60).map(line).collect::<String>());
+        counter_evidence(&replayed(folder.path())).contains("tidb_cpu_not_high")
+    };
+    assert_eq!([false, true].map(replay_with), [true, false]);
+}
+
+#[test]
+fn a_damaged_row_makes_the_metrics_partial_and_an_empty_cell_does_not() {
+    let replay_with = |order: fn(Millis) -> Millis, bad: &str| {
+        let folder = TempDir::new().unwrap();
+        let row = |index| {
+            let bad = if index == 40 { bad.replace("TIME", &rfc3339(TEN + 40 * MINUTE)) + "\n" } else { String::new() };
+            format!("{bad}{},up,tidb,tidb-0,1\n", rfc3339(TEN + order(index) * MINUTE))
+        };
+        write(
+            folder.path(),
+            "a.csv",
+            format!("time,metric,job,instance,value\n{}", (0..60).map(row).collect::<String>()),
+        );
+        let reports = replayed(folder.path());
+        ["10:05", "10:42"].map(|time| state_at(&reports, "metrics", time))
+    };
+    for bad in ["TIME,up,tidb,tidb-1,x", "TIME,u", "0:00Z,up,tidb,tidb-1,1", "TIME,up,tiTIME,up,tidb,tidb-1,1"] {
+        assert_eq!(replay_with(|index| index, bad), ["available", "partial"], "{bad}");
+    }
+    for harmless in ["TIME,up,tidb,tidb-0,", "TIME,unread,tidb,tidb-0,x", "soon,unread,tidb,tidb-0,1"] {
+        assert_eq!(replay_with(|index| index, harmless), ["available"; 2], "{harmless}");
+    }
+    assert_eq!(replay_with(|index| index * 37 % 60, "TIME,u"), ["partial"; 2], "rows in no order date nothing");
+}

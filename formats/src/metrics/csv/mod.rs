@@ -11,7 +11,7 @@ use std::io::Read;
 
 use hashbrown::HashMap;
 use jiff::SignedDuration;
-use sigtag_proto::{Millis, NAME_LABEL, Reason, Rejection, Sink};
+use sigtag_proto::{Labels, Millis, NAME_LABEL, Reason, Rejection, Sink};
 
 pub(crate) use self::layout::Layout;
 use self::number::{Mark, Number};
@@ -95,7 +95,7 @@ impl Table<'_> {
     fn row(&mut self, row: &Row, sink: &mut dyn Sink) -> Result<(), Rejection> {
         let layout = self.layout;
         if let Some(fault) = &row.fault {
-            sink.reject(Rejection::new(fault.reason, format_args!("line {}: {fault}", row.line)));
+            self.reject_row(row, Rejection::new(fault.reason, format_args!("line {}: {fault}", row.line)), sink);
             return Ok(());
         }
         let cell = |index: usize| row.cell(index);
@@ -111,7 +111,7 @@ impl Table<'_> {
         }
         if let Some(extra) = (layout.header.len()..row.cells().len()).find(|&index| !cell(index).is_empty()) {
             let problem = "the row has more cells than the header; quote cells that hold the separator";
-            sink.reject(fault(Reason::Malformed, extra, &problem));
+            self.reject_row(row, fault(Reason::Malformed, extra, &problem), sink);
             return Ok(());
         }
         let at = match layout.date {
@@ -119,7 +119,13 @@ impl Table<'_> {
             None => self.time(cell(layout.time)),
         };
         if at == Err(TimeError::Unreadable) {
-            sink.reject(fault(Reason::BadTime, layout.time, &TimeError::Unreadable));
+            self.reject_row(row, fault(Reason::BadTime, layout.time, &TimeError::Unreadable), sink);
+            return Ok(());
+        }
+        // Spreadsheets leave out the empty cells at the end of a wide row, but a long one is there for its value.
+        if !layout.wide && layout.values.iter().any(|index| *index >= row.cells().len()) {
+            let problem = "the row ends before its value";
+            self.reject_row(row, fault(Reason::Malformed, row.cells().len() - 1, &problem), sink);
             return Ok(());
         }
         let mut doubt = None;
@@ -152,10 +158,10 @@ impl Table<'_> {
             layout.labels.iter().fold(self.file, |identity, (index, _)| identity.with(cell(*index).as_bytes()));
         let identity = identity.with(metric.unwrap_or_default().as_bytes());
         for (&index, value) in layout.values.iter().zip(self.values.drain(..)) {
+            let heading = layout.wide.then(|| layout.header[index].as_str());
+            let name = metric_name(layout, metric, heading).unwrap_or(self.unnamed);
             let emitted = value.and_then(|value| {
                 let Some(value) = value else { return Ok(()) };
-                let heading = layout.wide.then(|| layout.header[index].as_str());
-                let name = metric_name(layout, metric, heading).unwrap_or(self.unnamed);
                 if name.is_empty() {
                     return Err(fault(Reason::Malformed, layout.metric.unwrap_or(index), &"expected a metric name"));
                 }
@@ -177,9 +183,28 @@ impl Table<'_> {
                 }
                 Ok(())
             });
-            emitted.unwrap_or_else(|rejection| sink.reject(rejection));
+            if let Err(rejection) = emitted {
+                let labels = pairs(layout, row, name, heading, &self.options.limits).ok().map(Pairs::into_labels);
+                sink.reject(rejection.of_series(labels));
+            }
         }
         Ok(())
+    }
+
+    /// Refuses all samples of a row, and names their metric if only one can matter.
+    #[cold]
+    fn reject_row(&self, row: &Row, rejection: Rejection, sink: &mut dyn Sink) {
+        let layout = self.layout;
+        // In a row of another width, the cell of the metric may hold anything.
+        let is_aligned = row.cells().len() == layout.header.len();
+        let metric = layout.metric.map(|index| if is_aligned { row.cell(index) } else { "" });
+        let name = |index: &usize| {
+            metric_name(layout, metric, layout.wide.then(|| layout.header[*index].as_str())).unwrap_or(self.unnamed)
+        };
+        let first = layout.values.first().map_or("", name);
+        let mut others = layout.values.iter().map(name).filter(|name| *name != first);
+        let is_only = !others.any(|name| sink.wants(name.as_bytes()));
+        sink.reject(rejection.of_series(is_only.then(|| Labels::new([(NAME_LABEL, first)]))));
     }
 
     fn time(&mut self, text: &str) -> Result<Millis, TimeError> {
