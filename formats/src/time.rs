@@ -39,6 +39,11 @@ pub fn field(text: &str, name: &str, zone: &TimeZone) -> Result<Millis, Rejectio
     })
 }
 
+/// `None` in the unknown zone.
+pub fn in_zone(written: DateTime, zone: &TimeZone) -> Option<Millis> {
+    Some(zone.to_timestamp(written).ok().filter(|_| !zone.is_unknown())?.as_millisecond())
+}
+
 /// The latest time through `limit` that has the month, day and time of day of `written`.
 pub fn in_latest_year(written: DateTime, zone: &TimeZone, limit: Millis) -> Option<Millis> {
     let year = zone.to_datetime(Timestamp::from_millisecond(limit).ok()?).year();
@@ -53,6 +58,14 @@ pub fn with_offset(line: &str) -> Option<(Timestamp, Offset)> {
     let written = WrittenTime::read(&LEADING.captures(line)?[1])?;
     let WrittenTime::Civil { offset, .. } = written else { return None };
     Timestamp::from_millisecond(written.resolve(&TimeZone::UTC, None, None).ok()?).ok().zip(offset)
+}
+
+/// The time with which a log's line begins, read as UTC, if it names no zone.
+pub fn without_zone(line: &str) -> Option<Millis> {
+    static LEADING: Pattern =
+        Pattern::new(&[r"^\[?([0-9]{4}/[0-9]{2}/[0-9]{2})[ -]([0-9]{2}:[0-9]{2}:[0-9]{2})(?:\.[0-9]+)?(?:\]| [^-+])"]);
+    let (_, [date, time]) = LEADING.captures(line)?.extract();
+    in_zone(DateTime::strptime("%Y/%m/%d %H:%M:%S", [date, time].join(" ")).ok()?, &TimeZone::UTC)
 }
 
 /// Reads a positive span such as `90s`, `2h 30m` or `7d`. A bare number counts seconds.

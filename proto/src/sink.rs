@@ -46,6 +46,8 @@ pub enum Stamp {
     Uptime(Millis),
     /// Classic syslog's month, day and time of day. Its year means nothing.
     Yearless(jiff::civil::DateTime),
+    /// A whole date and time of day in a zone that nothing states, as `dmesg -T` writes it.
+    Zoneless(jiff::civil::DateTime),
 }
 
 crate::words!(

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use itertools::Itertools;
+use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use sigtag_formats::time::{ZONES_SPAN, in_latest_year};
+use sigtag_formats::time::{ZONES_SPAN, in_latest_year, in_zone};
 use sigtag_proto::{HOUR, MINUTE, Millis, SECOND, Stamp, Timestamp, Window};
 
 use super::files::InputFile;
@@ -16,6 +17,10 @@ const START_UP: Millis = 5 * SECOND;
 const BEFORE_THE_DATA: Millis = 5 * MINUTE;
 /// It counts for this long after them, since a quiet log ends well before its process does.
 const AFTER_THE_DATA: Millis = HOUR;
+/// Nearly all zones differ by a multiple of this.
+const BETWEEN_ZONES: Millis = 30 * MINUTE;
+/// A process that was killed is started again within this long.
+const RESTART: Millis = 5 * MINUTE;
 
 /// What a log line tells of the life of its process.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,6 +47,19 @@ pub struct Undated {
     pub before: Option<Millis>,
     /// Whether its path names no node and no host.
     pub is_anonymous: bool,
+}
+
+impl Undated {
+    /// Its time on a clock whose zone it does not name.
+    pub fn written(&self) -> Option<DateTime> {
+        if let Stamp::Yearless(written) | Stamp::Zoneless(written) = self.stamp { Some(written) } else { None }
+    }
+
+    /// Whether some zone puts it shortly before a start at `at`, as far as its minutes tell.
+    fn may_precede(&self, at: Millis) -> bool {
+        let written = self.written().and_then(|written| in_zone(written, &TimeZone::UTC));
+        written.is_none_or(|written| (at - written).rem_euclid(BETWEEN_ZONES) <= RESTART)
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -120,7 +138,8 @@ impl Lives {
                 let follows_in_file = item.before.is_some_and(|before| (at - before).abs() <= START_UP);
                 let was_running = running_since.is_some_and(|since| at - since > START_UP);
                 let fits = item.after.is_none_or(|after| after < at)
-                    && item.before.is_none_or(|before| at <= before + START_UP);
+                    && item.before.is_none_or(|before| at <= before + START_UP)
+                    && item.may_precede(at);
                 match mark {
                     Mark::Logged => running_since = running_since.or(Some(at)),
                     Mark::End => has_ended = true,
@@ -138,27 +157,37 @@ impl Lives {
     }
 }
 
+/// The times of the kills that have a whole date, for a replay that has nothing else.
+pub fn span_of_kills(items: &[(&InputFile, Undated)], zone: &TimeZone) -> Option<Window> {
+    let time = |(input, item): &(&InputFile, Undated)| match item.stamp {
+        Stamp::Zoneless(written) => in_zone(written, input.zone.as_ref().unwrap_or(zone)),
+        _ => None,
+    };
+    items.iter().filter_map(time).map(|at| Window::at(Timestamp::from_millis(at))).reduce(Window::hull)
+}
+
 /// `None` if the stamp does not settle it.
 fn by_stamp(stamp: Stamp, input: &InputFile, place: u32, span: Window, zone: &TimeZone) -> Option<Dated> {
     let window = Window::new(span.start - BEFORE_THE_DATA, span.end + AFTER_THE_DATA);
-    let (at, doubt) = match stamp {
-        Stamp::Absent | Stamp::AsBefore => return None,
-        Stamp::Uptime(uptime) => (input.booted_at()?.saturating_add(uptime), 0),
-        Stamp::Yearless(written) => {
-            let own = input.zone.as_ref();
-            let zone = Some(own.unwrap_or(zone)).filter(|zone| !zone.is_unknown())?;
-            (
-                in_latest_year(written, zone, window.end.millis() + ZONES_SPAN)?,
-                if own.is_some() { 0 } else { ZONES_SPAN },
-            )
-        }
+    let (zone, latest) = (input.zone.as_ref().unwrap_or(zone), window.end.millis() + ZONES_SPAN);
+    let read_in = |zone: &TimeZone| match stamp {
+        Stamp::Absent | Stamp::AsBefore => None,
+        Stamp::Uptime(uptime) => Some(input.booted_at()?.saturating_add(uptime)),
+        Stamp::Yearless(_) if zone.is_unknown() => None,
+        Stamp::Yearless(written) => in_latest_year(written, zone, latest),
+        Stamp::Zoneless(written) => in_zone(written, zone),
     };
-    if window.holds(Timestamp::from_millis(at)) {
+    let at = read_in(zone);
+    if let Some(at) = at.filter(|at| window.holds(Timestamp::from_millis(*at))) {
         return Some(Dated::At { at, place });
     }
-    // In a zone that nothing states, it may yet belong to the data.
-    let possible = Window::new(window.start - doubt, window.end + doubt);
-    (!possible.holds(Timestamp::from_millis(at))).then_some(Dated::Outside)
+    // A host need not keep the zone that its programs log in, and in another the kill may yet belong to the data.
+    let doubt = if matches!(stamp, Stamp::Uptime(_)) { 0 } else { ZONES_SPAN };
+    if Window::new(window.start - doubt, window.end + doubt).holds(Timestamp::from_millis(read_in(&TimeZone::UTC)?)) {
+        return None;
+    }
+    // With its year, it stands by itself as any log line does.
+    Some(at.filter(|_| matches!(stamp, Stamp::Zoneless(_))).map_or(Dated::Outside, |at| Dated::At { at, place }))
 }
 
 fn is_alike(left: &ItemOrigin, right: &ItemOrigin) -> bool {

@@ -28,6 +28,8 @@ pub struct InputFile {
     pub zone: Option<TimeZone>,
     /// See [`FileHints`].
     pub is_standard_error: bool,
+    /// It is a log, and the user chose no zone.
+    pub is_zone_guessed: bool,
 }
 
 /// A directory that `tiup diag collect` wrote.
@@ -149,7 +151,8 @@ impl InputFile {
 
     pub fn hints(&self) -> FileHints<'_> {
         let (zone, stream) = (self.zone.as_ref(), sigtag_tidb::stream(None, self.name()));
-        let hints = FileHints { zone, is_standard_error: self.is_standard_error, stream, ..FileHints::default() };
+        let Self { is_zone_guessed, is_standard_error, .. } = *self;
+        let hints = FileHints { zone, is_zone_guessed, is_standard_error, stream, ..FileHints::default() };
         if let Some(SavedQuery { metric, end, .. }) = self.saved_query() {
             return FileHints { metric, at: end, ..hints };
         }

@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use sigtag_formats::decode::{FileError, FileFault};
 use sigtag_proto::{Millis, Origin, Payload, Reason, SECOND, Source, Timestamp, Window};
 use sigtag_tagger::promql::LONGEST_INTERVAL;
 use sigtag_tagger::{Engine, Redactor, Settings};
 use sigtag_tidb::paths::SavedQuery;
 
-use super::dating::{Dated, Lives, Undated};
+use super::dating::{self, Dated, Lives, Undated};
 use super::files::{self, InputFile, Listing};
 use super::progress::{ItemCounts, ReplayProgress};
 use super::read::{DecodedChunk, ReaderPool, encode};
@@ -28,6 +28,10 @@ const MOST_THREADS: usize = 8;
 const NOTHING_WANTED: &str =
     "the manifest reads none of these metrics; add `--manifest generic` to watch each as a gauge";
 const NOTHING_DATED: &str = "its crash reports are undated; add the log of their node, whose starts can date them";
+const UTC_ASSUMED: &str = "its times name no zone and were read as UTC; if they are local, give --timezone";
+const UTC_DOUBTFUL: &str =
+    "left out: its times name no zone, and read as UTC it ends outside the other data; give --timezone";
+const KILL_IN_DOUBT: &str = "a kill's time names no zone, and some zone puts it among the other data; give --timezone";
 
 /// The input, sorted and ready to be played.
 pub struct Gathered {
@@ -65,8 +69,15 @@ pub fn read(paths: &[PathBuf], config: &Config, threads: Option<NonZeroU8>) -> R
     let readers = ReaderPool::start(&listing, config, reader_count);
     let (numbers, run) = (vec![BySubject::default(); reader_count], ItemBuffer::with_room(RUN_BYTES));
     let mut gatherer = Gatherer { numbers, run, ..Gatherer::default() };
-    wanted.iter().for_each(|(number, _)| readers.order(*number));
-    wanted.iter().try_for_each(|(_, input)| gatherer.take_file(input, &listing, config, &readers, &mut progress))?;
+    // Only the other data can show whether UTC suits a log that has no zone, so they are read first.
+    let (zoneless, others): (Vec<_>, Vec<_>) =
+        wanted.into_iter().partition_map(|(number, input)| match zones::times_without_zone(input) {
+            Some(times) => Either::Left((number, times)),
+            None => Either::Right(number),
+        });
+    gatherer.take_files(&others, &listing, config, &readers, &mut progress)?;
+    let in_utc = gatherer.leave_out_doubtful(zoneless, &listing, config, &mut progress);
+    gatherer.take_files(&in_utc, &listing, config, &readers, &mut progress)?;
 
     gatherer.date_crashes(&listing, config, &mut progress);
     gatherer.put_topologies_first();
@@ -124,6 +135,44 @@ struct Gatherer<'a> {
 }
 
 impl<'a> Gatherer<'a> {
+    /// `numbers` are positions in the listing.
+    fn take_files(
+        &mut self,
+        numbers: &[usize],
+        listing: &'a Listing,
+        config: &Config,
+        readers: &ReaderPool,
+        progress: &mut ReplayProgress,
+    ) -> Result<()> {
+        numbers.iter().for_each(|number| readers.order(*number));
+        numbers
+            .iter()
+            .try_for_each(|number| self.take_file(&listing.inputs[*number], listing, config, readers, progress))
+    }
+
+    /// Of the logs that have no zone, each with its times, gives those that may be read as UTC.
+    fn leave_out_doubtful(
+        &mut self,
+        logs: Vec<(usize, (Millis, Millis))>,
+        listing: &Listing,
+        config: &Config,
+        progress: &mut ReplayProgress,
+    ) -> Vec<usize> {
+        let mut kept = Vec::new();
+        for (number, times) in logs {
+            let input = &listing.inputs[number];
+            if self.span.is_some_and(|span| zones::is_utc_doubtful(times, span)) {
+                progress.unreadable(&format!("{}: {UTC_DOUBTFUL}", input.path.display()));
+                progress.file_done(input.bytes);
+                self.lacks.extend(Lack::of_zone(input, &listing.diags, &config.manifest.components));
+            } else {
+                progress.fault(&format!("{}: {UTC_ASSUMED}", input.path.display()));
+                kept.push(number);
+            }
+        }
+        kept
+    }
+
     fn take_file(
         &mut self,
         input: &'a InputFile,
@@ -209,6 +258,8 @@ impl<'a> Gatherer<'a> {
     }
 
     fn date_crashes(&mut self, listing: &Listing, config: &Config, progress: &mut ReplayProgress) {
+        let of_kills = || dating::span_of_kills(&self.undated, &config.decoding.zone);
+        self.span = self.span.or_else(of_kills);
         let Some(span) = self.span else { return };
         let undated = std::mem::take(&mut self.undated);
         let dates = self.lives.date(&undated, &self.subjects.places, span, &config.decoding.zone);
@@ -223,6 +274,9 @@ impl<'a> Gatherer<'a> {
                 Dated::Outside => progress.other_kills += 1,
                 Dated::Unknown => {
                     progress.undated += 1;
+                    if input.is_zone_guessed && item.written().is_some() {
+                        progress.fault(&format!("{}: {KILL_IN_DOUBT}", input.path.display()));
+                    }
                     self.lacks.push(Lack::of_crash(self.subjects.places[item.place as usize].clone(), item.excerpt));
                 }
             }

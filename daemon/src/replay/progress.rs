@@ -97,7 +97,7 @@ impl ReplayProgress {
         self.fault(cause);
     }
 
-    fn fault(&mut self, cause: &str) {
+    pub fn fault(&mut self, cause: &str) {
         self.faults_shown += 1;
         match self.faults_shown {
             ..FAULTS_SHOWN => say(&format!("warning: {cause}")),

@@ -40,6 +40,13 @@ impl Lack {
         Some(Self { place, from, unread: Unread { source, is_undated: false, metric, until, detail } })
     }
 
+    /// For a log that was left out because nothing tells its zone.
+    pub fn of_zone(input: &InputFile, diags: &[DiagDirectory], components: &Components) -> Option<Self> {
+        let mut lack = Self::of_file(input, FileFault::Damaged, diags, components)?;
+        lack.unread.detail += ", whose times name no zone; give --timezone";
+        Some(lack)
+    }
+
     pub fn of_crash(place: ItemOrigin, detail: String) -> Self {
         let unread = Unread { source: Source::Logs, is_undated: true, metric: None, until: Millis::MAX, detail };
         Self { place, from: Millis::MIN, unread }

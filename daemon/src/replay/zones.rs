@@ -1,15 +1,15 @@
 //! Gives each log the zone that its own lines state, or else that of the nearest logs which state one.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 
 use itertools::Itertools;
 use jiff::Timestamp;
 use jiff::tz::{self, Offset, TimeZone};
 use sigtag_formats::decode::plain_text;
-use sigtag_formats::time;
+use sigtag_formats::time::{self, ZONES_SPAN};
 use sigtag_formats::utf8::{unstyled, utf8};
-use sigtag_proto::Origin;
+use sigtag_proto::{MINUTE, Millis, Origin, Window};
 use sigtag_tidb::paths::Expected;
 
 use super::files::{InputFile, Listing};
@@ -17,6 +17,8 @@ use crate::config::Config;
 
 /// How much is read at each end of a log.
 const PEEK_BYTES: u64 = 32 << 10;
+/// A log that ends this close to the other data is still of their time.
+const NEAR_THE_DATA: Millis = 5 * MINUTE;
 
 struct Log {
     /// Its position in the listing.
@@ -56,7 +58,29 @@ pub fn compare_logs(listing: &mut Listing, config: &Config) {
         let zone = if config.has_chosen_zone { None } else { zone_with(&offsets) };
         let input = &mut listing.inputs[log.number];
         (input.zone, input.is_standard_error) = (zone, is_standard_error);
+        input.is_zone_guessed = !config.has_chosen_zone;
     }
+}
+
+/// The first and the last time, read as UTC, of a log whose lines name no zone and that no other log gives one.
+pub fn times_without_zone(input: &InputFile) -> Option<(Millis, Millis)> {
+    if !input.is_zone_guessed || input.zone.is_some() {
+        return None;
+    }
+    let text = || File::open(&input.path).and_then(plain_text).map(BufReader::new);
+    let first = times(text().ok()?.take(PEEK_BYTES)).next()?;
+    Some((first, times(text().ok()?).last()?))
+}
+
+fn times(text: impl BufRead) -> impl Iterator<Item = Millis> {
+    text.split(b'\n').map_while(Result::ok).filter_map(|line| time::without_zone(&unstyled(&utf8(&line))))
+}
+
+/// Whether a log of these times ends outside the `span` of the other data, and another zone would bring it closer.
+pub fn is_utc_doubtful((first, last): (Millis, Millis), span: Window) -> bool {
+    let (start, end) = (span.start.millis(), span.end.millis());
+    let ends_within = (start - NEAR_THE_DATA..=end + NEAR_THE_DATA).contains(&last);
+    !ends_within && first - ZONES_SPAN <= end && start <= last + ZONES_SPAN
 }
 
 /// The end of a compressed file is out of reach, and gives none.

@@ -106,10 +106,12 @@ impl Decoder {
             let is_misnamed = || is_log && !head.starts_with(b"#") && memchr::memmem::find(&head, b"\n# ").is_none();
             let stream = if hints.stream == Stream::Entries && is_misnamed() { Stream::Mixed } else { hints.stream };
             self.plain.text.set_file(hints.zone.unwrap_or(&self.plain.options.zone), hints.is_standard_error, stream);
+            self.plain.text.set_zone_guessed(hints.is_zone_guessed);
             let pass = TextPass { decoder: &mut self.plain, syntax, hints: *hints, tally: &mut tally };
             let outcome = read_blocks(&mut head.chain(rest), is_json, pass);
             self.plain.text.finish(&mut tally);
             self.plain.text.set_file(&self.plain.options.zone, false, Stream::Unnamed);
+            self.plain.text.set_zone_guessed(false);
             outcome
         };
         outcome?;

@@ -25,6 +25,8 @@ pub struct FileHints<'a> {
     pub at: Option<Millis>,
     /// The zone of a log's times, in place of the configured one.
     pub zone: Option<&'a TimeZone>,
+    /// Nobody chose the zone, so the sink must date a kill that names none: a host's zone need not be its programs'.
+    pub is_zone_guessed: bool,
     /// It is standard error beside the real log. Its lines may be months apart, so none dates the next.
     pub is_standard_error: bool,
     pub stream: Stream,
@@ -32,7 +34,14 @@ pub struct FileHints<'a> {
 
 impl Default for FileHints<'_> {
     fn default() -> Self {
-        Self { metric: UNNAMED, at: None, zone: None, is_standard_error: false, stream: Stream::Unnamed }
+        Self {
+            metric: UNNAMED,
+            at: None,
+            zone: None,
+            is_zone_guessed: false,
+            is_standard_error: false,
+            stream: Stream::Unnamed,
+        }
     }
 }
 

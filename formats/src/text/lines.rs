@@ -10,7 +10,7 @@ use crate::json::{Json, Tape};
 use crate::log_time::LogTimeReader;
 use crate::options::Options;
 use crate::rejection::malformed;
-use crate::time::TimeError;
+use crate::time::{self, TimeError};
 use crate::utf8::{bom_length, unstyled};
 use crate::web_page;
 
@@ -46,6 +46,8 @@ pub struct LineReader {
     previous: Option<Millis>,
     /// See [`FileHints`](crate::decode::FileHints).
     pub is_standard_error: bool,
+    /// See [`FileHints`](crate::decode::FileHints).
+    pub is_zone_guessed: bool,
     /// What the name of the file says, which holds for the lines in it whose envelopes name nothing.
     pub file_stream: Stream,
     crashes: HeldCrashes,
@@ -65,6 +67,7 @@ impl LineReader {
             dialect,
             previous: None,
             is_standard_error: false,
+            is_zone_guessed: false,
             file_stream: Stream::Unnamed,
             crashes: HeldCrashes::default(),
             trail: Trail::default(),
@@ -156,6 +159,10 @@ impl LineReader {
             // The kernel's buffer reaches back to the boot, so the time of a neighbouring line says nothing.
             BareLine::Killed { time, component, message } => {
                 let zone = &self.context.options.zone;
+                let time = time.or_else(|stamp| match stamp {
+                    Stamp::Zoneless(written) if !self.is_zone_guessed => time::in_zone(written, zone).ok_or(stamp),
+                    _ => Err(stamp),
+                });
                 let time = time.or_else(|stamp| match shipped_at {
                     Some(Shipped::Written(at)) => Ok(stderr::when_shipped(stamp, at, zone).unwrap_or(at)),
                     Some(Shipped::Read(at)) => stderr::when_shipped(stamp, at, zone).ok_or(stamp),

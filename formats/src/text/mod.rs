@@ -47,6 +47,10 @@ impl TextDecoder {
         (self.lines.context.options.zone, self.lines.is_standard_error) = (zone.clone(), is_standard_error);
     }
 
+    pub(crate) fn set_zone_guessed(&mut self, is_guessed: bool) {
+        self.lines.is_zone_guessed = is_guessed;
+    }
+
     /// Reads one line of one of the dialect's logs, of standard error or of the kernel's log.
     pub fn line(&mut self, line: &[u8], origin: &Origin, sink: &mut dyn Sink) -> Result<(), Rejection> {
         self.lines.read(&utf8(line), origin, Stream::Unnamed, None, sink)

@@ -92,7 +92,7 @@ pub fn classify<'a>(line: &'a str, options: &Options) -> BareLine<'a> {
     } else if let Some(kill) = KILL.captures(line) {
         let Some(component) = components.named_in(&kill[1]) else { return BareLine::Noise };
         let (prefix, message) = line.split_at(kill.get_match().start());
-        BareLine::Killed { time: kernel_time(prefix, zone), component, message }
+        BareLine::Killed { time: kernel_time(prefix), component, message }
     } else if let Some(timed) = timed(line, zone) {
         timed
     } else if let Some(stamp) = SYSLOG.find(line) {
@@ -100,7 +100,7 @@ pub fn classify<'a>(line: &'a str, options: &Options) -> BareLine<'a> {
             let (_, [program, message]) = SYSLOG_SENDER.captures(&line[stamp.end()..])?.extract();
             let component = components.named_in(program)?;
             if CRASH.is_match(message) {
-                return Some(BareLine::Killed { time: kernel_time(stamp.as_str(), zone), component, message });
+                return Some(BareLine::Killed { time: kernel_time(stamp.as_str()), component, message });
             }
             WRAPPED.is_match(line).then_some(BareLine::Wrapped)
         };
@@ -127,16 +127,17 @@ fn timed<'a>(line: &'a str, zone: &TimeZone) -> Option<BareLine<'a>> {
         return Some(BareLine::Torn);
     }
     let time = format!("{} {}", &parts[1], parts.get(2).or(parts.get(3))?.as_str());
-    let at = local(DateTime::strptime("%Y/%m/%d %H:%M:%S%.f", time).ok()?, zone)?;
+    let at = time::in_zone(DateTime::strptime("%Y/%m/%d %H:%M:%S%.f", time).ok()?, zone)?;
     let level = parts.get(4).and_then(|word| spelling::level(word.as_str())).unwrap_or(Level::Info);
     Some(BareLine::Timed { at, level, message: parts.get(5)?.as_str() })
 }
 
-/// The time that `dmesg -T`, `dmesg --time-format iso` or a modern syslog puts first, or else what stands for it.
-fn kernel_time(prefix: &str, zone: &TimeZone) -> Result<Millis, Stamp> {
-    let full = || match prefix.split_once('[').and_then(|(_, rest)| rest.split_once(']')) {
-        Some((time, _)) if time.contains(':') => local(DateTime::strptime("%a %b %e %H:%M:%S %Y", time).ok()?, zone),
-        _ => Some(prefix.split(' ').next()?.parse::<jiff::Timestamp>().ok()?.as_millisecond()),
+/// The time that `dmesg --time-format iso` or a modern syslog puts first, or else what stands for it.
+fn kernel_time(prefix: &str) -> Result<Millis, Stamp> {
+    let full = || Some(prefix.split(' ').next()?.parse::<jiff::Timestamp>().ok()?.as_millisecond());
+    let zoneless = || {
+        let (time, _) = prefix.split_once('[')?.1.split_once(']')?;
+        DateTime::strptime("%a %b %e %H:%M:%S %Y", time).ok().map(Stamp::Zoneless)
     };
     let yearless = || {
         let (_, [month, day, time]) = SYSLOG.captures(prefix)?.extract();
@@ -144,7 +145,7 @@ fn kernel_time(prefix: &str, zone: &TimeZone) -> Result<Millis, Stamp> {
         DateTime::strptime("%Y %b %d %H:%M:%S%.f", format!("2000 {month} {day} {time}")).ok().map(Stamp::Yearless)
     };
     let uptime = || Some(Stamp::Uptime((UPTIME.captures(prefix)?[1].parse::<f64>().ok()? * 1e3) as Millis));
-    full().ok_or_else(|| yearless().or_else(uptime).unwrap_or(Stamp::Absent))
+    full().ok_or_else(|| zoneless().or_else(yearless).or_else(uptime).unwrap_or(Stamp::Absent))
 }
 
 /// The time of a syslog line that a shipper read at `shipped_at`, unless another zone would make it another time. That
@@ -153,10 +154,6 @@ pub fn when_shipped(stamp: Stamp, shipped_at: Millis, zone: &TimeZone) -> Option
     let Stamp::Yearless(written) = stamp else { return None };
     let stated = time::in_latest_year(written, zone, shipped_at + time::ZONES_SPAN);
     stated.filter(|at| (shipped_at - at).abs() <= 5 * MINUTE || shipped_at - at > time::ZONES_SPAN)
-}
-
-fn local(time: DateTime, zone: &TimeZone) -> Option<Millis> {
-    Some(zone.to_timestamp(time).ok().filter(|_| !zone.is_unknown())?.as_millisecond())
 }
 
 /// Splits off the time that a container runtime, or `kubectl logs --timestamps`, puts before a line.

@@ -122,3 +122,47 @@ fn a_crash_report_alone_says_what_would_date_it() {
     let finished = finish(&mut replay(&[], &write(folder.path(), "tidb_stderr.log", PANIC)));
     assert!(finished.code == Some(1) && finished.stderr.contains("undated; add the log"), "{}", finished.stderr);
 }
+
+#[test]
+fn a_kill_that_another_zone_would_put_among_the_data_is_placed_by_its_start_or_undated() {
+    for (name, stamp) in [
+        ("db1/var/log/messages", "May 21 10:20:10 db1 kernel:"),
+        ("db1/var/log/messages", "May 21 02:20:10 db1 kernel:"),
+        ("db1/dmesg.log", "[Thu May 21 10:20:10 2026]"),
+    ] {
+        let replayed = |lines| beside_a_log(lines, &[(name, &format!("{stamp} {KILL}\n"))], &[]);
+        assert_eq!(minutes(&replayed(&[(20, START)]), "tidb_out_of_memory"), ["20"], "{stamp}");
+        for reports in [replayed(&[]), replayed(&[(35, START)])] {
+            assert!(minutes(&reports, "tidb_out_of_memory").is_empty() && reports.iter().all(is_undated), "{stamp}");
+        }
+    }
+    let dmesg = format!("[Thu May 21 18:20:10 2026] {KILL}\n");
+    assert_eq!(minutes(&beside_a_log(&[], &[("db1/dmesg.log", &dmesg)], &[]), "tidb_out_of_memory"), ["20"]);
+    let folder = TempDir::new().unwrap();
+    assert!(stdout(&mut replay(&[], &write(folder.path(), "dmesg.log", dmesg))).contains("tidb_out_of_memory"));
+}
+
+#[test]
+fn a_log_with_no_zone_beside_metrics_is_read_as_utc_only_if_it_then_ends_among_them() {
+    let replay_with = |hour: &str, arguments: &[&str]| {
+        let folder = TempDir::new().unwrap();
+        let up = |minute| format!("up{{job=\"tikv\",instance=\"tikv-0\"}} 1 {}\n", TEN + minute * MINUTE);
+        write(folder.path(), "scrapes.prom", (0..60).map(up).collect::<String>());
+        let stall = "[WARN] [db/column_family.cc:900] [default] Stopping writes because we have 5 immutable memtables";
+        let line = |second| format!("2026/05/21-{hour}:30:{second:02}.123456 7f1 {stall}\n");
+        write(folder.path(), "tikv-0/LOG", (0..30).map(line).collect::<String>());
+        let finished = finish(replay(arguments, folder.path()).args(["--output", "json"]));
+        (reports(&finished.stdout), finished.stderr.contains("give --timezone"))
+    };
+    for hour in ["18", "05"] {
+        let (reports, has_advice) = replay_with(hour, &[]);
+        assert!(has_advice && reports.iter().all(|report| report["incident"].is_null()), "{hour}");
+        let inventory = &reports[0]["evidence_inventory"];
+        assert!(inventory["data_sources"]["logs"] == "partial" && inventory.to_string().contains("give --timezone"));
+    }
+    for (hour, arguments) in [("10", &[][..]), ("18", &["--timezone", "Asia/Shanghai"])] {
+        let (reports, has_advice) = replay_with(hour, arguments);
+        assert_eq!(tags(&reports), ["tikv_rocksdb_write_stall on tikv-0".to_owned()].into());
+        assert_eq!(has_advice, arguments.is_empty());
+    }
+}
