@@ -4,6 +4,7 @@
 //! The [`Engine`] changes each cluster's state. Everything that reads that state, here and in other crates, is a
 //! function over a [`Snapshot`].
 
+mod amount;
 mod checkpoint;
 pub mod checks;
 mod classes;
@@ -32,6 +33,7 @@ mod tagging;
 pub mod tags;
 mod watermark;
 
+pub use amount::Amount;
 pub use checkpoint::{CHECKPOINT_VERSION, CheckpointError, put_frame, take_frame};
 pub use engine::Engine;
 pub use manifest::{Manifest, Problem};

@@ -7,9 +7,10 @@ use itertools::Itertools;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use sigtag_baselines::{Basis, Calendar, Rule};
-use sigtag_proto::{MINUTE, Millis, SECOND, SignalId, Source, TagId, suggestion};
+use sigtag_proto::{MINUTE, Millis, SECOND, SignalId, Source, TagId, Unit, suggestion};
 use wildmatch::WildMatch;
 
+use crate::amount::Amount;
 use crate::manifest::{Manifest, Signal, TagCondition};
 
 /// Where the input comes from.
@@ -91,13 +92,15 @@ pub struct SpecialistSettings {
 pub struct Threshold {
     /// Needed for a limit or a floor when the tag reads several signals, whose units may differ.
     pub signal: Option<SignalId>,
-    pub limit: Option<f64>,
-    pub floor: Option<f64>,
+    pub limit: Option<Amount>,
+    pub floor: Option<Amount>,
     pub ratio: Option<f64>,
     pub hold: Option<u32>,
 }
 
 const SMALLEST_REPORT_BUDGET: usize = 4096;
+/// A process can use more than its quota of cores, but no share of a whole comes near this.
+const IMPOSSIBLE_SHARE: f64 = 5.0;
 
 impl Settings {
     pub fn step(&self) -> Millis {
@@ -153,8 +156,31 @@ impl Threshold {
         let has_unit = self.limit.is_some() || self.floor.is_some();
         let fits_all = signals.len() == 1 || (!has_unit && !signals.is_empty());
         let is_clear = self.signal.as_deref().map_or(fits_all, |signal| signals.contains(&signal));
-        (!is_clear).then(|| format!("`{id}` needs `signal` set to one of: {}", signals.join(", ")))
+        if !is_clear {
+            return Some(format!("`{id}` needs `signal` set to one of: {}", signals.join(", ")));
+        }
+        let name = self.signal.as_deref().or(signals.first().copied())?;
+        let signal = manifest.signals.iter().find(|signal| signal.name == name)?;
+        let mut amounts = [("limit", self.limit), ("floor", self.floor)].into_iter();
+        amounts.find_map(|(key, amount)| Some(format!("`{id}`: its {key} {}", unit_mistake(amount?, signal)?)))
     }
+}
+
+fn unit_mistake(Amount { value, is_percentage }: Amount, signal: &Signal) -> Option<String> {
+    let (name, unit) = (&signal.name, signal.spec.unit);
+    if is_percentage {
+        // A signal without a unit may be a share or count in percent, so `99%` could mean either number.
+        return (unit != Unit::Ratio)
+            .then(|| format!("is a percentage, but the unit of `{name}` is `{unit}`; write a plain number"));
+    }
+    // A catalogue may give this unit to a ratio that is no share, and its own numbers then show that.
+    let is_within_whole = |TagCondition { rule, .. }: &TagCondition| {
+        !matches!(rule.basis, Basis::Limit(limit) if limit > 1.0) && rule.floor.is_none_or(|floor| floor <= 1.0)
+    };
+    let is_share = unit == Unit::Ratio && signal.conditions.iter().all(is_within_whole);
+    // Infinity is nobody's percentage, and can only be meant to switch the condition off.
+    (is_share && value >= IMPOSSIBLE_SHARE && value.is_finite())
+        .then(|| format!("of {value} means {}, which `{name}` never reaches; write {value}%", unit.format(value)))
 }
 
 /// The condition's rule under the thresholds and node groups of one cluster's `entries`.
@@ -163,9 +189,9 @@ fn rule(signal: &Signal, condition: &TagCondition, entries: &[&ClusterSettings])
     let thresholds = entries.iter().filter_map(|entry| entry.thresholds.get(&condition.tag));
     for threshold in thresholds.filter(|threshold| threshold.signal.iter().all(|named| *named == signal.name)) {
         if let (Basis::Limit(_), Some(limit)) = (rule.basis, threshold.limit) {
-            rule.basis = Basis::Limit(limit);
+            rule.basis = Basis::Limit(limit.value);
         }
-        rule.floor = threshold.floor.or(rule.floor);
+        rule.floor = threshold.floor.map(|floor| floor.value).or(rule.floor);
         rule.min_ratio = threshold.ratio.or(rule.min_ratio);
         rule.hold = threshold.hold.or(rule.hold);
     }

@@ -171,7 +171,9 @@ impl File {
     pub fn read(path: &Path) -> Result<Self> {
         let text = std::fs::read_to_string(path).with_context(|| format!("cannot read --config {}", path.display()))?;
         // An excerpt of the file could show a password on a nearby line.
-        let options = serde_saphyr::options! { with_snippet: false };
+        let mut options = serde_saphyr::options! { with_snippet: false };
+        // A threshold may be a number or a text, and the parser would refuse `.inf` for such a value.
+        options.non_finite_float_policy = serde_saphyr::NonFiniteFloatPolicy::PassThrough;
         let file: Option<Self> = serde_saphyr::from_str_with_options(&text, options)
             .map_err(|error| anyhow!("{}: {error}\ndocs/reference/running.md lists the settings", path.display()))?;
         Ok(file.unwrap_or_default())

@@ -345,3 +345,16 @@ fn logs_that_name_no_cluster_join_the_only_one_that_the_metrics_name() {
     write(folder.path(), "b.prom", failing_statements(r#",tidb_cluster="test""#, 60));
     assert_eq!(Vec::from_iter(clusters(&[])), ["default"]);
 }
+
+#[test]
+fn a_threshold_in_the_settings_may_be_a_percentage_or_infinite() {
+    let folder = TempDir::new().unwrap();
+    let scrapes = write(folder.path(), "scrapes.prom", failing_statements("", 60));
+    let is_tagged = |limit: &str| {
+        let threshold = format!("signal: tidb_failure_share, limit: {limit}, floor: {limit}");
+        let settings = format!("clusters: [{{id: '*', thresholds: {{tidb_statement_errors_high: {{{threshold}}}}}}}]");
+        let settings = write(folder.path(), "settings.yaml", settings);
+        stdout(&mut replay(&["--config", settings.to_str().unwrap()], &scrapes)).contains("against a limit of 45%")
+    };
+    assert_eq!(["45%", ".inf"].map(is_tagged), [true, false]);
+}

@@ -113,3 +113,29 @@ fn a_cluster_can_have_thresholds_of_its_own() {
     let mistakes = wrong.validate(&manifest(MANIFEST)).unwrap_err();
     assert!(mistakes[0].contains("Mars/Base") && mistakes[1].ends_with("did you mean `hot`?"), "{mistakes:?}");
 }
+
+#[test]
+fn a_share_is_written_as_a_fraction_or_a_percentage_and_one_that_is_never_reached_is_refused() {
+    let manifest = Manifest::from_files(sigtag_tidb::catalogue()).unwrap();
+    let limit = |tag: &str, threshold: &str| {
+        let yaml = format!("clusters: [{{id: prod, thresholds: {{{tag}: {{{threshold}}}}}}}]");
+        let settings: Settings = serde_saphyr::from_str(&yaml).map_err(|error| error.to_string())?;
+        settings.validate(&manifest).map_err(|mistakes| mistakes.concat())?;
+        Ok::<_, String>(settings.clusters[0].thresholds[tag].limit.unwrap().value)
+    };
+    for (written, value) in
+        [("99%", 0.99), ("0.7 %", 0.007), ("0.99", 0.99), ("1", 1.0), ("1.5", 1.5), ("900%", 9.0), ("'0.9'", 0.9)]
+    {
+        assert_eq!(limit("tikv_cpu_high", &format!("limit: {written}")), Ok(value));
+    }
+    assert_eq!(limit("store_disk_space_low", "signal: pd_low_space_stores, limit: 99"), Ok(99.0));
+    for (tag, threshold, advice) in [
+        ("tikv_cpu_high", "limit: 99", "means 9900%, which `tikv_cpu` never reaches; write 99%"),
+        ("tidb_cpu_high", "signal: tidb_cpu, floor: 70", "write 70%"),
+        ("tikv_cpu_high", "limit: 30 ms", "such as 0.03 for 30 ms"),
+        ("store_disk_space_low", "signal: pd_low_space_stores, limit: 5%", "write a plain number"),
+    ] {
+        let mistake = limit(tag, threshold).unwrap_err();
+        assert!(mistake.contains(advice), "{mistake}");
+    }
+}
