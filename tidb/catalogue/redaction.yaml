@@ -71,6 +71,9 @@ redaction:
       - USER failed for {value}
       - ROLE failed for {value}
       - commit key {value} with commit_ts
+      # A string without its quotes, or in the wrong ones, is taken for a column. No table has that name.
+      - Unknown column {value} in '
+      - Unknown column {value}
       # A key is printed decoded, in hexadecimal and as the transaction's primary, and then comes the reason.
       - indexValues={value}, reason=
       - handle={value}, reason=
@@ -82,7 +85,10 @@ redaction:
       - "row: a foreign key"
       - "size of data is "
       - "ranges: Split"
+      - "PD failed, id: "
       - in 'field list'
       - in 'where clause'
       - in 'on clause'
       - in 'order clause'
+      - in 'having clause'
+      - in 'group statement'

@@ -104,6 +104,48 @@ pub fn address_length(word: &str, after: &str, announced: bool) -> Option<usize>
     (is_ip || ((announced || port > 2) && is_host())).then_some(word.len() + port)
 }
 
+/// The length of the address in `"tikv-1:20160"`, with its quotes, if those after it pair up as well.
+pub fn quoted_address_length(text: &str) -> Option<usize> {
+    let (inside, after) = text.strip_prefix('"')?.split_once('"')?;
+    let is_closed = !after.starts_with(char::is_alphanumeric) && after.matches('"').count().is_multiple_of(2);
+    (is_closed && server_length(inside) == Some(inside.len())).then_some(inside.len() + 2)
+}
+
+/// The length of the host and the port with which `text` begins. A server's port has four digits or five.
+fn server_length(text: &str) -> Option<usize> {
+    let (word, after) = text.split_at(word_length(text));
+    let length = if text.starts_with('[') { ipv6_length(text) } else { address_length(word, after, true) }?;
+    text[..length].rsplit_once(':').filter(|(_, port)| digits(port) >= 4 && !port.ends_with(']')).map(|_| length)
+}
+
+/// Whether `text` goes on with a field that holds a server's address, as it does after the id of a store.
+pub fn has_address_next(text: &str) -> bool {
+    static LABEL: Pattern = Pattern::new(&[r#"^,? addr(ess)?[:=] ?"?"#]);
+    LABEL.find(text).is_some_and(|label| server_length(&text[label.end()..]).is_some())
+}
+
+/// The length of a place in a program's source, such as `column_family.cc:900`, that begins with `word`.
+pub fn source_length(word: &str, after: &str) -> Option<usize> {
+    static FILE: Pattern =
+        Pattern::new(&[r"^[A-Za-z][A-Za-z_-]{0,48}([0-9]{1,3}[A-Za-z_-]{0,24})?(\.pb)?\.(go|rs|cc|cpp|h|hpp)$"]);
+    let line = port_length(after);
+    (line > 0 && FILE.is_match(word)).then(|| word.len() + line + port_length(&after[line..]))
+}
+
+/// The length of the status of an HTTP answer, with its protocol or its standard phrase.
+pub fn status_length(text: &str) -> Option<usize> {
+    static STATUS: Pattern = Pattern::new(&[
+        r"(?-u)^((HTTP|http)(/[123](\.[01])?)? [1-5][0-9]{2}|400 Bad Request|401 Unauthorized|403 Forbidden|404 Not Found",
+        r"|408 Request Timeout|429 Too Many Requests|500 Internal Server Error|502 Bad Gateway|503 Service Unavailable",
+        r"|504 Gateway Time-?out)\b",
+    ]);
+    let may_begin =
+        matches!(text.as_bytes(), [b'4' | b'5', _, _, b' ', ..] | [b'H' | b'h', b'T' | b't', b'T' | b't', ..]);
+    let end = may_begin.then(|| STATUS.find(text))??.end();
+    // It may be only the start of a longer number, such as a telephone's.
+    (digits(text[end..].trim_start_matches(['-', '.', ' '])) == 0).then_some(end)
+}
+
 /// The length of `[::1]:2379`.
 pub fn ipv6_length(text: &str) -> Option<usize> {
     let end = 1 + text[1..].bytes().take_while(|byte| byte.is_ascii_hexdigit() || b":.".contains(byte)).count();

@@ -142,12 +142,45 @@ fn errors_keep_their_codes_stores_sizes_and_addresses() {
             ),
             (
                 "[planner:1054]Unknown column 'tutor' in 'field list'\nmain.run\n\t/src/main.go:17",
-                "[planner:1054]Unknown column `tutor` in 'field list'",
+                "[planner:1054]Unknown column ? in 'field list'",
             ),
             (
                 "sql: update carts set n = 5 where store_id = 12, err: [tikv:9005]Region is unavailable",
                 "sql: update carts set n = ? where store_id = ?, err: [tikv:9005]Region is unavailable",
             ),
+        ],
+    );
+}
+
+#[test]
+fn stores_statuses_and_places_in_the_source_stay_and_values_like_them_go() {
+    let unchanged = [
+        "loadStore from PD failed, id: 1204, err: context deadline exceeded",
+        r#"store_id:1204 address:"tikv-1:20160" is down"#,
+        r#"store_id:1204 address:"[fd00::17]:20160" is down"#,
+        r#"duplicated store address: id:1204 address:"10.0.1.7:20160" , already registered by id:77 address:"10.0.1.7:20160""#,
+        "exit status 137, HTTP 503, status code: 502",
+        "unexpected response HTTP/1.1 429",
+        "server returned 502 Bad Gateway",
+        "[db/column_family.cc:900] [default] Stopping writes",
+        "panicked at src/store/peer_storage.rs:1204:17",
+    ];
+    assert_all(text, &unchanged.map(|message| (message, message)));
+    assert_all(
+        text,
+        &[
+            ("insert failed, id: 5566", "insert failed, id: ?"),
+            (r#"id:5566 address:"12 Okafor Road" is bad"#, "id:? address:? is bad"),
+            ("order_id:5566 addr:10.0.1.7:20160", "order_id:? addr:10.0.1.7:20160"),
+            (r#"address:"okafor:12" is bad"#, "address:? is bad"),
+            (r#"address:"a:2000" open" is bad"#, "address:? is bad"),
+            (r#"bad string "tikv-1:20160" found"#, "bad string ? found"),
+            ("http 415-555-0100", "http ?"),
+            ("no order 503 found", "no order ? found"),
+            ("no file okafor_5566.go:1", "no file ?:?"),
+            ("Unknown column 'Zhang' in 'where clause'", "Unknown column ? in 'where clause'"),
+            ("Unknown column `open` in 'having clause'", "Unknown column ? in 'having clause'"),
+            ("Unknown column 'Zhang'", "Unknown column ?"),
         ],
     );
 }

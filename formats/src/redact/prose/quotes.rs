@@ -21,6 +21,13 @@ impl Reader<'_> {
         if let Some(host) = host.filter(|_| before.ends_with("?'@")) {
             return self.keep_id(host.len() + 2);
         }
+        if self.label.has(Roles::HOST)
+            && !self.is_in_sql
+            && let Some(length) = shapes::quoted_address_length(self.rest)
+        {
+            self.label = Roles::NONE;
+            return self.keep_id(length);
+        }
         // The key of a JSON object is a label like any other.
         if let Some(name) =
             name.filter(|name| before.ends_with(['{', ',']) && self.rest[name.len() + 2..].starts_with(':'))

@@ -30,6 +30,12 @@ impl Reader<'_> {
                 return if time.is_some() { self.keep(length) } else { self.keep_id(length) };
             }
         }
+        if !self.is_in_sql
+            && let Some(length) = shapes::source_length(text, after).or_else(|| shapes::status_length(self.rest))
+        {
+            self.label = Roles::NONE;
+            return self.keep(length);
+        }
         if is_numeric && self.is_measure(text, after) {
             return if self.label.has(Roles::ID) { self.keep_id(length) } else { self.keep(length) };
         }
@@ -113,7 +119,13 @@ impl Reader<'_> {
                 |before: &str| before.trim_end_matches(',').ends_with(|last: char| last.is_ascii_digit());
             before.is_some_and(|before| follows_number(before) || next.starts_with("expect"))
         };
-        (self.label.has(Roles::ID) && whole <= 20)
+        // A bare `id` may be anything's, but one beside a server's address is that server's.
+        let is_id_of_server = || {
+            let before = self.kept.text.trim_end_matches([':', '=', ' ']).strip_suffix("id");
+            before.is_some_and(|before| !before.ends_with(|last: char| last.is_alphanumeric() || "_-.".contains(last)))
+                && shapes::has_address_next(after)
+        };
+        ((self.label.has(Roles::ID) || is_id_of_server()) && whole <= 20)
             || (whole <= SHORT_NUMBER && is_mismatch())
             || (self.label.has(Roles::COUNT) && whole <= SHORT_NUMBER && !(digits(next) > 0 && after.starts_with(' ')))
             || (is_small() && !is_in_series && !follows_value())
