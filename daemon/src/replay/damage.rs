@@ -1,6 +1,8 @@
 //! Tells which source and which times the bad items of a file were about, by the good items on either side of them.
 
-use sigtag_proto::{MINUTE, Millis, Origin, RejectedItem, Rejection, Source, Unread};
+use std::ops::Range;
+
+use sigtag_proto::{DAY, MINUTE, Millis, Origin, RejectedItem, Rejection, Source, Unread};
 use sigtag_tagger::{Manifest, labelled_cluster};
 
 /// Past this many kinds of bad item, further ones name no metric and no node.
@@ -9,6 +11,9 @@ const MOST_KINDS: usize = 64;
 const JUMP: Millis = 5 * MINUTE;
 /// A file is in no order if at least one item in this many jumps back, and as many jump ahead.
 const SHUFFLED_ONE_IN: u64 = 8;
+const YEAR: Millis = 365 * DAY;
+/// A Unix time of these years lies outside them once it has lost digits, in whichever unit it is then read.
+const USUAL_TIMES: Range<Millis> = 30 * YEAR..230 * YEAR;
 
 /// What is known of a bad item.
 #[derive(Clone, PartialEq)]
@@ -61,6 +66,13 @@ impl Damage {
         }
         self.times = Some(widened(self.times, at));
         self.good_items += 1;
+    }
+
+    /// Whether the time is what remains of one near the last, on a line that was cut within it.
+    #[inline]
+    pub fn is_cut_time(&self, at: Millis) -> bool {
+        let is_near = |whole: Millis| self.last.is_some_and(|(_, last)| whole.abs_diff(last) < YEAR as u64);
+        !USUAL_TIMES.contains(&at) && [at.saturating_mul(10), at / 10, at / 100].into_iter().any(is_near)
     }
 
     #[inline]

@@ -336,7 +336,11 @@ impl Sink for FileSink<'_> {
     }
 
     fn sample(&mut self, series: SeriesSlot, at: Millis, value: f64) {
-        if self.accept_time(Source::Metrics, at) {
+        if self.damage.is_cut_time(at) {
+            self.reject(
+                Rejection::new(Reason::BadTime, "a sample's time has lost its last digits").of(Source::Metrics),
+            );
+        } else if self.accept_time(Source::Metrics, at) {
             self.reader.chunk.counts.samples += 1;
             self.reader.push(at, series.0, Content::Sample(value));
         }

@@ -150,7 +150,9 @@ fn a_damaged_sample_makes_the_metrics_partial_at_its_time_if_a_signal_may_read_i
     let series = r#"process_cpu_seconds_total{tidb_cluster="prod",job="tidb",instance="tidb-1"}"#;
     let at = TEN + 40 * MINUTE;
     let run_together = format!("unread_total{{a=\"b{series} 1 {at}");
-    for bad in [&series[..10], &series[..50], series, &format!("{series} 1 1779"), &run_together, "\0\0\0"] {
+    let whole = format!("{series} 1 {at}");
+    let cuts = [10, 50, series.len(), whole.len() - 9, whole.len() - 2, whole.len() - 1];
+    for bad in cuts.map(|length| &whole[..length]).into_iter().chain([&*run_together, "\0\0\0"]) {
         let reports = replay_with(bad);
         let found = ["10:36", "10:42"].map(|time| state_at(&reports, "metrics", time));
         assert_eq!(found, ["available", "partial"], "{bad}");
