@@ -55,7 +55,8 @@ static NOISE: Pattern = Pattern::new(&[
 static WRAPPED: Pattern =
     Pattern::new(&[r"^[^\t].*(\[[0-9]{4}/[0-9/]{5} [0-9:.+ -]{8,}\] ?\[[A-Z]{4,5}\]|[^a-z] (panic|fatal error): )"]);
 /// What is left of a log line's time and its level, or an error's level alone.
-static HEADLESS: Pattern = Pattern::new(&[r"^[\x000-9/:.+ -]*(\] ?(\[[0-9]+\])?\[[A-Z]{4,5}\]|\[(ERROR|FATAL)\]) \["]);
+static HEADLESS: Pattern =
+    Pattern::new(&[r"^\x00*([0-9/:.+ -]*\] ?(\[[0-9]+\])?\[[A-Z]{4,5}\]| ?\[(ERROR|FATAL)\]) \["]);
 static ROCKSDB_HEADER: Pattern = Pattern::new(&[r"[0-9]{4}/[0-9]{2}/[0-9]{2}-[0-9:]{8}\.[0-9]{6} [0-9a-f]+ \["]);
 static ERROR_LEVEL: Pattern = Pattern::new(&[r"(?-u)\b(ERROR|FATAL)\b"]);
 /// A program's own call of `panic` may say anything, and these are the runtime's words.
@@ -93,6 +94,9 @@ pub fn classify<'a>(line: &'a str, options: &Options) -> BareLine<'a> {
         let Some(component) = components.named_in(&kill[1]) else { return BareLine::Noise };
         let (prefix, message) = line.split_at(kill.get_match().start());
         BareLine::Killed { time: kernel_time(prefix), component, message }
+    } else if HEADLESS.is_match(line) {
+        // A line that has lost only its first bracket would pass for one of Go's logger, without its level.
+        BareLine::Torn
     } else if let Some(timed) = timed(line, zone) {
         timed
     } else if let Some(stamp) = SYSLOG.find(line) {
@@ -109,8 +113,6 @@ pub fn classify<'a>(line: &'a str, options: &Options) -> BareLine<'a> {
         BareLine::Crash
     } else if WRAPPED.is_match(line) && !line.contains(" kernel: ") {
         BareLine::Wrapped
-    } else if HEADLESS.is_match(line) {
-        BareLine::Torn
     } else if NOISE.is_match(line) {
         BareLine::Noise
     } else {
