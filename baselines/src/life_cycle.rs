@@ -263,7 +263,7 @@ impl EpisodeState {
     /// Whether a value that does not keep the episode open is still too near the threshold to be called normal.
     fn is_hovering(&self, finding: Finding, side: Side) -> bool {
         if finding.shape == Shape::Limit {
-            return finding.excess(side) > -HOVERING_NEAR_LIMIT * finding.expected.abs();
+            return is_near_limit(finding, side, HOVERING_NEAR_LIMIT);
         }
         // The margin leaves out the rule's floors, so the excess of the first step stands in for the threshold. It is
         // capped, because that step may have been far past the threshold.
@@ -373,11 +373,17 @@ impl EpisodeState {
     }
 }
 
+/// Whether the value is past its limit, or short of it by less than this share. A value that equals the limit is neither:
+/// it is a flag or a count that is back at rest, as `up` is at 1.
+fn is_near_limit(finding: Finding, side: Side, share: f64) -> bool {
+    finding.value != finding.expected && finding.excess(side) > -share * finding.expected.abs()
+}
+
 /// Whether a finding is enough for an episode that is open already. Less is asked of it than to open one, so that a
 /// value near the threshold makes one episode and not many.
 fn keeps_open(finding: Finding, rule: &Rule) -> bool {
     match finding.shape {
-        Shape::Limit => finding.excess(rule.side) > -STAY_OPEN_NEAR_LIMIT * finding.expected.abs(),
+        Shape::Limit => is_near_limit(finding, rule.side, STAY_OPEN_NEAR_LIMIT),
         _ => Finding { margin: STAY_OPEN_SHARE * finding.margin, ..finding }.holds(&rule.relaxed()),
     }
 }
