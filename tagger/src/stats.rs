@@ -34,7 +34,7 @@ impl Stats {
     pub(crate) fn count_unjudged(&mut self, cause: Cause, count: u64) {
         match cause {
             Cause::TooLate => self.late += count,
-            Cause::ClockAhead | Cause::ImpossibleTime => self.future += count,
+            Cause::ClockAhead | Cause::ClockSetBack | Cause::ImpossibleTime => self.future += count,
             Cause::SeriesLimit | Cause::TooVaried | Cause::TooLarge | Cause::ReplicaLimit => self.over_limit += count,
             Cause::UnknownSeries | Cause::UnknownKind => self.unknown_series += count,
             Cause::SetAside => self.set_aside += count,

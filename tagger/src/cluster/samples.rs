@@ -39,6 +39,7 @@ impl Cluster {
         stats: &mut Stats,
     ) {
         let step = self.judged.step();
+        self.input.store.follow(&self.judged.manifest().program);
         let on_time = self.input.early_clocks.surely_on_time(arrival, step);
         let early = self.store_samples(samples, replica, on_time, arrival, stats);
 
@@ -83,7 +84,7 @@ impl Cluster {
                 continue;
             }
             let Input { store, replicas, .. } = &mut self.input;
-            let is_wanted = |series: &SeriesState| replica.is_none_or(|name| replicas.keeps(name, series, sample.at));
+            let is_wanted = |series: &SeriesState| replica.is_none_or(|name| replicas.keeps(name, series, sample));
             match store.push_if(sample.series, sample.at, sample.value, is_wanted) {
                 Pushed::Stored => {
                     (newest, stored) = (newest.max(at), stored + 1);
@@ -98,6 +99,7 @@ impl Cluster {
                 }
                 Pushed::Duplicate => stats.duplicates += 1,
                 Pushed::Late => self.drop_sample(sample.series, Cause::TooLate, stats),
+                Pushed::ClockSetBack => self.drop_sample(sample.series, Cause::ClockSetBack, stats),
                 Pushed::UnknownSeries => self.drop_sample(sample.series, Cause::UnknownSeries, stats),
             }
         }

@@ -291,7 +291,7 @@ impl Cluster {
         if now - *self.input.adopted_at.get_or_insert(now) > DORMANT_FOR {
             self.input.dormant_signals = Vec::new();
         }
-        self.input.replicas.expire(now);
+        self.input.replicas.expire(now, &self.input.store);
         let newest = self.last_arrival().unwrap_or_default();
         self.input.seen.tidy(self.judged.clock());
         self.input.feeds.retain(|_, feed| newest - feed.last_arrival < FEED_RETIRES_AFTER);

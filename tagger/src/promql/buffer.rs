@@ -98,6 +98,11 @@ impl Buffer {
         true
     }
 
+    /// Moves every sample back in time. It must have one.
+    pub fn date_back(&mut self, span: Millis) {
+        self.older.iter_mut().chain([&mut self.newest]).for_each(|run| run.last -= span);
+    }
+
     fn runs(&self) -> impl DoubleEndedIterator<Item = &Run> {
         self.older.iter().chain(Some(&self.newest).filter(|run| run.count > 0))
     }
@@ -109,6 +114,10 @@ impl Buffer {
     /// The time of the newest sample, or the earliest time there is.
     pub fn newest(&self) -> Millis {
         self.newest.last
+    }
+
+    pub fn newest_value(&self) -> f64 {
+        self.newest.value
     }
 
     /// Whether a sample at or after `at` is no staleness marker.

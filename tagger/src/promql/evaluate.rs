@@ -72,9 +72,10 @@ impl Graph {
     }
 
     pub fn bind(&mut self, program: &Program, series: &mut Series, slot: u32) {
-        series.reach = 0;
+        (series.reach, series.is_counter) = (0, false);
         for selection in program.matching(&series.labels) {
             series.reach = series.reach.max(program.selections[selection].reach);
+            series.is_counter |= program.selections[selection].is_counter;
             self.version += 1;
             self.members[selection].slots.push(slot);
             self.members[selection].changed = self.version;

@@ -5,7 +5,7 @@ use sigtag_proto::Labels;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Query;
-use super::plan::{Operation, Plan, Selector};
+use super::plan::{Operation, Plan, Read, Selector};
 
 #[derive(Debug, Clone, Default)]
 pub struct Program {
@@ -32,6 +32,8 @@ pub(super) struct Selection {
     selector: Selector,
     /// The longest reach, in milliseconds, of the reads that use it.
     pub reach: u32,
+    /// Whether a read takes a fall in its series for a counter's reset.
+    pub is_counter: bool,
 }
 
 impl Program {
@@ -71,7 +73,7 @@ impl Program {
         // The debug form spells out every field, floats and patterns included, which `Hash` cannot be derived for.
         let index = *known.entry(format!("{:?}{inputs:?}", plan.operation)).or_insert_with(|| {
             let selection = match &plan.operation {
-                Operation::Read(read) => Some(self.select(&read.selector, read.reach() as u32)),
+                Operation::Read(read) => Some(self.select(read)),
                 _ => None,
             };
             self.nodes.push(Node { operation: plan.operation.clone(), inputs, selection });
@@ -81,14 +83,17 @@ impl Program {
         index
     }
 
-    fn select(&mut self, selector: &Selector, reach: u32) -> usize {
+    fn select(&mut self, read: &Read) -> usize {
+        let (selector, reach) = (&read.selector, read.reach() as u32);
+        let is_counter = read.range.is_some_and(|(function, _)| function.reads_a_counter());
         let siblings = self.by_metric.entry(selector.metric.as_bytes().into()).or_default();
         if let Some(&index) = siblings.iter().find(|&&index| self.selections[index].selector == *selector) {
             self.selections[index].reach = self.selections[index].reach.max(reach);
+            self.selections[index].is_counter |= is_counter;
             return index;
         }
         siblings.push(self.selections.len());
-        self.selections.push(Selection { selector: selector.clone(), reach });
+        self.selections.push(Selection { selector: selector.clone(), reach, is_counter });
         self.selections.len() - 1
     }
 }

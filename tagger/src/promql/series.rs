@@ -29,6 +29,8 @@ pub struct Series {
     /// The longest reach of the selectors that match it.
     #[serde(skip)]
     pub reach: u32,
+    #[serde(skip)]
+    pub is_counter: bool,
     /// Since when it has had samples without a break. Until its first, the first step closed after it was declared.
     since: Millis,
     /// For a series of increments, the total of those trimmed away. The buffer holds increments, and totals are taken
@@ -43,6 +45,12 @@ const REMEMBERED_STEPS: Millis = 5;
 pub const LONGEST_INTERVAL: Millis = 5 * MINUTE + 30 * SECOND;
 /// Samples further apart than this are rare, or have a break between them.
 const FREQUENT: Millis = MINUTE - 5 * SECOND;
+/// A counter that gains at most this share has gone on. One that was reset could hardly have come so near its old value.
+const SMALL_GAIN: f64 = 0.125;
+/// A smaller one could.
+const LEAST_COUNT: f64 = 10.0;
+/// Fewer samples that rise may all have come since a reset, ahead of one from before it.
+const LEAST_RISING: usize = 5;
 /// A lagging series whose delay grows by this much has fallen silent.
 pub const LAG_SLACK: Millis = 2 * MINUTE;
 
@@ -62,6 +70,7 @@ impl Series {
             lag: 0,
             buffer,
             reach: 0,
+            is_counter: false,
             since: Millis::MAX,
             trimmed_total,
             labels,
@@ -90,6 +99,28 @@ impl Series {
             self.since = at;
         }
         self.buffer.insert(at, value)
+    }
+
+    /// Whether this sample, although dated before the newest, goes on counting from it. The sender's clock was then set
+    /// back, and the two runs of samples interleaved would look like many resets of a counter.
+    #[cold]
+    pub fn shows_clock_set_back(&self, at: Millis, value: f64) -> bool {
+        let value_at = |at| self.buffer.latest(at).map_or(f64::NAN, |(_, value)| value);
+        let newest = self.buffer.newest_value();
+        let falls_after = || self.buffer.earliest_after(at).is_some_and(|next| value > value_at(next));
+        let goes_on = newest >= LEAST_COUNT && (newest..=newest * (1.0 + SMALL_GAIN)).contains(&value);
+        if !(goes_on && self.is_counter && self.trimmed_total.is_none() && falls_after()) {
+            return false;
+        }
+        let held = Vec::from_iter(self.buffer.times_back_from(Millis::MAX).take(4 * LEAST_RISING).map(value_at));
+        held.len() >= LEAST_RISING && held.is_sorted_by(|new, old| new >= old)
+    }
+
+    /// Dates its samples back, so that the newest is one scrape before `at`.
+    pub fn set_back(&mut self, at: Millis) {
+        let span = self.newest() - at + self.usual_interval().max(1);
+        self.buffer.date_back(span);
+        self.since = self.since.saturating_sub(span);
     }
 
     /// Whether it had samples all around this time, so that one more is a resend.

@@ -23,10 +23,12 @@ pub enum Pushed {
     Duplicate,
     /// Its step is settled.
     Late,
+    /// Its sender's clock was set back. It is stored, and the series' other samples are dated back to lie before it.
+    ClockSetBack,
     UnknownSeries,
 }
 
-/// Results depend only on which samples it holds: not on their order of arrival, nor on any hash.
+/// Results depend only on which samples it holds: not on any hash, nor on their order of arrival unless a clock was set back.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(from = "(Contents, Lateness)")]
 pub struct SampleStore {
@@ -119,7 +121,7 @@ impl SampleStore {
     }
 
     /// Binds every series to the selectors of `program`, unless it is the program of the last call.
-    fn follow(&mut self, program: &Program) {
+    pub fn follow(&mut self, program: &Program) {
         if self.program != Some(program.fingerprint) {
             self.program = Some(program.fingerprint);
             self.graph = Graph::new(program);
@@ -144,6 +146,9 @@ impl SampleStore {
         if !is_wanted(series) {
             return Pushed::Duplicate;
         }
+        if at < series.newest() && series.shows_clock_set_back(at, value) {
+            return self.set_back(slot, at, value);
+        }
         if at <= *closed {
             return self.push_late(slot, at, value);
         }
@@ -158,6 +163,20 @@ impl SampleStore {
         self.buffered += 1;
         self.graph.samples_changed();
         Pushed::Stored
+    }
+
+    #[cold]
+    fn set_back(&mut self, slot: usize, at: Millis, value: f64) -> Pushed {
+        let series = &mut self.contents.series[slot];
+        let (was_live, was_awaited) = (series.live, series.is_awaited(self.contents.next));
+        series.set_back(at);
+        series.live = series.buffer.has_value_since(self.contents.closed);
+        self.live = self.live + usize::from(series.live) - usize::from(was_live);
+        self.awaited = self.awaited + usize::from(series.is_awaited(self.contents.next)) - usize::from(was_awaited);
+        self.graph.samples_changed();
+        let id = series.id;
+        self.push(id, at, value);
+        Pushed::ClockSetBack
     }
 
     #[cold]

@@ -30,6 +30,10 @@ impl RangeFunction {
         )
     }
 
+    pub fn reads_a_counter(self) -> bool {
+        matches!(self, Self::Rate | Self::Increase | Self::Irate)
+    }
+
     /// `samples` lie in `start..=end`, in order and without staleness markers.
     pub fn apply(self, samples: &[(Millis, f64)], start: Millis, end: Millis) -> f64 {
         let values = samples.iter().map(|&(_, value)| value);

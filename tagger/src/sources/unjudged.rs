@@ -25,6 +25,7 @@ pub enum Cause {
     Unreadable,
     ReplicaLimit,
     NotScraped,
+    ClockSetBack,
 }
 
 /// What one cause has lately cost of one source.
@@ -48,21 +49,23 @@ impl Unjudged {
     }
 
     pub fn describe(&self, source: Source, cause: Cause) -> String {
-        let items = if source == Source::Metrics { "samples".into() } else { format!("records of {source}") };
+        let (s, was) = if self.count == 1 { ("", "was") } else { ("s", "were") };
+        let items = if source == Source::Metrics { format!("sample{s}") } else { format!("record{s} of {source}") };
         let names: Vec<&str> = self.instances.iter().take(NAMED_IN_A_SENTENCE).map(|name| name.as_str()).collect();
         let others = if self.instances.len() > names.len() { " and others" } else { "" };
         let from = if names.is_empty() { String::new() } else { format!(" from {}{others}", names.join(", ")) };
         let why = match cause {
             Cause::TooLate => "came too late",
-            Cause::ClockAhead => "were dated after their arrival",
-            Cause::ImpossibleTime => "have impossible times, perhaps in the wrong unit",
-            Cause::TooLarge => "are larger than the journal topic's max.message.bytes",
-            Cause::SeriesLimit => "are of series past the limit max_series_per_cluster",
-            Cause::UnknownSeries => "are of series whose labels are no longer known",
+            Cause::ClockAhead => "came with a time in the future",
+            Cause::ClockSetBack => "overlapped older ones because the sender's clock was set back",
+            Cause::ImpossibleTime => "had an impossible time, perhaps in the wrong unit",
+            Cause::TooLarge => "exceeded the journal topic's max.message.bytes",
+            Cause::SeriesLimit => "belonged to series past the limit max_series_per_cluster",
+            Cause::UnknownSeries => "belonged to series whose labels are no longer known",
             Cause::TooVaried => "came from more nodes in one step than can be told apart",
-            Cause::UnknownKind => "are of a kind that the catalogue lacks",
+            Cause::UnknownKind => "had a kind that the catalogue lacks",
             Cause::SetAside => "came while the cluster was set aside after a failure of sigtag",
-            Cause::ReplicaLimit => "are past the limit on a cluster's Prometheus replicas",
+            Cause::ReplicaLimit => "went past the limit on a cluster's Prometheus replicas",
             Cause::Unreadable => {
                 return format!("items or messages of {source}{from} that could not be read: {}", self.count);
             }
@@ -73,6 +76,6 @@ impl Unjudged {
             }
             Cause::Undated => return format!("undated crash reports{from} that no start places: {}", self.count),
         };
-        format!("{} {items}{from} {why}, and were not judged", self.count)
+        format!("{} {items}{from} {why}, and {was} not judged", self.count)
     }
 }

@@ -49,7 +49,7 @@ fn a_polled_value_for_a_settled_step_is_a_repeat_only_if_the_step_had_it() {
     assert_eq!((rig.engine.stats().duplicates, errors(&rig)), (3, vec![]));
 
     rig.apply(polled(&rig, 2..4, false));
-    assert_eq!(errors(&rig), ["1 samples from tikv-3 came too late, and were not judged"]);
+    assert_eq!(errors(&rig), ["1 sample from tikv-3 came too late, and was not judged"]);
     assert_eq!(source_state(&rig.present(), Source::Metrics), SourceState::Partial);
 }
 
@@ -66,7 +66,7 @@ fn times_in_the_wrong_unit_are_refused_and_named_in_the_report_while_the_rest_is
             assert!(matches!(&rejections[..], [(rejection, 2)] if rejection.reason == Reason::BadTime));
         }
         assert_eq!(tag(&rig.present(), "hot").unwrap().instances, ["tikv-2"]);
-        assert!(errors(&rig)[0].starts_with("48 samples from tikv-0 have impossible times"), "{:?}", errors(&rig));
+        assert!(errors(&rig)[0].starts_with("48 samples from tikv-0 had an impossible time"), "{:?}", errors(&rig));
     }
 }
 

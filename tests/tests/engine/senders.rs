@@ -275,6 +275,38 @@ fn a_clock_that_is_ahead_for_a_while_or_for_good_hides_nothing() {
 }
 
 #[test]
+fn a_clock_that_is_set_back_opens_no_incident_and_hides_no_later_fault() {
+    let points = scrapes(45, |node, at| node == 1 && minutes(30, 40).contains(&at));
+    let is_anyone: fn(&Point) -> bool = |_| true;
+    for is_wrong in [is_anyone, |point| point.instance == "tikv-1"] {
+        for (before, after) in [(80, 0), (40, 0), (75, 0), (0, -100), (0, -300)] {
+            let mut rig = rig();
+            for point in &points {
+                rig.wait_until(point.at);
+                if (point.at - START) / SECOND % 97 == 0 {
+                    rig.restart();
+                }
+                let lead = if point.at < START + 15 * MINUTE { before } else { after };
+                rig.send(&[Point { at: point.at + if is_wrong(point) { lead * SECOND } else { 0 }, ..point.clone() }]);
+            }
+            let (case, episodes) = (format!("{before} s, then {after} s"), rig.episodes());
+            let hot = Vec::from_iter(episodes.iter().filter(|(id, ..)| id == "hot"));
+            assert!(
+                matches!(&hot[..], [(_, nodes, from, _)] if nodes == &["tikv-1"] && *from > at(START + 25 * MINUTE)),
+                "{case}: {hot:?}"
+            );
+            let totals = history(&rig, "total", "", 24).split_off(3);
+            assert!(
+                totals.len() > 12 && totals.iter().all(|(_, total)| (total - 0.6).abs() < 0.05),
+                "{case}: {totals:?}"
+            );
+            let notes = rig.reports.iter().filter_map(|report| tag(report, "unjudged")).map(|tag| &tag.notes);
+            assert!(notes.into_iter().any(|notes| notes.contains("clock was set back")), "{case}");
+        }
+    }
+}
+
+#[test]
 fn a_line_dated_ahead_is_judged_when_it_comes() {
     let mut rig = rig();
     rig.stream(&during(&hot_spell(), 0, 5));
@@ -297,6 +329,44 @@ fn shards_with_their_own_replica_labels_are_all_followed() {
         }
     }
     assert_history_is_whole(&rig, &points, 44, "shards");
+}
+
+/// Each point comes from the replica `a`, and 400 ms later from `b`, as `scraped` changes it for each.
+fn from_two_replicas(rig: &mut Rig, points: &[Point], scraped: impl Fn(&str, Point) -> Option<Point>) {
+    for point in points {
+        rig.wait_until(point.at);
+        for (replica, offset) in [("a", 0), ("b", 400)] {
+            let copy = Vec::from_iter(scraped(replica, Point { at: point.at + offset, ..point.clone() }));
+            let batches = rig.route(&copy, &[("prometheus_replica", replica)], &Feed::Direct, None);
+            batches.into_iter().for_each(|batch| rig.apply(Entry::Batch(batch)));
+        }
+    }
+}
+
+#[test]
+fn servers_that_share_out_the_metrics_of_one_target_lose_none() {
+    let (points, mut rig) = (hot_spell(), rig());
+    from_two_replicas(&mut rig, &points, |replica, point| {
+        ((replica == "a") == (point.metric == "cpu_seconds_total")).then_some(point)
+    });
+    assert_eq!(rig.engine.stats().samples, points.len() as u64);
+    assert_history_is_whole(&rig, &points, 44, "shared out");
+}
+
+#[test]
+fn a_replica_that_cannot_reach_a_node_gives_way_to_one_that_can() {
+    let text = MANIFEST.replacen("signals:\n", "signals:\n  up: {expr: 'max by (instance) (up)'}\n", 1);
+    let with_up = |scrape: &[Point]| [&[Point { metric: "up", value: 1.0, ..scrape[0].clone() }], scrape].concat();
+    let points = Vec::from_iter(hot_spell().chunks(2).flat_map(with_up));
+    let mut rig = Rig::with(manifest(&text), live());
+    from_two_replicas(&mut rig, &points, |replica, point| match point.metric {
+        _ if replica == "b" || !is_delayed(&point) => Some(point),
+        "up" => Some(Point { value: 0.0, ..point }),
+        _ => None,
+    });
+    assert!(told(&rig).contains("hot on tikv-1"), "{:?}", told(&rig));
+    assert_eq!(history(&rig, "cpu", "tikv-1", 44).len(), 42);
+    assert!(history(&rig, "up", "tikv-1", 44).iter().all(|(_, up)| *up == 1.0));
 }
 
 #[test]

@@ -114,7 +114,7 @@ fn samples_past_the_limit_on_replicas_are_counted() {
     }
     assert!(
         errors(&mut rig, "prod")[0]
-            .starts_with("metrics: 1 samples are past the limit on a cluster's Prometheus replicas")
+            .starts_with("metrics: 1 sample went past the limit on a cluster's Prometheus replicas")
     );
 }
 
