@@ -24,7 +24,12 @@ pub struct Member(Consumer);
 impl Member {
     /// `strategy` is librdkafka's `partition.assignment.strategy`.
     pub fn join(brokers: &Brokers, group: &str, topics: &[&str], strategy: &str) -> Result<Self> {
+        // A restarted broker may wait this long for members that have rejoined under new ids, and nothing is judged
+        // meanwhile. The client's default is five minutes, and it refuses a time below the session timeout.
+        let session = brokers.properties.get("session.timeout.ms").and_then(|value| value.read().ok()?.parse().ok());
+        let longest_rebalance = session.unwrap_or(0u64).max(60_000).to_string();
         let tuning = [
+            ("max.poll.interval.ms", &*longest_rebalance),
             ("session.timeout.ms", "10000"),
             ("heartbeat.interval.ms", "1000"),
             ("topic.metadata.refresh.interval.ms", "30000"),
