@@ -373,10 +373,11 @@ impl EpisodeState {
     }
 }
 
-/// Whether the value is past its limit, or short of it by less than this share. A value that equals the limit is neither:
-/// it is a flag or a count that is back at rest, as `up` is at 1.
+/// Whether the value is past its limit, or short of it by less than this share. A value that equals a lower limit is
+/// neither: it is a flag or a count that is whole again and can rise no further, as `up` is at 1.
 fn is_near_limit(finding: Finding, side: Side, share: f64) -> bool {
-    finding.value != finding.expected && finding.excess(side) > -share * finding.expected.abs()
+    let is_whole_again = side == Side::Low && finding.value == finding.expected;
+    !is_whole_again && finding.excess(side) > -share * finding.expected.abs()
 }
 
 /// Whether a finding is enough for an episode that is open already. Less is asked of it than to open one, so that a

@@ -159,7 +159,7 @@ fn a_value_that_creeps_over_a_limit_is_not_the_same_as_yesterday() {
 
 #[test]
 fn a_flag_or_count_that_is_back_at_its_limit_closes_its_episode() {
-    for (side, limit, faulty) in [(Side::Low, 1.0, 0.0), (Side::High, 1.0, 2.0), (Side::High, 0.0, 1.0)] {
+    for (side, limit, faulty) in [(Side::Low, 1.0, 0.0), (Side::Low, 3.0, 2.0), (Side::High, 0.0, 1.0)] {
         let mut story = Story::new(vec![Rule::new(Basis::Limit(limit), side)]);
         let value = |t| if (10 * MINUTE..15 * MINUTE).contains(&t) { faulty } else { limit };
         assert_eq!(story.play(15 * MINUTE, value).detector.episodes().len(), 1);
